@@ -1,0 +1,286 @@
+//! Parses declarations, loops and statements.
+
+use super::lex::{Parsed, Tokens};
+use super::{FORMAT_VERSION, ParseError};
+use crate::check::check_statement;
+use crate::{Array, Cond, Function, Index, Item, Kernel, Loop, NodeId, Op, Range, Scalar, Statement, Storage, Type};
+use std::collections::HashMap;
+
+const RESERVED: &str = "kernel size scalar require in out temp rows stride extern for if do let eval when and or \
+                        true false index choose";
+
+#[derive(Clone, Copy)]
+pub(super) enum Name {
+    Var(usize),
+    Scalar(usize),
+    Array(usize),
+    Function(usize),
+    Local(NodeId),
+}
+
+pub(super) struct Parser<'a> {
+    pub tokens: Tokens<'a>,
+    pub kernel: Kernel,
+    pub names: HashMap<&'a str, Name>,
+    pub vars: usize,
+    pub statement: Statement,
+}
+
+fn empty_statement() -> Statement {
+    Statement { nodes: Vec::new(), value: 0, target: None, when: None }
+}
+
+/// Parses one kernel and checks its types.
+pub fn parse(source: &str) -> Result<Kernel, ParseError> {
+    let kernel = Kernel {
+        name: String::new(),
+        sizes: Vec::new(),
+        requires: Cond::TRUE,
+        scalars: Vec::new(),
+        arrays: Vec::new(),
+        functions: Vec::new(),
+        body: Vec::new(),
+    };
+    let tokens = Tokens::new(source)?;
+    Parser { tokens, kernel, names: HashMap::new(), vars: 0, statement: empty_statement() }.file()
+}
+
+impl<'a> Parser<'a> {
+    fn file(mut self) -> Parsed<Kernel> {
+        if !self.tokens.eat("outboard") {
+            return Err(self.tokens.expected(&format!("`outboard {FORMAT_VERSION}` on the first line")));
+        }
+        if !self.tokens.eat(&FORMAT_VERSION.to_string()) {
+            return Err(self
+                .tokens
+                .expected(&format!("format {FORMAT_VERSION} (a higher one needs a newer Outboard)")));
+        }
+        self.tokens.expect("kernel")?;
+        self.kernel.name = self.word()?.into();
+        self.tokens.expect("{")?;
+        while self.declaration()? {}
+        self.kernel.body = self.items()?;
+        if !self.tokens.peek().is_empty() {
+            return Err(self.tokens.expected("the end of the text"));
+        }
+        Ok(self.kernel)
+    }
+
+    fn word(&mut self) -> Parsed<&'a str> {
+        let word = self.tokens.peek();
+        if !word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') || word.contains('.') {
+            return Err(self.tokens.expected("a name"));
+        }
+        Ok(self.tokens.take())
+    }
+
+    fn new_name(&mut self) -> Parsed<&'a str> {
+        let at = self.tokens.position();
+        let name = self.word()?;
+        if RESERVED.split(' ').any(|word| word == name) || Op::ALL.iter().any(|op| op.name() == name) {
+            return Err(self.tokens.error_at(at, format!("`{name}` is a reserved word")));
+        }
+        if self.names.contains_key(name) {
+            return Err(self.tokens.error_at(at, format!("`{name}` is already declared")));
+        }
+        Ok(name)
+    }
+
+    fn ty(&mut self) -> Parsed<Type> {
+        let ty = Type::ALL.into_iter().find(|ty| self.tokens.eat(ty.name()));
+        ty.ok_or_else(|| self.tokens.expected("a type (i8, i16, i32, i64, f32 or f64)"))
+    }
+
+    /// Parses a list up to and including `close`.
+    pub fn list<T>(&mut self, close: &str, mut element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut list = Vec::new();
+        while !self.tokens.eat(close) {
+            list.push(element(self)?);
+            if !self.tokens.eat(",") && self.tokens.peek() != close {
+                return Err(self.tokens.expected(&format!("`,` or `{close}`")));
+            }
+        }
+        Ok(list)
+    }
+
+    fn declaration(&mut self) -> Parsed<bool> {
+        if self.tokens.eat("size") {
+            loop {
+                let name = self.new_name()?;
+                self.names.insert(name, Name::Var(self.vars));
+                self.kernel.sizes.push(name.into());
+                self.vars += 1;
+                if !self.tokens.eat(",") {
+                    break;
+                }
+            }
+        } else if self.tokens.eat("require") {
+            self.kernel.requires = Cond::all([self.kernel.requires.clone(), self.cond()?]);
+        } else if self.tokens.eat("scalar") {
+            let name = self.new_name()?;
+            self.tokens.expect(":")?;
+            let ty = self.ty()?;
+            self.names.insert(name, Name::Scalar(self.kernel.scalars.len()));
+            self.kernel.scalars.push(Scalar { name: name.into(), ty });
+        } else if self.tokens.eat("extern") {
+            let name = self.new_name()?;
+            self.tokens.expect("(")?;
+            let params = self.list(")", Self::ty)?;
+            self.tokens.expect("->")?;
+            let result = self.ty()?;
+            self.names.insert(name, Name::Function(self.kernel.functions.len()));
+            self.kernel.functions.push(Function { name: name.into(), params, result });
+        } else if matches!(self.tokens.peek(), "in" | "out" | "temp") {
+            self.array()?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn array(&mut self) -> Parsed<()> {
+        let kind = self.tokens.take();
+        let at = self.tokens.position();
+        let name = self.new_name()?;
+        self.tokens.expect(":")?;
+        let ty = self.ty()?;
+        let dims = if self.tokens.eat("[") { self.list("]", Self::range)? } else { Vec::new() };
+        let storage = if kind == "temp" {
+            Storage::Temp
+        } else if self.tokens.eat("rows") {
+            Storage::Rows
+        } else if self.tokens.eat("stride") {
+            self.tokens.expect("[")?;
+            Storage::View { strides: self.list("]", Self::index)? }
+        } else if dims.len() > 2 {
+            return Err(self.tokens.expected("`stride [...]`, which an array of over 2 dimensions needs"));
+        } else {
+            let pitch = dims.get(1).map(|dim| dim.end.clone() - dim.start.clone());
+            Storage::View { strides: pitch.into_iter().chain(dims.first().map(|_| 1.into())).collect() }
+        };
+        let array = Array { name: name.into(), ty, dims, storage, writable: kind != "in" };
+        crate::check::check_array(&array, self.vars).map_err(|problem| self.tokens.error_at(at, problem))?;
+        self.names.insert(name, Name::Array(self.kernel.arrays.len()));
+        self.kernel.arrays.push(array);
+        Ok(())
+    }
+
+    fn range(&mut self) -> Parsed<Range> {
+        let first = self.index()?;
+        Ok(if self.tokens.eat("..") {
+            Range { start: first, end: self.index()? }
+        } else {
+            Range { start: 0.into(), end: first }
+        })
+    }
+
+    /// Parses items up to and including the closing brace.
+    fn items(&mut self) -> Parsed<Vec<Item>> {
+        self.tokens.enter()?;
+        let mut items = Vec::new();
+        while !self.tokens.eat("}") {
+            items.push(self.item()?);
+        }
+        self.tokens.leave();
+        Ok(items)
+    }
+
+    fn item(&mut self) -> Parsed<Item> {
+        if self.tokens.eat("for") {
+            let name = self.new_name()?;
+            self.tokens.expect("in")?;
+            let range = self.range()?;
+            self.tokens.expect("{")?;
+            self.names.insert(name, Name::Var(self.vars));
+            self.vars += 1;
+            let body = self.items()?;
+            self.vars -= 1;
+            self.names.remove(name);
+            return Ok(Item::For(Loop { name: name.into(), range, body }));
+        }
+        if self.tokens.eat("if") {
+            let cond = self.cond()?;
+            self.tokens.expect("{")?;
+            return Ok(Item::If(cond, self.items()?));
+        }
+        let braced = self.tokens.eat("do");
+        let mut locals = Vec::new();
+        if braced {
+            self.tokens.expect("{")?;
+            while self.tokens.eat("let") {
+                let name = self.new_name()?;
+                self.tokens.expect("=")?;
+                let node = self.predicated()?;
+                self.names.insert(name, Name::Local(node));
+                locals.push(name);
+            }
+        }
+        let statement = self.assignment()?;
+        for name in locals {
+            self.names.remove(name);
+        }
+        if braced {
+            self.tokens.expect("}")?;
+        }
+        Ok(Item::Do(statement))
+    }
+
+    fn assignment(&mut self) -> Parsed<Statement> {
+        let at = self.tokens.position();
+        if !self.tokens.eat("eval") {
+            let Some(&Name::Array(array)) = self.names.get(self.tokens.peek()) else {
+                return Err(self.tokens.expected("`for`, `if`, `do`, `}` or a declared array to store to"));
+            };
+            self.tokens.take();
+            self.statement.target = Some(self.access(array)?);
+            self.tokens.expect("=")?;
+        }
+        self.statement.value = self.sum()?;
+        if self.tokens.eat("when") {
+            self.statement.when = Some(self.sum()?);
+        }
+        let statement = std::mem::replace(&mut self.statement, empty_statement());
+        check_statement(&self.kernel, &statement, self.vars).map_err(|problem| self.tokens.error_at(at, problem))?;
+        Ok(statement)
+    }
+
+    fn comparison(&mut self) -> Parsed<Cond> {
+        if self.tokens.eat("true") {
+            return Ok(Cond::TRUE);
+        }
+        if self.tokens.eat("false") {
+            return Ok(Cond::FALSE);
+        }
+        if self.tokens.bracket_holds_condition() && self.tokens.eat("(") {
+            let cond = self.cond()?;
+            self.tokens.expect(")")?;
+            return Ok(cond);
+        }
+        let left = self.index()?;
+        let compare: fn(Index, Index) -> Cond = match self.tokens.peek() {
+            "<" => |a, b| a.at_most(b - 1),
+            "<=" => |a, b| a.at_most(b),
+            ">" => |a, b| a.at_least(b + 1),
+            ">=" => |a, b| a.at_least(b),
+            "==" => |a, b| a.equals(b),
+            "!=" => |a, b| a.equals(b).negated(),
+            _ => return Err(self.tokens.expected("a comparison")),
+        };
+        self.tokens.take();
+        Ok(compare(left, self.index()?))
+    }
+
+    pub fn cond(&mut self) -> Parsed<Cond> {
+        self.tokens.enter()?;
+        let mut choices = Vec::new();
+        while choices.is_empty() || self.tokens.eat("or") {
+            let mut parts = vec![self.comparison()?];
+            while self.tokens.eat("and") {
+                parts.push(self.comparison()?);
+            }
+            choices.push(Cond::all(parts));
+        }
+        self.tokens.leave();
+        Ok(Cond::any(choices))
+    }
+}

@@ -1,0 +1,114 @@
+//! Between the IR's indices and conditions and isl's objects.
+
+use crate::context::{ctx, fail};
+use crate::ffi::*;
+use outboard_ir::{Atom, Cond, Index};
+
+/// A fresh space, for an `__isl_take` argument.
+pub fn space(dims: usize) -> Raw {
+    // SAFETY: the context is live.
+    unsafe { isl_space_set_alloc(ctx(), 0, dims as u32) }
+}
+
+/// A fresh value, for an `__isl_take` argument.
+pub fn val(value: i64) -> Raw {
+    // SAFETY: the context is live.
+    unsafe { isl_val_int_from_si(ctx(), value) }
+}
+
+/// `None` for infinity, a fraction or NaN.
+pub fn integer(value: &Val) -> Option<i64> {
+    (ask!(isl_val_is_int(value.0)) == 1).then(|| {
+        // SAFETY: the value is live. One that exceeds 64 bits records an error, which is checked next.
+        let integer = unsafe { isl_val_get_num_si(value.0) };
+        crate::context::check();
+        integer
+    })
+}
+
+/// The constant and the plain variables of `index`.
+pub fn affine_part(dims: usize, index: &Index) -> Aff {
+    let zero = give!(Aff, isl_aff_zero_on_domain(isl_local_space_from_space(space(dims))));
+    let mut aff = give!(Aff, isl_aff_set_constant_val(zero.share(), val(index.constant())));
+    for (atom, factor) in index.terms() {
+        if let Atom::Var(var) = atom {
+            let owned = std::mem::replace(&mut aff.0, std::ptr::null_mut());
+            aff = give!(Aff, isl_aff_set_coefficient_val(owned, IN, *var as i32, val(*factor)));
+        }
+    }
+    aff
+}
+
+pub fn to_pw_aff(dims: usize, index: &Index) -> PwAff {
+    let fold = |list: &[Index], combine: unsafe extern "C" fn(Raw, Raw) -> Raw| {
+        let each = list.iter().map(|index| to_pw_aff(dims, index));
+        each.reduce(|a, b| give!(PwAff, combine(a.share(), b.share()))).unwrap_or_else(|| fail("an empty minimum"))
+    };
+    let affine = affine_part(dims, index);
+    let mut sum = give!(PwAff, isl_pw_aff_from_aff(affine.share()));
+    for (atom, factor) in index.terms() {
+        let term = match atom {
+            Atom::Var(_) => continue,
+            Atom::Floor(index, divisor) => {
+                let inner = to_pw_aff(dims, index);
+                give!(PwAff, isl_pw_aff_floor(isl_pw_aff_scale_down_val(inner.share(), val(*divisor))))
+            }
+            Atom::Min(list) => fold(list, isl_pw_aff_min),
+            Atom::Max(list) => fold(list, isl_pw_aff_max),
+            Atom::If(cond, yes, no) => {
+                let (set, yes, no) = (to_set(dims, cond), to_pw_aff(dims, yes), to_pw_aff(dims, no));
+                let yes = give!(PwAff, isl_pw_aff_intersect_domain(yes.share(), set.share()));
+                give!(PwAff, isl_pw_aff_union_add(yes.share(), isl_pw_aff_subtract_domain(no.share(), set.share())))
+            }
+        };
+        sum = give!(PwAff, isl_pw_aff_add(sum.share(), isl_pw_aff_scale_val(term.share(), val(*factor))));
+    }
+    sum
+}
+
+pub fn to_set(dims: usize, cond: &Cond) -> RawSet {
+    let fold = |parts: &[Cond], combine: unsafe extern "C" fn(Raw, Raw) -> Raw| {
+        parts.iter().map(|part| to_set(dims, part)).reduce(|a, b| give!(RawSet, combine(a.share(), b.share())))
+    };
+    match cond {
+        Cond::NonNegative(index) => give!(RawSet, isl_pw_aff_nonneg_set(to_pw_aff(dims, index).share())),
+        Cond::Zero(index) => give!(RawSet, isl_pw_aff_zero_set(to_pw_aff(dims, index).share())),
+        Cond::All(parts) => {
+            fold(parts, isl_set_intersect).unwrap_or_else(|| give!(RawSet, isl_set_universe(space(dims))))
+        }
+        Cond::Any(parts) => fold(parts, isl_set_union).unwrap_or_else(|| give!(RawSet, isl_set_empty(space(dims)))),
+    }
+}
+
+/// The floor of `aff`. Parameters come before dimensions.
+pub fn from_aff(aff: &Aff) -> Index {
+    let whole = |value: Val| integer(&value).unwrap_or_else(|| fail("a coefficient is not a number"));
+    let denominator = whole(give!(Val, isl_aff_get_denominator_val(aff.0)));
+    let numerator = |value: Val| {
+        whole(if denominator == 1 { value } else { give!(Val, isl_val_mul(value.share(), val(denominator))) })
+    };
+    let factors = |kind| {
+        let count = ask!(isl_aff_dim(aff.0, kind)) as i32;
+        (0..count).map(move |at| numerator(give!(Val, isl_aff_get_coefficient_val(aff.0, kind, at))))
+    };
+    let plain: Vec<i64> = factors(PARAM).chain(factors(IN)).collect();
+    let mut sum = Index::linear(&plain, numerator(give!(Val, isl_aff_get_constant_val(aff.0))));
+    for (at, factor) in factors(DIV).enumerate().filter(|(_, factor)| *factor != 0) {
+        sum = sum + from_aff(&give!(Aff, isl_aff_get_div(aff.0, at as i32))) * factor;
+    }
+    sum.floor_div(denominator)
+}
+
+pub fn from_set(set: &RawSet) -> Cond {
+    let explicit = give!(RawSet, isl_set_compute_divs(set.share()));
+    Cond::any(collect::<BasicSet>(isl_set_foreach_basic_set, explicit.0).iter().map(|basic| {
+        Cond::all(collect::<Constraint>(isl_basic_set_foreach_constraint, basic.0).iter().map(|constraint| {
+            let index = from_aff(&give!(Aff, isl_constraint_get_aff(constraint.0)));
+            if ask!(isl_constraint_is_equality(constraint.0)) == 1 {
+                Cond::Zero(index)
+            } else {
+                Cond::NonNegative(index)
+            }
+        }))
+    }))
+}

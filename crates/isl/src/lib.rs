@@ -1,0 +1,15 @@
+//! A safe wrapper of libisl that speaks the IR's [`Index`](outboard_ir::Index) and [`Cond`](outboard_ir::Cond).
+//!
+//! Invariants:
+//! - Each thread has its own isl context, and objects never leave their thread.
+//! - When isl fails or time runs out, the call unwinds to the nearest [`within`]. No result is ever partial.
+
+mod band;
+mod context;
+mod convert;
+mod ffi;
+mod set;
+
+pub use band::outer_band;
+pub use context::{Failure, version, within};
+pub use set::Set;

@@ -1,0 +1,275 @@
+//! What a kernel's proof assumed, checked at each entry, and how to find its arguments.
+
+use crate::{Footprint, Work};
+use outboard_ir::{Array, Cond, Index, Statement, Storage, Type, Value};
+use serde::{Deserialize, Serialize};
+
+/// How a guard's indices number their variables.
+pub mod vars {
+    /// The first variables are parameters, computed from the inputs.
+    pub const PARAMS: usize = 4;
+    /// Variable `INPUTS + n` is how far input `n` has moved from its snapshot.
+    pub const INPUTS: usize = 16;
+}
+
+const ADDRESS_LIMIT: i128 = 1 << 56;
+const PAGE: i128 = 4096;
+
+/// Bytes of the register file or the stack frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Cell {
+    /// An offset in the layout of [`crate::registers`].
+    Register(usize),
+    /// An offset from the stack pointer.
+    Frame(i64),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Source {
+    Cell(Cell),
+    /// The address may use earlier inputs only.
+    Memory(Index),
+    ModuleBase,
+}
+
+/// A value that the nest starts from, read with its sign.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Input {
+    pub source: Source,
+    pub ty: Type,
+    pub snapshot: i64,
+}
+
+/// A cell that each outer iteration advances.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Step {
+    pub cell: Cell,
+    pub ty: Type,
+    pub stride: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Binding {
+    Address(Index),
+    Temp,
+    /// A value that is carried from one outer iteration to the next. It is copied in and out.
+    Cell(Cell),
+}
+
+/// Row pointers that must be evenly spaced: entry `n` holds `origin + n * pitch`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Table {
+    pub address: Index,
+    pub step: i64,
+    pub first: Index,
+    pub last: Index,
+    pub origin: Index,
+    pub pitch: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Guard {
+    pub inputs: Vec<Input>,
+    pub params: Vec<Index>,
+    pub conditions: Vec<Cond>,
+    /// Predicates on floating-point inputs that must be true. A `Scalar` node names an input.
+    pub checks: Vec<Statement>,
+    pub tables: Vec<Table>,
+    /// Outer iterations that the kernel may take. The original runs the rest, and so leaves the loop itself.
+    pub iterations: Index,
+    pub steps: Vec<Step>,
+    /// Frame bytes that the nest writes: offset from the stack pointer, and length.
+    pub frame_writes: Vec<(i64, i64)>,
+    /// The kernel's sizes but the last, which is the number of iterations to run.
+    pub sizes: Vec<Index>,
+    pub scalars: Vec<Index>,
+    pub arrays: Vec<(Array, Binding)>,
+    /// Arrays that the kernel may read where the original would not have.
+    pub speculative: Vec<usize>,
+    pub functions: Vec<Index>,
+    pub work: Work,
+}
+
+/// A thread stopped at a nest's site.
+pub trait Machine {
+    fn register(&self, offset: usize, len: usize) -> u64;
+    /// `None` where the memory cannot be read.
+    fn load(&self, address: u64, len: usize) -> Option<u64>;
+    fn module_base(&self) -> u64;
+
+    fn stack_pointer(&self) -> u64 {
+        self.register(crate::registers::RSP, 8)
+    }
+
+    fn cell(&self, cell: Cell, len: usize) -> Option<u64> {
+        match cell {
+            Cell::Register(offset) => Some(self.register(offset, len)),
+            Cell::Frame(offset) => self.load(self.stack_pointer().wrapping_add_signed(offset), len),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Refusal {
+    Changed,
+    Overlap,
+    Unreadable,
+    UnevenRows,
+}
+
+/// The inputs of an entry that met the guard's conditions.
+pub struct Admitted {
+    vars: Vec<i64>,
+    pub iterations: u64,
+}
+
+/// The arguments of one launch. Pointers to temporaries and cells are left zero, for the caller to fill in.
+pub struct Bound {
+    pub sizes: Vec<i64>,
+    pub arguments: Vec<u64>,
+    pub first_array: usize,
+    pub footprints: Vec<Option<Footprint>>,
+}
+
+impl Guard {
+    pub fn admit(&self, machine: &impl Machine) -> Result<Admitted, Refusal> {
+        let mut vars = Vec::with_capacity(vars::INPUTS + self.inputs.len());
+        vars.resize(vars::INPUTS, 0);
+        for input in &self.inputs {
+            let bits = input.read(machine, &vars).ok_or(Refusal::Unreadable)?;
+            vars.push(bits.wrapping_sub(input.snapshot));
+        }
+        for (at, param) in self.params.iter().enumerate() {
+            vars[at] = param.eval(&vars);
+        }
+        if !self.conditions.iter().all(|cond| cond.eval(&vars)) || !self.checks.iter().all(|c| self.holds(c, &vars)) {
+            return Err(Refusal::Changed);
+        }
+        Ok(Admitted { iterations: self.iterations.eval(&vars).max(0) as u64, vars })
+    }
+
+    fn holds(&self, check: &Statement, vars: &[i64]) -> bool {
+        let mut values: Vec<u64> = Vec::new();
+        for node in &check.nodes {
+            let args: Vec<u64> = node.args.iter().map(|arg| values[*arg]).collect();
+            values.push(match node.value {
+                Value::Constant(bits) => bits,
+                Value::Scalar(n) => {
+                    vars[vars::INPUTS + n].wrapping_add(self.inputs[n].snapshot) as u64 & node.ty.mask()
+                }
+                Value::Op(op) => op.eval(check.nodes[node.args[args.len() - 1]].ty, node.ty, &args),
+                _ => return false,
+            });
+        }
+        values[check.value] != 0
+    }
+
+    fn sizes(&self, admitted: &Admitted, count: u64) -> Vec<i64> {
+        self.sizes.iter().map(|size| size.eval(&admitted.vars)).chain([count as i64]).collect()
+    }
+
+    /// The operations in the next `count` iterations, roughly.
+    pub fn work(&self, admitted: &Admitted, count: u64) -> u64 {
+        self.work.estimate(&mut self.sizes(admitted, count))
+    }
+
+    /// The bytes of temporaries that `count` iterations need.
+    pub fn temp_bytes(&self, admitted: &Admitted, count: u64) -> usize {
+        let sizes = self.sizes(admitted, count);
+        let temps = self.arrays.iter().filter(|(array, _)| array.storage == Storage::Temp);
+        temps.fold(0, |sum, (array, _)| array.cells(&sizes).saturating_mul(array.ty.bytes()).saturating_add(sum))
+    }
+
+    /// Checks memory for a launch of `count` iterations, and gives its arguments.
+    pub fn bind(&self, machine: &impl Machine, admitted: &Admitted, count: u64) -> Result<Bound, Refusal> {
+        assert!(count <= admitted.iterations, "the proof covers admitted iterations only");
+        let vars = &admitted.vars;
+        let sizes = self.sizes(admitted, count);
+        let mut arguments: Vec<u64> = sizes.iter().map(|size| *size as u64).collect();
+        arguments.extend(self.scalars.iter().map(|scalar| scalar.eval(vars) as u64));
+        let first_array = arguments.len();
+        let mut footprints = Vec::new();
+        for (array, binding) in &self.arrays {
+            let base = if let Binding::Address(address) = binding { Some(address.eval(vars)) } else { None };
+            arguments.push(base.unwrap_or(0) as u64);
+            footprints.push(base.and_then(|base| Footprint::of(array, base.into(), &sizes)));
+        }
+        arguments.extend(self.functions.iter().map(|function| function.eval(vars) as u64));
+        if footprints.iter().flatten().any(|footprint| footprint.start < PAGE || footprint.end > ADDRESS_LIMIT) {
+            return Err(Refusal::Unreadable);
+        }
+        self.check_overlap(machine, vars, &footprints)?;
+        self.tables.iter().try_for_each(|table| table.check(machine, vars))?;
+        for footprint in self.speculative.iter().filter_map(|array| footprints[*array]) {
+            let mut pages = footprint.start / PAGE..=(footprint.end - 1) / PAGE;
+            pages.try_for_each(|page| machine.load((page * PAGE) as u64, 1).map(drop)).ok_or(Refusal::Unreadable)?;
+        }
+        Ok(Bound { sizes, arguments, first_array, footprints })
+    }
+
+    /// The proof took arrays, inputs and frame cells to be different memory.
+    fn check_overlap(&self, machine: &impl Machine, vars: &[i64], arrays: &[Option<Footprint>]) -> Result<(), Refusal> {
+        let frame = |offset: i64, len: i64| {
+            Footprint::bytes(i128::from(machine.stack_pointer()) + i128::from(offset), len.into())
+        };
+        let cells_written: Vec<Footprint> =
+            self.frame_writes.iter().map(|(offset, len)| frame(*offset, *len)).collect();
+        let mut cells_read = Vec::new();
+        let mut memory_read: Vec<Footprint> = self.tables.iter().filter_map(|table| table.footprint(vars)).collect();
+        for input in &self.inputs {
+            let len = input.ty.bytes() as i64;
+            match &input.source {
+                Source::Cell(Cell::Frame(offset)) => cells_read.push(frame(*offset, len)),
+                Source::Memory(address) => memory_read.push(Footprint::bytes(address.eval(vars).into(), len.into())),
+                _ => {}
+            }
+        }
+        let hits = |one: &Footprint, others: &[Footprint]| others.iter().any(|other| one.overlaps(other));
+        let mut clash = memory_read.iter().any(|read| hits(read, &cells_written));
+        for (at, footprint) in arrays.iter().enumerate() {
+            let Some(footprint) = footprint else { continue };
+            clash |= hits(footprint, &cells_written);
+            if self.arrays[at].0.writable {
+                clash |= hits(footprint, &cells_read) || hits(footprint, &memory_read);
+                clash |= arrays.iter().enumerate().any(|(n, other)| n != at && hits(footprint, other.as_slice()));
+            }
+        }
+        if clash { Err(Refusal::Overlap) } else { Ok(()) }
+    }
+}
+
+impl Input {
+    /// `vars` holds the movements of the earlier inputs.
+    pub fn read(&self, machine: &impl Machine, vars: &[i64]) -> Option<i64> {
+        let bits = match &self.source {
+            Source::Cell(cell) => machine.cell(*cell, self.ty.bytes())?,
+            Source::Memory(address) => machine.load(address.eval(vars) as u64, self.ty.bytes())?,
+            Source::ModuleBase => machine.module_base(),
+        };
+        Some(self.ty.signed(bits))
+    }
+}
+
+impl Table {
+    fn entry(&self, vars: &[i64], n: i64) -> i64 {
+        self.address.eval(vars).wrapping_add(n.wrapping_mul(self.step))
+    }
+
+    fn footprint(&self, vars: &[i64]) -> Option<Footprint> {
+        let (first, last) = (self.first.eval(vars), self.last.eval(vars));
+        let ends = [first, last].map(|n| i128::from(self.entry(vars, n)));
+        (first <= last).then(|| Footprint { start: ends[0].min(ends[1]), end: ends[0].max(ends[1]) + 8, rows: None })
+    }
+
+    fn check(&self, machine: &impl Machine, vars: &[i64]) -> Result<(), Refusal> {
+        let (origin, start) = (self.origin.eval(vars), self.entry(vars, 0));
+        for n in self.first.eval(vars)..=self.last.eval(vars) {
+            let row =
+                machine.load(start.wrapping_add(n.wrapping_mul(self.step)) as u64, 8).ok_or(Refusal::Unreadable)?;
+            if row as i64 != origin.wrapping_add(n.wrapping_mul(self.pitch)) {
+                return Err(Refusal::UnevenRows);
+            }
+        }
+        Ok(())
+    }
+}

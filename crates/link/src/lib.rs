@@ -1,0 +1,19 @@
+//! The contract between the agent, the worker and compiled kernels.
+//!
+//! Invariants:
+//! - A kernel runs only with arguments from [`Guard::bind`], so every assumption of its proof was just checked.
+//! - A snapshot is a hint. A stale or wrong one can cost speed, never a result.
+//! - Both ends come from one build, so these types have no stable encoding.
+#![forbid(unsafe_code)]
+
+mod binary;
+mod footprint;
+mod guard;
+mod message;
+mod work;
+
+pub use binary::{Binary, Slot};
+pub use footprint::Footprint;
+pub use guard::{Admitted, Binding, Bound, Cell, Guard, Input, Machine, Refusal, Source, Step, Table, vars};
+pub use message::{Plan, Sample, Site, Snapshot, ToAgent, ToWorker, decode, encode, registers};
+pub use work::Work;

@@ -1,0 +1,140 @@
+//! What the agent and the worker tell each other.
+
+use crate::{Binary, Guard, Machine, Refusal};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// The register file as bytes: 16 general registers in encoding order, then 32 vector registers.
+pub mod registers {
+    pub const RSP: usize = 4 * 8;
+    pub const RBP: usize = 5 * 8;
+    pub const VECTORS: usize = 16 * 8;
+    pub const VECTOR_BYTES: usize = 64;
+    pub const BYTES: usize = VECTORS + 32 * VECTOR_BYTES;
+}
+
+/// Code that runs once per outer iteration, and that the agent replaces with a jump.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Site {
+    /// From the module's base.
+    pub offset: u64,
+    /// At least five bytes of whole instructions.
+    pub bytes: Vec<u8>,
+    /// Where in `bytes` there are 32-bit distances from the instruction pointer.
+    pub relative: Vec<usize>,
+    /// Set when the jump covers several instructions. It is then written only while the process's one thread is
+    /// elsewhere in this function, given as offsets.
+    pub only_within: Option<(u64, u64)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub site: Site,
+    /// The code and constants that the proof read, by offset. The agent compares them with memory.
+    pub evidence: Vec<(u64, Vec<u8>)>,
+    /// The C library functions that the proof took at their word.
+    pub imports: Vec<String>,
+    pub guard: Guard,
+    pub binary: Binary,
+}
+
+/// A thread's state at a site.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub module_base: u64,
+    pub registers: Vec<u8>,
+    /// The top of the stack, and what the registers point at.
+    pub memory: Vec<(u64, Vec<u8>)>,
+}
+
+fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte))
+}
+
+impl Machine for Snapshot {
+    fn register(&self, offset: usize, len: usize) -> u64 {
+        self.registers.get(offset..offset + len).map_or(0, little_endian)
+    }
+
+    fn load(&self, address: u64, len: usize) -> Option<u64> {
+        let within = |(start, bytes): &(u64, Vec<u8>)| {
+            bytes.get(address.checked_sub(*start)? as usize..)?.get(..len).map(little_endian)
+        };
+        self.memory.iter().find_map(within)
+    }
+
+    fn module_base(&self) -> u64 {
+        self.module_base
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    pub address: u64,
+    /// The top of the stack, in which to look for callers.
+    pub stack: Vec<u64>,
+    /// Clock ticks that this sample stands for.
+    pub weight: u32,
+}
+
+/// Sites are named by their address in the process.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToWorker {
+    /// The first message, and the answer to [`ToAgent::SendMaps`].
+    Maps {
+        program: Vec<u8>,
+        maps: Vec<u8>,
+    },
+    Samples(Vec<Sample>),
+    /// A watched site was reached, or no guard at the site admitted this entry.
+    Snapshot {
+        site: u64,
+        snapshot: Snapshot,
+        refusal: Option<Refusal>,
+    },
+    Memory {
+        address: u64,
+        bytes: Vec<u8>,
+    },
+    /// The site is left alone from now on.
+    GaveUp {
+        site: u64,
+        reason: String,
+    },
+    /// The whole process runs unaided from now on.
+    Stopped {
+        reason: String,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToAgent {
+    SendMaps,
+    Read {
+        address: u64,
+        len: usize,
+    },
+    /// Send one snapshot from this site.
+    Watch {
+        module_base: u64,
+        site: Site,
+    },
+    /// `counters` says where in the session to count this site's launches.
+    Install {
+        module_base: u64,
+        plan: Box<Plan>,
+        counters: usize,
+    },
+    /// No more kernels will come: send no snapshots, and restore the code if the site has none.
+    Settle {
+        site: u64,
+    },
+}
+
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_allocvec(value).unwrap_or_default()
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    postcard::from_bytes(bytes).ok()
+}

@@ -1,0 +1,12 @@
+//! Kernels as integer sets.
+//!
+//! Invariant: a kernel that passes [`verify`] touches nothing outside its arrays, whatever its predicates say.
+#![forbid(unsafe_code)]
+
+mod bounds;
+mod flatten;
+mod verify;
+
+pub use bounds::{Bounds, hull_of};
+pub use flatten::{Placed, flatten};
+pub use verify::verify;
