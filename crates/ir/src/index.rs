@@ -86,6 +86,11 @@ impl Index {
         self.terms.iter().any(|(atom, _)| atom.any_var(test))
     }
 
+    /// Looks inside floors too.
+    pub fn any_atom(&self, test: &dyn Fn(&Atom) -> bool) -> bool {
+        self.terms.iter().any(|(atom, _)| test(atom) || matches!(atom, Atom::Floor(inner, _) if inner.any_atom(test)))
+    }
+
     pub fn floor_div(self, divisor: i64) -> Index {
         assert!(divisor > 0, "an index is divided by positive constants only");
         let (whole, rest): (Vec<_>, Vec<_>) = self.terms.into_iter().partition(|(_, f)| f % divisor == 0);
@@ -259,6 +264,14 @@ impl Cond {
             }
         }
         if kept.len() == 1 { kept.remove(0) } else { wrap(neutral)(kept) }
+    }
+
+    pub fn is_affine_constraint(&self) -> bool {
+        matches!(self, Cond::NonNegative(index) | Cond::Zero(index) if index.is_affine())
+    }
+
+    pub fn replace(&self, var: usize, value: &Index) -> Cond {
+        self.substitute(&|v| if v == var { value.clone() } else { Index::var(v) })
     }
 
     pub fn conjuncts(self) -> Vec<Cond> {

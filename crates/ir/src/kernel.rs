@@ -39,6 +39,10 @@ pub struct Range {
 }
 
 impl Range {
+    fn substitute(&self, value: &dyn Fn(usize) -> Index) -> Range {
+        Range { start: self.start.substitute(value), end: self.end.substitute(value) }
+    }
+
     pub fn len(&self, vars: &[i64]) -> i64 {
         self.end.eval(vars).saturating_sub(self.start.eval(vars)).max(0)
     }
@@ -91,6 +95,19 @@ pub struct Access {
     pub subscripts: Vec<Index>,
 }
 
+impl Access {
+    pub fn uses(&self, var: usize) -> bool {
+        self.subscripts.iter().any(|subscript| subscript.uses(var))
+    }
+
+    pub fn replace(&self, var: usize, value: &Index) -> Access {
+        Access {
+            array: self.array,
+            subscripts: self.subscripts.iter().map(|index| index.replace(var, value)).collect(),
+        }
+    }
+}
+
 pub type NodeId = usize;
 
 /// Computes every node in order, then stores `value` if there is a target and `when` holds.
@@ -139,18 +156,83 @@ impl Statement {
         self.nodes.iter().filter_map(|node| if let Value::Load(access) = &node.value { Some(access) } else { None })
     }
 
-    /// A copy with every variable replaced.
-    pub fn substitute(&self, value: &dyn Fn(usize) -> Index) -> Statement {
-        let mut copy = self.clone();
-        let rewrite = |index: &mut Index| *index = index.substitute(value);
-        for node in &mut copy.nodes {
+    /// The statement without the nodes that neither its value nor its predicate needs, except those in `kept`.
+    pub fn pruned(mut self, kept: &[NodeId]) -> Statement {
+        let mut used = vec![false; self.nodes.len()];
+        kept.iter().chain([&self.value]).chain(&self.when).for_each(|root| used[*root] = true);
+        for id in (0..used.len()).rev() {
+            if used[id] {
+                self.nodes[id].inputs().for_each(|input| used[input] = true);
+            }
+        }
+        let renumber = |next: &mut usize, used: &bool| Some(std::mem::replace(next, *next + usize::from(*used)));
+        let renumbered: Vec<NodeId> = used.iter().scan(0, renumber).collect();
+        let mut keep = used.into_iter();
+        self.nodes.retain(|_| keep.next() == Some(true));
+        let references = self.nodes.iter_mut().flat_map(|node| node.args.iter_mut().chain(&mut node.when));
+        references.chain([&mut self.value]).chain(&mut self.when).for_each(|id| *id = renumbered[*id]);
+        self
+    }
+
+    /// For each node, whether `var` can change it.
+    pub fn varies_with(&self, var: usize) -> Vec<bool> {
+        let mut varies: Vec<bool> = Vec::new();
+        for node in &self.nodes {
+            varies.push(match &node.value {
+                Value::Index(index) => index.uses(var),
+                Value::Load(access) => access.uses(var),
+                _ => node.inputs().any(|input| varies[input]),
+            });
+        }
+        varies
+    }
+
+    /// Changes every subscript, and every index that is used as data.
+    pub fn rewrite(&mut self, change: &dyn Fn(&Index) -> Index) {
+        let rewrite = |index: &mut Index| *index = change(index);
+        for node in &mut self.nodes {
             match &mut node.value {
                 Value::Index(index) => rewrite(index),
                 Value::Load(access) => access.subscripts.iter_mut().for_each(rewrite),
                 _ => {}
             }
         }
-        copy.target.iter_mut().flat_map(|target| &mut target.subscripts).for_each(rewrite);
+        self.target.iter_mut().flat_map(|target| &mut target.subscripts).for_each(rewrite);
+    }
+
+    /// A copy with every variable replaced.
+    pub fn substitute(&self, value: &dyn Fn(usize) -> Index) -> Statement {
+        let mut copy = self.clone();
+        copy.rewrite(&|index| index.substitute(value));
         copy
+    }
+}
+
+impl Kernel {
+    /// Replaces every variable.
+    pub fn substitute(&mut self, value: &dyn Fn(usize) -> Index) {
+        fn in_items(items: &mut [Item], value: &dyn Fn(usize) -> Index) {
+            for item in items {
+                match item {
+                    Item::For(nest) => {
+                        nest.range = nest.range.substitute(value);
+                        in_items(&mut nest.body, value);
+                    }
+                    Item::If(cond, body) => {
+                        *cond = cond.substitute(value);
+                        in_items(body, value);
+                    }
+                    Item::Do(statement) => *statement = statement.substitute(value),
+                }
+            }
+        }
+        self.requires = self.requires.substitute(value);
+        for array in &mut self.arrays {
+            array.dims.iter_mut().for_each(|dim| *dim = dim.substitute(value));
+            if let Storage::View { strides } = &mut array.storage {
+                strides.iter_mut().for_each(|stride| *stride = stride.substitute(value));
+            }
+        }
+        in_items(&mut self.body, value);
     }
 }

@@ -18,4 +18,4 @@ pub use index::{Atom, Cond, Index};
 pub use interpret::{Arguments, interpret};
 pub use kernel::{Access, Array, Function, Item, Kernel, Loop, Node, NodeId, Range, Scalar, Statement, Storage, Value};
 pub use op::{Op, Type};
-pub use text::{ParseError, parse};
+pub use text::{ParseError, TEXT_HEADER, parse, parse_all};

@@ -66,16 +66,54 @@ pub fn to_pw_aff(dims: usize, index: &Index) -> PwAff {
     sum
 }
 
+/// Builds a conjunction in one step, which is many times faster than intersecting its constraints.
+fn polyhedron(dims: usize, constraints: &[&Cond]) -> RawSet {
+    let matrix = |equalities: bool| {
+        let rows = constraints.iter().filter_map(|constraint| match constraint {
+            Cond::Zero(index) if equalities => Some(index),
+            Cond::NonNegative(index) if !equalities => Some(index),
+            _ => None,
+        });
+        let rows: Vec<&Index> = rows.collect();
+        // SAFETY: the matrix is fresh, each call takes it and gives it back, and isl checks the positions.
+        unsafe {
+            let mut matrix = isl_mat_alloc(ctx(), rows.len() as u32, dims as u32 + 1);
+            for (row, index) in (0..).zip(rows) {
+                for (column, value) in (0..).zip((0..dims).map(|var| index.factor(var)).chain([index.constant()])) {
+                    matrix = match i32::try_from(value) {
+                        Ok(small) => isl_mat_set_element_si(matrix, row, column, small),
+                        Err(_) => isl_mat_set_element_val(matrix, row, column, val(value)),
+                    };
+                }
+            }
+            matrix
+        }
+    };
+    if constraints.iter().any(|constraint| constraint.any_var(&|var| var >= dims)) {
+        fail("a constraint uses a variable that its set lacks");
+    }
+    let (equalities, inequalities) = (matrix(true), matrix(false));
+    give!(RawSet, {
+        let basic =
+            isl_basic_set_from_constraint_matrices(space(dims), equalities, inequalities, OUT, DIV, PARAM, CONSTANT);
+        isl_set_from_basic_set(basic)
+    })
+}
+
 pub fn to_set(dims: usize, cond: &Cond) -> RawSet {
     let fold = |parts: &[Cond], combine: unsafe extern "C" fn(Raw, Raw) -> Raw| {
         parts.iter().map(|part| to_set(dims, part)).reduce(|a, b| give!(RawSet, combine(a.share(), b.share())))
     };
+    let parts = if let Cond::All(parts) = cond { &parts[..] } else { std::slice::from_ref(cond) };
+    let (affine, others): (Vec<&Cond>, Vec<&Cond>) = parts.iter().partition(|part| part.is_affine_constraint());
+    if !affine.is_empty() || parts.len() != 1 {
+        let each = others.into_iter().map(|part| to_set(dims, part));
+        return each.fold(polyhedron(dims, &affine), |a, b| give!(RawSet, isl_set_intersect(a.share(), b.share())));
+    }
     match cond {
         Cond::NonNegative(index) => give!(RawSet, isl_pw_aff_nonneg_set(to_pw_aff(dims, index).share())),
         Cond::Zero(index) => give!(RawSet, isl_pw_aff_zero_set(to_pw_aff(dims, index).share())),
-        Cond::All(parts) => {
-            fold(parts, isl_set_intersect).unwrap_or_else(|| give!(RawSet, isl_set_universe(space(dims))))
-        }
+        Cond::All(parts) => to_set(dims, &parts[0]),
         Cond::Any(parts) => fold(parts, isl_set_union).unwrap_or_else(|| give!(RawSet, isl_set_empty(space(dims)))),
     }
 }

@@ -8,6 +8,7 @@ pub type Visit = extern "C" fn(Raw, Raw) -> c_int;
 pub type VisitPiece = extern "C" fn(Raw, Raw, Raw) -> c_int;
 
 // `enum isl_dim_type`
+pub const CONSTANT: c_int = 0;
 pub const PARAM: c_int = 1;
 pub const IN: c_int = 2;
 pub const OUT: c_int = 3;
@@ -66,7 +67,18 @@ unsafe extern "C" {
     pub fn isl_pw_multi_aff_set_pw_aff(multi: Raw, at: c_uint, pw: Raw) -> Raw;
     pub fn isl_pw_multi_aff_get_pw_aff(multi: Raw, at: c_int) -> Raw;
 
-    pub fn isl_set_universe(space: Raw) -> Raw;
+    pub fn isl_mat_alloc(ctx: Raw, rows: c_uint, columns: c_uint) -> Raw;
+    pub fn isl_mat_set_element_si(mat: Raw, row: c_int, column: c_int, value: c_int) -> Raw;
+    pub fn isl_mat_set_element_val(mat: Raw, row: c_int, column: c_int, val: Raw) -> Raw;
+    pub fn isl_basic_set_from_constraint_matrices(
+        space: Raw,
+        eq: Raw,
+        ineq: Raw,
+        c1: c_int,
+        c2: c_int,
+        c3: c_int,
+        c4: c_int,
+    ) -> Raw;
     pub fn isl_set_empty(space: Raw) -> Raw;
     pub fn isl_set_intersect(a: Raw, b: Raw) -> Raw;
     pub fn isl_set_union(a: Raw, b: Raw) -> Raw;

@@ -77,6 +77,8 @@ pub struct Guard {
     pub tables: Vec<Table>,
     /// Outer iterations that the kernel may take. The original runs the rest, and so leaves the loop itself.
     pub iterations: Index,
+    /// Visits to the site that make one iteration.
+    pub period: u64,
     pub steps: Vec<Step>,
     /// Frame bytes that the nest writes: offset from the stack pointer, and length.
     pub frame_writes: Vec<(i64, i64)>,
@@ -164,6 +166,7 @@ impl Guard {
         values[check.value] != 0
     }
 
+    /// The kernel's sizes for a launch of `count` iterations.
     fn sizes(&self, admitted: &Admitted, count: u64) -> Vec<i64> {
         self.sizes.iter().map(|size| size.eval(&admitted.vars)).chain([count as i64]).collect()
     }
@@ -180,6 +183,12 @@ impl Guard {
         temps.fold(0, |sum, (array, _)| array.cells(&sizes).saturating_mul(array.ty.bytes()).saturating_add(sum))
     }
 
+    /// For each array in the program's memory, what `count` iterations may touch.
+    pub fn footprints(&self, admitted: &Admitted, count: u64) -> Vec<Option<Footprint>> {
+        let sizes = self.sizes(admitted, count);
+        self.arrays.iter().map(|(array, at)| Footprint::of(array, at.base(&admitted.vars)?.into(), &sizes)).collect()
+    }
+
     /// Checks memory for a launch of `count` iterations, and gives its arguments.
     pub fn bind(&self, machine: &impl Machine, admitted: &Admitted, count: u64) -> Result<Bound, Refusal> {
         assert!(count <= admitted.iterations, "the proof covers admitted iterations only");
@@ -188,12 +197,8 @@ impl Guard {
         let mut arguments: Vec<u64> = sizes.iter().map(|size| *size as u64).collect();
         arguments.extend(self.scalars.iter().map(|scalar| scalar.eval(vars) as u64));
         let first_array = arguments.len();
-        let mut footprints = Vec::new();
-        for (array, binding) in &self.arrays {
-            let base = if let Binding::Address(address) = binding { Some(address.eval(vars)) } else { None };
-            arguments.push(base.unwrap_or(0) as u64);
-            footprints.push(base.and_then(|base| Footprint::of(array, base.into(), &sizes)));
-        }
+        arguments.extend(self.arrays.iter().map(|(_, binding)| binding.base(vars).unwrap_or(0) as u64));
+        let footprints = self.footprints(admitted, count);
         arguments.extend(self.functions.iter().map(|function| function.eval(vars) as u64));
         if footprints.iter().flatten().any(|footprint| footprint.start < PAGE || footprint.end > ADDRESS_LIMIT) {
             return Err(Refusal::Unreadable);
@@ -235,6 +240,23 @@ impl Guard {
             }
         }
         if clash { Err(Refusal::Overlap) } else { Ok(()) }
+    }
+}
+
+impl Binding {
+    fn base(&self, vars: &[i64]) -> Option<i64> {
+        if let Binding::Address(address) = self { Some(address.eval(vars)) } else { None }
+    }
+}
+
+impl Refusal {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Refusal::Changed => "its sizes or strides differ from call to call",
+            Refusal::Overlap => "its arrays overlap each other or its loop variables",
+            Refusal::Unreadable => "memory that it might touch is not mapped",
+            Refusal::UnevenRows => "its rows are not evenly spaced in memory",
+        }
     }
 }
 

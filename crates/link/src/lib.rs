@@ -15,5 +15,5 @@ mod work;
 pub use binary::{Binary, Slot};
 pub use footprint::Footprint;
 pub use guard::{Admitted, Binding, Bound, Cell, Guard, Input, Machine, Refusal, Source, Step, Table, vars};
-pub use message::{Plan, Sample, Site, Snapshot, ToAgent, ToWorker, decode, encode, registers};
+pub use message::{Plan, Sample, Site, Snapshot, TICK_NANOS, ToAgent, ToWorker, decode, encode, registers};
 pub use work::Work;

@@ -4,6 +4,9 @@ use crate::{Binary, Guard, Machine, Refusal};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+/// The CPU time between samples.
+pub const TICK_NANOS: u64 = 4_000_000;
+
 /// The register file as bytes: 16 general registers in encoding order, then 32 vector registers.
 pub mod registers {
     pub const RSP: usize = 4 * 8;
@@ -14,7 +17,7 @@ pub mod registers {
 }
 
 /// Code that runs once per outer iteration, and that the agent replaces with a jump.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Site {
     /// From the module's base.
     pub offset: u64,
@@ -101,9 +104,9 @@ pub enum ToWorker {
         site: u64,
         reason: String,
     },
-    /// The whole process runs unaided from now on.
-    Stopped {
-        reason: String,
+    /// A kernel measured slower than the original, and is no longer used.
+    Slower {
+        site: u64,
     },
 }
 

@@ -5,11 +5,13 @@ mod lex;
 mod parse;
 mod print;
 
-pub use parse::parse;
+pub use parse::{parse, parse_all};
 use std::fmt;
 
 /// The number on a file's first line.
 const FORMAT_VERSION: i64 = 1;
+/// How every file starts.
+pub const TEXT_HEADER: &str = "outboard 1\n";
 const MAX_BYTES: usize = 4 << 20;
 const MAX_NESTING: usize = 100;
 /// Keeps every sum and product of an index's constants within 64 bits.

@@ -30,40 +30,44 @@ fn empty_statement() -> Statement {
     Statement { nodes: Vec::new(), value: 0, target: None, when: None }
 }
 
-/// Parses one kernel and checks its types.
+fn empty_kernel() -> Kernel {
+    let (name, sizes, scalars, arrays, functions, body) = Default::default();
+    Kernel { name, sizes, requires: Cond::TRUE, scalars, arrays, functions, body }
+}
+
+/// Parses a file of one kernel, and checks its types.
 pub fn parse(source: &str) -> Result<Kernel, ParseError> {
-    let kernel = Kernel {
-        name: String::new(),
-        sizes: Vec::new(),
-        requires: Cond::TRUE,
-        scalars: Vec::new(),
-        arrays: Vec::new(),
-        functions: Vec::new(),
-        body: Vec::new(),
-    };
-    let tokens = Tokens::new(source)?;
-    Parser { tokens, kernel, names: HashMap::new(), vars: 0, statement: empty_statement() }.file()
+    let mut parser = Parser::new(source)?;
+    let kernel = parser.kernel()?;
+    if parser.tokens.peek().is_empty() { Ok(kernel) } else { Err(parser.tokens.expected("the end of the text")) }
+}
+
+/// Parses a file of any number of kernels, and checks their types.
+pub fn parse_all(source: &str) -> Result<Vec<Kernel>, ParseError> {
+    let mut parser = Parser::new(source)?;
+    std::iter::from_fn(|| (!parser.tokens.peek().is_empty()).then(|| parser.kernel())).collect()
 }
 
 impl<'a> Parser<'a> {
-    fn file(mut self) -> Parsed<Kernel> {
-        if !self.tokens.eat("outboard") {
-            return Err(self.tokens.expected(&format!("`outboard {FORMAT_VERSION}` on the first line")));
+    fn new(source: &'a str) -> Parsed<Self> {
+        let mut tokens = Tokens::new(source)?;
+        if !tokens.eat("outboard") {
+            return Err(tokens.expected(&format!("`outboard {FORMAT_VERSION}` on the first line")));
         }
-        if !self.tokens.eat(&FORMAT_VERSION.to_string()) {
-            return Err(self
-                .tokens
-                .expected(&format!("format {FORMAT_VERSION} (a higher one needs a newer Outboard)")));
+        if !tokens.eat(&FORMAT_VERSION.to_string()) {
+            return Err(tokens.expected(&format!("format {FORMAT_VERSION} (a higher one needs a newer Outboard)")));
         }
+        Ok(Parser { tokens, kernel: empty_kernel(), names: HashMap::new(), vars: 0, statement: empty_statement() })
+    }
+
+    fn kernel(&mut self) -> Parsed<Kernel> {
+        (self.names, self.vars) = Default::default();
         self.tokens.expect("kernel")?;
         self.kernel.name = self.word()?.into();
         self.tokens.expect("{")?;
         while self.declaration()? {}
         self.kernel.body = self.items()?;
-        if !self.tokens.peek().is_empty() {
-            return Err(self.tokens.expected("the end of the text"));
-        }
-        Ok(self.kernel)
+        Ok(std::mem::replace(&mut self.kernel, empty_kernel()))
     }
 
     fn word(&mut self) -> Parsed<&'a str> {

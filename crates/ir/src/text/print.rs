@@ -1,6 +1,6 @@
 //! Prints kernels, indices and conditions.
 
-use super::FORMAT_VERSION;
+use super::TEXT_HEADER;
 use crate::{Access, Atom, Cond, Index, Item, Kernel, Op, Range, Statement, Storage, Type, Value};
 use std::fmt::{self, Write};
 
@@ -176,7 +176,7 @@ impl Kernel {
 impl fmt::Display for Kernel {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let names = &self.sizes;
-        writeln!(out, "outboard {FORMAT_VERSION}\nkernel {} {{", self.name)?;
+        writeln!(out, "{TEXT_HEADER}kernel {} {{", self.name)?;
         if !names.is_empty() {
             writeln!(out, "  size {}", names.join(", "))?;
         }

@@ -1,0 +1,61 @@
+//! The library that is preloaded into the program. It samples, patches, guards and launches.
+//!
+//! Rules:
+//! - It never writes to the program's streams, keeps no descriptor, and starts no thread before a kernel needs one.
+//! - It never waits for the worker, except under `OUTBOARD_PATIENT`, and then with a deadline.
+//! - It runs in the timer's signal handler or at a patched site, both with every signal blocked. It has its own
+//!   allocator and no thread-local storage, so it cannot re-enter itself or the program's `malloc`.
+//! - It leaves `errno`, the floating-point state and every register as the original code would.
+//! - When anything fails, the original code runs.
+//! - It has no destructor.
+
+mod context;
+mod entry;
+mod interpose;
+mod launch;
+mod memory;
+mod patch;
+mod sampler;
+mod service;
+mod site;
+mod verify;
+
+use outboard_runtime::session::{Header, Session};
+use std::ffi::CStr;
+use std::sync::OnceLock;
+
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
+static SESSION: OnceLock<Session> = OnceLock::new();
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = start;
+
+fn settings() -> Option<&'static Header> {
+    SESSION.get().map(Session::header)
+}
+
+/// Runs `work`, and puts `errno` back as it was unless `work` gives another.
+fn keeping_errno(work: impl FnOnce() -> Option<i32>) {
+    // SAFETY: `errno` is the calling thread's own.
+    unsafe {
+        let errno = libc::__errno_location();
+        let before = *errno;
+        *errno = work().unwrap_or(before);
+    }
+}
+
+extern "C" fn start() {
+    keeping_errno(|| {
+        interpose::find_originals();
+        // SAFETY: the name is a C string. The environment does not change while libraries are being initialised.
+        let address = unsafe { libc::getenv(c"OUTBOARD_SESSION".as_ptr()).as_ref().map(|value| CStr::from_ptr(value)) };
+        if !interpose::is_sanitised() && SESSION.set(Session::join(address?.to_str().ok()?)?).is_ok() {
+            service::start();
+            sampler::start();
+        }
+        None
+    });
+}

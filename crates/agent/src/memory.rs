@@ -1,0 +1,49 @@
+//! Reads the program's memory without faulting.
+
+use outboard_runtime::PAGE;
+
+/// Asks the kernel to take a signal mask from the page, with an invalid request. It reads the mask first, so the
+/// error tells whether it could. Nothing is changed, and no sandbox forbids the call.
+fn is_readable(page: usize) -> bool {
+    // SAFETY: the kernel checks the pointer, and rejects the request before acting on it.
+    page != 0 && unsafe { raw_signal_mask(-1, page as *const u64, std::ptr::null_mut()) } != -i64::from(libc::EFAULT)
+}
+
+/// `rt_sigprocmask`, without touching `errno` or passing through a wrapper.
+///
+/// # Safety
+/// `old` is null or writable.
+#[unsafe(naked)]
+pub unsafe extern "C" fn raw_signal_mask(how: i32, new: *const u64, old: *mut u64) -> i64 {
+    std::arch::naked_asm!("mov r10d, 8", "mov eax, {}", "syscall", "ret", const libc::SYS_rt_sigprocmask)
+}
+
+/// Runs `work` with every signal blocked. Those that came meanwhile are handled on the way out.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    let (all, mut before) = (u64::MAX, 0);
+    // SAFETY: both masks are locals.
+    unsafe { raw_signal_mask(libc::SIG_BLOCK, &raw const all, &raw mut before) };
+    let result = work();
+    // SAFETY: as above.
+    unsafe { raw_signal_mask(libc::SIG_SETMASK, &raw const before, std::ptr::null_mut()) };
+    result
+}
+
+/// How many of the `len` bytes at `address` can be read.
+pub fn readable(address: usize, len: usize) -> usize {
+    let Some(end) = address.checked_add(len) else { return 0 };
+    (address / PAGE * PAGE..end)
+        .step_by(PAGE)
+        .find(|page| !is_readable(*page))
+        .map_or(len, |page| page.saturating_sub(address))
+}
+
+/// As many of the bytes as can be read.
+pub fn copy(address: usize, len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; readable(address, len)];
+    if !bytes.is_empty() {
+        // SAFETY: the pages were just found readable. Other threads may be writing, which only makes the copy stale.
+        unsafe { std::ptr::copy_nonoverlapping(address as *const u8, bytes.as_mut_ptr(), bytes.len()) };
+    }
+    bytes
+}

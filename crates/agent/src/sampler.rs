@@ -1,0 +1,66 @@
+//! A timer on each thread's CPU clock. It leaves sleeping threads alone, and needs no privilege.
+
+use crate::interpose;
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+
+/// Ignored by default, so a tick that outlives its handler, as across `exec`, does no harm.
+pub const SIGNAL: i32 = libc::SIGURG;
+/// Tells our ticks from the program's own use of the signal.
+const MARK: usize = 0x6f75_7462;
+
+/// Holds each thread's timer plus two, since a key whose value is null has no destructor.
+static TIMER_KEY: AtomicU32 = AtomicU32::new(0);
+/// The program's own threads.
+pub static THREADS: AtomicUsize = AtomicUsize::new(1);
+
+pub fn start() {
+    extern "C" fn thread_ends(timer: *mut c_void) {
+        THREADS.fetch_sub(1, Relaxed);
+        // SAFETY: deletes the timer that this thread made. Where it made none, the id is -1, and is refused.
+        unsafe { libc::syscall(libc::SYS_timer_delete, timer as isize - 2) };
+    }
+    // SAFETY: the action and the key are initialised locals, and the handler has the signature that its flag asks.
+    unsafe {
+        let (mut key, mut action): (_, libc::sigaction) = (0, std::mem::zeroed());
+        action.sa_sigaction = on_signal as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+        libc::sigfillset(&raw mut action.sa_mask);
+        if libc::pthread_key_create(&raw mut key, Some(thread_ends)) == 0 && interpose::take_over_signal(&action) {
+            TIMER_KEY.store(key, Relaxed);
+            start_thread();
+        }
+    }
+}
+
+pub fn start_thread() {
+    let tick = libc::timespec { tv_sec: 0, tv_nsec: outboard_link::TICK_NANOS as i64 };
+    let (period, mut timer) = (libc::itimerspec { it_interval: tick, it_value: tick }, -1i32);
+    // SAFETY: the structures are initialised locals. The raw calls give the kernel's own timer id, and do not allocate.
+    unsafe {
+        let mut event: libc::sigevent = std::mem::zeroed();
+        (event.sigev_notify, event.sigev_signo, event.sigev_notify_thread_id) =
+            (libc::SIGEV_THREAD_ID, SIGNAL, libc::gettid());
+        event.sigev_value.sival_ptr = MARK as *mut c_void;
+        if libc::syscall(libc::SYS_timer_create, libc::CLOCK_THREAD_CPUTIME_ID, &raw const event, &raw mut timer) == 0 {
+            libc::syscall(libc::SYS_timer_settime, timer, 0, &raw const period, 0usize);
+        }
+        libc::pthread_setspecific(TIMER_KEY.load(Relaxed), (timer as isize + 2) as *mut c_void);
+    }
+}
+
+extern "C" fn on_signal(signal: i32, info: &libc::siginfo_t, context: &libc::ucontext_t) {
+    // SAFETY: the value is read only for a timer's signal, which has one. Its overrun count is where a sender's id is.
+    let missed = unsafe {
+        (info.si_code == libc::SI_TIMER && info.si_value().sival_ptr as usize == MARK).then(|| info.si_uid())
+    };
+    let Some(missed) = missed else { return interpose::forward_signal(signal, info, context) };
+    let [address, stack] =
+        [libc::REG_RIP, libc::REG_RSP].map(|register| context.uc_mcontext.gregs[register as usize] as usize);
+    // A tick that waited for a launch to end is that launch's time, which is measured by itself.
+    let was_launching = address.wrapping_sub(crate::memory::raw_signal_mask as *const () as usize) < 32;
+    crate::keeping_errno(|| {
+        crate::service::tick(address, stack, if was_launching { 0 } else { missed.saturating_add(1) });
+        None
+    });
+}

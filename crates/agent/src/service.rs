@@ -1,0 +1,256 @@
+//! The agent's side of the conversation with the worker. It advances at each tick of the sampler.
+
+use crate::sampler::{self, THREADS};
+use crate::site::Patched;
+use crate::{SESSION, entry, memory};
+use outboard_link::{Plan, Sample, Site, ToAgent, ToWorker, decode, encode};
+use outboard_runtime::session::Mailbox;
+use outboard_runtime::{Mapping, now};
+use std::os::unix::ffi::OsStringExt;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+const STACK_BYTES: usize = 512 << 10;
+const SAMPLED_STACK_WORDS: usize = 96;
+/// A process that ends sooner than this never meets the worker.
+const TICKS_BEFORE_HELLO: u64 = 2;
+/// Samples go out one by one at first, when a quick answer matters most, and later in batches.
+const EAGER_TICKS: u64 = 250;
+const BATCH: usize = 4;
+const MAX_SITES: usize = 512;
+const PATIENCE_NANOS: u64 = 30_000_000_000;
+
+#[derive(Default)]
+pub struct Service {
+    stack: Option<Mapping>,
+    mailbox: Option<Mailbox>,
+    ticks: u64,
+    samples: Vec<Sample>,
+    sites: Vec<&'static Patched>,
+}
+
+static SERVICE: Mutex<Option<Service>> = Mutex::new(None);
+/// Calls of `dlclose` that are under way. Code is not touched meanwhile.
+static UNMAPPING: AtomicUsize = AtomicUsize::new(0);
+static MAPS_CHANGED: AtomicBool = AtomicBool::new(false);
+
+struct HeldOverFork(std::cell::UnsafeCell<Option<MutexGuard<'static, Option<Service>>>>);
+
+// SAFETY: only the thread that holds the service's lock touches it.
+unsafe impl Sync for HeldOverFork {}
+
+static HELD: HeldOverFork = HeldOverFork(std::cell::UnsafeCell::new(None));
+
+pub fn start() {
+    extern "C" fn before_fork() {
+        let guard = SERVICE.lock().ok();
+        // SAFETY: this thread holds the lock.
+        unsafe { *HELD.0.get() = guard };
+    }
+    extern "C" fn in_parent() {
+        // SAFETY: this thread holds the lock.
+        drop(unsafe { (*HELD.0.get()).take() });
+    }
+    extern "C" fn in_child() {
+        crate::keeping_errno(|| {
+            // SAFETY: this thread holds the lock.
+            if let Some(Some(service)) = unsafe { (*HELD.0.get()).take() }.as_deref_mut() {
+                (service.mailbox, service.ticks) = (None, 0);
+            }
+            THREADS.store(1, Relaxed);
+            UNMAPPING.store(0, Relaxed);
+            crate::launch::forget_team();
+            sampler::start_thread();
+            None
+        });
+    }
+    // SAFETY: the handlers are plain functions. Those registered last prepare first, so a tick cannot ask for the
+    // allocator while the fork holds it.
+    unsafe {
+        dlmalloc::enable_alloc_after_fork();
+        libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
+    }
+}
+
+pub fn while_unmapping<T>(work: impl FnOnce() -> T) -> T {
+    UNMAPPING.fetch_add(1, SeqCst);
+    // Waits for a patch that is being written.
+    memory::without_signals(|| drop(SERVICE.lock()));
+    let result = work();
+    MAPS_CHANGED.store(true, Relaxed);
+    UNMAPPING.fetch_sub(1, SeqCst);
+    result
+}
+
+/// Gives up at once if another thread is being served. Signals must be blocked.
+pub fn try_with<T>(work: impl FnOnce(&mut Service) -> T) -> Option<T> {
+    let mut guard = SERVICE.try_lock().ok().filter(|_| UNMAPPING.load(SeqCst) == 0)?;
+    let service = guard.get_or_insert_default();
+    if service.stack.is_none() {
+        service.stack = Mapping::private(STACK_BYTES);
+    }
+    let (top, mut work, mut result) = (service.stack.as_ref()?.address() + STACK_BYTES, Some(work), None);
+    // SAFETY: the stack is used only under the lock.
+    unsafe {
+        entry::on_stack(top, &mut || {
+            if MAPS_CHANGED.swap(false, Relaxed) {
+                service.forget_unloaded();
+            }
+            result = work.take().map(|work| work(service));
+        });
+    }
+    result
+}
+
+/// The calling thread was interrupted at `address`.
+pub fn tick(address: usize, stack: usize, weight: u32) {
+    try_with(|service| {
+        service.ticks += 1;
+        let open = crate::settings().is_some_and(|settings| !settings.closed.load(Relaxed));
+        if open && weight > 0 && service.samples.len() < 64 * BATCH {
+            let bytes = memory::copy(stack, 8 * SAMPLED_STACK_WORDS);
+            let stack =
+                bytes.chunks_exact(8).map(|word| u64::from_le_bytes(word.try_into().unwrap_or_default())).collect();
+            service.samples.push(Sample { address: address as u64, stack, weight });
+        }
+        if open && service.ticks == TICKS_BEFORE_HELLO {
+            service.mailbox = SESSION.get().and_then(|session| session.claim_mailbox());
+            service.send_maps();
+        }
+        if service.mailbox.is_some() && service.samples.len() >= if service.ticks < EAGER_TICKS { 1 } else { BATCH } {
+            let samples = std::mem::take(&mut service.samples);
+            service.send(&ToWorker::Samples(samples));
+        }
+        service.listen();
+        for patched in service.sites.clone() {
+            patched.on_tick(service, address);
+        }
+    });
+}
+
+impl Service {
+    pub fn send(&self, message: &ToWorker) {
+        if let (Some(mailbox), Some(settings)) = (&self.mailbox, crate::settings())
+            && mailbox.to_worker.send(&encode(message))
+        {
+            settings.ring();
+        }
+    }
+
+    /// Another library may have taken the place of one that was closed.
+    fn forget_unloaded(&mut self) {
+        let is_there = |patched: &&Patched| {
+            patched.is_intact()
+                && patched.variants().all(|variant| self.is_proved_for(patched.module_base, &variant.evidence))
+        };
+        self.sites = self.sites.iter().copied().filter(is_there).collect();
+        self.send_maps();
+    }
+
+    fn is_proved_for(&self, module_base: u64, evidence: &[(u64, Vec<u8>)]) -> bool {
+        evidence.iter().all(|(offset, bytes)| self.holds(module_base.wrapping_add(*offset) as usize, bytes))
+    }
+
+    fn send_maps(&self) {
+        if self.mailbox.is_none() {
+            return;
+        }
+        let program = std::fs::read_link("/proc/self/exe").unwrap_or_default().into_os_string().into_vec();
+        let all = std::fs::read("/proc/self/maps").unwrap_or_default();
+        let is_code =
+            |line: &&[u8]| line.split(|byte| *byte == b' ').nth(1).is_some_and(|rights| rights.starts_with(b"r-x"));
+        self.send(&ToWorker::Maps {
+            program,
+            maps: all.split_inclusive(|byte| *byte == b'\n').filter(is_code).flatten().copied().collect(),
+        });
+    }
+
+    pub fn listen(&mut self) {
+        let deadline = now() + PATIENCE_NANOS;
+        while let Some((mailbox, settings)) = self.mailbox.as_ref().zip(crate::settings()) {
+            let expects_more = !mailbox.to_worker.is_empty() || mailbox.busy.load(SeqCst);
+            match mailbox.to_agent.receive() {
+                Some(bytes) => decode(&bytes).into_iter().for_each(|message| self.obey(message)),
+                None if expects_more
+                    && settings.patient.load(Relaxed)
+                    && !settings.closed.load(Relaxed)
+                    && now() < deadline =>
+                {
+                    settings.listen(settings.rings_so_far(), Duration::from_micros(200));
+                }
+                None => return,
+            }
+        }
+    }
+
+    fn obey(&mut self, message: ToAgent) {
+        match message {
+            ToAgent::SendMaps => self.send_maps(),
+            ToAgent::Read { address, len } => {
+                self.send(&ToWorker::Memory { address, bytes: memory::copy(address as usize, len.min(1 << 16)) })
+            }
+            ToAgent::Watch { module_base, site } => {
+                let address = module_base.wrapping_add(site.offset);
+                let watched = self.site(module_base, site).map(Patched::watch);
+                self.report(address, watched);
+            }
+            ToAgent::Install { module_base, plan, counters } => {
+                let address = module_base.wrapping_add(plan.site.offset);
+                let installed = self.install(module_base, *plan, counters);
+                self.report(address, installed);
+            }
+            ToAgent::Settle { site } => {
+                self.sites.iter().filter(|patched| patched.address as u64 == site).for_each(|patched| patched.settle())
+            }
+        }
+    }
+
+    pub fn report(&self, site: u64, result: Result<(), &str>) {
+        if let Err(reason) = result {
+            self.send(&ToWorker::GaveUp { site, reason: reason.into() });
+        }
+    }
+
+    /// Whether memory holds these bytes, apart from our own jumps.
+    fn holds(&self, address: usize, expected: &[u8]) -> bool {
+        let mut found = memory::copy(address, expected.len());
+        let near = |patched: &&&Patched| {
+            patched.address < address + expected.len() && address < patched.address + patched.site.bytes.len()
+        };
+        for patched in self.sites.iter().filter(near).filter(|patched| patched.is_intact()) {
+            for (at, byte) in (patched.address..).zip(&patched.site.bytes) {
+                found.get_mut(at.wrapping_sub(address)).into_iter().for_each(|found| *found = *byte);
+            }
+        }
+        found == expected
+    }
+
+    fn site(&mut self, module_base: u64, site: Site) -> Result<&'static Patched, &'static str> {
+        let address = module_base.wrapping_add(site.offset) as usize;
+        if !self.holds(address, &site.bytes) {
+            return Err(CODE_DIFFERS);
+        }
+        let overlaps = |other: &&Patched| {
+            other.address < address + site.bytes.len() && address < other.address + other.site.bytes.len()
+        };
+        match self.sites.iter().copied().find(overlaps) {
+            Some(known) if known.address == address && known.site == site => Ok(known),
+            Some(_) => Err("another loop is patched at the same place"),
+            None if self.sites.len() == MAX_SITES => Err("too many loops are patched already"),
+            None => Patched::new(module_base, site).inspect(|patched| self.sites.push(patched)),
+        }
+    }
+
+    fn install(&mut self, module_base: u64, plan: Plan, counters: usize) -> Result<(), &'static str> {
+        if !self.is_proved_for(module_base, &plan.evidence) {
+            return Err(CODE_DIFFERS);
+        }
+        let counters = crate::settings()
+            .and_then(|settings| settings.counters.get(counters))
+            .ok_or("the run has too many kernels")?;
+        self.site(module_base, plan.site.clone())?.add(plan, counters)
+    }
+}
+
+const CODE_DIFFERS: &str = "its code in memory differs from its file";

@@ -1,0 +1,185 @@
+//! A patched site: when its jump is in place, and what a visit to it does.
+
+use crate::context::Context;
+use crate::launch::{Variant, Visit};
+use crate::sampler::THREADS;
+use crate::service::{self, Service};
+use crate::{entry, memory, patch};
+use outboard_link::{Plan, Refusal, Site, ToWorker};
+use outboard_runtime::session::Counters;
+use outboard_runtime::{PAGE, now};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
+
+const MAX_VARIANTS: usize = 12;
+/// Visits that launch nothing are spaced out to about this, so that they cost about one percent.
+const MISS_SPACING_NANOS: u64 = 150_000;
+/// After this many of them in a row the jump is taken out, and put back now and then for a few more.
+const MISSES_BEFORE_REST: u64 = 200;
+const MISSES_PER_RETRY: u64 = 20;
+const REST_NANOS: u64 = 60_000_000;
+const REFUSAL_SPACING_NANOS: u64 = 3_000_000;
+
+#[derive(Default)]
+pub struct Patched {
+    pub address: usize,
+    pub module_base: u64,
+    pub site: Site,
+    /// The trampoline's page. The next page starts with the count of visits to skip.
+    pages: AtomicUsize,
+    armed: AtomicBool,
+    broken: AtomicBool,
+    watched: AtomicBool,
+    settled: AtomicBool,
+    variants: [OnceLock<Box<Variant>>; MAX_VARIANTS],
+    misses: AtomicU64,
+    backoff: AtomicU64,
+    last_miss: AtomicU64,
+    last_refusal: AtomicU64,
+}
+
+impl Patched {
+    pub fn new(module_base: u64, site: Site) -> Result<&'static Patched, &'static str> {
+        const NO_ROOM: &str = "there is no executable memory to be had near its code";
+        let address = module_base.wrapping_add(site.offset) as usize;
+        let mut pages = patch::pages_near(address).ok_or(NO_ROOM)?;
+        let start = pages.address();
+        let patched: &Patched =
+            Box::leak(Box::new(Patched { address, module_base, site, pages: start.into(), ..Patched::default() }));
+        // SAFETY: the second page is ours and writable. The trampoline calls through this word.
+        unsafe { ((start + PAGE + 64) as *mut usize).write(entry::stub as *const () as usize) };
+        pages.seal_code(&entry::trampoline(start, start + PAGE, patched).ok_or(NO_ROOM)?).ok_or(NO_ROOM)?;
+        // A thread may be inside the trampoline at any later time.
+        std::mem::forget(pages);
+        Ok(patched)
+    }
+
+    pub fn skip(&self, visits: u64) {
+        // SAFETY: the page is never unmapped, and the trampoline treats the word as a hint.
+        unsafe { AtomicU64::from_ptr((self.pages.load(Relaxed) + PAGE) as *mut u64) }.store(visits, Relaxed);
+    }
+
+    pub fn variants(&self) -> impl Iterator<Item = &Variant> {
+        self.variants
+            .iter()
+            .rev()
+            .filter_map(OnceLock::get)
+            .map(|variant| &**variant)
+            .filter(|variant| !variant.is_dropped())
+    }
+
+    fn bytes(&self, armed: bool) -> [u8; 5] {
+        let [a, b, c, d] = (self.pages.load(Relaxed).wrapping_sub(self.address + 5) as u32).to_le_bytes();
+        if armed { [0xe9, a, b, c, d] } else { std::array::from_fn(|at| self.site.bytes[at]) }
+    }
+
+    /// False once the module has been unloaded.
+    pub fn is_intact(&self) -> bool {
+        memory::copy(self.address, 5) == self.bytes(self.armed.load(Relaxed))
+    }
+
+    pub fn watch(&self) {
+        self.watched.store(true, Relaxed);
+    }
+
+    pub fn settle(&self) {
+        self.watched.store(false, Relaxed);
+        self.settled.store(true, Relaxed);
+    }
+
+    pub fn add(&self, plan: Plan, counters: &'static Counters) -> Result<(), &'static str> {
+        let free = self.variants.iter().find(|slot| slot.get().is_none()).ok_or("it has too many kernels already")?;
+        let _ = free.set(Box::new(Variant::new(plan, counters)?));
+        self.misses.store(0, Relaxed);
+        Ok(())
+    }
+
+    /// The service's lock makes this the only writer.
+    fn set_armed(&self, service: &Service, armed: bool) {
+        if self.armed.load(Relaxed) == armed || self.broken.load(Relaxed) || !self.is_intact() {
+            return;
+        }
+        // SAFETY: the site is one instruction, or `on_tick` has seen the only thread outside it, or it holds our jump,
+        // which no thread can be inside. The trampoline runs the same instructions.
+        let written = unsafe { patch::rewrite(self.address, self.bytes(armed), THREADS.load(Relaxed) > 1) };
+        if written.is_ok() { &self.armed } else { &self.broken }.store(armed || written.is_err(), Relaxed);
+        service.report(self.address as u64, written);
+    }
+
+    /// `interrupted` is where the calling thread will go on.
+    pub fn on_tick(&self, service: &Service, interrupted: usize) {
+        // A long call may follow many short ones.
+        self.skip(0);
+        let offset = (interrupted as u64).wrapping_sub(self.module_base);
+        let resting = self.misses.load(Relaxed) >= MISSES_BEFORE_REST;
+        if resting && now() > self.last_miss.load(Relaxed) + REST_NANOS {
+            self.misses.store(MISSES_BEFORE_REST - MISSES_PER_RETRY, Relaxed);
+        }
+        let wanted = self.watched.load(Relaxed) || !resting && self.variants().next().is_some();
+        let is_safe = self.site.only_within.is_none_or(|(start, end)| {
+            let inside_jump = (self.address + 1..self.address + self.site.bytes.len()).contains(&interrupted);
+            THREADS.load(Relaxed) == 1 && (start..end).contains(&offset) && !inside_jump
+        });
+        if !wanted || is_safe {
+            self.set_armed(service, wanted);
+        }
+    }
+
+    fn send_snapshot(&self, context: &Context, refusal: Option<Refusal>) {
+        service::try_with(|service| {
+            service.send(&ToWorker::Snapshot { site: self.address as u64, snapshot: context.snapshot(), refusal });
+            self.watched.store(false, Relaxed);
+            service.listen();
+            if self.variants().next().is_none() && !self.watched.load(Relaxed) {
+                self.set_armed(service, false);
+            }
+        });
+    }
+
+    /// Launches at most once. Says whether to visit again at once, and gives the `errno` that the kernel set.
+    pub fn visit(&self, context: &mut Context) -> (bool, Option<i32>) {
+        if self.watched.load(Relaxed) {
+            self.send_snapshot(context, None);
+        }
+        let mut refused = None;
+        for variant in self.variants() {
+            match variant.visit(context) {
+                Visit::Refused(refusal) => refused = refused.or(Some(refusal)),
+                Visit::Launched { more, errno } => {
+                    self.misses.store(0, Relaxed);
+                    self.backoff.store(0, Relaxed);
+                    return (more, errno);
+                }
+                Visit::LeftToOriginal { iterations, is_miss } => {
+                    self.skip(if is_miss { self.note_miss().max(iterations) } else { iterations });
+                    return (false, None);
+                }
+                Visit::Slower => {
+                    service::try_with(|service| service.send(&ToWorker::Slower { site: self.address as u64 }));
+                    return (false, None);
+                }
+            }
+        }
+        if refused.is_some()
+            && !self.settled.load(Relaxed)
+            && now() > self.last_refusal.load(Relaxed) + REFUSAL_SPACING_NANOS
+        {
+            self.send_snapshot(context, refused);
+            self.last_refusal.store(now(), Relaxed);
+        }
+        self.skip(self.note_miss());
+        (false, None)
+    }
+
+    /// How many visits to skip.
+    fn note_miss(&self) -> u64 {
+        if crate::settings().is_some_and(|settings| settings.least_work.load(Relaxed) == 0) {
+            return 0;
+        }
+        let (now, backoff) = (now(), self.backoff.load(Relaxed));
+        let soon = now.saturating_sub(self.last_miss.swap(now, Relaxed)) < MISS_SPACING_NANOS;
+        self.misses.fetch_add(1, Relaxed);
+        self.backoff.store(if soon { (2 * backoff + 1).min(1 << 20) } else { backoff / 2 }, Relaxed);
+        backoff
+    }
+}

@@ -1,0 +1,178 @@
+//! Control flow between instructions, with calls to local functions inlined.
+
+use super::module::Module;
+use iced_x86::{FlowControl, Instruction, Mnemonic};
+use petgraph::graphmap::DiGraphMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+
+const MAX_INSTRUCTIONS: usize = 30_000;
+const MAX_CALL_DEPTH: usize = 6;
+const MAX_INLINED_BYTES: u64 = 16_384;
+
+pub const TABLE_JUMP: &str = "it jumps through a table or pointer";
+
+pub type NodeId = usize;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Plain,
+    /// Falls through to the first successor, or jumps to the second.
+    Branch,
+    Enter,
+    Return,
+    /// With `tail`, the import returns to this function's caller.
+    Import {
+        name: String,
+        tail: bool,
+    },
+    /// Goes somewhere that cannot be followed.
+    Opaque(&'static str),
+}
+
+pub struct Node {
+    pub instruction: Instruction,
+    pub flow: Flow,
+    pub next: Vec<NodeId>,
+    /// The return addresses of the inlined calls that lead here.
+    pub callers: Vec<u64>,
+}
+
+#[derive(Default)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    ids: HashMap<(Vec<u64>, u64), NodeId>,
+}
+
+/// One pass through a loop body, in an order that follows every edge forwards.
+pub enum Step {
+    Instruction(NodeId),
+    Cycle(BTreeSet<NodeId>),
+}
+
+fn never_returns(name: &str) -> bool {
+    const NAMES: &str = "abort exit _exit _Exit __stack_chk_fail __assert_fail __cxa_throw __cxa_rethrow \
+        _Unwind_Resume longjmp siglongjmp __longjmp_chk __cxa_throw_bad_array_new_length _gfortran_runtime_error \
+        _gfortran_runtime_error_at _gfortran_os_error_at _gfortran_stop_string _gfortran_stop_numeric";
+    NAMES.split(' ').any(|known| known == name) || name.starts_with("_ZSt") && name.contains("__throw_")
+}
+
+impl Graph {
+    /// Everything reachable from `roots`. Calls are inlined where `inline` says so of their address.
+    pub fn explore(module: &Module, roots: &[u64], inline: &dyn Fn(u64) -> bool) -> Result<Graph, String> {
+        let mut graph = Graph::default();
+        for root in roots {
+            graph.intern(module, Vec::new(), *root);
+        }
+        let mut done = 0;
+        while done < graph.nodes.len() {
+            if done > MAX_INSTRUCTIONS {
+                return Err(format!("its function has over {MAX_INSTRUCTIONS} instructions"));
+            }
+            let (flow, targets) = successors(module, &graph.nodes[done], inline);
+            let next: Option<Vec<_>> = targets.into_iter().map(|(stack, to)| graph.intern(module, stack, to)).collect();
+            let node = &mut graph.nodes[done];
+            node.flow = if next.is_some() { flow } else { Flow::Opaque("it runs into bytes that are not code") };
+            node.next = next.unwrap_or_default();
+            done += 1;
+        }
+        Ok(graph)
+    }
+
+    pub fn of_function(module: &Module, function: &Range<u64>) -> Result<Graph, String> {
+        // A sweep also finds the code that only jump tables reach.
+        let sweep = std::iter::successors(module.decode(function.start), |i| module.decode(i.next_ip()));
+        let inside = sweep.take_while(|instruction| instruction.ip() < function.end).take(MAX_INSTRUCTIONS + 2);
+        let roots: Vec<u64> = inside
+            .filter(|i| i.mnemonic() != Mnemonic::Nop && i.code() != iced_x86::Code::Xchg_r16_AX)
+            .map(|i| i.ip())
+            .collect();
+        Graph::explore(module, &roots, &|_| false)
+    }
+
+    fn intern(&mut self, module: &Module, callers: Vec<u64>, offset: u64) -> Option<NodeId> {
+        let key = (callers, offset);
+        if !self.ids.contains_key(&key) {
+            let instruction = module.decode(offset)?;
+            self.nodes.push(Node { instruction, flow: Flow::Plain, next: Vec::new(), callers: key.0.clone() });
+            self.ids.insert(key.clone(), self.nodes.len() - 1);
+        }
+        Some(self.ids[&key])
+    }
+
+    /// Orders `nodes`, ignoring the edges into `header`.
+    pub fn steps(&self, nodes: &BTreeSet<NodeId>, header: Option<NodeId>) -> Vec<Step> {
+        let mut edges = DiGraphMap::<NodeId, ()>::new();
+        for id in header.iter().chain(nodes) {
+            edges.add_node(*id);
+        }
+        for id in nodes {
+            for next in self.nodes[*id].next.iter().filter(|next| nodes.contains(next) && Some(**next) != header) {
+                edges.add_edge(*id, *next, ());
+            }
+        }
+        let step = |group: Vec<NodeId>| match group[..] {
+            [only] if !edges.contains_edge(only, only) => Step::Instruction(only),
+            _ => Step::Cycle(group.into_iter().collect()),
+        };
+        petgraph::algo::kosaraju_scc(&edges).into_iter().rev().map(step).collect()
+    }
+
+    /// The cycle among `nodes` that holds `member`.
+    pub fn cycle_of(
+        &self,
+        nodes: &BTreeSet<NodeId>,
+        header: Option<NodeId>,
+        member: NodeId,
+    ) -> Option<BTreeSet<NodeId>> {
+        self.steps(nodes, header).into_iter().find_map(|step| match step {
+            Step::Cycle(cycle) if cycle.contains(&member) => Some(cycle),
+            _ => None,
+        })
+    }
+}
+
+fn successors(module: &Module, node: &Node, inline: &dyn Fn(u64) -> bool) -> (Flow, Vec<(Vec<u64>, u64)>) {
+    let (instruction, callers) = (&node.instruction, &node.callers);
+    let (after, target) = (instruction.next_ip(), instruction.near_branch_target());
+    let here = |offset: u64| (callers.clone(), offset);
+    let back: Vec<_> = callers.split_last().map(|(to, outer)| (outer.to_vec(), *to)).into_iter().collect();
+    let kind = instruction.flow_control();
+    let is_call = instruction.mnemonic() == Mnemonic::Call;
+    if (is_call || instruction.mnemonic() == Mnemonic::Jmp)
+        && let Some(name) = module.import_of(instruction)
+    {
+        let next = if is_call { vec![here(after)] } else { back };
+        return (
+            Flow::Import { name: name.into(), tail: !is_call },
+            if never_returns(name) { Vec::new() } else { next },
+        );
+    }
+    match kind {
+        FlowControl::Next => (Flow::Plain, vec![here(after)]),
+        FlowControl::ConditionalBranch => (Flow::Branch, vec![here(after), here(target)]),
+        FlowControl::UnconditionalBranch => {
+            let leaves = callers.is_empty() && module.function_at(target).is_some_and(|f| f.start == target);
+            let own = module.function_at(instruction.ip()).is_some_and(|f| f.start == target);
+            if leaves && !own {
+                (Flow::Opaque("it jumps to another function"), Vec::new())
+            } else {
+                (Flow::Plain, vec![here(target)])
+            }
+        }
+        FlowControl::Return => (Flow::Return, back),
+        FlowControl::Call if instruction.is_call_near() => {
+            let small = module.function_at(target).is_some_and(|f| f.end - f.start <= MAX_INLINED_BYTES);
+            let wanted = inline(callers.first().map_or(instruction.ip(), |first| first - 5));
+            if wanted && small && callers.len() < MAX_CALL_DEPTH && !callers.contains(&after) {
+                (Flow::Enter, vec![([&callers[..], &[after]].concat(), target)])
+            } else {
+                (Flow::Opaque("it calls a function that is too large or too deep to inline"), vec![here(after)])
+            }
+        }
+        FlowControl::Call => (Flow::Opaque("it makes a system call"), vec![here(after)]),
+        FlowControl::IndirectCall => (Flow::Opaque("it calls through a pointer"), vec![here(after)]),
+        FlowControl::IndirectBranch => (Flow::Opaque(TABLE_JUMP), Vec::new()),
+        _ => (Flow::Opaque("it traps"), Vec::new()),
+    }
+}

@@ -1,0 +1,180 @@
+//! The loops of a function, and where each can be patched.
+
+use super::graph::{Flow, Graph, NodeId, Step};
+use super::module::Module;
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic};
+use outboard_link::Site;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+const JUMP_BYTES: usize = 5;
+const CACHE_LINE: u64 = 64;
+const MAX_DEPTH: usize = 12;
+
+/// A loop, with all the loops inside it.
+#[derive(Clone, Debug)]
+pub struct Nest {
+    /// The loop's first instruction, which names it in reports.
+    pub header: u64,
+    /// `None` if no place in it can take a jump.
+    pub site: Option<Site>,
+    /// Whether it holds a loop or calls a function.
+    pub compound: bool,
+    pub(crate) instructions: BTreeSet<u64>,
+}
+
+impl Nest {
+    pub fn contains(&self, offset: u64) -> bool {
+        self.instructions.contains(&offset)
+    }
+}
+
+/// The loops of the function that holds `offset`. Each comes after the loops around it.
+pub fn nests_of(module: &Module, offset: u64) -> Result<Vec<Nest>, String> {
+    let range = module.function_at(offset).ok_or("the code has no unwind information to find its function by")?;
+    let graph = Graph::of_function(module, &range)?;
+    let mut previous = vec![Vec::new(); graph.nodes.len()];
+    for (id, node) in graph.nodes.iter().enumerate() {
+        node.next.iter().for_each(|next| previous[*next].push(id));
+    }
+    let has_table = graph.nodes.iter().any(|node| node.flow == Flow::Opaque(super::graph::TABLE_JUMP));
+    let function = Function { graph, range, previous, has_table };
+    let mut nests = Vec::new();
+    function.collect(module, function.inner_loops(&(0..function.graph.nodes.len()).collect(), None), 1, &mut nests);
+    Ok(nests)
+}
+
+struct Function {
+    graph: Graph,
+    range: Range<u64>,
+    previous: Vec<Vec<NodeId>>,
+    /// A jump through a table may land anywhere.
+    has_table: bool,
+}
+
+impl Function {
+    fn collect(&self, module: &Module, cycles: Vec<BTreeSet<NodeId>>, depth: usize, nests: &mut Vec<Nest>) {
+        for cycle in cycles {
+            let is_entry = |id: &&NodeId| self.previous[**id].iter().any(|from| !cycle.contains(from));
+            let entries: Vec<NodeId> =
+                cycle.iter().filter(is_entry).take(if cycle.len() < 1000 { 8 } else { 1 }).copied().collect();
+            // Of several entries, the one that leaves the smallest inner loops is the real header.
+            let each = entries
+                .iter()
+                .chain(cycle.first().filter(|_| entries.is_empty()))
+                .map(|id| (*id, self.inner_loops(&cycle, Some(*id))));
+            let Some((header, inner)) = each.min_by_key(|(_, inner)| inner.iter().map(BTreeSet::len).sum::<usize>())
+            else {
+                continue;
+            };
+            let calls = cycle.iter().any(|id| self.graph.nodes[*id].instruction.mnemonic() == Mnemonic::Call);
+            nests.push(Nest {
+                header: self.offset(header),
+                site: self.site(module, &cycle, header),
+                compound: calls || !inner.is_empty(),
+                instructions: cycle.iter().map(|id| self.offset(*id)).collect(),
+            });
+            if depth < MAX_DEPTH {
+                self.collect(module, inner, depth + 1, nests);
+            }
+        }
+    }
+
+    fn offset(&self, id: NodeId) -> u64 {
+        self.graph.nodes[id].instruction.ip()
+    }
+
+    fn inner_loops(&self, cycle: &BTreeSet<NodeId>, header: Option<NodeId>) -> Vec<BTreeSet<NodeId>> {
+        let steps = self.graph.steps(cycle, header).into_iter();
+        steps.filter_map(|step| if let Step::Cycle(inner) = step { Some(inner) } else { None }).collect()
+    }
+
+    /// The instructions that every iteration runs exactly once, each with whether an inner loop precedes it and
+    /// whether one follows.
+    fn once_per_iteration(&self, cycle: &BTreeSet<NodeId>, header: NodeId) -> Vec<(NodeId, bool, bool)> {
+        let steps = self.graph.steps(cycle, Some(header));
+        let members = |step: &Step| match step {
+            Step::Instruction(id) => vec![*id],
+            Step::Cycle(inner) => inner.iter().copied().collect(),
+        };
+        let mut position = vec![0; self.graph.nodes.len()];
+        for (at, step) in steps.iter().enumerate() {
+            members(step).into_iter().for_each(|id| position[id] = at);
+        }
+        position[header] = steps.len();
+        let is_loop = |step: &Step| matches!(step, Step::Cycle(_));
+        let (first_loop, last_loop) = (steps.iter().position(is_loop), steps.iter().rposition(is_loop));
+        let mut reach = 0;
+        let mut found = Vec::new();
+        for (at, step) in steps.iter().enumerate() {
+            if let (Step::Instruction(id), true) = (step, reach <= at) {
+                found.push((*id, first_loop.is_some_and(|first| first < at), last_loop.is_some_and(|last| last > at)));
+            }
+            let next = members(step).into_iter().flat_map(|id| &self.graph.nodes[id].next);
+            reach = next.filter(|next| cycle.contains(next)).map(|next| position[*next]).fold(reach, usize::max);
+        }
+        found
+    }
+
+    fn site(&self, module: &Module, cycle: &BTreeSet<NodeId>, header: NodeId) -> Option<Site> {
+        let mut choices = Vec::new();
+        let mut mid_work = false;
+        for (id, after_loop, before_loop) in self.once_per_iteration(cycle, header) {
+            if let Some(site) = self.site_at(module, id).filter(|_| !self.flags_live(id)) {
+                // A site amid the work splits an iteration in two, and leaves values in flight across it.
+                choices.push(((mid_work || after_loop && before_loop, site.only_within.is_some()), site));
+            }
+            let node = &self.graph.nodes[id];
+            let instruction = &node.instruction;
+            let in_frame = matches!(instruction.memory_base(), iced_x86::Register::RSP | iced_x86::Register::RBP);
+            let loads_data = instruction.op0_register().is_vector_register() && instruction.memory_base().is_gpr();
+            mid_work |=
+                loads_data && !in_frame || instruction.mnemonic() == Mnemonic::Call || node.flow == Flow::Branch;
+        }
+        choices.into_iter().min_by_key(|choice| choice.0).map(|choice| choice.1)
+    }
+
+    fn site_at(&self, module: &Module, first: NodeId) -> Option<Site> {
+        let offset = self.offset(first);
+        // The first two bytes are replaced by one store, which must not straddle cache lines.
+        if offset % CACHE_LINE == CACHE_LINE - 1 {
+            return None;
+        }
+        let mut site = Site { offset, bytes: Vec::new(), relative: Vec::new(), only_within: None };
+        let mut id = first;
+        loop {
+            let bytes = module.read_only(self.offset(id))?;
+            let mut decoder = Decoder::with_ip(64, bytes, self.offset(id), DecoderOptions::NONE);
+            let instruction = decoder.decode();
+            if instruction.flow_control() != FlowControl::Next || instruction.mnemonic() == Mnemonic::Endbr64 {
+                return None;
+            }
+            if instruction.is_ip_rel_memory_operand() {
+                site.relative.push(site.bytes.len() + decoder.get_constant_offsets(&instruction).displacement_offset());
+            }
+            site.bytes.extend(&bytes[..instruction.len()]);
+            if site.bytes.len() >= JUMP_BYTES {
+                return Some(site);
+            }
+            id = *self.graph.nodes[id].next.first()?;
+            if self.previous[id].len() > 1 || self.has_table {
+                return None;
+            }
+            site.only_within = Some((self.range.start, self.range.end));
+        }
+    }
+
+    fn flags_live(&self, mut id: NodeId) -> bool {
+        for _ in 0..64 {
+            let node = &self.graph.nodes[id];
+            if node.instruction.rflags_read() & !iced_x86::RflagsBits::DF != 0 {
+                return true;
+            }
+            match node.next[..] {
+                [next] if node.instruction.rflags_modified() == 0 => id = next,
+                _ => break,
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,165 @@
+//! Runs one pass of a loop's body: branches split the state, and joins put it together again.
+
+use super::Prover;
+use super::predicate::Predicate;
+use super::state::State;
+use super::value::{Kind, Val};
+use crate::code::graph::{Flow, NodeId, Step};
+use crate::x86::Flags;
+use crate::{Lifting, Stop};
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
+const MAX_PREDICATE: usize = 40;
+const MAX_PLACES: usize = 400_000;
+
+/// The states that go round again, and those that leave, with where they go.
+#[derive(Default)]
+pub struct Outcome {
+    pub latch: Vec<State>,
+    pub exits: Vec<(NodeId, State)>,
+}
+
+impl Prover<'_> {
+    pub(super) fn run_body(&mut self, nodes: &BTreeSet<NodeId>, header: NodeId, state: State) -> Lifting<Outcome> {
+        let graph = self.graph;
+        let steps = self
+            .orders
+            .entry((header, nodes.len()))
+            .or_insert_with(|| Rc::new(graph.steps(nodes, Some(header))))
+            .clone();
+        let mut waiting = HashMap::from([(header, vec![state])]);
+        let mut outcome = Outcome::default();
+        for step in steps.iter() {
+            let entries = match step {
+                Step::Instruction(id) => vec![*id],
+                Step::Cycle(inner) => inner.iter().copied().collect(),
+            };
+            for entry in entries {
+                for state in self.join_all(waiting.remove(&entry).unwrap_or_default())? {
+                    let next = match step {
+                        Step::Instruction(_) => self.run_instruction(entry, nodes, state)?,
+                        Step::Cycle(inner) => self.run_loop(inner, entry, state)?,
+                    };
+                    for (to, state) in next {
+                        if to == header {
+                            outcome.latch.push(state);
+                        } else if nodes.contains(&to) {
+                            waiting.entry(to).or_default().push(state);
+                        } else {
+                            outcome.exits.push((to, state));
+                        }
+                    }
+                }
+            }
+        }
+        outcome.latch = self.join_all(outcome.latch)?;
+        Ok(outcome)
+    }
+
+    fn run_instruction(
+        &mut self,
+        id: NodeId,
+        nodes: &BTreeSet<NodeId>,
+        mut state: State,
+    ) -> Lifting<Vec<(NodeId, State)>> {
+        if self.advance(&state) > MAX_PLACES {
+            return Err(Stop::decline("it is too large to analyse"));
+        }
+        let node = &self.graph.nodes[id];
+        if node.flow != Flow::Branch {
+            self.execute(node, &mut state)?;
+            return Ok(node.next.first().map(|next| (*next, state)).into_iter().collect());
+        }
+        let ends_loop = node.next.iter().any(|next| !nodes.contains(next));
+        let taken = self.condition(node.instruction.condition_code(), &state, ends_loop)?;
+        let [yes, no] = self.branch(taken, state, ends_loop)?;
+        Ok([(node.next[0], no), (node.next[1], yes)].into_iter().filter_map(|(to, state)| Some((to, state?))).collect())
+    }
+
+    fn branch(&mut self, taken: Val, state: State, ends_loop: bool) -> Lifting<[Option<State>; 2]> {
+        let only = |holds: bool, state: State| if holds { [Some(state), None] } else { [None, Some(state)] };
+        Ok(match self.values[taken].kind.clone() {
+            Kind::Constant(bits) => only(bits != 0, state),
+            Kind::Test(cond) => match self.facts.split(&state.domain, &cond)? {
+                [Some(yes), Some(no)] => [Some(state.narrowed(yes)), Some(state.narrowed(no))],
+                [yes, _] => only(yes.is_some(), state),
+            },
+            _ => match self.specialise(taken) {
+                Some(holds) => only(holds, state),
+                None if ends_loop => return Err(self.not_affine(taken, "a loop's exit")),
+                None if state.predicate.size() > MAX_PREDICATE => {
+                    return Err(Stop::decline("it has too many branches on data"));
+                }
+                None => [true, false].map(|holds| {
+                    let mut side = state.clone();
+                    side.predicate = state.predicate.and(&Predicate::that(&self.values, taken, holds));
+                    (side.predicate != Predicate::False).then_some(side)
+                }),
+            },
+        })
+    }
+
+    /// Joins states until those that are left have disjoint domains and different predicates.
+    pub(super) fn join_all(&mut self, mut states: Vec<State>) -> Lifting<Vec<State>> {
+        let mut joined: Vec<State> = Vec::new();
+        while let Some(state) = states.pop() {
+            let shares = |other: &State| {
+                other.predicate != state.predicate && self.facts.is_possible(&other.domain.intersect(&state.domain))
+            };
+            if let Some(at) = joined.iter().position(shares) {
+                let other = joined.remove(at);
+                states.extend(self.join_on_data(state, other)?);
+            } else if let Some(at) = joined.iter().position(|other| other.predicate == state.predicate) {
+                let other = joined.remove(at);
+                states.push(self.join_on_counters(state, &other));
+            } else {
+                for other in &joined {
+                    self.facts
+                        .exclude(&other.domain.intersect(&state.domain), "two of its paths could not be told apart")?;
+                }
+                joined.push(state);
+            }
+        }
+        Ok(joined)
+    }
+
+    fn join_on_counters(&mut self, mut yes: State, no: &State) -> State {
+        let shared = yes.origins.iter().zip(&no.origins).take_while(|(a, b)| a.is_plainly(b)).count();
+        yes.origins.truncate(shared);
+        let both = yes.domain.union(&no.domain);
+        let whole = yes.origins.pop_if(|origin| origin.intersect(&self.facts.assumed.context).is_subset(&both));
+        let whole = whole.unwrap_or_else(|| both.coalesce());
+        let cond = std::mem::replace(&mut yes.domain, whole).gist(&yes.domain).to_cond();
+        self.advance(&yes);
+        if yes.flags != no.flags {
+            yes.flags = Flags::Either(self.values.test(cond.clone()), Box::new([yes.flags.clone(), no.flags.clone()]));
+        }
+        yes.join(no, &mut self.values, |values, yes, no| values.choice(&cond, yes, no));
+        yes
+    }
+
+    fn join_on_data(&mut self, mut yes: State, no: State) -> Lifting<Vec<State>> {
+        let mut states = Vec::new();
+        if !yes.domain.is_plainly(&no.domain) {
+            for (own, other) in [(&yes, &no), (&no, &yes)] {
+                let alone = own.domain.subtract(&other.domain).coalesce();
+                if !self.facts.rule_out(&alone)? {
+                    states.push(own.narrowed(alone));
+                }
+            }
+            if !states.is_empty() {
+                yes = yes.narrowed(yes.domain.intersect(&no.domain).coalesce());
+            }
+        }
+        let either = yes.predicate.or(&no.predicate);
+        let truth = std::mem::replace(&mut yes.predicate, either).within(&yes.predicate).value(&mut self.values);
+        self.advance(&yes);
+        if yes.flags != no.flags {
+            yes.flags = Flags::Either(truth, Box::new([yes.flags.clone(), no.flags.clone()]));
+        }
+        yes.join(&no, &mut self.values, |values, yes, no| values.select(truth, yes, no));
+        states.push(yes);
+        Ok(states)
+    }
+}

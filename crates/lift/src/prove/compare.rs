@@ -1,0 +1,199 @@
+//! Comparisons: on counters they split the iterations, on addresses they become guards, and on data they stay.
+
+use super::facts::split_form;
+use super::value::{Kind, Val, integer_type};
+use super::{COUNT, COUNTERS, DIMS, Prover};
+use crate::Lifting;
+use outboard_ir::{Cond, Index, Node, Op, Statement, Type, Value};
+use outboard_isl::Set;
+use outboard_link::Source;
+use outboard_link::vars::INPUTS;
+
+const ADDRESS_LIMIT: i64 = 1 << 60;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Relation {
+    Equal,
+    Less,
+    Below,
+}
+
+fn below(a: Cond, b: Cond, less: Cond) -> Cond {
+    let same_sign = Cond::any([Cond::all([a.clone(), b.clone()]), Cond::all([a.negated(), b.negated()])]);
+    Cond::any([Cond::all([a, b.negated()]), Cond::all([same_sign, less])])
+}
+
+fn relate(relation: Relation, a: Index, b: Index) -> Cond {
+    match relation {
+        Relation::Equal => a.equals(b),
+        Relation::Less => a.at_most(b - 1),
+        Relation::Below => below(a.clone().at_least(0), b.clone().at_least(0), a.at_most(b - 1)),
+    }
+}
+
+impl Prover<'_> {
+    /// `ends_loop` says that the outcome sets a trip count, so the operands' distance must be known.
+    pub fn compare(&mut self, relation: Relation, a: Val, b: Val, domain: &Set, ends_loop: bool) -> Lifting<Val> {
+        if let Some(truth) = self.compare_truth(relation, a, b) {
+            return Ok(truth);
+        }
+        if !self.is_data(a) && !self.is_data(b) {
+            let affine = |prover: &mut Self| prover.compare_indices(relation, a, b, domain, ends_loop);
+            if let Some(cond) = self.attempt(affine, Option::is_some)? {
+                return Ok(self.values.test(cond));
+            }
+        }
+        Ok(self.values.op([Op::Eq, Op::Lt, Op::LtUnsigned][relation as usize], &[a, b]))
+    }
+
+    /// Tests of what `setcc` or a vector comparison left.
+    fn compare_truth(&mut self, relation: Relation, a: Val, b: Val) -> Option<Val> {
+        let size = self.values[a].size;
+        let a = match &self.values[a].kind {
+            Kind::Concat(parts) if parts[1..].iter().all(|high| self.values.bits(*high) == Some(0)) => parts[0],
+            _ => a,
+        };
+        let mask = self.values.widened_truth(a, Op::SignExtend);
+        let truth = mask.or(self.values.widened_truth(a, Op::ZeroExtend))?;
+        match (relation, self.values.bits(b)?) {
+            (Relation::Equal, 0) => Some(self.values.not(truth)),
+            (Relation::Equal, 1) if mask.is_none() => Some(truth),
+            (Relation::Less, 0) if self.values[a].size == size => mask,
+            _ => None,
+        }
+    }
+
+    fn compare_indices(
+        &mut self,
+        relation: Relation,
+        a: Val,
+        b: Val,
+        domain: &Set,
+        ends_loop: bool,
+    ) -> Lifting<Option<Cond>> {
+        let (Some(x), Some(y)) = (self.signed(a, domain)?, self.signed(b, domain)?) else { return Ok(None) };
+        let moves = [&x, &y].map(|side| self.facts.is_address_like(side));
+        if !moves[0] && !moves[1] {
+            let (x, y) = (self.facts.resolve(&x)?, self.facts.resolve(&y)?);
+            // Most unsigned comparisons are of values that are never negative, and then stay convex.
+            let natural = Cond::all([x.clone().at_least(0), y.clone().at_least(0)]);
+            let plain = relation == Relation::Below && self.facts.holds(domain, &natural)?;
+            return Ok(Some(relate(if plain { Relation::Less } else { relation }, x, y)));
+        }
+        if moves[0] != moves[1] && !ends_loop {
+            let fixed = self.facts.resolve(if moves[0] { &y } else { &x })?;
+            let cond = |moving| {
+                if moves[0] { relate(relation, moving, fixed.clone()) } else { relate(relation, fixed.clone(), moving) }
+            };
+            return self.decide(if moves[0] { &x } else { &y }, &cond, domain, false);
+        }
+        let signed = if relation == Relation::Equal { relation } else { Relation::Less };
+        let Some(order) =
+            self.decide(&(x.clone() - y.clone()), &|gap| relate(signed, gap, 0.into()), domain, ends_loop)?
+        else {
+            return Ok(None);
+        };
+        if relation == Relation::Equal {
+            return Ok(Some(order));
+        }
+        let mut sign = |side: &Index| self.decide(side, &|side| side.at_least(0), domain, false);
+        let (Some(x), Some(y)) = (sign(&x)?, sign(&y)?) else { return Ok(None) };
+        Ok(Some(if relation == Relation::Below { below(x, y, order) } else { order }))
+    }
+
+    /// `cond` of an index that moves with the arrays. If the outcome is the same in every iteration, as for an
+    /// alias check, the guard keeps it so and the arrays stay free to move.
+    fn decide(
+        &mut self,
+        index: &Index,
+        cond: &dyn Fn(Index) -> Cond,
+        domain: &Set,
+        must_resolve: bool,
+    ) -> Lifting<Option<Cond>> {
+        let (plain, form) = split_form(index);
+        let witness = self.facts.witness(domain).filter(|_| !must_resolve && self.facts.is_address_like(&form));
+        if let Some((sample, iterations)) = witness {
+            let seen = cond(plain.clone() + self.facts.variation(&form)[sample]);
+            if !self.facts.exact {
+                return Ok(Some(match self.facts.express(&form) {
+                    Some(value) => cond(plain + value),
+                    None if iterations.sample().is_some_and(|point| seen.eval(&point)) => Cond::TRUE,
+                    None => Cond::FALSE,
+                }));
+            }
+            let always = iterations.implies(&seen);
+            if always || iterations.implies(&seen.negated()) {
+                let moved = plain + Index::var(COUNT);
+                let outcome = if always { cond(moved.clone()) } else { cond(moved.clone()).negated() };
+                let safe = Cond::all([outcome, moved.clone().at_least(-ADDRESS_LIMIT), moved.at_most(ADDRESS_LIMIT)]);
+                let context = &self.facts.assumed.context;
+                let bad = domain.intersect(context).and(&safe.negated()).shadow(COUNTERS..DIMS).without_divs();
+                let bad = bad.gist(context).coalesce().to_cond();
+                self.facts
+                    .assume(bad.negated().substitute(&|var| if var == COUNT { form.clone() } else { Index::var(var) }));
+                return Ok(Some(if always { Cond::TRUE } else { Cond::FALSE }));
+            }
+        }
+        let index = self.facts.resolve(index)?;
+        let fits = Cond::all([index.clone().at_least(-ADDRESS_LIMIT), index.clone().at_most(ADDRESS_LIMIT)]);
+        Ok((!self.facts.exact || self.facts.holds(domain, &fits)?).then(|| cond(index)))
+    }
+
+    /// The outcome of a branch on inputs alone, such as `beta == 0`. The guard keeps it so.
+    pub fn specialise(&mut self, truth: Val) -> Option<bool> {
+        let mut check = Statement { nodes: Vec::new(), value: 0, target: None, when: None };
+        let (value, holds) = self.invariant(truth, Type::Bool, &mut check.nodes)?;
+        check.value = value;
+        if holds == 0 {
+            check.nodes.push(Node { ty: Type::Bool, value: Value::Op(Op::Not), args: vec![value], when: None });
+            check.value += 1;
+        }
+        if !self.facts.assumed.checks.contains(&check) {
+            self.facts.assumed.checks.push(check);
+        }
+        Some(holds != 0)
+    }
+
+    /// The bits of a constant or an input. The guard keeps an input so.
+    pub fn pinned_bits(&mut self, value: Val) -> Option<u64> {
+        let mut nodes = Vec::new();
+        let (_, bits) = self.invariant(value, integer_type(self.values[value].size), &mut nodes)?;
+        match nodes[..] {
+            [Node { value: Value::Scalar(input), .. }] => self.facts.assume(Index::var(INPUTS + input).equals(0)),
+            [_] => {}
+            _ => return None,
+        }
+        Some(bits)
+    }
+
+    /// Whether a constant or an input has these bits. The guard keeps an input so.
+    pub fn pin_to(&mut self, value: Val, bits: u64) -> bool {
+        let known = self.invariant(value, integer_type(self.values[value].size), &mut Vec::new());
+        known.is_some_and(|known| known.1 == bits) && self.pinned_bits(value).is_some()
+    }
+
+    /// Appends the value's computation to `nodes`, and gives its bits in the snapshot.
+    fn invariant(&mut self, value: Val, ty: Type, nodes: &mut Vec<Node>) -> Option<(usize, u64)> {
+        let source = match self.values[value].kind.clone() {
+            Kind::Constant(bits) => {
+                nodes.push(Node::leaf(ty, Value::Constant(bits)));
+                return Some((nodes.len() - 1, bits));
+            }
+            // Arithmetic would depend on the rounding mode.
+            Kind::Op { op, ty: operand, result, args, .. }
+                if result == Type::Bool && op != Op::Select && nodes.len() < 32 =>
+            {
+                let each = args.iter().map(|arg| self.invariant(*arg, operand, nodes));
+                let (args, bits): (Vec<usize>, Vec<u64>) = each.collect::<Option<Vec<_>>>()?.into_iter().unzip();
+                nodes.push(Node { ty, value: Value::Op(op), args, when: None });
+                return Some((nodes.len() - 1, op.eval(operand, result, &bits)));
+            }
+            Kind::Entry(offset) => Source::Cell(super::state::cell_at(offset)),
+            Kind::Load(address) if self.is_fixed_address(&address) => Source::Memory(address),
+            _ => return None,
+        };
+        let input = self.facts.input(source, integer_type(ty.bytes()))?;
+        nodes.push(Node::leaf(ty, Value::Scalar(input)));
+        Some((nodes.len() - 1, self.facts.inputs[input].snapshot as u64 & ty.mask()))
+    }
+}

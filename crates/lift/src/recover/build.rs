@@ -1,0 +1,263 @@
+//! Turns the value that a store writes into a typed statement.
+
+use super::dataflow::{Dataflow, Home, Snag, Write};
+use crate::Stop;
+use crate::prove::facts::split_form;
+use crate::prove::state::cell_at;
+use crate::prove::value::{Kind, Val, integer_type};
+use outboard_ir::{Function, Index, Node, NodeId, Op, Statement, Type, Value};
+use outboard_isl::Set;
+use outboard_link::Source;
+use std::collections::HashMap;
+
+const MAX_DEPTH: usize = 600;
+
+/// The kernel's scalars and functions, each with its value in terms of the inputs.
+#[derive(Default)]
+pub struct Leaves {
+    pub scalars: Vec<(Type, Index)>,
+    pub functions: Vec<(Function, Index)>,
+}
+
+struct Builder<'b, 'r, 'a> {
+    flow: &'b mut Dataflow<'r, 'a>,
+    write: &'b Write,
+    domain: &'b Set,
+    nodes: Vec<Node>,
+    built: HashMap<(Val, Type), NodeId>,
+    effects: Vec<Val>,
+    depth: usize,
+}
+
+type Built = Result<NodeId, Snag>;
+
+/// The statement, and the operations of the original whose flags it raises.
+pub fn build(flow: &mut Dataflow, write: &Write, domain: &Set) -> Result<(Statement, Vec<Val>), Snag> {
+    let mut builder =
+        Builder { flow, write, domain, nodes: Vec::new(), built: HashMap::new(), effects: Vec::new(), depth: 0 };
+    let ty = builder.float_type(write.value, 4).unwrap_or(integer_type(builder.flow.prover.values[write.value].size));
+    let value = builder.value(write.value, ty)?;
+    let when = builder.mask(write.when)?;
+    let target = write.target.clone().map(|(array, offset)| builder.flow.access(array, offset));
+    Ok((Statement { nodes: builder.nodes, value, target, when }.pruned(&[]), builder.effects))
+}
+
+impl Builder<'_, '_, '_> {
+    fn add(&mut self, node: Node) -> NodeId {
+        self.nodes.iter().position(|known| *known == node).unwrap_or_else(|| {
+            self.nodes.push(node);
+            self.nodes.len() - 1
+        })
+    }
+
+    fn op(&mut self, op: Op, ty: Type, args: &[NodeId]) -> NodeId {
+        self.add(Node { ty, value: Value::Op(op), args: args.to_vec(), when: None })
+    }
+
+    fn constant(&mut self, ty: Type, bits: u64) -> NodeId {
+        self.add(Node::leaf(ty, Value::Constant(bits)))
+    }
+
+    /// The value's type if floating-point arithmetic makes it, looking through `depth` choices and sign changes.
+    fn float_type(&self, value: Val, depth: usize) -> Option<Type> {
+        let values = &self.flow.prover.values;
+        match &values[value].kind {
+            Kind::Op { result: ty, .. } | Kind::Call { ty, .. } if ty.is_float() => Some(*ty),
+            Kind::Op { op: Op::Select | Op::And | Op::Xor, .. } | Kind::Choice(..)
+                if depth > 0 && values[value].size > 0 =>
+            {
+                values.operands(value).into_iter().find_map(|operand| self.float_type(operand, depth - 1))
+            }
+            _ => None,
+        }
+    }
+
+    fn mask(&mut self, when: Option<Val>) -> Result<Option<NodeId>, Snag> {
+        when.map(|when| self.value(when, Type::Bool)).transpose()
+    }
+
+    fn cast(&mut self, id: NodeId, ty: Type) -> Built {
+        match self.nodes[id].ty {
+            own if own == ty => Ok(id),
+            own if own.is_float() && matches!(self.nodes[id].value, Value::Op(_) | Value::Call(_)) => {
+                Err(Stop::decline("it uses the bits of a computed float, and a NaN's bits may differ").into())
+            }
+            _ => Ok(self.op(Op::Bitcast, ty, &[id])),
+        }
+    }
+
+    fn value(&mut self, value: Val, ty: Type) -> Built {
+        if let Some(id) = self.built.get(&(value, ty)) {
+            return Ok(*id);
+        }
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err(Stop::decline("an expression in it is too long").into());
+        }
+        // A discarded operation must run even if its result is stored somewhere.
+        let is_discarded = self.write.target.is_none() && value == self.write.value;
+        let home = if is_discarded { None } else { self.flow.home(value, self.write.at, self.domain)? };
+        let id = match home {
+            Some(home) => self.leaf(home, ty)?,
+            None => self.computed(value, ty)?,
+        };
+        self.depth -= 1;
+        let id = self.cast(id, ty)?;
+        self.built.insert((value, ty), id);
+        Ok(id)
+    }
+
+    /// Compilers keep one scalar in several registers and lanes. Those that agree become one, under a guard.
+    fn scalar(&mut self, ty: Type, index: Index) -> NodeId {
+        let (facts, scalars) = (&mut self.flow.prover.facts, &mut self.flow.leaves.scalars);
+        let agrees = |(other, known): &(Type, Index)| *other == ty && facts.is_steady(&(known.clone() - index.clone()));
+        let found = scalars.iter().position(agrees);
+        match found {
+            Some(known) => facts.assume(scalars[known].1.clone().equals(index)),
+            None => scalars.push((ty, index)),
+        }
+        let number = found.unwrap_or(scalars.len() - 1);
+        self.add(Node::leaf(ty, Value::Scalar(number)))
+    }
+
+    fn leaf(&mut self, home: Home, ty: Type) -> Built {
+        let source = match home {
+            Home::Cell(array, offset) => {
+                return Ok(self.add(Node::leaf(ty, Value::Load(self.flow.access(array, offset)))));
+            }
+            Home::Index(index) => return self.index(&index, ty),
+            Home::Fixed(value) => match self.flow.prover.values[value].kind.clone() {
+                Kind::Entry(offset) => Source::Cell(cell_at(offset)),
+                Kind::Load(address) => Source::Memory(address),
+                _ => return Ok(self.constant(ty, self.flow.prover.values.bits(value).unwrap_or(0))),
+            },
+        };
+        let facts = &mut self.flow.prover.facts;
+        let input = facts
+            .input(source, integer_type(ty.bytes()))
+            .ok_or_else(|| Stop::decline("one of its inputs cannot be read"))?;
+        let index = facts.value_of(input);
+        Ok(self.scalar(ty, index))
+    }
+
+    fn index(&mut self, index: &Index, ty: Type) -> Built {
+        let (plain, form) = split_form(index);
+        if plain.as_constant().is_some() {
+            return Ok(self.scalar(ty, index.clone()));
+        }
+        let facts = &mut self.flow.prover.facts;
+        let wide = if facts.is_address_like(&form) {
+            let parts = [self.add(Node::leaf(Type::I64, Value::Index(plain))), self.scalar(Type::I64, form)];
+            self.op(Op::Add, Type::I64, &parts)
+        } else {
+            let index = facts.resolve(index)?;
+            self.add(Node::leaf(Type::I64, Value::Index(index)))
+        };
+        Ok(if ty.bytes() == 8 { wide } else { self.op(Op::Narrow, integer_type(ty.bytes()), &[wide]) })
+    }
+
+    fn computed(&mut self, value: Val, wanted: Type) -> Built {
+        let node = self.flow.prover.values[value].clone();
+        let integer = integer_type(node.size);
+        let is_hoisted = self.flow.prover.places[node.place].scope != self.write.at.scope;
+        match node.kind {
+            // Computing these again would cost more than keeping them.
+            Kind::Op { op: Op::Div | Op::Sqrt, .. } | Kind::Call { .. } if is_hoisted => Err(Snag::Homeless(value)),
+            Kind::Op { op: Op::Select, args, .. } => {
+                let args =
+                    [self.value(args[0], Type::Bool)?, self.value(args[1], wanted)?, self.value(args[2], wanted)?];
+                Ok(self.select(args, wanted))
+            }
+            Kind::Op { op, ty, result, args, when } => {
+                if let Some(id) = self.sign_change(value, op, &args, wanted)? {
+                    return Ok(id);
+                }
+                self.effects.push(self.flow.prover.values.same_effect.get(&value).copied().unwrap_or(value));
+                let args = args.iter().map(|arg| self.value(*arg, ty)).collect::<Result<_, _>>()?;
+                let when = self.mask(when)?;
+                Ok(self.add(Node { ty: result, value: Value::Op(op), args, when }))
+            }
+            Kind::Call { name, address, ty, args, when } => {
+                if *self.flow.callers.entry(value).or_insert(self.write.at.order) != self.write.at.order {
+                    return Err(Snag::Homeless(value));
+                }
+                self.effects.push(value);
+                let functions = &mut self.flow.leaves.functions;
+                let function = (Function { name, params: vec![ty; args.len()], result: ty }, address);
+                let number = functions.iter().position(|known| *known == function).unwrap_or(functions.len());
+                functions.extend((number == functions.len()).then_some(function));
+                let args = args.iter().map(|arg| self.value(*arg, ty)).collect::<Result<_, _>>()?;
+                let when = self.mask(when)?;
+                Ok(self.add(Node { ty, value: Value::Call(number), args, when }))
+            }
+            Kind::Choice(cond, yes, no) => match self.flow.prover.facts.split(self.domain, &cond)? {
+                [_, None] => self.value(yes, wanted),
+                [None, _] => self.value(no, wanted),
+                _ => Err(Snag::Split(cond)),
+            },
+            Kind::Test(cond) => match self.flow.prover.facts.split(self.domain, &cond)? {
+                [Some(_), Some(_)] => Err(Snag::Split(cond)),
+                [holds, _] => Ok(self.constant(Type::Bool, holds.is_some().into())),
+            },
+            Kind::Part(whole, offset) => {
+                let wide = integer_type(self.flow.prover.values[whole].size);
+                let whole = self.value(whole, wide)?;
+                let shifted = self.shifted(Op::Shr, whole, offset);
+                Ok(self.op(Op::Narrow, integer, &[shifted]))
+            }
+            Kind::Concat(parts) => self.concat(&parts, integer),
+            Kind::Clobbered => Err(Stop::decline("it uses a register that a call may have destroyed").into()),
+            _ => Err(Snag::Homeless(value)),
+        }
+    }
+
+    fn shifted(&mut self, op: Op, id: NodeId, bytes: usize) -> NodeId {
+        let ty = self.nodes[id].ty;
+        let count = self.constant(ty, 8 * bytes as u64);
+        if bytes == 0 { id } else { self.op(op, ty, &[id, count]) }
+    }
+
+    fn concat(&mut self, parts: &[Val], ty: Type) -> Built {
+        let (mut offset, mut whole) = (0, None);
+        for part in parts {
+            let size = self.flow.prover.values[*part].size;
+            if self.flow.prover.values.bits(*part) != Some(0) {
+                let narrow = self.value(*part, integer_type(size))?;
+                let wide = self.op(Op::ZeroExtend, ty, &[narrow]);
+                let placed = self.shifted(Op::Shl, wide, offset);
+                whole = Some(whole.map_or(placed, |lower| self.op(Op::Or, ty, &[lower, placed])));
+            }
+            offset += size;
+        }
+        Ok(whole.unwrap_or_else(|| self.constant(ty, 0)))
+    }
+
+    /// `fabs` and negation, which compilers write with masks.
+    fn sign_change(&mut self, value: Val, op: Op, args: &[Val], wanted: Type) -> Result<Option<NodeId>, Snag> {
+        let ty = Some(wanted).filter(|ty| ty.is_float()).or(self.float_type(value, 2));
+        let (Some(ty), Op::And | Op::Xor) = (ty, op) else { return Ok(None) };
+        let (mask, op) = if op == Op::And { (ty.mask() ^ ty.sign_bit(), Op::Abs) } else { (ty.sign_bit(), Op::Neg) };
+        for (operand, other) in [(args[0], args[1]), (args[1], args[0])] {
+            if self.flow.prover.pin_to(other, mask) {
+                let operand = self.value(operand, ty)?;
+                return Ok(Some(self.op(op, ty, &[operand])));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Scalar and vector code write minima differently, and must end up alike.
+    fn select(&mut self, [truth, yes, no]: [NodeId; 3], ty: Type) -> NodeId {
+        match self.nodes[truth].clone() {
+            // Where denormals are read as zero, a float minimum changes them and a select does not.
+            _ if ty.is_float() => self.op(Op::Select, ty, &[truth, yes, no]),
+            Node { value: Value::Op(Op::Lt), args, when: None, .. } if args == [yes, no] => {
+                self.op(Op::Min, ty, &[yes, no])
+            }
+            Node { value: Value::Op(Op::Lt), args, when: None, .. } if args == [no, yes] => {
+                self.op(Op::Max, ty, &[yes, no])
+            }
+            _ => self.op(Op::Select, ty, &[truth, yes, no]),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Gathers what the proof assumed into a guard, and gives the kernel its own variables.
+
+use super::emit::Draft;
+use crate::prove::state::cell_at;
+use crate::prove::{COUNT, COUNTERS, DIMS, Prover, RowLoad};
+use crate::{Lifting, Stop};
+use outboard_ir::{Cond, Index, Kernel, Value};
+use outboard_isl::Set;
+use outboard_link::vars::{INPUTS, PARAMS};
+use outboard_link::{Binding, Cell, Guard, Source, Table, Work};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+pub fn finish(prover: &mut Prover, nest: usize, draft: Draft, iterations: Index) -> Lifting<(Kernel, Guard)> {
+    let (kernel, sizes) = with_own_variables(draft.kernel);
+    let (facts, scope) = (&prover.facts, &prover.scopes[nest]);
+    let mut frame_writes: Vec<(i64, i64)> = Vec::new();
+    for (offset, (size, _)) in &scope.classes {
+        match (cell_at(*offset), frame_writes.last_mut()) {
+            (Cell::Frame(start), Some(last)) if last.0 + last.1 == start => last.1 += *size as i64,
+            (Cell::Frame(start), _) => frame_writes.push((start, *size as i64)),
+            _ => {}
+        }
+    }
+    let mut tables: Vec<Table> = Vec::new();
+    for load in &prover.trace.row_loads {
+        let table = table_of(load, &facts.assumed.context)
+            .ok_or_else(|| Stop::decline("the extent of a table of rows could not be found"))?;
+        match tables
+            .iter_mut()
+            .find(|known| (&known.address, known.step, known.pitch) == (&table.address, table.step, table.pitch))
+        {
+            Some(known) => {
+                (known.first, known.last) = (
+                    Index::least([known.first.clone(), table.first]),
+                    Index::greatest([known.last.clone(), table.last]),
+                )
+            }
+            None => tables.push(table),
+        }
+    }
+    let mut guard = Guard {
+        inputs: facts.inputs.clone(),
+        params: facts.assumed.params.clone(),
+        // The context comes first: it keeps the parameters small enough for the other conditions to be exact.
+        conditions: [vec![facts.assumed.context.to_cond()], facts.assumed.conditions.clone()].concat(),
+        checks: facts.assumed.checks.clone(),
+        tables,
+        iterations,
+        period: prover.hints.period as u64,
+        steps: prover.steps(nest),
+        frame_writes,
+        sizes,
+        scalars: draft.scalars,
+        arrays: kernel.arrays.iter().cloned().zip(draft.bindings).collect(),
+        speculative: draft.speculative,
+        functions: draft.functions,
+        work: Work::of(&kernel),
+    };
+    drop_unused_inputs(&mut guard);
+    Ok((kernel, guard))
+}
+
+fn table_of(load: &RowLoad, context: &Set) -> Option<Table> {
+    let domain = load.domain.intersect(context);
+    let least = |index: Index| Set::glue(domain.least(COUNT, &index));
+    Some(Table { first: least(load.entry.clone())?, last: -least(-load.entry.clone())?, ..load.table.clone() })
+}
+
+/// Keeps the parameters that the kernel uses as its sizes, and gives those in terms of the guard's variables.
+fn with_own_variables(mut kernel: Kernel) -> (Kernel, Vec<Index>) {
+    let requires = Set::new(DIMS, &std::mem::replace(&mut kernel.requires, Cond::TRUE));
+    let used = RefCell::new(BTreeSet::new());
+    kernel.substitute(&|var| {
+        used.borrow_mut().insert(var);
+        Index::var(var)
+    });
+    let used: Vec<usize> = used.into_inner().into_iter().filter(|var| *var < PARAMS).collect();
+    let unused = (0..PARAMS).filter(|var| !used.contains(var));
+    kernel.requires = unused.fold(requires, |set, var| set.exists(var..var + 1)).coalesce().to_cond();
+    kernel.substitute(&|var| {
+        Index::var(used.iter().position(|size| *size == var).unwrap_or(used.len() + (var + 1).saturating_sub(COUNTERS)))
+    });
+    kernel.sizes = (0..used.len()).map(|n| format!("p{n}")).chain(["count".into()]).collect();
+    (kernel, used.into_iter().map(Index::var).collect())
+}
+
+/// Applies `change` to the variables everywhere but in the inputs' own addresses.
+fn substitute(guard: &mut Guard, change: &dyn Fn(usize) -> usize) {
+    let value = |var| Index::var(change(var));
+    let addresses = guard
+        .arrays
+        .iter_mut()
+        .filter_map(|(_, binding)| if let Binding::Address(address) = binding { Some(address) } else { None });
+    let tables = guard.tables.iter_mut().flat_map(|table| [&mut table.address, &mut table.origin]);
+    let lists = [&mut guard.params, &mut guard.scalars, &mut guard.functions].into_iter().flatten();
+    addresses.chain(tables).chain(lists).for_each(|index| *index = index.substitute(&value));
+    guard.conditions.iter_mut().for_each(|cond| *cond = cond.substitute(&value));
+    for node in guard.checks.iter_mut().flat_map(|check| &mut check.nodes) {
+        if let Value::Scalar(input) = &mut node.value {
+            *input = change(INPUTS + *input) - INPUTS;
+        }
+    }
+}
+
+/// Loose passes read many cells that turn out to be data.
+fn drop_unused_inputs(guard: &mut Guard) {
+    let used = RefCell::new(BTreeSet::new());
+    let mark = |var: usize| {
+        used.borrow_mut().insert(var);
+        var
+    };
+    substitute(guard, &mark);
+    for (n, input) in guard.inputs.iter().enumerate().rev() {
+        let is_used = used.borrow().contains(&(INPUTS + n));
+        if let (Source::Memory(address), true) = (&input.source, is_used) {
+            address.any_var(&|var| mark(var) == usize::MAX);
+        }
+    }
+    let used: Vec<usize> = used.into_inner().into_iter().filter(|var| *var >= INPUTS).collect();
+    let renumber = |var: usize| used.binary_search(&var).map_or(var, |n| INPUTS + n);
+    substitute(guard, &renumber);
+    guard.inputs = used.iter().map(|var| guard.inputs[var - INPUTS].clone()).collect();
+    for input in &mut guard.inputs {
+        if let Source::Memory(address) = &mut input.source {
+            *address = address.substitute(&|var| Index::var(renumber(var)));
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Makes sure that the registers and slots which a kernel leaves stale do not matter.
+//!
+//! The original runs the last iterations itself. That refreshes most scratch values, and the rest must be dead.
+
+use super::dataflow::Temp;
+use crate::Lifting;
+use crate::code::graph::NodeId;
+use crate::code::liveness::{register_is_live, slot_is_live};
+use crate::prove::state::{State, cell_at};
+use crate::prove::value::{Kind, Val};
+use crate::prove::{COUNTERS, Class, DIMS, Prover};
+use crate::x86::register_at;
+use outboard_ir::{Cond, Index};
+use outboard_isl::Set;
+use outboard_link::Cell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+const MARGINS: [i64; 7] = [0, 1, 2, 4, 8, 16, 33];
+
+/// For each byte of state, the parameters for which it is stale at the top of an iteration.
+type Stale = BTreeMap<i64, Set>;
+
+struct Taint<'r, 'a> {
+    prover: &'r mut Prover<'a>,
+    nest: usize,
+    stale: &'r Stale,
+    known: HashMap<Val, Option<Set>>,
+    /// The stale cells that were met.
+    met: BTreeSet<Val>,
+}
+
+fn either(a: Option<Set>, b: Option<Set>) -> Option<Set> {
+    match (a, b) {
+        (Some(a), Some(b)) => Some(if a.is_plainly(&b) { a } else { a.union(&b).coalesce() }),
+        (a, b) => a.or(b),
+    }
+}
+
+impl Taint<'_, '_> {
+    /// The iterations in which `value` may come from a stale cell.
+    fn of(&mut self, value: Val) -> Option<Set> {
+        if let Some(known) = self.known.get(&value) {
+            return known.clone();
+        }
+        let node = self.prover.values[value].clone();
+        let tainted = match node.kind {
+            Kind::Phi { scope, offset } if scope == self.nest => {
+                let bytes = self.stale.range(offset..offset + node.size as i64);
+                let tainted = bytes.fold(None, |all, (_, set)| either(all, Some(set.clone())));
+                self.met.extend(tainted.is_some().then_some(value));
+                tainted
+            }
+            Kind::Phi { scope, .. } => self.of_inner_phi(value, scope),
+            Kind::Choice(cond, yes, no) => {
+                either(self.of(yes).map(|set| set.and(&cond)), self.of(no).map(|set| set.and(&cond.negated())))
+            }
+            Kind::Exit(exit, inner) => self.of(inner).map(|set| {
+                let (scope, taken) = &self.prover.exits[exit];
+                set.intersect(taken).exists(self.prover.scopes[*scope].counter()..DIMS)
+            }),
+            _ => {
+                self.prover.values.operands(value).into_iter().fold(None, |all, operand| either(all, self.of(operand)))
+            }
+        };
+        let tainted = tainted.filter(|set| !set.is_empty());
+        self.known.insert(value, tainted.clone());
+        tainted
+    }
+
+    fn of_inner_phi(&mut self, phi: Val, scope: usize) -> Option<Set> {
+        let (initial, latch) = self.prover.phi_inputs(phi)?;
+        let counter = self.prover.scopes[scope].counter();
+        let first = self.of(initial).map(|set| set.and(&Index::var(counter).equals(0)));
+        let reach = self.prover.reachable(latch.into_iter().collect());
+        let is_own =
+            |value: &Val| matches!(self.prover.values[*value].kind, Kind::Phi { scope: own, .. } if own == scope);
+        if !reach.iter().any(is_own) {
+            let later = latch.and_then(|latch| self.of(latch));
+            return either(
+                first,
+                later.map(|set| set.replace(counter, &(Index::var(counter) - 1)).and(&Index::var(counter).at_least(1))),
+            );
+        }
+        // A value that goes round the loop is taken to be tainted by all that enters the loop from outside.
+        let before = self.prover.scopes[scope].before;
+        let mut direct = BTreeSet::new();
+        let (mut work, mut seen) = (vec![phi], BTreeSet::new());
+        while let Some(value) = work.pop() {
+            if self.prover.values[value].place <= before {
+                direct.insert(value);
+            } else if seen.insert(value) {
+                work.extend(self.prover.sources(value));
+            }
+        }
+        direct.into_iter().fold(None, |all, value| either(all, self.of(value)))
+    }
+
+    /// The cells of `state` that are tainted in outer iteration `iteration`, by parameters.
+    fn after(&mut self, state: &State, cells: &[(i64, usize)], iteration: &Index) -> Vec<((i64, usize), Set, Val)> {
+        let now = state
+            .domain
+            .and(&Index::var(COUNTERS).equals(iteration.clone()))
+            .intersect(&self.prover.facts.assumed.context);
+        let mut tainted = Vec::new();
+        for &(offset, size) in cells {
+            let value = state.read(&mut self.prover.values, offset, size);
+            let set = self.of(value).map(|set| set.intersect(&now).exists(COUNTERS..DIMS).coalesce());
+            tainted.extend(set.filter(|set| !set.is_empty()).map(|set| ((offset, size), set, value)));
+        }
+        tainted
+    }
+}
+
+fn is_live(prover: &Prover, exit: NodeId, byte: i64) -> bool {
+    let node = &prover.graph.nodes[exit];
+    let (module, from) = (prover.module, node.instruction.ip());
+    let calls = !prover.trace.imports.is_empty() || prover.graph.nodes.iter().any(|node| !node.callers.is_empty());
+    match cell_at(byte) {
+        _ if !node.callers.is_empty() => true,
+        Cell::Register(offset) => register_is_live(module, from, register_at(offset).0, register_at(offset).1),
+        // A function that makes calls keeps nothing below its stack pointer.
+        Cell::Frame(offset) => !(offset < 0 && calls) && slot_is_live(module, from, offset, prover.frame_pointer),
+    }
+}
+
+/// How many whole iterations to leave to the original, or else the cells that the kernel must deliver.
+pub fn margin(
+    prover: &mut Prover,
+    nest: usize,
+    exits: &[(NodeId, State)],
+    temps: &[Temp],
+) -> Lifting<Result<i64, Vec<Val>>> {
+    let scope = prover.scopes[nest].clone();
+    let Some(latch) = &scope.latch else { return Ok(Ok(0)) };
+    let delivered =
+        |byte: &i64| temps.iter().any(|temp| temp.cell.is_some_and(|at| (at..at + temp.size as i64).contains(byte)));
+    let carried = scope.classes.iter().filter(|(_, class)| class.1 == Class::Carried);
+    let mut cells: Vec<(i64, usize)> = carried.map(|(offset, class)| (*offset, class.0)).collect();
+    let everywhere = Set::new(DIMS, &Cond::TRUE);
+    let bytes = |(offset, size): (i64, usize)| offset..offset + size as i64;
+    let all: Stale = cells
+        .iter()
+        .copied()
+        .flat_map(bytes)
+        .filter(|byte| !delivered(byte))
+        .map(|byte| (byte, everywhere.clone()))
+        .collect();
+    cells.extend(exits.iter().flat_map(|exit| exit.1.changes(&scope.entry)));
+    cells.sort_unstable();
+    cells.dedup();
+    let mut live = HashMap::new();
+    let mut culprits = Vec::new();
+    for margin in MARGINS {
+        let mut stale = all.clone();
+        for back in (1..=margin).rev() {
+            let mut taint = Taint { prover, nest, stale: &stale, known: HashMap::new(), met: BTreeSet::new() };
+            let mut next = Stale::new();
+            for (cell, set, _) in taint.after(latch, &cells, &(scope.last.clone() - back)) {
+                for byte in bytes(cell) {
+                    let merged = either(next.remove(&byte), Some(set.clone()));
+                    next.extend(merged.map(|set| (byte, set)));
+                }
+            }
+            stale = next;
+        }
+        let mut harmful = Vec::new();
+        for (exit, state) in exits {
+            let mut taint = Taint { prover, nest, stale: &stale, known: HashMap::new(), met: BTreeSet::new() };
+            for (cell, set, value) in taint.after(state, &cells, &scope.last) {
+                if *live
+                    .entry((*exit, cell))
+                    .or_insert_with(|| bytes(cell).step_by(4).any(|byte| is_live(prover, *exit, byte)))
+                {
+                    harmful.push((set, value));
+                }
+            }
+        }
+        let (possible, remote): (Vec<_>, Vec<_>) =
+            harmful.into_iter().partition(|(set, _)| prover.facts.is_possible(set));
+        if possible.is_empty() {
+            remote.iter().try_for_each(|(set, _)| prover.facts.rule_out(set).map(drop))?;
+            return Ok(Ok(margin));
+        }
+        let mut taint = Taint { prover, nest, stale: &stale, known: HashMap::new(), met: BTreeSet::new() };
+        possible.iter().for_each(|(_, value)| drop(taint.of(*value)));
+        culprits = taint.met.into_iter().collect();
+        if prover.facts.is_possible(&everywhere.and(&scope.last.clone().at_most(4 * margin))) {
+            break;
+        }
+    }
+    Ok(Err(culprits))
+}

@@ -1,0 +1,91 @@
+//! From the proof's stores and values to a kernel and its guard.
+
+mod build;
+mod dataflow;
+mod emit;
+mod guard;
+mod leftovers;
+mod matching;
+mod regions;
+mod reroll;
+mod subscripts;
+mod webs;
+
+use crate::code::graph::NodeId;
+use crate::prove::Prover;
+use crate::prove::state::State;
+use crate::prove::value::{Kind, Val};
+use crate::{Lifting, Stop};
+use outboard_ir::{Kernel, Statement};
+use outboard_isl::Set;
+use outboard_link::Guard;
+use std::collections::BTreeSet;
+
+/// A place, and a rank among the stores at that place.
+type Order = (usize, usize);
+
+/// A statement that reads memory and stores at one instant. Until the kernel is written, an access to a region
+/// has one subscript, its offset in bytes, and an access to a temporary has none.
+#[derive(Clone)]
+struct Line {
+    /// The scopes around it, outermost first.
+    path: Vec<usize>,
+    order: Order,
+    domain: Set,
+    statement: Statement,
+}
+
+impl Prover<'_> {
+    /// A loop-carried value before the loop, and at the end of its body.
+    fn phi_inputs(&mut self, phi: Val) -> Option<(Val, Option<Val>)> {
+        let (Kind::Phi { scope, offset }, size) = (&self.values[phi].kind, self.values[phi].size) else { return None };
+        let (scope, offset) = (&self.scopes[*scope], *offset);
+        let latch = scope.latch.as_ref().map(|latch| latch.read(&mut self.values, offset, size));
+        Some((scope.entry.read(&mut self.values, offset, size), latch))
+    }
+
+    fn sources(&mut self, value: Val) -> Vec<Val> {
+        match self.phi_inputs(value) {
+            Some((initial, latch)) => [initial].into_iter().chain(latch).collect(),
+            None => self.values.operands(value),
+        }
+    }
+
+    /// Everything that `roots` are computed from, across iterations too.
+    fn reachable(&mut self, mut roots: Vec<Val>) -> BTreeSet<Val> {
+        let mut seen = BTreeSet::new();
+        while let Some(value) = roots.pop() {
+            if seen.insert(value) {
+                roots.extend(self.sources(value));
+            }
+        }
+        seen
+    }
+
+    fn path_of(&self, scope: usize) -> Vec<usize> {
+        let outwards = std::iter::successors(Some(scope), |scope| Some(self.scopes[*scope].parent));
+        let mut path: Vec<usize> = outwards.take_while(|scope| *scope != 0).collect();
+        path.reverse();
+        path
+    }
+}
+
+pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> Lifting<(Kernel, Guard)> {
+    let mut results = Vec::new();
+    let (regions, mut flow, margin) = loop {
+        let regions = regions::Regions::find(prover, &results)?;
+        let flow = dataflow::solve(prover, &regions, &results)?;
+        match leftovers::margin(prover, nest, exits, &flow.temps)? {
+            Ok(margin) => break (regions, flow, margin),
+            Err(more) if results.len() < 8 => results.extend(more),
+            Err(_) => return Err(Stop::decline("it leaves values in registers that a kernel cannot reproduce")),
+        }
+    };
+    if flow.lines.is_empty() {
+        return Err(Stop::decline("it stores nothing"));
+    }
+    reroll::reroll(prover, &mut flow)?;
+    let iterations = prover.scopes[nest].last.clone() - margin;
+    let draft = emit::emit(prover, &regions, &flow, &iterations)?;
+    guard::finish(prover, nest, draft, iterations)
+}

@@ -1,0 +1,100 @@
+//! Vector operands as lists of lanes.
+
+use super::{Cpu, offset_of};
+use crate::Lifting;
+use crate::prove::value::Val;
+use iced_x86::{EncodingKind, OpKind};
+
+/// Most shuffles work within blocks of this many bytes.
+pub const BLOCK: usize = 16;
+
+impl Cpu<'_, '_> {
+    pub(super) fn is_legacy(&self) -> bool {
+        self.instruction.encoding() == EncodingKind::Legacy
+    }
+
+    pub(super) fn is_vector(&self, operand: u32) -> bool {
+        self.instruction.op_register(operand).is_vector_register()
+    }
+
+    pub(super) fn is_memory(&self, operand: u32) -> bool {
+        self.instruction.op_kind(operand) == OpKind::Memory
+    }
+
+    /// The first of two sources: the destination itself in the legacy encoding.
+    pub(super) fn first_source(&self) -> u32 {
+        u32::from(!self.is_legacy())
+    }
+
+    pub(super) fn immediate(&self) -> Option<usize> {
+        self.instruction.try_immediate(self.instruction.op_count().checked_sub(1)?).ok().map(|bits| bits as u8 as usize)
+    }
+
+    /// The first `count` lanes of an operand.
+    pub(super) fn lanes(&mut self, operand: u32, size: usize, count: usize) -> Lifting<Vec<Val>> {
+        let step = if self.is_memory(operand) && self.instruction.is_broadcast() { 0 } else { size };
+        let offsets = (0..count).map(|lane| (lane * step) as i64);
+        if self.is_memory(operand) {
+            let (address, element) = (self.address()?, self.instruction.memory_size().element_size());
+            if step == 0 && element != size {
+                return Err(self.unsupported());
+            }
+            return offsets.map(|offset| self.prover.load(self.state, address.clone() + offset, size)).collect();
+        }
+        let start = offset_of(self.instruction.op_register(operand));
+        Ok(offsets.map(|offset| self.prover.read(self.state, start + offset, size)).collect())
+    }
+
+    /// As many lanes as the destination has.
+    pub(super) fn whole(&mut self, operand: u32, size: usize) -> Lifting<Vec<Val>> {
+        self.lanes(operand, size, self.size(0) / size)
+    }
+
+    pub(super) fn sources(&mut self, size: usize) -> Lifting<(Vec<Val>, Vec<Val>)> {
+        Ok((self.whole(self.first_source(), size)?, self.whole(self.first_source() + 1, size)?))
+    }
+
+    /// Writes the destination. What is left of a register's first block becomes zero, and so does the rest
+    /// unless the encoding is legacy.
+    pub(super) fn set_lanes(&mut self, lanes: &[Val]) -> Lifting<()> {
+        let mut offset = 0;
+        if self.is_memory(0) {
+            let address = self.address()?;
+            let place = self.prover.advance(self.state);
+            for lane in lanes {
+                self.prover.store_at(place, self.state, address.clone() + offset as i64, *lane)?;
+                offset += self.prover.values[*lane].size;
+            }
+            return Ok(());
+        }
+        let start = offset_of(self.instruction.op0_register());
+        let end = if self.is_legacy() { BLOCK } else { self.prover.vector_bytes };
+        let mut lanes = lanes.iter().copied();
+        while offset < end {
+            let lane = lanes.next().unwrap_or_else(|| self.constant(1 << (offset | 8).trailing_zeros(), 0));
+            self.prover.write(self.state, start + offset as i64, lane);
+            offset += self.prover.values[lane].size;
+        }
+        Ok(())
+    }
+
+    /// Writes one lane, and takes the rest of the first block from `others`.
+    pub(super) fn set_lane(&mut self, at: usize, value: Val, others: u32) -> Lifting<()> {
+        let (size, target) = (self.prover.values[value].size, self.instruction.op0_register());
+        if self.instruction.op_register(others) != target {
+            let kept = self.lanes(others, 8, 2)?;
+            self.set_lanes(&kept)?;
+        } else if !self.is_legacy() {
+            self.clear_above_first_block(offset_of(target));
+        }
+        self.prover.write(self.state, offset_of(target) + (at * size) as i64, value);
+        Ok(())
+    }
+
+    pub(super) fn clear_above_first_block(&mut self, register: i64) {
+        let zero = self.constant(8, 0);
+        for offset in (BLOCK..self.prover.vector_bytes).step_by(8) {
+            self.prover.write(self.state, register + offset as i64, zero);
+        }
+    }
+}

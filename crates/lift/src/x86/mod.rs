@@ -1,0 +1,197 @@
+//! What each x86-64 instruction does to the state. `crate::probe` lets tests compare this with the processor.
+
+mod calls;
+mod flags;
+mod general;
+mod lanes;
+mod shuffle;
+mod vector;
+
+pub use flags::Flags;
+
+use crate::code::graph::{Flow, Node};
+use crate::prove::Prover;
+use crate::prove::state::State;
+use crate::prove::value::Val;
+use crate::{Lifting, Stop};
+use iced_x86::{Instruction, Mnemonic, OpKind, Register};
+use outboard_ir::Index;
+use outboard_link::registers;
+
+/// A register's offset in the state.
+pub fn offset_of(register: Register) -> i64 {
+    let high_byte = matches!(register, Register::AH | Register::BH | Register::CH | Register::DH);
+    let offset = match register.full_register() {
+        full if full.is_zmm() => registers::VECTORS + full.number() * registers::VECTOR_BYTES,
+        full => full.number() * 8 + usize::from(high_byte),
+    };
+    offset as i64
+}
+
+/// The full register that holds a byte of the state, and the byte's position in it.
+pub fn register_at(offset: usize) -> (Register, usize) {
+    match offset.checked_sub(registers::VECTORS) {
+        Some(at) => (Register::ZMM0 + (at / registers::VECTOR_BYTES) as u32, at % registers::VECTOR_BYTES),
+        None => (Register::RAX + (offset / 8) as u32, offset % 8),
+    }
+}
+
+fn name_of(instruction: &Instruction) -> String {
+    format!("{:?}", instruction.mnemonic()).to_lowercase()
+}
+
+/// One instruction being run.
+struct Cpu<'r, 'a> {
+    prover: &'r mut Prover<'a>,
+    state: &'r mut State,
+    instruction: &'r Instruction,
+}
+
+impl Prover<'_> {
+    /// Runs any instruction but a conditional branch.
+    pub fn execute(&mut self, node: &Node, state: &mut State) -> Lifting<()> {
+        let mut cpu = Cpu { prover: self, state, instruction: &node.instruction };
+        match &node.flow {
+            Flow::Opaque(why) => Err(Stop::decline(why)),
+            Flow::Enter => {
+                let after = cpu.prover.module_address(node.instruction.next_ip());
+                let after = cpu.prover.values.int(8, after);
+                cpu.push(after)
+            }
+            Flow::Return => cpu.return_to(node),
+            Flow::Import { name, tail } => {
+                cpu.call_import(name)?;
+                if *tail { cpu.return_to(node) } else { Ok(()) }
+            }
+            Flow::Plain | Flow::Branch => cpu.run(),
+        }
+    }
+}
+
+impl Cpu<'_, '_> {
+    fn run(&mut self) -> Lifting<()> {
+        use Mnemonic::*;
+        let instruction = self.instruction;
+        let registers = || (0..instruction.op_count()).map(|operand| instruction.op_register(operand));
+        let ignored = [Nop, Reservednop, Endbr64, Jmp, Prefetcht0, Prefetcht1, Prefetcht2, Prefetchnta, Prefetchw];
+        if ignored.contains(&instruction.mnemonic()) {
+            Ok(())
+        } else if name_of(instruction).starts_with('f') {
+            Err(Stop::decline("it uses x87 (long double) arithmetic"))
+        } else if instruction.has_lock_prefix() {
+            Err(Stop::decline("it uses atomic instructions"))
+        } else if instruction.op_mask() != Register::None || registers().any(|r| r.is_k() || r.is_mm() || r.is_tmm()) {
+            Err(Stop::decline("it uses AVX-512 mask registers or MMX"))
+        } else if instruction.rounding_control() != iced_x86::RoundingControl::None
+            || instruction.suppress_all_exceptions()
+        {
+            Err(self.unsupported())
+        } else if registers().any(Register::is_vector_register) || instruction.mnemonic() == Vzeroupper {
+            self.vector()
+        } else if registers().all(|register| register.is_gpr() || register == Register::None) {
+            self.general()
+        } else {
+            Err(self.unsupported())
+        }
+    }
+
+    fn unsupported(&self) -> Stop {
+        Stop::Decline(format!("it uses the instruction `{}`, which is not supported", name_of(self.instruction)))
+    }
+
+    fn return_to(&mut self, node: &Node) -> Lifting<()> {
+        let address = self.pop()?;
+        let address = self.prover.index_of(address, &self.state.domain)?;
+        match node.callers.last() {
+            Some(expected) if address == Some(self.prover.module_address(*expected)) => Ok(()),
+            _ => Err(Stop::decline("a function in it returns to somewhere unexpected")),
+        }
+    }
+
+    fn register(&mut self, register: Register) -> Val {
+        self.prover.read(self.state, offset_of(register), register.size())
+    }
+
+    fn set_register(&mut self, register: Register, value: Val) {
+        self.prover.write(self.state, offset_of(register), value);
+        if register.size() == 4 {
+            let zero = self.constant(4, 0);
+            self.prover.write(self.state, offset_of(register) + 4, zero);
+        }
+    }
+
+    fn constant(&mut self, size: usize, bits: u64) -> Val {
+        self.prover.values.constant(size, bits)
+    }
+
+    fn pointer(&mut self, register: Register) -> Lifting<Index> {
+        let value = self.register(register);
+        self.prover.address_of(value, &self.state.domain)
+    }
+
+    fn set_pointer(&mut self, register: Register, address: Index) {
+        let value = self.prover.values.int(8, address);
+        self.set_register(register, value);
+    }
+
+    fn push(&mut self, value: Val) -> Lifting<()> {
+        let top = self.pointer(Register::RSP)? - 8;
+        self.set_pointer(Register::RSP, top.clone());
+        self.prover.store(self.state, top, value)
+    }
+
+    fn pop(&mut self) -> Lifting<Val> {
+        let top = self.pointer(Register::RSP)?;
+        self.set_pointer(Register::RSP, top.clone() + 8);
+        self.prover.load(self.state, top, 8)
+    }
+
+    fn address(&mut self) -> Lifting<Index> {
+        let instruction = self.instruction;
+        if matches!(instruction.segment_prefix(), Register::FS | Register::GS) {
+            return Err(Stop::decline("it uses thread-local storage or a stack canary"));
+        }
+        if instruction.memory_base() == Register::RIP {
+            return Ok(self.prover.module_address(instruction.ip_rel_memory_address()));
+        }
+        let mut address = Index::from(instruction.memory_displacement64() as i64);
+        for (register, scale) in
+            [(instruction.memory_base(), 1), (instruction.memory_index(), instruction.memory_index_scale())]
+        {
+            match register {
+                Register::None => {}
+                _ if register.is_gpr64() => address = address + self.pointer(register)? * scale.into(),
+                _ => return Err(self.unsupported()),
+            }
+        }
+        Ok(address)
+    }
+
+    fn size(&self, operand: u32) -> usize {
+        match self.instruction.op_kind(operand) {
+            OpKind::Register => self.instruction.op_register(operand).size(),
+            _ => self.instruction.memory_size().size(),
+        }
+    }
+
+    /// A general register, memory, or an immediate widened to `size`.
+    fn operand(&mut self, operand: u32, size: usize) -> Lifting<Val> {
+        match (self.instruction.op_kind(operand), self.instruction.try_immediate(operand)) {
+            (OpKind::Register, _) => {
+                Ok(self.prover.read(self.state, offset_of(self.instruction.op_register(operand)), size))
+            }
+            (OpKind::Memory, _) => self.address().and_then(|address| self.prover.load(self.state, address, size)),
+            (_, Ok(bits)) => Ok(self.constant(size, bits)),
+            _ => Err(self.unsupported()),
+        }
+    }
+
+    fn set_operand(&mut self, operand: u32, value: Val) -> Lifting<()> {
+        if self.instruction.op_kind(operand) == OpKind::Register {
+            self.set_register(self.instruction.op_register(operand), value);
+            return Ok(());
+        }
+        let address = self.address()?;
+        self.prover.store(self.state, address, value)
+    }
+}

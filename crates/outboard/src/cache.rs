@@ -1,0 +1,183 @@
+//! Compiled kernels, kept between runs. The cache is disposable.
+//!
+//! An entry is one file, written whole and then renamed, so runs can share the cache without locks. Its name starts
+//! with a key for the module, the processor and this build. Its checksum covers that name and the module's contents.
+
+use crate::Failure;
+use outboard_link::{Plan, decode, encode};
+use serde::{Deserialize, Serialize};
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::{Duration, SystemTime};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
+
+const MAX_BYTES: u64 = 128 << 20;
+const MAX_FILES: usize = 4000;
+/// The endings of the files that Outboard makes. It touches no others.
+const ENDINGS: [&str; 3] = ["entry", "agent", "partial"];
+
+#[derive(Serialize, Deserialize)]
+pub enum Finding {
+    Kernel {
+        plan: Box<Plan>,
+        streams: bool,
+    },
+    /// Only for reasons that took long to find.
+    Declined(String),
+    /// It was being worked on, perhaps as the program ended.
+    Hot,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    /// A hash of the whole module.
+    pub contents: u128,
+    pub header: u64,
+    /// The first instruction of the loop that the nest is called in or lies in.
+    pub parent: Option<u64>,
+    pub place: String,
+    pub finding: Finding,
+}
+
+pub struct Cache {
+    folder: PathBuf,
+    /// The names that were there at the start.
+    names: Vec<String>,
+}
+
+fn folder() -> Result<PathBuf, String> {
+    let set = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let standard =
+        || set("XDG_CACHE_HOME").filter(|path| path.is_absolute()).or_else(|| Some(set("HOME")?.join(".cache")));
+    let folder = set("OUTBOARD_CACHE_DIR").or_else(|| Some(standard()?.join("outboard")));
+    folder
+        .and_then(|folder| std::path::absolute(folder).ok())
+        .ok_or_else(|| "there is no cache folder: set OUTBOARD_CACHE_DIR".into())
+}
+
+/// The cache holds code that programs will run, so nobody else may be able to write to it.
+pub fn private_folder() -> Result<PathBuf, String> {
+    let folder = folder()?;
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder).and_then(|()| fs::metadata(&folder));
+    let about = made.map_err(|why| format!("the cache folder {} cannot be used: {why}", folder.display()))?;
+    if about.uid() != outboard_runtime::supervise::user_id() || about.mode() & 0o022 != 0 {
+        return Err(format!(
+            "the cache folder {} is not used, because others can write to it: own it and `chmod 700` it",
+            folder.display()
+        ));
+    }
+    Ok(folder)
+}
+
+pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::Builder::new().prefix("").suffix(".partial").tempfile_in(path.parent().unwrap_or(path))?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+fn own_files(folder: &Path) -> Vec<PathBuf> {
+    let all = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut own: Vec<PathBuf> =
+        all.filter(|path| path.extension().is_some_and(|ending| ENDINGS.iter().any(|own| ending == *own))).collect();
+    own.sort();
+    own
+}
+
+fn checksum(name: &str, body: &[u8]) -> [u8; 16] {
+    xxh3_128_with_seed(body, xxh3_64(format!("{}{name}", env!("OUTBOARD_BUILD")).as_bytes())).to_le_bytes()
+}
+
+fn read(path: &Path) -> Option<Entry> {
+    let bytes = fs::read(path).ok()?;
+    let (sum, body) = bytes.split_first_chunk::<16>()?;
+    decode(body).filter(|_| checksum(&path.file_name().unwrap_or_default().to_string_lossy(), body) == *sum)
+}
+
+impl Cache {
+    pub fn open() -> Result<Cache, String> {
+        let folder = private_folder()?;
+        let names = own_files(&folder).iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect();
+        Ok(Cache { folder, names })
+    }
+
+    /// The entries under `key`, oldest first. Damaged ones are removed.
+    pub fn entries(&self, key: u64) -> Vec<Entry> {
+        let prefix = format!("{key:016x}-");
+        let paths = self.names.iter().filter(|name| name.starts_with(&prefix)).map(|name| self.folder.join(name));
+        let load = |path: PathBuf| {
+            let entry = read(&path);
+            // The time of last use decides what is evicted.
+            let _ = if entry.is_some() {
+                fs::File::open(&path).and_then(|file| file.set_modified(SystemTime::now()))
+            } else {
+                fs::remove_file(&path)
+            };
+            entry
+        };
+        paths.filter_map(load).collect()
+    }
+
+    /// A full or read-only cache only means that the next run compiles again.
+    pub fn store(&mut self, key: u64, variant: usize, entry: &Entry) {
+        let name = format!("{key:016x}-{:x}-{variant:02}.entry", entry.header);
+        let body = encode(entry);
+        if write_whole(&self.folder.join(&name), &[&checksum(&name, &body), &body[..]].concat()).is_ok()
+            && !self.names.contains(&name)
+        {
+            self.names.push(name);
+            self.trim();
+        }
+    }
+
+    fn trim(&self) {
+        let described = own_files(&self.folder).into_iter().filter_map(|path| Some((fs::metadata(&path).ok()?, path)));
+        let mut files: Vec<_> = described
+            .filter_map(|(about, path)| Some((about.modified().ok()?.elapsed().unwrap_or_default(), about.len(), path)))
+            .collect();
+        files.sort();
+        let mut total = 0;
+        for (rank, (age, len, path)) in files.into_iter().enumerate() {
+            total += len;
+            let abandoned = path.extension().is_some_and(|ending| ending == "partial") && age > Duration::from_secs(60);
+            let in_use = path.file_name().is_some_and(|name| name == concat!(env!("OUTBOARD_BUILD"), ".agent"));
+            if (total > MAX_BYTES || rank >= MAX_FILES || abandoned) && !in_use {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+}
+
+pub fn list() -> Result<ExitCode, Failure> {
+    let folder = folder()?;
+    let (mut rows, mut bytes) = (Vec::new(), 0);
+    for path in own_files(&folder) {
+        let len = fs::metadata(&path).map_or(0, |about| about.len());
+        bytes += len;
+        if let Some(Entry { place, finding: Finding::Kernel { .. }, .. }) = read(&path) {
+            rows.push(format!("{:>5} KiB  {}\n", len.div_ceil(1024), place.escape_debug()));
+        }
+    }
+    crate::print(&format!(
+        "{}{} kernels; {} KiB in all, in {}\n",
+        rows.concat(),
+        rows.len(),
+        bytes.div_ceil(1024),
+        folder.display()
+    ));
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn clear() -> Result<ExitCode, Failure> {
+    let folder = folder()?;
+    // Running programs start their children with this build's agent, so that stays.
+    let mut files = own_files(&folder);
+    files.retain(|path| !path.ends_with(concat!(env!("OUTBOARD_BUILD"), ".agent")));
+    for path in &files {
+        fs::remove_file(path).map_err(|why| format!("cannot remove {}: {why}", path.display()))?;
+    }
+    crate::print(&format!("removed {} files from {}\n", files.len(), folder.display()));
+    Ok(ExitCode::SUCCESS)
+}

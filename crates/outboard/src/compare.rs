@@ -1,0 +1,92 @@
+//! `outboard compare`: the same command without and with Outboard.
+
+use crate::launch::Run;
+use crate::options::{Mode, RunOptions};
+use crate::program::Program;
+use crate::report::Destination;
+use crate::{Failure, summary};
+use outboard_runtime::supervise::{Supervised, exit_like};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Seek};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitCode, Stdio};
+use std::time::Instant;
+
+const INTERRUPTS: [i32; 2] = [2, 15];
+
+/// Piped input is saved so that both runs can read it. Neither reads a terminal.
+fn saved_input() -> io::Result<Option<File>> {
+    let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let kind = input.metadata()?.file_type();
+    if input.is_terminal() || !kind.is_file() && !kind.is_fifo() {
+        return Ok(None);
+    }
+    let mut saved = tempfile::tempfile()?;
+    io::copy(&mut input, &mut saved)?;
+    Ok(Some(saved))
+}
+
+/// The command, and the files that take its two output streams.
+fn captured(program: &Program, input: &mut Option<File>) -> io::Result<(Command, [File; 2])> {
+    let (mut command, files) = (program.command(), [tempfile::tempfile()?, tempfile::tempfile()?]);
+    let input = input.as_mut().map(|input| input.rewind().and_then(|()| input.try_clone())).transpose()?;
+    command.stdin(input.map_or(Stdio::null(), Stdio::from)).stdout(files[0].try_clone()?).stderr(files[1].try_clone()?);
+    Ok((command, files))
+}
+
+/// The number of the first line that differs.
+fn first_difference(mut a: &File, mut b: &File) -> io::Result<Option<usize>> {
+    a.rewind().and(b.rewind())?;
+    let (mut a, mut b, mut line) = (BufReader::new(a), BufReader::new(b), 1);
+    loop {
+        let (x, y) = (a.fill_buf()?, b.fill_buf()?);
+        let same = x.iter().zip(y).take_while(|(x, y)| x == y).count();
+        if same == 0 {
+            return Ok((!x.is_empty() || !y.is_empty()).then_some(line));
+        }
+        line += x[..same].iter().filter(|byte| **byte == b'\n').count();
+        a.consume(same);
+        b.consume(same);
+    }
+}
+
+pub fn compare(options: &RunOptions) -> Result<ExitCode, Failure> {
+    let program = Program::find(&options.command)?;
+    let destination = options.report.as_deref().map(Destination::open).transpose()?;
+    let no_room = |why: io::Error| format!("cannot keep the program's input and output in temporary files: {why}");
+    let mut input = saved_input().map_err(no_room)?;
+    let (command, plain) = captured(&program, &mut input).map_err(no_room)?;
+    let started = Instant::now();
+    let plain_status = Supervised::spawn(command).map_err(|error| program.cannot_start(&error))?.wait();
+    let plain_seconds = started.elapsed().as_secs_f64();
+    if plain_status.signal().is_some_and(|signal| INTERRUPTS.contains(&signal)) {
+        exit_like(plain_status);
+    }
+    let (command, aided) = captured(&program, &mut input).map_err(no_room)?;
+    let (status, report) = Run::start(&program, command, options, &Mode::Accelerate)?.finish(true);
+    let mut differences = Vec::new();
+    for (stream, (plain, aided)) in ["output", "error"].into_iter().zip(plain.iter().zip(&aided)) {
+        differences.extend(
+            first_difference(plain, aided)
+                .map_err(no_room)?
+                .map(|line| format!("standard {stream} differs from line {line} on")),
+        );
+    }
+    differences.extend(
+        (status != plain_status)
+            .then(|| format!("it ended with {plain_status} alone, and with {status} under Outboard")),
+    );
+    let verdict =
+        if differences.is_empty() { format!("identical output, and {status}") } else { differences.join("; ") };
+    if !options.quiet {
+        crate::print(&summary::summary(&report, &Mode::Accelerate));
+    }
+    let (seconds, speed_up) = (report.seconds, plain_seconds / report.seconds);
+    crate::print(&format!(
+        "alone:         {plain_seconds:.3} s\nwith Outboard: {seconds:.3} s, {speed_up:.2} times as fast\nresult:        {verdict}\n"
+    ));
+    destination.map(|destination| destination.write(&report)).transpose()?;
+    Ok(ExitCode::from(u8::from(!differences.is_empty())))
+}

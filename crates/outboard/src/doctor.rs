@@ -1,0 +1,49 @@
+//! `outboard doctor`: what is usable here, and how to get the rest.
+
+use crate::agent_file::AgentFile;
+use crate::{cache, options};
+use outboard_engine_cpu::{Host, compile, load_llvm};
+use outboard_runtime::Loaded;
+use outboard_runtime::session::Session;
+use std::process::{Command, ExitCode};
+
+const TRIAL_KERNEL: &str = "outboard 1 kernel double { size n out a: f64[n] for i in n { a[i] = a[i] + a[i] } }";
+
+fn engine(host: &Host) -> Result<String, String> {
+    load_llvm()?;
+    let kernel = outboard_ir::parse(TRIAL_KERNEL).map_err(|why| why.to_string())?;
+    let schedule = outboard_schedule::schedule(&kernel, &[1 << 20], &host.target)?;
+    Loaded::new(&compile(&kernel, &schedule, host)?, |_| None)?;
+    Ok(format!("LLVM 19 and {} compile a kernel", outboard_isl::version()))
+}
+
+fn shared_memory() -> Result<String, String> {
+    let session = Session::create().map_err(|why| format!("memfd_create fails: {why}"))?;
+    Session::join(&session.address())
+        .map(|_| "reachable through /proc".into())
+        .ok_or_else(|| "it is out of reach: mount /proc".into())
+}
+
+pub fn doctor() -> ExitCode {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let host = options::vectors().map(|vectors| Host::new(vectors, threads)).map_err(|failure| failure.message);
+    let describe = |host: &Host| {
+        let (l1, l2) = (host.target.l1_bytes >> 10, host.target.l2_bytes >> 10);
+        format!("{threads} usable cores, {}, {l1} KiB L1 and {l2} KiB L2 cache", host.vectors.name())
+    };
+    let linker = Command::new("cc").arg("--version").output().map(|_| "cc is there to link them".into());
+    let checks = [
+        ("processor", true, host.as_ref().map(describe).map_err(String::clone)),
+        ("CPU engine", true, host.and_then(|host| engine(&host))),
+        ("shared memory", true, shared_memory()),
+        ("agent", true, AgentFile::provide().map(|agent| agent.path.to_string_lossy().into())),
+        ("cache", false, cache::private_folder().map(|folder| folder.display().to_string())),
+        (".ll programs", false, linker.map_err(|_| "they need cc (on Debian: apt install gcc)".into())),
+    ];
+    for (name, needed, result) in &checks {
+        let (mark, text) =
+            result.as_ref().map_or_else(|why| (if *needed { "FAIL" } else { "warn" }, why), |found| ("ok", found));
+        crate::print(&format!("{mark:4}  {name:13}  {text}\n"));
+    }
+    ExitCode::from(u8::from(checks.iter().any(|(_, needed, result)| *needed && result.is_err())))
+}

@@ -1,0 +1,32 @@
+//! What the worker has found out about each process. It appends a line whenever that changes, so the launcher has
+//! something to report even if the worker dies.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub enum Line {
+    /// Replaces earlier lines with the same number.
+    Process(usize, Account),
+    Problem(String),
+    Finished,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Account {
+    pub pid: u32,
+    pub program: String,
+    /// Samples of the original code, wherever they fell.
+    pub ticks: u64,
+    pub items: Vec<Item>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Item {
+    pub place: String,
+    pub symbol: Option<String>,
+    pub ticks: u64,
+    /// Where the session counts its launches, if it was given a kernel.
+    pub counters: Option<usize>,
+    /// Why it has no kernel, or why its kernel was not used.
+    pub reason: Option<String>,
+}

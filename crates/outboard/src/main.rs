@@ -1,0 +1,89 @@
+//! The command line, and the worker that it starts.
+//!
+//! Invariants:
+//! - The program's streams, signals and exit status are its own. Outboard writes to standard error only after the
+//!   program has ended, or when it cannot start it.
+//! - The launcher never loads LLVM, except to compile a program that is given as LLVM IR.
+//! - Whatever happens to the worker or the cache, the program runs.
+#![forbid(unsafe_code)]
+
+mod agent_file;
+mod cache;
+mod compare;
+mod doctor;
+mod launch;
+mod ledger;
+mod options;
+mod program;
+mod report;
+mod summary;
+mod worker;
+
+use clap::Parser;
+use options::{CacheAction, Cli, Command, Mode, RunOptions};
+use outboard_runtime::supervise::exit_like;
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+
+/// Outboard's own failure, with the exit status that `env` would give.
+pub struct Failure {
+    status: u8,
+    message: String,
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Failure {
+        Failure { status: 125, message }
+    }
+}
+
+/// Standard output may be a closed pipe, which is no reason to panic.
+fn print(text: &str) {
+    let _ = std::io::stdout().write_all(text.as_bytes());
+}
+
+fn complain(message: &str) {
+    let _ = writeln!(std::io::stderr(), "outboard: {message}");
+}
+
+fn run(options: &RunOptions, mode: Mode) -> Result<ExitCode, Failure> {
+    let program = program::Program::find(&options.command)?;
+    let summarise = !options.quiet && (options.summary || mode != Mode::Accelerate || std::io::stderr().is_terminal());
+    let destination = options.report.as_deref().map(report::Destination::open).transpose()?;
+    let wants_report = summarise || destination.is_some() || options.verify;
+    let (status, report) = launch::Run::start(&program, program.command(), options, &mode)?.finish(wants_report);
+    drop(program);
+    if let Some(Err(why)) = destination.map(|destination| destination.write(&report)) {
+        complain(&why);
+    }
+    if summarise {
+        let _ = std::io::stderr().write_all(summary::summary(&report, &mode).as_bytes());
+    }
+    for region in report.regions.iter().filter(|region| region.mismatches > 0) {
+        complain(&format!(
+            "--verify: the kernel for {} gave another result than the original, which was kept",
+            region.place
+        ));
+    }
+    exit_like(status)
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        let _ = error.print();
+        std::process::exit(if error.use_stderr() { 125 } else { 0 })
+    });
+    let result = match cli.command {
+        Command::Run(options) => run(&options, Mode::Accelerate),
+        Command::Trace { output, options } => launch::trace_mode(output).and_then(|mode| run(&options, mode)),
+        Command::Compare(options) => compare::compare(&options),
+        Command::Doctor => Ok(doctor::doctor()),
+        Command::Cache { action: CacheAction::List } => cache::list(),
+        Command::Cache { action: CacheAction::Clear } => cache::clear(),
+        Command::Worker { settings } => worker::serve(&settings),
+    };
+    result.unwrap_or_else(|failure| {
+        complain(&failure.message);
+        ExitCode::from(failure.status)
+    })
+}

@@ -1,0 +1,136 @@
+//! Finds the program to run, and sees whether the agent can be loaded into it.
+
+use crate::Failure;
+use object::read::elf::{Dyn, ElfFile64, FileHeader, ProgramHeader};
+use object::{Architecture, Endianness, FileKind, Object, ObjectSymbol, ReadCache};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use tempfile::TempDir;
+
+const SET_ID_BITS: u32 = 0o6000;
+
+pub struct Program {
+    path: PathBuf,
+    arguments: Vec<OsString>,
+    /// Holds the executable that was made from LLVM IR.
+    _built: Option<TempDir>,
+}
+
+impl Program {
+    pub fn find(command: &[OsString]) -> Result<Program, Failure> {
+        let (name, arguments) = (Path::new(&command[0]), command.to_vec());
+        if name.extension().is_some_and(|ending| ending == "ll" || ending == "bc") {
+            let (built, path) = build(name)?;
+            return Ok(Program { path, arguments, _built: Some(built) });
+        }
+        let folders = std::env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
+        let runnable = |path: &PathBuf| fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
+        let searched =
+            std::env::split_paths(&folders).map(|folder| Path::new(".").join(folder).join(name)).find(runnable);
+        let has_folder = command[0].as_encoded_bytes().contains(&b'/');
+        Ok(Program { path: searched.filter(|_| !has_folder).unwrap_or(name.into()), arguments, _built: None })
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        command.arg0(&self.arguments[0]).args(&self.arguments[1..]);
+        command
+    }
+
+    pub fn cannot_start(&self, error: &std::io::Error) -> Failure {
+        let name = Path::new(&self.arguments[0]);
+        let is_bare = !self.arguments[0].as_encoded_bytes().contains(&b'/');
+        let (status, why) = match error.kind() {
+            ErrorKind::NotFound if is_bare && name.is_file() => {
+                (127, format!("it is not on PATH; for the file here, write ./{}", name.display()))
+            }
+            ErrorKind::NotFound if self.path.is_file() => (127, "the interpreter that it names was not found".into()),
+            ErrorKind::NotFound => (127, "no such program".into()),
+            ErrorKind::PermissionDenied if self.path.is_dir() => (126, "it is a folder".into()),
+            ErrorKind::PermissionDenied => (126, "it is not executable (permission denied)".into()),
+            _ => (126, error.to_string()),
+        };
+        Failure { status, message: format!("cannot run `{}`: {why}", name.to_string_lossy().escape_debug()) }
+    }
+
+    /// Why the program itself must run unaided, and whether its children may still get the agent.
+    pub fn obstacle(&self) -> Option<(&'static str, bool)> {
+        let file = File::open(&self.path).ok().filter(|_| self.path.is_file())?;
+        let about = file.metadata().ok()?;
+        let changes_user = about.mode() & 0o4000 != 0 && about.uid() != outboard_runtime::supervise::user_id();
+        if changes_user || about.mode() & SET_ID_BITS == 0o2000 {
+            return Some(("it is setuid or setgid, and the system loads no extra library into such programs", false));
+        }
+        let data = ReadCache::new(file);
+        if FileKind::parse(&data).ok()? == FileKind::Elf32 {
+            return Some(("it is a 32-bit program", false));
+        }
+        let elf = ElfFile64::<Endianness, _>::parse(&data).ok()?;
+        if elf.architecture() != Architecture::X86_64 {
+            return Some(("it is not an x86-64 program", false));
+        }
+        let interpreter =
+            elf.elf_program_headers().iter().find_map(|header| header.interpreter(elf.endian(), &data).ok()?);
+        match interpreter {
+            None => Some(("it is statically linked, so no library can be loaded into it", true)),
+            Some(path) if path.windows(4).any(|part| part == b"musl") => {
+                Some(("it uses musl, and the agent needs glibc", false))
+            }
+            Some(_) => is_sanitised(&elf)
+                .then_some(("it is built with a sanitiser, which keeps its own account of memory and threads", false)),
+        }
+    }
+}
+
+fn is_sanitised<'d>(elf: &ElfFile64<'d, Endianness, &'d ReadCache<File>>) -> bool {
+    let (endian, data) = (elf.endian(), elf.data());
+    let needs_runtime = || {
+        let sections = elf.elf_header().sections(endian, data).ok()?;
+        let (entries, strings) = sections.dynamic(endian, data).ok()??;
+        let strings = sections.strings(endian, data, strings).ok()?;
+        let mut names = entries
+            .iter()
+            .filter(|entry| entry.is_string(endian))
+            .filter_map(|entry| strings.get(entry.val32(endian)?).ok());
+        Some(names.any(|name| name.starts_with(b"libasan") || name.starts_with(b"libtsan")))
+    };
+    // Reading every name of a large program would delay its start, and a linked-in runtime has hundreds.
+    let mut some = elf.dynamic_symbols().step_by(elf.elf_dynamic_symbol_table().len() / 64 + 1);
+    needs_runtime() == Some(true)
+        || some.any(|symbol| {
+            symbol.name().is_ok_and(|name| name.starts_with("__interceptor_") || name.starts_with("__sanitizer_"))
+        })
+}
+
+/// Compiles LLVM IR to a native program, which then takes the same path as any other.
+fn build(source: &Path) -> Result<(TempDir, PathBuf), Failure> {
+    let name = source.to_string_lossy();
+    let unrunnable = |status: u8, why: String| Failure { status, message: format!("cannot run `{name}`: {why}") };
+    let text = fs::read(source)
+        .map_err(|why| unrunnable(if why.kind() == ErrorKind::NotFound { 127 } else { 126 }, why.to_string()))?;
+    outboard_engine_cpu::load_llvm()?;
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    let object = outboard_engine_cpu::compile_program(text, &name)
+        .map_err(|why| unrunnable(126, format!("LLVM rejects it:\n{why}")))?;
+    let folder = tempfile::Builder::new()
+        .prefix("outboard")
+        .tempdir()
+        .map_err(|why| format!("cannot make a temporary folder: {why}"))?;
+    let (input, output) = (folder.path().join("input.o"), folder.path().join(source.file_stem().unwrap_or_default()));
+    fs::write(&input, object).map_err(|why| format!("cannot write to a temporary folder: {why}"))?;
+    let link = |libraries: &[&str]| Command::new("cc").arg(&input).arg("-o").arg(&output).args(libraries).output();
+    let linked =
+        link(&["-lm"]).map_err(|why| format!("linking LLVM IR needs `cc` (on Debian: apt install gcc): {why}"))?;
+    if !linked.status.success() && !link(&["-lstdc++", "-lm"]).is_ok_and(|again| again.status.success()) {
+        return Err(unrunnable(
+            126,
+            format!("it does not link:\n{}", String::from_utf8_lossy(&linked.stderr).trim_end()),
+        ));
+    }
+    Ok((folder, output))
+}

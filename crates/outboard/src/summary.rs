@@ -1,0 +1,72 @@
+//! The report as a small table.
+
+use crate::options::Mode;
+use crate::report::{Region, Report, Status};
+
+const MAX_ROWS: usize = 10;
+const MAX_NAME: usize = 40;
+
+/// Names come from the program's files, and must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { '?' } else { c }).collect()
+}
+
+fn place(region: &Region) -> String {
+    let symbol = region.symbol.as_ref().map_or(String::new(), |symbol| format!(" ({symbol:.MAX_NAME$})"));
+    printable(&format!("{}{symbol}", region.place))
+}
+
+fn outcome(region: &Region) -> String {
+    let reason = printable(region.reason.as_deref().unwrap_or_default());
+    match (&region.launches, region.status) {
+        (Some(run), _) => {
+            let (launches, note) =
+                (if run.launches == 1 { "launch" } else { "launches" }, if reason.is_empty() { "" } else { "; " });
+            format!("accelerated: {} {launches} in {:.3} s{note}{reason}", run.launches, run.seconds)
+        }
+        (None, Status::Liftable) => "can be accelerated".into(),
+        _ => format!("declined: {reason}"),
+    }
+}
+
+fn bottom_line(report: &Report, mode: &Mode) -> String {
+    let sum = |part: &dyn Fn(&Region) -> f64| report.regions.iter().map(part).sum::<f64>() + 0.0;
+    if *mode != Mode::Accelerate {
+        let share = sum(&|region| if region.status == Status::Liftable { region.share } else { 0.0 });
+        let limit = if share > 0.99 {
+            "the rest sets no real limit".into()
+        } else {
+            format!("it could run at most {:.1} times as fast", 1.0 / (1.0 - share))
+        };
+        return format!("{:.0}% of the processor time can be accelerated; {limit}.", 100.0 * share);
+    }
+    let in_kernels = sum(&|region| region.launches.as_ref().map_or(0.0, |run| run.seconds));
+    if in_kernels == 0.0 {
+        return format!("Nothing was accelerated in this run of {:.2} s.", report.seconds);
+    }
+    let waiting = sum(&|region| if region.status == Status::Accelerated { region.original_seconds } else { 0.0 });
+    let declined = sum(&|region| if region.status == Status::Declined { region.original_seconds } else { 0.0 });
+    format!(
+        "Saved about {:.2} s (an estimate). Of the {:.2} s that remain: {in_kernels:.2} s in kernels, {waiting:.2} s in the same \
+         loops unaided, {declined:.2} s in declined code, {:.2} s elsewhere.",
+        report.saved_seconds.max(0.0),
+        report.seconds,
+        (report.seconds - in_kernels - waiting - declined).max(0.0),
+    )
+}
+
+pub fn summary(report: &Report, mode: &Mode) -> String {
+    let shown = &report.regions[..report.regions.len().min(MAX_ROWS)];
+    let width = shown.iter().map(|region| place(region).chars().count()).max().unwrap_or(0);
+    let mut lines: Vec<String> =
+        shown.iter().map(|r| format!("  {:width$}  {:4.0}%  {}", place(r), 100.0 * r.share, outcome(r))).collect();
+    if !lines.is_empty() {
+        lines.insert(0, format!("  {:width$}  share  what was done", "where"));
+    }
+    if report.regions.len() > shown.len() {
+        lines.push(format!("  and {} more, which --report lists", report.regions.len() - shown.len()));
+    }
+    lines.extend(report.problems.iter().map(|problem| format!("outboard: {}", printable(problem))));
+    lines.push(format!("outboard: {}\n", bottom_line(report, mode)));
+    lines.join("\n")
+}

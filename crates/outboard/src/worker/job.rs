@@ -1,0 +1,151 @@
+//! Lifts, schedules and compiles one nest, on a thread of its own.
+
+use super::library::Library;
+use super::regions::place;
+use outboard_engine_cpu::{Host, compile, load_llvm, translate};
+use outboard_lift::{Declined, Lifted, Nest, lift};
+use outboard_link::{Plan, Snapshot};
+use outboard_runtime::session::Session;
+use outboard_schedule::schedule;
+use std::io::Write;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+/// The lifter recurses along expressions.
+const STACK_BYTES: usize = 256 << 20;
+/// The agent answers at its next tick, so this long means that the program has stopped computing.
+const FETCH_TIME: Duration = Duration::from_millis(250);
+/// With fewer, the iteration that is left to the original costs too much, and an inner loop does better.
+const LEAST_ITERATIONS: u64 = 4;
+/// One iteration is the shortest launch, and signals wait for a launch.
+const MAX_ITERATION_WORK: u64 = 1 << 32;
+/// Operations per byte touched, below which a kernel is taken to be limited by memory.
+const STREAMING: u64 = 12;
+
+pub struct Job {
+    pub library: Arc<Library>,
+    pub nest: Arc<Nest>,
+    pub snapshots: Vec<Snapshot>,
+    pub host: Host,
+    pub least_work: u64,
+    pub compiles: bool,
+}
+
+pub enum Verdict {
+    Compiled {
+        plan: Box<Plan>,
+        streams: bool,
+    },
+    /// The kernel's text.
+    Lifted(String),
+    TooLate,
+    TooSmall,
+    Declined(String),
+}
+
+pub enum Event {
+    /// Asks for the page at this address.
+    Fetch(u64),
+    Done(Verdict),
+}
+
+/// Gives the job's events, and where to send the pages that it asks for.
+pub fn start(job: Job, session: Arc<Session>) -> (mpsc::Receiver<Event>, mpsc::Sender<Vec<u8>>) {
+    let ((tell, events), (pages, fetched)) = (mpsc::channel(), mpsc::channel::<Vec<u8>>());
+    let _ = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        let announce = |event: Event| {
+            let _ = tell.send(event);
+            session.header().ring();
+        };
+        let mut answers = true;
+        let mut fetch = |address: u64| {
+            answers.then(|| announce(Event::Fetch(address)))?;
+            let page = fetched.recv_timeout(FETCH_TIME).ok();
+            answers = page.is_some();
+            page.filter(|page| !page.is_empty())
+        };
+        let run = std::panic::AssertUnwindSafe(|| job.run(&mut fetch).unwrap_or_else(Verdict::Declined));
+        let verdict = std::panic::catch_unwind(run).unwrap_or_else(|panic| {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Verdict::Declined(format!("Outboard failed on it, which is a bug: {}", message.unwrap_or("no message")))
+        });
+        match &verdict {
+            Verdict::Declined(reason) => job.dump("log", || format!("declined: {reason}\n")),
+            Verdict::TooLate | Verdict::TooSmall => job.dump("log", || "too little is left of this call\n".into()),
+            _ => {}
+        }
+        announce(Event::Done(if answers || !matches!(verdict, Verdict::Declined(_)) {
+            verdict
+        } else {
+            Verdict::TooLate
+        }));
+    });
+    (events, pages)
+}
+
+impl Job {
+    /// Appends a stage to its file in `$OUTBOARD_DUMP`.
+    fn dump(&self, ending: &str, text: impl FnOnce() -> String) {
+        if let Some(folder) = std::env::var_os("OUTBOARD_DUMP") {
+            let path =
+                std::path::Path::new(&folder).join(format!("{}.{ending}", place(&self.library, self.nest.header).0));
+            let _ = std::fs::File::options()
+                .append(true)
+                .create(true)
+                .open(path)
+                .and_then(|mut file| file.write_all(text().as_bytes()));
+        }
+    }
+
+    fn timed<T>(&self, stage: &str, work: impl FnOnce() -> T) -> T {
+        let started = Instant::now();
+        let result = work();
+        self.dump("log", || format!("{stage}: {} ms\n", started.elapsed().as_millis()));
+        result
+    }
+
+    fn run(&self, fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>) -> Result<Verdict, String> {
+        let module = self.library.module()?;
+        let lifted = match self.timed("lift", || lift(module, &self.nest, self.snapshots.clone(), fetch)) {
+            Ok(lifted) => lifted,
+            Err(Declined::TooLate) => return Ok(Verdict::TooLate),
+            Err(Declined::Because(reason)) => return Err(reason),
+        };
+        let Lifted { mut kernel, guard, evidence, imports, typical, iterations, work, bytes } = lifted;
+        kernel.name = format!("nest_{:x}", self.nest.header);
+        self.dump("kernel", || kernel.to_string());
+        if work < self.least_work {
+            return Ok(Verdict::TooSmall);
+        }
+        if iterations < LEAST_ITERATIONS && self.least_work > 0 {
+            return Ok(Verdict::TooLate);
+        }
+        if work / iterations > MAX_ITERATION_WORK {
+            return Err("one of its iterations is too long for signals to wait".into());
+        }
+        if self.compiles {
+            std::thread::spawn(load_llvm);
+        }
+        let schedule = self.timed("schedule", || schedule(&kernel, &typical, &self.host.target))?;
+        self.dump("schedule", || schedule.show(&kernel));
+        if !schedule.parallel && !schedule.blocked && self.least_work > 0 {
+            return Err("each of its iterations needs the result of the one before".into());
+        }
+        if !self.compiles {
+            let (name, symbol) = place(&self.library, self.nest.header);
+            let title = format!("{name} {}", symbol.unwrap_or_default()).replace(char::is_control, "?");
+            return Ok(Verdict::Lifted(format!(
+                "\n# {}\n{}",
+                title.trim_end(),
+                &kernel.to_string()[outboard_ir::TEXT_HEADER.len()..]
+            )));
+        }
+        self.dump("ll", || translate(&kernel, &schedule));
+        let binary = self.timed("compile", || compile(&kernel, &schedule, &self.host))?;
+        let site = self.nest.site.clone().unwrap_or_default();
+        Ok(Verdict::Compiled {
+            plan: Box::new(Plan { site, evidence, imports, guard, binary }),
+            streams: work / bytes.max(1) < STREAMING,
+        })
+    }
+}

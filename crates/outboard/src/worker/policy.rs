@@ -1,0 +1,268 @@
+//! Decides which loop to compile next, and what to do with the result.
+//!
+//! A hot nest is tried from its function's outermost loop inwards. The loops of calling functions are tried when it
+//! is too small by itself, or when its kernel streams through memory and a loop around it could reuse the data.
+
+use super::Workshop;
+use super::job::{Job, Verdict};
+use super::library::{Library, Mapped};
+use super::process::Process;
+use super::regions::{Region, State, place};
+use crate::cache::{Entry, Finding};
+use crate::options::Mode;
+use outboard_lift::Nest;
+use outboard_link::{Plan, ToAgent};
+use outboard_runtime::session::COUNTERS;
+use std::io::Write;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+/// Heat, in samples, from which a loop is compiled.
+const HOT: u64 = 3;
+/// Under a loop that has a kernel, the last iteration always runs unaided. It takes more heat to go inwards there.
+const STILL_HOT: u64 = 16;
+/// How many ticks an outer loop has to come round, before the next one in is tried.
+const WATCH_TICKS: u64 = 8;
+const MAX_KERNELS: usize = 8;
+const MAX_FAILURES: usize = 4;
+const MAX_HISTORY: usize = 3;
+/// Kernel time after which the loop around a streaming kernel is tried.
+const WORTH_WIDENING_NANOS: u64 = 15_000_000;
+/// A refusal that took longer than this is kept in the cache.
+const SLOW_REFUSAL: Duration = Duration::from_millis(1500);
+/// The cache slot of a nest's notes, after those of its kernels.
+const NOTE: usize = 99;
+const SLOWER: &str = "its kernel measured slower than the original";
+
+pub fn first_state(shop: &Workshop, library: &Library, nest: &Nest) -> State {
+    let (_, symbol) = if shop.settings.exclude.is_empty() { Default::default() } else { place(library, nest.header) };
+    let names_library = |name: &str| {
+        library.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            || library.path.as_os_str() == name
+    };
+    let is_excluded = |pattern: &String| match pattern
+        .rsplit_once("+0x")
+        .and_then(|(name, hex)| Some((name, u64::from_str_radix(hex, 16).ok()?)))
+    {
+        Some((name, offset)) => {
+            let encloses = || {
+                library.nests_around(nest.header).is_ok_and(|around| around.iter().any(|outer| outer.header == offset))
+            };
+            names_library(name) && (nest.contains(offset) || encloses())
+        }
+        None => names_library(pattern) || symbol.as_ref() == Some(pattern),
+    };
+    match shop.declined.get(&(library.key, nest.header)) {
+        _ if shop.settings.exclude.iter().any(is_excluded) => State::Declined(EXCLUDED.into()),
+        Some(reason) => State::Declined(reason.clone()),
+        None if nest.site.is_none() => State::Declined("no instruction in it is long enough to patch".into()),
+        None => State::Fresh,
+    }
+}
+
+const EXCLUDED: &str = "it is excluded by --exclude";
+
+/// Acts on what the cache knows of a module that has just been mapped.
+pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
+    let (Some(cache), Some(library)) = (&shop.cache, &mapped.library) else { return };
+    let mut entries = cache.entries(library.key);
+    entries.retain(|entry| entry.contents == library.contents());
+    let Some(base) = entries.first().and_then(|_| library.module().ok()?.base(mapped.range.start, mapped.file_offset))
+    else {
+        return;
+    };
+    entries.sort_by_key(|entry| !matches!(entry.finding, Finding::Declined(_)));
+    for Entry { header, parent, finding, .. } in entries {
+        let mut region =
+            |header: u64| Some(process.region(shop, library, base, library.nests_around(header).ok()?.last()?));
+        let (Some(key), parent) = (region(header), parent.and_then(&mut region)) else { continue };
+        let Some(region) = process.regions.get_mut(&key).filter(|region| !matches!(region.state, State::Declined(_)))
+        else {
+            continue;
+        };
+        region.parent = parent;
+        match finding {
+            Finding::Kernel { plan, streams } => install(shop, process, key, plan, streams),
+            Finding::Declined(reason) => region.state = State::Declined(reason),
+            Finding::Hot => watch(process, key),
+        }
+    }
+}
+
+fn remember(shop: &mut Workshop, region: &Region, slot: usize, finding: Finding) {
+    let Some(cache) = &mut shop.cache else { return };
+    let (header, parent) = (region.nest.header, region.parent.map(|parent| parent.wrapping_sub(region.base)));
+    let entry =
+        Entry { contents: region.library.contents(), header, parent, place: place(&region.library, header).0, finding };
+    cache.store(region.library.key, slot, &entry);
+}
+
+fn watch(process: &mut Process, key: u64) {
+    let Some(region) = process.regions.get_mut(&key).filter(|region| region.state == State::Fresh) else { return };
+    let Some(site) = region.nest.site.clone() else { return };
+    region.state = State::Watched(process.ticks);
+    let message = ToAgent::Watch { module_base: region.base, site };
+    process.send(&message);
+}
+
+fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>, streams: bool) {
+    let libraries = process
+        .maps
+        .iter()
+        .filter_map(|mapped| mapped.library.as_ref())
+        .filter(|library| !library.is_system() && !plan.imports.is_empty());
+    let replaced = libraries.into_iter().find_map(|library| {
+        Some(format!("it calls `{}`, and {} has its own", library.defines(&plan.imports)?, library.name))
+    });
+    let Some(region) = process.regions.get_mut(&key) else { return };
+    if let Some(reason) = replaced
+        .or((region.counters.is_none() && shop.counters_used == COUNTERS)
+            .then(|| "the run has too many kernels".into()))
+    {
+        region.state = State::Declined(reason);
+        return;
+    }
+    let counters = *region.counters.get_or_insert_with(|| {
+        shop.counters_used += 1;
+        shop.counters_used - 1
+    });
+    (region.state, region.kernels, region.heat) = (State::Lifted { streams }, region.kernels + 1, 0);
+    let message = ToAgent::Install { module_base: region.base, plan, counters };
+    process.send(&message);
+}
+
+pub fn drop_slower(shop: &mut Workshop, region: &mut Region) {
+    region.state = State::Declined(SLOWER.into());
+    remember(shop, region, NOTE, Finding::Declined(SLOWER.into()));
+}
+
+/// The loop to compile now, if any. Asks for the snapshots that it will need next.
+pub fn choose(shop: &mut Workshop, process: &mut Process) -> Option<u64> {
+    let mut hot: Vec<(u64, Vec<u64>, usize)> = Vec::new();
+    for spot in process
+        .spots
+        .values()
+        .filter(|spot| spot.heat > 0 && spot.chain.iter().all(|key| process.regions.contains_key(key)))
+    {
+        let is_excluded = |key: &u64| process.regions[key].state == State::Declined(EXCLUDED.into());
+        if spot.chain.get(spot.start).is_some_and(|key| process.regions[key].heat >= HOT)
+            && !spot.chain[spot.start..].iter().any(is_excluded)
+        {
+            hot.push((spot.heat, spot.chain.clone(), spot.start));
+        }
+    }
+    hot.sort_unstable_by(|a, b| b.cmp(a));
+    let wider: Vec<u64> = process.regions.values().filter_map(|region| wider(shop, process, region)).collect();
+    let mut chosen = None;
+    for (_, chain, start) in hot {
+        let too_small = process.regions[&chain[start]].state == State::TooSmall;
+        let order: Vec<u64> =
+            if too_small { chain[..start].iter().rev().copied().collect() } else { chain[start..].to_vec() };
+        let covered = chain[..start].iter().any(|key| process.regions[key].kernels > 0);
+        chosen = chosen.or(first_due(process, &order, if covered { STILL_HOT } else { HOT }));
+    }
+    wider.iter().for_each(|key| watch(process, *key));
+    chosen.or(wider.into_iter().find(|key| process.regions[key].state == State::Ready))
+}
+
+/// The loop around a streaming kernel that has run for a while.
+fn wider(shop: &Workshop, process: &Process, region: &Region) -> Option<u64> {
+    let nanos = shop.session.header().counters[region.counters?].nanos.load(Relaxed);
+    region.parent.filter(|parent| {
+        process.regions.contains_key(parent)
+            && region.state == State::Lifted { streams: true }
+            && nanos > WORTH_WIDENING_NANOS
+    })
+}
+
+fn first_due(process: &mut Process, order: &[u64], mut needed: u64) -> Option<u64> {
+    for (at, key) in order.iter().enumerate() {
+        let region = &process.regions[key];
+        if region.heat < needed {
+            return None;
+        }
+        match region.state {
+            State::Fresh => {
+                order[at..].iter().take(3).for_each(|key| watch(process, *key));
+                return None;
+            }
+            State::Watched(since) if process.ticks < since + WATCH_TICKS => return None,
+            State::Compiling => return None,
+            State::Ready => return Some(*key),
+            State::Lifted { .. }
+                if !region.snapshots.is_empty() && region.kernels < MAX_KERNELS && region.failures < MAX_FAILURES =>
+            {
+                return Some(*key);
+            }
+            State::Lifted { .. } if region.counters.is_none() => return None,
+            State::Lifted { .. } => needed = STILL_HOT,
+            State::Watched(_) | State::TooSmall | State::Declined(_) => {}
+        }
+    }
+    None
+}
+
+pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
+    let region = process.regions.get_mut(&key).expect("the region was just chosen");
+    if region.kernels == 0 {
+        region.state = State::Compiling;
+        remember(shop, region, NOTE, Finding::Hot);
+    }
+    let mut snapshots: Vec<_> = region.snapshots.drain(..).rev().collect();
+    snapshots.extend(region.history.iter().cloned());
+    region.history.insert(0, snapshots[0].clone());
+    region.history.truncate(MAX_HISTORY);
+    let (library, nest, host) = (region.library.clone(), region.nest.clone(), shop.host.clone());
+    let least_work = shop.session.header().least_work.load(Relaxed);
+    Job { library, nest, snapshots, host, least_work, compiles: shop.settings.mode == Mode::Accelerate }
+}
+
+pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: Verdict, took: Duration) {
+    let Some(region) = process.regions.get_mut(&key) else { return };
+    match verdict {
+        Verdict::Compiled { plan, streams } => {
+            remember(shop, region, region.kernels, Finding::Kernel { plan: plan.clone(), streams });
+            region.snapshots.clear();
+            region.remark = None;
+            install(shop, process, key, plan, streams);
+        }
+        Verdict::Lifted(text) => {
+            (region.state, region.kernels) = (State::Lifted { streams: false }, 1);
+            if let Mode::Trace(Some(path)) = &shop.settings.mode {
+                let _ = std::fs::File::options()
+                    .append(true)
+                    .open(path)
+                    .and_then(|mut file| file.write_all(text.as_bytes()));
+            }
+        }
+        failure if region.kernels > 0 => {
+            (region.failures, region.heat) =
+                (region.failures + usize::from(!matches!(failure, Verdict::TooSmall | Verdict::TooLate)), 0);
+            region.history.remove(0);
+            if let Verdict::Declined(reason) = failure {
+                region.remark = Some(format!("some calls ran unaided: {reason}"));
+            }
+        }
+        Verdict::Declined(reason) => {
+            if took > SLOW_REFUSAL {
+                remember(shop, region, NOTE, Finding::Declined(reason.clone()));
+            }
+            shop.declined.insert((region.library.key, region.nest.header), reason.clone());
+            region.state = State::Declined(reason);
+        }
+        // The snapshot may have come from the end of a long call, or from a short call among long ones.
+        failure => {
+            region.failures += 1;
+            region.history.clear();
+            region.state = match failure {
+                _ if region.failures < MAX_FAILURES - 1 => State::Fresh,
+                Verdict::TooSmall => State::TooSmall,
+                _ if region.nest.compound => State::Declined("it has too few iterations".into()),
+                _ => State::TooSmall,
+            };
+        }
+    }
+    let region = &process.regions[&key];
+    let is_final = region.kernels >= MAX_KERNELS || region.failures >= MAX_FAILURES;
+    region.site().filter(|_| is_final).into_iter().for_each(|site| process.send(&ToAgent::Settle { site }));
+}

@@ -1,0 +1,48 @@
+//! A thread's rounding mode, flush-to-zero setting and exception flags.
+
+use std::arch::asm;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FloatState {
+    pub mxcsr: u32,
+    /// libm reads the rounding mode from here.
+    pub x87_control: u16,
+}
+
+impl FloatState {
+    /// Invalid, denormal operand, divide by zero, overflow, underflow and inexact.
+    pub const FLAGS: u32 = 0x3f;
+    /// The flags that C can ask about.
+    pub const VISIBLE_FLAGS: u32 = 0x3d;
+    const MASKS: u32 = 0x1f80;
+
+    pub fn current() -> FloatState {
+        let mut state = FloatState { mxcsr: 0, x87_control: 0 };
+        // SAFETY: stores two control registers to locals.
+        unsafe {
+            asm!("stmxcsr [{}]", "fnstcw [{}]", in(reg) &raw mut state.mxcsr, in(reg) &raw mut state.x87_control)
+        };
+        state
+    }
+
+    /// Whether an exception would raise a signal, which a reordered kernel could not deliver in the right state.
+    pub fn traps(self) -> bool {
+        self.mxcsr & Self::MASKS != Self::MASKS
+    }
+
+    /// Runs `work` in this state, and gives the state that it leaves. `work` must not rely on the default one.
+    pub fn run(self, work: impl FnOnce()) -> FloatState {
+        let own = FloatState::current();
+        self.enter();
+        work();
+        let after = FloatState::current();
+        own.enter();
+        after
+    }
+
+    fn enter(self) {
+        let mxcsr = self.mxcsr & 0xffff;
+        // SAFETY: loads two control registers, with the reserved bits clear.
+        unsafe { asm!("ldmxcsr [{}]", "fldcw [{}]", in(reg) &raw const mxcsr, in(reg) &raw const self.x87_control) };
+    }
+}

@@ -1,0 +1,19 @@
+//! The parts that talk to the operating system: shared memory, threads, loaded code and child processes.
+//!
+//! Invariants:
+//! - Nothing here starts a thread before it has work, and idle threads end by themselves.
+//! - No descriptor is kept open inside a program, so the program may close them all.
+//! - What comes through shared memory is checked before use: the other side may have crashed halfway.
+
+mod float_state;
+mod loader;
+mod os;
+pub mod session;
+pub mod supervise;
+mod sync;
+mod team;
+
+pub use float_state::FloatState;
+pub use loader::Loaded;
+pub use os::{Mapping, PAGE, now, usable_cores};
+pub use team::{Launch, Outcome, Spawn, Team};

@@ -1,0 +1,37 @@
+//! Maps a compiled kernel for execution.
+
+use crate::Mapping;
+use outboard_link::Binary;
+
+pub struct Loaded {
+    code: Mapping,
+    entry: usize,
+    pub(crate) scratch_bytes: usize,
+    pub granule: u64,
+    pub parallel: bool,
+}
+
+impl Loaded {
+    /// `import` gives the address of a C library function.
+    pub fn new(binary: &Binary, import: impl Fn(&str) -> Option<usize>) -> Result<Loaded, &'static str> {
+        const NO_MEMORY: &str = "the process may not have more executable memory";
+        let mut image = binary.image.clone();
+        for (offset, name) in &binary.imports {
+            let address = import(name).ok_or("its kernel needs a library function that is not at hand")?;
+            image.get_mut(*offset..offset + 8).ok_or("its kernel is damaged")?.copy_from_slice(&address.to_le_bytes());
+        }
+        let mut code = Mapping::private(image.len()).ok_or(NO_MEMORY)?;
+        code.seal_code(&image).ok_or(NO_MEMORY)?;
+        Ok(Loaded {
+            code,
+            entry: binary.entry,
+            scratch_bytes: binary.scratch_bytes,
+            granule: binary.granule.max(1),
+            parallel: binary.parallel,
+        })
+    }
+
+    pub(crate) fn entry(&self) -> usize {
+        self.code.address() + self.entry
+    }
+}

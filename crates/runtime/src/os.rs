@@ -1,0 +1,116 @@
+//! Thin wrappers of system calls. All are safe in a signal handler.
+
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+pub const PAGE: usize = 4096;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Pages that are unmapped on drop.
+pub struct Mapping {
+    start: usize,
+    len: usize,
+}
+
+impl Mapping {
+    fn new(at: usize, len: usize, flags: i32, fd: i32, offset: usize) -> Option<Mapping> {
+        let len = len.max(1).checked_next_multiple_of(PAGE)?;
+        // SAFETY: without `MAP_FIXED`, a new mapping replaces nothing.
+        let start =
+            unsafe { libc::mmap(at as *mut _, len, libc::PROT_READ | libc::PROT_WRITE, flags, fd, offset as i64) };
+        (start != libc::MAP_FAILED).then(|| Mapping { start: start as usize, len })
+    }
+
+    /// Zeroed private memory.
+    pub fn private(len: usize) -> Option<Mapping> {
+        let mapping = Mapping::near(0, len)?;
+        if len >= HUGE_PAGE {
+            // SAFETY: advice about our own pages.
+            unsafe { libc::madvise(mapping.start as *mut _, mapping.len, libc::MADV_HUGEPAGE) };
+        }
+        Some(mapping)
+    }
+
+    /// Private memory at `address` if that is free, and otherwise anywhere.
+    pub fn near(address: usize, len: usize) -> Option<Mapping> {
+        Mapping::new(address, len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0)
+    }
+
+    pub(crate) fn shared(fd: i32, offset: usize, len: usize) -> Option<Mapping> {
+        Mapping::new(0, len, libc::MAP_SHARED, fd, offset)
+    }
+
+    pub fn address(&self) -> usize {
+        self.start
+    }
+
+    pub fn size(&self) -> usize {
+        self.len
+    }
+
+    /// Copies `code` to the start, and makes the pages that hold it executable and no longer writable.
+    pub fn seal_code(&mut self, code: &[u8]) -> Option<()> {
+        assert!(code.len() <= self.len);
+        // SAFETY: the pages are ours, and long enough. If they were sealed before, they are made writable first.
+        unsafe {
+            libc::mprotect(self.start as *mut _, code.len(), libc::PROT_READ | libc::PROT_WRITE);
+            std::ptr::copy_nonoverlapping(code.as_ptr(), self.start as *mut u8, code.len());
+            (libc::mprotect(self.start as *mut _, code.len(), libc::PROT_READ | libc::PROT_EXEC) == 0).then_some(())
+        }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the pages are ours, and no borrow of them outlives `self`.
+        unsafe { libc::munmap(self.start as *mut _, self.len) };
+    }
+}
+
+/// Nanoseconds on the monotonic clock.
+pub fn now() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: writes to a local.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// The cores that the calling thread may run on.
+pub fn usable_cores() -> usize {
+    let mut mask = [0u64; 64];
+    // SAFETY: the kernel writes at most the given size to a local.
+    unsafe { libc::syscall(libc::SYS_sched_getaffinity, 0, size_of_val(&mask), mask.as_mut_ptr()) };
+    (mask.iter().map(|word| word.count_ones()).sum::<u32>() as usize).max(1)
+}
+
+/// Sleeps while `word` is `seen`, for at most `limit`. Works across processes.
+pub(crate) fn futex_wait(word: &AtomicU32, seen: u32, limit: Duration) {
+    let limit = libc::timespec { tv_sec: limit.as_secs() as i64, tv_nsec: limit.subsec_nanos().into() };
+    // SAFETY: the kernel only reads the word and the limit.
+    unsafe {
+        libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, seen, &raw const limit, null_mut::<u32>(), 0)
+    };
+}
+
+pub(crate) fn futex_wake(word: &AtomicU32) {
+    // SAFETY: the kernel uses the address as a key only.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+}
+
+/// Waits for another thread of the team: briefly by spinning, then by giving way in case they share a core.
+pub(crate) fn wait_until(done: impl Fn() -> bool) {
+    const SPINS: u32 = 400;
+    const YIELDS: u32 = 4000;
+    let mut tries = 0u32;
+    while !done() {
+        tries = tries.saturating_add(1);
+        if tries < SPINS {
+            std::hint::spin_loop();
+        } else if tries < SPINS + YIELDS {
+            std::thread::yield_now();
+        } else {
+            futex_wait(&AtomicU32::new(0), 0, Duration::from_micros(50));
+        }
+    }
+}

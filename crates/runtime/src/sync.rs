@@ -1,0 +1,169 @@
+//! What a kernel's threads call while they run: barriers, task claims, pipeline progress and `errno`.
+
+use crate::FloatState;
+use crate::os::wait_until;
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::*};
+
+pub const MAX_THREADS: usize = 256;
+const MAX_TIME: usize = 32;
+
+#[repr(align(64))]
+struct Line<T>(T);
+
+/// A task's number, and how far it has come.
+struct Progress {
+    task: AtomicI64,
+    step: AtomicI64,
+}
+
+/// Shared by the threads of one launch.
+pub struct Board {
+    arrived: Line<AtomicUsize>,
+    rounds: Line<AtomicUsize>,
+    claims: Line<AtomicI64>,
+    /// The claims before the last barrier. Task numbers never repeat, so progress needs no clearing.
+    base: Line<AtomicI64>,
+    /// A pipeline's tasks end in order, so fewer than this many are ever in flight.
+    progress: [Line<Progress>; MAX_THREADS + 1],
+}
+
+/// The first fields are those of `outboard_link::Slot`, in order.
+#[repr(C)]
+pub struct Member<'a> {
+    thread: usize,
+    threads: usize,
+    scratch: usize,
+    errno: *mut i32,
+    claim: extern "C" fn(&mut Member) -> i64,
+    barrier: extern "C" fn(&mut Member),
+    wait: extern "C" fn(&mut Member, i64, i64),
+    post: extern "C" fn(&mut Member, i64, i64),
+    note_errno: unsafe extern "C" fn(&mut Member, *const i64, usize),
+    /// `None` for a thread that works alone.
+    board: Option<&'a Board>,
+    own_claims: i64,
+    latest: LatestErrno,
+}
+
+/// An `errno` with its place in the original order. Zero means that none was set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LatestErrno {
+    time: [i64; MAX_TIME],
+    pub errno: i32,
+}
+
+impl LatestErrno {
+    pub const NONE: LatestErrno = LatestErrno { time: [i64::MIN; MAX_TIME], errno: 0 };
+}
+
+impl Board {
+    pub const fn new() -> Board {
+        Board {
+            arrived: Line(AtomicUsize::new(0)),
+            rounds: Line(AtomicUsize::new(0)),
+            claims: Line(AtomicI64::new(0)),
+            base: Line(AtomicI64::new(0)),
+            progress: [const { Line(Progress { task: AtomicI64::new(0), step: AtomicI64::new(0) }) }; MAX_THREADS + 1],
+        }
+    }
+
+    /// Before a launch, and at each barrier.
+    pub fn start_round(&self) {
+        self.arrived.0.store(0, Relaxed);
+        self.base.0.store(self.claims.0.fetch_add(1, Relaxed) + 1, Relaxed);
+    }
+
+    fn progress(&self, task: i64) -> (i64, &Progress) {
+        let number = self.base.0.load(Relaxed) + task;
+        (number, &self.progress[number as usize % self.progress.len()].0)
+    }
+}
+
+extern "C" fn claim(member: &mut Member) -> i64 {
+    member.own_claims += 1;
+    member
+        .board
+        .map_or(member.own_claims - 1, |board| board.claims.0.fetch_add(1, Relaxed) - board.base.0.load(Relaxed))
+}
+
+extern "C" fn barrier(member: &mut Member) {
+    member.own_claims = 0;
+    let Some(board) = member.board else { return };
+    let round = board.rounds.0.load(Acquire);
+    if board.arrived.0.fetch_add(1, AcqRel) + 1 == member.threads {
+        board.start_round();
+        board.rounds.0.store(round + 1, Release);
+    } else {
+        wait_until(|| board.rounds.0.load(Acquire) != round);
+    }
+}
+
+extern "C" fn wait(member: &mut Member, task: i64, step: i64) {
+    if let Some((number, progress)) = member.board.filter(|_| task >= 0).map(|board| board.progress(task)) {
+        wait_until(|| (progress.task.load(Acquire), progress.step.load(Acquire)) >= (number, step));
+    }
+}
+
+extern "C" fn post(member: &mut Member, task: i64, step: i64) {
+    if let Some((number, progress)) = member.board.map(|board| board.progress(task)) {
+        progress.step.store(step, Release);
+        progress.task.store(number, Release);
+    }
+}
+
+/// # Safety
+/// `time` points at `len` values.
+unsafe extern "C" fn note_errno(member: &mut Member, time: *const i64, len: usize) {
+    let mut noted = LatestErrno::NONE;
+    // SAFETY: the caller's promise, and `errno` is this thread's own.
+    unsafe {
+        noted.time[..len.min(MAX_TIME)].copy_from_slice(std::slice::from_raw_parts(time, len.min(MAX_TIME)));
+        noted.errno = member.errno.replace(0);
+    }
+    if noted.time >= member.latest.time {
+        member.latest = noted;
+    }
+}
+
+/// One thread's share of a launch.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub entry: usize,
+    pub arguments: usize,
+    pub scratch: usize,
+    pub thread: usize,
+    pub threads: usize,
+    pub float_state: FloatState,
+}
+
+impl Part {
+    /// Gives the exception flags, and the last `errno`.
+    ///
+    /// # Safety
+    /// As for `Launch`. `scratch` is this thread's own, and large enough.
+    pub unsafe fn run(self, board: Option<&Board>) -> (u32, LatestErrno) {
+        let Part { thread, threads, scratch, .. } = self;
+        // SAFETY: the caller's promise covers the call. `errno` is this thread's own.
+        unsafe {
+            let (errno, latest) = (libc::__errno_location(), LatestErrno::NONE);
+            let mut member = Member {
+                thread,
+                threads,
+                scratch,
+                errno,
+                claim,
+                barrier,
+                wait,
+                post,
+                note_errno,
+                board,
+                own_claims: 0,
+                latest,
+            };
+            let kernel = std::mem::transmute::<usize, extern "C" fn(usize, &mut Member)>(self.entry);
+            errno.write(0);
+            let after = self.float_state.run(|| kernel(self.arguments, &mut member));
+            (after.mxcsr & FloatState::FLAGS, member.latest)
+        }
+    }
+}

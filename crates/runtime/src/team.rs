@@ -1,0 +1,229 @@
+//! The threads that run a kernel. The caller is one of them.
+
+use crate::os::{futex_wait, futex_wake, wait_until};
+use crate::sync::{Board, LatestErrno, MAX_THREADS, Part};
+use crate::{FloatState, Loaded, Mapping, now};
+use std::ffi::c_void;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::*};
+use std::time::Duration;
+
+/// Launches often come in bursts, and waking a sleeper takes longer than a small one runs.
+const SPIN_NANOS: u64 = 300_000;
+const IDLE_LIFE: Duration = Duration::from_millis(250);
+/// The program's thread-local storage comes out of a thread's stack.
+const STACK_BYTES: [usize; 2] = [1 << 20, 64 << 20];
+
+const GONE: u32 = 0;
+const IDLE: u32 = 1;
+const RESERVED: u32 = 2;
+const RUNNING: u32 = 3;
+
+/// `pthread_create`, which the agent must reach without its own wrapper.
+pub type Spawn = unsafe extern "C" fn(
+    *mut libc::pthread_t,
+    *const libc::pthread_attr_t,
+    extern "C" fn(*mut c_void) -> *mut c_void,
+    *mut c_void,
+) -> i32;
+
+pub struct Launch<'a> {
+    pub kernel: &'a Loaded,
+    pub arguments: &'a [u64],
+    pub threads: usize,
+    pub float_state: FloatState,
+}
+
+pub struct Outcome {
+    /// The exception flags, as in `MXCSR`.
+    pub flags: u32,
+    /// Zero if no call set it.
+    pub errno: i32,
+}
+
+struct Helper {
+    board: &'static Board,
+    state: AtomicU32,
+    asleep: AtomicBool,
+    tid: AtomicI32,
+    job: Mutex<(Option<Part>, u32, LatestErrno)>,
+}
+
+pub struct Team {
+    spawn: Spawn,
+    board: Board,
+    /// Held for a whole launch.
+    helpers: Mutex<Vec<&'static Helper>>,
+    spare_scratch: Mutex<Vec<Mapping>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+impl Team {
+    /// The team lives for the rest of the process. A forked child needs a new one.
+    pub fn new(spawn: Spawn) -> &'static Team {
+        Box::leak(Box::new(Team {
+            spawn,
+            board: Board::new(),
+            helpers: Mutex::default(),
+            spare_scratch: Mutex::default(),
+        }))
+    }
+
+    /// Runs `work` with the address of memory that is kept for the next caller.
+    pub fn with_scratch<T>(&self, bytes: usize, work: impl FnOnce(usize) -> T) -> Option<T> {
+        let spare = lock(&self.spare_scratch).pop().filter(|spare| spare.size() >= bytes);
+        let scratch = spare.or_else(|| Mapping::private(bytes.checked_next_power_of_two()?))?;
+        let result = work(scratch.address());
+        lock(&self.spare_scratch).push(scratch);
+        Some(result)
+    }
+
+    /// Uses fewer threads if the helpers are taken or cannot start. They inherit the caller's signal mask. `None`
+    /// means that memory ran out and nothing was done.
+    ///
+    /// # Safety
+    /// The arguments must be what the kernel was proved for.
+    pub unsafe fn run(&'static self, launch: &Launch) -> Option<Outcome> {
+        let wanted = if launch.kernel.parallel { launch.threads.clamp(1, MAX_THREADS) } else { 1 };
+        let each = launch.kernel.scratch_bytes.next_multiple_of(crate::PAGE);
+        self.with_scratch(wanted * each, |scratch| {
+            let mut guard = if wanted > 1 { self.helpers.try_lock().ok() } else { None };
+            let helpers = guard.as_mut().map_or(&[][..], |helpers| self.reserve(helpers, wanted - 1));
+            let (entry, arguments, threads) =
+                (launch.kernel.entry(), launch.arguments.as_ptr() as usize, helpers.len() + 1);
+            let part = |thread| Part {
+                entry,
+                arguments,
+                scratch: scratch + thread * each,
+                thread,
+                threads,
+                float_state: launch.float_state,
+            };
+            let board = (threads > 1).then_some(&self.board);
+            board.iter().for_each(|board| board.start_round());
+            for (helper, thread) in helpers.iter().zip(1..) {
+                lock(&helper.job).0 = Some(part(thread));
+                helper.set(RUNNING);
+            }
+            // SAFETY: the caller's promise. Each thread has its own part of the scratch memory.
+            let (mut flags, mut latest) = unsafe { part(0).run(board) };
+            for helper in helpers {
+                wait_until(|| helper.state.load(Acquire) != RUNNING);
+                let job = lock(&helper.job);
+                (flags, latest) = (flags | job.1, latest.max(job.2));
+            }
+            Outcome { flags, errno: latest.errno }
+        })
+    }
+
+    fn reserve<'h>(&'static self, helpers: &'h mut Vec<&'static Helper>, wanted: usize) -> &'h [&'static Helper] {
+        for at in 0..wanted {
+            if at == helpers.len() {
+                let (state, asleep, tid) = Default::default();
+                helpers.push(Box::leak(Box::new(Helper {
+                    board: &self.board,
+                    state,
+                    asleep,
+                    tid,
+                    job: Mutex::new((None, 0, LatestErrno::NONE)),
+                })));
+            }
+            if helpers[at].state.compare_exchange(IDLE, RESERVED, AcqRel, Acquire).is_err() {
+                // The old thread may still be on its way out, and must not see its successor's state.
+                helpers[at].await_exit();
+                helpers[at].state.store(RESERVED, Release);
+                if !STACK_BYTES.into_iter().any(|stack| self.start(helpers[at], stack)) {
+                    helpers[at].state.store(GONE, Release);
+                    return &helpers[..at];
+                }
+            }
+        }
+        &helpers[..wanted]
+    }
+
+    fn start(&self, helper: &'static Helper, stack: usize) -> bool {
+        extern "C" fn main(helper: *mut c_void) -> *mut c_void {
+            // SAFETY: the pointer is the `'static` helper below.
+            unsafe { &*helper.cast::<Helper>() }.serve();
+            std::ptr::null_mut()
+        }
+        // SAFETY: the attributes are initialised before use, and the helper is never freed.
+        unsafe {
+            let (mut attributes, mut thread) = (std::mem::zeroed(), 0);
+            libc::pthread_attr_init(&raw mut attributes);
+            libc::pthread_attr_setstacksize(&raw mut attributes, stack);
+            libc::pthread_attr_setdetachstate(&raw mut attributes, libc::PTHREAD_CREATE_DETACHED);
+            let failed = (self.spawn)(
+                &raw mut thread,
+                &raw const attributes,
+                main,
+                std::ptr::from_ref(helper).cast_mut().cast(),
+            );
+            libc::pthread_attr_destroy(&raw mut attributes);
+            failed == 0
+        }
+    }
+
+    /// Ends the helpers now, for calls that need a process with one thread.
+    pub fn dismiss(&self) {
+        for helper in lock(&self.helpers).iter() {
+            helper.set(GONE);
+            helper.await_exit();
+        }
+    }
+}
+
+impl Helper {
+    fn set(&self, state: u32) {
+        self.state.store(state, SeqCst);
+        if self.asleep.load(SeqCst) {
+            futex_wake(&self.state);
+        }
+    }
+
+    fn await_exit(&self) {
+        let (tid, deadline) = (self.tid.swap(0, AcqRel), now() + 1_000_000_000);
+        // SAFETY: signal zero only asks whether our own thread still exists.
+        wait_until(|| {
+            tid == 0 || now() > deadline || unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), tid, 0) } != 0
+        });
+    }
+
+    fn serve(&self) {
+        // SAFETY: these concern only the calling thread, and the name is a C string.
+        unsafe {
+            libc::prctl(libc::PR_SET_NAME, c"outboard".as_ptr());
+            self.tid.store(libc::gettid(), Release);
+        }
+        let mut idle_since = now();
+        loop {
+            let (state, idle) = (self.state.load(Acquire), now() - idle_since);
+            match state {
+                GONE => return,
+                RUNNING => {
+                    let mut job = lock(&self.job);
+                    if let Some(part) = job.0.take() {
+                        // SAFETY: `Team::run` made this part, and waits for it.
+                        (job.1, job.2) = unsafe { part.run(Some(self.board)) };
+                    }
+                    drop(job);
+                    self.state.store(IDLE, Release);
+                    idle_since = now();
+                }
+                _ if idle < SPIN_NANOS / 16 => std::hint::spin_loop(),
+                _ if idle < SPIN_NANOS => std::thread::yield_now(),
+                IDLE if idle >= IDLE_LIFE.as_nanos() as u64 => {
+                    drop(self.state.compare_exchange(IDLE, GONE, AcqRel, Acquire))
+                }
+                _ => {
+                    self.asleep.store(true, SeqCst);
+                    futex_wait(&self.state, state, IDLE_LIFE);
+                    self.asleep.store(false, SeqCst);
+                }
+            }
+        }
+    }
+}

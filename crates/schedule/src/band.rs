@@ -1,0 +1,107 @@
+//! Finds loops that may be tiled together: first among the kernel's own, then by asking isl for skewed ones.
+
+use crate::piece::{Binding, OWN, Piece};
+use crate::plan::{Group, Row};
+use crate::solver::variables;
+use outboard_ir::{Cond, Index};
+use outboard_isl::{Set, outer_band, within};
+use std::time::Duration;
+
+const SEARCH_TIME: Duration = Duration::from_millis(500);
+const MAX_SEARCHED_PIECES: usize = 16;
+
+/// Rows along none of which a dependence runs backwards. Empty only if no loop is left.
+pub fn find(group: &Group) -> Vec<Row> {
+    let own = original(group);
+    let deepest = group.pieces.iter().map(|piece| piece.free.len()).max().unwrap_or(0);
+    if own.len() >= deepest || deepest < 2 || group.pieces.len() > MAX_SEARCHED_PIECES {
+        return own;
+    }
+    let found = within(SEARCH_TIME, || search(group)).ok().flatten();
+    let found = independent(group, found.unwrap_or_default().into_iter().take_while(|row| group.runs_forwards(row)));
+    if found.len() > own.len() { found } else { own }
+}
+
+/// The rows of the kernel's own loops that all pieces share, outermost first.
+pub fn shared_levels(group: &Group) -> impl Iterator<Item = Row> {
+    let first = &group.pieces[0].time;
+    let shares = move |level: &usize| {
+        group.pieces.iter().all(|piece| piece.time.len() > *level && piece.time[level - 1] == first[level - 1])
+    };
+    (1..first.len())
+        .step_by(2)
+        .take_while(shares)
+        .map(|level| group.pieces.iter().map(|piece| piece.time[level].clone()).collect())
+}
+
+fn original(group: &Group) -> Vec<Row> {
+    let is_open =
+        |row: &Row| group.pieces.iter().zip(row).any(|(piece, index)| piece.free.iter().any(|own| index.uses(*own)));
+    independent(group, shared_levels(group).filter(is_open).take_while(|row| group.runs_forwards(row)))
+}
+
+/// The leading rows that can each become a loop of unit steps, without those that add nothing.
+fn independent(group: &Group, rows: impl Iterator<Item = Row>) -> Vec<Row> {
+    let mut rows: Vec<Row> = rows.collect();
+    let mut pieces: Vec<Piece> = group.pieces.clone();
+    pieces.iter_mut().enumerate().for_each(|(at, piece)| piece.rows = rows.iter().map(|row| row[at].clone()).collect());
+    let mut useful = vec![false; rows.len()];
+    for (n, useful) in useful.iter_mut().enumerate() {
+        let bindings = pieces.iter().map(|piece| Binding::of(&piece.rows[n], OWN - 1 - n, &piece.free));
+        let Some(bindings) = bindings.collect::<Option<Vec<_>>>() else { break };
+        *useful = bindings.iter().any(|binding| matches!(binding, Binding::Replace(..)));
+        pieces.iter_mut().zip(&bindings).for_each(|(piece, binding)| piece.bind(binding));
+    }
+    let mut keep = useful.into_iter();
+    rows.retain(|_| keep.next() == Some(true));
+    rows
+}
+
+/// A dependence at a fixed distance means the same without its domain, and is then far quicker to solve for.
+fn relaxed(cond: &Cond, from: &Piece, to: &Piece) -> Cond {
+    let links = |part: &Cond| part.any_var(&|var| (OWN..2 * OWN).contains(&var)) && part.any_var(&|var| var >= 2 * OWN);
+    let is_distance = |part: &Cond| match part {
+        Cond::Zero(index) | Cond::NonNegative(index) => {
+            index.is_affine()
+                && !index.any_var(&|var| var < OWN)
+                && from.free.iter().all(|own| index.factor(*own) == -index.factor(own + OWN))
+        }
+        _ => false,
+    };
+    let linking: Vec<Cond> = cond.clone().conjuncts().into_iter().filter(links).collect();
+    let is_tied = |own: &usize| linking.iter().any(|part| part.any_var(&|var| var == *own));
+    if from.free == to.free && linking.iter().all(is_distance) && from.free.iter().all(is_tied) {
+        Cond::all(linking)
+    } else {
+        cond.clone()
+    }
+}
+
+fn search(group: &Group) -> Option<Vec<Row>> {
+    let mut relations: Vec<(usize, usize, Cond)> = Vec::new();
+    for dependence in &group.dependences {
+        let (from, to) = (group.position(dependence.from), group.position(dependence.to));
+        relations.push((from, to, relaxed(&dependence.cond, &group.pieces[from], &group.pieces[to])));
+    }
+    relations.sort();
+    relations.dedup();
+    let mut shared = variables(&Cond::All(relations.iter().map(|relation| relation.2.clone()).collect()));
+    shared.retain(|var| *var < OWN);
+    let numbering = |from: &Piece, to: &[usize]| {
+        [shared.clone(), from.free.clone(), to.iter().map(|own| own + OWN).collect()].concat()
+    };
+    let domains: Vec<Set> =
+        group.pieces.iter().map(|piece| Set::new(shared.len() + piece.free.len(), &Cond::TRUE)).collect();
+    let dense = |(from, to, cond): &(usize, usize, Cond)| {
+        let vars = numbering(&group.pieces[*from], &group.pieces[*to].free);
+        let cond =
+            cond.substitute(&|var| Index::var(vars.iter().position(|known| *known == var).unwrap_or(vars.len())));
+        (*from, *to, Set::new(vars.len(), &cond).without_divs())
+    };
+    let rows = outer_band(shared.len(), &domains, &relations.iter().map(dense).collect::<Vec<_>>())?;
+    let sparse = |(index, piece): (&Index, &Piece)| {
+        let vars = numbering(piece, &[]);
+        index.substitute(&|position| Index::var(vars[position]))
+    };
+    Some(rows.iter().map(|row| row.iter().zip(&group.pieces).map(sparse).collect()).collect())
+}

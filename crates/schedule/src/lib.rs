@@ -1,0 +1,52 @@
+//! Reorders a kernel for caches, threads and vectors.
+//!
+//! Invariants:
+//! - Every two instances that touch one cell, where one of them writes it, keep their order. So each sum keeps its
+//!   order, and results keep their bits.
+//! - No operation runs on operands that the kernel would not have given it, so exception flags are kept too.
+//! - Choices follow from dependences, strides and extents. Typical sizes steer them, and any sizes are correct.
+#![forbid(unsafe_code)]
+
+mod band;
+mod dependence;
+mod leaf;
+mod lower;
+mod piece;
+mod plan;
+mod shape;
+mod solver;
+mod tiles;
+mod tree;
+
+pub use tree::{Lanes, Node, Rows, Schedule, Span, Work};
+
+use outboard_ir::Kernel;
+use outboard_isl::{Failure, within};
+use std::time::Duration;
+
+const TIME_LIMIT: Duration = Duration::from_secs(4);
+
+/// What the schedule is tuned for.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub vector_bytes: usize,
+    pub vector_registers: usize,
+    pub l1_bytes: usize,
+    pub l2_bytes: usize,
+    pub threads: usize,
+}
+
+/// `typical` has a value for each of the kernel's sizes.
+pub fn schedule(kernel: &Kernel, typical: &[i64], target: &Target) -> Result<Schedule, String> {
+    let scheduled = within(TIME_LIMIT, || {
+        let context = plan::Context::new(kernel, typical, target);
+        let pieces = piece::pieces(&context)?;
+        let dependences = dependence::find(&pieces);
+        let plan = plan::outer(&context, plan::Group { pieces, dependences }, false)?;
+        lower::lower(&context, plan)
+    });
+    scheduled.map_err(|failure| match failure {
+        Failure::OutOfTime => format!("scheduling it took over {} s", TIME_LIMIT.as_secs()),
+        Failure::Other(why) => format!("the solver could not schedule it ({why})"),
+    })?
+}

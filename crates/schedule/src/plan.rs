@@ -1,0 +1,175 @@
+//! Decides the order of loops.
+//!
+//! Statements that do not depend on each other in a cycle get loops of their own. Each cycle's outer band is tiled
+//! and shared between threads. Inside a tile, loops that carry a cycle go outermost until each statement is alone.
+
+use crate::dependence::Dependence;
+use crate::piece::{Binding, Piece};
+use crate::shape::{self, Shape};
+use crate::solver::is_feasible;
+use crate::tiles::{self, Sharing, Tile};
+use crate::{Target, band};
+use outboard_ir::{Cond, Index, Kernel};
+use petgraph::graphmap::DiGraphMap;
+use std::cell::Cell;
+
+pub struct Context<'a> {
+    pub kernel: &'a Kernel,
+    pub typical: &'a [i64],
+    pub target: &'a Target,
+    /// The affine part of what the kernel requires.
+    pub known: Cond,
+    next_var: Cell<usize>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(kernel: &'a Kernel, typical: &'a [i64], target: &'a Target) -> Self {
+        let known = Cond::all(kernel.requires.clone().conjuncts().into_iter().filter(Cond::is_affine_constraint));
+        Context { kernel, typical, target, known, next_var: Cell::new(kernel.sizes.len()) }
+    }
+
+    pub fn new_var(&self) -> usize {
+        self.next_var.replace(self.next_var.get() + 1)
+    }
+}
+
+/// One index for each piece of a group.
+pub type Row = Vec<Index>;
+
+/// Pieces in their original order, and the dependences among them that no enclosing loop carries.
+#[derive(Clone)]
+pub struct Group {
+    pub pieces: Vec<Piece>,
+    pub dependences: Vec<Dependence>,
+}
+
+pub enum Plan {
+    Loop {
+        var: usize,
+        body: Vec<Plan>,
+    },
+    Tiles {
+        tiles: Vec<Tile>,
+        sharing: Sharing,
+        body: Vec<Plan>,
+    },
+    /// All of the piece's dimensions are loop variables, the innermost of them the shape's.
+    Leaf {
+        piece: Box<Piece>,
+        shape: Shape,
+        weight: f64,
+    },
+}
+
+type Planned = Result<Vec<Plan>, String>;
+
+impl Group {
+    pub fn position(&self, id: usize) -> usize {
+        self.pieces.partition_point(|piece| piece.id < id)
+    }
+
+    fn any_distance(&self, row: &Row, test: impl Fn(Index) -> Cond) -> bool {
+        self.dependences.iter().any(|dep| dep.has(&row[self.position(dep.from)], &row[self.position(dep.to)], &test))
+    }
+
+    pub fn runs_forwards(&self, row: &Row) -> bool {
+        !self.any_distance(row, |distance| distance.at_most(-1))
+    }
+
+    /// For a row that runs forwards.
+    pub fn carries(&self, row: &Row) -> bool {
+        self.any_distance(row, |distance| distance.at_least(1))
+    }
+
+    /// The strongly connected components, each after those it depends on.
+    fn cycles(self) -> Vec<Group> {
+        let mut graph = DiGraphMap::<usize, ()>::new();
+        for piece in self.pieces.iter().rev() {
+            graph.add_node(piece.id);
+        }
+        for dependence in &self.dependences {
+            graph.add_edge(dependence.from, dependence.to, ());
+        }
+        let group = |ids: Vec<usize>| Group {
+            pieces: self.pieces.iter().filter(|piece| ids.contains(&piece.id)).cloned().collect(),
+            dependences: self
+                .dependences
+                .iter()
+                .filter(|dep| ids.contains(&dep.from) && ids.contains(&dep.to))
+                .cloned()
+                .collect(),
+        };
+        petgraph::algo::tarjan_scc(&graph).into_iter().rev().map(group).collect()
+    }
+
+    /// The group within one iteration of a loop `var` over `row`.
+    pub fn bound(&self, row: &Row, var: usize) -> Option<Group> {
+        let bindings = self.pieces.iter().zip(row).map(|(piece, index)| Binding::of(index, var, &piece.free));
+        let bindings: Vec<Binding> = bindings.collect::<Option<_>>()?;
+        let mut group = self.clone();
+        group.pieces.iter_mut().zip(&bindings).for_each(|(piece, binding)| piece.bind(binding));
+        group.dependences.retain_mut(|dep| {
+            dep.bind(&bindings[self.position(dep.from)], &bindings[self.position(dep.to)]);
+            is_feasible(&dep.cond)
+        });
+        Some(group)
+    }
+
+    fn band_rows(&self) -> impl Iterator<Item = Row> {
+        (0..self.pieces[0].rows.len()).map(|n| self.pieces.iter().map(|piece| piece.rows[n].clone()).collect())
+    }
+}
+
+const UNSCHEDULED: &str = "no order was found for its loops";
+
+/// `repeats` says that a sequential loop is around the group.
+pub fn outer(context: &Context, group: Group, repeats: bool) -> Planned {
+    let mut plans = Vec::new();
+    for mut cycle in group.cycles() {
+        let mut rows = band::find(&cycle);
+        let mut carrying: Vec<bool> = rows.iter().map(|row| cycle.carries(row)).collect();
+        let goes_deeper = cycle.pieces.iter().any(|piece| piece.free.len() > 1);
+        if carrying == [true] && goes_deeper {
+            let var = context.new_var();
+            let inside = cycle.bound(&rows[0], var).ok_or(UNSCHEDULED)?;
+            plans.push(Plan::Loop { var, body: outer(context, inside, true)? });
+            continue;
+        }
+        if carrying == [true] {
+            (rows, carrying) = (Vec::new(), Vec::new());
+        }
+        for (at, piece) in cycle.pieces.iter_mut().enumerate() {
+            piece.rows = rows.iter().map(|row| row[at].clone()).collect();
+        }
+        let weight: f64 = cycle.pieces.iter().map(|piece| piece.weight(context)).sum();
+        let body = inner(context, cycle)?;
+        plans.extend(tiles::tile(context, body, &carrying, weight, repeats));
+    }
+    Ok(plans)
+}
+
+fn inner(context: &Context, group: Group) -> Planned {
+    let mut plans = Vec::new();
+    for cycle in group.cycles() {
+        if let Some(leaf) = shape::leaf(context, &cycle) {
+            plans.push(leaf);
+            continue;
+        }
+        // Past the band, the kernel's own order is always legal. Loops that carry nothing are left for the leaves.
+        let var = context.new_var();
+        let from_band = cycle.band_rows().filter(|row| cycle.carries(row)).find_map(|row| cycle.bound(&row, var));
+        let from_kernel =
+            || band::shared_levels(&cycle).find(|row| cycle.carries(row)).and_then(|row| cycle.bound(&row, var));
+        plans.push(Plan::Loop { var, body: inner(context, from_band.or_else(from_kernel).ok_or(UNSCHEDULED)?)? });
+    }
+    Ok(plans)
+}
+
+/// Every leaf under `plans`, with its shape and weight.
+pub fn leaves(plans: &mut [Plan]) -> Vec<(&mut Piece, &Shape, f64)> {
+    let each = plans.iter_mut().flat_map(|plan| match plan {
+        Plan::Loop { body, .. } | Plan::Tiles { body, .. } => leaves(body),
+        Plan::Leaf { piece, shape, weight } => vec![(&mut **piece, &*shape, *weight)],
+    });
+    each.collect()
+}

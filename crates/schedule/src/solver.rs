@@ -1,0 +1,73 @@
+//! Questions to isl about conditions whose variables are numbered sparsely.
+
+use outboard_ir::{Cond, Index};
+use outboard_isl::Set;
+use std::cell::RefCell;
+
+/// The variables that `cond` uses, in order.
+pub fn variables(cond: &Cond) -> Vec<usize> {
+    let vars = RefCell::new(Vec::new());
+    cond.any_var(&|var| {
+        vars.borrow_mut().push(var);
+        false
+    });
+    let mut vars = vars.into_inner();
+    vars.sort_unstable();
+    vars.dedup();
+    vars
+}
+
+struct Dense {
+    vars: Vec<usize>,
+    set: Set,
+}
+
+impl Dense {
+    fn new(cond: &Cond, extra: Option<&Index>) -> Dense {
+        let vars = variables(&Cond::All([cond.clone()].into_iter().chain(extra.cloned().map(Cond::Zero)).collect()));
+        let set = Set::new(vars.len(), &cond.substitute(&|var| Index::var(vars.partition_point(|other| *other < var))));
+        Dense { vars, set }
+    }
+
+    fn position(&self, var: usize) -> usize {
+        self.vars.partition_point(|other| *other < var)
+    }
+
+    fn sparse(&self, set: &Set) -> Cond {
+        set.to_cond().substitute(&|position| Index::var(self.vars[position]))
+    }
+}
+
+pub fn is_feasible(cond: &Cond) -> bool {
+    cond.as_constant().unwrap_or_else(|| !Dense::new(cond, None).set.is_empty())
+}
+
+pub fn both_feasible(a: &Cond, b: Cond) -> bool {
+    is_feasible(&Cond::all([b, a.clone()]))
+}
+
+/// The least and greatest value of `index` where `cond` holds.
+pub fn limits(cond: &Cond, index: &Index) -> Option<(i64, i64)> {
+    let dense = Dense::new(cond, Some(index));
+    let index = index.substitute(&|var| Index::var(dense.position(var)));
+    dense.set.min(&index).zip(dense.set.max(&index))
+}
+
+/// Affine constraints without `var` that hold wherever `constraints` do.
+pub fn without(constraints: &[Cond], var: usize) -> Vec<Cond> {
+    if !constraints.iter().any(|constraint| constraint.any_var(&|other| other == var)) {
+        return constraints.to_vec();
+    }
+    let dense = Dense::new(&Cond::all(constraints.to_vec()), None);
+    let at = dense.position(var);
+    dense.sparse(&dense.set.shadow(at..at + 1).without_divs().without_redundancy()).conjuncts()
+}
+
+/// Disjoint conjunctions that make up `cond`, as simple as they can be where `known` holds.
+pub fn convex_parts(cond: &Cond, known: &Cond) -> Vec<Vec<Cond>> {
+    let dense = Dense::new(&Cond::all([cond.clone(), known.clone()]), None);
+    let whole = dense.set.coalesce();
+    let hull = whole.hull();
+    let parts = if whole.piece_count() > 1 && hull.is_subset(&whole) { vec![hull] } else { whole.pieces() };
+    parts.iter().map(|part| dense.sparse(&part.with_equalities().without_redundancy()).conjuncts()).collect()
+}

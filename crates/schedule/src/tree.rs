@@ -1,0 +1,141 @@
+//! A finished schedule: loops that an engine can translate one by one.
+
+use outboard_ir::{Array, Cond, Index, Kernel, NodeId, Statement};
+use std::fmt::Write;
+
+pub struct Schedule {
+    /// Every thread of the team runs this.
+    pub body: Vec<Node>,
+    /// Each thread's own arrays, with constant dimensions. They are numbered after the kernel's.
+    pub panels: Vec<Array>,
+    /// One more than the highest variable.
+    pub vars: usize,
+    /// A launch is most efficient for a multiple of this many iterations of the kernel's outer loop.
+    pub granule: u64,
+    pub parallel: bool,
+    /// Whether any statement is computed for several iterations at once.
+    pub blocked: bool,
+}
+
+/// A variable and its inclusive limits.
+#[derive(Clone, Debug)]
+pub struct Span {
+    pub var: usize,
+    pub first: Index,
+    pub last: Index,
+}
+
+/// `count` copies of the statement, for `var`, `var + 1` and so on, in that order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rows {
+    pub var: usize,
+    pub count: usize,
+}
+
+/// `count` vectors of `width` lanes, from `var` upwards.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Lanes {
+    pub var: usize,
+    pub width: usize,
+    pub count: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Work {
+    pub statement: Statement,
+    /// The instance's place in the kernel's own order.
+    pub time: Vec<Index>,
+    /// Loads that may see this block's or sweep's own stores. All others may be done early.
+    pub volatile: Vec<NodeId>,
+    /// Loads of what the previous step of a block's inner loop stored.
+    pub carried: Vec<NodeId>,
+    /// Whether a block's store may wait until its inner loop ends.
+    pub accumulates: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Node {
+    Loop {
+        span: Span,
+        step: i64,
+        body: Vec<Node>,
+    },
+    Let {
+        var: usize,
+        value: Index,
+    },
+    If {
+        cond: Cond,
+        body: Vec<Node>,
+    },
+    /// Rows by lanes of a statement, once or for each step of `inner`.
+    Block {
+        work: Work,
+        rows: Option<Rows>,
+        lanes: Option<Lanes>,
+        inner: Option<Span>,
+    },
+    /// A vector loop over any range.
+    Sweep {
+        work: Work,
+        rows: Option<Rows>,
+        span: Span,
+        width: usize,
+    },
+    /// Runs on the first thread only.
+    Alone(Vec<Node>),
+    /// A loop of which each thread takes one contiguous part.
+    Share {
+        span: Span,
+        step: i64,
+        body: Vec<Node>,
+    },
+    /// Runs on whichever thread claims it. Tasks are numbered as they are met.
+    Task(Vec<Node>),
+    /// Waits until the previous task has posted this step or a later one. `None` is the end.
+    Wait(Option<Index>),
+    Post(Option<Index>),
+    Barrier,
+}
+
+impl Schedule {
+    pub fn show(&self, kernel: &Kernel) -> String {
+        let kernel = Kernel { arrays: [&kernel.arrays[..], &self.panels].concat(), ..kernel.clone() };
+        let mut text = String::new();
+        show(&kernel, &self.body, 0, &mut text);
+        text
+    }
+}
+
+fn show(kernel: &Kernel, nodes: &[Node], depth: usize, text: &mut String) {
+    let names = &kernel.sizes;
+    let span = |span: &Span| format!("x{} in {}..={}", span.var, span.first.show(names), span.last.show(names));
+    let work = |work: &Work, rows: &Option<Rows>| {
+        let rows = rows.map_or(String::new(), |rows| format!(", {} rows of x{}", rows.count, rows.var));
+        format!("{rows}: {}", kernel.show_statement(&work.statement, names).join("; "))
+    };
+    let step = |step: &Option<Index>| step.as_ref().map_or("end".into(), |step| step.show(names));
+    for node in nodes {
+        let (line, body) = match node {
+            Node::Loop { span: range, step, body } => (format!("for {} by {step}", span(range)), &body[..]),
+            Node::Share { span: range, step, body } => (format!("share {} by {step}", span(range)), &body[..]),
+            Node::Let { var, value } => (format!("x{var} = {}", value.show(names)), &[][..]),
+            Node::If { cond, body } => (format!("if {}", cond.show(names)), &body[..]),
+            Node::Block { work: what, rows, lanes, inner } => {
+                let lanes = lanes.map_or(String::new(), |l| format!(", {}x{} lanes of x{}", l.count, l.width, l.var));
+                let inner = inner.as_ref().map_or(String::new(), |inner| format!(" over {}", span(inner)));
+                (format!("block{inner}{lanes}{}", work(what, rows)), &[][..])
+            }
+            Node::Sweep { work: what, rows, span: range, width } => {
+                (format!("sweep {} by {width}{}", span(range), work(what, rows)), &[][..])
+            }
+            Node::Alone(body) => ("alone".into(), &body[..]),
+            Node::Task(body) => ("task".into(), &body[..]),
+            Node::Wait(at) => (format!("wait {}", step(at)), &[][..]),
+            Node::Post(at) => (format!("post {}", step(at)), &[][..]),
+            Node::Barrier => ("barrier".into(), &[][..]),
+        };
+        let _ = writeln!(text, "{}{line}", "  ".repeat(depth));
+        show(kernel, body, depth + 1, text);
+    }
+}
