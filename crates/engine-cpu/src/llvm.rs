@@ -87,7 +87,7 @@ pub fn load_llvm() -> Result<(), String> {
 }
 
 pub(crate) fn compile_kernel(text: &str, host: &Host) -> Result<Vec<u8>, String> {
-    compile(text.as_bytes(), "kernel", host.level(), Some(KERNEL_PASSES))
+    compile(text.as_bytes(), "kernel.ll", host.level(), Some(KERNEL_PASSES))
 }
 
 /// An object file for a program in LLVM's text or bitcode. `name` is for error messages.
