@@ -36,7 +36,7 @@ pub fn trampoline(address: usize, counter: usize, patched: &Patched) -> Option<V
     code.extend((std::ptr::from_ref(patched) as usize).to_le_bytes());
     relative(&mut code, &[0xff, 0x15], counter + 64)?; // call [stub]
     code.extend([0x59, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0]); // resume: pop rcx; lea rsp, [rsp + 128]
-    let (moved_to, mut displaced) = (address + code.len(), patched.site.bytes.clone());
+    let (moved_to, mut displaced) = (address + code.len(), patched.site.moved.clone());
     for at in &patched.site.relative {
         let field: &mut [u8; 4] = displaced.get_mut(*at..at + 4)?.try_into().ok()?;
         *field = i32::try_from(i64::from(i32::from_le_bytes(*field)) + patched.address as i64 - moved_to as i64)
@@ -44,7 +44,7 @@ pub fn trampoline(address: usize, counter: usize, patched: &Patched) -> Option<V
             .to_le_bytes();
     }
     code.extend(&displaced);
-    relative(&mut code, &[0xe9], patched.address + displaced.len())?; // jmp back
+    relative(&mut code, &[0xe9], patched.address + patched.site.bytes.len())?; // jmp back
     Some(code)
 }
 

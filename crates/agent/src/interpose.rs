@@ -11,6 +11,7 @@ type Start = extern "C" fn(*mut c_void) -> *mut c_void;
 
 /// What the program believes the sampling signal's action to be.
 static PROGRAM_ACTION: Mutex<Option<Action>> = Mutex::new(None);
+static HANDLERS_UNMASKED: AtomicBool = AtomicBool::new(false);
 static SAMPLING: AtomicBool = AtomicBool::new(false);
 /// Not null where the program believes that the thread blocks the sampling signal.
 static BLOCKED_KEY: AtomicU32 = AtomicU32::new(0);
@@ -87,6 +88,12 @@ pub fn take_over_signal(action: &Action) -> bool {
     }
 }
 
+/// A handler runs with its own signal blocked, unless the program has asked otherwise.
+pub fn may_be_in_handler(context: &libc::ucontext_t) -> bool {
+    // SAFETY: the kernel's mask is the first word of the set.
+    HANDLERS_UNMASKED.load(Relaxed) || unsafe { (&raw const context.uc_sigmask).cast::<u64>().read() } != 0
+}
+
 fn swap_program_action(new: Option<Action>) -> Option<Action> {
     without_signals(|| {
         let mut action = PROGRAM_ACTION.lock().ok()?;
@@ -111,8 +118,9 @@ pub fn forward_signal(signal: i32, info: &libc::siginfo_t, context: &libc::ucont
 unsafe extern "C" fn sigaction(signal: i32, new: *const Action, old: *mut Action) -> i32 {
     // SAFETY: the caller's pointers are null or valid, as for the function that this stands in for.
     unsafe {
-        if signal != SIGNAL || !SAMPLING.load(Relaxed) {
-            return real_sigaction()(signal, new, old);
+        HANDLERS_UNMASKED.fetch_or(new.as_ref().is_some_and(|new| new.sa_flags & libc::SA_NODEFER != 0), Relaxed);
+ if signal != SIGNAL || !SAMPLING.load(Relaxed) {
+ return real_sigaction()(signal, new, old);
         }
         if let (Some(before), Some(old)) = (swap_program_action(new.as_ref().copied()), old.as_mut()) {
             *old = before;
@@ -139,6 +147,7 @@ extern "C" fn signal(signal: i32, handler: usize) -> usize {
 
 #[unsafe(no_mangle)]
 extern "C" fn __sysv_signal(signal: i32, handler: usize) -> usize {
+    HANDLERS_UNMASKED.store(true, Relaxed);
     set_handler(real_sysv_signal(), signal, handler)
 }
 

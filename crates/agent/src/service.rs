@@ -103,8 +103,8 @@ pub fn try_with<T>(work: impl FnOnce(&mut Service) -> T) -> Option<T> {
     result
 }
 
-/// The calling thread was interrupted at `address`.
-pub fn tick(address: usize, stack: usize, weight: u32) {
+/// The calling thread was interrupted at `address`. `is_plain` says that this was in no signal handler.
+pub fn tick(address: usize, stack: usize, is_plain: bool, weight: u32) {
     try_with(|service| {
         service.ticks += 1;
         let open = crate::settings().is_some_and(|settings| !settings.closed.load(Relaxed));
@@ -124,7 +124,7 @@ pub fn tick(address: usize, stack: usize, weight: u32) {
         }
         service.listen();
         for patched in service.sites.clone() {
-            patched.on_tick(service, address);
+            patched.on_tick(service, address, is_plain);
         }
     });
 }

@@ -107,7 +107,7 @@ impl Patched {
     }
 
     /// `interrupted` is where the calling thread will go on.
-    pub fn on_tick(&self, service: &Service, interrupted: usize) {
+    pub fn on_tick(&self, service: &Service, interrupted: usize, is_plain: bool) {
         // A long call may follow many short ones.
         self.skip(0);
         let offset = (interrupted as u64).wrapping_sub(self.module_base);
@@ -118,7 +118,7 @@ impl Patched {
         let wanted = self.watched.load(Relaxed) || !resting && self.variants().next().is_some();
         let is_safe = self.site.only_within.is_none_or(|(start, end)| {
             let inside_jump = (self.address + 1..self.address + self.site.bytes.len()).contains(&interrupted);
-            THREADS.load(Relaxed) == 1 && (start..end).contains(&offset) && !inside_jump
+            THREADS.load(Relaxed) == 1 && (is_plain || (start..end).contains(&offset)) && !inside_jump
         });
         if !wanted || is_safe {
             self.set_armed(service, wanted);

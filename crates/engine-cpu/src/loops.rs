@@ -169,7 +169,8 @@ impl Translator<'_> {
     fn block(&self, f: &mut Function, work: &Work, rows: Option<Rows>, lanes: Option<Lanes>, inner: Option<&Span>) {
         let group = lanes.map(|lanes| Group { var: lanes.var, width: lanes.width, last: None });
         let mut instances = self.instances(work, rows, group, lanes.map_or(1, |lanes| lanes.count));
-        let Some(inner) = inner else { return instances.iter().for_each(|instance| instance.run(f)) };
+        let vectors = lanes.map_or(1, |lanes| lanes.count);
+ let Some(inner) = inner else { return instances.chunks(vectors).for_each(|row| Instance::run(row, f)) };
         let (first, last) = (f.index(&inner.first), f.index(&inner.last));
         f.if_in_order(&first, &last, |f| {
             f.vars[inner.var] = first.clone();
@@ -177,7 +178,7 @@ impl Translator<'_> {
             instances.iter().for_each(|instance| instance.hoist(f, inner.var));
             f.count(&first, &last, 1, |f, counter| {
                 f.vars[inner.var] = counter.into();
-                instances.iter().for_each(|instance| instance.run(f));
+ instances.chunks(vectors).for_each(|row| Instance::run(row, f));
             });
             for (instance, initial) in instances.iter().zip(&initial) {
                 initial.iter().for_each(|initial| instance.finish_carry(f, initial));
@@ -201,16 +202,14 @@ impl Translator<'_> {
             f.if_in_order("1", &count, |f| {
                 f.vars[var] = start.clone();
                 let last = Some(f.pure(format!("add nsw i64 {count}, -1")));
-                self.instances(work, rows, Some(Group { last, ..group }), 1)
-                    .iter()
-                    .for_each(|instance| instance.run(f));
+                self.instances(work, rows, Some(Group { last, ..group }), 1).chunks(1).for_each(|row| Instance::run(row, f));
             });
             let (from, to) =
                 (f.pure(format!("add nsw i64 {start}, {count}")), f.pure(format!("sub nsw i64 {end}, {width}")));
             f.if_in_order(&from, &to, |f| {
                 f.count(&from, &to, width as i64, |f, counter| {
                     f.vars[var] = counter.into();
-                    whole.iter().for_each(|instance| instance.run(f));
+                    whole.chunks(1).for_each(|row| Instance::run(row, f));
                 });
             });
             let left = f.pure(format!("sub nsw i64 {end}, {from}"));

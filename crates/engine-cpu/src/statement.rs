@@ -82,26 +82,38 @@ impl<'a> Instance<'a> {
         self.globals.layouts[target.array].store(f, target, self.group.as_ref(), &value, changed.as_ref());
     }
 
-    pub fn run(&self, f: &mut Function) {
+    /// Runs the vectors of one row. A predicate that all its lanes share is cheaper as a branch than as masks.
+    pub fn run(row: &[Instance], f: &mut Function) {
+        let blank = vec![None; row[0].statement.nodes.len()];
+        let Some((when, behind)) = row[0].shared_predicate() else {
+            return row.iter().for_each(|instance| instance.finish(f, blank.clone(), None));
+        };
+        let mut values = vec![blank; row.len()];
+        // What may raise a flag runs whatever the predicate says. Loads can wait.
+        let mut early: Vec<bool> = row[0].statement.nodes.iter().zip(&behind).map(|(node, behind)| !behind && !node.args.is_empty()).collect();
+        early[when] = true;
+        for id in (0..early.len()).rev() {
+            if early[id] {
+                row[0].statement.nodes[id].inputs().for_each(|input| early[input] = true);
+            }
+        }
+        row.iter().zip(&mut values).for_each(|(instance, values)| instance.compute(f, values, &|id| early[id], None));
+        let truth = values[0][when].as_ref().map_or(String::new(), |truth| truth.name.clone());
+        f.when(&truth, |f| row.iter().zip(values).for_each(|(instance, values)| instance.finish(f, values, Some(when))));
+    }
+
+    /// The statement's predicate if no lane changes it, and the nodes that run only where it holds.
+    fn shared_predicate(&self) -> Option<(NodeId, Vec<bool>)> {
         let statement = &self.statement;
-        let mut values = vec![None; statement.nodes.len()];
-        // A predicate that all lanes share is cheaper as a branch than as masks.
         let shared = statement
             .when
             .filter(|when| self.group.as_ref().is_some_and(|group| !statement.varies_with(group.var)[*when]));
-        let mut behind = vec![false; values.len()];
+        let mut behind = vec![false; statement.nodes.len()];
         for (id, node) in statement.nodes.iter().enumerate() {
             behind[id] = shared.is_some() && node.when == shared || node.inputs().any(|input| behind[input]);
         }
         let all_masked = statement.nodes.iter().zip(&behind).all(|(node, behind)| !behind || node.when == shared);
-        match shared.filter(|_| all_masked) {
-            Some(when) => {
-                self.compute(f, &mut values, &|id| !behind[id], None);
-                let truth = values[when].as_ref().map_or(String::new(), |truth| truth.name.clone());
-                f.when(&truth, |f| self.finish(f, values, shared));
-            }
-            None => self.finish(f, values, None),
-        }
+        Some((shared.filter(|_| all_masked)?, behind))
     }
 
     fn finish(&self, f: &mut Function, mut values: Vec<Option<Value>>, holds: Option<NodeId>) {

@@ -8,7 +8,7 @@ use outboard_ir::Index;
 use std::ffi::{CStr, CString};
 
 const NODE_BAND: usize = 0;
-const MAX_COEFFICIENT: i32 = 6;
+const MAX_COEFFICIENT: i32 = 16;
 const MAX_SHIFT: i32 = 64;
 
 fn name(prefix: char, number: usize) -> CString {

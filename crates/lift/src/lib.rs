@@ -20,7 +20,7 @@ pub use code::nest::{Nest, nests_of};
 use code::graph::Graph;
 use outboard_ir::Kernel;
 use outboard_isl::{Failure, within};
-use outboard_link::{Guard, Refusal, Snapshot};
+use outboard_link::{Guard, Refusal, Site, Snapshot};
 use prove::Prover;
 use prove::facts::Facts;
 use std::collections::{BTreeMap, BTreeSet};
@@ -52,6 +52,9 @@ pub enum Declined {
     Because(String),
 }
 
+/// Part of the reason for declining a nest that keeps a value in flight across its site. Another site may do.
+pub const CARRIED: &str = "depends on the previous iteration in a way that is not a fixed step, as in a linked list";
+
 /// Why an attempt ended without a kernel.
 #[derive(Debug)]
 enum Stop {
@@ -82,17 +85,19 @@ struct Hints {
     arrays: Vec<Range<i64>>,
 }
 
-/// Lifts `nest` for the first snapshot. What differs in the others becomes a parameter where it can. `fetch` reads a
+/// Lifts `nest`, as seen from one of its sites, for the first snapshot.
+/// What differs in the others becomes a parameter where it can. `fetch` reads a
 /// page of the program's memory.
 pub fn lift(
     module: &Module,
     nest: &Nest,
+    site: &Site,
     mut snapshots: Vec<Snapshot>,
     fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>,
 ) -> Result<Lifted, Declined> {
     let because = |reason: &str| Declined::Because(reason.into());
-    let site = nest.site.as_ref().ok_or_else(|| because("no instruction in it is long enough to patch"))?.offset;
-    let graph = Graph::explore(module, &[site], &|call| nest.contains(call)).map_err(Declined::Because)?;
+    
+    let graph = Graph::explore(module, &[site.offset], &|call| nest.contains(call)).map_err(Declined::Because)?;
     let in_nest = |id: &usize| {
         graph.nodes[*id]
             .callers

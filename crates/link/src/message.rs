@@ -23,10 +23,12 @@ pub struct Site {
     pub offset: u64,
     /// At least five bytes of whole instructions.
     pub bytes: Vec<u8>,
-    /// Where in `bytes` there are 32-bit distances from the instruction pointer.
+    /// The same instructions, with a short branch made long, as they would be at the site.
+    pub moved: Vec<u8>,
+    /// Where in `moved` there are 32-bit distances from the instruction pointer.
     pub relative: Vec<usize>,
     /// Set when the jump covers several instructions. It is then written only while the process's one thread is
-    /// elsewhere in this function, given as offsets.
+    /// elsewhere, and either in no signal handler or in this function, given as offsets.
     pub only_within: Option<(u64, u64)>,
 }
 

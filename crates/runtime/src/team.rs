@@ -216,7 +216,7 @@ impl Helper {
                 _ if idle < SPIN_NANOS / 16 => std::hint::spin_loop(),
                 _ if idle < SPIN_NANOS => std::thread::yield_now(),
                 IDLE if idle >= IDLE_LIFE.as_nanos() as u64 => {
-                    drop(self.state.compare_exchange(IDLE, GONE, AcqRel, Acquire))
+                    let _ = self.state.compare_exchange(IDLE, GONE, AcqRel, Acquire);
                 }
                 _ => {
                     self.asleep.store(true, SeqCst);

@@ -8,6 +8,7 @@ use outboard_isl::{Set, outer_band, within};
 use std::time::Duration;
 
 const SEARCH_TIME: Duration = Duration::from_millis(500);
+const MAX_IRREGULAR: usize = 60;
 const MAX_SEARCHED_PIECES: usize = 16;
 
 /// Rows along none of which a dependence runs backwards. Empty only if no loop is left.
@@ -85,6 +86,10 @@ fn search(group: &Group) -> Option<Vec<Row>> {
     }
     relations.sort();
     relations.dedup();
+    // isl takes long over many irregular dependences, and they seldom leave a band.
+    if relations.iter().filter(|relation| relation.2.any_var(&|var| var < OWN)).count() > MAX_IRREGULAR {
+        return None;
+    }
     let mut shared = variables(&Cond::All(relations.iter().map(|relation| relation.2.clone()).collect()));
     shared.retain(|var| *var < OWN);
     let numbering = |from: &Piece, to: &[usize]| {

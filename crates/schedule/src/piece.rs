@@ -70,10 +70,9 @@ impl Piece {
             .map_or(1, |(least, most)| most - least + 1)
     }
 
-    /// The operations in one iteration of the loops around it, roughly.
-    pub fn weight(&self, context: &Context) -> f64 {
-        let extents = self.free.iter().map(|own| self.extent(context, &Index::var(*own)) as f64);
-        extents.product::<f64>() * (1 + self.statement.nodes.len()) as f64
+    /// How often it runs in one iteration of the loops around it, roughly.
+    pub fn instances(&self, context: &Context) -> f64 {
+        self.free.iter().map(|own| self.extent(context, &Index::var(*own)) as f64).product()
     }
 
     fn without_equalities(mut self) -> Piece {

@@ -141,9 +141,10 @@ pub fn outer(context: &Context, group: Group, repeats: bool) -> Planned {
         for (at, piece) in cycle.pieces.iter_mut().enumerate() {
             piece.rows = rows.iter().map(|row| row[at].clone()).collect();
         }
-        let weight: f64 = cycle.pieces.iter().map(|piece| piece.weight(context)).sum();
-        let body = inner(context, cycle)?;
-        plans.extend(tiles::tile(context, body, &carrying, weight, repeats));
+        let instances: Vec<(usize, f64)> = cycle.pieces.iter().map(|piece| (piece.id, piece.instances(context))).collect();
+        let mut body = inner(context, cycle)?;
+        weigh(&mut body, &instances);
+        plans.extend(tiles::tile(context, body, &carrying, repeats));
     }
     Ok(plans)
 }
@@ -155,14 +156,34 @@ fn inner(context: &Context, group: Group) -> Planned {
             plans.push(leaf);
             continue;
         }
-        // Past the band, the kernel's own order is always legal. Loops that carry nothing are left for the leaves.
         let var = context.new_var();
-        let from_band = cycle.band_rows().filter(|row| cycle.carries(row)).find_map(|row| cycle.bound(&row, var));
-        let from_kernel =
-            || band::shared_levels(&cycle).find(|row| cycle.carries(row)).and_then(|row| cycle.bound(&row, var));
-        plans.push(Plan::Loop { var, body: inner(context, from_band.or_else(from_kernel).ok_or(UNSCHEDULED)?)? });
+        let sequential = sequential_loop(&cycle, var).ok_or(UNSCHEDULED)?;
+        plans.push(Plan::Loop { var, body: inner(context, sequential)? });
     }
     Ok(plans)
+}
+
+/// Turns each leaf's cycles per instance into its cycles in all.
+fn weigh(plans: &mut [Plan], instances: &[(usize, f64)]) {
+    for plan in plans {
+        match plan {
+            Plan::Loop { body, .. } | Plan::Tiles { body, .. } => weigh(body, instances),
+            Plan::Leaf { piece, weight, .. } => *weight *= instances.iter().find(|known| known.0 == piece.id).map_or(1.0, |known| known.1),
+        }
+    }
+}
+
+/// The cycle inside a loop that carries some of it, and if possible all. Loops that carry nothing are left for the
+/// leaves. The first level of the kernel's own order that carries anything is always legal.
+fn sequential_loop(cycle: &Group, var: usize) -> Option<Group> {
+    let inside = |row: Row| cycle.carries(&row).then(|| cycle.bound(&row, var)).flatten();
+    let is_broken = |group: &Group| group.clone().cycles().len() == group.pieces.len();
+    let mut choices: Vec<Group> = cycle.band_rows().filter_map(inside).collect();
+    if choices.len() < 2 && !choices.iter().any(is_broken) {
+        choices.extend(band::find(cycle).into_iter().filter_map(inside));
+    }
+    let best = choices.iter().position(is_broken).unwrap_or(0);
+    choices.into_iter().nth(best).or_else(|| cycle.bound(&band::shared_levels(cycle).find(|row| cycle.carries(row))?, var))
 }
 
 /// Every leaf under `plans`, with its shape and weight.

@@ -81,19 +81,20 @@ pub fn leaf(context: &Context, group: &Group) -> Option<Plan> {
         *last = last.clone() + before.clone();
         nest = Nest::new(context, group, &basis).unwrap_or(nest);
     }
-    let shape = nest.best();
+    let (weight, shape) = nest.best();
     let mut outer = nest.vars.clone();
     outer.retain(|var| {
         ![shape.rows.map(|rows| rows.var), shape.lanes.map(|lanes| lanes.var), shape.inner].contains(&Some(*var))
     });
-    let leaf = Plan::Leaf { weight: piece.weight(context), piece: Box::new(nest.piece), shape };
+    let leaf = Plan::Leaf { weight, piece: Box::new(nest.piece), shape };
     Some(outer.into_iter().rev().fold(leaf, |body, var| Plan::Loop { var, body: vec![body] }))
 }
 
 /// Cycles for one vector or scalar operation: how long it occupies the core, and how long its result takes.
-fn timing(statement: &Statement, id: NodeId, width: usize) -> (f64, f64) {
+fn timing(statement: &Statement, id: NodeId, width: usize, by_lane: &[bool]) -> (f64, f64) {
     let (node, lanes) = (&statement.nodes[id], width as f64);
-    let masking = if node.when.is_some() { 0.6 } else { 0.0 };
+    // A predicate that the lanes share becomes a branch.
+    let masking = if node.when.is_some_and(|when| by_lane[when] || node.when != statement.when) { 1.0 } else { 0.0 };
     match node.value {
         Value::Call(_) if node.when.is_some() => (1.0, 1.0),
         Value::Call(_) => (30.0 * lanes + 4.0 * (lanes - 1.0), 40.0),
@@ -140,7 +141,8 @@ impl<'a> Nest<'a> {
         (0..self.dependences.len()).any(|dependence| self.links(dependence, moving))
     }
 
-    fn best(&mut self) -> Shape {
+    /// The cheapest shape, and its cycles per instance.
+    fn best(&mut self) -> (f64, Shape) {
         let usable = |var: &usize| !self.piece.residue.iter().any(|cond| cond.any_var(&|other| other == *var));
         let choices: Vec<Option<usize>> =
             self.vars.iter().rev().copied().filter(usable).map(Some).chain([None]).collect();
@@ -160,7 +162,7 @@ impl<'a> Nest<'a> {
                 }
             }
         }
-        best.1
+        if best.0.is_finite() { best } else { (self.piece.statement.nodes.len() as f64, best.1) }
     }
 
     fn shape(
@@ -304,7 +306,7 @@ impl<'a> Nest<'a> {
         let mut latency = vec![f64::NEG_INFINITY; statement.nodes.len()];
         for (id, node) in statement.nodes.iter().enumerate() {
             let (carried, volatile) = (shape.carried.contains(&id), shape.volatile.contains(&id));
-            let (busy, delay) = timing(statement, id, if by_lane[id] { width } else { 1 });
+            let (busy, delay) = timing(statement, id, if by_lane[id] { width } else { 1 }, &by_lane);
             latency[id] = node.inputs().map(|input| latency[input] + delay).fold(f64::NEG_INFINITY, f64::max);
             if carried || volatile {
                 latency[id] = if carried { 0.0 } else { 6.0 };

@@ -69,5 +69,11 @@ pub fn convex_parts(cond: &Cond, known: &Cond) -> Vec<Vec<Cond>> {
     let whole = dense.set.coalesce();
     let hull = whole.hull();
     let parts = if whole.piece_count() > 1 && hull.is_subset(&whole) { vec![hull] } else { whole.pieces() };
-    parts.iter().map(|part| dense.sparse(&part.with_equalities().without_redundancy()).conjuncts()).collect()
+    let constraints = |part: &Set| {
+        // Loop bounds come from the affine constraints alone, so those must bound every variable.
+        let exact = dense.sparse(&part.with_equalities().without_redundancy());
+        let is_affine = exact.clone().conjuncts().iter().all(Cond::is_affine_constraint);
+        if is_affine { exact } else { Cond::all([exact, dense.sparse(&part.without_divs().without_redundancy())]) }.conjuncts()
+    };
+    parts.iter().map(constraints).collect()
 }

@@ -7,8 +7,8 @@ use crate::shape::Shape;
 use outboard_ir::{Cond, Index};
 use std::collections::HashMap;
 
-/// Less work than this, in operations, is not worth a barrier.
-const LEAST_SHARED_WORK: f64 = 60_000.0;
+/// Fewer cycles than this are not worth a barrier, and moving the data between cores.
+const LEAST_SHARED_WORK: f64 = 25_000.0;
 
 pub struct Tile {
     pub var: usize,
@@ -45,7 +45,7 @@ fn variable_of(row: &Index) -> Option<usize> {
 }
 
 /// `carrying` says of each row whether a dependence runs along it.
-pub fn tile(context: &Context, mut body: Vec<Plan>, carrying: &[bool], weight: f64, repeats: bool) -> Vec<Plan> {
+pub fn tile(context: &Context, mut body: Vec<Plan>, carrying: &[bool], repeats: bool) -> Vec<Plan> {
     let mut leaves = leaves(&mut body);
     let heaviest =
         (0..leaves.len()).max_by(|a, b| leaves[*a].2.total_cmp(&leaves[*b].2)).filter(|_| !carrying.is_empty());
@@ -59,7 +59,7 @@ pub fn tile(context: &Context, mut body: Vec<Plan>, carrying: &[bool], weight: f
     }
     let mut order: Vec<usize> = (0..dims.len()).collect();
     order.sort_by_key(|row| carrying[*row]);
-    let threads = context.target.threads as i64;
+    let (threads, weight) = (context.target.threads as i64, leaves.iter().map(|leaf| leaf.2).sum::<f64>());
     let room = |dim: &Dim| dim.extent / dim.least;
     let independent = carrying.iter().filter(|carries| !**carries).count();
     let sharing = if threads == 1 || weight < LEAST_SHARED_WORK {

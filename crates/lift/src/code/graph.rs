@@ -100,6 +100,12 @@ impl Graph {
         Some(self.ids[&key])
     }
 
+    /// Where control really goes from `id`.
+    pub fn past_jumps(&self, id: NodeId) -> NodeId {
+        let jump = |id: &NodeId| Some(&self.nodes[*id]).filter(|node| node.flow == Flow::Plain && node.instruction.is_jmp_short_or_near());
+        std::iter::successors(Some(id), |id| jump(id)?.next.first().copied()).take(4).last().unwrap_or(id)
+    }
+
     /// Orders `nodes`, ignoring the edges into `header`.
     pub fn steps(&self, nodes: &BTreeSet<NodeId>, header: Option<NodeId>) -> Vec<Step> {
         let mut edges = DiGraphMap::<NodeId, ()>::new();

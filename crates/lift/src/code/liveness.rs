@@ -29,6 +29,12 @@ fn is_read(access: OpAccess) -> bool {
     !matches!(access, OpAccess::None | OpAccess::Write | OpAccess::CondWrite | OpAccess::NoMemAccess)
 }
 
+/// Such an instruction neither reads nor moves the upper lanes of its registers.
+fn is_legacy_scalar(instruction: &Instruction) -> bool {
+    let name = format!("{:?}", instruction.mnemonic());
+    !name.starts_with(['V', 'P']) && (name.ends_with("sd") || name.ends_with("ss") || name.ends_with("2si"))
+}
+
 fn falls_and_jumps(instruction: &Instruction) -> Vec<u64> {
     match instruction.flow_control() {
         FlowControl::UnconditionalBranch => vec![instruction.near_branch_target()],
@@ -50,7 +56,8 @@ pub fn register_is_live(module: &Module, from: u64, register: Register, byte: us
         let Some(instruction) = module.decode(offset).filter(|_| seen.len() < MAX_STEPS) else { return true };
         let used = factory.info(&instruction).used_registers();
         let uses = || used.iter().filter(|used| used.register().full_register() == register);
-        if uses().any(|used| is_read(used.access()) && byte < used.register().size()) {
+        let is_upper_lane = register.is_zmm() && byte >= 8;
+        if !(is_upper_lane && is_legacy_scalar(&instruction)) && uses().any(|used| is_read(used.access()) && byte < used.register().size()) {
             return true;
         }
         if uses().any(|used| {

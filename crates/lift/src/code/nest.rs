@@ -2,7 +2,7 @@
 
 use super::graph::{Flow, Graph, NodeId, Step};
 use super::module::Module;
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic};
+use iced_x86::{ConditionCode, Decoder, DecoderOptions, FlowControl, Mnemonic};
 use outboard_link::Site;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -16,8 +16,8 @@ const MAX_DEPTH: usize = 12;
 pub struct Nest {
     /// The loop's first instruction, which names it in reports.
     pub header: u64,
-    /// `None` if no place in it can take a jump.
-    pub site: Option<Site>,
+    /// The places that can take a jump, best first. An iteration looks different from each.
+    pub sites: Vec<Site>,
     /// Whether it holds a loop or calls a function.
     pub compound: bool,
     pub(crate) instructions: BTreeSet<u64>,
@@ -70,7 +70,7 @@ impl Function {
             let calls = cycle.iter().any(|id| self.graph.nodes[*id].instruction.mnemonic() == Mnemonic::Call);
             nests.push(Nest {
                 header: self.offset(header),
-                site: self.site(module, &cycle, header),
+                sites: self.sites(module, &cycle, header),
                 compound: calls || !inner.is_empty(),
                 instructions: cycle.iter().map(|id| self.offset(*id)).collect(),
             });
@@ -116,7 +116,7 @@ impl Function {
         found
     }
 
-    fn site(&self, module: &Module, cycle: &BTreeSet<NodeId>, header: NodeId) -> Option<Site> {
+    fn sites(&self, module: &Module, cycle: &BTreeSet<NodeId>, header: NodeId) -> Vec<Site> {
         let mut choices = Vec::new();
         let mut mid_work = false;
         for (id, after_loop, before_loop) in self.once_per_iteration(cycle, header) {
@@ -131,7 +131,15 @@ impl Function {
             mid_work |=
                 loads_data && !in_frame || instruction.mnemonic() == Mnemonic::Call || node.flow == Flow::Branch;
         }
-        choices.into_iter().min_by_key(|choice| choice.0).map(|choice| choice.1)
+        let picks = [choices.iter().min_by_key(|choice| choice.0), choices.first(), choices.last()];
+        let mut sites: Vec<Site> = Vec::new();
+        for (_, site) in picks.into_iter().flatten() {
+            let end = |site: &Site| site.offset + site.bytes.len() as u64;
+            if sites.iter().all(|other| end(other) <= site.offset || end(site) <= other.offset) {
+                sites.push(site.clone());
+            }
+        }
+        sites
     }
 
     fn site_at(&self, module: &Module, first: NodeId) -> Option<Site> {
@@ -140,19 +148,27 @@ impl Function {
         if offset % CACHE_LINE == CACHE_LINE - 1 {
             return None;
         }
-        let mut site = Site { offset, bytes: Vec::new(), relative: Vec::new(), only_within: None };
+        let mut site = Site { offset, ..Site::default() };
         let mut id = first;
         loop {
             let bytes = module.read_only(self.offset(id))?;
             let mut decoder = Decoder::with_ip(64, bytes, self.offset(id), DecoderOptions::NONE);
             let instruction = decoder.decode();
+            site.bytes.extend(&bytes[..instruction.len()]);
+            if instruction.is_jcc_short_or_near() && site.bytes.len() >= JUMP_BYTES {
+                let after = offset + site.moved.len() as u64 + 6;
+                site.moved.extend([0x0f, 0x80 + (instruction.condition_code() as u8 - ConditionCode::o as u8)]);
+                site.relative.push(site.moved.len());
+                site.moved.extend((instruction.near_branch_target().wrapping_sub(after) as u32).to_le_bytes());
+                return Some(site);
+            }
             if instruction.flow_control() != FlowControl::Next || instruction.mnemonic() == Mnemonic::Endbr64 {
                 return None;
             }
             if instruction.is_ip_rel_memory_operand() {
-                site.relative.push(site.bytes.len() + decoder.get_constant_offsets(&instruction).displacement_offset());
+                site.relative.push(site.moved.len() + decoder.get_constant_offsets(&instruction).displacement_offset());
             }
-            site.bytes.extend(&bytes[..instruction.len()]);
+            site.moved.clone_from(&site.bytes);
             if site.bytes.len() >= JUMP_BYTES {
                 return Some(site);
             }

@@ -47,7 +47,7 @@ impl Prover<'_> {
                         } else if nodes.contains(&to) {
                             waiting.entry(to).or_default().push(state);
                         } else {
-                            outcome.exits.push((to, state));
+                            outcome.exits.push((graph.past_jumps(to), state));
                         }
                     }
                 }

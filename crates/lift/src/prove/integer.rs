@@ -56,6 +56,16 @@ impl Prover<'_> {
                 _ if op == Op::SignExtend => self.signed(args[0], domain)?,
                 _ => self.unsigned(args[0], domain)?,
             },
+            // A register that is saved and restored around a call on one path is the same on both.
+            Kind::Op { op: Op::Select, args, .. } if !self.is_data(value) => {
+                let agreed = |prover: &mut Self| {
+                    let (Some(yes), Some(no)) = (prover.index_of(args[1], domain)?, prover.index_of(args[2], domain)?) else { return Ok(None) };
+                    let gap = yes - no.clone();
+                    let agree = prover.facts.express(&split_form(&gap).1).is_some() && prover.facts.resolve(&gap)? == 0.into();
+                    Ok(agree.then_some(no))
+                };
+                self.attempt(agreed, Option::is_some)?
+            }
             Kind::Choice(..) | Kind::Exit(..) => {
                 if !self.trace.indices.contains_key(&value) {
                     let index = self.joined_index(value)?;
@@ -140,6 +150,7 @@ impl Prover<'_> {
             Kind::Load(address) => has_counters(address) && !self.hints.row_tables,
             Kind::Op { op: Op::SignExtend | Op::ZeroExtend, args, .. } => self.is_data(args[0]),
             Kind::Concat(parts) => parts.iter().any(|part| self.is_data(*part)),
+            Kind::Op { op: Op::Select, args, .. } => self.is_data(args[1]) || self.is_data(args[2]),
             Kind::Op { .. } | Kind::Call { .. } | Kind::Phi { .. } | Kind::Clobbered => true,
             _ => false,
         }

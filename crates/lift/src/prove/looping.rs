@@ -179,7 +179,13 @@ impl Prover<'_> {
         for _ in 0..shape.period {
             let Some(state) = outcome.latch.pop() else { break };
             let trip = self.run_body(shape.nodes, shape.header, state)?;
-            outcome.exits.extend(trip.exits);
+            for to in trip.exits.iter().map(|exit| exit.0).collect::<BTreeSet<_>>() {
+                // The compiler may copy a loop's test into both sides of a branch on data.
+                let states: Vec<State> = trip.exits.iter().filter(|exit| exit.0 == to).map(|exit| exit.1.clone()).collect();
+                let on_data = states.iter().any(|state| state.predicate != entry.predicate);
+                let states = if on_data { self.join_all(states)? } else { states };
+                outcome.exits.extend(states.into_iter().map(|state| (to, state)));
+            }
             outcome.latch = trip.latch;
             if outcome
                 .latch
@@ -224,8 +230,10 @@ impl Prover<'_> {
         let (Some(from), Some(to)) = (self.index_of(top, domain)?, self.index_of(next, domain)?) else {
             return Ok(None);
         };
-        let (plain, form) = split_form(&(to - from));
-        Ok(self.facts.pin(&form)?.map(|_| wrapped(plain, self.values[top].size)))
+        let moved = to - from;
+        let form = split_form(&moved).1;
+        let is_known = self.facts.express(&form).is_some() || self.facts.pin(&form)?.is_some();
+        is_known.then(|| Ok(wrapped(self.facts.resolve(&moved)?, self.values[top].size))).transpose()
     }
 
     fn refine(&mut self, pass: &Pass, last: &Last, classes: &Classes, fresh: &mut HashSet<i64>) -> Lifting<Classes> {
@@ -267,7 +275,8 @@ impl Prover<'_> {
                 Some(stride) if known == Some(Class::Strided(stride)) || fresh.insert(offset) => Class::Strided(stride),
                 _ => Class::Carried,
             };
-            better.insert(offset, (size, class));
+            if wanted && class == Class::Carried && std::env::var_os("DBG").is_some() { let m = self.movement(top, next, &latch.domain)?; dbg(format!("carried {offset} {size} depth {} top {:?} next {:?} moved {:?}", self.scopes[pass.scope].depth, self.values[top], self.values[next], m.map(|m| m.show(&[])))); }else if pass.exposed.contains(&offset) && class == Class::Carried && (offset<128||offset>9999) {dbg(format!("data {offset} {size} {:?} {:?}",self.values[next], self.values.operands(next).iter().map(|v| &self.values[*v]).collect::<Vec<_>>()));}//DBG
+better.insert(offset, (size, class));
         }
         for start in sources.keys() {
             let chain = std::iter::successors(Some(start), |at| sources.get(at)).skip(1).take(4);
@@ -288,7 +297,8 @@ impl Prover<'_> {
         {
             return Ok(Some(stride));
         }
-        Ok(self.facts.witness(first).and_then(|(_, set)| set.sample()).map(|point| moved.eval(&point)))
+        let sampled = self.facts.witness(first).and_then(|(_, set)| set.sample()).map(|point| moved.eval(&point));
+        Ok(sampled.filter(|stride| known != Some(Class::Strided(*stride))))
     }
 
     /// The induction: an iteration that starts as guessed ends as guessed, and only the last one leaves.
@@ -332,3 +342,4 @@ fn steps_of(classes: &Classes) -> Vec<Step> {
     };
     classes.iter().filter_map(step).collect()
 }
+pub fn dbg(s: String) { use std::io::Write; if let Some(p) = std::env::var_os("DBG") { writeln!(std::fs::File::options().append(true).create(true).open(p).unwrap(), "{s}").unwrap(); } }//DBG

@@ -4,7 +4,7 @@ use super::facts::{gcd, split_form};
 use super::integer::has_counters;
 use super::state::{FRAME, State};
 use super::value::{Kind, Val, integer_type};
-use super::{Prover, RowLoad, Store};
+use super::{COUNTERS, Prover, RowLoad, Store};
 use crate::{Lifting, Stop};
 use outboard_ir::{Atom, Index, Type};
 use outboard_isl::Set;
@@ -37,7 +37,8 @@ impl Prover<'_> {
         }
         let carried = seen.iter().any(|value| matches!(self.values[*value].kind, Kind::Phi { .. }));
         let reason = if carried {
-            format!("{what} depends on the previous iteration in a way that is not a fixed step, as in a linked list")
+            super::dbg(format!("affine {what} {:?} {:?}", self.values[value], self.values.operands(value).iter().map(|v| &self.values[*v]).collect::<Vec<_>>()));//DBG
+format!("{what} {}", crate::CARRIED)
         } else if pointer_loaded || data_loaded {
             format!("{what} depends on data")
         } else {
@@ -149,7 +150,9 @@ impl Prover<'_> {
         let step = plain.terms().iter().fold(0, |step, term| gcd(step, term.1));
         let entry = (plain.clone() - plain.constant()).floor_div(step);
         let iterations = domain.at(&self.facts.point(0));
-        let anchor = entry.eval(&iterations.sample()?);
+        // An entry that the next iteration reads is still in the table when few iterations are left.
+        let point = iterations.fix(COUNTERS, 0).sample().or_else(|| iterations.sample())?;
+        let anchor = entry.eval(&point);
         let other = iterations.and(&entry.clone().equals(anchor).negated()).sample().map(|point| entry.eval(&point));
         // A loose pass may look past the table's end, so the neighbour nearest the anchor is the one to read.
         let other = other.map_or(anchor, |other| anchor + (other - anchor).signum());

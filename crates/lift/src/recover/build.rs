@@ -175,7 +175,8 @@ impl Builder<'_, '_, '_> {
                 self.effects.push(self.flow.prover.values.same_effect.get(&value).copied().unwrap_or(value));
                 let args = args.iter().map(|arg| self.value(*arg, ty)).collect::<Result<_, _>>()?;
                 let when = self.mask(when)?;
-                Ok(self.add(Node { ty: result, value: Value::Op(op), args, when }))
+                let id = self.add(Node { ty: result, value: Value::Op(op), args, when });
+                Ok(self.as_equality(id).unwrap_or(id))
             }
             Kind::Call { name, address, ty, args, when } => {
                 if *self.flow.callers.entry(value).or_insert(self.write.at.order) != self.write.at.order {
@@ -244,6 +245,29 @@ impl Builder<'_, '_, '_> {
             }
         }
         Ok(None)
+    }
+
+    /// For logic on quiet comparisons of one `pair`, whether it holds if they are less, equal, greater or unordered.
+    fn outcomes(&self, id: NodeId, pair: &mut Option<[NodeId; 2]>) -> Option<u8> {
+        let node = Some(&self.nodes[id]).filter(|node| node.when.is_none() && node.ty == Type::Bool)?;
+        match (&node.value, &node.args[..]) {
+            (Value::Op(Op::Not), &[a]) => Some(self.outcomes(a, pair)? ^ 0b1111),
+            (Value::Op(Op::And), &[a, b]) => Some(self.outcomes(a, pair)? & self.outcomes(b, pair)?),
+            (Value::Op(Op::Or), &[a, b]) => Some(self.outcomes(a, pair)? | self.outcomes(b, pair)?),
+            (Value::Op(op @ (Op::LtQuiet | Op::LeQuiet | Op::Eq)), &[a, b]) if self.nodes[a].ty.is_float() => {
+                let less = [[a, b], [b, a]].iter().position(|order| order == pair.get_or_insert([a, b]))?;
+                Some(if *op == Op::Eq { 0 } else { 1 << (2 * less) } | if *op == Op::LtQuiet { 0 } else { 0b10 })
+            }
+            _ => None,
+        }
+    }
+
+    /// `a == b` on floats arrives as tests of two flags.
+    fn as_equality(&mut self, id: NodeId) -> Option<NodeId> {
+        let mut pair = None;
+        let outcomes = self.outcomes(id, &mut pair).filter(|outcomes| [0b0010, 0b1101].contains(outcomes))?;
+        let equal = self.op(Op::Eq, Type::Bool, &pair?);
+        Some(if outcomes == 0b0010 { equal } else { self.op(Op::Not, Type::Bool, &[equal]) })
     }
 
     /// Scalar and vector code write minima differently, and must end up alike.

@@ -233,14 +233,20 @@ impl Dataflow<'_, '_> {
             web = is_new_phi.then_some(value).into_iter().collect();
         }
         if web.is_empty() {
-            while let Kind::Exit(_, inner) = self.prover.values[value].kind {
-                value = inner;
-            }
             if !self.spilled.insert(value) {
                 return Err(Stop::decline("a value in it could not be traced to its definition"));
             }
+            // A loop's last value need only be kept in its last iteration.
+            let mut last_iterations = Vec::new();
+            while let Kind::Exit(exit, inner) = self.prover.values[value].kind {
+                last_iterations.push(self.prover.exits[exit].1.clone());
+                value = inner;
+            }
             let array = self.new_temp(self.prover.values[value].size, None)?;
             self.keep(value, array, self.prover.values[value].place);
+            if let Some(write) = self.writes.last_mut() {
+                write.domain = last_iterations.iter().fold(write.domain.clone(), |domain, last| domain.intersect(last));
+            }
             return Ok(());
         }
         let cell = web.iter().find_map(|member| self.outermost_cell(*member));

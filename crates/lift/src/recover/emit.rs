@@ -128,12 +128,23 @@ pub fn emit(prover: &mut Prover, regions: &Regions, flow: &Flow, iterations: &In
 fn tidy(prover: &mut Prover, domain: &Set) -> Lifting<Set> {
     let inside = domain.intersect(&prover.facts.assumed.context);
     let rough = inside.without_divs().coalesce();
-    for candidate in [rough.hull(), rough] {
+    let hull = rough.hull();
+    if prover.facts.rule_out(&hull.subtract(&inside))? {
+        return Ok(hull);
+    }
+    // Dropping divisibility loosens a bound by up to a vector's width.
+    let tightened = |constraint: Cond| match &constraint {
+        Cond::NonNegative(index) => index.clone().at_least(inside.min(index).unwrap_or(0)),
+        _ => constraint,
+    };
+    let tight = Set::new(DIMS, &Cond::all(hull.to_cond().conjuncts().into_iter().map(tightened)));
+    for candidate in [tight, rough] {
         if prover.facts.rule_out(&candidate.subtract(&inside))? {
             return Ok(candidate);
         }
     }
-    Ok(inside.coalesce())
+    crate::prove::dbg(format!("tidy {:?}\n  hull {:?}\n  extra {:?}", inside, inside.without_divs().coalesce().hull(), inside.without_divs().coalesce().hull().subtract(&inside).coalesce()));//DBG
+Ok(inside.coalesce())
 }
 
 fn accesses_mut(statement: &mut Statement) -> impl Iterator<Item = &mut Access> {

@@ -71,28 +71,26 @@ impl Taint<'_, '_> {
         let (initial, latch) = self.prover.phi_inputs(phi)?;
         let counter = self.prover.scopes[scope].counter();
         let first = self.of(initial).map(|set| set.and(&Index::var(counter).equals(0)));
-        let reach = self.prover.reachable(latch.into_iter().collect());
-        let is_own =
-            |value: &Val| matches!(self.prover.values[*value].kind, Kind::Phi { scope: own, .. } if own == scope);
-        if !reach.iter().any(is_own) {
-            let later = latch.and_then(|latch| self.of(latch));
-            return either(
-                first,
-                later.map(|set| set.replace(counter, &(Index::var(counter) - 1)).and(&Index::var(counter).at_least(1))),
-            );
-        }
-        // A value that goes round the loop is taken to be tainted by all that enters the loop from outside.
+        // At worst, a value that goes round the loop is tainted by all that enters the loop from outside.
         let before = self.prover.scopes[scope].before;
-        let mut direct = BTreeSet::new();
-        let (mut work, mut seen) = (vec![phi], BTreeSet::new());
+        let (mut work, mut seen, mut others) = (Vec::from_iter(latch), BTreeSet::from([phi]), None);
         while let Some(value) = work.pop() {
-            if self.prover.values[value].place <= before {
-                direct.insert(value);
-            } else if seen.insert(value) {
-                work.extend(self.prover.sources(value));
+            match seen.insert(value) {
+                true if self.prover.values[value].place <= before => others = either(others, self.of(value)),
+                true => work.extend(self.prover.sources(value)),
+                false => {}
             }
         }
-        direct.into_iter().fold(None, |all, value| either(all, self.of(value)))
+        let worst = either(others.clone(), self.of(initial))?;
+        self.known.insert(phi, Some(worst.clone()));
+        let Some(passed_on) = latch.and_then(|latch| self.of(latch)) else { return first };
+        let (own, spare) = (Index::var(counter), Index::var(DIMS - 1));
+        if others.is_some() {
+            return either(first, Some(passed_on.replace(counter, &(own.clone() - 1)).and(&own.at_least(1))));
+        }
+        // Nothing else is tainted, so one fresh value ends it for all later iterations.
+        let fresh = self.prover.scopes[scope].latch.as_ref()?.domain.subtract(&passed_on).replace(counter, &spare);
+        Some(worst.subtract(&fresh.and(&own.at_least(spare + 1)).exists(DIMS - 1..DIMS)).coalesce())
     }
 
     /// The cells of `state` that are tainted in outer iteration `iteration`, by parameters.
@@ -184,6 +182,7 @@ pub fn margin(
         let mut taint = Taint { prover, nest, stale: &stale, known: HashMap::new(), met: BTreeSet::new() };
         possible.iter().for_each(|(_, value)| drop(taint.of(*value)));
         culprits = taint.met.into_iter().collect();
+crate::prove::dbg(format!("culprits {margin} {:?}", culprits.iter().map(|v| &prover.values[*v]).collect::<Vec<_>>()));//DBG
         if prover.facts.is_possible(&everywhere.and(&scope.last.clone().at_most(4 * margin))) {
             break;
         }

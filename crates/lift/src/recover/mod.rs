@@ -8,6 +8,7 @@ mod leftovers;
 mod matching;
 mod regions;
 mod reroll;
+mod reskew;
 mod subscripts;
 mod webs;
 
@@ -85,6 +86,7 @@ pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> L
         return Err(Stop::decline("it stores nothing"));
     }
     reroll::reroll(prover, &mut flow)?;
+    reskew::reskew(&mut flow.lines, 1);
     let iterations = prover.scopes[nest].last.clone() - margin;
     let draft = emit::emit(prover, &regions, &flow, &iterations)?;
     guard::finish(prover, nest, draft, iterations)

@@ -4,7 +4,7 @@ use super::library::Library;
 use super::regions::place;
 use outboard_engine_cpu::{Host, compile, load_llvm, translate};
 use outboard_lift::{Declined, Lifted, Nest, lift};
-use outboard_link::{Plan, Snapshot};
+use outboard_link::{Plan, Site, Snapshot};
 use outboard_runtime::session::Session;
 use outboard_schedule::schedule;
 use std::io::Write;
@@ -25,6 +25,7 @@ const STREAMING: u64 = 12;
 pub struct Job {
     pub library: Arc<Library>,
     pub nest: Arc<Nest>,
+    pub site: Site,
     pub snapshots: Vec<Snapshot>,
     pub host: Host,
     pub least_work: u64,
@@ -106,7 +107,7 @@ impl Job {
 
     fn run(&self, fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>) -> Result<Verdict, String> {
         let module = self.library.module()?;
-        let lifted = match self.timed("lift", || lift(module, &self.nest, self.snapshots.clone(), fetch)) {
+        let lifted = match self.timed("lift", || lift(module, &self.nest, &self.site, self.snapshots.clone(), fetch)) {
             Ok(lifted) => lifted,
             Err(Declined::TooLate) => return Ok(Verdict::TooLate),
             Err(Declined::Because(reason)) => return Err(reason),
@@ -142,7 +143,7 @@ impl Job {
         }
         self.dump("ll", || translate(&kernel, &schedule));
         let binary = self.timed("compile", || compile(&kernel, &schedule, &self.host))?;
-        let site = self.nest.site.clone().unwrap_or_default();
+        let site = self.site.clone();
         Ok(Verdict::Compiled {
             plan: Box::new(Plan { site, evidence, imports, guard, binary }),
             streams: work / bytes.max(1) < STREAMING,

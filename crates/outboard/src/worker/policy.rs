@@ -10,7 +10,7 @@ use super::process::Process;
 use super::regions::{Region, State, place};
 use crate::cache::{Entry, Finding};
 use crate::options::Mode;
-use outboard_lift::Nest;
+use outboard_lift::{CARRIED, Nest};
 use outboard_link::{Plan, ToAgent};
 use outboard_runtime::session::COUNTERS;
 use std::io::Write;
@@ -55,7 +55,7 @@ pub fn first_state(shop: &Workshop, library: &Library, nest: &Nest) -> State {
     match shop.declined.get(&(library.key, nest.header)) {
         _ if shop.settings.exclude.iter().any(is_excluded) => State::Declined(EXCLUDED.into()),
         Some(reason) => State::Declined(reason.clone()),
-        None if nest.site.is_none() => State::Declined("no instruction in it is long enough to patch".into()),
+        None if nest.sites.is_empty() => State::Declined("no instruction in it is long enough to patch".into()),
         None => State::Fresh,
     }
 }
@@ -99,7 +99,7 @@ fn remember(shop: &mut Workshop, region: &Region, slot: usize, finding: Finding)
 
 fn watch(process: &mut Process, key: u64) {
     let Some(region) = process.regions.get_mut(&key).filter(|region| region.state == State::Fresh) else { return };
-    let Some(site) = region.nest.site.clone() else { return };
+    let Some(site) = region.nest.sites.get(region.site).cloned() else { return };
     region.state = State::Watched(process.ticks);
     let message = ToAgent::Watch { module_base: region.base, site };
     process.send(&message);
@@ -122,6 +122,7 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
         region.state = State::Declined(reason);
         return;
     }
+    region.site = region.nest.sites.iter().position(|site| *site == plan.site).unwrap_or(0);
     let counters = *region.counters.get_or_insert_with(|| {
         shop.counters_used += 1;
         shop.counters_used - 1
@@ -214,7 +215,7 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
     region.history.truncate(MAX_HISTORY);
     let (library, nest, host) = (region.library.clone(), region.nest.clone(), shop.host.clone());
     let least_work = shop.session.header().least_work.load(Relaxed);
-    Job { library, nest, snapshots, host, least_work, compiles: shop.settings.mode == Mode::Accelerate }
+    Job { site: nest.sites[region.site].clone(), library, nest, snapshots, host, least_work, compiles: shop.settings.mode == Mode::Accelerate }
 }
 
 pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: Verdict, took: Duration) {
@@ -242,6 +243,11 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
             if let Verdict::Declined(reason) = failure {
                 region.remark = Some(format!("some calls ran unaided: {reason}"));
             }
+        }
+        Verdict::Declined(reason) if reason.ends_with(CARRIED) && region.site + 1 < region.nest.sites.len() => {
+            (region.site, region.state) = (region.site + 1, State::Fresh);
+            region.history.clear();
+            region.snapshots.clear();
         }
         Verdict::Declined(reason) => {
             if took > SLOW_REFUSAL {

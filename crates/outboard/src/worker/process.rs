@@ -231,7 +231,7 @@ impl Process {
                 library,
                 base,
                 nest,
-                parent: None,
+                site: 0, parent: None,
                 state,
                 heat: 0,
                 snapshots,

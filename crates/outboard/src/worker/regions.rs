@@ -27,6 +27,8 @@ pub struct Region {
     pub library: Arc<Library>,
     pub base: u64,
     pub nest: Arc<Nest>,
+    /// Which of the nest's sites is in use.
+    pub site: usize,
     pub parent: Option<u64>,
     pub state: State,
     /// Recent samples of its original code.
@@ -62,7 +64,7 @@ pub fn place(library: &Library, offset: u64) -> (String, Option<String>) {
 
 impl Region {
     pub fn site(&self) -> Option<u64> {
-        self.nest.site.as_ref().map(|site| self.base + site.offset)
+        self.nest.sites.get(self.site).map(|site| self.base + site.offset)
     }
 
     fn item(&self) -> Item {

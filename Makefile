@@ -1,0 +1,34 @@
+# Each target installs what it needs. BENCH and FUZZ pass options on: make bench BENCH='--only jacobi2d'
+TOOLS := target/tools/bin
+OUTBOARD := target/release/outboard
+PYTHON_SOURCES := benches/bench.py benches/chart.py benches/programs/arrays.py tests/fuzz
+
+.PHONY: build demo test lint bench fuzz
+
+build:
+	scripts/setup.sh build
+	cargo build --release --locked
+
+demo: build
+	cc -O2 -s -o target/jacobi2d benches/programs/jacobi2d.c
+	$(OUTBOARD) compare --no-cache -- target/jacobi2d 2000 300 </dev/null
+
+lint:
+	scripts/setup.sh test
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- --deny warnings
+	shellcheck .ci/run scripts/*.sh
+	$(TOOLS)/ruff check .
+	$(TOOLS)/mypy $(PYTHON_SOURCES)
+
+test: lint
+	cargo test --workspace --exclude outboard-agent --locked
+	python3 tests/fuzz --outboard target/debug/outboard --programs 80
+
+bench: build
+	scripts/setup.sh bench
+	python3 benches/bench.py $(BENCH)
+
+fuzz: build
+	scripts/setup.sh test
+	python3 tests/fuzz --outboard $(OUTBOARD) --programs 5000 $(FUZZ)

@@ -1,0 +1,93 @@
+//! Compiles each program in `tests/cases` and `benches/programs`, and runs it alone, with an empty cache and with a
+//! full one. The three runs must agree, and Outboard must have done what the case expects.
+//!
+//! Comments at the top of a case direct this:
+//! - `build: COMPILER FLAGS`, once for each build (default `gcc -O2`);
+//! - `library: NAME FLAGS` also builds the file as a shared library;
+//! - `expect: accelerated`, `expect: same`, or `expect: says TEXT` for a reason in the report.
+
+mod support;
+
+use libtest_mimic::{Arguments, Trial};
+use std::path::{Path, PathBuf};
+use support::{REFERENCE_BLAS, Sandbox, root};
+
+/// How the benchmark programs are built here. `make bench` covers every level.
+const SUITE_BUILDS: [&str; 3] = ["gcc -O2", "gcc -O3", "clang -O2"];
+const BLAS_BUILD: &str = "gcc -O2 -Wl,--no-as-needed -lgsl -lgslcblas -l:libblas.so.3 -l:liblapack.so.3";
+
+fn check(sandbox: &Sandbox, command: &[&str], expectations: &[String]) {
+    let plain = sandbox.plain(command);
+    assert!(!plain.stdout.is_empty(), "the case prints nothing: {plain:?}");
+    let runs = [(); 2].map(|()| sandbox.aided(&[], command).like(&plain));
+    for expected in expectations {
+        let met = match expected.split_once(' ') {
+            Some(("says", text)) => runs[0].says(text),
+            _ if expected == "accelerated" => runs.iter().all(|run| run.launches() > 0) && runs[1].accelerated_share() > 0.2,
+            _ => expected == "same",
+        };
+        assert!(met, "expected {expected}:\n{:#}\n{:#}", runs[0].report, runs[1].report);
+    }
+}
+
+fn can_run(build: &str) -> bool {
+    !build.contains("-mavx2") || is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+}
+
+fn case_trials(source: PathBuf) -> Vec<Trial> {
+    let text = std::fs::read_to_string(&source).unwrap();
+    let directives = |key: &str| -> Vec<String> {
+        text.lines().filter_map(|line| line.trim_start_matches(['/', '!', ' ']).strip_prefix(key)).map(String::from).collect()
+    };
+    let (mut builds, libraries, expectations) = (directives("build: "), directives("library: "), directives("expect: "));
+    assert!(!expectations.is_empty(), "{source:?} expects nothing");
+    builds.extend(builds.is_empty().then(|| "gcc -O2".into()));
+    let trial = |build: String| {
+        let (source, libraries, expectations, runnable) = (source.clone(), libraries.clone(), expectations.clone(), can_run(&build));
+        let name = format!("{} {build}", source.strip_prefix(root().join("tests/cases")).unwrap().display());
+        let test = move || {
+            let sandbox = Sandbox::new();
+            for (name, flags) in libraries.iter().filter_map(|library| library.split_once(' ')) {
+                sandbox.build(&source, &format!("{build} -shared -fPIC {flags}"), name);
+            }
+            check(&sandbox, &[&sandbox.build(&source, &build, "case")], &expectations);
+            Ok(())
+        };
+        Trial::test(name, test).with_ignored_flag(!runnable)
+    };
+    builds.into_iter().map(trial).collect()
+}
+
+fn benchmark_trials(line: &str) -> Vec<Trial> {
+    let fields: Vec<&str> = line.split_whitespace().collect();
+    let (stem, call) = fields[0].split_once(':').unzip();
+    let source = files(&root().join("benches/programs")).into_iter().find(|path| path.file_stem().unwrap() == stem.unwrap_or(fields[0])).unwrap();
+    let builds = match (stem, source.extension().unwrap() == "f90") {
+        (Some("arrays"), _) => &["python"][..],
+        (Some(_), _) => &[BLAS_BUILD],
+        (None, is_fortran) => &SUITE_BUILDS[..if is_fortran { 2 } else { 3 }],
+    };
+    let trial = |build: &&'static str| {
+        let (source, build, arguments) = (source.clone(), *build, fields[3].split(',').chain(call).map(String::from).collect::<Vec<_>>());
+        Trial::test(format!("benchmark {} {:.9}", fields[0], build), move || {
+            let sandbox = Sandbox::new().with("LD_LIBRARY_PATH", REFERENCE_BLAS);
+            let program = if build == "python" { vec!["/usr/bin/python3".into(), source.to_str().unwrap().into()] } else { vec![sandbox.build(&source, build, "case")] };
+            check(&sandbox, &program.iter().chain(&arguments).map(String::as_str).collect::<Vec<_>>(), &["accelerated".into()]);
+            Ok(())
+        })
+    };
+    builds.iter().map(trial).collect()
+}
+
+fn files(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths.into_iter().flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
+}
+
+fn main() {
+    let cases = files(&root().join("tests/cases")).into_iter().filter(|path| path.extension().unwrap() != "h").flat_map(case_trials);
+    let table = std::fs::read_to_string(root().join("benches/programs.txt")).unwrap();
+    let benchmarks = table.lines().filter(|line| !line.starts_with('#')).flat_map(benchmark_trials);
+    libtest_mimic::run(&Arguments::from_args(), cases.chain(benchmarks).collect()).exit();
+}

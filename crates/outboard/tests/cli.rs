@@ -1,0 +1,272 @@
+//! The commands and their options, and what happens when a part of Outboard fails.
+
+mod support;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Output, Stdio};
+use support::{OUTBOARD, Sandbox, root};
+
+const SIZE: &str = "601";
+
+/// A sandbox with a hot program in it, the program, and what it prints alone.
+fn hot() -> (Sandbox, String, Output) {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build(&root().join("benches/programs/product_ijk.c"), "gcc -O2", "hot program");
+    let plain = sandbox.plain(&[&program, SIZE]);
+    (sandbox, program, plain)
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into()
+}
+
+fn script(sandbox: &Sandbox, name: &str, body: &str) -> String {
+    // Written by a child, since a descriptor of ours could be inherited by another test's and keep the file busy.
+    sandbox.plain(&["sh", "-c", "printf '%s\\n' \"$1\" > \"$0\"; chmod +x \"$0\"", name, body]);
+    sandbox.path(name)
+}
+
+fn entries(sandbox: &Sandbox) -> Vec<std::path::PathBuf> {
+    fs::read_dir(sandbox.path("cache")).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "entry").collect()
+}
+
+#[test]
+fn the_report_and_the_summary_name_the_region() {
+    let (sandbox, program, plain) = hot();
+    let ran = sandbox.aided(&["--summary"], &[&program, SIZE]);
+    assert_eq!(ran.output.stdout, plain.stdout);
+    let region = &ran.regions()[0];
+    assert_eq!(ran.report["version"], 1);
+    for (field, value) in [("kind", "loop"), ("program", "hot program"), ("status", "accelerated"), ("engine", "cpu")] {
+        assert_eq!(region[field], value);
+    }
+    assert!(["pid", "share", "launches", "seconds", "transfer_seconds", "bytes_moved"].iter().all(|field| region[field].is_number()));
+    assert!(region["symbol"].is_null() && region["simulated"] == false);
+    let summary = text(&ran.output.stderr);
+    assert!(summary.contains(region["where"].as_str().unwrap()) && summary.contains("accelerated: ") && summary.contains("Saved about"), "{summary}");
+}
+
+#[test]
+fn exclusion_holds_for_modules_and_regions_and_cached_kernels() {
+    let (sandbox, program, plain) = hot();
+    let place = sandbox.aided(&[], &[&program, SIZE]).regions()[0]["where"].as_str().unwrap().to_owned();
+    for pattern in ["hot program", &place] {
+        let ran = sandbox.aided(&["--exclude", pattern], &[&program, SIZE]).like(&plain);
+        assert!(ran.launches() == 0 && ran.says("--exclude"), "{:#}", ran.report);
+    }
+    assert!(sandbox.aided(&["--exclude", "hot"], &[&program, SIZE]).launches() > 0);
+}
+
+#[test]
+fn any_thread_count_and_vector_width_gives_the_same_bits() {
+    for (threads, vectors) in [("1", "avx512"), ("3", "avx2"), ("7", "sse2")] {
+        let (sandbox, program, plain) = hot();
+        assert!(sandbox.with("OUTBOARD_VECTORS", vectors).aided(&["--threads", threads], &[&program, SIZE]).like(&plain).launches() > 0);
+    }
+}
+
+#[test]
+fn verify_is_silent_on_a_right_kernel_and_reports_a_difference() {
+    let (sandbox, program, plain) = hot();
+    let ran = sandbox.aided(&["--verify"], &[&program, SIZE]).like(&plain);
+    assert!(ran.launches() > 0 && ran.regions()[0]["mismatches"].is_null());
+    // A handler changes an input while the original catches up with the kernel.
+    let source = format!(
+        "#include \"{}/tests/cases/work.h\"\nstatic double *a;\nstatic void meddle(int s) {{ FOR(i, N * N) a[i] += s; }}\n\
+         int main(void) {{ a = random_doubles(N * N); signal(SIGPROF, meddle);\n\
+         setitimer(ITIMER_PROF, &(struct itimerval){{{{0, 4000}}, {{0, 4000}}}}, 0); REPEAT(3) compute(a, a); }}",
+        root().display()
+    );
+    fs::write(sandbox.path("meddle.c"), source).unwrap();
+    let ran = sandbox.aided(&["--verify"], &[&sandbox.build(sandbox.path("meddle.c").as_ref(), "gcc -O2", "meddle")]);
+    assert!(ran.regions()[0]["mismatches"].as_u64() > Some(0) && text(&ran.output.stderr).contains("another result"), "{:#}", ran.report);
+}
+
+#[test]
+fn a_second_run_compiles_nothing_and_the_cache_can_be_listed_and_cleared() {
+    let (sandbox, program, plain) = hot();
+    assert!(sandbox.aided(&["--no-cache"], &[&program, SIZE]).launches() > 0 && entries(&sandbox).is_empty());
+    sandbox.aided(&[], &[&program, SIZE]);
+    assert_eq!(fs::metadata(sandbox.path("cache")).unwrap().permissions().mode() & 0o777, 0o700);
+    assert!(text(&sandbox.outboard(&["cache", "list"]).stdout).contains("hot program+0x"));
+    let dump = sandbox.path("");
+    let sandbox = sandbox.with("OUTBOARD_DUMP", &dump);
+    assert!(sandbox.aided(&[], &[&program, SIZE]).like(&plain).launches() > 0);
+    assert!(fs::read_dir(&dump).unwrap().all(|entry| entry.unwrap().path().extension() != Some("ll".as_ref())));
+    fs::write(sandbox.path("cache/notes.txt"), "not ours").unwrap();
+    assert!(sandbox.outboard(&["cache", "clear"]).status.success() && entries(&sandbox).is_empty());
+    assert!(fs::exists(sandbox.path("cache/notes.txt")).unwrap());
+}
+
+#[test]
+fn a_damaged_cache_is_rebuilt() {
+    let (sandbox, program, plain) = hot();
+    let mut random = fastrand::Rng::with_seed(1);
+    for round in 0..4 {
+        assert!(sandbox.aided(&[], &[&program, SIZE]).like(&plain).launches() > 0);
+        for path in fs::read_dir(sandbox.path("cache")).unwrap().map(|entry| entry.unwrap().path()) {
+            let mut bytes = fs::read(&path).unwrap();
+            let at = random.usize(..bytes.len());
+            if round == 1 { bytes.truncate(at) } else { bytes[at] ^= 1 << random.u8(..8) }
+            fs::write(path, bytes).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_rebuilt_program_does_not_get_the_old_kernel() {
+    let (sandbox, program, _) = hot();
+    sandbox.aided(&[], &[&program, SIZE]);
+    let source = fs::read_to_string(root().join("benches/programs/product_ijk.c")).unwrap();
+    fs::write(sandbox.path("other.c"), source.replace("sum +=", "sum -=")).unwrap();
+    sandbox.build(sandbox.path("other.c").as_ref(), "gcc -O2 -Wl,--build-id=none", "hot program");
+    assert!(sandbox.aided(&[], &[&program, SIZE]).like(&sandbox.plain(&[&program, SIZE])).launches() > 0);
+}
+
+#[test]
+fn an_unusable_or_shared_cache_only_costs_the_caching() {
+    let (sandbox, program, plain) = hot();
+    fs::create_dir(sandbox.path("cache")).unwrap();
+    fs::set_permissions(sandbox.path("cache"), fs::Permissions::from_mode(0o777)).unwrap();
+    let ran = sandbox.aided(&[], &[&program, SIZE]).like(&plain);
+    assert!(ran.launches() > 0 && ran.says("others can write") && entries(&sandbox).is_empty());
+    let ran = sandbox.with("OUTBOARD_CACHE_DIR", "/dev/null/cache").aided(&[], &[&program, SIZE]).like(&plain);
+    assert!(ran.launches() > 0 && ran.says("cannot be used"));
+}
+
+#[test]
+fn eight_runs_share_one_cache() {
+    let (sandbox, program, plain) = hot();
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| assert!(sandbox.aided(&[], &[&program, SIZE]).like(&plain).launches() > 0));
+        }
+    });
+}
+
+#[test]
+fn a_worker_that_is_missing_crashes_or_hangs_leaves_the_program_unaided() {
+    for (body, says) in [("", "could not start"), ("#!/bin/sh\nkill -SEGV $$", "ended early"), ("#!/bin/sh\nexec sleep 100", "stopped answering")] {
+        let (sandbox, program, plain) = hot();
+        let worker = if body.is_empty() { sandbox.path("missing") } else { script(&sandbox, "worker", body) };
+        let ran = sandbox.with("OUTBOARD_PATIENT", "0").with("OUTBOARD_WORKER", &worker).aided(&[], &[&program, SIZE]).like(&plain);
+        assert!(ran.launches() == 0 && ran.says(says), "{:#}", ran.report);
+    }
+}
+
+#[test]
+fn killing_the_worker_at_any_moment_changes_nothing() {
+    let (sandbox, program, plain) = hot();
+    let worker = script(&sandbox, "worker", &format!("#!/bin/sh\nexec timeout -s KILL \"$LIFE\" '{OUTBOARD}' \"$@\""));
+    let mut sandbox = sandbox.with("OUTBOARD_PATIENT", "0").with("OUTBOARD_WORKER", &worker);
+    for moment in 1..=100 {
+        sandbox = sandbox.with("LIFE", &format!("{}", f64::from(moment) * 0.0015));
+        sandbox.aided(if moment % 10 == 0 { &[] } else { &["--no-cache"] }, &[&program, SIZE]).like(&plain);
+    }
+}
+
+#[test]
+fn a_program_that_cannot_start_gets_one_line() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("data"), "").unwrap();
+    script(&sandbox, "orphan", "#!/no/such/shell");
+    for (program, status, says) in [
+        ("no-such-program", 127, "no such program"),
+        ("./gone", 127, "no such program"),
+        ("data", 127, "write ./data"),
+        ("./orphan", 127, "interpreter"),
+        ("./data", 126, "not executable"),
+        ("/", 126, "folder"),
+    ] {
+        let output = sandbox.outboard(&["run", "--report", "report.json", "--", program]);
+        assert_eq!((output.status.code(), text(&output.stderr).lines().count()), (Some(status), 1), "{output:?}");
+        assert!(text(&output.stderr).contains(says) && !fs::exists(sandbox.path("report.json")).unwrap(), "{output:?}");
+    }
+    for options in [&["--threads", "0"][..], &["--report", "no/folder/report.json"], &["--summary", "--quiet"]] {
+        assert_eq!(sandbox.outboard(&[&["run"], options, &["--", "touch", "ran"]].concat()).status.code(), Some(125));
+        assert!(!fs::exists(sandbox.path("ran")).unwrap());
+    }
+}
+
+#[test]
+fn arguments_streams_status_and_preloads_pass_through() {
+    let sandbox = Sandbox::new().with("LD_PRELOAD", "libm.so.6");
+    let mut command = sandbox.command(OUTBOARD);
+    command.args(["run", "--", "sh", "-c", "cat; printf %s \"$0\" >&2; echo ${LD_PRELOAD%%:*}; exit 42"]).arg(OsStr::from_bytes(b"\xff --quiet"));
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(b"in\0put ").unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &output.stdout[..], &output.stderr[..]), (Some(42), &b"in\0put libm.so.6\n"[..], &b"\xff --quiet"[..]));
+}
+
+#[test]
+fn signals_to_the_launcher_reach_the_program() {
+    let sandbox = Sandbox::new();
+    for (signal, expected) in [("USR1", (Some(9), None)), ("TERM", (None, Some(15))), ("KILL", (None, Some(9)))] {
+        let mut command = sandbox.command(OUTBOARD);
+        command.args(["run", "--", "sh", "-c", "trap 'exit 9' USR1; echo ready; while :; do :; done"]);
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        lines.next();
+        sandbox.plain(&["sh", "-c", &format!("kill -{signal} {}", child.id())]);
+        // The pipe closes only when the program is gone too.
+        assert!(lines.next().is_none());
+        let status = child.wait().unwrap();
+        assert_eq!((status.code(), status.signal()), expected);
+    }
+}
+
+#[test]
+fn the_children_of_a_script_are_accelerated() {
+    let (sandbox, program, _) = hot();
+    let command = ["sh", "-c", "\"$0\" $1 | cat; \"$0\" $1; true", &program, SIZE];
+    let ran = sandbox.aided(&[], &command).like(&sandbox.plain(&command));
+    assert_eq!(ran.regions().iter().filter(|region| region["status"] == "accelerated").count(), 2, "{:#}", ran.report);
+}
+
+#[test]
+fn compare_tells_same_from_different() {
+    let (sandbox, program, _) = hot();
+    let same = sandbox.outboard(&["compare", "--", &program, SIZE]);
+    assert!(same.status.success() && ["accelerated", "times as fast", "identical"].iter().all(|part| text(&same.stdout).contains(part)), "{same:?}");
+    let different = sandbox.outboard(&["compare", "--", "sh", "-c", "echo same; echo $$"]);
+    assert!(different.status.code() == Some(1) && text(&different.stdout).contains("standard output differs from line 2"), "{different:?}");
+    let piped = sandbox.plain(&["sh", "-c", "echo input | \"$0\" compare -- grep input", OUTBOARD]);
+    assert!(text(&piped.stdout).contains("identical output, and exit status: 0"), "{piped:?}");
+}
+
+#[test]
+fn trace_changes_nothing_and_writes_kernels_that_verify() {
+    let (sandbox, program, plain) = hot();
+    let output = sandbox.outboard(&["trace", "-o", "hot.kernel", "--", &program, SIZE]);
+    assert_eq!(output.stdout, plain.stdout);
+    assert!(text(&output.stderr).contains("can be accelerated") && !text(&output.stderr).contains("launch"), "{output:?}");
+    let kernels = outboard_ir::parse_all(&fs::read_to_string(sandbox.path("hot.kernel")).unwrap()).unwrap();
+    assert!(!kernels.is_empty() && kernels.iter().all(|kernel| outboard_poly::verify(kernel).is_ok()));
+}
+
+#[test]
+fn llvm_ir_is_a_program() {
+    let (sandbox, _, plain) = hot();
+    for (flag, name) in [("-S", "hot.ll"), ("-c", "hot.bc")] {
+        let source = root().join("benches/programs/product_ijk.c");
+        assert!(sandbox.plain(&["clang-19", "-O2", "-emit-llvm", flag, "-o", name, source.to_str().unwrap()]).status.success());
+        assert!(sandbox.aided(&[], &[name, SIZE]).like(&plain).launches() > 0);
+    }
+    fs::write(sandbox.path("bad.ll"), "define i32 @main() {\n  ret i32 %nothing\n}\n").unwrap();
+    let output = sandbox.outboard(&["run", "bad.ll"]);
+    assert!(output.status.code() == Some(126) && text(&output.stderr).contains("bad.ll:2:11: error: use of undefined value"), "{output:?}");
+}
+
+#[test]
+fn doctor_passes_here_and_names_a_bad_setting() {
+    let output = Sandbox::new().outboard(&["doctor"]);
+    assert!(output.status.success() && text(&output.stdout).contains("compile a kernel"), "{output:?}");
+    let output = Sandbox::new().with("OUTBOARD_VECTORS", "mmx").outboard(&["doctor"]);
+    assert!(output.status.code() == Some(1) && text(&output.stdout).contains("must be sse2, avx2 or avx512"), "{output:?}");
+}

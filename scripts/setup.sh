@@ -1,0 +1,37 @@
+#!/bin/bash
+# Installs what is missing on Debian 12. Usage: setup.sh build|test|bench
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+purpose=${1:?say what for: build, test or bench}
+packages=(gcc libc6-dev libisl-dev libllvm19)
+if [[ $purpose != build ]]; then
+    packages+=(g++ gfortran clang-19 libblas3 liblapack3 libgsl-dev python3-numpy python3-scipy)
+fi
+[[ $purpose == test ]] && packages+=(shellcheck python3-venv libblas-test liblapack-test)
+[[ $purpose == bench ]] && packages+=(libomp-19-dev libopenblas0-pthread)
+
+if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian. Make sure that the equivalents of these are installed: ${packages[*]}" >&2
+else
+    missing=()
+    for package in "${packages[@]}"; do
+        [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+    done
+    if ((${#missing[@]})); then
+        as_root=(env DEBIAN_FRONTEND=noninteractive)
+        ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+        "${as_root[@]}" apt-get update -qq
+        "${as_root[@]}" apt-get install -qq --yes --no-install-recommends "${missing[@]}"
+    fi
+fi
+
+if [[ $purpose == test ]]; then
+    cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
+    cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
+    if ! cmp --silent scripts/tools.txt target/tools/tools.txt || ! target/tools/bin/mypy --version >/dev/null 2>&1; then
+        python3 -m venv --clear target/tools
+        target/tools/bin/pip install --quiet --disable-pip-version-check --requirement scripts/tools.txt
+        cp scripts/tools.txt target/tools/
+    fi
+fi
