@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,13 +16,14 @@ from random import Random
 from nests import Generator, Program, driver_flags, nest_source, smaller
 
 DRIVER = str(Path(__file__).resolve().with_name("driver.c"))
+FAILURES = Path(__file__).resolve().parents[2] / "target/fuzz"
 AVX2 = ["-O2 -mavx2", "-O3 -mavx2 -mfma"] if " avx2 " in Path("/proc/cpuinfo").read_text() else []
 LEVELS = ["-O0", "-O1", "-O2", "-O2", "-O3", "-O3", "-Os", *AVX2]
 DIFFERENT, ACCELERATED = "DIFFERENT", "accelerated"
 
 
-def trial(outboard: str, program: Program, build: list[str]) -> str:
-    """`DIFFERENT`, `ACCELERATED`, or why the nest was declined."""
+def trial(outboard: str, program: Program, build: list[str], keep: Path) -> str:
+    """`DIFFERENT`, `ACCELERATED`, or why the nest was declined. A failure's files go to `keep`."""
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "nest.f90" if program.fortran else "nest.c")
         source.write_text(nest_source(program))
@@ -30,21 +32,25 @@ def trial(outboard: str, program: Program, build: list[str]) -> str:
         for command in [[*build, lax, "-fwrapv", "-c", source.name], link]:
             subprocess.run(command, cwd=folder, check=True)
         settings = {"OUTBOARD_CACHE_DIR": folder, "OUTBOARD_PATIENT": "1", "OUTBOARD_LEAST_WORK": "0"}
+        settings["OUTBOARD_DUMP"] = folder
         plain, aided = (
             subprocess.run([*launcher, "./a.out"], cwd=folder, env=os.environ | settings, capture_output=True)
             for launcher in [[], [outboard, "run", "--threads", "2", "--report", "report.json", "--"]]
         )
         regions = json.loads(Path(folder, "report.json").read_text())["regions"]
-    reasons = [str(region["reason"]) for region in regions if "reason" in region]
-    if (plain.returncode, plain.stdout) != (aided.returncode, aided.stdout) or any("a bug" in why for why in reasons):
-        return DIFFERENT
+        reasons = [str(region["reason"]) for region in regions if "reason" in region]
+        if (plain.returncode, plain.stdout) != (aided.returncode, aided.stdout) or any("a bug" in r for r in reasons):
+            Path(folder, "outputs.txt").write_text(f"{plain}\n{aided}\n")
+            shutil.rmtree(keep, ignore_errors=True)
+            shutil.copytree(folder, keep)
+            return DIFFERENT
     return ACCELERATED if any("launches" in region for region in regions) else [*reasons, "never hot"][0]
 
 
-def shrink(outboard: str, program: Program, build: list[str]) -> Program:
+def shrink(outboard: str, program: Program, build: list[str], keep: Path) -> Program:
     for nest in smaller(program.nest):
-        if trial(outboard, replace(program, nest=nest), build) == DIFFERENT:
-            return shrink(outboard, replace(program, nest=nest), build)
+        if trial(outboard, replace(program, nest=nest), build, keep) == DIFFERENT:
+            return shrink(outboard, replace(program, nest=nest), build, keep)
     return program
 
 
@@ -52,10 +58,11 @@ def fuzz(outboard: str, seed: int) -> str:
     program, random = Generator(seed).program(), Random(seed)
     compiler = "gfortran" if program.fortran else random.choice(["gcc", "clang-19"])
     build = [compiler, *random.choice(LEVELS).split()]
-    outcome = trial(outboard, program, build)
+    keep = FAILURES / str(seed)
+    outcome = trial(outboard, program, build, keep)
     if outcome == DIFFERENT:
-        least = shrink(outboard, program, build)
-        print(f"seed {seed}: {' '.join(build + driver_flags(least))}\n{nest_source(least)}", flush=True)
+        least = shrink(outboard, program, build, keep)
+        print(f"seed {seed}: {' '.join(build + driver_flags(least))}\n{nest_source(least)}See {keep}\n", flush=True)
     return outcome
 
 

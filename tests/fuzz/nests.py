@@ -132,15 +132,13 @@ def nest_source(program: Program) -> str:
 
 
 def driver_flags(program: Program) -> list[str]:
-    """What `driver.c` needs defined. A depth of two needs more calls to become hot."""
-    is_deep = "k" in write(program.nest, False)
+    """What `driver.c` needs defined."""
     defined = {
         "ELEMENT": program.element,
         "PITCH": PITCH,
         "SIZE": program.size,
         "LATER_SIZE": program.later_size,
         "LATER_OFFSET": program.later_offset,
-        "CALLS": 120_000_000 // program.size ** (3 if is_deep else 2) // (1 if is_deep else 4) + 1,
     }
     return [f"-D{name}={value}" for name, value in defined.items()]
 
@@ -149,7 +147,9 @@ def smaller(loop: Loop) -> list[Loop]:
     """The loops that differ from this one by one item less, or one condition less."""
     found = []
     for at, item in enumerate(loop.body):
-        plainer = smaller(item) if isinstance(item, Loop) else [replace(item, condition=None)] * bool(item.condition)
+        plainer: list[Loop | Statement] = [*smaller(item)] if isinstance(item, Loop) else []
+        if isinstance(item, Statement) and item.condition:
+            plainer.append(replace(item, condition=None))
         for choice in [*[()] * (len(loop.body) > 1), *((inner,) for inner in plainer)]:
             found.append(replace(loop, body=loop.body[:at] + choice + loop.body[at + 1 :]))
     return found

@@ -119,8 +119,8 @@ unsafe extern "C" fn sigaction(signal: i32, new: *const Action, old: *mut Action
     // SAFETY: the caller's pointers are null or valid, as for the function that this stands in for.
     unsafe {
         HANDLERS_UNMASKED.fetch_or(new.as_ref().is_some_and(|new| new.sa_flags & libc::SA_NODEFER != 0), Relaxed);
- if signal != SIGNAL || !SAMPLING.load(Relaxed) {
- return real_sigaction()(signal, new, old);
+        if signal != SIGNAL || !SAMPLING.load(Relaxed) {
+            return real_sigaction()(signal, new, old);
         }
         if let (Some(before), Some(old)) = (swap_program_action(new.as_ref().copied()), old.as_mut()) {
             *old = before;

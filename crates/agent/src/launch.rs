@@ -118,6 +118,11 @@ impl Variant {
         if verifying && self.verifier.is_waiting(self, context) {
             return leave(0, false);
         }
+        // The guard computes with floats too.
+        if context.float_state().traps() {
+            self.counters.trapping.fetch_add(1, Relaxed);
+            return leave(0, true);
+        }
         let admitted = match self.guard.admit(context) {
             Ok(admitted) => admitted,
             Err(refusal) => return Visit::Refused(refusal),
@@ -125,9 +130,8 @@ impl Variant {
         let (remaining, least) = (admitted.iterations, settings.least_work.load(Relaxed));
         self.end_trial(context, remaining);
         let work = self.guard.work(&admitted, remaining);
-        if remaining == 0 || work < least || context.float_state().traps() {
-            let why = if context.float_state().traps() { &self.counters.trapping } else { &self.counters.too_small };
-            why.fetch_add(1, Relaxed);
+        if remaining == 0 || work < least {
+            self.counters.too_small.fetch_add(1, Relaxed);
             return leave(remaining, remaining > 0);
         }
         if !verifying && least > 0 {
@@ -135,8 +139,8 @@ impl Variant {
                 return leave(count * self.guard.period - 1, false);
             }
             let (nanos, original) = (self.nanos.load(Relaxed), self.original_rate.load(Relaxed));
-            if nanos > PROBATION_NANOS && original > 0 && rate(nanos, self.work.load(Relaxed)) > original + original / 8
-            {
+            let is_judged = nanos > PROBATION_NANOS && !settings.patient.load(Relaxed);
+            if is_judged && original > 0 && rate(nanos, self.work.load(Relaxed)) > original + original / 8 {
                 self.dropped.store(true, Relaxed);
                 return Visit::Slower;
             }

@@ -60,7 +60,12 @@ extern "C" fn on_signal(signal: i32, info: &libc::siginfo_t, context: &libc::uco
     // A tick that waited for a launch to end is that launch's time, which is measured by itself.
     let was_launching = address.wrapping_sub(crate::memory::raw_signal_mask as *const () as usize) < 32;
     crate::keeping_errno(|| {
-        crate::service::tick(address, stack, !interpose::may_be_in_handler(context), if was_launching { 0 } else { missed.saturating_add(1) });
+        crate::service::tick(
+            address,
+            stack,
+            !interpose::may_be_in_handler(context),
+            if was_launching { 0 } else { missed.saturating_add(1) },
+        );
         None
     });
 }

@@ -170,7 +170,7 @@ impl Translator<'_> {
         let group = lanes.map(|lanes| Group { var: lanes.var, width: lanes.width, last: None });
         let mut instances = self.instances(work, rows, group, lanes.map_or(1, |lanes| lanes.count));
         let vectors = lanes.map_or(1, |lanes| lanes.count);
- let Some(inner) = inner else { return instances.chunks(vectors).for_each(|row| Instance::run(row, f)) };
+        let Some(inner) = inner else { return instances.chunks(vectors).for_each(|row| Instance::run(row, f)) };
         let (first, last) = (f.index(&inner.first), f.index(&inner.last));
         f.if_in_order(&first, &last, |f| {
             f.vars[inner.var] = first.clone();
@@ -178,7 +178,7 @@ impl Translator<'_> {
             instances.iter().for_each(|instance| instance.hoist(f, inner.var));
             f.count(&first, &last, 1, |f, counter| {
                 f.vars[inner.var] = counter.into();
- instances.chunks(vectors).for_each(|row| Instance::run(row, f));
+                instances.chunks(vectors).for_each(|row| Instance::run(row, f));
             });
             for (instance, initial) in instances.iter().zip(&initial) {
                 initial.iter().for_each(|initial| instance.finish_carry(f, initial));
@@ -202,7 +202,9 @@ impl Translator<'_> {
             f.if_in_order("1", &count, |f| {
                 f.vars[var] = start.clone();
                 let last = Some(f.pure(format!("add nsw i64 {count}, -1")));
-                self.instances(work, rows, Some(Group { last, ..group }), 1).chunks(1).for_each(|row| Instance::run(row, f));
+                self.instances(work, rows, Some(Group { last, ..group }), 1)
+                    .chunks(1)
+                    .for_each(|row| Instance::run(row, f));
             });
             let (from, to) =
                 (f.pure(format!("add nsw i64 {start}, {count}")), f.pure(format!("sub nsw i64 {end}, {width}")));

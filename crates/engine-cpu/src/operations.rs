@@ -87,12 +87,12 @@ impl Function {
             Op::LtQuiet | Op::LeQuiet => return self.compare("fcmp", &format!("o{}", &op.name()[..2]), args),
             Op::ToFloat if result == Type::F64 => return self.conversion("fpext", &args[0], result, ""),
             Op::ToFloat => return self.conversion("fptrunc", &args[0], result, ROUNDING),
-            _ => return self.to_int(op, &args[0], result),
+            _ => return self.truncate(op, &args[0], result),
         };
         self.constrained(&format!("{name}.{}", ty.suffix()), ty, args, options)
     }
 
-    fn to_int(&mut self, op: Op, value: &Value, result: Type) -> Value {
+    fn truncate(&mut self, op: Op, value: &Value, result: Type) -> Value {
         // LLVM leaves the result for values out of range open. The processor gives `MIN`, as the IR asks.
         let converted = self.conversion("fptosi", value, result, "");
         let converted = self.value(converted.ty, format!("freeze {converted}"));

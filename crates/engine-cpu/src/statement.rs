@@ -90,7 +90,8 @@ impl<'a> Instance<'a> {
         };
         let mut values = vec![blank; row.len()];
         // What may raise a flag runs whatever the predicate says. Loads can wait.
-        let mut early: Vec<bool> = row[0].statement.nodes.iter().zip(&behind).map(|(node, behind)| !behind && !node.args.is_empty()).collect();
+        let mut early: Vec<bool> =
+            row[0].statement.nodes.iter().zip(&behind).map(|(node, behind)| !behind && !node.args.is_empty()).collect();
         early[when] = true;
         for id in (0..early.len()).rev() {
             if early[id] {
@@ -99,7 +100,9 @@ impl<'a> Instance<'a> {
         }
         row.iter().zip(&mut values).for_each(|(instance, values)| instance.compute(f, values, &|id| early[id], None));
         let truth = values[0][when].as_ref().map_or(String::new(), |truth| truth.name.clone());
-        f.when(&truth, |f| row.iter().zip(values).for_each(|(instance, values)| instance.finish(f, values, Some(when))));
+        f.when(&truth, |f| {
+            row.iter().zip(values).for_each(|(instance, values)| instance.finish(f, values, Some(when)))
+        });
     }
 
     /// The statement's predicate if no lane changes it, and the nodes that run only where it holds.

@@ -37,7 +37,7 @@ pub struct Lifted {
     pub evidence: Vec<(u64, Vec<u8>)>,
     /// The C library functions that the proof took at their word.
     pub imports: Vec<String>,
-    /// The kernel's sizes in the first snapshot.
+    /// Sizes to tune the kernel for.
     pub typical: Vec<i64>,
     /// What was left to do in the first snapshot: iterations, operations, and the bytes that they touch.
     pub iterations: u64,
@@ -96,7 +96,7 @@ pub fn lift(
     fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>,
 ) -> Result<Lifted, Declined> {
     let because = |reason: &str| Declined::Because(reason.into());
-    
+
     let graph = Graph::explore(module, &[site.offset], &|call| nest.contains(call)).map_err(Declined::Because)?;
     let in_nest = |id: &usize| {
         graph.nodes[*id]
@@ -138,13 +138,13 @@ fn attempt(
     graph: &Graph,
     nodes: &BTreeSet<usize>,
     hints: &mut Hints,
-    snapshots: &mut Vec<Snapshot>,
+    snapshots: &mut [Snapshot],
     fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>,
 ) -> Lifting<Option<Lifted>> {
     let registers = nodes.iter().flat_map(|id| (0..4).map(|operand| graph.nodes[*id].instruction.op_register(operand)));
     let vector_bytes =
         registers.filter(|register| register.is_vector_register()).map(|register| register.size()).max().unwrap_or(16);
-    let mut prover = Prover::new(module, graph, hints, Facts::new(snapshots.clone(), fetch), vector_bytes);
+    let mut prover = Prover::new(module, graph, hints, Facts::new(snapshots.to_vec(), fetch), vector_bytes);
     let proved = prover.run_nest(nodes, 0).and_then(|(scope, exits)| recover::recover(&mut prover, scope, &exits));
     let (kernel, guard) = match proved {
         Ok(proved) => proved,
@@ -154,6 +154,7 @@ fn attempt(
         }
     };
     let (evidence, imports) = (evidence(module, graph, nodes, &prover.trace.constants), prover.trace.imports.clone());
+    let ahead = prover.facts.point(snapshots.len());
     let machine = prover.facts.live();
     let admitted =
         guard.admit(&machine).map_err(|_| Stop::decline("its guard would refuse the call that it was made for"))?;
@@ -166,9 +167,12 @@ fn attempt(
                 .map_err(|why| Stop::Decline(format!("its kernel failed verification: {why}")))?;
             let (iterations, work) = (admitted.iterations, guard.work(&admitted, admitted.iterations));
             let bytes = kernel.arrays.iter().map(|array| (array.cells(&bound.sizes) * array.ty.bytes()) as u64).sum();
-            Ok(Some(Lifted { kernel, guard, evidence, imports, typical: bound.sizes, iterations, work, bytes }))
+            let steps: Vec<i64> = guard.sizes.iter().map(|size| size.eval(&ahead)).chain([-1]).collect();
+            let typical = rewound(&kernel, &bound.sizes, &steps);
+            Ok(Some(Lifted { kernel, guard, evidence, imports, typical, iterations, work, bytes }))
         }
         Err(Refusal::Overlap) if !hints.whole_ranges => {
+            // The overlap may be between an array and a cell of it that was taken for an input.
             let arrays = guard.footprints(&admitted, admitted.iterations).into_iter().flatten();
             drop(machine);
             hints.arrays = arrays.map(|footprint| footprint.start as i64..footprint.end as i64).collect();
@@ -177,6 +181,19 @@ fn attempt(
         }
         Err(refusal) => Err(Stop::decline(refusal.reason())),
     }
+}
+
+/// The sizes earlier in a call, since a snapshot from its end would have the kernel tuned for a few iterations.
+/// `steps` is how an iteration changes them. The outer loop is guessed to be as long as the longest dimension.
+fn rewound(kernel: &Kernel, sizes: &[i64], steps: &[i64]) -> Vec<i64> {
+    let longest = kernel.arrays.iter().flat_map(|array| &array.dims).map(|dim| dim.len(sizes)).max().unwrap_or(0);
+    let distances = std::iter::successors(Some(longest.min(2048) - sizes[sizes.len() - 1]), |back| Some(back * 7 / 8));
+    let earlier = |back: i64| sizes.iter().zip(steps).map(|(size, step)| size - back * step).collect::<Vec<i64>>();
+    distances
+        .take_while(|back| *back > 0)
+        .map(earlier)
+        .find(|sizes| kernel.requires.eval(sizes))
+        .unwrap_or(sizes.to_vec())
 }
 
 fn evidence(

@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
 
+pub const NAME: &str = concat!(env!("OUTBOARD_BUILD"), ".agent");
 const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"));
 
 pub struct AgentFile {
@@ -29,7 +30,7 @@ impl AgentFile {
 
 fn in_cache() -> Option<OsString> {
     let folder = cache::private_folder().ok().filter(|folder| allows_execution(folder))?;
-    let path = folder.join(concat!(env!("OUTBOARD_BUILD"), ".agent"));
+    let path = folder.join(NAME);
     // `LD_PRELOAD` has no way to quote these.
     if path.as_os_str().as_encoded_bytes().iter().any(|byte| b" :$".contains(byte)) {
         return None;

@@ -25,8 +25,8 @@ pub enum Finding {
         plan: Box<Plan>,
         streams: bool,
     },
-    /// Only for reasons that took long to find.
-    Declined(String),
+    /// Only for reasons that took long to find. Those depend on how busy the machine was, so they expire.
+    Declined(String, SystemTime),
     /// It was being worked on, perhaps as the program ended.
     Hot,
 }
@@ -142,7 +142,7 @@ impl Cache {
         for (rank, (age, len, path)) in files.into_iter().enumerate() {
             total += len;
             let abandoned = path.extension().is_some_and(|ending| ending == "partial") && age > Duration::from_secs(60);
-            let in_use = path.file_name().is_some_and(|name| name == concat!(env!("OUTBOARD_BUILD"), ".agent"));
+            let in_use = path.file_name().is_some_and(|name| name == crate::agent_file::NAME);
             if (total > MAX_BYTES || rank >= MAX_FILES || abandoned) && !in_use {
                 let _ = fs::remove_file(path);
             }
@@ -174,7 +174,7 @@ pub fn clear() -> Result<ExitCode, Failure> {
     let folder = folder()?;
     // Running programs start their children with this build's agent, so that stays.
     let mut files = own_files(&folder);
-    files.retain(|path| !path.ends_with(concat!(env!("OUTBOARD_BUILD"), ".agent")));
+    files.retain(|path| !path.ends_with(crate::agent_file::NAME));
     for path in &files {
         fs::remove_file(path).map_err(|why| format!("cannot remove {}: {why}", path.display()))?;
     }

@@ -105,7 +105,9 @@ fn region(account: &Account, item: &Item, header: Option<&Header>) -> Region {
     let reason = item.reason.clone().or(counters.map(|counters| unused(counters).into()));
     let (status, reason) = match (&launches, reason) {
         // Guards refuse the odd iteration at a nest's edges, which is not worth a word.
-        (Some(run), _) => (Status::Accelerated, item.reason.clone().filter(|_| seconds(item.ticks * TICK_NANOS) > run.seconds + 0.1)),
+        (Some(run), _) => {
+            (Status::Accelerated, item.reason.clone().filter(|_| seconds(item.ticks * TICK_NANOS) > run.seconds + 0.1))
+        }
         (None, None) => (Status::Liftable, None),
         (None, reason) => (Status::Declined, reason),
     };

@@ -23,7 +23,9 @@ fn check(sandbox: &Sandbox, command: &[&str], expectations: &[String]) {
     for expected in expectations {
         let met = match expected.split_once(' ') {
             Some(("says", text)) => runs[0].says(text),
-            _ if expected == "accelerated" => runs.iter().all(|run| run.launches() > 0) && runs[1].accelerated_share() > 0.2,
+            _ if expected == "accelerated" => {
+                runs.iter().all(|run| run.launches() > 0) && runs[1].accelerated_share() > 0.2
+            }
             _ => expected == "same",
         };
         assert!(met, "expected {expected}:\n{:#}\n{:#}", runs[0].report, runs[1].report);
@@ -37,13 +39,18 @@ fn can_run(build: &str) -> bool {
 fn case_trials(source: PathBuf) -> Vec<Trial> {
     let text = std::fs::read_to_string(&source).unwrap();
     let directives = |key: &str| -> Vec<String> {
-        text.lines().filter_map(|line| line.trim_start_matches(['/', '!', ' ']).strip_prefix(key)).map(String::from).collect()
+        text.lines()
+            .filter_map(|line| line.trim_start_matches(['/', '!', ' ']).strip_prefix(key))
+            .map(String::from)
+            .collect()
     };
-    let (mut builds, libraries, expectations) = (directives("build: "), directives("library: "), directives("expect: "));
+    let (mut builds, libraries, expectations) =
+        (directives("build: "), directives("library: "), directives("expect: "));
     assert!(!expectations.is_empty(), "{source:?} expects nothing");
     builds.extend(builds.is_empty().then(|| "gcc -O2".into()));
     let trial = |build: String| {
-        let (source, libraries, expectations, runnable) = (source.clone(), libraries.clone(), expectations.clone(), can_run(&build));
+        let (source, libraries, expectations, runnable) =
+            (source.clone(), libraries.clone(), expectations.clone(), can_run(&build));
         let name = format!("{} {build}", source.strip_prefix(root().join("tests/cases")).unwrap().display());
         let test = move || {
             let sandbox = Sandbox::new();
@@ -61,18 +68,30 @@ fn case_trials(source: PathBuf) -> Vec<Trial> {
 fn benchmark_trials(line: &str) -> Vec<Trial> {
     let fields: Vec<&str> = line.split_whitespace().collect();
     let (stem, call) = fields[0].split_once(':').unzip();
-    let source = files(&root().join("benches/programs")).into_iter().find(|path| path.file_stem().unwrap() == stem.unwrap_or(fields[0])).unwrap();
+    let source = files(&root().join("benches/programs"))
+        .into_iter()
+        .find(|path| path.file_stem().unwrap() == stem.unwrap_or(fields[0]))
+        .unwrap();
     let builds = match (stem, source.extension().unwrap() == "f90") {
         (Some("arrays"), _) => &["python"][..],
         (Some(_), _) => &[BLAS_BUILD],
         (None, is_fortran) => &SUITE_BUILDS[..if is_fortran { 2 } else { 3 }],
     };
     let trial = |build: &&'static str| {
-        let (source, build, arguments) = (source.clone(), *build, fields[3].split(',').chain(call).map(String::from).collect::<Vec<_>>());
+        let (source, build, arguments) =
+            (source.clone(), *build, fields[3].split(',').chain(call).map(String::from).collect::<Vec<_>>());
         Trial::test(format!("benchmark {} {:.9}", fields[0], build), move || {
             let sandbox = Sandbox::new().with("LD_LIBRARY_PATH", REFERENCE_BLAS);
-            let program = if build == "python" { vec!["/usr/bin/python3".into(), source.to_str().unwrap().into()] } else { vec![sandbox.build(&source, build, "case")] };
-            check(&sandbox, &program.iter().chain(&arguments).map(String::as_str).collect::<Vec<_>>(), &["accelerated".into()]);
+            let program = if build == "python" {
+                vec!["/usr/bin/python3".into(), source.to_str().unwrap().into()]
+            } else {
+                vec![sandbox.build(&source, build, "case")]
+            };
+            check(
+                &sandbox,
+                &program.iter().chain(&arguments).map(String::as_str).collect::<Vec<_>>(),
+                &["accelerated".into()],
+            );
             Ok(())
         })
     };
@@ -86,7 +105,10 @@ fn files(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn main() {
-    let cases = files(&root().join("tests/cases")).into_iter().filter(|path| path.extension().unwrap() != "h").flat_map(case_trials);
+    let cases = files(&root().join("tests/cases"))
+        .into_iter()
+        .filter(|path| path.extension().unwrap() != "h")
+        .flat_map(case_trials);
     let table = std::fs::read_to_string(root().join("benches/programs.txt")).unwrap();
     let benchmarks = table.lines().filter(|line| !line.starts_with('#')).flat_map(benchmark_trials);
     libtest_mimic::run(&Arguments::from_args(), cases.chain(benchmarks).collect()).exit();

@@ -32,7 +32,11 @@ fn script(sandbox: &Sandbox, name: &str, body: &str) -> String {
 }
 
 fn entries(sandbox: &Sandbox) -> Vec<std::path::PathBuf> {
-    fs::read_dir(sandbox.path("cache")).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "entry").collect()
+    fs::read_dir(sandbox.path("cache"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().unwrap() == "entry")
+        .collect()
 }
 
 #[test]
@@ -45,10 +49,19 @@ fn the_report_and_the_summary_name_the_region() {
     for (field, value) in [("kind", "loop"), ("program", "hot program"), ("status", "accelerated"), ("engine", "cpu")] {
         assert_eq!(region[field], value);
     }
-    assert!(["pid", "share", "launches", "seconds", "transfer_seconds", "bytes_moved"].iter().all(|field| region[field].is_number()));
+    assert!(
+        ["pid", "share", "launches", "seconds", "transfer_seconds", "bytes_moved"]
+            .iter()
+            .all(|field| region[field].is_number())
+    );
     assert!(region["symbol"].is_null() && region["simulated"] == false);
     let summary = text(&ran.output.stderr);
-    assert!(summary.contains(region["where"].as_str().unwrap()) && summary.contains("accelerated: ") && summary.contains("Saved about"), "{summary}");
+    assert!(
+        summary.contains(region["where"].as_str().unwrap())
+            && summary.contains("accelerated: ")
+            && summary.contains("Saved about"),
+        "{summary}"
+    );
 }
 
 #[test]
@@ -66,7 +79,14 @@ fn exclusion_holds_for_modules_and_regions_and_cached_kernels() {
 fn any_thread_count_and_vector_width_gives_the_same_bits() {
     for (threads, vectors) in [("1", "avx512"), ("3", "avx2"), ("7", "sse2")] {
         let (sandbox, program, plain) = hot();
-        assert!(sandbox.with("OUTBOARD_VECTORS", vectors).aided(&["--threads", threads], &[&program, SIZE]).like(&plain).launches() > 0);
+        assert!(
+            sandbox
+                .with("OUTBOARD_VECTORS", vectors)
+                .aided(&["--threads", threads], &[&program, SIZE])
+                .like(&plain)
+                .launches()
+                > 0
+        );
     }
 }
 
@@ -84,7 +104,11 @@ fn verify_is_silent_on_a_right_kernel_and_reports_a_difference() {
     );
     fs::write(sandbox.path("meddle.c"), source).unwrap();
     let ran = sandbox.aided(&["--verify"], &[&sandbox.build(sandbox.path("meddle.c").as_ref(), "gcc -O2", "meddle")]);
-    assert!(ran.regions()[0]["mismatches"].as_u64() > Some(0) && text(&ran.output.stderr).contains("another result"), "{:#}", ran.report);
+    assert!(
+        ran.regions()[0]["mismatches"].as_u64() > Some(0) && text(&ran.output.stderr).contains("another result"),
+        "{:#}",
+        ran.report
+    );
 }
 
 #[test]
@@ -112,7 +136,11 @@ fn a_damaged_cache_is_rebuilt() {
         for path in fs::read_dir(sandbox.path("cache")).unwrap().map(|entry| entry.unwrap().path()) {
             let mut bytes = fs::read(&path).unwrap();
             let at = random.usize(..bytes.len());
-            if round == 1 { bytes.truncate(at) } else { bytes[at] ^= 1 << random.u8(..8) }
+            if round == 1 {
+                bytes.truncate(at)
+            } else {
+                bytes[at] ^= 1 << random.u8(..8)
+            }
             fs::write(path, bytes).unwrap();
         }
     }
@@ -151,10 +179,18 @@ fn eight_runs_share_one_cache() {
 
 #[test]
 fn a_worker_that_is_missing_crashes_or_hangs_leaves_the_program_unaided() {
-    for (body, says) in [("", "could not start"), ("#!/bin/sh\nkill -SEGV $$", "ended early"), ("#!/bin/sh\nexec sleep 100", "stopped answering")] {
+    for (body, says) in [
+        ("", "could not start"),
+        ("#!/bin/sh\nkill -SEGV $$", "ended early"),
+        ("#!/bin/sh\nexec sleep 100", "stopped answering"),
+    ] {
         let (sandbox, program, plain) = hot();
         let worker = if body.is_empty() { sandbox.path("missing") } else { script(&sandbox, "worker", body) };
-        let ran = sandbox.with("OUTBOARD_PATIENT", "0").with("OUTBOARD_WORKER", &worker).aided(&[], &[&program, SIZE]).like(&plain);
+        let ran = sandbox
+            .with("OUTBOARD_PATIENT", "0")
+            .with("OUTBOARD_WORKER", &worker)
+            .aided(&[], &[&program, SIZE])
+            .like(&plain);
         assert!(ran.launches() == 0 && ran.says(says), "{:#}", ran.report);
     }
 }
@@ -197,11 +233,16 @@ fn a_program_that_cannot_start_gets_one_line() {
 fn arguments_streams_status_and_preloads_pass_through() {
     let sandbox = Sandbox::new().with("LD_PRELOAD", "libm.so.6");
     let mut command = sandbox.command(OUTBOARD);
-    command.args(["run", "--", "sh", "-c", "cat; printf %s \"$0\" >&2; echo ${LD_PRELOAD%%:*}; exit 42"]).arg(OsStr::from_bytes(b"\xff --quiet"));
+    command
+        .args(["run", "--", "sh", "-c", "cat; printf %s \"$0\" >&2; echo ${LD_PRELOAD%%:*}; exit 42"])
+        .arg(OsStr::from_bytes(b"\xff --quiet"));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(b"in\0put ").unwrap();
     let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), &output.stdout[..], &output.stderr[..]), (Some(42), &b"in\0put libm.so.6\n"[..], &b"\xff --quiet"[..]));
+    assert_eq!(
+        (output.status.code(), &output.stdout[..], &output.stderr[..]),
+        (Some(42), &b"in\0put libm.so.6\n"[..], &b"\xff --quiet"[..])
+    );
 }
 
 #[test]
@@ -233,9 +274,16 @@ fn the_children_of_a_script_are_accelerated() {
 fn compare_tells_same_from_different() {
     let (sandbox, program, _) = hot();
     let same = sandbox.outboard(&["compare", "--", &program, SIZE]);
-    assert!(same.status.success() && ["accelerated", "times as fast", "identical"].iter().all(|part| text(&same.stdout).contains(part)), "{same:?}");
+    assert!(
+        same.status.success()
+            && ["accelerated", "times as fast", "identical"].iter().all(|part| text(&same.stdout).contains(part)),
+        "{same:?}"
+    );
     let different = sandbox.outboard(&["compare", "--", "sh", "-c", "echo same; echo $$"]);
-    assert!(different.status.code() == Some(1) && text(&different.stdout).contains("standard output differs from line 2"), "{different:?}");
+    assert!(
+        different.status.code() == Some(1) && text(&different.stdout).contains("standard output differs from line 2"),
+        "{different:?}"
+    );
     let piped = sandbox.plain(&["sh", "-c", "echo input | \"$0\" compare -- grep input", OUTBOARD]);
     assert!(text(&piped.stdout).contains("identical output, and exit status: 0"), "{piped:?}");
 }
@@ -245,7 +293,10 @@ fn trace_changes_nothing_and_writes_kernels_that_verify() {
     let (sandbox, program, plain) = hot();
     let output = sandbox.outboard(&["trace", "-o", "hot.kernel", "--", &program, SIZE]);
     assert_eq!(output.stdout, plain.stdout);
-    assert!(text(&output.stderr).contains("can be accelerated") && !text(&output.stderr).contains("launch"), "{output:?}");
+    assert!(
+        text(&output.stderr).contains("can be accelerated") && !text(&output.stderr).contains("launch"),
+        "{output:?}"
+    );
     let kernels = outboard_ir::parse_all(&fs::read_to_string(sandbox.path("hot.kernel")).unwrap()).unwrap();
     assert!(!kernels.is_empty() && kernels.iter().all(|kernel| outboard_poly::verify(kernel).is_ok()));
 }
@@ -255,12 +306,21 @@ fn llvm_ir_is_a_program() {
     let (sandbox, _, plain) = hot();
     for (flag, name) in [("-S", "hot.ll"), ("-c", "hot.bc")] {
         let source = root().join("benches/programs/product_ijk.c");
-        assert!(sandbox.plain(&["clang-19", "-O2", "-emit-llvm", flag, "-o", name, source.to_str().unwrap()]).status.success());
+        assert!(
+            sandbox
+                .plain(&["clang-19", "-O2", "-emit-llvm", flag, "-o", name, source.to_str().unwrap()])
+                .status
+                .success()
+        );
         assert!(sandbox.aided(&[], &[name, SIZE]).like(&plain).launches() > 0);
     }
     fs::write(sandbox.path("bad.ll"), "define i32 @main() {\n  ret i32 %nothing\n}\n").unwrap();
     let output = sandbox.outboard(&["run", "bad.ll"]);
-    assert!(output.status.code() == Some(126) && text(&output.stderr).contains("bad.ll:2:11: error: use of undefined value"), "{output:?}");
+    assert!(
+        output.status.code() == Some(126)
+            && text(&output.stderr).contains("bad.ll:2:11: error: use of undefined value"),
+        "{output:?}"
+    );
 }
 
 #[test]
@@ -268,5 +328,8 @@ fn doctor_passes_here_and_names_a_bad_setting() {
     let output = Sandbox::new().outboard(&["doctor"]);
     assert!(output.status.success() && text(&output.stdout).contains("compile a kernel"), "{output:?}");
     let output = Sandbox::new().with("OUTBOARD_VECTORS", "mmx").outboard(&["doctor"]);
-    assert!(output.status.code() == Some(1) && text(&output.stdout).contains("must be sse2, avx2 or avx512"), "{output:?}");
+    assert!(
+        output.status.code() == Some(1) && text(&output.stdout).contains("must be sse2, avx2 or avx512"),
+        "{output:?}"
+    );
 }

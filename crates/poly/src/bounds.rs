@@ -63,7 +63,8 @@ pub fn hull_of(parts: &[Bounds]) -> Bounds {
 
 /// Limits that all sides share, up to a constant, come out plainly. The others need a minimum of maxima.
 fn cover(sides: Vec<&[Index]>, sign: i64) -> Vec<Index> {
-    let (loosest, tightest): (fn(Vec<Index>) -> Index, fn(Vec<Index>) -> Index) =
+    type Pick = fn(Vec<Index>) -> Index;
+    let (loosest, tightest): (Pick, Pick) =
         if sign > 0 { (Index::least, Index::greatest) } else { (Index::greatest, Index::least) };
     let alike = |side: &[Index], limit: &Index| side.iter().find(|other| other.terms() == limit.terms()).cloned();
     let shared = |limit: &Index| sides.iter().map(|side| alike(side, limit)).collect::<Option<Vec<_>>>().map(loosest);

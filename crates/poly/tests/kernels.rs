@@ -35,8 +35,16 @@ fn sobel_reflects_its_borders() {
     let (h, w, image) = (5i64, 7i64, random(35, 256));
     let reflect = |at: i64, len: i64| if at < len { at.abs() } else { 2 * len - 2 - at };
     let pixel = |y, x| image[(reflect(y, h) * w + reflect(x, w)) as usize] as i64;
-    let slope = |at: i64| [(-1, 1), (0, 2), (1, 1)].iter().map(|(dy, k)| k * (pixel(at / w + dy, at % w + 1) - pixel(at / w + dy, at % w - 1))).sum::<i64>();
-    assert_eq!(run("sobel", &[5, 7], &[], &[&image])[2], (0..h * w).map(|at| slope(at) as u16 as u64).collect::<Vec<_>>());
+    let slope = |at: i64| {
+        [(-1, 1), (0, 2), (1, 1)]
+            .iter()
+            .map(|(dy, k)| k * (pixel(at / w + dy, at % w + 1) - pixel(at / w + dy, at % w - 1)))
+            .sum::<i64>()
+    };
+    assert_eq!(
+        run("sobel", &[5, 7], &[], &[&image])[2],
+        (0..h * w).map(|at| slope(at) as u16 as u64).collect::<Vec<_>>()
+    );
 }
 
 #[test]
@@ -62,7 +70,8 @@ fn jacobi_alternates_between_halves() {
     let result = run("jacobi_rows", &[n, 3], &[0.25f64.to_bits()], &[&bits(&grid)]);
     for (from, to) in [(0, n * n), (n * n, 0), (0, n * n)] {
         for at in (1..n - 1).flat_map(|y| (1..n - 1).map(move |x| y * n + x)) {
-            grid[to + at] = 0.25 * (grid[from + at - n] + grid[from + at + n] + grid[from + at - 1] + grid[from + at + 1]);
+            grid[to + at] =
+                0.25 * (grid[from + at - n] + grid[from + at + n] + grid[from + at - 1] + grid[from + at + 1]);
         }
     }
     assert_eq!(result[0], bits(&grid));
@@ -70,13 +79,17 @@ fn jacobi_alternates_between_halves() {
 
 #[test]
 fn dense_layer_rounds_saturates_and_looks_up() {
-    let (x, weights, bias, table) = (random(3, 1 << 16), random(3 * 40, 600), random(40, 1 << 16), random(256, 1 << 16));
+    let (x, weights, bias, table) =
+        (random(3, 1 << 16), random(3 * 40, 600), random(40, 1 << 16), random(256, 1 << 16));
     let signed = |bits: u64| i32::from(bits as i16);
     let unit = |u: usize| {
         let sum = (signed(bias[u]) << 8) + (0..3).map(|k| signed(weights[3 * u + k]) * signed(x[k])).sum::<i32>();
         table[usize::from(((sum + 128) >> 8).clamp(-32768, 32767) as u16 >> 8)]
     };
-    assert_eq!(run("dense_fix16", &[3, 40], &[], &[&x, &weights, &bias, &table])[5], (0..40).map(unit).collect::<Vec<_>>());
+    assert_eq!(
+        run("dense_fix16", &[3, 40], &[], &[&x, &weights, &bias, &table])[5],
+        (0..40).map(unit).collect::<Vec<_>>()
+    );
 }
 
 fn with_body(body: &str) -> String {
@@ -101,8 +114,15 @@ fn errors_point_at_their_cause() {
         assert_eq!((error.line, error.column), (5, column), "{error}");
     }
     assert!(parse("outboard 2 kernel k {}").unwrap_err().message.contains("newer Outboard"));
-    assert!(parse(&with_body(&format!("eval {}", "(".repeat(100_000)))).unwrap_err().message.contains("nested more than"));
-    assert!(parse(&with_body(&format!("eval a[n{}]", " % 3 % 2".repeat(40)))).unwrap_err().message.contains("at most"));
+    assert!(
+        parse(&with_body(&format!("eval {}", "(".repeat(100_000)))).unwrap_err().message.contains("nested more than")
+    );
+    assert!(
+        parse(&with_body(&format!("eval a[n{}]", " % 7 * 3 % 5 * 2".repeat(20))))
+            .unwrap_err()
+            .message
+            .contains("at most")
+    );
 }
 
 #[test]
@@ -115,7 +135,13 @@ fn the_verifier_gives_a_point_that_is_out_of_bounds() {
 #[test]
 fn files_from_other_editors_parse_alike() {
     let text = source("sobel");
-    for variant in [text.replace('\n', "\r\n"), text.replace('\n', "\r"), format!("\u{feff}{text}"), text.replace("  ", "\t"), text.trim_end().into()] {
+    for variant in [
+        text.replace('\n', "\r\n"),
+        text.replace('\n', "\r"),
+        format!("\u{feff}{text}"),
+        text.replace("  ", "\t"),
+        text.trim_end().into(),
+    ] {
         assert_eq!(parse(&variant), parse(&text));
     }
 }
@@ -128,9 +154,14 @@ fn damaged_text_is_refused_or_prints_back() {
         let text = source(name);
         for _ in 0..3000 {
             let [at, from] = [0; 2].map(|_| random.usize(..text.len() - 8));
-            let damaged = format!("{}{}{}", &text[..at], &text[from..from + random.usize(..8)], &text[at + random.usize(..4)..]);
+            let damaged =
+                format!("{}{}{}", &text[..at], &text[from..from + random.usize(..8)], &text[at + random.usize(..4)..]);
             if let Ok(kernel) = parse(&damaged) {
-                assert_eq!(parse(&kernel.to_string()).map(|again| again.to_string()), Ok(kernel.to_string()), "{damaged}");
+                assert_eq!(
+                    parse(&kernel.to_string()).map(|again| again.to_string()),
+                    Ok(kernel.to_string()),
+                    "{damaged}"
+                );
                 accepted += 1;
             }
         }

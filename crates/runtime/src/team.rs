@@ -187,9 +187,8 @@ impl Helper {
     fn await_exit(&self) {
         let (tid, deadline) = (self.tid.swap(0, AcqRel), now() + 1_000_000_000);
         // SAFETY: signal zero only asks whether our own thread still exists.
-        wait_until(|| {
-            tid == 0 || now() > deadline || unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), tid, 0) } != 0
-        });
+        let is_gone = || unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), tid, 0) } != 0;
+        wait_until(|| tid == 0 || now() > deadline || is_gone());
     }
 
     fn serve(&self) {

@@ -141,7 +141,8 @@ pub fn outer(context: &Context, group: Group, repeats: bool) -> Planned {
         for (at, piece) in cycle.pieces.iter_mut().enumerate() {
             piece.rows = rows.iter().map(|row| row[at].clone()).collect();
         }
-        let instances: Vec<(usize, f64)> = cycle.pieces.iter().map(|piece| (piece.id, piece.instances(context))).collect();
+        let instances: Vec<(usize, f64)> =
+            cycle.pieces.iter().map(|piece| (piece.id, piece.instances(context))).collect();
         let mut body = inner(context, cycle)?;
         weigh(&mut body, &instances);
         plans.extend(tiles::tile(context, body, &carrying, repeats));
@@ -168,7 +169,9 @@ fn weigh(plans: &mut [Plan], instances: &[(usize, f64)]) {
     for plan in plans {
         match plan {
             Plan::Loop { body, .. } | Plan::Tiles { body, .. } => weigh(body, instances),
-            Plan::Leaf { piece, weight, .. } => *weight *= instances.iter().find(|known| known.0 == piece.id).map_or(1.0, |known| known.1),
+            Plan::Leaf { piece, weight, .. } => {
+                *weight *= instances.iter().find(|known| known.0 == piece.id).map_or(1.0, |known| known.1)
+            }
         }
     }
 }
@@ -183,7 +186,10 @@ fn sequential_loop(cycle: &Group, var: usize) -> Option<Group> {
         choices.extend(band::find(cycle).into_iter().filter_map(inside));
     }
     let best = choices.iter().position(is_broken).unwrap_or(0);
-    choices.into_iter().nth(best).or_else(|| cycle.bound(&band::shared_levels(cycle).find(|row| cycle.carries(row))?, var))
+    choices
+        .into_iter()
+        .nth(best)
+        .or_else(|| cycle.bound(&band::shared_levels(cycle).find(|row| cycle.carries(row))?, var))
 }
 
 /// Every leaf under `plans`, with its shape and weight.

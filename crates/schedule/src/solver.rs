@@ -73,7 +73,8 @@ pub fn convex_parts(cond: &Cond, known: &Cond) -> Vec<Vec<Cond>> {
         // Loop bounds come from the affine constraints alone, so those must bound every variable.
         let exact = dense.sparse(&part.with_equalities().without_redundancy());
         let is_affine = exact.clone().conjuncts().iter().all(Cond::is_affine_constraint);
-        if is_affine { exact } else { Cond::all([exact, dense.sparse(&part.without_divs().without_redundancy())]) }.conjuncts()
+        if is_affine { exact } else { Cond::all([exact, dense.sparse(&part.without_divs().without_redundancy())]) }
+            .conjuncts()
     };
     parts.iter().map(constraints).collect()
 }

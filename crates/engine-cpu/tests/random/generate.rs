@@ -22,7 +22,10 @@ pub fn kernel(seed: u64) -> String {
     let main = DATA[random.usize(..if plain { 3 } else { 6 })];
     let types = (0..6).map(|_| if plain || random.bool() { main } else { DATA[random.usize(..6)] }).collect();
     let mut generator = Generator { random, types, depth: 0, plain };
-    let mut text = format!("outboard 1\nkernel random {{\nsize n\nscalar s: {}\nin table: i16[256]\nextern twice(f64) -> f64\n", main.name());
+    let mut text = format!(
+        "outboard 1\nkernel random {{\nsize n\nscalar s: {}\nin table: i16[256]\nextern twice(f64) -> f64\n",
+        main.name()
+    );
     for (at, ty) in generator.types.iter().enumerate() {
         let rows = if !plain && generator.random.u8(..6) == 0 { "rows" } else { "" };
         text += &format!("{} a{at}: {}[-2..n + 2, -2..n + 2] {rows}\n", if at < 3 { "out" } else { "in" }, ty.name());
@@ -78,7 +81,11 @@ impl Generator {
         let (ty, target) = (self.types[array], self.access(array));
         let own = if self.random.bool() { format!("{target} + ") } else { String::new() };
         let value = self.expression(ty, main, 2);
-        let when = if self.random.u8(..6) == 0 { format!(" when {}", self.expression(Type::Bool, main, 1)) } else { String::new() };
+        let when = if self.random.u8(..6) == 0 {
+            format!(" when {}", self.expression(Type::Bool, main, 1))
+        } else {
+            String::new()
+        };
         let statement = format!("{target} = {own}{value}{when}\n");
         match self.random.u8(..16) {
             0 => format!("if {} % 2 == 0 {{ {statement} }}\n", self.counter()),
@@ -89,7 +96,8 @@ impl Generator {
     }
 
     fn leaf(&mut self, ty: Type, main: Type) -> Option<String> {
-        let arrays: Vec<usize> = (0..6).filter(|array| self.types[*array] == ty && (*array >= 3 || self.random.u8(..4) == 0)).collect();
+        let arrays: Vec<usize> =
+            (0..6).filter(|array| self.types[*array] == ty && (*array >= 3 || self.random.u8(..4) == 0)).collect();
         Some(match (self.random.u8(..10), self.random.choice(arrays)) {
             (0, _) if ty == main => "s".into(),
             (1, _) if ty == Type::I64 => format!("index(3*{} - {} / 3)", self.counter(), self.counter()),
@@ -111,9 +119,14 @@ impl Generator {
         }
         let (op, operands) = loop {
             let usual = [Op::Add, Op::Sub, Op::Mul, Op::Mul, Op::Min, Op::Div, Op::Lt];
-            let op = if self.plain || depth == 0 { usual[self.random.usize(..7)] } else { Op::ALL[self.random.usize(..Op::ALL.len())] };
+            let op = if self.plain || depth == 0 {
+                usual[self.random.usize(..7)]
+            } else {
+                Op::ALL[self.random.usize(..Op::ALL.len())]
+            };
             let operand = if self.random.bool() { main } else { Type::ALL[self.random.usize(..7)] };
-            let operands: Vec<Type> = (0..op.arity()).map(|at| if (op, at) == (Op::Select, 0) { Type::Bool } else { operand }).collect();
+            let operands: Vec<Type> =
+                (0..op.arity()).map(|at| if (op, at) == (Op::Select, 0) { Type::Bool } else { operand }).collect();
             // A computed NaN's bits are unspecified, so no float becomes an integer that way.
             if op.accepts(&operands, ty) && (op != Op::Bitcast || ty.is_float()) {
                 break (op, operands);
@@ -122,6 +135,10 @@ impl Generator {
         let name = if op.is_conversion() { format!("{}.{}", op.name(), ty.name()) } else { op.name().into() };
         let args: Vec<String> = operands.into_iter().map(|operand| self.expression(operand, main, deeper)).collect();
         let call = format!("{name}({})", args.join(", "));
-        if depth > 0 && self.random.u8(..12) == 0 { format!("({call} when {})", self.expression(Type::Bool, main, 0)) } else { call }
+        if depth > 0 && self.random.u8(..12) == 0 {
+            format!("({call} when {})", self.expression(Type::Bool, main, 0))
+        } else {
+            call
+        }
     }
 }

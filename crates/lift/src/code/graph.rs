@@ -10,8 +10,6 @@ const MAX_INSTRUCTIONS: usize = 30_000;
 const MAX_CALL_DEPTH: usize = 6;
 const MAX_INLINED_BYTES: u64 = 16_384;
 
-pub const TABLE_JUMP: &str = "it jumps through a table or pointer";
-
 pub type NodeId = usize;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,7 +100,9 @@ impl Graph {
 
     /// Where control really goes from `id`.
     pub fn past_jumps(&self, id: NodeId) -> NodeId {
-        let jump = |id: &NodeId| Some(&self.nodes[*id]).filter(|node| node.flow == Flow::Plain && node.instruction.is_jmp_short_or_near());
+        let jump = |id: &NodeId| {
+            Some(&self.nodes[*id]).filter(|node| node.flow == Flow::Plain && node.instruction.is_jmp_short_or_near())
+        };
         std::iter::successors(Some(id), |id| jump(id)?.next.first().copied()).take(4).last().unwrap_or(id)
     }
 
@@ -178,7 +178,7 @@ fn successors(module: &Module, node: &Node, inline: &dyn Fn(u64) -> bool) -> (Fl
         }
         FlowControl::Call => (Flow::Opaque("it makes a system call"), vec![here(after)]),
         FlowControl::IndirectCall => (Flow::Opaque("it calls through a pointer"), vec![here(after)]),
-        FlowControl::IndirectBranch => (Flow::Opaque(TABLE_JUMP), Vec::new()),
+        FlowControl::IndirectBranch => (Flow::Opaque("it jumps through a table or pointer"), Vec::new()),
         _ => (Flow::Opaque("it traps"), Vec::new()),
     }
 }

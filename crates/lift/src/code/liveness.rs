@@ -57,7 +57,9 @@ pub fn register_is_live(module: &Module, from: u64, register: Register, byte: us
         let used = factory.info(&instruction).used_registers();
         let uses = || used.iter().filter(|used| used.register().full_register() == register);
         let is_upper_lane = register.is_zmm() && byte >= 8;
-        if !(is_upper_lane && is_legacy_scalar(&instruction)) && uses().any(|used| is_read(used.access()) && byte < used.register().size()) {
+        if !(is_upper_lane && is_legacy_scalar(&instruction))
+            && uses().any(|used| is_read(used.access()) && byte < used.register().size())
+        {
             return true;
         }
         if uses().any(|used| {

@@ -37,8 +37,11 @@ pub fn nests_of(module: &Module, offset: u64) -> Result<Vec<Nest>, String> {
     for (id, node) in graph.nodes.iter().enumerate() {
         node.next.iter().for_each(|next| previous[*next].push(id));
     }
-    let has_table = graph.nodes.iter().any(|node| node.flow == Flow::Opaque(super::graph::TABLE_JUMP));
-    let function = Function { graph, range, previous, has_table };
+    let has_unseen_jumps = graph
+        .nodes
+        .iter()
+        .any(|node| matches!(node.flow, Flow::Opaque(_)) && node.instruction.mnemonic() == Mnemonic::Jmp);
+    let function = Function { graph, range, previous, has_unseen_jumps };
     let mut nests = Vec::new();
     function.collect(module, function.inner_loops(&(0..function.graph.nodes.len()).collect(), None), 1, &mut nests);
     Ok(nests)
@@ -48,8 +51,8 @@ struct Function {
     graph: Graph,
     range: Range<u64>,
     previous: Vec<Vec<NodeId>>,
-    /// A jump through a table may land anywhere.
-    has_table: bool,
+    /// A jump through a table, or back from a cold part of the function, may land anywhere.
+    has_unseen_jumps: bool,
 }
 
 impl Function {
@@ -131,7 +134,8 @@ impl Function {
             mid_work |=
                 loads_data && !in_frame || instruction.mnemonic() == Mnemonic::Call || node.flow == Flow::Branch;
         }
-        let picks = [choices.iter().min_by_key(|choice| choice.0), choices.first(), choices.last()];
+        let single = choices.iter().filter(|choice| !choice.0.1).min_by_key(|choice| choice.0);
+        let picks = [choices.iter().min_by_key(|choice| choice.0), single, choices.first(), choices.last()];
         let mut sites: Vec<Site> = Vec::new();
         for (_, site) in picks.into_iter().flatten() {
             let end = |site: &Site| site.offset + site.bytes.len() as u64;
@@ -173,7 +177,7 @@ impl Function {
                 return Some(site);
             }
             id = *self.graph.nodes[id].next.first()?;
-            if self.previous[id].len() > 1 || self.has_table {
+            if self.previous[id].len() > 1 || self.has_unseen_jumps {
                 return None;
             }
             site.only_within = Some((self.range.start, self.range.end));

@@ -158,7 +158,26 @@ impl Prover<'_> {
         if yes.flags != no.flags {
             yes.flags = Flags::Either(truth, Box::new([yes.flags.clone(), no.flags.clone()]));
         }
-        yes.join(&no, &mut self.values, |values, yes, no| values.select(truth, yes, no));
+        // Joins of the same values at a loop's latch and at its exit give one select, placed where the last of them is.
+        let (places, scope) = (&self.places, self.scope);
+        yes.join(&no, &mut self.values, |values, yes, no| {
+            let own = [truth, yes, no]
+                .map(|value| values[value].place)
+                .into_iter()
+                .filter(|place| places[*place].scope == scope);
+            let latest = own
+                .clone()
+                .max()
+                .filter(|latest| own.clone().all(|place| places[place].domain.is_plainly(&places[*latest].domain)));
+            let is_inside = |place: &usize| {
+                [truth, yes, no].iter().all(|value| {
+                    values[*value].place <= *place
+                        && (places[values[*value].place].scope == scope || values[*value].place == 0)
+                })
+            };
+            let place = latest.filter(is_inside).unwrap_or(values.now);
+            values.at(place, |values| values.select(truth, yes, no))
+        });
         states.push(yes);
         Ok(states)
     }

@@ -59,9 +59,13 @@ impl Prover<'_> {
             // A register that is saved and restored around a call on one path is the same on both.
             Kind::Op { op: Op::Select, args, .. } if !self.is_data(value) => {
                 let agreed = |prover: &mut Self| {
-                    let (Some(yes), Some(no)) = (prover.index_of(args[1], domain)?, prover.index_of(args[2], domain)?) else { return Ok(None) };
+                    let (Some(yes), Some(no)) = (prover.index_of(args[1], domain)?, prover.index_of(args[2], domain)?)
+                    else {
+                        return Ok(None);
+                    };
                     let gap = yes - no.clone();
-                    let agree = prover.facts.express(&split_form(&gap).1).is_some() && prover.facts.resolve(&gap)? == 0.into();
+                    let agree =
+                        prover.facts.express(&split_form(&gap).1).is_some() && prover.facts.resolve(&gap)? == 0.into();
                     Ok(agree.then_some(no))
                 };
                 self.attempt(agreed, Option::is_some)?

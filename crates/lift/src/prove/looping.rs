@@ -103,7 +103,11 @@ impl Prover<'_> {
         let (classes, mut pass, last) = self.guess(shape, entry)?;
         self.facts.exact = exact;
         let Some((ends, last)) = last else {
-            return if exact { Err(Stop::decline("a loop in it has no end that can be found")) } else { Ok(None) };
+            return if exact {
+                Err(Stop::decline("a loop in it has no end that can be found, as with a linked list"))
+            } else {
+                Ok(None)
+            };
         };
         if exact {
             self.facts.restore_conditions(assumed);
@@ -181,7 +185,8 @@ impl Prover<'_> {
             let trip = self.run_body(shape.nodes, shape.header, state)?;
             for to in trip.exits.iter().map(|exit| exit.0).collect::<BTreeSet<_>>() {
                 // The compiler may copy a loop's test into both sides of a branch on data.
-                let states: Vec<State> = trip.exits.iter().filter(|exit| exit.0 == to).map(|exit| exit.1.clone()).collect();
+                let states: Vec<State> =
+                    trip.exits.iter().filter(|exit| exit.0 == to).map(|exit| exit.1.clone()).collect();
                 let on_data = states.iter().any(|state| state.predicate != entry.predicate);
                 let states = if on_data { self.join_all(states)? } else { states };
                 outcome.exits.extend(states.into_iter().map(|state| (to, state)));
@@ -275,8 +280,7 @@ impl Prover<'_> {
                 Some(stride) if known == Some(Class::Strided(stride)) || fresh.insert(offset) => Class::Strided(stride),
                 _ => Class::Carried,
             };
-            if wanted && class == Class::Carried && std::env::var_os("DBG").is_some() { let m = self.movement(top, next, &latch.domain)?; dbg(format!("carried {offset} {size} depth {} top {:?} next {:?} moved {:?}", self.scopes[pass.scope].depth, self.values[top], self.values[next], m.map(|m| m.show(&[])))); }else if pass.exposed.contains(&offset) && class == Class::Carried && (offset<128||offset>9999) {dbg(format!("data {offset} {size} {:?} {:?}",self.values[next], self.values.operands(next).iter().map(|v| &self.values[*v]).collect::<Vec<_>>()));}//DBG
-better.insert(offset, (size, class));
+            better.insert(offset, (size, class));
         }
         for start in sources.keys() {
             let chain = std::iter::successors(Some(start), |at| sources.get(at)).skip(1).take(4);
@@ -342,4 +346,3 @@ fn steps_of(classes: &Classes) -> Vec<Step> {
     };
     classes.iter().filter_map(step).collect()
 }
-pub fn dbg(s: String) { use std::io::Write; if let Some(p) = std::env::var_os("DBG") { writeln!(std::fs::File::options().append(true).create(true).open(p).unwrap(), "{s}").unwrap(); } }//DBG

@@ -37,8 +37,7 @@ impl Prover<'_> {
         }
         let carried = seen.iter().any(|value| matches!(self.values[*value].kind, Kind::Phi { .. }));
         let reason = if carried {
-            super::dbg(format!("affine {what} {:?} {:?}", self.values[value], self.values.operands(value).iter().map(|v| &self.values[*v]).collect::<Vec<_>>()));//DBG
-format!("{what} {}", crate::CARRIED)
+            format!("{what} {}", crate::CARRIED)
         } else if pointer_loaded || data_loaded {
             format!("{what} depends on data")
         } else {

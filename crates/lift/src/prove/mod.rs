@@ -17,7 +17,6 @@ pub mod value;
 pub use compare::Relation;
 pub use integer::has_counters;
 pub use looping::Class;
-pub use looping::dbg;//DBG
 
 use crate::code::graph::{Graph, NodeId, Step};
 use crate::code::module::Module;

@@ -418,7 +418,16 @@ impl Dataflow<'_, '_> {
                     let found = flow.home(latch, end, &part.replace(counter, &(Index::var(counter) + 1)));
                     flow.translated(found, scope, &(Index::var(counter) - 1))
                 }
-                _ => flow.home(initial, before, &part.exists(counter..DIMS)),
+                _ => {
+                // An accumulator may start from a constant that was also stored in its cell.
+                let outer = part.exists(counter..DIMS);
+                let stored = if flow.prover.values.bits(initial).is_some() { flow.stored(initial, before, &outer)? } else { None };
+                let is_its_cell = |home: &Home| {
+                    let same = |write: &Write| matches!((home, &write.target), (Home::Cell(a, at), Some((b, offset))) if a == b && at == offset);
+                    flow.writes.iter().any(|write| Some(write.value) == latch && same(write))
+                };
+                stored.filter(is_its_cell).map_or_else(|| flow.home(initial, before, &outer), |home| Ok(Some(home)))
+            }
             },
         )
     }

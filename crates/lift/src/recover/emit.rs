@@ -143,8 +143,7 @@ fn tidy(prover: &mut Prover, domain: &Set) -> Lifting<Set> {
             return Ok(candidate);
         }
     }
-    crate::prove::dbg(format!("tidy {:?}\n  hull {:?}\n  extra {:?}", inside, inside.without_divs().coalesce().hull(), inside.without_divs().coalesce().hull().subtract(&inside).coalesce()));//DBG
-Ok(inside.coalesce())
+    Ok(inside.coalesce())
 }
 
 fn accesses_mut(statement: &mut Statement) -> impl Iterator<Item = &mut Access> {

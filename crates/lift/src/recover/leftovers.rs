@@ -10,12 +10,14 @@ use crate::prove::state::{State, cell_at};
 use crate::prove::value::{Kind, Val};
 use crate::prove::{COUNTERS, Class, DIMS, Prover};
 use crate::x86::register_at;
-use outboard_ir::{Cond, Index};
+use outboard_ir::{Cond, Index, Op};
 use outboard_isl::Set;
 use outboard_link::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-const MARGINS: [i64; 7] = [0, 1, 2, 4, 8, 16, 33];
+/// Margins to try, each with whether the guard may look at data.
+const MARGINS: [(i64, bool); 9] =
+    [(0, false), (1, false), (2, false), (0, true), (1, true), (4, false), (8, false), (16, false), (33, false)];
 
 /// For each byte of state, the parameters for which it is stale at the top of an iteration.
 type Stale = BTreeMap<i64, Set>;
@@ -24,6 +26,8 @@ struct Taint<'r, 'a> {
     prover: &'r mut Prover<'a>,
     nest: usize,
     stale: &'r Stale,
+    /// Whether the guard may check conditions on data.
+    looks_ahead: bool,
     known: HashMap<Val, Option<Set>>,
     /// The stale cells that were met.
     met: BTreeSet<Val>,
@@ -54,6 +58,15 @@ impl Taint<'_, '_> {
             Kind::Choice(cond, yes, no) => {
                 either(self.of(yes).map(|set| set.and(&cond)), self.of(no).map(|set| set.and(&cond.negated())))
             }
+            Kind::Op { op: Op::Select, args, .. }
+                if self.looks_ahead && !self.prover.hints.whole_ranges && self.of(args[0]).is_none() =>
+            {
+                match [args[1], args[2]].map(|arm| self.of(arm)) {
+                    [None, Some(set)] => Some(self.except_one_instance(set, args[0], true)),
+                    [Some(set), None] => Some(self.except_one_instance(set, args[0], false)),
+                    [yes, no] => either(yes, no),
+                }
+            }
             Kind::Exit(exit, inner) => self.of(inner).map(|set| {
                 let (scope, taken) = &self.prover.exits[exit];
                 set.intersect(taken).exists(self.prover.scopes[*scope].counter()..DIMS)
@@ -64,6 +77,24 @@ impl Taint<'_, '_> {
         };
         let tainted = tainted.filter(|set| !set.is_empty());
         self.known.insert(value, tainted.clone());
+        tainted
+    }
+
+    /// A register that is written only under a condition on data is refreshed if the guard sees the condition hold
+    /// somewhere in the iterations that the original will run.
+    fn except_one_instance(&mut self, tainted: Set, truth: Val, fresh_when: bool) -> Set {
+        let place = self.prover.places[self.prover.values[truth].place].clone();
+        let (depth, last) = (self.prover.scopes[place.scope].depth, self.prover.scopes[self.nest].last.clone());
+        for (back, early) in (0..2).flat_map(|back| (0..4).map(move |early| (back, early))) {
+            let inner = (1..depth).map(|level| Index::from(if level + 1 == depth { early } else { 0 }));
+            let counters: Vec<Index> = [last.clone() - back].into_iter().chain(inner).collect();
+            let instance = place
+                .domain
+                .and(&Cond::all(counters.iter().zip(COUNTERS..).map(|(at, var)| Index::var(var).equals(at.clone()))));
+            if self.prover.facts.is_possible(&instance) && self.prover.specialise_at(truth, &counters, fresh_when) {
+                return tainted.subtract(&instance);
+            }
+        }
         tainted
     }
 
@@ -148,10 +179,12 @@ pub fn margin(
     cells.dedup();
     let mut live = HashMap::new();
     let mut culprits = Vec::new();
-    for margin in MARGINS {
+    for (margin, looks_ahead) in MARGINS {
+        let checks = prover.facts.assumed.checks.len();
         let mut stale = all.clone();
         for back in (1..=margin).rev() {
-            let mut taint = Taint { prover, nest, stale: &stale, known: HashMap::new(), met: BTreeSet::new() };
+            let mut taint =
+                Taint { prover, nest, stale: &stale, looks_ahead, known: HashMap::new(), met: BTreeSet::new() };
             let mut next = Stale::new();
             for (cell, set, _) in taint.after(latch, &cells, &(scope.last.clone() - back)) {
                 for byte in bytes(cell) {
@@ -163,7 +196,8 @@ pub fn margin(
         }
         let mut harmful = Vec::new();
         for (exit, state) in exits {
-            let mut taint = Taint { prover, nest, stale: &stale, known: HashMap::new(), met: BTreeSet::new() };
+            let mut taint =
+                Taint { prover, nest, stale: &stale, looks_ahead, known: HashMap::new(), met: BTreeSet::new() };
             for (cell, set, value) in taint.after(state, &cells, &scope.last) {
                 if *live
                     .entry((*exit, cell))
@@ -179,10 +213,10 @@ pub fn margin(
             remote.iter().try_for_each(|(set, _)| prover.facts.rule_out(set).map(drop))?;
             return Ok(Ok(margin));
         }
-        let mut taint = Taint { prover, nest, stale: &stale, known: HashMap::new(), met: BTreeSet::new() };
+        let mut taint = Taint { prover, nest, stale: &stale, looks_ahead, known: HashMap::new(), met: BTreeSet::new() };
         possible.iter().for_each(|(_, value)| drop(taint.of(*value)));
         culprits = taint.met.into_iter().collect();
-crate::prove::dbg(format!("culprits {margin} {:?}", culprits.iter().map(|v| &prover.values[*v]).collect::<Vec<_>>()));//DBG
+        prover.facts.assumed.checks.truncate(checks);
         if prover.facts.is_possible(&everywhere.and(&scope.last.clone().at_most(4 * margin))) {
             break;
         }

@@ -196,7 +196,16 @@ fn cluster(prover: &Prover, touches: &[Touch]) -> Vec<usize> {
         }
         for (n, (a, exact, padded, boxed)) in spans.iter().enumerate() {
             for (b, other_exact, other_padded, other_boxed) in &spans[..n] {
-                let beside = touches[*a].size == touches[*b].size
+                let pace = |at: &usize| {
+                    (
+                        touches[*at].size,
+                        (forms[*at].0.factor(COUNTERS) + 4 * touches[*at].size as i64).div_euclid(NARROW as i64),
+                    )
+                };
+                let outer_only =
+                    |at: &usize| forms[*at].0.uses(COUNTERS) && !forms[*at].0.any_var(&|var| var > COUNTERS);
+                let beside = pace(a) == pace(b)
+                    && (forms[*a].1 == forms[*b].1 || outer_only(a) == outer_only(b) || pace(a).1 != 0)
                     && (padded.overlaps(other_exact) || exact.overlaps(other_padded));
                 let interleaved =
                     forms[*a].1 != forms[*b].1 && boxed.zip(*other_boxed).is_some_and(|(a, b)| !a.overlaps(&b));

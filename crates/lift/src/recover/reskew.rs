@@ -26,7 +26,9 @@ pub fn reskew(lines: &mut [Line], depth: usize) {
             }
         }
     }
-    for inner in lines.chunk_by_mut(|a, b| a.path.get(depth) == b.path.get(depth)).filter(|inner| inner[0].path.len() > depth) {
+    for inner in
+        lines.chunk_by_mut(|a, b| a.path.get(depth) == b.path.get(depth)).filter(|inner| inner[0].path.len() > depth)
+    {
         reskew(inner, depth + 1);
     }
 }

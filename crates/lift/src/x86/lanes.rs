@@ -35,11 +35,10 @@ impl Cpu<'_, '_> {
         let step = if self.is_memory(operand) && self.instruction.is_broadcast() { 0 } else { size };
         let offsets = (0..count).map(|lane| (lane * step) as i64);
         if self.is_memory(operand) {
-            let (address, element) = (self.address()?, self.instruction.memory_size().element_size());
-            if step == 0 && element != size {
+            if step == 0 && self.instruction.memory_size().element_size() != size {
                 return Err(self.unsupported());
             }
-            return offsets.map(|offset| self.prover.load(self.state, address.clone() + offset, size)).collect();
+            return offsets.map(|offset| self.load(offset, size)).collect();
         }
         let start = offset_of(self.instruction.op_register(operand));
         Ok(offsets.map(|offset| self.prover.read(self.state, start + offset, size)).collect())

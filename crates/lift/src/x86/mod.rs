@@ -15,7 +15,8 @@ use crate::prove::state::State;
 use crate::prove::value::Val;
 use crate::{Lifting, Stop};
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
-use outboard_ir::Index;
+use crate::prove::predicate::Predicate;
+use outboard_ir::{Index, Op};
 use outboard_link::registers;
 
 /// A register's offset in the state.
@@ -167,6 +168,30 @@ impl Cpu<'_, '_> {
         Ok(address)
     }
 
+    /// Reads the memory operand from `offset` on. A pointer that data picks from two, as `std::min` returns, reads both.
+    fn load(&mut self, offset: i64, size: usize) -> Lifting<Val> {
+        let (instruction, base) = (self.instruction, self.instruction.memory_base());
+        let is_plain = base.is_gpr64() && instruction.memory_index() == Register::None && !instruction.has_segment_prefix();
+        let pointer = is_plain.then(|| self.register(base));
+        if let Some(pointer) = pointer
+            && let Some(&[truth, yes, no]) = self.prover.values.args_of(pointer, Op::Select)
+            && self.prover.index_of(pointer, &self.state.domain)?.is_none()
+        {
+            let mut arm = |pointer: Val, holds: bool| {
+                let mut side = self.state.clone();
+                side.predicate = side.predicate.and(&Predicate::that(&self.prover.values, truth, holds));
+                self.prover.advance(&side);
+                let address = self.prover.address_of(pointer, &side.domain)? + instruction.memory_displacement64() as i64;
+                self.prover.load(&side, address + offset, size)
+            };
+            let (yes, no) = (arm(yes, true)?, arm(no, false)?);
+            self.prover.advance(self.state);
+            return Ok(self.prover.values.select(truth, yes, no));
+        }
+        let address = self.address()?;
+        self.prover.load(self.state, address + offset, size)
+    }
+
     fn size(&self, operand: u32) -> usize {
         match self.instruction.op_kind(operand) {
             OpKind::Register => self.instruction.op_register(operand).size(),
@@ -180,7 +205,7 @@ impl Cpu<'_, '_> {
             (OpKind::Register, _) => {
                 Ok(self.prover.read(self.state, offset_of(self.instruction.op_register(operand)), size))
             }
-            (OpKind::Memory, _) => self.address().and_then(|address| self.prover.load(self.state, address, size)),
+            (OpKind::Memory, _) => self.load(0, size),
             (_, Ok(bits)) => Ok(self.constant(size, bits)),
             _ => Err(self.unsupported()),
         }

@@ -112,6 +112,10 @@ impl Library {
         ["libc.so", "libc-2.", "libm.so", "libm-2.", "ld-linux", "ld-2."].iter().any(|stem| self.name.starts_with(stem))
     }
 
+    pub fn is_agent(&self) -> bool {
+        self.name == crate::agent_file::NAME
+    }
+
     /// One of `names` that the library defines. It reads the symbol table only.
     pub fn defines<'n>(&self, names: &'n [String]) -> Option<&'n String> {
         let data = ReadCache::new(File::open(&self.path).ok()?);

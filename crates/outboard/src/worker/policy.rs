@@ -15,7 +15,7 @@ use outboard_link::{Plan, ToAgent};
 use outboard_runtime::session::COUNTERS;
 use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// Heat, in samples, from which a loop is compiled.
 const HOT: u64 = 3;
@@ -30,6 +30,7 @@ const MAX_HISTORY: usize = 3;
 const WORTH_WIDENING_NANOS: u64 = 15_000_000;
 /// A refusal that took longer than this is kept in the cache.
 const SLOW_REFUSAL: Duration = Duration::from_millis(1500);
+const REFUSAL_LIFE: Duration = Duration::from_secs(600);
 /// The cache slot of a nest's notes, after those of its kernels.
 const NOTE: usize = 99;
 const SLOWER: &str = "its kernel measured slower than the original";
@@ -71,7 +72,7 @@ pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
     else {
         return;
     };
-    entries.sort_by_key(|entry| !matches!(entry.finding, Finding::Declined(_)));
+    entries.sort_by_key(|entry| !matches!(entry.finding, Finding::Declined(..)));
     for Entry { header, parent, finding, .. } in entries {
         let mut region =
             |header: u64| Some(process.region(shop, library, base, library.nests_around(header).ok()?.last()?));
@@ -83,7 +84,8 @@ pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
         region.parent = parent;
         match finding {
             Finding::Kernel { plan, streams } => install(shop, process, key, plan, streams),
-            Finding::Declined(reason) => region.state = State::Declined(reason),
+            Finding::Declined(reason, until) if SystemTime::now() < until => region.state = State::Declined(reason),
+            Finding::Declined(..) => {}
             Finding::Hot => watch(process, key),
         }
     }
@@ -134,7 +136,7 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
 
 pub fn drop_slower(shop: &mut Workshop, region: &mut Region) {
     region.state = State::Declined(SLOWER.into());
-    remember(shop, region, NOTE, Finding::Declined(SLOWER.into()));
+    remember(shop, region, NOTE, Finding::Declined(SLOWER.into(), SystemTime::now() + REFUSAL_LIFE));
 }
 
 /// The loop to compile now, if any. Asks for the snapshots that it will need next.
@@ -154,6 +156,18 @@ pub fn choose(shop: &mut Workshop, process: &mut Process) -> Option<u64> {
     }
     hot.sort_unstable_by(|a, b| b.cmp(a));
     let wider: Vec<u64> = process.regions.values().filter_map(|region| wider(shop, process, region)).collect();
+    // A site of several instructions cannot be patched in a process that has threads.
+    let is_stalled = |region: &Region| {
+        let is_wide = region.nest.sites.get(region.site).is_some_and(|site| site.only_within.is_some());
+        is_wide
+            && region.site + 1 < region.nest.sites.len()
+            && matches!(region.state, State::Watched(since) if process.ticks >= since + 3)
+    };
+    for key in process.regions.iter().filter(|(_, region)| is_stalled(region)).map(|(key, _)| *key).collect::<Vec<_>>()
+    {
+        process.regions.entry(key).and_modify(|region| (region.site, region.state) = (region.site + 1, State::Fresh));
+        watch(process, key);
+    }
     let mut chosen = None;
     for (_, chain, start) in hot {
         let too_small = process.regions[&chain[start]].state == State::TooSmall;
@@ -215,7 +229,15 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
     region.history.truncate(MAX_HISTORY);
     let (library, nest, host) = (region.library.clone(), region.nest.clone(), shop.host.clone());
     let least_work = shop.session.header().least_work.load(Relaxed);
-    Job { site: nest.sites[region.site].clone(), library, nest, snapshots, host, least_work, compiles: shop.settings.mode == Mode::Accelerate }
+    Job {
+        site: nest.sites[region.site].clone(),
+        library,
+        nest,
+        snapshots,
+        host,
+        least_work,
+        compiles: shop.settings.mode == Mode::Accelerate,
+    }
 }
 
 pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: Verdict, took: Duration) {
@@ -251,7 +273,7 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
         }
         Verdict::Declined(reason) => {
             if took > SLOW_REFUSAL {
-                remember(shop, region, NOTE, Finding::Declined(reason.clone()));
+                remember(shop, region, NOTE, Finding::Declined(reason.clone(), SystemTime::now() + REFUSAL_LIFE));
             }
             shop.declined.insert((region.library.key, region.nest.header), reason.clone());
             region.state = State::Declined(reason);

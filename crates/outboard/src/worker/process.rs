@@ -181,7 +181,9 @@ impl Process {
                     .ok()
                     .and_then(|module| module.function_at(*offset))
                     .map_or(0, |function| function.start);
-                let reason = if library.is_system() {
+                let reason = if library.is_agent() {
+                    "it is Outboard's own work"
+                } else if library.is_system() {
                     "it is part of the C library"
                 } else {
                     "the time is not spent in a loop of this function"
@@ -193,8 +195,11 @@ impl Process {
         let mut next = first.ok();
         for _ in 0..=MAX_CALLERS {
             let Some(inside) = next else { break };
-            let nests =
-                if inside.library.is_system() { Ok(Vec::new()) } else { inside.library.nests_around(inside.offset) };
+            let nests = if inside.library.is_system() || inside.library.is_agent() {
+                Ok(Vec::new())
+            } else {
+                inside.library.nests_around(inside.offset)
+            };
             let nests = nests.unwrap_or_else(|reason| {
                 function.2 = reason;
                 Vec::new()
@@ -231,7 +236,8 @@ impl Process {
                 library,
                 base,
                 nest,
-                site: 0, parent: None,
+                site: 0,
+                parent: None,
                 state,
                 heat: 0,
                 snapshots,

@@ -54,7 +54,13 @@ impl Sandbox {
             (_, other) => other,
         };
         let mut command = self.command(words[0]);
-        command.args(["-s", "-o", name]).arg("-I").arg(root().join("benches/programs")).arg(source).args(&words[1..]).arg("-lm");
+        command
+            .args(["-s", "-o", name])
+            .arg("-I")
+            .arg(root().join("benches/programs"))
+            .arg(source)
+            .args(&words[1..])
+            .arg("-lm");
         let built = command.output().unwrap_or_else(|why| panic!("{} is needed: {why}", words[0]));
         assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
         self.path(name)
@@ -76,7 +82,8 @@ impl Sandbox {
 
     pub fn aided(&self, options: &[&str], command: &[&str]) -> Ran {
         let report = tempfile::NamedTempFile::new_in(&self.folder).unwrap();
-        let output = self.outboard(&[&["run", "--report", report.path().to_str().unwrap()], options, &["--"], command].concat());
+        let output =
+            self.outboard(&[&["run", "--report", report.path().to_str().unwrap()], options, &["--"], command].concat());
         let text = std::fs::read(report.path()).unwrap();
         Ran { report: serde_json::from_slice(&text).unwrap_or_else(|_| panic!("no report: {output:?}")), output }
     }
@@ -92,12 +99,17 @@ impl Ran {
     }
 
     pub fn accelerated_share(&self) -> f64 {
-        self.regions().iter().filter(|region| region["status"] == "accelerated").filter_map(|region| region["share"].as_f64()).sum()
+        self.regions()
+            .iter()
+            .filter(|region| region["status"] == "accelerated")
+            .filter_map(|region| region["share"].as_f64())
+            .sum()
     }
 
     /// Whether a reason or a problem in the report holds `text`.
     pub fn says(&self, text: &str) -> bool {
-        let reasons = self.regions().iter().map(|region| &region["reason"]).chain(self.report["problems"].as_array().unwrap());
+        let reasons =
+            self.regions().iter().map(|region| &region["reason"]).chain(self.report["problems"].as_array().unwrap());
         reasons.filter_map(Value::as_str).any(|reason| reason.contains(text))
     }
 
