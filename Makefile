@@ -1,7 +1,7 @@
 # Each target installs what it needs. BENCH and FUZZ pass options on: make bench BENCH='--only jacobi2d'
 TOOLS := target/tools/bin
 OUTBOARD := target/release/outboard
-PYTHON_SOURCES := benches/bench.py benches/chart.py benches/programs/arrays.py tests/fuzz
+PYTHON_SOURCES := $(wildcard benches/*.py benches/programs/*.py) tests/fuzz
 
 .PHONY: build demo test lint bench fuzz
 
@@ -17,7 +17,7 @@ lint:
 	scripts/setup.sh test
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh benches/*.sh
 	$(TOOLS)/ruff check .
 	$(TOOLS)/mypy $(PYTHON_SOURCES)
 

@@ -102,28 +102,11 @@ extern "C" fn entered(patched: &'static Patched, general: *mut [u64; 16], xsave:
     while more {
         crate::memory::without_signals(|| {
             crate::keeping_errno(|| {
-                let (again, errno) = patched.visit(&mut context);
+                let (again, errno) = crate::stack::with_room(|| patched.visit(&mut context)).unwrap_or_default();
                 more = again;
                 errno
             });
         });
         context.forget_pages();
-    }
-}
-
-/// Runs `work` on another stack, since a signal may arrive on a small one.
-///
-/// # Safety
-/// `top` is the aligned end of memory that nothing else uses meanwhile.
-pub unsafe fn on_stack(top: usize, mut work: &mut dyn FnMut()) {
-    extern "C" fn call(work: &mut &mut dyn FnMut()) {
-        work();
-    }
-    // SAFETY: the caller's promise. R12 is preserved by the callee, and holds the old stack pointer.
-    unsafe {
-        std::arch::asm!(
-            "mov r12, rsp", "mov rsp, {top}", "call {call}", "mov rsp, r12",
-            top = in(reg) top, call = sym call, in("rdi") &raw mut work, out("r12") _, clobber_abi("C"),
-        );
     }
 }

@@ -82,10 +82,36 @@ pub fn take_over_signal(action: &Action) -> bool {
         }
         swap_program_action(Some(before));
         BLOCKED_KEY.store(key, Relaxed);
+        if crate::attached::is_attached() {
+            return true;
+        }
         SAMPLING.store(true, Relaxed);
         real_pthread_sigmask()(libc::SIG_BLOCK, std::ptr::null(), &raw mut mask);
-        pthread_sigmask(libc::SIG_SETMASK, Some(&mask), std::ptr::null_mut()) == 0
+        set_mask(real_pthread_sigmask(), libc::SIG_SETMASK, Some(&mask), std::ptr::null_mut()) == 0
     }
+}
+
+pub fn give_back_signal() {
+    let Some(action) = swap_program_action(None) else { return };
+    // SAFETY: both actions are initialised. Ignoring the signal discards the ticks that are pending.
+    unsafe {
+        real_sigaction()(SIGNAL, &Action { sa_sigaction: libc::SIG_IGN, ..action }, std::ptr::null_mut());
+        real_sigaction()(SIGNAL, &raw const action, std::ptr::null_mut());
+    }
+}
+
+pub fn real_action(signal: i32) -> Action {
+    // SAFETY: only reads the action into a local, for which zeros are valid.
+    unsafe {
+        let mut action = std::mem::zeroed();
+        real_sigaction()(signal, std::ptr::null(), &raw mut action);
+        action
+    }
+}
+
+/// For handlers that were installed before the agent came.
+pub fn note_existing_handlers() {
+    HANDLERS_UNMASKED.store((1..=64).any(|signal| real_action(signal).sa_flags & libc::SA_NODEFER != 0), Relaxed);
 }
 
 /// A handler runs with its own signal blocked, unless the program has asked otherwise.

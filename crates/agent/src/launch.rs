@@ -28,7 +28,7 @@ fn existing_team() -> Option<&'static Team> {
     unsafe { TEAM.load(Acquire).as_ref() }
 }
 
-fn team() -> &'static Team {
+pub fn team() -> &'static Team {
     existing_team().unwrap_or_else(|| {
         let team = Team::new(real_pthread_create());
         let _ = TEAM.compare_exchange(std::ptr::null_mut(), std::ptr::from_ref(team).cast_mut(), AcqRel, Acquire);

@@ -2,6 +2,7 @@
 //!
 //! Rules:
 //! - It never writes to the program's streams, keeps no descriptor, and starts no thread before a kernel needs one.
+//!   Only under `attach` does it keep one thread from the start.
 //! - It never waits for the worker, except under `OUTBOARD_PATIENT`, and then with a deadline.
 //! - It runs in the timer's signal handler or at a patched site, both with every signal blocked. It has its own
 //!   allocator and no thread-local storage, so it cannot re-enter itself or the program's `malloc`.
@@ -9,6 +10,7 @@
 //! - When anything fails, the original code runs.
 //! - It has no destructor.
 
+mod attached;
 mod context;
 mod entry;
 mod interpose;
@@ -18,6 +20,7 @@ mod patch;
 mod sampler;
 mod service;
 mod site;
+mod stack;
 mod verify;
 
 use outboard_runtime::session::{Header, Session};
@@ -52,9 +55,15 @@ extern "C" fn start() {
         interpose::find_originals();
         // SAFETY: the name is a C string. The environment does not change while libraries are being initialised.
         let address = unsafe { libc::getenv(c"OUTBOARD_SESSION".as_ptr()).as_ref().map(|value| CStr::from_ptr(value)) };
-        if !interpose::is_sanitised() && SESSION.set(Session::join(address?.to_str().ok()?)?).is_ok() {
-            service::start();
-            sampler::start();
+        let given = attached::address();
+        let session =
+            Session::join(given.as_deref().or_else(|| address?.to_str().ok()).filter(|_| !interpose::is_sanitised())?)?;
+        SESSION.set(session).ok()?;
+        service::start();
+        if given.is_some() {
+            attached::start();
+        } else if sampler::install_handler() {
+            sampler::start_thread();
         }
         None
     });

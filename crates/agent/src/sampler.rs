@@ -1,6 +1,6 @@
 //! A timer on each thread's CPU clock. It leaves sleeping threads alone, and needs no privilege.
 
-use crate::interpose;
+use crate::{attached, interpose};
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
@@ -11,14 +11,18 @@ const MARK: usize = 0x6f75_7462;
 
 /// Holds each thread's timer plus two, since a key whose value is null has no destructor.
 static TIMER_KEY: AtomicU32 = AtomicU32::new(0);
-/// The program's own threads.
+/// The program's own threads, as far as the wrapper of `pthread_create` has seen them.
 pub static THREADS: AtomicUsize = AtomicUsize::new(1);
 
-pub fn start() {
+/// Whether the caller is the program's only thread.
+pub fn is_alone() -> bool {
+    if attached::is_attached() { attached::is_alone() } else { THREADS.load(Relaxed) == 1 }
+}
+
+pub fn install_handler() -> bool {
     extern "C" fn thread_ends(timer: *mut c_void) {
         THREADS.fetch_sub(1, Relaxed);
-        // SAFETY: deletes the timer that this thread made. Where it made none, the id is -1, and is refused.
-        unsafe { libc::syscall(libc::SYS_timer_delete, timer as isize - 2) };
+        stop_timer(timer as i32 - 2);
     }
     // SAFETY: the action and the key are initialised locals, and the handler has the signature that its flag asks.
     unsafe {
@@ -26,27 +30,46 @@ pub fn start() {
         action.sa_sigaction = on_signal as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
         libc::sigfillset(&raw mut action.sa_mask);
-        if libc::pthread_key_create(&raw mut key, Some(thread_ends)) == 0 && interpose::take_over_signal(&action) {
-            TIMER_KEY.store(key, Relaxed);
-            start_thread();
-        }
+        let has_key = libc::pthread_key_create(&raw mut key, Some(thread_ends)) == 0;
+        TIMER_KEY.store(key, Relaxed);
+        has_key && interpose::take_over_signal(&action)
     }
 }
 
+/// False once the program has taken the signal in a way that no wrapper saw.
+pub fn has_handler() -> bool {
+    interpose::real_action(SIGNAL).sa_sigaction == on_signal as *const () as usize
+}
+
+/// Samples the calling thread until it ends.
 pub fn start_thread() {
+    // SAFETY: the key is ours, and its value is a number.
+    unsafe {
+        libc::pthread_setspecific(TIMER_KEY.load(Relaxed), (start_timer(libc::gettid()) as isize + 2) as *mut c_void)
+    };
+}
+
+/// Gives the timer's id, or -1.
+pub fn start_timer(thread: i32) -> i32 {
     let tick = libc::timespec { tv_sec: 0, tv_nsec: outboard_link::TICK_NANOS as i64 };
     let (period, mut timer) = (libc::itimerspec { it_interval: tick, it_value: tick }, -1i32);
+    // How the kernel numbers the CPU clock of a thread.
+    let clock = !thread << 3 | 6;
     // SAFETY: the structures are initialised locals. The raw calls give the kernel's own timer id, and do not allocate.
     unsafe {
         let mut event: libc::sigevent = std::mem::zeroed();
-        (event.sigev_notify, event.sigev_signo, event.sigev_notify_thread_id) =
-            (libc::SIGEV_THREAD_ID, SIGNAL, libc::gettid());
+        (event.sigev_notify, event.sigev_signo, event.sigev_notify_thread_id) = (libc::SIGEV_THREAD_ID, SIGNAL, thread);
         event.sigev_value.sival_ptr = MARK as *mut c_void;
-        if libc::syscall(libc::SYS_timer_create, libc::CLOCK_THREAD_CPUTIME_ID, &raw const event, &raw mut timer) == 0 {
+        if libc::syscall(libc::SYS_timer_create, clock, &raw const event, &raw mut timer) == 0 {
             libc::syscall(libc::SYS_timer_settime, timer, 0, &raw const period, 0usize);
         }
-        libc::pthread_setspecific(TIMER_KEY.load(Relaxed), (timer as isize + 2) as *mut c_void);
     }
+    timer
+}
+
+pub fn stop_timer(timer: i32) {
+    // SAFETY: the id is from `start_timer`. The kernel refuses -1.
+    unsafe { libc::syscall(libc::SYS_timer_delete, timer) };
 }
 
 extern "C" fn on_signal(signal: i32, info: &libc::siginfo_t, context: &libc::ucontext_t) {

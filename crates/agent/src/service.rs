@@ -2,16 +2,15 @@
 
 use crate::sampler::{self, THREADS};
 use crate::site::Patched;
-use crate::{SESSION, entry, memory};
+use crate::{SESSION, attached, memory};
 use outboard_link::{Plan, Sample, Site, ToAgent, ToWorker, decode, encode};
+use outboard_runtime::now;
 use outboard_runtime::session::Mailbox;
-use outboard_runtime::{Mapping, now};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-const STACK_BYTES: usize = 512 << 10;
 const SAMPLED_STACK_WORDS: usize = 96;
 /// A process that ends sooner than this never meets the worker.
 const TICKS_BEFORE_HELLO: u64 = 2;
@@ -23,7 +22,6 @@ const PATIENCE_NANOS: u64 = 30_000_000_000;
 
 #[derive(Default)]
 pub struct Service {
-    stack: Option<Mapping>,
     mailbox: Option<Mailbox>,
     ticks: u64,
     samples: Vec<Sample>,
@@ -61,7 +59,9 @@ pub fn start() {
             THREADS.store(1, Relaxed);
             UNMAPPING.store(0, Relaxed);
             crate::launch::forget_team();
-            sampler::start_thread();
+            if !attached::is_leaving() {
+                sampler::start_thread();
+            }
             None
         });
     }
@@ -86,26 +86,21 @@ pub fn while_unmapping<T>(work: impl FnOnce() -> T) -> T {
 /// Gives up at once if another thread is being served. Signals must be blocked.
 pub fn try_with<T>(work: impl FnOnce(&mut Service) -> T) -> Option<T> {
     let mut guard = SERVICE.try_lock().ok().filter(|_| UNMAPPING.load(SeqCst) == 0)?;
-    let service = guard.get_or_insert_default();
-    if service.stack.is_none() {
-        service.stack = Mapping::private(STACK_BYTES);
-    }
-    let (top, mut work, mut result) = (service.stack.as_ref()?.address() + STACK_BYTES, Some(work), None);
-    // SAFETY: the stack is used only under the lock.
-    unsafe {
-        entry::on_stack(top, &mut || {
-            if MAPS_CHANGED.swap(false, Relaxed) {
-                service.forget_unloaded();
-            }
-            result = work.take().map(|work| work(service));
-        });
-    }
-    result
+    crate::stack::with_room(|| {
+        let service = guard.get_or_insert_default();
+        if MAPS_CHANGED.swap(false, Relaxed) {
+            service.forget_unloaded();
+        }
+        work(service)
+    })
 }
 
 /// The calling thread was interrupted at `address`. `is_plain` says that this was in no signal handler.
 pub fn tick(address: usize, stack: usize, is_plain: bool, weight: u32) {
     try_with(|service| {
+        if attached::is_leaving() {
+            return service.restore_code();
+        }
         service.ticks += 1;
         let open = crate::settings().is_some_and(|settings| !settings.closed.load(Relaxed));
         if open && weight > 0 && service.samples.len() < 64 * BATCH {
@@ -138,13 +133,19 @@ impl Service {
         }
     }
 
+    pub fn restore_code(&mut self) {
+        std::mem::take(&mut self.sites).into_iter().for_each(|patched| patched.set_armed(self, false));
+    }
+
+    /// Whether the code that the site's kernels stand for is still there.
+    pub fn is_current(&self, patched: &Patched) -> bool {
+        patched.is_intact()
+            && patched.variants().all(|variant| self.is_proved_for(patched.module_base, &variant.evidence))
+    }
+
     /// Another library may have taken the place of one that was closed.
     fn forget_unloaded(&mut self) {
-        let is_there = |patched: &&Patched| {
-            patched.is_intact()
-                && patched.variants().all(|variant| self.is_proved_for(patched.module_base, &variant.evidence))
-        };
-        self.sites = self.sites.iter().copied().filter(is_there).collect();
+        self.sites = self.sites.iter().copied().filter(|patched| self.is_current(patched)).collect();
         self.send_maps();
     }
 
@@ -190,9 +191,9 @@ impl Service {
             ToAgent::Read { address, len } => {
                 self.send(&ToWorker::Memory { address, bytes: memory::copy(address as usize, len.min(1 << 16)) })
             }
-            ToAgent::Watch { module_base, site } => {
+            ToAgent::Watch { module_base, site, after } => {
                 let address = module_base.wrapping_add(site.offset);
-                let watched = self.site(module_base, site).map(Patched::watch);
+                let watched = self.site(module_base, site).map(|patched| patched.watch(after));
                 self.report(address, watched);
             }
             ToAgent::Install { module_base, plan, counters } => {

@@ -2,9 +2,8 @@
 
 use crate::context::Context;
 use crate::launch::{Variant, Visit};
-use crate::sampler::THREADS;
 use crate::service::{self, Service};
-use crate::{entry, memory, patch};
+use crate::{attached, entry, memory, patch, sampler};
 use outboard_link::{Plan, Refusal, Site, ToWorker};
 use outboard_runtime::session::Counters;
 use outboard_runtime::{PAGE, now};
@@ -30,6 +29,8 @@ pub struct Patched {
     armed: AtomicBool,
     broken: AtomicBool,
     watched: AtomicBool,
+    /// The site becomes watched when a tick falls between these offsets.
+    watch_after: [AtomicU64; 2],
     settled: AtomicBool,
     variants: [OnceLock<Box<Variant>>; MAX_VARIANTS],
     misses: AtomicU64,
@@ -78,12 +79,15 @@ impl Patched {
         memory::copy(self.address, 5) == self.bytes(self.armed.load(Relaxed))
     }
 
-    pub fn watch(&self) {
-        self.watched.store(true, Relaxed);
+    pub fn watch(&self, after: Option<(u64, u64)>) {
+        let (start, end) = after.unwrap_or_default();
+        self.watch_after[0].store(start, Relaxed);
+        self.watch_after[1].store(end, Relaxed);
+        self.watched.store(after.is_none(), Relaxed);
     }
 
     pub fn settle(&self) {
-        self.watched.store(false, Relaxed);
+        self.watch(Some((0, 0)));
         self.settled.store(true, Relaxed);
     }
 
@@ -95,13 +99,16 @@ impl Patched {
     }
 
     /// The service's lock makes this the only writer.
-    fn set_armed(&self, service: &Service, armed: bool) {
-        if self.armed.load(Relaxed) == armed || self.broken.load(Relaxed) || !self.is_intact() {
+    pub fn set_armed(&self, service: &Service, armed: bool) {
+        // Under `attach` nothing tells of a library that was unloaded.
+        let is_there = || if armed { service.is_current(self) } else { self.is_intact() };
+        if self.armed.load(Relaxed) == armed || self.broken.load(Relaxed) || !is_there() {
             return;
         }
+        let has_threads = attached::is_attached() || !sampler::is_alone();
         // SAFETY: the site is one instruction, or `on_tick` has seen the only thread outside it, or it holds our jump,
         // which no thread can be inside. The trampoline runs the same instructions.
-        let written = unsafe { patch::rewrite(self.address, self.bytes(armed), THREADS.load(Relaxed) > 1) };
+        let written = unsafe { patch::rewrite(self.address, self.bytes(armed), has_threads) };
         if written.is_ok() { &self.armed } else { &self.broken }.store(armed || written.is_err(), Relaxed);
         service.report(self.address as u64, written);
     }
@@ -111,16 +118,21 @@ impl Patched {
         // A long call may follow many short ones.
         self.skip(0);
         let offset = (interrupted as u64).wrapping_sub(self.module_base);
+        if (self.watch_after[0].load(Relaxed)..self.watch_after[1].load(Relaxed)).contains(&offset) {
+            self.watch(None);
+        }
         let resting = self.misses.load(Relaxed) >= MISSES_BEFORE_REST;
         if resting && now() > self.last_miss.load(Relaxed) + REST_NANOS {
             self.misses.store(MISSES_BEFORE_REST - MISSES_PER_RETRY, Relaxed);
         }
         let wanted = self.watched.load(Relaxed) || !resting && self.variants().next().is_some();
-        let is_safe = self.site.only_within.is_none_or(|(start, end)| {
-            let inside_jump = (self.address + 1..self.address + self.site.bytes.len()).contains(&interrupted);
-            THREADS.load(Relaxed) == 1 && (is_plain || (start..end).contains(&offset)) && !inside_jump
-        });
-        if !wanted || is_safe {
+        let is_safe = || {
+            self.site.only_within.is_none_or(|(start, end)| {
+                let inside_jump = (self.address + 1..self.address + self.site.bytes.len()).contains(&interrupted);
+                (is_plain || (start..end).contains(&offset)) && !inside_jump && sampler::is_alone()
+            })
+        };
+        if wanted != self.armed.load(Relaxed) && (!wanted || is_safe()) {
             self.set_armed(service, wanted);
         }
     }
@@ -138,6 +150,10 @@ impl Patched {
 
     /// Launches at most once. Says whether to visit again at once, and gives the `errno` that the kernel set.
     pub fn visit(&self, context: &mut Context) -> (bool, Option<i32>) {
+        if attached::is_leaving() {
+            self.skip(u64::MAX);
+            return (false, None);
+        }
         if self.watched.load(Relaxed) {
             self.send_snapshot(context, None);
         }

@@ -162,6 +162,10 @@ impl Function {
         self.value(yes.ty, format!("select {truth}, {yes}, {no}"))
     }
 
+    pub fn any(&mut self, truths: &Value) -> String {
+        self.pure(format!("call i1 @llvm.vector.reduce.or.{}({truths})", truths.ty.suffix()))
+    }
+
     pub fn index(&mut self, index: &Index) -> String {
         let mut sum: Option<String> = None;
         for (atom, factor) in index.terms() {

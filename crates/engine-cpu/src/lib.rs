@@ -24,12 +24,12 @@ use outboard_link::Binary;
 use outboard_schedule::Schedule;
 
 /// The schedule as LLVM's text.
-pub fn translate(kernel: &Kernel, schedule: &Schedule) -> String {
-    loops::translate(kernel, schedule).0
+pub fn translate(kernel: &Kernel, schedule: &Schedule, host: &Host) -> String {
+    loops::translate(kernel, schedule, host).0
 }
 
 pub fn compile(kernel: &Kernel, schedule: &Schedule, host: &Host) -> Result<Binary, String> {
-    let (text, scratch_bytes) = loops::translate(kernel, schedule);
+    let (text, scratch_bytes) = loops::translate(kernel, schedule, host);
     let linked = image::link(&llvm::compile_kernel(&text, host)?)?;
     Ok(Binary { scratch_bytes, granule: schedule.granule, parallel: schedule.parallel, ..linked })
 }

@@ -3,6 +3,7 @@
 use crate::function::{Function, Ty, Value};
 use crate::memory::{Group, Layout};
 use crate::statement::{Globals, Instance};
+use crate::{Host, Vectors};
 use outboard_ir::{Index, Kernel, Type};
 use outboard_link::Slot;
 use outboard_schedule::{Lanes, Node, Rows, Schedule, Span, Work};
@@ -15,10 +16,11 @@ struct Translator<'a> {
     /// Slots for how many tasks this thread has met since the last barrier, and for the one that it has claimed.
     met: String,
     claimed: String,
+    has_masks: bool,
 }
 
 /// The function's text, and the scratch bytes that each thread needs.
-pub fn translate(kernel: &Kernel, schedule: &Schedule) -> (String, usize) {
+pub fn translate(kernel: &Kernel, schedule: &Schedule, host: &Host) -> (String, usize) {
     let mut f = Function::new(schedule.vars);
     let mut next = 0..;
     let mut argument = |f: &mut Function, ty: &str| {
@@ -49,6 +51,7 @@ pub fn translate(kernel: &Kernel, schedule: &Schedule) -> (String, usize) {
         globals: Globals { kernel, scalars, layouts, functions },
         met: f.slot("i64"),
         claimed: f.slot("i64"),
+        has_masks: host.vectors == Vectors::Avx512,
     };
     translator.forget_tasks(&mut f);
     translator.nodes(&mut f, &schedule.body);
@@ -186,34 +189,52 @@ impl Translator<'_> {
         });
     }
 
-    /// A partial vector up to where stores are aligned, then whole vectors, then a partial one.
+    /// A part up to where stores are aligned, then whole vectors, then what is left.
     fn sweep(&self, f: &mut Function, work: &Work, rows: Option<Rows>, group: Group, [first, last]: [&str; 2]) {
         let (var, width) = (group.var, group.width);
         let whole = self.instances(work, rows, Some(group.clone()), 1);
         whole.iter().for_each(|instance| instance.hoist(f, var));
         f.vars[var] = first.into();
         let end = f.pure(format!("add nsw i64 {last}, 1"));
+        let (head, to) = (self.head(f, work, &group, &end), f.pure(format!("sub nsw i64 {end}, {width}")));
+        let vector_at = |f: &mut Function, start: &str| {
+            f.vars[var] = start.into();
+            whole.chunks(1).for_each(|row| Instance::run(row, f));
+        };
+        let target = work.statement.target.as_ref().map(|target| target.array);
+        if work.statement.loads().all(|load| Some(load.array) != target) && !self.has_masks {
+            // Running an iteration twice changes nothing here, so the first and last vectors may overlap their neighbours.
+            f.if_in_order(first, &to, |f| {
+                let is_aligned = f.pure(format!("icmp eq i64 {head}, 0"));
+                let step = f.pure(format!("select i1 {is_aligned}, i64 {width}, i64 {head}"));
+                let second = f.pure(format!("add nsw i64 {first}, {step}"));
+                let (position, before_last) = (f.slot("i64"), f.pure(format!("add nsw i64 {to}, -1")));
+                f.set(&position, format_args!("i64 {first}"));
+                f.repeat(|f| {
+                    let start = f.get(Type::I64.into(), &position).name;
+                    vector_at(f, &start);
+                    let more = f.pure(format!("icmp ne i64 {start}, {to}"));
+                    f.when(&more, |f| {
+                        f.if_in_order(&second, &before_last, |f| {
+                            f.count(&second, &before_last, width as i64, vector_at)
+                        })
+                    });
+                    f.set(&position, format_args!("i64 {to}"));
+                    more
+                });
+            });
+            let (is_short, count) =
+                (f.pure(format!("icmp sgt i64 {first}, {to}")), f.pure(format!("sub nsw i64 {end}, {first}")));
+            return f.when(&is_short, |f| self.part(f, work, rows, &group, first, &count));
+        }
         let (position, partial) = (f.slot("i64"), f.slot("i64"));
-        let head = self.head(f, work, &group, &end);
         f.set(&position, format_args!("i64 {first}"));
         f.set(&partial, format_args!("i64 {head}"));
         f.repeat(|f| {
             let [start, count] = [&position, &partial].map(|slot| f.get(Type::I64.into(), slot).name);
-            f.if_in_order("1", &count, |f| {
-                f.vars[var] = start.clone();
-                let last = Some(f.pure(format!("add nsw i64 {count}, -1")));
-                self.instances(work, rows, Some(Group { last, ..group }), 1)
-                    .chunks(1)
-                    .for_each(|row| Instance::run(row, f));
-            });
-            let (from, to) =
-                (f.pure(format!("add nsw i64 {start}, {count}")), f.pure(format!("sub nsw i64 {end}, {width}")));
-            f.if_in_order(&from, &to, |f| {
-                f.count(&from, &to, width as i64, |f, counter| {
-                    f.vars[var] = counter.into();
-                    whole.chunks(1).for_each(|row| Instance::run(row, f));
-                });
-            });
+            f.if_in_order("1", &count, |f| self.part(f, work, rows, &group, &start, &count));
+            let from = f.pure(format!("add nsw i64 {start}, {count}"));
+            f.if_in_order(&from, &to, |f| f.count(&from, &to, width as i64, vector_at));
             let left = f.pure(format!("sub nsw i64 {end}, {from}"));
             let tail = f.pure(format!("and i64 {left}, {}", width - 1));
             let next = f.pure(format!("sub nsw i64 {end}, {tail}"));
@@ -221,6 +242,20 @@ impl Translator<'_> {
             f.set(&partial, format_args!("i64 {tail}"));
             f.pure(format!("icmp ne i64 {tail}, 0"))
         });
+    }
+
+    /// Fewer iterations than a vector has, and at least one. Without mask registers, scalars are quicker.
+    fn part(&self, f: &mut Function, work: &Work, rows: Option<Rows>, group: &Group, start: &str, count: &str) {
+        let last = f.pure(format!("add nsw i64 {count}, -1"));
+        let run = |f: &mut Function, start: &str, lanes: Option<Group>| {
+            f.vars[group.var] = start.into();
+            self.instances(work, rows, lanes, 1).chunks(1).for_each(|row| Instance::run(row, f));
+        };
+        if self.has_masks {
+            return run(f, start, Some(Group { last: Some(last), ..*group }));
+        }
+        let last = f.pure(format!("add nsw i64 {start}, {last}"));
+        f.count(start, &last, 1, |f, counter| run(f, counter, None));
     }
 
     /// How many lanes come before the first aligned store. The group's variable is at its first value.

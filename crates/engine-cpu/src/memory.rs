@@ -174,10 +174,16 @@ impl Layout {
         let mask = [group.mask(f), when.cloned()].into_iter().flatten().reduce(|a, b| f.binary("and", &a, &b));
         match (self.step(access, group.var), mask) {
             (Some(1), None) => put(f, value, &address),
-            (Some(1), Some(mask)) => f.line(format_args!(
-                "call void @llvm.masked.store.{}.p0({value}, ptr {address}, i32 1, {mask})",
-                value.ty.suffix()
-            )),
+            (Some(1), Some(mask)) => {
+                // A masked store is slow on some processors, even where it stores nothing.
+                let any = if when.is_some() { f.any(&mask) } else { "true".into() };
+                let suffix = value.ty.suffix();
+                f.when(&any, |f| {
+                    f.line(format_args!(
+                        "call void @llvm.masked.store.{suffix}.p0({value}, ptr {address}, i32 1, {mask})"
+                    ))
+                });
+            }
             (Some(-1), None) => {
                 let (lowest, forwards) = (
                     self.offset(f, &address, &(1 - group.width as i64).to_string()),

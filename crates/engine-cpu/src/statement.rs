@@ -86,23 +86,47 @@ impl<'a> Instance<'a> {
     pub fn run(row: &[Instance], f: &mut Function) {
         let blank = vec![None; row[0].statement.nodes.len()];
         let Some((when, behind)) = row[0].shared_predicate() else {
-            return row.iter().for_each(|instance| instance.finish(f, blank.clone(), None));
+            let finish =
+                |f: &mut Function, holds| row.iter().for_each(|instance| instance.finish(f, blank.clone(), holds));
+            let Some(mask) = row[0].shared_mask() else { return finish(f, None) };
+            let (mut values, needed) =
+                (blank.clone(), row[0].with_inputs((0..blank.len()).map(|id| id == mask).collect()));
+            row[0].compute(f, &mut values, &|id| needed[id], None);
+            let truth = values[mask].as_ref().map_or(String::new(), |truth| truth.name.clone());
+            let opposite = f.pure(format!("xor i1 {truth}, true"));
+            f.when(&truth, |f| finish(f, Some(mask)));
+            return f.when(&opposite, |f| finish(f, None));
         };
         let mut values = vec![blank; row.len()];
         // What may raise a flag runs whatever the predicate says. Loads can wait.
         let mut early: Vec<bool> =
             row[0].statement.nodes.iter().zip(&behind).map(|(node, behind)| !behind && !node.args.is_empty()).collect();
         early[when] = true;
-        for id in (0..early.len()).rev() {
-            if early[id] {
-                row[0].statement.nodes[id].inputs().for_each(|input| early[input] = true);
-            }
-        }
+        let early = row[0].with_inputs(early);
         row.iter().zip(&mut values).for_each(|(instance, values)| instance.compute(f, values, &|id| early[id], None));
         let truth = values[0][when].as_ref().map_or(String::new(), |truth| truth.name.clone());
         f.when(&truth, |f| {
             row.iter().zip(values).for_each(|(instance, values)| instance.finish(f, values, Some(when)))
         });
+    }
+
+    fn with_inputs(&self, mut nodes: Vec<bool>) -> Vec<bool> {
+        for id in (0..nodes.len()).rev() {
+            if nodes[id] {
+                self.statement.nodes[id].inputs().for_each(|input| nodes[input] = true);
+            }
+        }
+        nodes
+    }
+
+    /// A predicate of vector operations that no lane changes. Where it holds, they need no masks.
+    fn shared_mask(&self) -> Option<NodeId> {
+        let (nodes, by_lane) = (&self.statement.nodes, self.statement.varies_with(self.group.as_ref()?.var));
+        let has_calls = nodes.iter().any(|node| matches!(node.value, outboard_ir::Value::Call(_)));
+        nodes
+            .iter()
+            .zip(&by_lane)
+            .find_map(|(node, varies)| node.when.filter(|when| *varies && !by_lane[*when] && !has_calls))
     }
 
     /// The statement's predicate if no lane changes it, and the nodes that run only where it holds.
@@ -134,7 +158,7 @@ impl<'a> Instance<'a> {
         }
         let Some(target) = &statement.target else { return };
         let mut value = f.splat(&values[statement.value], self.width());
-        let when = statement.when.filter(|_| holds.is_none()).map(|when| f.splat(&values[when], self.width()));
+        let when = statement.when.filter(|when| Some(*when) != holds).map(|when| f.splat(&values[when], self.width()));
         if let Some(slot) = &self.carry {
             if let Some(when) = &when {
                 let old = f.get(value.ty, slot);
@@ -212,7 +236,7 @@ impl<'a> Instance<'a> {
         };
         match when.filter(|when| when.ty.lanes > 1) {
             Some(when) => {
-                let any = f.pure(format!("call i1 @llvm.vector.reduce.or.{}({when})", when.ty.suffix()));
+                let any = f.any(when);
                 f.when(&any, each);
             }
             None => each(f),

@@ -9,7 +9,6 @@ use std::ffi::{CStr, CString};
 
 const NODE_BAND: usize = 0;
 const MAX_COEFFICIENT: i32 = 16;
-const MAX_SHIFT: i32 = 64;
 
 fn name(prefix: char, number: usize) -> CString {
     CString::new(format!("{prefix}{number}")).unwrap_or_default()
@@ -30,7 +29,7 @@ fn relation(set: &Set, sizes: usize, to: usize) -> Map {
 /// has the shared ones, then those of `from`, then those of `to`.
 pub fn outer_band(sizes: usize, domains: &[Set], dependences: &[(usize, usize, Set)]) -> Option<Vec<Vec<Index>>> {
     ask!(isl_options_set_schedule_max_coefficient(ctx(), MAX_COEFFICIENT));
-    ask!(isl_options_set_schedule_max_constant_term(ctx(), MAX_SHIFT));
+
     ask!(isl_options_set_schedule_whole_component(ctx(), 1));
     ask!(isl_options_set_schedule_treat_coalescing(ctx(), 0));
     let each = domains.iter().enumerate().map(|(statement, domain)| {

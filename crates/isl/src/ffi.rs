@@ -26,7 +26,7 @@ unsafe extern "C" {
     pub fn isl_ctx_reset_error(ctx: Raw);
     pub fn isl_options_set_on_error(ctx: Raw, value: c_int) -> c_int;
     pub fn isl_options_set_schedule_max_coefficient(ctx: Raw, value: c_int) -> c_int;
-    pub fn isl_options_set_schedule_max_constant_term(ctx: Raw, value: c_int) -> c_int;
+
     pub fn isl_options_set_schedule_whole_component(ctx: Raw, value: c_int) -> c_int;
     pub fn isl_options_set_schedule_treat_coalescing(ctx: Raw, value: c_int) -> c_int;
 

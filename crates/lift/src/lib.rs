@@ -55,6 +55,9 @@ pub enum Declined {
 /// Part of the reason for declining a nest that keeps a value in flight across its site. Another site may do.
 pub const CARRIED: &str = "depends on the previous iteration in a way that is not a fixed step, as in a linked list";
 
+/// The reason for declining a nest without effect. It may have one in a larger call.
+pub const NO_STORES: &str = "it stores nothing";
+
 /// Why an attempt ended without a kernel.
 #[derive(Debug)]
 enum Stop {
@@ -79,6 +82,8 @@ struct Hints {
     /// Trips round the outer loop per iteration: two where buffers are swapped.
     period: usize,
     row_tables: bool,
+    /// Whether a register that is written in 32 bits is followed in 32 bits.
+    narrow_counters: bool,
     /// Whether accesses whose ranges interleave are one array.
     whole_ranges: bool,
     /// Addresses in the first snapshot that are array elements, even where the code names them directly.
@@ -115,6 +120,9 @@ pub fn lift(
                 Ok(Some(lifted)) => return Ok(lifted),
                 Ok(None) => {}
                 Err(Stop::TooLate) => return Err(Declined::TooLate),
+                Err(Stop::Decline(reason)) if reason == prove::UNPROVED && !hints.narrow_counters => {
+                    hints.narrow_counters = true
+                }
                 Err(Stop::Decline(_)) if snapshots.len() > 1 => snapshots.truncate(1),
                 Err(Stop::Decline(reason)) => return Err(Declined::Because(reason)),
                 Err(Stop::DropSnapshots(unfit)) => {

@@ -123,6 +123,8 @@ pub enum ToAgent {
     Watch {
         module_base: u64,
         site: Site,
+        /// Offsets of code. If given, the snapshot waits for a tick in there, so that a long call is the likeliest.
+        after: Option<(u64, u64)>,
     },
     /// `counters` says where in the session to count this site's launches.
     Install {

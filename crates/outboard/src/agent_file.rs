@@ -1,12 +1,16 @@
 //! Puts the agent, which this executable carries, where the dynamic loader can find it.
 
 use crate::cache;
+use outboard_runtime::session::{ADDRESS_BYTES, ADDRESS_TAG};
 use outboard_runtime::supervise::{allows_execution, memory_file};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
+use std::path::Path;
 
+const BUILD: &str = env!("OUTBOARD_BUILD");
 pub const NAME: &str = concat!(env!("OUTBOARD_BUILD"), ".agent");
+const IN_MEMORY: &std::ffi::CStr = c"outboard-agent";
 const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"));
 
 pub struct AgentFile {
@@ -20,23 +24,65 @@ impl AgentFile {
         if let Some(path) = in_cache() {
             return Ok(AgentFile { path, _memory: None });
         }
-        let written =
-            memory_file(c"outboard-agent").and_then(|(mut file, path)| file.write_all(AGENT).map(|()| (file, path)));
-        let (file, path) =
-            written.map_err(|why| format!("the agent could not be written to the cache or to memory: {why}"))?;
+        AgentFile::in_memory(AGENT)
+    }
+
+    /// An agent that knows its session without the environment.
+    pub fn addressed(session: &str) -> Result<AgentFile, String> {
+        let (mut image, blank) = (AGENT.to_vec(), [&ADDRESS_TAG[..], &[0; ADDRESS_BYTES]].concat());
+        let start =
+            image.windows(blank.len()).position(|bytes| bytes == blank).filter(|_| session.len() < ADDRESS_BYTES);
+        let start = start.ok_or("the agent has no room for its address, which is a bug")? + ADDRESS_TAG.len();
+        image[start..][..session.len()].copy_from_slice(session.as_bytes());
+        AgentFile::in_memory(&image)
+    }
+
+    fn in_memory(image: &[u8]) -> Result<AgentFile, String> {
+        let written = memory_file(IN_MEMORY).and_then(|(mut file, path)| file.write_all(image).map(|()| (file, path)));
+        let (file, path) = written.map_err(|why| format!("the agent could not be written to memory: {why}"))?;
         Ok(AgentFile { path: path.into(), _memory: Some(file) })
     }
 }
 
+/// Whether the file in the cache is one that this build's runs need.
+pub fn is_in_use(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(BUILD.as_bytes()))
+        && path.extension().is_some_and(|ending| ending == "agent")
+}
+
+/// A 32-bit library with nothing in it.
+fn empty_library() -> Vec<u8> {
+    let header = [0x464c_457f, 0x0001_0101, 0, 0, 0x0003_0003, 1, 0, 52, 0, 0, 0x0020_0034, 0x0028_0003, 0];
+    // One loaded segment, its dynamic section, and a stack that need not be executable.
+    let segments =
+        [[1, 0, 0, 0, 196, 196, 6, 4096], [2, 148, 148, 148, 32, 32, 6, 4], [0x6474_e551, 0, 0, 0, 0, 0, 6, 16]];
+    // The string table, its size, and the symbol table. Both are the zeros at the end.
+    let dynamic = [5, 180, 10, 1, 6, 180, 0, 0, 0, 0, 0, 0];
+    [&header, segments.as_flattened(), &dynamic].concat().into_iter().flat_map(u32::to_le_bytes).collect()
+}
+
+/// The loader fills in the platform. So a 32-bit child gets an empty library and no warning, and a musl one, whose
+/// loader takes the name literally, gets nothing.
 fn in_cache() -> Option<OsString> {
     let folder = cache::private_folder().ok().filter(|folder| allows_execution(folder))?;
-    let path = folder.join(NAME);
     // `LD_PRELOAD` has no way to quote these.
-    if path.as_os_str().as_encoded_bytes().iter().any(|byte| b" :$".contains(byte)) {
+    if folder.as_os_str().as_encoded_bytes().iter().any(|byte| b" :$".contains(byte)) {
         return None;
     }
-    if !fs::read(&path).is_ok_and(|found| found == AGENT) {
-        cache::write_whole(&path, AGENT).ok()?;
+    let file = |platform: &str| folder.join(format!("{BUILD}-{platform}.agent"));
+    let empty = empty_library();
+    for (path, bytes) in [(folder.join(NAME), AGENT), (file("i586"), &empty), (file("i686"), &empty)] {
+        if !fs::read(&path).is_ok_and(|found| found == bytes) {
+            cache::write_whole(&path, bytes).ok()?;
+        }
     }
-    Some(path.into())
+    for path in ["x86_64", "haswell", "xeon_phi"].map(file) {
+        let is_linked = || fs::read_link(&path).is_ok_and(|target| target == Path::new(NAME));
+        if !is_linked() {
+            let _ = (path.is_file() && !path.is_symlink()).then(|| fs::remove_file(&path));
+            let _ = std::os::unix::fs::symlink(NAME, &path);
+            is_linked().then_some(())?;
+        }
+    }
+    Some(file("${PLATFORM}").into())
 }

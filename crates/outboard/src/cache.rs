@@ -133,7 +133,8 @@ impl Cache {
     }
 
     fn trim(&self) {
-        let described = own_files(&self.folder).into_iter().filter_map(|path| Some((fs::metadata(&path).ok()?, path)));
+        let described =
+            own_files(&self.folder).into_iter().filter_map(|path| Some((fs::symlink_metadata(&path).ok()?, path)));
         let mut files: Vec<_> = described
             .filter_map(|(about, path)| Some((about.modified().ok()?.elapsed().unwrap_or_default(), about.len(), path)))
             .collect();
@@ -142,7 +143,7 @@ impl Cache {
         for (rank, (age, len, path)) in files.into_iter().enumerate() {
             total += len;
             let abandoned = path.extension().is_some_and(|ending| ending == "partial") && age > Duration::from_secs(60);
-            let in_use = path.file_name().is_some_and(|name| name == crate::agent_file::NAME);
+            let in_use = crate::agent_file::is_in_use(&path);
             if (total > MAX_BYTES || rank >= MAX_FILES || abandoned) && !in_use {
                 let _ = fs::remove_file(path);
             }
@@ -154,7 +155,7 @@ pub fn list() -> Result<ExitCode, Failure> {
     let folder = folder()?;
     let (mut rows, mut bytes) = (Vec::new(), 0);
     for path in own_files(&folder) {
-        let len = fs::metadata(&path).map_or(0, |about| about.len());
+        let len = fs::symlink_metadata(&path).map_or(0, |about| about.len());
         bytes += len;
         if let Some(Entry { place, finding: Finding::Kernel { .. }, .. }) = read(&path) {
             rows.push(format!("{:>5} KiB  {}\n", len.div_ceil(1024), place.escape_debug()));
@@ -174,7 +175,7 @@ pub fn clear() -> Result<ExitCode, Failure> {
     let folder = folder()?;
     // Running programs start their children with this build's agent, so that stays.
     let mut files = own_files(&folder);
-    files.retain(|path| !path.ends_with(crate::agent_file::NAME));
+    files.retain(|path| !crate::agent_file::is_in_use(path));
     for path in &files {
         fs::remove_file(path).map_err(|why| format!("cannot remove {}: {why}", path.display()))?;
     }

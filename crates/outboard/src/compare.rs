@@ -1,7 +1,7 @@
 //! `outboard compare`: the same command without and with Outboard.
 
 use crate::launch::Run;
-use crate::options::{Mode, RunOptions};
+use crate::options::{Invocation, Mode};
 use crate::program::Program;
 use crate::report::Destination;
 use crate::{Failure, summary};
@@ -52,8 +52,8 @@ fn first_difference(mut a: &File, mut b: &File) -> io::Result<Option<usize>> {
     }
 }
 
-pub fn compare(options: &RunOptions) -> Result<ExitCode, Failure> {
-    let program = Program::find(&options.command)?;
+pub fn compare(Invocation { options, command }: &Invocation) -> Result<ExitCode, Failure> {
+    let program = Program::find(command)?;
     let destination = options.report.as_deref().map(Destination::open).transpose()?;
     let no_room = |why: io::Error| format!("cannot keep the program's input and output in temporary files: {why}");
     let mut input = saved_input().map_err(no_room)?;

@@ -8,6 +8,8 @@
 #![forbid(unsafe_code)]
 
 mod agent_file;
+mod attach;
+mod backing;
 mod cache;
 mod compare;
 mod doctor;
@@ -20,8 +22,9 @@ mod summary;
 mod worker;
 
 use clap::Parser;
-use options::{CacheAction, Cli, Command, Mode, RunOptions};
+use options::{CacheAction, Cli, Command, Invocation, Mode};
 use outboard_runtime::supervise::exit_like;
+use report::{Destination, Report};
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
@@ -46,18 +49,24 @@ fn complain(message: &str) {
     let _ = writeln!(std::io::stderr(), "outboard: {message}");
 }
 
-fn run(options: &RunOptions, mode: Mode) -> Result<ExitCode, Failure> {
-    let program = program::Program::find(&options.command)?;
+fn run(Invocation { options, command }: &Invocation, mode: Mode) -> Result<ExitCode, Failure> {
+    let program = program::Program::find(command)?;
     let summarise = !options.quiet && (options.summary || mode != Mode::Accelerate || std::io::stderr().is_terminal());
-    let destination = options.report.as_deref().map(report::Destination::open).transpose()?;
+    let destination = options.report.as_deref().map(Destination::open).transpose()?;
     let wants_report = summarise || destination.is_some() || options.verify;
     let (status, report) = launch::Run::start(&program, program.command(), options, &mode)?.finish(wants_report);
     drop(program);
-    if let Some(Err(why)) = destination.map(|destination| destination.write(&report)) {
+    publish(&report, destination, summarise.then_some(&mode));
+    exit_like(status)
+}
+
+/// Writes the report, the summary if there is a `mode` for it, and any difference that `--verify` found.
+fn publish(report: &Report, destination: Option<Destination>, mode: Option<&Mode>) {
+    if let Some(Err(why)) = destination.map(|destination| destination.write(report)) {
         complain(&why);
     }
-    if summarise {
-        let _ = std::io::stderr().write_all(summary::summary(&report, &mode).as_bytes());
+    if let Some(mode) = mode {
+        let _ = std::io::stderr().write_all(summary::summary(report, mode).as_bytes());
     }
     for region in report.regions.iter().filter(|region| region.mismatches > 0) {
         complain(&format!(
@@ -65,7 +74,6 @@ fn run(options: &RunOptions, mode: Mode) -> Result<ExitCode, Failure> {
             region.place
         ));
     }
-    exit_like(status)
 }
 
 fn main() -> ExitCode {
@@ -74,13 +82,15 @@ fn main() -> ExitCode {
         std::process::exit(if error.use_stderr() { 125 } else { 0 })
     });
     let result = match cli.command {
-        Command::Run(options) => run(&options, Mode::Accelerate),
-        Command::Trace { output, options } => launch::trace_mode(output).and_then(|mode| run(&options, mode)),
-        Command::Compare(options) => compare::compare(&options),
+        Command::Run(invocation) => run(&invocation, Mode::Accelerate),
+        Command::Attach { options, pid } => attach::attach(pid, &options),
+        Command::Trace { output, invocation } => launch::trace_mode(output).and_then(|mode| run(&invocation, mode)),
+        Command::Compare(invocation) => compare::compare(&invocation),
         Command::Doctor => Ok(doctor::doctor()),
         Command::Cache { action: CacheAction::List } => cache::list(),
         Command::Cache { action: CacheAction::Clear } => cache::clear(),
         Command::Worker { settings } => worker::serve(&settings),
+        Command::Inject { pid, library } => attach::inject(pid, &library),
     };
     result.unwrap_or_else(|failure| {
         complain(&failure.message);

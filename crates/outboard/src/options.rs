@@ -18,16 +18,24 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a program faster
-    Run(RunOptions),
+    Run(Invocation),
+    /// Speed up a process that is already running; Ctrl-C detaches
+    Attach {
+        #[command(flatten)]
+        options: Options,
+        /// The process
+        #[arg(value_parser = clap::value_parser!(i32).range(1..))]
+        pid: i32,
+    },
     /// Run a program without and with Outboard, and compare time and output
-    Compare(RunOptions),
+    Compare(Invocation),
     /// Run a program unchanged, and say how much it could gain
     Trace {
         /// Write its hot loop nests to FILE as kernels
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
         #[command(flatten)]
-        options: RunOptions,
+        invocation: Invocation,
     },
     /// Check what is usable on this machine
     Doctor,
@@ -38,6 +46,8 @@ pub enum Command {
     },
     #[command(hide = true)]
     Worker { settings: String },
+    #[command(hide = true)]
+    Inject { pid: i32, library: String },
 }
 
 #[derive(Subcommand)]
@@ -49,7 +59,7 @@ pub enum CacheAction {
 }
 
 #[derive(Args)]
-pub struct RunOptions {
+pub struct Options {
     /// Use N threads [default: the cores that affinity and quotas allow]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub threads: Option<u16>,
@@ -71,6 +81,12 @@ pub struct RunOptions {
     /// Print no summary
     #[arg(long)]
     pub quiet: bool,
+}
+
+#[derive(Args)]
+pub struct Invocation {
+    #[command(flatten)]
+    pub options: Options,
     /// The program, which may be LLVM IR (.ll or .bc), and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,

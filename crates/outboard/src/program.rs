@@ -66,24 +66,29 @@ impl Program {
         if changes_user || about.mode() & SET_ID_BITS == 0o2000 {
             return Some(("it is setuid or setgid, and the system loads no extra library into such programs", false));
         }
-        let data = ReadCache::new(file);
-        if FileKind::parse(&data).ok()? == FileKind::Elf32 {
-            return Some(("it is a 32-bit program", false));
+        obstacle_in(file)
+    }
+}
+
+/// Why the agent cannot be loaded into this executable, and whether its children may still get it.
+pub fn obstacle_in(file: File) -> Option<(&'static str, bool)> {
+    let data = ReadCache::new(file);
+    if FileKind::parse(&data).ok()? == FileKind::Elf32 {
+        return Some(("it is a 32-bit program", false));
+    }
+    let elf = ElfFile64::<Endianness, _>::parse(&data).ok()?;
+    if elf.architecture() != Architecture::X86_64 {
+        return Some(("it is not an x86-64 program", false));
+    }
+    let interpreter =
+        elf.elf_program_headers().iter().find_map(|header| header.interpreter(elf.endian(), &data).ok()?);
+    match interpreter {
+        None => Some(("it is statically linked, so no library can be loaded into it", true)),
+        Some(path) if path.windows(4).any(|part| part == b"musl") => {
+            Some(("it uses musl, and the agent needs glibc", false))
         }
-        let elf = ElfFile64::<Endianness, _>::parse(&data).ok()?;
-        if elf.architecture() != Architecture::X86_64 {
-            return Some(("it is not an x86-64 program", false));
-        }
-        let interpreter =
-            elf.elf_program_headers().iter().find_map(|header| header.interpreter(elf.endian(), &data).ok()?);
-        match interpreter {
-            None => Some(("it is statically linked, so no library can be loaded into it", true)),
-            Some(path) if path.windows(4).any(|part| part == b"musl") => {
-                Some(("it uses musl, and the agent needs glibc", false))
-            }
-            Some(_) => is_sanitised(&elf)
-                .then_some(("it is built with a sanitiser, which keeps its own account of memory and threads", false)),
-        }
+        Some(_) => is_sanitised(&elf)
+            .then_some(("it is built with a sanitiser, which keeps its own account of memory and threads", false)),
     }
 }
 

@@ -76,7 +76,7 @@ fn seconds(nanos: u64) -> f64 {
     nanos as f64 / 1e9
 }
 
-fn launches(counters: &Counters) -> Option<Launches> {
+pub fn launches(counters: &Counters) -> Option<Launches> {
     let get = |counter: &AtomicU64| counter.load(Relaxed);
     let (launches, taken) = (get(&counters.launches), seconds(get(&counters.nanos)));
     let replaced_seconds = match get(&counters.original_work) {

@@ -1,5 +1,6 @@
 //! Compiles each program in `tests/cases` and `benches/programs`, and runs it alone, with an empty cache and with a
-//! full one. The three runs must agree, and Outboard must have done what the case expects.
+//! full one. The three runs must agree, and Outboard must have done what the case expects. Root runs the cases
+//! in `harmless` as an ordinary user too.
 //!
 //! Comments at the top of a case direct this:
 //! - `build: COMPILER FLAGS`, once for each build (default `gcc -O2`);
@@ -10,7 +11,7 @@ mod support;
 
 use libtest_mimic::{Arguments, Trial};
 use std::path::{Path, PathBuf};
-use support::{REFERENCE_BLAS, Sandbox, root};
+use support::{REFERENCE_BLAS, Sandbox, is_root, root};
 
 /// How the benchmark programs are built here. `make bench` covers every level.
 const SUITE_BUILDS: [&str; 3] = ["gcc -O2", "gcc -O3", "clang -O2"];
@@ -57,7 +58,12 @@ fn case_trials(source: PathBuf) -> Vec<Trial> {
             for (name, flags) in libraries.iter().filter_map(|library| library.split_once(' ')) {
                 sandbox.build(&source, &format!("{build} -shared -fPIC {flags}"), name);
             }
-            check(&sandbox, &[&sandbox.build(&source, &build, "case")], &expectations);
+            let program = sandbox.build(&source, &build, "case");
+            check(&sandbox, &[&program], &expectations);
+            if is_root() && source.parent().unwrap().ends_with("harmless") {
+                let cache = sandbox.path("ordinary cache");
+                check(&sandbox.with("OUTBOARD_CACHE_DIR", &cache).for_ordinary_user(), &[&program], &expectations);
+            }
             Ok(())
         };
         Trial::test(name, test).with_ignored_flag(!runnable)

@@ -2,34 +2,9 @@
 
 mod support;
 
-use std::ffi::OsStr;
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Output, Stdio};
-use support::{OUTBOARD, Sandbox, root};
-
-const SIZE: &str = "601";
-
-/// A sandbox with a hot program in it, the program, and what it prints alone.
-fn hot() -> (Sandbox, String, Output) {
-    let sandbox = Sandbox::new();
-    let program = sandbox.build(&root().join("benches/programs/product_ijk.c"), "gcc -O2", "hot program");
-    let plain = sandbox.plain(&[&program, SIZE]);
-    (sandbox, program, plain)
-}
-
-fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into()
-}
-
-fn script(sandbox: &Sandbox, name: &str, body: &str) -> String {
-    // Written by a child, since a descriptor of ours could be inherited by another test's and keep the file busy.
-    sandbox.plain(&["sh", "-c", "printf '%s\\n' \"$1\" > \"$0\"; chmod +x \"$0\"", name, body]);
-    sandbox.path(name)
-}
+use support::{OUTBOARD, SIZE, Sandbox, hot, root, script, text};
 
 fn entries(sandbox: &Sandbox) -> Vec<std::path::PathBuf> {
     fs::read_dir(sandbox.path("cache"))
@@ -203,62 +178,6 @@ fn killing_the_worker_at_any_moment_changes_nothing() {
     for moment in 1..=100 {
         sandbox = sandbox.with("LIFE", &format!("{}", f64::from(moment) * 0.0015));
         sandbox.aided(if moment % 10 == 0 { &[] } else { &["--no-cache"] }, &[&program, SIZE]).like(&plain);
-    }
-}
-
-#[test]
-fn a_program_that_cannot_start_gets_one_line() {
-    let sandbox = Sandbox::new();
-    fs::write(sandbox.path("data"), "").unwrap();
-    script(&sandbox, "orphan", "#!/no/such/shell");
-    for (program, status, says) in [
-        ("no-such-program", 127, "no such program"),
-        ("./gone", 127, "no such program"),
-        ("data", 127, "write ./data"),
-        ("./orphan", 127, "interpreter"),
-        ("./data", 126, "not executable"),
-        ("/", 126, "folder"),
-    ] {
-        let output = sandbox.outboard(&["run", "--report", "report.json", "--", program]);
-        assert_eq!((output.status.code(), text(&output.stderr).lines().count()), (Some(status), 1), "{output:?}");
-        assert!(text(&output.stderr).contains(says) && !fs::exists(sandbox.path("report.json")).unwrap(), "{output:?}");
-    }
-    for options in [&["--threads", "0"][..], &["--report", "no/folder/report.json"], &["--summary", "--quiet"]] {
-        assert_eq!(sandbox.outboard(&[&["run"], options, &["--", "touch", "ran"]].concat()).status.code(), Some(125));
-        assert!(!fs::exists(sandbox.path("ran")).unwrap());
-    }
-}
-
-#[test]
-fn arguments_streams_status_and_preloads_pass_through() {
-    let sandbox = Sandbox::new().with("LD_PRELOAD", "libm.so.6");
-    let mut command = sandbox.command(OUTBOARD);
-    command
-        .args(["run", "--", "sh", "-c", "cat; printf %s \"$0\" >&2; echo ${LD_PRELOAD%%:*}; exit 42"])
-        .arg(OsStr::from_bytes(b"\xff --quiet"));
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(b"in\0put ").unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert_eq!(
-        (output.status.code(), &output.stdout[..], &output.stderr[..]),
-        (Some(42), &b"in\0put libm.so.6\n"[..], &b"\xff --quiet"[..])
-    );
-}
-
-#[test]
-fn signals_to_the_launcher_reach_the_program() {
-    let sandbox = Sandbox::new();
-    for (signal, expected) in [("USR1", (Some(9), None)), ("TERM", (None, Some(15))), ("KILL", (None, Some(9)))] {
-        let mut command = sandbox.command(OUTBOARD);
-        command.args(["run", "--", "sh", "-c", "trap 'exit 9' USR1; echo ready; while :; do :; done"]);
-        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        lines.next();
-        sandbox.plain(&["sh", "-c", &format!("kill -{signal} {}", child.id())]);
-        // The pipe closes only when the program is gone too.
-        assert!(lines.next().is_none());
-        let status = child.wait().unwrap();
-        assert_eq!((status.code(), status.signal()), expected);
     }
 }
 

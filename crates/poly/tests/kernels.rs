@@ -118,7 +118,7 @@ fn errors_point_at_their_cause() {
         parse(&with_body(&format!("eval {}", "(".repeat(100_000)))).unwrap_err().message.contains("nested more than")
     );
     assert!(
-        parse(&with_body(&format!("eval a[n{}]", " % 7 * 3 % 5 * 2".repeat(20))))
+        parse(&with_body(&format!("eval a[n{}]", " % 7 * 3 % 5 * 2 % 11".repeat(10))))
             .unwrap_err()
             .message
             .contains("at most")

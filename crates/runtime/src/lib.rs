@@ -1,4 +1,4 @@
-//! The parts that talk to the operating system: shared memory, threads, loaded code and child processes.
+//! The parts that talk to the operating system: shared memory, threads, loaded code and other processes.
 //!
 //! Invariants:
 //! - Nothing here starts a thread before it has work, and idle threads end by themselves.
@@ -12,6 +12,8 @@ pub mod session;
 pub mod supervise;
 mod sync;
 mod team;
+#[cfg(feature = "launcher")]
+pub mod tracee;
 
 pub use float_state::FloatState;
 pub use loader::Loaded;

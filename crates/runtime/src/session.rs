@@ -13,6 +13,9 @@ use std::time::Duration;
 
 /// Holds the session's path and name, with a space between.
 pub const VARIABLE: &str = "OUTBOARD_SESSION";
+/// The agent's image holds this, then zeros. `attach` cannot set a variable, and writes the same value over them.
+pub const ADDRESS_TAG: &[u8; 16] = b"outboard\x01session";
+pub const ADDRESS_BYTES: usize = 112;
 pub const MAILBOXES: usize = 512;
 pub const COUNTERS: usize = 4096;
 const RING_BYTES: usize = 1 << 20;
@@ -46,6 +49,10 @@ pub struct Header {
     pub patient: AtomicBool,
     /// Set when no worker will answer any more.
     pub closed: AtomicBool,
+    /// Asks attached agents to restore the original code.
+    pub detach: AtomicBool,
+    /// Set while the agent that `attach` loaded is at work.
+    pub attached: AtomicBool,
     /// Launches of fewer operations stay in the original code.
     pub least_work: AtomicU64,
     bell: AtomicU32,
@@ -101,6 +108,11 @@ impl Session {
         Some(Session { path: path.into(), name: name.into(), header: map(path, name, 0, HEADER_BYTES)?, _file: None })
     }
 
+    /// False once the launcher is gone.
+    pub fn is_open(&self) -> bool {
+        is_named(&self.path, &self.name)
+    }
+
     pub fn header(&self) -> &Header {
         // SAFETY: the mapping is long enough and aligned, and holds only atomics.
         unsafe { &*(self.header.address() as *const Header) }
@@ -116,10 +128,13 @@ impl Session {
     }
 }
 
-/// The name is checked first, because the launcher may be gone and its process id taken.
+/// The launcher may be gone, and its process id taken.
+fn is_named(path: &str, name: &str) -> bool {
+    std::fs::read_link(path).is_ok_and(|target| target.as_os_str() == format!("/memfd:{name} (deleted)").as_str())
+}
+
 fn map(path: &str, name: &str, offset: usize, len: usize) -> Option<Mapping> {
-    let target = std::fs::read_link(path).ok()?;
-    (target.to_str()?.strip_prefix("/memfd:")?.strip_suffix(" (deleted)")? == name).then_some(())?;
+    is_named(path, name).then_some(())?;
     Mapping::shared(File::options().read(true).write(true).open(path).ok()?.as_raw_fd(), offset, len)
 }
 

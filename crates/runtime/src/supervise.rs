@@ -5,19 +5,27 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+/// The launcher ignores these, so that a failed write is an error and not its end.
+const WRITE_SIGNALS: [i32; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
+static WERE_IGNORED: OnceLock<[bool; 2]> = OnceLock::new();
 
-/// Rust ignores `SIGPIPE` before `main`, and the child must get what we were given.
+/// Rust ignores `SIGPIPE` and opens closed streams before `main`, and the child must get what we were given.
 #[used]
 #[cfg(feature = "launcher")]
 #[unsafe(link_section = ".init_array")]
-static AT_START: extern "C" fn() = remember_signals;
+static AT_START: extern "C" fn() = remember_start;
 
 #[cfg(feature = "launcher")]
-extern "C" fn remember_signals() {
-    PIPE_WAS_IGNORED.store(is_ignored(libc::SIGPIPE), Relaxed);
+extern "C" fn remember_start() {
+    WERE_IGNORED.get_or_init(|| WRITE_SIGNALS.map(is_ignored));
+    // SAFETY: the path is a C string. A new descriptor is the lowest free one, which is the closed stream.
+    unsafe {
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        for _ in (0..3).filter(|stream| libc::fcntl(*stream, libc::F_GETFD) < 0) {
+            libc::open(c"/dev/null".as_ptr(), libc::O_RDWR | libc::O_CLOEXEC);
+        }
+    }
 }
 
 fn is_ignored(signal: i32) -> bool {
@@ -57,12 +65,15 @@ impl Supervised {
             libc::sigfillset(&raw mut all);
             libc::pthread_sigmask(libc::SIG_BLOCK, &raw const all, &raw mut given);
             let (given, ignores_children) = *GIVEN.get_or_init(|| (given, is_ignored(libc::SIGCHLD)));
-            let ignored = [(libc::SIGPIPE, PIPE_WAS_IGNORED.load(Relaxed)), (libc::SIGCHLD, ignores_children)];
+            let ignored = WRITE_SIGNALS
+                .into_iter()
+                .zip(WERE_IGNORED.get().copied().unwrap_or_default())
+                .chain([(libc::SIGCHLD, ignores_children)]);
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
             command.pre_exec(move || {
                 // Whoever kills the launcher outright means the program.
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-                for (signal, ignored) in ignored {
+                for (signal, ignored) in ignored.clone() {
                     libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL });
                 }
                 libc::pthread_sigmask(libc::SIG_SETMASK, &raw const given, null_mut());
@@ -107,6 +118,42 @@ pub fn exit_like(status: ExitStatus) -> ! {
         suffer(signal);
     }
     std::process::exit(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
+}
+
+/// The signals with which a user ends a command. They are held back from when this is made.
+pub struct Interrupts(libc::sigset_t);
+
+impl Interrupts {
+    /// Call it before starting threads.
+    pub fn hold() -> Interrupts {
+        // SAFETY: the set is a local, and only the calling thread's mask changes.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
+                libc::sigaddset(&raw mut set, signal);
+            }
+            libc::pthread_sigmask(libc::SIG_BLOCK, &raw const set, null_mut());
+            Interrupts(set)
+        }
+    }
+
+    pub fn arrives_within(&self, limit: std::time::Duration) -> bool {
+        let limit = libc::timespec { tv_sec: limit.as_secs() as i64, tv_nsec: limit.subsec_nanos().into() };
+        // SAFETY: the kernel only reads the set and the limit.
+        unsafe { libc::sigtimedwait(&raw const self.0, null_mut(), &raw const limit) > 0 }
+    }
+}
+
+/// Gives up root for good. The user's other processes may then open this one's memory files.
+pub fn become_user(user: u32, group: u32) -> io::Result<()> {
+    // SAFETY: the calls take plain numbers, and an empty list.
+    let failed = unsafe {
+        libc::setgroups(0, std::ptr::null()) != 0
+            || libc::setresgid(group, group, group) != 0
+            || libc::setresuid(user, user, user) != 0
+            || libc::prctl(libc::PR_SET_DUMPABLE, 1) != 0
+    };
+    if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 pub fn user_id() -> u32 {

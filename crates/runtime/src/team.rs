@@ -167,6 +167,12 @@ impl Team {
         }
     }
 
+    /// Subtracts the helpers from a count of threads. The result is never too low.
+    pub fn without_helpers(&self, count: impl FnOnce() -> Option<usize>) -> Option<usize> {
+        let helpers = self.helpers.try_lock().ok()?;
+        count()?.checked_sub(helpers.iter().filter(|helper| helper.state.load(SeqCst) != GONE).count())
+    }
+
     /// Ends the helpers now, for calls that need a process with one thread.
     pub fn dismiss(&self) {
         for helper in lock(&self.helpers).iter() {

@@ -1,5 +1,6 @@
 //! Finds loops that may be tiled together: first among the kernel's own, then by asking isl for skewed ones.
 
+use crate::dependence::Hazard;
 use crate::piece::{Binding, OWN, Piece};
 use crate::plan::{Group, Row};
 use crate::solver::variables;
@@ -15,12 +16,21 @@ const MAX_SEARCHED_PIECES: usize = 16;
 pub fn find(group: &Group) -> Vec<Row> {
     let own = original(group);
     let deepest = group.pieces.iter().map(|piece| piece.free.len()).max().unwrap_or(0);
-    if own.len() >= deepest || deepest < 2 || group.pieces.len() > MAX_SEARCHED_PIECES {
+    if own.len() >= deepest || deepest < 2 || group.pieces.len() > MAX_SEARCHED_PIECES || reuses_scratch(group) {
         return own;
     }
     let found = within(SEARCH_TIME, || search(group)).ok().flatten();
     let found = independent(group, found.unwrap_or_default().into_iter().take_while(|row| group.runs_forwards(row)));
     if found.len() > own.len() { found } else { own }
+}
+
+/// Whether a statement overwrites its own results from anywhere along an inner loop, as with a scratch array. No skew
+/// undoes that, and isl is slow to find it out.
+fn reuses_scratch(group: &Group) -> bool {
+    group.dependences.iter().filter(|dep| dep.from == dep.to && dep.hazard == Hazard::Overwrite).any(|dep| {
+        let free = &group.pieces[group.position(dep.from)].free;
+        free.len() > 3 && dep.has(&Index::var(free[1]), &Index::var(free[1]), |distance| distance.at_most(-32))
+    })
 }
 
 /// The rows of the kernel's own loops that all pieces share, outermost first.

@@ -2,7 +2,7 @@
 //!
 //! Invariants:
 //! - Every two instances that touch one cell, where one of them writes it, keep their order. So each sum keeps its
-//!   order, and results keep their bits.
+//!   order, and results keep their bits. Only integer updates that commute exactly may pass each other.
 //! - No operation runs on operands that the kernel would not have given it, so exception flags are kept too.
 //! - Choices follow from dependences, strides and extents. Typical sizes steer them, and any sizes are correct.
 #![forbid(unsafe_code)]
@@ -15,6 +15,7 @@ mod piece;
 mod plan;
 mod shape;
 mod solver;
+mod sums;
 mod tiles;
 mod tree;
 

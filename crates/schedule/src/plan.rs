@@ -8,7 +8,7 @@ use crate::piece::{Binding, Piece};
 use crate::shape::{self, Shape};
 use crate::solver::is_feasible;
 use crate::tiles::{self, Sharing, Tile};
-use crate::{Target, band};
+use crate::{Target, band, sums};
 use outboard_ir::{Cond, Index, Kernel};
 use petgraph::graphmap::DiGraphMap;
 use std::cell::Cell;
@@ -159,9 +159,24 @@ fn inner(context: &Context, group: Group) -> Planned {
         }
         let var = context.new_var();
         let sequential = sequential_loop(&cycle, var).ok_or(UNSCHEDULED)?;
-        plans.push(Plan::Loop { var, body: inner(context, sequential)? });
+        let mut body = inner(context, sequential)?;
+        // Many short sums, each of which needs the one before, can often advance side by side.
+        if leaves(&mut body).iter().any(|(_, shape, _)| shape.lanes.is_none() && shape.accumulates)
+            && let Some(Ok(mut other)) = sums::term_by_term(&cycle, var).map(|group| inner(context, group))
+            && dearest(&mut other, &cycle) < dearest(&mut body, &cycle)
+        {
+            body = other;
+        }
+        plans.push(Plan::Loop { var, body });
     }
     Ok(plans)
+}
+
+/// The cycles per instance of the dearest of the deepest pieces.
+fn dearest(plans: &mut [Plan], group: &Group) -> f64 {
+    let depth = |id: usize| group.pieces[group.position(id)].free.len();
+    let all = leaves(plans).into_iter().map(|(piece, _, weight)| (depth(piece.id), weight));
+    all.max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map_or(0.0, |dearest| dearest.1)
 }
 
 /// Turns each leaf's cycles per instance into its cycles in all.

@@ -12,6 +12,7 @@ use std::collections::{HashMap, HashSet};
 /// Stands for a stride that is not known, or not the same everywhere.
 const FAR: i64 = 1 << 30;
 const CACHE_LINE: i64 = 64;
+const PAGE: i64 = 4096;
 /// Packing pays only if each packed value is used by at least this many blocks.
 const LEAST_REUSE: i64 = 3;
 
@@ -339,7 +340,18 @@ impl<'a> Nest<'a> {
             |var: usize, unit: usize| 2.0 * (self.extents[&var] % unit as i64) as f64 / self.extents[&var] as f64;
         let edges =
             shape.lanes.filter(|_| shape.inner.is_some()).map_or(0.0, |lanes| leftover(lanes.var, width * vectors));
-        cycles * (1.0 + edges + shape.rows.map_or(0.0, |rows| leftover(rows.var, rows.count)))
+        // Rows that lie whole pages apart compete for the same cache sets, and those far apart for the prefetcher.
+        let scattered = shape.rows.filter(|_| shape.inner.is_none()).zip(statement.target.as_ref()).map_or(
+            0.0,
+            |(rows, target)| {
+                let bytes = stride(self.context, target, rows.var)
+                    .abs()
+                    .saturating_mul(self.context.kernel.arrays[target.array].ty.bytes() as i64);
+                0.05 * f64::from(u8::from(bytes >= 16 * PAGE))
+                    + 0.05 * f64::from(u8::from(bytes % PAGE == 0 && bytes > 0))
+            },
+        );
+        cycles * (1.0 + edges + scattered + shape.rows.map_or(0.0, |rows| leftover(rows.var, rows.count)))
             / (used * (row_count * width * vectors) as f64)
     }
 }

@@ -55,7 +55,23 @@ pub fn tile(context: &Context, mut body: Vec<Plan>, carrying: &[bool], repeats: 
     let mut dims: Vec<Dim> = piece.rows.iter().map(|row| first_guess(context, &piece, shape, row, in_time)).collect();
     if !shape.packs {
         let pieces: Vec<&Piece> = leaves.iter().map(|leaf| &*leaf.0).collect();
-        fit_cache(context, &pieces, &mut dims, carrying);
+        let is_stencil = in_time && shape.inner.is_none();
+        fit_cache(context, &pieces, &mut dims, carrying, is_stencil);
+        if is_stencil {
+            // Skewed tiles that are long in time lie mostly outside a small grid.
+            let steps = variable_of(&piece.rows[0]).unwrap_or_default();
+            let skew = piece
+                .statement
+                .loads()
+                .flat_map(|load| &load.subscripts)
+                .map(|subscript| subscript.factor(steps).abs())
+                .max();
+            dims[0].size = (dims[0].size / skew.unwrap_or(1).max(1)).max(1).min(if dims.len() > 3 {
+                (dims[1].extent / 64).max(4)
+            } else {
+                i64::MAX
+            });
+        }
     }
     let mut order: Vec<usize> = (0..dims.len()).collect();
     order.sort_by_key(|row| carrying[*row]);
@@ -78,6 +94,7 @@ pub fn tile(context: &Context, mut body: Vec<Plan>, carrying: &[bool], repeats: 
         Sharing::Pipeline => order[..2].iter().for_each(|row| make_tasks(&mut dims, &[*row], 3 * threads)),
         Sharing::Alone => {}
     }
+
     let tile = |row: usize| Tile {
         var: context.new_var(),
         size: dims[row].size,
@@ -108,14 +125,16 @@ fn first_guess(context: &Context, piece: &Piece, shape: &Shape, row: &Index, in_
                 Some(_) if shape.packs => (8 * unit, unit, 2 * unit),
                 Some(_) if !shape.streams => (4 * unit, unit, unit),
                 Some(_) => (1024, unit, unit),
-                None => (if in_time { 64 * unit } else { 4096 }, unit, 8 * unit),
+                None if in_time => (256 * unit, unit, 16 * unit.max(8)),
+                None => (4096, unit, 8 * unit),
             }
         }
         (_, Some(rows)) if moves(rows.var) && shape.packs => {
             (PANEL_ROWS * rows.count as i64, rows.count as i64, 8 * rows.count as i64)
         }
         (_, Some(rows)) if moves(rows.var) => {
-            (32 / rows.count as i64 * rows.count as i64, rows.count as i64, rows.count as i64)
+            let unit = rows.count as i64;
+            (32 / unit * unit, unit, if in_time && shape.inner.is_none() { 8 / unit * unit } else { unit })
         }
         _ => (32, 1, 2),
     };
@@ -130,8 +149,9 @@ fn can_halve(dim: &Dim) -> bool {
     dim.size.min(dim.extent) >= dim.least + dim.unit
 }
 
-/// Shrinks the tile until what it touches fits in the second-level cache, if it reuses anything from there.
-fn fit_cache(context: &Context, pieces: &[&Piece], dims: &mut [Dim], carrying: &[bool]) {
+/// Shrinks the tile until what it touches fits in the second-level cache, if it reuses anything from there. A small
+/// stencil does little for each load, and aims at the first level.
+fn fit_cache(context: &Context, pieces: &[&Piece], dims: &mut [Dim], carrying: &[bool], is_stencil: bool) {
     if !carrying.contains(&true) {
         return;
     }
@@ -148,7 +168,13 @@ fn fit_cache(context: &Context, pieces: &[&Piece], dims: &mut [Dim], carrying: &
                         let extent =
                             *extents.entry((piece.id, var)).or_insert_with(|| piece.extent(context, &Index::var(var)));
                         let tiled = piece.rows.iter().position(|row| variable_of(row) == Some(var));
-                        (tiled.map_or(extent, |row| dims[row].size.min(extent)) - 1) * subscript.factor(var).abs()
+                        // What one step of a stencil touches is all that the next one reuses.
+                        let len = if is_stencil && tiled == Some(0) {
+                            1
+                        } else {
+                            tiled.map_or(extent, |row| dims[row].size.min(extent))
+                        };
+                        (len - 1) * subscript.factor(var).abs()
                     });
                     1.0 + each.max().unwrap_or(0) as f64
                 };
@@ -159,21 +185,38 @@ fn fit_cache(context: &Context, pieces: &[&Piece], dims: &mut [Dim], carrying: &
         }
         arrays.values().sum::<f64>()
     };
-    while footprint(dims) > context.target.l2_bytes as f64 * 0.4 {
-        let now = footprint(dims);
-        let mut helps = |row: &usize| {
-            let mut smaller = dims.to_vec();
-            halve(&mut smaller[*row]);
-            can_halve(&dims[*row]) && footprint(&smaller) < 0.8 * now
-        };
-        let Some(row) = (0..dims.len())
-            .rev()
-            .filter(&mut helps)
-            .max_by_key(|row| dims[*row].size.min(dims[*row].extent) / dims[*row].least)
-        else {
-            return;
-        };
-        halve(&mut dims[row]);
+    let mut shrink = |dims: &mut [Dim], limit: f64| {
+        while footprint(dims) > limit {
+            let now = footprint(dims);
+            let helps = |row: &usize| {
+                let mut smaller = dims.to_vec();
+                halve(&mut smaller[*row]);
+                can_halve(&dims[*row]) && footprint(&smaller) < 0.8 * now
+            };
+            let roomiest = (0..dims.len())
+                .rev()
+                .filter(helps)
+                .max_by_key(|row| dims[*row].size.min(dims[*row].extent) / dims[*row].least);
+            let Some(row) = roomiest else { return false };
+            halve(&mut dims[row]);
+        }
+        true
+    };
+    let mut smallest = dims.to_vec();
+    if let ([_, outer, .., _, _], true) = (&mut *dims, is_stencil) {
+        // Few planes of many rows are read in the longest runs.
+        (outer.size, outer.least) = (4, 4);
+    }
+    let is_light = pieces.iter().all(|piece| piece.statement.loads().count() <= 8);
+    if is_stencil && is_light && shrink(&mut smallest, context.target.l1_bytes as f64 * 0.8) {
+        dims.copy_from_slice(&smallest);
+    } else {
+        let last = dims.len() - 1;
+        dims[last].least *= if is_stencil { 4 } else { 1 };
+        if let ([_, _, rows, _], true) = (&mut *dims, is_stencil) {
+            rows.least *= 4;
+        }
+        shrink(dims, context.target.l2_bytes as f64 * 0.4);
     }
 }
 

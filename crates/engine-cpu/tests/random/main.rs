@@ -79,7 +79,7 @@ extern "C" fn twice(value: f64) -> f64 {
 
 fn compare(kernel: &Kernel, binary: &Binary, sizes: &[i64], round: usize, random: &mut Rng) -> Result<(), String> {
     let import = |name: &str| {
-    // SAFETY: the names are C strings.
+        // SAFETY: the names are C strings.
         Some(unsafe {
             libc::dlsym(libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_NOW), CString::new(name).ok()?.as_ptr())
         } as usize)

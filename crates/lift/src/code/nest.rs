@@ -2,7 +2,7 @@
 
 use super::graph::{Flow, Graph, NodeId, Step};
 use super::module::Module;
-use iced_x86::{ConditionCode, Decoder, DecoderOptions, FlowControl, Mnemonic};
+use iced_x86::{ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
 use outboard_link::Site;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -20,10 +20,16 @@ pub struct Nest {
     pub sites: Vec<Site>,
     /// Whether it holds a loop or calls a function.
     pub compound: bool,
+    pub calls: bool,
     pub(crate) instructions: BTreeSet<u64>,
 }
 
 impl Nest {
+    /// From its first instruction to just past the start of its last.
+    pub fn span(&self) -> (u64, u64) {
+        (self.instructions.first().copied().unwrap_or(0), self.instructions.last().map_or(0, |last| last + 1))
+    }
+
     pub fn contains(&self, offset: u64) -> bool {
         self.instructions.contains(&offset)
     }
@@ -45,6 +51,16 @@ pub fn nests_of(module: &Module, offset: u64) -> Result<Vec<Nest>, String> {
     let mut nests = Vec::new();
     function.collect(module, function.inner_loops(&(0..function.graph.nodes.len()).collect(), None), 1, &mut nests);
     Ok(nests)
+}
+
+/// Whether the instruction calls, or touches memory outside the frame.
+fn is_work(instruction: &Instruction) -> bool {
+    let base = instruction.memory_base();
+    let on_data = base.is_gpr()
+        && base != Register::RSP
+        && (base != Register::RBP || instruction.memory_index() != Register::None);
+    instruction.mnemonic() == Mnemonic::Call
+        || on_data && !matches!(instruction.mnemonic(), Mnemonic::Lea | Mnemonic::Nop)
 }
 
 struct Function {
@@ -75,6 +91,7 @@ impl Function {
                 header: self.offset(header),
                 sites: self.sites(module, &cycle, header),
                 compound: calls || !inner.is_empty(),
+                calls,
                 instructions: cycle.iter().map(|id| self.offset(*id)).collect(),
             });
             if depth < MAX_DEPTH {
@@ -92,9 +109,9 @@ impl Function {
         steps.filter_map(|step| if let Step::Cycle(inner) = step { Some(inner) } else { None }).collect()
     }
 
-    /// The instructions that every iteration runs exactly once, each with whether an inner loop precedes it and
-    /// whether one follows.
-    fn once_per_iteration(&self, cycle: &BTreeSet<NodeId>, header: NodeId) -> Vec<(NodeId, bool, bool)> {
+    /// The instructions that every iteration runs exactly once, each with how much work would be on the wrong side of
+    /// a site there.
+    fn once_per_iteration(&self, cycle: &BTreeSet<NodeId>, header: NodeId) -> Vec<(NodeId, usize)> {
         let steps = self.graph.steps(cycle, Some(header));
         let members = |step: &Step| match step {
             Step::Instruction(id) => vec![*id],
@@ -105,14 +122,15 @@ impl Function {
             members(step).into_iter().for_each(|id| position[id] = at);
         }
         position[header] = steps.len();
-        let is_loop = |step: &Step| matches!(step, Step::Cycle(_));
-        let (first_loop, last_loop) = (steps.iter().position(is_loop), steps.iter().rposition(is_loop));
-        let mut reach = 0;
+        let work =
+            |step: &Step| members(step).into_iter().filter(|id| is_work(&self.graph.nodes[*id].instruction)).count();
+        let (total, mut done, mut reach) = (steps.iter().map(work).sum::<usize>(), 0, 0);
         let mut found = Vec::new();
         for (at, step) in steps.iter().enumerate() {
             if let (Step::Instruction(id), true) = (step, reach <= at) {
-                found.push((*id, first_loop.is_some_and(|first| first < at), last_loop.is_some_and(|last| last > at)));
+                found.push((*id, done.min(total - done)));
             }
+            done += work(step);
             let next = members(step).into_iter().flat_map(|id| &self.graph.nodes[id].next);
             reach = next.filter(|next| cycle.contains(next)).map(|next| position[*next]).fold(reach, usize::max);
         }
@@ -121,18 +139,11 @@ impl Function {
 
     fn sites(&self, module: &Module, cycle: &BTreeSet<NodeId>, header: NodeId) -> Vec<Site> {
         let mut choices = Vec::new();
-        let mut mid_work = false;
-        for (id, after_loop, before_loop) in self.once_per_iteration(cycle, header) {
+        for (id, split_work) in self.once_per_iteration(cycle, header) {
             if let Some(site) = self.site_at(module, id).filter(|_| !self.flags_live(id)) {
                 // A site amid the work splits an iteration in two, and leaves values in flight across it.
-                choices.push(((mid_work || after_loop && before_loop, site.only_within.is_some()), site));
+                choices.push(((split_work, site.only_within.is_some()), site));
             }
-            let node = &self.graph.nodes[id];
-            let instruction = &node.instruction;
-            let in_frame = matches!(instruction.memory_base(), iced_x86::Register::RSP | iced_x86::Register::RBP);
-            let loads_data = instruction.op0_register().is_vector_register() && instruction.memory_base().is_gpr();
-            mid_work |=
-                loads_data && !in_frame || instruction.mnemonic() == Mnemonic::Call || node.flow == Flow::Branch;
         }
         let single = choices.iter().filter(|choice| !choice.0.1).min_by_key(|choice| choice.0);
         let picks = [choices.iter().min_by_key(|choice| choice.0), single, choices.first(), choices.last()];

@@ -72,6 +72,12 @@ impl Prover<'_> {
         ends_loop: bool,
     ) -> Lifting<Option<Cond>> {
         let (Some(x), Some(y)) = (self.signed(a, domain)?, self.signed(b, domain)?) else { return Ok(None) };
+        if [&x, &y]
+            .iter()
+            .any(|side| side.constant().unsigned_abs() > ADDRESS_LIMIT as u64 / 2 && side.as_constant().is_none())
+        {
+            return Ok(None);
+        }
         let moves = [&x, &y].map(|side| self.facts.is_address_like(side));
         if !moves[0] && !moves[1] {
             let (x, y) = (self.facts.resolve(&x)?, self.facts.resolve(&y)?);

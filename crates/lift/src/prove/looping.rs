@@ -11,10 +11,11 @@ use crate::{Lifting, Stop};
 use outboard_ir::{Cond, Index};
 use outboard_isl::Set;
 use outboard_link::Step;
-use outboard_link::registers::RSP;
+use outboard_link::registers::{RSP, VECTORS};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 const MAX_GUESSES: usize = 12;
+pub const UNPROVED: &str = "its counters could not be proved to follow their pattern";
 
 /// How a cell changes from one iteration to the next. Cells without a class do not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -252,10 +253,19 @@ impl Prover<'_> {
         let mut cells: Vec<(i64, usize)> = Vec::new();
         for (offset, size) in latch.changes(&pass.top) {
             let open: Vec<i64> = (offset..offset + size as i64).filter(|byte| !has_class(classes, *byte)).collect();
-            if open.len() == size {
+            // A 32-bit counter may wrap, which its zero-extended register would not survive as one cell.
+            let is_narrow = self.hints.narrow_counters && size == 8 && offset < VECTORS as i64 && {
+                let high = latch.read(&mut self.values, offset + 4, 4);
+                self.values.bits(high) == Some(0)
+            };
+            if open.len() == size && is_narrow {
+                cells.extend([(offset, 4), (offset + 4, 4)]);
+            } else if open.len() == size {
                 cells.push((offset, size));
             } else {
-                better.extend(open.into_iter().map(|byte| (byte, (1, Class::Carried))));
+                let changed =
+                    |byte: &i64| latch.read(&mut self.values, *byte, 1) != pass.top.read(&mut self.values, *byte, 1);
+                better.extend(open.into_iter().filter(changed).map(|byte| (byte, (1, Class::Carried))));
             }
         }
         cells.extend(classes.iter().filter(|(_, class)| class.1 != Class::Carried).map(|(at, class)| (*at, class.0)));
@@ -307,27 +317,30 @@ impl Prover<'_> {
 
     /// The induction: an iteration that starts as guessed ends as guessed, and only the last one leaves.
     fn prove(&mut self, shape: &Shape, entry: &State, classes: &Classes, last: &Index) -> Lifting<Pass> {
-        const FAILED: &str = "its counters could not be proved to follow their pattern";
-        self.facts.exclude(&entry.domain.and(&last.clone().at_most(-1)), FAILED)?;
+        self.facts.exclude(&entry.domain.and(&last.clone().at_most(-1)), UNPROVED)?;
         let pass = self.pass(shape, entry, classes, Some(last))?;
         let is_last = Index::var(self.scopes[pass.scope].counter()).equals(last.clone());
         for (_, state) in &pass.exits {
-            self.facts.exclude(&state.domain.and(&is_last.negated()), FAILED)?;
+            self.facts.exclude(&state.domain.and(&is_last.negated()), UNPROVED)?;
         }
         let Some(latch) = &pass.latch else { return Ok(pass) };
-        self.facts.exclude(&latch.domain.and(&is_last), FAILED)?;
+        self.facts.exclude(&latch.domain.and(&is_last), UNPROVED)?;
         for (offset, size) in latch.changes(&pass.top) {
-            let [top, next] = [&pass.top, latch].map(|state| state.read(&mut self.values, offset, size));
-            if top != next && !(offset..offset + size as i64).all(|byte| has_class(classes, byte)) {
-                return Err(Stop::decline(FAILED));
+            let mut differs = |at: i64, size: usize| {
+                pass.top.read(&mut self.values, at, size) != latch.read(&mut self.values, at, size)
+            };
+            if differs(offset, size)
+                && (offset..offset + size as i64).any(|byte| !has_class(classes, byte) && differs(byte, 1))
+            {
+                return Err(Stop::decline(UNPROVED));
             }
         }
         for (&offset, &(size, class)) in classes {
             let Class::Strided(stride) = class else { continue };
             let (top, next) =
                 (pass.top.read(&mut self.values, offset, size), latch.read(&mut self.values, offset, size));
-            let moved = self.movement(top, next, &latch.domain)?.ok_or_else(|| Stop::decline(FAILED))?;
-            self.facts.exclude(&latch.domain.and(&moved.equals(stride).negated()), FAILED)?;
+            let moved = self.movement(top, next, &latch.domain)?.ok_or_else(|| Stop::decline(UNPROVED))?;
+            self.facts.exclude(&latch.domain.and(&moved.equals(stride).negated()), UNPROVED)?;
         }
         Ok(pass)
     }

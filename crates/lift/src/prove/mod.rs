@@ -16,7 +16,7 @@ pub mod value;
 
 pub use compare::Relation;
 pub use integer::has_counters;
-pub use looping::Class;
+pub use looping::{Class, UNPROVED};
 
 use crate::code::graph::{Graph, NodeId, Step};
 use crate::code::module::Module;

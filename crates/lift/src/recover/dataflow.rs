@@ -401,11 +401,12 @@ impl Dataflow<'_, '_> {
     }
 
     fn phi_home(&mut self, phi: Val, scope: usize, domain: &Set) -> Found {
-        if let Some(array) = self.phi_arrays.get(&phi) {
-            return Ok(Some(Home::Cell(*array, Index::default())));
-        }
-        let Some((initial, latch)) = self.prover.phi_inputs(phi).filter(|_| self.outermost_cell(phi).is_none()) else {
-            return Ok(None);
+        let (kept, is_outermost) = (
+            self.phi_arrays.get(&phi).map(|array| Home::Cell(*array, Index::default())),
+            self.outermost_cell(phi).is_some(),
+        );
+        let Some((initial, latch)) = self.prover.phi_inputs(phi).filter(|_| kept.is_some() == is_outermost) else {
+            return Ok(kept);
         };
         let own = &self.prover.scopes[scope];
         let (counter, before) = (own.counter(), Position { order: (own.before, usize::MAX), scope: own.parent });
@@ -415,9 +416,17 @@ impl Dataflow<'_, '_> {
             &self.outer_part(domain, scope),
             |flow, later, part| match latch {
                 Some(latch) if later => {
+                    // The outer loop's register is brought up to date anyway. Reading an array in its place keeps the
+                    // iterations from all depending on one cell.
+                    let end = if is_outermost { Position { order: (end.order.0, 0), ..end } } else { end };
                     let found = flow.home(latch, end, &part.replace(counter, &(Index::var(counter) + 1)));
-                    flow.translated(found, scope, &(Index::var(counter) - 1))
+                    match flow.translated(found, scope, &(Index::var(counter) - 1)) {
+                        Ok(Some(Home::Cell(array, at))) if array < flow.regions.list.len() => Ok(Some(Home::Cell(array, at))),
+                        Ok(_) | Err(Snag::Split(_)) if is_outermost => Ok(kept.clone()),
+                        found => found,
+                    }
                 }
+                _ if is_outermost => Ok(kept.clone()),
                 _ => {
                 // An accumulator may start from a constant that was also stored in its cell.
                 let outer = part.exists(counter..DIMS);

@@ -340,9 +340,19 @@ impl Emitter<'_, '_> {
             };
             choices = choices.iter().flat_map(replaced).take(64).collect();
         }
-        choices.into_iter().min_by_key(|choice| choice.eval(&self.typical)).or_else(|| {
-            let parts = piece.domain.intersect(&self.context).least(COUNTERS, &-index);
-            (!parts.is_empty()).then(|| Index::greatest(parts.into_iter().map(|part| -part.1)))
+        choices.into_iter().filter(Index::is_affine).min_by_key(|choice| choice.eval(&self.typical)).or_else(|| {
+            let domain = piece.domain.intersect(&self.context);
+            // A bound over all parameters cannot be wrong where the piece happens to be empty.
+            let rough = || {
+                domain
+                    .without_divs()
+                    .least(COUNTERS, &-index.clone())
+                    .into_iter()
+                    .map(|part| -part.1)
+                    .collect::<Vec<_>>()
+            };
+            let constant = domain.max(&index).filter(|most| most.unsigned_abs() < 1 << 24).map(Index::from);
+            constant.or_else(|| Some(rough()).filter(|parts| !parts.is_empty()).map(Index::greatest))
         })
     }
 }

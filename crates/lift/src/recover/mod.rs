@@ -83,7 +83,7 @@ pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> L
         }
     };
     if flow.lines.is_empty() {
-        return Err(Stop::decline("it stores nothing"));
+        return Err(Stop::decline(crate::NO_STORES));
     }
     reroll::reroll(prover, &mut flow)?;
     reskew::reskew(&mut flow.lines, 1);

@@ -11,11 +11,11 @@ pub use flags::Flags;
 
 use crate::code::graph::{Flow, Node};
 use crate::prove::Prover;
+use crate::prove::predicate::Predicate;
 use crate::prove::state::State;
 use crate::prove::value::Val;
 use crate::{Lifting, Stop};
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
-use crate::prove::predicate::Predicate;
 use outboard_ir::{Index, Op};
 use outboard_link::registers;
 
@@ -87,7 +87,9 @@ impl Cpu<'_, '_> {
             || instruction.suppress_all_exceptions()
         {
             Err(self.unsupported())
-        } else if registers().any(Register::is_vector_register) || instruction.mnemonic() == Vzeroupper {
+        } else if registers().any(Register::is_vector_register)
+            || [Vzeroupper, Cvttsd2si, Cvttss2si, Vcvttsd2si, Vcvttss2si].contains(&instruction.mnemonic())
+        {
             self.vector()
         } else if registers().all(|register| register.is_gpr() || register == Register::None) {
             self.general()
@@ -171,7 +173,8 @@ impl Cpu<'_, '_> {
     /// Reads the memory operand from `offset` on. A pointer that data picks from two, as `std::min` returns, reads both.
     fn load(&mut self, offset: i64, size: usize) -> Lifting<Val> {
         let (instruction, base) = (self.instruction, self.instruction.memory_base());
-        let is_plain = base.is_gpr64() && instruction.memory_index() == Register::None && !instruction.has_segment_prefix();
+        let is_plain =
+            base.is_gpr64() && instruction.memory_index() == Register::None && !instruction.has_segment_prefix();
         let pointer = is_plain.then(|| self.register(base));
         if let Some(pointer) = pointer
             && let Some(&[truth, yes, no]) = self.prover.values.args_of(pointer, Op::Select)
@@ -181,7 +184,8 @@ impl Cpu<'_, '_> {
                 let mut side = self.state.clone();
                 side.predicate = side.predicate.and(&Predicate::that(&self.prover.values, truth, holds));
                 self.prover.advance(&side);
-                let address = self.prover.address_of(pointer, &side.domain)? + instruction.memory_displacement64() as i64;
+                let address =
+                    self.prover.address_of(pointer, &side.domain)? + instruction.memory_displacement64() as i64;
                 self.prover.load(&side, address + offset, size)
             };
             let (yes, no) = (arm(yes, true)?, arm(no, false)?);

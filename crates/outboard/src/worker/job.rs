@@ -141,7 +141,7 @@ impl Job {
                 &kernel.to_string()[outboard_ir::TEXT_HEADER.len()..]
             )));
         }
-        self.dump("ll", || translate(&kernel, &schedule));
+        self.dump("ll", || translate(&kernel, &schedule, &self.host));
         let binary = self.timed("compile", || compile(&kernel, &schedule, &self.host))?;
         let site = self.site.clone();
         Ok(Verdict::Compiled {

@@ -10,7 +10,7 @@ use super::process::Process;
 use super::regions::{Region, State, place};
 use crate::cache::{Entry, Finding};
 use crate::options::Mode;
-use outboard_lift::{CARRIED, Nest};
+use outboard_lift::{CARRIED, NO_STORES, Nest};
 use outboard_link::{Plan, ToAgent};
 use outboard_runtime::session::COUNTERS;
 use std::io::Write;
@@ -103,7 +103,8 @@ fn watch(process: &mut Process, key: u64) {
     let Some(region) = process.regions.get_mut(&key).filter(|region| region.state == State::Fresh) else { return };
     let Some(site) = region.nest.sites.get(region.site).cloned() else { return };
     region.state = State::Watched(process.ticks);
-    let message = ToAgent::Watch { module_base: region.base, site };
+    let after = (region.failures > 0 && !region.nest.calls).then(|| region.nest.span());
+    let message = ToAgent::Watch { module_base: region.base, site, after };
     process.send(&message);
 }
 
@@ -141,6 +142,7 @@ pub fn drop_slower(shop: &mut Workshop, region: &mut Region) {
 
 /// The loop to compile now, if any. Asks for the snapshots that it will need next.
 pub fn choose(shop: &mut Workshop, process: &mut Process) -> Option<u64> {
+    let least_heat = if shop.session.header().least_work.load(Relaxed) == 0 { 1 } else { HOT };
     let mut hot: Vec<(u64, Vec<u64>, usize)> = Vec::new();
     for spot in process
         .spots
@@ -148,7 +150,7 @@ pub fn choose(shop: &mut Workshop, process: &mut Process) -> Option<u64> {
         .filter(|spot| spot.heat > 0 && spot.chain.iter().all(|key| process.regions.contains_key(key)))
     {
         let is_excluded = |key: &u64| process.regions[key].state == State::Declined(EXCLUDED.into());
-        if spot.chain.get(spot.start).is_some_and(|key| process.regions[key].heat >= HOT)
+        if spot.chain.get(spot.start).is_some_and(|key| process.regions[key].heat >= least_heat)
             && !spot.chain[spot.start..].iter().any(is_excluded)
         {
             hot.push((spot.heat, spot.chain.clone(), spot.start));
@@ -174,7 +176,7 @@ pub fn choose(shop: &mut Workshop, process: &mut Process) -> Option<u64> {
         let order: Vec<u64> =
             if too_small { chain[..start].iter().rev().copied().collect() } else { chain[start..].to_vec() };
         let covered = chain[..start].iter().any(|key| process.regions[key].kernels > 0);
-        chosen = chosen.or(first_due(process, &order, if covered { STILL_HOT } else { HOT }));
+        chosen = chosen.or(first_due(process, &order, if covered { STILL_HOT } else { least_heat }));
     }
     wider.iter().for_each(|key| watch(process, *key));
     chosen.or(wider.into_iter().find(|key| process.regions[key].state == State::Ready))
@@ -271,7 +273,7 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
             region.history.clear();
             region.snapshots.clear();
         }
-        Verdict::Declined(reason) => {
+        Verdict::Declined(reason) if reason != NO_STORES || region.failures > 0 || !region.nest.compound => {
             if took > SLOW_REFUSAL {
                 remember(shop, region, NOTE, Finding::Declined(reason.clone(), SystemTime::now() + REFUSAL_LIFE));
             }

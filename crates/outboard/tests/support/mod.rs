@@ -2,22 +2,63 @@
 #![allow(dead_code, reason = "each test file uses its own part")]
 
 use serde_json::Value;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 pub const OUTBOARD: &str = env!("CARGO_BIN_EXE_outboard");
 /// Installing OpenBLAS changes the system's default, so the reference libraries are named by path.
 pub const REFERENCE_BLAS: &str = "/usr/lib/x86_64-linux-gnu/blas:/usr/lib/x86_64-linux-gnu/lapack";
 
+const NOBODY: u32 = 65534;
+
 pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+pub const SIZE: &str = "601";
+
+/// A sandbox with a hot program in it, the program, and what it prints alone.
+pub fn hot() -> (Sandbox, String, Output) {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build(&root().join("benches/programs/product_ijk.c"), "gcc -O2", "hot program");
+    let plain = sandbox.plain(&[&program, SIZE]);
+    (sandbox, program, plain)
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into()
+}
+
+pub fn script(sandbox: &Sandbox, name: &str, body: &str) -> String {
+    // Written by a child, since a descriptor of ours could be inherited by another test's and keep the file busy.
+    sandbox.plain(&["sh", "-c", "printf '%s\\n' \"$1\" > \"$0\"; chmod +x \"$0\"", name, body]);
+    sandbox.path(name)
+}
+
+pub fn is_root() -> bool {
+    std::fs::metadata("/proc/self").unwrap().uid() == 0
+}
+
+/// Polls for up to a minute.
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 /// A private folder with a cache of its own.
 pub struct Sandbox {
     folder: TempDir,
     pub environment: Vec<(String, String)>,
+    /// Set when commands run as `nobody`, who may be unable to reach Outboard by its path.
+    opened: Option<std::fs::File>,
 }
 
 pub struct Ran {
@@ -31,7 +72,16 @@ impl Sandbox {
         let cache = folder.path().join("cache").to_str().unwrap().into();
         // The program waits for the worker, so no result depends on which of them is quicker.
         let environment = vec![("OUTBOARD_CACHE_DIR".into(), cache), ("OUTBOARD_PATIENT".into(), "1".into())];
-        Sandbox { folder, environment }
+        Sandbox { folder, environment, opened: None }
+    }
+
+    /// From now on commands run without root.
+    pub fn for_ordinary_user(mut self) -> Sandbox {
+        if is_root() {
+            std::os::unix::fs::chown(self.folder.path(), Some(NOBODY), Some(NOBODY)).unwrap();
+            self.opened = Some(std::fs::File::open(OUTBOARD).unwrap());
+        }
+        self
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Sandbox {
@@ -45,6 +95,13 @@ impl Sandbox {
 
     /// `compiler` is a C compiler with flags. C++ and Fortran get the matching one.
     pub fn build(&self, source: &Path, compiler: &str, name: &str) -> String {
+        if source.extension().unwrap() == "go" {
+            let mut command = self.command("go");
+            command.env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go")).env("GOPATH", self.path("go"));
+            let built = command.args(["build", "-o", name]).arg(source).output().expect("go is needed");
+            assert!(built.status.success(), "{}", text(&built.stderr));
+            return self.path(name);
+        }
         let mut words: Vec<&str> = compiler.split_whitespace().collect();
         words[0] = match (source.extension().unwrap().to_str().unwrap(), words[0]) {
             ("f90", _) => "gfortran",
@@ -67,7 +124,12 @@ impl Sandbox {
     }
 
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
+        let opened = self.opened.as_ref().filter(|_| program == OUTBOARD);
+        let mut command =
+            Command::new(opened.map_or(program.into(), |file| format!("/proc/self/fd/{}", file.as_raw_fd())));
+        if self.opened.is_some() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
         command.current_dir(&self.folder).envs(self.environment.iter().cloned()).stdin(Stdio::null());
         command
     }
@@ -81,10 +143,10 @@ impl Sandbox {
     }
 
     pub fn aided(&self, options: &[&str], command: &[&str]) -> Ran {
-        let report = tempfile::NamedTempFile::new_in(&self.folder).unwrap();
-        let output =
-            self.outboard(&[&["run", "--report", report.path().to_str().unwrap()], options, &["--"], command].concat());
-        let text = std::fs::read(report.path()).unwrap();
+        static RUNS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
+        let report = self.path(&format!("report{}.json", RUNS.fetch_add(1, std::sync::atomic::Ordering::Relaxed)));
+        let output = self.outboard(&[&["run", "--report", &report], options, &["--"], command].concat());
+        let text = std::fs::read(report).unwrap_or_default();
         Ran { report: serde_json::from_slice(&text).unwrap_or_else(|_| panic!("no report: {output:?}")), output }
     }
 }

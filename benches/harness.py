@@ -1,0 +1,103 @@
+"""Builds the benchmark programs, and times commands. Runs are paired and interleaved, and every output is compared."""
+
+import argparse
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SOURCES, BUILT, DOCS = ROOT / "benches/programs", ROOT / "target/bench", ROOT / "docs"
+OUTBOARD = [str(ROOT / "target/release/outboard"), "run"]
+LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+REFERENCE_BLAS = {"LD_LIBRARY_PATH": f"{LIBRARIES}/blas:{LIBRARIES}/lapack"}
+OPENBLAS = {"LD_LIBRARY_PATH": f"{LIBRARIES}/openblas-pthread"}
+COMPILERS = {
+    ".c": {"gcc": "gcc", "clang": "clang-19"},
+    ".cpp": {"gcc": "g++", "clang": "clang++-19"},
+    ".f90": {"gcc": "gfortran"},
+}
+BLAS_LINK = ["-Wl,--no-as-needed", "-lgsl", "-lgslcblas", "-l:libblas.so.3", "-l:liblapack.so.3"]
+
+Rows = Iterator[list[str]]
+Section = Callable[[argparse.Namespace], Rows]
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    groups: list[str]
+    targets: list[str]
+    small: list[str]
+    full: list[str]
+
+    def command(self, build: str, small: bool = False) -> list[str] | None:
+        """None if the compiler does not take the language, or fails on the program."""
+        stem, *call = self.name.split(":")
+        source, (compiler, *flags) = next(SOURCES.glob(f"{stem}.*")), build.split()
+        arguments = [*(self.small if small else self.full), *call]
+        if source.suffix == ".py":
+            return ["/usr/bin/python3", str(source), *arguments]
+        driver = COMPILERS[source.suffix].get(compiler)
+        output = BUILT / (stem + re.sub(r"\W+", "-", f" {build}")[:60])
+        if driver is None:
+            return None
+        line = [driver, "-s", "-o", str(output), str(source), *flags, *(BLAS_LINK if call else []), "-lm"]
+        return None if subprocess.run(line, capture_output=True, cwd=BUILT).returncode else [str(output), *arguments]
+
+
+def programs(group: str, only: str) -> list[Program]:
+    lines = (line.split() for line in (ROOT / "benches/programs.txt").read_text().splitlines() if line[0] != "#")
+    every = (Program(n, g.split(","), t.split("/"), s.split(","), f.split(",")) for n, g, t, s, f in lines)
+    return [program for program in every if group in program.groups and re.search(only, program.name)]
+
+
+def timed(command: list[str], environment: dict[str, str]) -> tuple[float, bytes]:
+    started = time.perf_counter()
+    settings = os.environ | REFERENCE_BLAS | environment
+    done = subprocess.run(
+        command, env=settings, cwd=BUILT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False
+    )
+    return time.perf_counter() - started, done.stdout + bytes([done.returncode % 256])
+
+
+@dataclass
+class Result:
+    alone: float
+    ratios: dict[str, list[float]]
+
+    def median(self, name: str) -> float | None:
+        return statistics.median(self.ratios[name]) if self.ratios.get(name) else None
+
+    def cell(self, name: str, digits: int = 1) -> str:
+        values = self.ratios.get(name)
+        if not values:
+            return "–"
+        spread = f" ({min(values):.{digits}f}–{max(values):.{digits}f})" if len(values) > 1 else ""
+        return f"{statistics.median(values):.{digits}f}{spread}"
+
+
+def measure(command: list[str], runs: int, peers: dict[str, list[str] | None]) -> Result:
+    """A peer whose output differs is left out. OpenBLAS is known to differ in the last bits."""
+    times: list[float] = []
+    ratios: dict[str, list[float]] = {}
+    for _ in range(runs):
+        with tempfile.TemporaryDirectory() as cache:
+            alone, expected = timed(command, {})
+            times.append(alone)
+            for name in ["first", "second"]:
+                seconds, output = timed([*OUTBOARD, "--", *command], {"OUTBOARD_CACHE_DIR": cache})
+                if output != expected:
+                    sys.exit(f"{command}: the {name} run's output differs")
+                ratios.setdefault(name, []).append(alone / seconds)
+        for name, peer in peers.items():
+            seconds, output = timed(peer, OPENBLAS if name == "OpenBLAS" else {}) if peer else (0, b"")
+            if peer and (output == expected or name == "OpenBLAS"):
+                ratios.setdefault(name, []).append(alone / seconds)
+    return Result(statistics.median(times), ratios)

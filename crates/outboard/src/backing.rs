@@ -1,0 +1,138 @@
+//! What stands behind the agents of one run: their shared memory, and the worker once one of them has something to say.
+
+use crate::Failure;
+use crate::ledger::{Account, Line};
+use crate::options::{self, Mode, Options, WorkerSettings};
+use crate::report::Report;
+use outboard_runtime::session::Session;
+use outboard_runtime::supervise::memory_file;
+use std::collections::BTreeMap;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+/// How long the worker may take over its last words.
+const FAREWELL: Duration = Duration::from_millis(500);
+
+pub struct Backing {
+    pub session: Arc<Session>,
+    settings: WorkerSettings,
+    /// Gives the worker, if one was needed.
+    keeper: Option<JoinHandle<Result<Option<Worker>, String>>>,
+}
+
+struct Worker {
+    child: Child,
+    ledger: String,
+    _ledger_file: std::fs::File,
+}
+
+impl Backing {
+    /// A bad setting is the user's to mend. The inner error is no reason not to run the program.
+    pub fn new(options: &Options, mode: &Mode) -> Result<Result<Backing, String>, Failure> {
+        let least_work = options::least_work()?;
+        options::vectors()?;
+        let prepare = |session: Session| {
+            let header = session.header();
+            let allowed = || std::thread::available_parallelism().map_or(1, usize::from);
+            header.threads.store(options.threads.map_or_else(allowed, usize::from), Relaxed);
+            header.exact_threads.store(options.threads.is_some(), Relaxed);
+            header.verify.store(options.verify, Relaxed);
+            header.patient.store(options::is_patient(), Relaxed);
+            header.least_work.store(least_work, Relaxed);
+            let settings = WorkerSettings {
+                session: session.address(),
+                mode: mode.clone(),
+                exclude: options.exclude.clone(),
+                use_cache: !options.no_cache,
+            };
+            Backing { session: Arc::new(session), settings, keeper: None }
+        };
+        Ok(Session::create().map(prepare).map_err(|why| format!("there is no shared memory: {why}")))
+    }
+
+    /// Starts a thread, so signals must be set up first.
+    pub fn serve(&mut self) {
+        let (session, settings) = (self.session.clone(), self.settings.clone());
+        self.keeper =
+            std::thread::Builder::new().stack_size(256 << 10).spawn(move || keep_worker(&session, &settings)).ok();
+    }
+
+    /// Unless `thorough`, the worker is ended at once, and the report may lack regions.
+    pub fn finish(self, thorough: bool, elapsed: Duration, mut problems: Vec<String>) -> Report {
+        let header = self.session.header();
+        header.closed.store(true, Relaxed);
+        header.ring();
+        let accounts = match self.keeper.and_then(|keeper| keeper.join().ok()) {
+            Some(Ok(Some(worker))) => worker.dismiss(thorough, &mut problems),
+            Some(Err(why)) => {
+                problems.push(format!("the program ran unaided: the worker could not start: {why}"));
+                Vec::new()
+            }
+            _ => Vec::new(),
+        };
+        Report::new(elapsed.as_secs_f64(), &accounts, Some(header), problems)
+    }
+}
+
+fn keep_worker(session: &Session, settings: &WorkerSettings) -> Result<Option<Worker>, String> {
+    let header = session.header();
+    while header.rings_so_far() == 0 {
+        header.listen(0, Duration::from_secs(3600));
+    }
+    if header.closed.load(Relaxed) {
+        return Ok(None);
+    }
+    let executable =
+        std::env::var_os("OUTBOARD_WORKER").unwrap_or_else(|| format!("/proc/{}/exe", std::process::id()).into());
+    let start = || {
+        let (file, ledger) = memory_file(c"outboard-ledger")?;
+        let mut command = Command::new(&executable);
+        command.arg0("outboard").arg("worker").arg(serde_json::to_string(settings)?).env_remove("LD_PRELOAD");
+        // It ends when its input closes, so also when the launcher is killed. The terminal's signals are not for it.
+        command.stdin(Stdio::piped()).stdout(file.try_clone()?).stderr(Stdio::null()).process_group(0);
+        Ok(Worker { child: command.spawn()?, ledger, _ledger_file: file })
+    };
+    start().map(Some).map_err(|why: std::io::Error| {
+        header.closed.store(true, Relaxed);
+        format!("{}: {why}", executable.to_string_lossy())
+    })
+}
+
+impl Worker {
+    fn lines(&self) -> Vec<Line> {
+        std::fs::read(&self.ledger)
+            .unwrap_or_default()
+            .split(|byte| *byte == b'\n')
+            .filter_map(|line| serde_json::from_slice(line).ok())
+            .collect()
+    }
+
+    fn dismiss(mut self, thorough: bool, problems: &mut Vec<String>) -> Vec<Account> {
+        let deadline = Instant::now() + if thorough { FAREWELL } else { Duration::ZERO };
+        let ended = loop {
+            match self.child.try_wait() {
+                Ok(None) if Instant::now() < deadline => std::thread::sleep(Duration::from_micros(200)),
+                ended => break ended.ok().flatten(),
+            }
+        };
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+        let (mut accounts, mut finished) = (BTreeMap::new(), false);
+        for line in if thorough { self.lines() } else { Vec::new() } {
+            match line {
+                Line::Process(number, account) => drop(accounts.insert(number, account)),
+                Line::Problem(problem) if !problems.contains(&problem) => problems.push(problem),
+                Line::Problem(_) => {}
+                Line::Finished => finished = true,
+            }
+        }
+        if !finished {
+            let fate = ended.map_or("stopped answering".into(), |status| format!("ended early ({status})"));
+            problems.push(format!("the worker {fate}; loops that had no kernel by then ran unaided"));
+        }
+        accounts.into_values().collect()
+    }
+}
