@@ -81,14 +81,14 @@ def situations(options: argparse.Namespace) -> Rows:
 
 
 def reference(options: argparse.Namespace) -> Rows:
-    """Every nest is taken, however small. Lines that give times are left out of the comparison."""
+    """Small nests are taken too. Lines that give times are left out of the comparison."""
     yield ["Test programs", "Runs", "Kernel launches", "Output"]
     blas = [(f"xblat{level}{p}", f"{p}blat{level}.in" if level > 1 else "") for p in "sdcz" for level in [1, 2, 3]]
     linear = [(f"xlintst{p}", f"{p}test.in") for p in ["s", "d", "c", "z", "ds", "zc"]]
     linear += [(f"xlintstrf{p}", f"{p}test_rfp.in") for p in "sdcz"]
     eigen = [(f"xeigtst{p}", f"{name}.in") for p in "sdcz" for name in SHARED_INPUTS + [p + own for own in OWN_INPUTS]]
     with tempfile.TemporaryDirectory() as cache:
-        settings = REFERENCE_BLAS | {"OUTBOARD_CACHE_DIR": cache, "OUTBOARD_LEAST_WORK": "0"}
+        settings = REFERENCE_BLAS | {"OUTBOARD_CACHE_DIR": cache, "OUTBOARD_LEAST_WORK": "100"}
         for title, folder, runs in [
             ("BLAS", "blas", blas),
             ("LAPACK, linear", "lapack", linear),

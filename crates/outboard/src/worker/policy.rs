@@ -19,6 +19,8 @@ use std::time::{Duration, SystemTime};
 
 /// Heat, in samples, from which a loop is compiled.
 const HOT: u64 = 3;
+/// Tests that lower the least work below this want every nest, and one sample is then enough.
+const EAGER_WORK: u64 = 1000;
 /// Under a loop that has a kernel, the last iteration always runs unaided. It takes more heat to go inwards there.
 const STILL_HOT: u64 = 16;
 /// How many ticks an outer loop has to come round, before the next one in is tried.
@@ -142,7 +144,7 @@ pub fn drop_slower(shop: &mut Workshop, region: &mut Region) {
 
 /// The loop to compile now, if any. Asks for the snapshots that it will need next.
 pub fn choose(shop: &mut Workshop, process: &mut Process) -> Option<u64> {
-    let least_heat = if shop.session.header().least_work.load(Relaxed) == 0 { 1 } else { HOT };
+    let least_heat = if shop.session.header().least_work.load(Relaxed) < EAGER_WORK { 1 } else { HOT };
     let mut hot: Vec<(u64, Vec<u64>, usize)> = Vec::new();
     for spot in process
         .spots
