@@ -3,6 +3,7 @@
 import argparse
 import shutil
 
+import calls
 import harmless
 import loops
 from harness import BUILT, DOCS, Section
@@ -15,6 +16,7 @@ SECTIONS: dict[str, Section] = {
         loops.builds,
         loops.coverage,
         loops.readiness,
+        calls.opencv,
         harmless.everyday,
         harmless.situations,
         harmless.reference,

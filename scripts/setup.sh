@@ -8,10 +8,11 @@ packages=(gcc libc6-dev libisl-dev libllvm19)
 if [[ $purpose != build ]]; then
     packages+=(g++ gfortran clang-19 libblas3 liblapack3 libgsl-dev python3-numpy python3-scipy)
     packages+=(libblas-test liblapack-test gcc-multilib golang-go)
+    packages+=(libopencv-videoio-dev python3-opencv)
     # The everyday programs of benches/everyday.txt.
     packages+=(bc bzip2 default-jdk-headless diffutils gawk git jq lua5.4 make nodejs openssl perl ruby sqlite3 xz-utils zsh zstd)
 fi
-[[ $purpose == test ]] && packages+=(shellcheck python3-venv)
+[[ $purpose == test ]] && packages+=(shellcheck python3-venv graphviz libosmesa6-dev libglu1-mesa-dev)
 [[ $purpose == bench ]] && packages+=(libomp-19-dev libopenblas0-pthread time)
 
 if ! command -v dpkg-query >/dev/null; then

@@ -40,7 +40,7 @@ pub fn is_alone() -> bool {
 
 /// Whether the original code is wanted back.
 pub fn is_leaving() -> bool {
-    LEAVING.load(Relaxed) || crate::settings().is_some_and(|settings| settings.detach.load(Relaxed))
+    LEAVING.load(SeqCst) || crate::settings().is_some_and(|settings| settings.detach.load(SeqCst))
 }
 
 pub fn start() {
@@ -98,8 +98,8 @@ fn watch() {
 }
 
 fn leave() {
-    LEAVING.store(true, Relaxed);
-    while service::try_with(service::Service::restore_code).is_none() {
+    LEAVING.store(true, SeqCst);
+    while service::try_with(service::Service::restore_code) != Some(true) {
         std::thread::sleep(Duration::from_millis(1));
     }
     crate::launch::dismiss_team();

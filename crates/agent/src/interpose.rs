@@ -1,5 +1,6 @@
 //! The few C library functions that the agent wraps. `dlopen` is not one: it depends on who calls it.
 
+use crate::endings;
 use crate::memory::without_signals;
 use crate::sampler::{self, SIGNAL, THREADS};
 use libc::{pthread_attr_t, pthread_t, sigaction as Action, sigset_t};
@@ -16,7 +17,7 @@ static SAMPLING: AtomicBool = AtomicBool::new(false);
 /// Not null where the program believes that the thread blocks the sampling signal.
 static BLOCKED_KEY: AtomicU32 = AtomicU32::new(0);
 
-fn look_up(handle: *mut c_void, name: &CStr) -> usize {
+pub fn look_up(handle: *mut c_void, name: &CStr) -> usize {
     // SAFETY: the handle is one of the two that need no library, and the name is a C string.
     unsafe { libc::dlsym(handle, name.as_ptr()) as usize }
 }
@@ -146,7 +147,14 @@ unsafe extern "C" fn sigaction(signal: i32, new: *const Action, old: *mut Action
     unsafe {
         HANDLERS_UNMASKED.fetch_or(new.as_ref().is_some_and(|new| new.sa_flags & libc::SA_NODEFER != 0), Relaxed);
         if signal != SIGNAL || !SAMPLING.load(Relaxed) {
-            return real_sigaction()(signal, new, old);
+            let result = real_sigaction()(signal, new, old);
+            if let Some(old) =
+                old.as_mut().filter(|old| result == 0 && endings::disguise(old.sa_sigaction) != old.sa_sigaction)
+            {
+                (old.sa_sigaction, old.sa_flags) = (libc::SIG_DFL, 0);
+            }
+            endings::guard(signal);
+            return result;
         }
         if let (Some(before), Some(old)) = (swap_program_action(new.as_ref().copied()), old.as_mut()) {
             *old = before;
@@ -159,7 +167,9 @@ fn set_handler(original: unsafe extern "C" fn(i32, usize) -> usize, signal: i32,
     // SAFETY: passes the caller's arguments on. An action of zeros is valid.
     unsafe {
         if signal != SIGNAL || !SAMPLING.load(Relaxed) {
-            return original(signal, handler);
+            let old = original(signal, handler);
+            endings::guard(signal);
+            return endings::disguise(old);
         }
         swap_program_action(Some(Action { sa_sigaction: handler, ..std::mem::zeroed() }))
             .map_or(libc::SIG_DFL, |old| old.sa_sigaction)
@@ -256,6 +266,7 @@ unsafe extern "C" fn pthread_create(
     argument: *mut c_void,
 ) -> i32 {
     THREADS.fetch_add(1, Relaxed);
+    sampler::note_start(start as usize);
     // SAFETY: passes the caller's arguments on. The parcel comes from the program's allocator, because a tick may
     // need the agent's at any moment.
     unsafe {

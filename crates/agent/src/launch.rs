@@ -36,6 +36,22 @@ pub fn team() -> &'static Team {
     })
 }
 
+/// Counts the calling thread as busy, and gives how many threads of the run are.
+pub fn busy_threads(settings: &Header) -> usize {
+    // SAFETY: has no arguments and cannot fail.
+    settings.launchers_with(unsafe { libc::gettid() } as u32)
+}
+
+/// The cores are shared with the run's other busy threads.
+pub fn threads_for(settings: &Header, work: u64) -> usize {
+    let threads = settings.threads.load(Relaxed);
+    if settings.exact_threads.load(Relaxed) {
+        return threads;
+    }
+    let threads = (threads / busy_threads(settings)).min((work / WORK_PER_THREAD) as usize);
+    if threads > 1 { threads.min(usable_cores()) } else { 1 }
+}
+
 /// In a forked child, whose helpers did not come along.
 pub fn forget_team() {
     TEAM.store(std::ptr::null_mut(), Release);
@@ -207,13 +223,7 @@ impl Variant {
 
     /// Gives the kernel's outcome, and the value of each array that is a carried cell.
     fn run(&self, settings: &Header, context: &Context, bound: &mut Bound, work: u64) -> Option<(Outcome, Vec<u64>)> {
-        let mut threads = settings.threads.load(Relaxed);
-        if !settings.exact_threads.load(Relaxed) {
-            // SAFETY: has no arguments and cannot fail.
-            let launchers = settings.launchers_with(unsafe { libc::gettid() } as u32);
-            threads = (threads / launchers).min((work / WORK_PER_THREAD) as usize);
-            threads = if threads > 1 { threads.min(usable_cores()) } else { 1 };
-        }
+        let threads = threads_for(settings, work);
         let mut cells = vec![0; self.guard.arrays.len()];
         let mut temp_bytes = 0usize;
         for (at, (array, binding)) in self.guard.arrays.iter().enumerate() {
@@ -251,15 +261,9 @@ impl Variant {
         };
         let outcome = if temp_bytes == 0 { launch(0) } else { team().with_scratch(temp_bytes, launch)? }?;
         let nanos = now() - started;
-        for (total, more) in [
-            (&self.nanos, nanos),
-            (&self.work, work),
-            (&self.counters.nanos, nanos),
-            (&self.counters.work, work),
-            (&self.counters.launches, 1),
-        ] {
-            total.fetch_add(more, Relaxed);
-        }
+        self.nanos.fetch_add(nanos, Relaxed);
+        self.work.fetch_add(work, Relaxed);
+        self.counters.count_launch(nanos, work);
         Some((outcome, cells))
     }
 

@@ -3,15 +3,18 @@
 //! Rules:
 //! - It never writes to the program's streams, keeps no descriptor, and starts no thread before a kernel needs one.
 //!   Only under `attach` does it keep one thread from the start.
-//! - It never waits for the worker, except under `OUTBOARD_PATIENT`, and then with a deadline.
-//! - It runs in the timer's signal handler or at a patched site, both with every signal blocked. It has its own
-//!   allocator and no thread-local storage, so it cannot re-enter itself or the program's `malloc`.
+//! - It never waits for the worker, except under `OUTBOARD_PATIENT` and at the start of a traced program, and then
+//!   with a deadline.
+//! - It runs in the timer's signal handler, at a patched site or in a hook, always with every signal blocked. It has its
+//!   own allocator, and only hooks use thread-local storage, so it cannot re-enter itself or the program's `malloc`.
 //! - It leaves `errno`, the floating-point state and every register as the original code would.
 //! - When anything fails, the original code runs.
 //! - It has no destructor.
 
 mod attached;
+mod calls;
 mod context;
+mod endings;
 mod entry;
 mod interpose;
 mod launch;
@@ -53,6 +56,7 @@ fn keeping_errno(work: impl FnOnce() -> Option<i32>) {
 extern "C" fn start() {
     keeping_errno(|| {
         interpose::find_originals();
+        endings::find_originals();
         // SAFETY: the name is a C string. The environment does not change while libraries are being initialised.
         let address = unsafe { libc::getenv(c"OUTBOARD_SESSION".as_ptr()).as_ref().map(|value| CStr::from_ptr(value)) };
         let given = attached::address();
@@ -64,6 +68,7 @@ extern "C" fn start() {
             attached::start();
         } else if sampler::install_handler() {
             sampler::start_thread();
+            settings()?.eager.load(std::sync::atomic::Ordering::Relaxed).then(service::start_eagerly);
         }
         None
     });

@@ -9,6 +9,14 @@ fn is_readable(page: usize) -> bool {
     page != 0 && unsafe { raw_signal_mask(-1, page as *const u64, std::ptr::null_mut()) } != -i64::from(libc::EFAULT)
 }
 
+/// Asks the kernel to add zero to the word, and to wake nobody.
+pub fn is_writable(address: usize) -> bool {
+    const ADD_ZERO: i32 = libc::FUTEX_OP_ADD << 28;
+    let (unused, operation) = (0u32, libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG);
+    // SAFETY: the kernel checks the pointer, and its addition is atomic and changes nothing.
+    unsafe { libc::syscall(libc::SYS_futex, &raw const unused, operation, 0, 0usize, address, ADD_ZERO) >= 0 }
+}
+
 /// `rt_sigprocmask`, without touching `errno` or passing through a wrapper.
 ///
 /// # Safety

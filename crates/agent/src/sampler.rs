@@ -14,6 +14,24 @@ static TIMER_KEY: AtomicU32 = AtomicU32::new(0);
 /// The program's own threads, as far as the wrapper of `pthread_create` has seen them.
 pub static THREADS: AtomicUsize = AtomicUsize::new(1);
 
+/// The functions that threads have started in. A last entry that is not zero means that there were more.
+static STARTS: [AtomicUsize; 32] = [const { AtomicUsize::new(0) }; 32];
+
+pub fn note_start(function: usize) {
+    let _ = STARTS
+        .iter()
+        .find(|slot| slot.compare_exchange(0, function, Relaxed, Relaxed).err().is_none_or(|known| known == function));
+}
+
+/// Whether every thread but the first began in one of these ranges of code.
+pub fn all_threads_started_in(ranges: &[(u64, u64)]) -> bool {
+    let is_inside = |start: u64| start == 0 || ranges.iter().any(|range| (range.0..range.1).contains(&start));
+    // SAFETY: these have no arguments and cannot fail.
+    let is_first = unsafe { libc::gettid() == libc::getpid() };
+    let is_complete = !attached::is_attached() && STARTS[STARTS.len() - 1].load(Relaxed) == 0;
+    is_first && is_complete && STARTS.iter().all(|start| is_inside(start.load(Relaxed) as u64))
+}
+
 /// Whether the caller is the program's only thread.
 pub fn is_alone() -> bool {
     if attached::is_attached() { attached::is_alone() } else { THREADS.load(Relaxed) == 1 }

@@ -2,7 +2,7 @@
 
 use crate::sampler::{self, THREADS};
 use crate::site::Patched;
-use crate::{SESSION, attached, memory};
+use crate::{SESSION, attached, calls, memory};
 use outboard_link::{Plan, Sample, Site, ToAgent, ToWorker, decode, encode};
 use outboard_runtime::now;
 use outboard_runtime::session::Mailbox;
@@ -18,6 +18,8 @@ const TICKS_BEFORE_HELLO: u64 = 2;
 const EAGER_TICKS: u64 = 250;
 const BATCH: usize = 4;
 const MAX_SITES: usize = 512;
+const RECORD_TRIES: usize = 100;
+const EAGER_NANOS: u64 = 2_000_000_000;
 const PATIENCE_NANOS: u64 = 30_000_000_000;
 
 #[derive(Default)]
@@ -26,6 +28,7 @@ pub struct Service {
     ticks: u64,
     samples: Vec<Sample>,
     sites: Vec<&'static Patched>,
+    slots: calls::Slots,
 }
 
 static SERVICE: Mutex<Option<Service>> = Mutex::new(None);
@@ -42,6 +45,7 @@ static HELD: HeldOverFork = HeldOverFork(std::cell::UnsafeCell::new(None));
 
 pub fn start() {
     extern "C" fn before_fork() {
+        crate::endings::finish_writing();
         let guard = SERVICE.lock().ok();
         // SAFETY: this thread holds the lock.
         unsafe { *HELD.0.get() = guard };
@@ -95,11 +99,22 @@ pub fn try_with<T>(work: impl FnOnce(&mut Service) -> T) -> Option<T> {
     })
 }
 
+/// Tells the worker of a call. It waits out another thread's tick, since a lost record would break up the frame loop.
+pub fn record(message: &ToWorker) -> bool {
+    let serve = |service: &mut Service| {
+        service.send(message);
+        service.listen();
+        service.slots.patch_bound();
+    };
+    (0..RECORD_TRIES).any(|_| try_with(serve).is_some() || (std::thread::sleep(Duration::from_micros(100)), false).1)
+}
+
 /// The calling thread was interrupted at `address`. `is_plain` says that this was in no signal handler.
 pub fn tick(address: usize, stack: usize, is_plain: bool, weight: u32) {
     try_with(|service| {
         if attached::is_leaving() {
-            return service.restore_code();
+            service.restore_code();
+            return;
         }
         service.ticks += 1;
         let open = crate::settings().is_some_and(|settings| !settings.closed.load(Relaxed));
@@ -110,21 +125,38 @@ pub fn tick(address: usize, stack: usize, is_plain: bool, weight: u32) {
             service.samples.push(Sample { address: address as u64, stack, weight });
         }
         if open && service.ticks == TICKS_BEFORE_HELLO {
-            service.mailbox = SESSION.get().and_then(|session| session.claim_mailbox());
-            service.send_maps();
+            service.say_hello();
         }
         if service.mailbox.is_some() && service.samples.len() >= if service.ticks < EAGER_TICKS { 1 } else { BATCH } {
             let samples = std::mem::take(&mut service.samples);
             service.send(&ToWorker::Samples(samples));
         }
         service.listen();
+        calls::tick(service.ticks, &mut service.slots);
         for patched in service.sites.clone() {
             patched.on_tick(service, address, is_plain);
         }
     });
 }
 
+/// Has the libraries hooked before the program makes its first call.
+pub fn start_eagerly() {
+    memory::without_signals(|| {
+        try_with(|service| {
+            service.say_hello();
+            service.listen_until(now() + EAGER_NANOS);
+        })
+    });
+}
+
 impl Service {
+    fn say_hello(&mut self) {
+        if self.mailbox.is_none() {
+            self.mailbox = SESSION.get().and_then(|session| session.claim_mailbox());
+            self.send_maps();
+        }
+    }
+
     pub fn send(&self, message: &ToWorker) {
         if let (Some(mailbox), Some(settings)) = (&self.mailbox, crate::settings())
             && mailbox.to_worker.send(&encode(message))
@@ -133,8 +165,10 @@ impl Service {
         }
     }
 
-    pub fn restore_code(&mut self) {
+    /// False if it must be tried again.
+    pub fn restore_code(&mut self) -> bool {
         std::mem::take(&mut self.sites).into_iter().for_each(|patched| patched.set_armed(self, false));
+        calls::unhook(&mut self.slots)
     }
 
     /// Whether the code that the site's kernels stand for is still there.
@@ -168,16 +202,19 @@ impl Service {
     }
 
     pub fn listen(&mut self) {
-        let deadline = now() + PATIENCE_NANOS;
+        self.listen_until(if crate::settings().is_some_and(|settings| settings.patient.load(Relaxed)) {
+            now() + PATIENCE_NANOS
+        } else {
+            0
+        });
+    }
+
+    fn listen_until(&mut self, deadline: u64) {
         while let Some((mailbox, settings)) = self.mailbox.as_ref().zip(crate::settings()) {
             let expects_more = !mailbox.to_worker.is_empty() || mailbox.busy.load(SeqCst);
             match mailbox.to_agent.receive() {
                 Some(bytes) => decode(&bytes).into_iter().for_each(|message| self.obey(message)),
-                None if expects_more
-                    && settings.patient.load(Relaxed)
-                    && !settings.closed.load(Relaxed)
-                    && now() < deadline =>
-                {
+                None if expects_more && !settings.closed.load(Relaxed) && now() < deadline => {
                     settings.listen(settings.rings_so_far(), Duration::from_micros(200));
                 }
                 None => return,
@@ -188,6 +225,9 @@ impl Service {
     fn obey(&mut self, message: ToAgent) {
         match message {
             ToAgent::SendMaps => self.send_maps(),
+            ToAgent::Calls(order) => {
+                calls::obey(order, &mut self.slots).iter().for_each(|complaint| self.send(complaint))
+            }
             ToAgent::Read { address, len } => {
                 self.send(&ToWorker::Memory { address, bytes: memory::copy(address as usize, len.min(1 << 16)) })
             }

@@ -152,10 +152,14 @@ impl Function {
     }
 
     pub fn shuffle(&mut self, value: &Value, order: impl Iterator<Item = usize>) -> Value {
+        self.pick(value, &Value { ty: value.ty, name: "poison".into() }, order)
+    }
+
+    /// Lanes of two vectors, which are numbered one after the other.
+    pub fn pick(&mut self, first: &Value, second: &Value, order: impl Iterator<Item = usize>) -> Value {
         let order: Vec<String> = order.map(|lane| format!("i32 {lane}")).collect();
-        let text =
-            format!("shufflevector {value}, {} poison, <{} x i32> <{}>", value.ty, order.len(), order.join(", "));
-        self.value(Ty { lanes: order.len(), ..value.ty }, text)
+        let text = format!("shufflevector {first}, {second}, <{} x i32> <{}>", order.len(), order.join(", "));
+        self.value(Ty { lanes: order.len(), ..first.ty }, text)
     }
 
     pub fn select(&mut self, truth: &Value, yes: &Value, no: &Value) -> Value {

@@ -151,6 +151,14 @@ impl Layout {
                 let forwards = self.load_from(f, &lowest, group.width, volatile);
                 f.shuffle(&forwards, (0..group.width).rev())
             }
+            // Two loads cover the lanes and what lies between them, and no more.
+            (Some(step @ 2..=4), None) => {
+                let (step, span) = (step as usize, (group.width - 1) * step as usize + 1);
+                let half = 1 << span.ilog2();
+                let upper = self.offset(f, &address, &(span - half).to_string());
+                let [low, high] = [&address, &upper].map(|start| self.load_from(f, start, half, volatile));
+                f.pick(&low, &high, (0..span).step_by(step).map(|at| if at < half { at } else { at + 2 * half - span }))
+            }
             _ => {
                 let addresses = self.lane_addresses(f, access, group);
                 let lanes: Vec<Value> =

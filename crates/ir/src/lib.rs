@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod check;
+mod edit;
 mod index;
 mod interpret;
 mod kernel;

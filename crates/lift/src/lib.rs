@@ -14,6 +14,7 @@ mod prove;
 mod recover;
 mod x86;
 
+pub use code::gap::gap_after;
 pub use code::module::{Callee, Module};
 pub use code::nest::{Nest, nests_of};
 

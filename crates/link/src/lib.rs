@@ -7,13 +7,20 @@
 #![forbid(unsafe_code)]
 
 mod binary;
+mod call;
 mod footprint;
+pub mod gap;
 mod guard;
+pub mod hook;
 mod message;
 mod work;
 
 pub use binary::{Binary, Slot};
+pub use call::{
+    Argument, Buffer, Call, Image, MAX_MARGIN, MAX_VALUES_BYTES, Numbering, Parameter, Record, Role, Values,
+};
 pub use footprint::Footprint;
+pub use gap::Gap;
 pub use guard::{Admitted, Binding, Bound, Cell, Guard, Input, Machine, Refusal, Source, Step, Table, vars};
 pub use message::{Plan, Sample, Site, Snapshot, TICK_NANOS, ToAgent, ToWorker, decode, encode, registers};
 pub use work::Work;

@@ -1,6 +1,7 @@
 //! What the agent and the worker tell each other.
 
-use crate::{Binary, Guard, Machine, Refusal};
+use crate::hook::Order;
+use crate::{Binary, Guard, Machine, Record, Refusal};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -101,6 +102,12 @@ pub enum ToWorker {
         address: u64,
         bytes: Vec<u8>,
     },
+    Called(Record),
+    /// A chain or pipeline is no longer used. It is named by its counters.
+    Dropped {
+        counters: usize,
+        reason: String,
+    },
     /// The site is left alone from now on.
     GaveUp {
         site: u64,
@@ -115,6 +122,7 @@ pub enum ToWorker {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToAgent {
     SendMaps,
+    Calls(Order),
     Read {
         address: u64,
         len: usize,

@@ -1,13 +1,16 @@
 //! What stands behind the agents of one run: their shared memory, and the worker once one of them has something to say.
 
 use crate::Failure;
+use crate::choices::Choices;
 use crate::ledger::{Account, Line};
 use crate::options::{self, Mode, Options, WorkerSettings};
 use crate::report::Report;
 use outboard_runtime::session::Session;
 use outboard_runtime::supervise::memory_file;
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,10 +19,13 @@ use std::time::{Duration, Instant};
 
 /// How long the worker may take over its last words.
 const FAREWELL: Duration = Duration::from_millis(500);
+/// A trace is worth waiting for.
+const TRACE_FAREWELL: Duration = Duration::from_secs(10);
 
 pub struct Backing {
     pub session: Arc<Session>,
     settings: WorkerSettings,
+    _choices: std::fs::File,
     /// Gives the worker, if one was needed.
     keeper: Option<JoinHandle<Result<Option<Worker>, String>>>,
 }
@@ -32,26 +38,32 @@ struct Worker {
 
 impl Backing {
     /// A bad setting is the user's to mend. The inner error is no reason not to run the program.
-    pub fn new(options: &Options, mode: &Mode) -> Result<Result<Backing, String>, Failure> {
+    pub fn new(options: &Options, mode: &Mode, executable: &Path) -> Result<Result<Backing, String>, Failure> {
         let least_work = options::least_work()?;
         options::vectors()?;
-        let prepare = |session: Session| {
+        let choices = Choices::load(options, executable)?;
+        let prepare = || {
+            let (session, (mut file, path)) = (Session::create()?, memory_file(c"outboard-choices")?);
+            file.write_all(&serde_json::to_vec(&choices)?)?;
             let header = session.header();
             let allowed = || std::thread::available_parallelism().map_or(1, usize::from);
             header.threads.store(options.threads.map_or_else(allowed, usize::from), Relaxed);
             header.exact_threads.store(options.threads.is_some(), Relaxed);
             header.verify.store(options.verify, Relaxed);
             header.patient.store(options::is_patient(), Relaxed);
+            header.traces.store(*mode != Mode::Accelerate, Relaxed);
+            header.eager.store(*mode != Mode::Accelerate || choices.flow.is_some() || options::is_patient(), Relaxed);
             header.least_work.store(least_work, Relaxed);
             let settings = WorkerSettings {
                 session: session.address(),
                 mode: mode.clone(),
                 exclude: options.exclude.clone(),
                 use_cache: !options.no_cache,
+                choices: path,
             };
-            Backing { session: Arc::new(session), settings, keeper: None }
+            Ok(Backing { session: Arc::new(session), settings, keeper: None, _choices: file })
         };
-        Ok(Session::create().map(prepare).map_err(|why| format!("there is no shared memory: {why}")))
+        Ok(prepare().map_err(|why: std::io::Error| format!("there is no shared memory: {why}")))
     }
 
     /// Starts a thread, so signals must be set up first.
@@ -67,7 +79,10 @@ impl Backing {
         header.closed.store(true, Relaxed);
         header.ring();
         let accounts = match self.keeper.and_then(|keeper| keeper.join().ok()) {
-            Some(Ok(Some(worker))) => worker.dismiss(thorough, &mut problems),
+            Some(Ok(Some(worker))) => {
+                let patience = if self.settings.mode == Mode::Accelerate { FAREWELL } else { TRACE_FAREWELL };
+                worker.dismiss(thorough.then_some(patience), &mut problems)
+            }
             Some(Err(why)) => {
                 problems.push(format!("the program ran unaided: the worker could not start: {why}"));
                 Vec::new()
@@ -111,8 +126,8 @@ impl Worker {
             .collect()
     }
 
-    fn dismiss(mut self, thorough: bool, problems: &mut Vec<String>) -> Vec<Account> {
-        let deadline = Instant::now() + if thorough { FAREWELL } else { Duration::ZERO };
+    fn dismiss(mut self, patience: Option<Duration>, problems: &mut Vec<String>) -> Vec<Account> {
+        let deadline = Instant::now() + patience.unwrap_or_default();
         let ended = loop {
             match self.child.try_wait() {
                 Ok(None) if Instant::now() < deadline => std::thread::sleep(Duration::from_micros(200)),
@@ -121,7 +136,7 @@ impl Worker {
         };
         let _ = self.child.kill().and_then(|()| self.child.wait());
         let (mut accounts, mut finished) = (BTreeMap::new(), false);
-        for line in if thorough { self.lines() } else { Vec::new() } {
+        for line in if patience.is_some() { self.lines() } else { Vec::new() } {
             match line {
                 Line::Process(number, account) => drop(accounts.insert(number, account)),
                 Line::Problem(problem) if !problems.contains(&problem) => problems.push(problem),

@@ -4,7 +4,8 @@
 //! with a key for the module, the processor and this build. Its checksum covers that name and the module's contents.
 
 use crate::Failure;
-use outboard_link::{Plan, decode, encode};
+use outboard_ir::Array;
+use outboard_link::{Binary, Plan, decode, encode};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
@@ -17,7 +18,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 const MAX_BYTES: u64 = 128 << 20;
 const MAX_FILES: usize = 4000;
 /// The endings of the files that Outboard makes. It touches no others.
-const ENDINGS: [&str; 3] = ["entry", "agent", "partial"];
+const ENDINGS: [&str; 4] = ["entry", "agent", "partial", "flow"];
 
 #[derive(Serialize, Deserialize)]
 pub enum Finding {
@@ -29,6 +30,8 @@ pub enum Finding {
     Declined(String, SystemTime),
     /// It was being worked on, perhaps as the program ended.
     Hot,
+    /// The kernel for some library calls, and its arrays. Its key is a hash of its text.
+    Chain(Vec<Array>, Binary),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -132,6 +135,17 @@ impl Cache {
         }
     }
 
+    pub fn chain(&self, key: u64) -> Option<(Vec<Array>, Binary)> {
+        self.entries(key).into_iter().find_map(|entry| {
+            if let Finding::Chain(arrays, binary) = entry.finding { Some((arrays, binary)) } else { None }
+        })
+    }
+
+    pub fn store_chain(&mut self, key: u64, place: &str, arrays: &[Array], binary: &Binary) {
+        let finding = Finding::Chain(arrays.to_vec(), binary.clone());
+        self.store(key, 0, &Entry { contents: 0, header: 0, parent: None, place: place.into(), finding });
+    }
+
     fn trim(&self) {
         let described =
             own_files(&self.folder).into_iter().filter_map(|path| Some((fs::symlink_metadata(&path).ok()?, path)));
@@ -157,7 +171,7 @@ pub fn list() -> Result<ExitCode, Failure> {
     for path in own_files(&folder) {
         let len = fs::symlink_metadata(&path).map_or(0, |about| about.len());
         bytes += len;
-        if let Some(Entry { place, finding: Finding::Kernel { .. }, .. }) = read(&path) {
+        if let Some(Entry { place, finding: Finding::Kernel { .. } | Finding::Chain(..), .. }) = read(&path) {
             rows.push(format!("{:>5} KiB  {}\n", len.div_ceil(1024), place.escape_debug()));
         }
     }

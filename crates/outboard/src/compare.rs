@@ -56,6 +56,7 @@ pub fn compare(Invocation { options, command }: &Invocation) -> Result<ExitCode,
     let program = Program::find(command)?;
     let destination = options.report.as_deref().map(Destination::open).transpose()?;
     let no_room = |why: io::Error| format!("cannot keep the program's input and output in temporary files: {why}");
+    crate::choices::Choices::load(options, program.path())?;
     let mut input = saved_input().map_err(no_room)?;
     let (command, plain) = captured(&program, &mut input).map_err(no_room)?;
     let started = Instant::now();

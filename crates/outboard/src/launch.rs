@@ -9,7 +9,6 @@ use crate::report::Report;
 use outboard_runtime::session;
 use outboard_runtime::supervise::Supervised;
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::Instant;
 
@@ -20,17 +19,9 @@ pub struct Run {
     problems: Vec<String>,
 }
 
-pub fn trace_mode(output: Option<PathBuf>) -> Result<Mode, Failure> {
-    let create = |path: PathBuf| match std::fs::write(&path, outboard_ir::TEXT_HEADER) {
-        Ok(()) => Ok(OsString::from(path)),
-        Err(why) => Err(format!("cannot write {}: {why}", path.display())),
-    };
-    Ok(Mode::Trace(output.map(create).transpose()?))
-}
-
 impl Run {
     pub fn start(program: &Program, mut command: Command, options: &Options, mode: &Mode) -> Result<Run, Failure> {
-        let (backing, obstacle) = (Backing::new(options, mode)?, program.obstacle());
+        let (backing, obstacle) = (Backing::new(options, mode, program.path())?, program.obstacle());
         let unaided = |why: &str| format!("the program ran unaided: {why}");
         let mut problems: Vec<String> = obstacle.iter().map(|(why, _)| unaided(why)).collect();
         let aid = obstacle.is_none_or(|(_, children_may)| children_may).then(|| Ok((backing?, AgentFile::provide()?)));

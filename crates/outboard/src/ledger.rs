@@ -18,13 +18,20 @@ pub struct Account {
     /// Samples of the original code, wherever they fell.
     pub ticks: u64,
     pub items: Vec<Item>,
+    /// Under `trace`, once the process has ended.
+    pub flow: Option<outboard_flow::Flow>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Item {
     pub place: String,
     pub symbol: Option<String>,
     pub ticks: u64,
+    /// For library calls: the functions, and the time that was measured in them.
+    pub calls: Vec<String>,
+    pub nanos: u64,
+    /// What was done, where that was not to run a kernel.
+    pub method: Option<String>,
     /// Where the session counts its launches, if it was given a kernel.
     pub counters: Option<usize>,
     /// Why it has no kernel, or why its kernel was not used.

@@ -11,6 +11,7 @@ mod agent_file;
 mod attach;
 mod backing;
 mod cache;
+mod choices;
 mod compare;
 mod doctor;
 mod launch;
@@ -19,10 +20,11 @@ mod options;
 mod program;
 mod report;
 mod summary;
+mod trace;
 mod worker;
 
 use clap::Parser;
-use options::{CacheAction, Cli, Command, Invocation, Mode};
+use options::{CacheAction, Cli, Command, Invocation, Mode, Options};
 use outboard_runtime::supervise::exit_like;
 use report::{Destination, Report};
 use std::io::{IsTerminal, Write};
@@ -49,26 +51,26 @@ fn complain(message: &str) {
     let _ = writeln!(std::io::stderr(), "outboard: {message}");
 }
 
-fn run(Invocation { options, command }: &Invocation, mode: Mode) -> Result<ExitCode, Failure> {
-    let program = program::Program::find(command)?;
-    let summarise = !options.quiet && (options.summary || mode != Mode::Accelerate || std::io::stderr().is_terminal());
+fn run(Invocation { options, command }: &Invocation) -> Result<ExitCode, Failure> {
+    let (program, mode) = (program::Program::find(command)?, Mode::Accelerate);
+    let summarise = !options.quiet && (options.summary || std::io::stderr().is_terminal());
     let destination = options.report.as_deref().map(Destination::open).transpose()?;
     let wants_report = summarise || destination.is_some() || options.verify;
     let (status, report) = launch::Run::start(&program, program.command(), options, &mode)?.finish(wants_report);
     drop(program);
-    publish(&report, destination, summarise.then_some(&mode));
+    publish(&report, options, destination, summarise.then_some(&mode));
     exit_like(status)
 }
 
 /// Writes the report, the summary if there is a `mode` for it, and any difference that `--verify` found.
-fn publish(report: &Report, destination: Option<Destination>, mode: Option<&Mode>) {
+fn publish(report: &Report, options: &Options, destination: Option<Destination>, mode: Option<&Mode>) {
     if let Some(Err(why)) = destination.map(|destination| destination.write(report)) {
         complain(&why);
     }
     if let Some(mode) = mode {
         let _ = std::io::stderr().write_all(summary::summary(report, mode).as_bytes());
     }
-    for region in report.regions.iter().filter(|region| region.mismatches > 0) {
+    for region in report.regions.iter().filter(|region| options.verify && region.mismatches > 0) {
         complain(&format!(
             "--verify: the kernel for {} gave another result than the original, which was kept",
             region.place
@@ -82,9 +84,10 @@ fn main() -> ExitCode {
         std::process::exit(if error.use_stderr() { 125 } else { 0 })
     });
     let result = match cli.command {
-        Command::Run(invocation) => run(&invocation, Mode::Accelerate),
+        Command::Run(invocation) => run(&invocation),
         Command::Attach { options, pid } => attach::attach(pid, &options),
-        Command::Trace { output, invocation } => launch::trace_mode(output).and_then(|mode| run(&invocation, mode)),
+        Command::Trace { output, data, invocation } => trace::trace(&invocation, output.as_deref(), data),
+        Command::Show { file, output } => trace::show(file, output.as_deref()),
         Command::Compare(invocation) => compare::compare(&invocation),
         Command::Doctor => Ok(doctor::doctor()),
         Command::Cache { action: CacheAction::List } => cache::list(),

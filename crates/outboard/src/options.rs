@@ -31,11 +31,22 @@ pub enum Command {
     Compare(Invocation),
     /// Run a program unchanged, and say how much it could gain
     Trace {
-        /// Write its hot loop nests to FILE as kernels
+        /// Write its library calls and hot loop nests to FILE as a flow
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
+        /// Also keep a sample of each call's inputs and outputs, in FILE.data
+        #[arg(long, requires = "output")]
+        data: bool,
         #[command(flatten)]
         invocation: Invocation,
+    },
+    /// Print or draw a flow
+    Show {
+        /// The flow [default: the last one that was traced]
+        file: Option<PathBuf>,
+        /// Draw it in FILE, whose name ends in .svg or .dot
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
     },
     /// Check what is usable on this machine
     Doctor,
@@ -66,6 +77,12 @@ pub struct Options {
     /// Leave alone a library (libblas.so.3), a function (dgemm_) or a region (app+0x1a20); may be repeated
     #[arg(long, value_name = "LIBRARY_OR_REGION", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub exclude: Vec<String>,
+    /// Follow the choices in a flow file from `outboard trace -o`
+    #[arg(long, value_name = "FILE")]
+    pub flow: Option<PathBuf>,
+    /// Add your own functions and kernels to the catalogue; may be repeated
+    #[arg(long, alias = "catalog", value_name = "FILE")]
+    pub catalogue: Vec<PathBuf>,
     /// Write the report to FILE as JSON
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
@@ -95,7 +112,7 @@ pub struct Invocation {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
     Accelerate,
-    /// Kernels are appended to the file.
+    /// With the folder for samples of pixels, if they are wanted.
     Trace(Option<OsString>),
 }
 
@@ -106,6 +123,8 @@ pub struct WorkerSettings {
     pub mode: Mode,
     pub exclude: Vec<String>,
     pub use_cache: bool,
+    /// Where the worker can read the [`crate::choices::Choices`], which may be too large for an argument.
+    pub choices: String,
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -36,6 +36,10 @@ impl Program {
         Ok(Program { path: searched.filter(|_| !has_folder).unwrap_or(name.into()), arguments, _built: None })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.path);
         command.arg0(&self.arguments[0]).args(&self.arguments[1..]);

@@ -24,6 +24,9 @@ pub struct Report {
     pub saved_seconds: f64,
     pub problems: Vec<String>,
     pub regions: Vec<Region>,
+    /// Of each traced process.
+    #[serde(skip)]
+    pub flows: Vec<outboard_flow::Flow>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -43,6 +46,10 @@ pub struct Region {
     #[serde(rename = "where")]
     pub place: String,
     pub symbol: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
     /// Of the time that the run would have taken unaided.
     pub share: f64,
     pub status: Status,
@@ -96,23 +103,31 @@ pub fn launches(counters: &Counters) -> Option<Launches> {
 
 fn region(account: &Account, item: &Item, header: Option<&Header>) -> Region {
     let counters = item.counters.and_then(|number| header?.counters.get(number));
-    let launches = counters.and_then(launches);
+    let original_seconds = seconds(item.ticks * TICK_NANOS + item.nanos);
+    // A chain that has been dropped is declined, though it has run for a while.
+    let launches = counters.and_then(launches).filter(|_| item.calls.is_empty() || item.reason.is_none());
     let unused = |counters: &Counters| match (counters.trapping.load(Relaxed), counters.too_small.load(Relaxed)) {
+        (1.., _) if !item.calls.is_empty() => {
+            "its kernel is for the default rounding and for OpenCV's AVX2 code, which were not in use"
+        }
         (1.., _) => "floating-point exceptions are unmasked, and a kernel could not trap where the original would",
         (_, 1..) => "its calls are too small to gain from a kernel",
+        _ if item.method.is_some() => {
+            "only whole video files on FFmpeg are overlapped, and this was another kind or ended first"
+        }
         _ => "its kernel was ready only after its last use; the next run will have it from the start",
     };
     let reason = item.reason.clone().or(counters.map(|counters| unused(counters).into()));
     let (status, reason) = match (&launches, reason) {
         // Guards refuse the odd iteration at a nest's edges, which is not worth a word.
-        (Some(run), _) => {
-            (Status::Accelerated, item.reason.clone().filter(|_| seconds(item.ticks * TICK_NANOS) > run.seconds + 0.1))
-        }
+        (Some(run), _) => (Status::Accelerated, item.reason.clone().filter(|_| original_seconds > run.seconds + 0.1)),
         (None, None) => (Status::Liftable, None),
         (None, reason) => (Status::Declined, reason),
     };
     Region {
-        kind: "loop",
+        kind: if item.calls.is_empty() { "loop" } else { "calls" },
+        calls: item.calls.clone(),
+        method: item.method.clone().filter(|_| status != Status::Declined),
         program: account.program.clone(),
         pid: account.pid,
         place: item.place.clone(),
@@ -121,7 +136,7 @@ fn region(account: &Account, item: &Item, header: Option<&Header>) -> Region {
         status,
         reason,
         launches,
-        original_seconds: seconds(item.ticks * TICK_NANOS),
+        original_seconds,
         mismatches: counters.map_or(0, |counters| counters.mismatches.load(Relaxed)),
     }
 }
@@ -137,17 +152,26 @@ impl Report {
         let replaced = |region: &Region| {
             region.launches.as_ref().filter(|_| !verifying).map_or(0.0, |launches| launches.replaced_seconds)
         };
-        let total = seconds(accounts.iter().map(|account| account.ticks * TICK_NANOS).sum())
+        let measured = |account: &Account| account.items.iter().map(|item| item.nanos).sum::<u64>();
+        let total = seconds(accounts.iter().map(|account| account.ticks * TICK_NANOS + measured(account)).sum())
             + regions.iter().map(replaced).sum::<f64>();
         regions
             .iter_mut()
             .for_each(|region| region.share = (region.original_seconds + replaced(region)) / total.max(1e-9));
-        regions.retain(|region| region.share >= LEAST_SHARE || region.launches.is_some());
+        regions.retain(|region| region.share >= LEAST_SHARE || region.launches.is_some() || !region.calls.is_empty());
         regions.sort_by(|a, b| b.share.total_cmp(&a.share));
         let saved = regions
             .iter()
             .map(|region| replaced(region) - region.launches.as_ref().map_or(0.0, |launches| launches.seconds));
-        Report { version: FORMAT_VERSION, seconds: elapsed, saved_seconds: saved.sum::<f64>() + 0.0, problems, regions }
+        let flows = accounts.iter().filter_map(|account| account.flow.clone()).collect();
+        Report {
+            version: FORMAT_VERSION,
+            seconds: elapsed,
+            saved_seconds: saved.sum::<f64>() + 0.0,
+            problems,
+            regions,
+            flows,
+        }
     }
 }
 
@@ -170,14 +194,17 @@ impl Destination {
         Ok(Destination { path: path.into(), file, is_placeholder })
     }
 
-    pub fn write(mut self, report: &Report) -> Result<(), String> {
+    pub fn write(self, report: &Report) -> Result<(), String> {
+        self.write_text(&format!("{}\n", serde_json::to_string_pretty(report).unwrap_or_default()))
+    }
+
+    pub fn write_text(mut self, text: &str) -> Result<(), String> {
         self.is_placeholder = false;
         // A stream such as `/dev/stdout` may be a file that holds the program's output.
         if !self.path.starts_with("/dev") && !self.path.starts_with("/proc") {
             let _ = self.file.set_len(0);
         }
-        let text = serde_json::to_string_pretty(report).unwrap_or_default();
-        writeln!(self.file, "{text}").map_err(|why| format!("cannot write {}: {why}", self.path.display()))
+        self.file.write_all(text.as_bytes()).map_err(|why| format!("cannot write {}: {why}", self.path.display()))
     }
 }
 

@@ -12,7 +12,8 @@ fn printable(text: &str) -> String {
 }
 
 fn place(region: &Region) -> String {
-    let symbol = region.symbol.as_ref().map_or(String::new(), |symbol| format!(" ({symbol:.MAX_NAME$})"));
+    let more = if region.calls.len() > 1 { format!(" and {} more", region.calls.len() - 1) } else { String::new() };
+    let symbol = region.symbol.as_ref().map_or(String::new(), |symbol| format!(" ({symbol:.MAX_NAME$}{more})"));
     printable(&format!("{}{symbol}", region.place))
 }
 
@@ -22,7 +23,12 @@ fn outcome(region: &Region) -> String {
         (Some(run), _) => {
             let (launches, note) =
                 (if run.launches == 1 { "launch" } else { "launches" }, if reason.is_empty() { "" } else { "; " });
-            format!("accelerated: {} {launches} in {:.3} s{note}{reason}", run.launches, run.seconds)
+            match &region.method {
+                Some(method) => {
+                    format!("accelerated: {} calls {method}, with {:.3} s of waiting", run.launches, run.seconds)
+                }
+                None => format!("accelerated: {} {launches} in {:.3} s{note}{reason}", run.launches, run.seconds),
+            }
         }
         (None, Status::Liftable) => "can be accelerated".into(),
         _ => format!("declined: {reason}"),

@@ -210,14 +210,20 @@ fn compare_tells_same_from_different() {
 #[test]
 fn trace_changes_nothing_and_writes_kernels_that_verify() {
     let (sandbox, program, plain) = hot();
-    let output = sandbox.outboard(&["trace", "-o", "hot.kernel", "--", &program, SIZE]);
+    let output = sandbox.outboard(&["trace", "-o", "hot.flow", "--", &program, SIZE]);
     assert_eq!(output.stdout, plain.stdout);
     assert!(
         text(&output.stderr).contains("can be accelerated") && !text(&output.stderr).contains("launch"),
         "{output:?}"
     );
-    let kernels = outboard_ir::parse_all(&fs::read_to_string(sandbox.path("hot.kernel")).unwrap()).unwrap();
-    assert!(!kernels.is_empty() && kernels.iter().all(|kernel| outboard_poly::verify(kernel).is_ok()));
+    let flow = outboard_flow::Flow::parse(&fs::read_to_string(sandbox.path("hot.flow")).unwrap()).unwrap();
+    assert!(!flow.loops.is_empty());
+    flow.loops.iter().for_each(|nest| outboard_poly::verify(&outboard_ir::parse(&nest.lifted).unwrap()).unwrap());
+    let kept =
+        fs::read_to_string(sandbox.path("hot.flow")).unwrap().replace("\nrun = \"auto\"", "\nrun = \"original\"");
+    fs::write(sandbox.path("kept.flow"), kept).unwrap();
+    let ran = sandbox.aided(&["--flow", "kept.flow"], &[&program, SIZE]).like(&plain);
+    assert!(ran.launches() == 0 && ran.says("flow file keeps"), "{:#}", ran.report);
 }
 
 #[test]

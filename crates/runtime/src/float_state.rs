@@ -30,6 +30,17 @@ impl FloatState {
         self.mxcsr & Self::MASKS != Self::MASKS
     }
 
+    /// Whether it rounds to nearest, keeps denormals and masks every exception.
+    pub fn is_default(self) -> bool {
+        self.mxcsr & !Self::FLAGS == Self::MASKS
+    }
+
+    /// Sets exception flags of the calling thread.
+    pub fn raise(flags: u32) {
+        let own = FloatState::current();
+        FloatState { mxcsr: own.mxcsr | flags & Self::FLAGS, ..own }.enter();
+    }
+
     /// Runs `work` in this state, and gives the state that it leaves. `work` must not rely on the default one.
     pub fn run(self, work: impl FnOnce()) -> FloatState {
         let own = FloatState::current();

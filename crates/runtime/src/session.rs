@@ -38,6 +38,14 @@ pub struct Counters {
     pub mismatches: AtomicU64,
 }
 
+impl Counters {
+    pub fn count_launch(&self, nanos: u64, work: u64) {
+        self.launches.fetch_add(1, Relaxed);
+        self.nanos.fetch_add(nanos, Relaxed);
+        self.work.fetch_add(work, Relaxed);
+    }
+}
+
 /// Every field is an atomic, so any bytes are a valid header.
 #[repr(C)]
 pub struct Header {
@@ -45,6 +53,10 @@ pub struct Header {
     /// Whether the user chose the number of threads.
     pub exact_threads: AtomicBool,
     pub verify: AtomicBool,
+    /// Whether calls are recorded in full.
+    pub traces: AtomicBool,
+    /// Whether programs wait for their hooks before they start.
+    pub eager: AtomicBool,
     /// Whether programs pause while the worker is busy with them, which makes tests repeatable.
     pub patient: AtomicBool,
     /// Set when no worker will answer any more.

@@ -13,12 +13,14 @@ mod leaf;
 mod lower;
 mod piece;
 mod plan;
+mod rows;
 mod shape;
 mod solver;
 mod sums;
 mod tiles;
 mod tree;
 
+pub use rows::schedule_rows;
 pub use tree::{Lanes, Node, Rows, Schedule, Span, Work};
 
 use outboard_ir::Kernel;
@@ -39,14 +41,17 @@ pub struct Target {
 
 /// `typical` has a value for each of the kernel's sizes.
 pub fn schedule(kernel: &Kernel, typical: &[i64], target: &Target) -> Result<Schedule, String> {
-    let scheduled = within(TIME_LIMIT, || {
+    within_limit(|| {
         let context = plan::Context::new(kernel, typical, target);
         let pieces = piece::pieces(&context)?;
         let dependences = dependence::find(&pieces);
         let plan = plan::outer(&context, plan::Group { pieces, dependences }, false)?;
         lower::lower(&context, plan)
-    });
-    scheduled.map_err(|failure| match failure {
+    })
+}
+
+fn within_limit<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    within(TIME_LIMIT, work).map_err(|failure| match failure {
         Failure::OutOfTime => format!("scheduling it took over {} s", TIME_LIMIT.as_secs()),
         Failure::Other(why) => format!("the solver could not schedule it ({why})"),
     })?

@@ -49,6 +49,19 @@ pub fn lower(context: &Context, mut plans: Vec<Plan>) -> Result<Schedule, String
     })
 }
 
+/// The code of plans without tiles. Their panels are added to those given.
+pub fn lower_alone(context: &Context, plans: Vec<Plan>, panels: &mut Vec<Array>) -> Result<Vec<Node>, String> {
+    let mut lowering = Lowering {
+        context,
+        panels: std::mem::take(panels),
+        granule: 1,
+        enclosing: (0..context.typical.len()).collect(),
+    };
+    let lowered = lowering.sequence(plans)?;
+    *panels = lowering.panels;
+    Ok(lowered.nodes)
+}
+
 /// The limits of `var` over all the shadows, which then lose it.
 fn take_bounds(shadows: &mut Vec<Vec<Cond>>, var: usize) -> Result<Bounds, String> {
     shadows.retain(|shadow| !shadow.contains(&Cond::FALSE));

@@ -150,7 +150,8 @@ pub fn outer(context: &Context, group: Group, repeats: bool) -> Planned {
     Ok(plans)
 }
 
-fn inner(context: &Context, group: Group) -> Planned {
+/// The loops of a group that one thread runs.
+pub fn inner(context: &Context, group: Group) -> Planned {
     let mut plans = Vec::new();
     for cycle in group.cycles() {
         if let Some(leaf) = shape::leaf(context, &cycle) {

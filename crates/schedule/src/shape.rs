@@ -280,6 +280,7 @@ impl<'a> Nest<'a> {
             let slots = match lane_step {
                 0 => 0.5,
                 _ if lane_step == bytes || packed => 0.7 * vectors as f64,
+                _ if lane_step <= 4 * bytes => (0.7 * (lane_step / bytes) as f64 + 1.0) * vectors as f64,
                 _ => 1.1 * (width * vectors) as f64,
             };
             let lines = if lane_step == 0 {
@@ -324,7 +325,10 @@ impl<'a> Nest<'a> {
             memory += distinct * transfer(access, packed) / if changes && !carried { 1.0 } else { trips };
         }
         if let Some(target) = &statement.target {
-            memory += 1.6 * row_count as f64 * transfer(target, false) / if shape.accumulates { trips } else { 1.0 };
+            // Only loads are cheap at a small stride.
+            let scatters = shape.lanes.is_some_and(|lanes| stride(self.context, target, lanes.var).abs() > 1);
+            let store = transfer(target, false).max(if scatters { 1.1 * (width * vectors) as f64 } else { 0.0 });
+            memory += 1.6 * row_count as f64 * store / if shape.accumulates { trips } else { 1.0 };
         }
         let chain = if recurs { latency[statement.value].max(1.0) } else { 0.0 };
         let cycles = memory.max(compute).max(chain)

@@ -1,6 +1,6 @@
 //! A finished schedule: loops that an engine can translate one by one.
 
-use outboard_ir::{Array, Cond, Index, Kernel, NodeId, Statement};
+use outboard_ir::{Access, Array, Cond, Index, Kernel, NodeId, Statement};
 use std::fmt::Write;
 
 pub struct Schedule {
@@ -96,6 +96,20 @@ pub enum Node {
     Wait(Option<Index>),
     Post(Option<Index>),
     Barrier,
+}
+
+impl Node {
+    pub(crate) fn change_accesses(&mut self, change: &dyn Fn(&mut Access)) {
+        match self {
+            Node::Block { work, .. } | Node::Sweep { work, .. } => work.statement.accesses_mut().for_each(change),
+            Node::Loop { body, .. }
+            | Node::If { body, .. }
+            | Node::Share { body, .. }
+            | Node::Alone(body)
+            | Node::Task(body) => body.iter_mut().for_each(|node| node.change_accesses(change)),
+            Node::Let { .. } | Node::Wait(_) | Node::Post(_) | Node::Barrier => {}
+        }
+    }
 }
 
 impl Schedule {

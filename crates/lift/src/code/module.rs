@@ -100,6 +100,11 @@ impl Module {
 
     /// The symbol that a call or jump reaches through the global offset table.
     pub(crate) fn import_of(&self, branch: &Instruction) -> Option<&str> {
+        self.import_slot(branch).map(|import| import.1)
+    }
+
+    /// The same with its slot.
+    pub(crate) fn import_slot(&self, branch: &Instruction) -> Option<(u64, &str)> {
         let mut jump = *branch;
         if !branch.is_ip_rel_memory_operand() {
             jump = self.decode(Some(branch.near_branch_target()).filter(|target| *target != 0)?)?;
@@ -110,7 +115,7 @@ impl Module {
                 return None;
             }
         }
-        self.imports.get(&jump.ip_rel_memory_address()).map(String::as_str)
+        self.imports.get_key_value(&jump.ip_rel_memory_address()).map(|(slot, name)| (*slot, name.as_str()))
     }
 
     /// What the call that would return to `offset` calls, if there is such a call.

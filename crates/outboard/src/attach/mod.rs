@@ -29,7 +29,7 @@ pub fn attach(pid: i32, options: &Options) -> Result<ExitCode, Failure> {
     let target = Target::examine(pid).map_err(refused)?;
     let destination = options.report.as_deref().map(Destination::open).transpose()?;
     let interrupts = Interrupts::hold();
-    let mut backing = Backing::new(options, &Mode::Accelerate)?.map_err(refused)?;
+    let mut backing = Backing::new(options, &Mode::Accelerate, target.entry("exe").as_ref())?.map_err(refused)?;
     let agent = AgentFile::addressed(&backing.session.address()).map_err(refused)?;
     load(&target, &agent).map_err(refused)?;
     let (session, started) = (backing.session.clone(), Instant::now());
@@ -58,7 +58,7 @@ pub fn attach(pid: i32, options: &Options) -> Result<ExitCode, Failure> {
     progress.clear();
     say(ending);
     let report = backing.finish(true, started.elapsed(), Vec::new());
-    publish(&report, destination, (!options.quiet).then_some(&Mode::Accelerate));
+    publish(&report, options, destination, (!options.quiet).then_some(&Mode::Accelerate));
     Ok(ExitCode::SUCCESS)
 }
 

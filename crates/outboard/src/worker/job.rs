@@ -12,7 +12,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 /// The lifter recurses along expressions.
-const STACK_BYTES: usize = 256 << 20;
+pub const STACK_BYTES: usize = 256 << 20;
 /// The agent answers at its next tick, so this long means that the program has stopped computing.
 const FETCH_TIME: Duration = Duration::from_millis(250);
 /// With fewer, the iteration that is left to the original costs too much, and an inner loop does better.
@@ -84,18 +84,21 @@ pub fn start(job: Job, session: Arc<Session>) -> (mpsc::Receiver<Event>, mpsc::S
     (events, pages)
 }
 
+/// Appends a stage to its file in `$OUTBOARD_DUMP`.
+pub fn dump(name: &str, ending: &str, text: impl FnOnce() -> String) {
+    if let Some(folder) = std::env::var_os("OUTBOARD_DUMP") {
+        let path = std::path::Path::new(&folder).join(format!("{name}.{ending}"));
+        let _ = std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .and_then(|mut file| file.write_all(text().as_bytes()));
+    }
+}
+
 impl Job {
-    /// Appends a stage to its file in `$OUTBOARD_DUMP`.
     fn dump(&self, ending: &str, text: impl FnOnce() -> String) {
-        if let Some(folder) = std::env::var_os("OUTBOARD_DUMP") {
-            let path =
-                std::path::Path::new(&folder).join(format!("{}.{ending}", place(&self.library, self.nest.header).0));
-            let _ = std::fs::File::options()
-                .append(true)
-                .create(true)
-                .open(path)
-                .and_then(|mut file| file.write_all(text().as_bytes()));
-        }
+        dump(&place(&self.library, self.nest.header).0, ending, text);
     }
 
     fn timed<T>(&self, stage: &str, work: impl FnOnce() -> T) -> T {
@@ -133,13 +136,7 @@ impl Job {
             return Err("each of its iterations needs the result of the one before".into());
         }
         if !self.compiles {
-            let (name, symbol) = place(&self.library, self.nest.header);
-            let title = format!("{name} {}", symbol.unwrap_or_default()).replace(char::is_control, "?");
-            return Ok(Verdict::Lifted(format!(
-                "\n# {}\n{}",
-                title.trim_end(),
-                &kernel.to_string()[outboard_ir::TEXT_HEADER.len()..]
-            )));
+            return Ok(Verdict::Lifted(kernel.to_string()));
         }
         self.dump("ll", || translate(&kernel, &schedule, &self.host));
         let binary = self.timed("compile", || compile(&kernel, &schedule, &self.host))?;

@@ -112,6 +112,12 @@ impl Library {
         ["libc.so", "libc-2.", "libm.so", "libm-2.", "ld-linux", "ld-2."].iter().any(|stem| self.name.starts_with(stem))
     }
 
+    /// Whether a user's name for a module means this one.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            || self.path.as_os_str() == name
+    }
+
     pub fn is_agent(&self) -> bool {
         self.name == crate::agent_file::NAME
     }

@@ -1,13 +1,17 @@
 //! The worker: one process for a whole run, which hears every agent and compiles for them one nest at a time.
 
+mod calls;
 mod job;
 mod library;
 mod policy;
 mod process;
 mod regions;
 
+pub use library::Library;
+
 use crate::Failure;
 use crate::cache::Cache;
+use crate::choices::Choices;
 use crate::ledger::Line;
 use crate::options::{self, Mode, WorkerSettings};
 use job::{Event, Verdict};
@@ -35,9 +39,19 @@ struct Workshop {
     host: Host,
     libraries: Libraries,
     cache: Option<Cache>,
+    choices: Choices,
+    catalogue: outboard_catalog::Catalogue,
     /// What this run has found out about each nest, by module key and header. It spares later processes the work.
     declined: HashMap<(u64, u64), String>,
     counters_used: usize,
+}
+
+impl Workshop {
+    /// Past the last, the agent refuses the kernel.
+    fn new_counters(&mut self) -> usize {
+        self.counters_used += 1;
+        self.counters_used - 1
+    }
 }
 
 /// The nest that is being compiled.
@@ -73,7 +87,11 @@ pub fn serve(settings: &str) -> Result<ExitCode, Failure> {
     let cache = wants_cache.then(Cache::open).and_then(|cache| cache.map_err(|why| record(&Line::Problem(why))).ok());
     let host = Host::new(options::vectors()?, session.header().threads.load(Relaxed));
     let libraries = Libraries::new(&host);
+    let choices: Choices =
+        std::fs::read(&settings.choices).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
     let shop = Workshop {
+        catalogue: choices.catalogue(),
+        choices,
         settings,
         session: session.clone(),
         host,
@@ -89,7 +107,7 @@ pub fn serve(settings: &str) -> Result<ExitCode, Failure> {
         let (heard, closed) = (header.rings_so_far(), header.closed.load(Relaxed));
         worker.hear();
         if closed {
-            worker.processes.values().for_each(Process::publish);
+            worker.processes.values_mut().for_each(|process| process.close(&mut worker.shop));
             record(&Line::Finished);
             std::process::exit(0);
         }
@@ -153,6 +171,7 @@ impl Worker {
 
     fn start_job(&mut self) {
         for process in self.processes.values_mut() {
+            let is_building = process.attend_calls(&mut self.shop);
             let wanted = policy::choose(&mut self.shop, process);
             if let (Some(header), None) = (wanted, &self.running) {
                 let job = policy::begin(&mut self.shop, process, header);
@@ -161,18 +180,19 @@ impl Worker {
                     Some(Running { process: process.number, header, started: Instant::now(), events, pages });
             }
             let is_served = self.running.as_ref().is_some_and(|running| running.process == process.number);
-            process.mailbox.busy.store(wanted.is_some() || is_served, SeqCst);
+            process.mailbox.busy.store(wanted.is_some() || is_served || is_building, SeqCst);
         }
     }
 
     /// Frees the mailboxes of processes that have ended. One that is being compiled for waits, for the cache's sake.
     fn sweep(&mut self) {
-        let (header, running) = (self.shop.session.header(), self.running.as_ref().map(|running| running.process));
+        let session = self.shop.session.clone();
+        let (header, running) = (session.header(), self.running.as_ref().map(|running| running.process));
         self.processes.retain(|number, process| {
             let lives =
                 running == Some(process.number) || std::path::Path::new(&format!("/proc/{}", process.pid)).exists();
             if !lives {
-                process.publish();
+                process.close(&mut self.shop);
                 header.release(*number, &process.mailbox);
             }
             lives

@@ -13,7 +13,6 @@ use crate::options::Mode;
 use outboard_lift::{CARRIED, NO_STORES, Nest};
 use outboard_link::{Plan, ToAgent};
 use outboard_runtime::session::COUNTERS;
-use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
@@ -39,10 +38,6 @@ const SLOWER: &str = "its kernel measured slower than the original";
 
 pub fn first_state(shop: &Workshop, library: &Library, nest: &Nest) -> State {
     let (_, symbol) = if shop.settings.exclude.is_empty() { Default::default() } else { place(library, nest.header) };
-    let names_library = |name: &str| {
-        library.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-            || library.path.as_os_str() == name
-    };
     let is_excluded = |pattern: &String| match pattern
         .rsplit_once("+0x")
         .and_then(|(name, hex)| Some((name, u64::from_str_radix(hex, 16).ok()?)))
@@ -51,19 +46,21 @@ pub fn first_state(shop: &Workshop, library: &Library, nest: &Nest) -> State {
             let encloses = || {
                 library.nests_around(nest.header).is_ok_and(|around| around.iter().any(|outer| outer.header == offset))
             };
-            names_library(name) && (nest.contains(offset) || encloses())
+            library.is_named(name) && (nest.contains(offset) || encloses())
         }
-        None => names_library(pattern) || symbol.as_ref() == Some(pattern),
+        None => library.is_named(pattern) || symbol.as_ref() == Some(pattern),
     };
     match shop.declined.get(&(library.key, nest.header)) {
         _ if shop.settings.exclude.iter().any(is_excluded) => State::Declined(EXCLUDED.into()),
+        _ if shop.choices.keeps_loop(library, nest) => State::Declined(KEPT.into()),
         Some(reason) => State::Declined(reason.clone()),
         None if nest.sites.is_empty() => State::Declined("no instruction in it is long enough to patch".into()),
         None => State::Fresh,
     }
 }
 
-const EXCLUDED: &str = "it is excluded by --exclude";
+pub const EXCLUDED: &str = "it is excluded by --exclude";
+pub const KEPT: &str = "the flow file keeps the original";
 
 /// Acts on what the cache knows of a module that has just been mapped.
 pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
@@ -87,7 +84,7 @@ pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
         match finding {
             Finding::Kernel { plan, streams } => install(shop, process, key, plan, streams),
             Finding::Declined(reason, until) if SystemTime::now() < until => region.state = State::Declined(reason),
-            Finding::Declined(..) => {}
+            Finding::Declined(..) | Finding::Chain(..) => {}
             Finding::Hot => watch(process, key),
         }
     }
@@ -121,17 +118,14 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
     });
     let Some(region) = process.regions.get_mut(&key) else { return };
     if let Some(reason) = replaced
-        .or((region.counters.is_none() && shop.counters_used == COUNTERS)
+        .or((region.counters.is_none() && shop.counters_used >= COUNTERS)
             .then(|| "the run has too many kernels".into()))
     {
         region.state = State::Declined(reason);
         return;
     }
     region.site = region.nest.sites.iter().position(|site| *site == plan.site).unwrap_or(0);
-    let counters = *region.counters.get_or_insert_with(|| {
-        shop.counters_used += 1;
-        shop.counters_used - 1
-    });
+    let counters = *region.counters.get_or_insert_with(|| shop.new_counters());
     (region.state, region.kernels, region.heat) = (State::Lifted { streams }, region.kernels + 1, 0);
     let message = ToAgent::Install { module_base: region.base, plan, counters };
     process.send(&message);
@@ -151,7 +145,7 @@ pub fn choose(shop: &mut Workshop, process: &mut Process) -> Option<u64> {
         .values()
         .filter(|spot| spot.heat > 0 && spot.chain.iter().all(|key| process.regions.contains_key(key)))
     {
-        let is_excluded = |key: &u64| process.regions[key].state == State::Declined(EXCLUDED.into());
+        let is_excluded = |key: &u64| matches!(&process.regions[key].state, State::Declined(reason) if [EXCLUDED, KEPT].contains(&reason.as_str()));
         if spot.chain.get(spot.start).is_some_and(|key| process.regions[key].heat >= least_heat)
             && !spot.chain[spot.start..].iter().any(is_excluded)
         {
@@ -255,12 +249,9 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
         }
         Verdict::Lifted(text) => {
             (region.state, region.kernels) = (State::Lifted { streams: false }, 1);
-            if let Mode::Trace(Some(path)) = &shop.settings.mode {
-                let _ = std::fs::File::options()
-                    .append(true)
-                    .open(path)
-                    .and_then(|mut file| file.write_all(text.as_bytes()));
-            }
+            let (at, symbol) = place(&region.library, region.nest.header);
+            process.calls.name_module(&region.library);
+            process.lifted.push(outboard_flow::Loop { at, symbol, lifted: text, ..Default::default() });
         }
         failure if region.kernels > 0 => {
             (region.failures, region.heat) =

@@ -1,10 +1,13 @@
 //! One process as the worker sees it: its maps, and the loops that its samples fall in.
 
+use super::calls::Calls;
 use super::library::{Library, Mapped};
 use super::regions::{self, Region, Spot, State};
 use super::{Workshop, policy, record};
 use crate::ledger::{Account, Line};
+use crate::options::Mode;
 use outboard_lift::{Callee, Nest};
+use outboard_link::hook::Order;
 use outboard_link::{Sample, ToAgent, ToWorker, decode, encode};
 use outboard_runtime::session::Mailbox;
 use std::collections::BTreeMap;
@@ -17,10 +20,10 @@ const MAX_SNAPSHOTS: usize = 4;
 const COOLING_TICKS: u64 = 128;
 
 /// An instruction in a module.
-struct Located {
-    library: Arc<Library>,
-    base: u64,
-    offset: u64,
+pub struct Located {
+    pub library: Arc<Library>,
+    pub base: u64,
+    pub offset: u64,
 }
 
 pub struct Process {
@@ -33,6 +36,9 @@ pub struct Process {
     pub regions: BTreeMap<u64, Region>,
     /// By chain, and by function for those in no loop.
     pub spots: BTreeMap<(Vec<u64>, u64), Spot>,
+    pub calls: Calls,
+    /// Under `trace`, the nests that could be accelerated.
+    pub lifted: Vec<outboard_flow::Loop>,
     program: String,
     /// Samples that wait for new maps.
     strays: Vec<Sample>,
@@ -40,8 +46,8 @@ pub struct Process {
 
 impl Process {
     pub fn new(number: usize, pid: u32, mailbox: Arc<Mailbox>) -> Process {
-        let (maps, regions, spots, program, strays) = Default::default();
-        Process { number, pid, mailbox, ticks: 0, maps, regions, spots, program, strays }
+        let (maps, regions, spots, calls, lifted, program, strays) = Default::default();
+        Process { number, pid, mailbox, ticks: 0, maps, regions, spots, calls, lifted, program, strays }
     }
 
     pub fn send(&self, message: &ToAgent) {
@@ -49,11 +55,34 @@ impl Process {
     }
 
     pub fn publish(&self) {
-        let items = regions::items(&self.regions, self.spots.values());
-        record(&Line::Process(
-            self.number,
-            Account { pid: self.pid, program: self.program.clone(), ticks: self.ticks, items },
-        ));
+        self.publish_with(None);
+    }
+
+    fn publish_with(&self, flow: Option<outboard_flow::Flow>) {
+        let items = [regions::items(&self.regions, self.spots.values()), self.calls.items()].concat();
+        let (pid, program, ticks) = (self.pid, self.program.clone(), self.ticks);
+        record(&Line::Process(self.number, Account { pid, program, ticks, items, flow }));
+    }
+
+    /// The last word on the process.
+    pub fn close(&mut self, shop: &mut Workshop) {
+        self.calls.conclude(shop);
+        let flow = (shop.settings.mode != Mode::Accelerate)
+            .then(|| outboard_flow::Flow { loops: self.lifted.clone(), ..self.calls.flow(shop) });
+        self.publish_with(flow);
+    }
+
+    /// Passes on what is ready for the hooks, and says whether more is being made.
+    pub fn attend_calls(&mut self, shop: &mut Workshop) -> bool {
+        let is_building = self.calls.advance(shop);
+        let orders = std::mem::take(&mut self.calls.orders);
+        let has_news =
+            orders.iter().any(|order| matches!(order, Order::Chain(_) | Order::Pipeline(_) | Order::Overlap { .. }));
+        orders.into_iter().for_each(|order| self.send(&ToAgent::Calls(order)));
+        if has_news {
+            self.publish();
+        }
+        is_building
     }
 
     /// Takes in the agent's messages, and gives the pages of memory among them.
@@ -78,6 +107,13 @@ impl Process {
                     }
                     None => self.send(&ToAgent::Settle { site }),
                 },
+                Some(ToWorker::Called(record)) => {
+                    if !self.calls.knows(record.call.site) {
+                        self.calls.add_site(shop, record.call.site, self.locate(record.call.site).ok());
+                    }
+                    self.calls.hear(shop, record);
+                }
+                Some(ToWorker::Dropped { counters, reason }) => self.calls.dropped(counters, reason),
                 Some(ToWorker::GaveUp { site, reason }) => {
                     self.region_at(site).into_iter().for_each(|region| region.state = State::Declined(reason.clone()))
                 }
@@ -119,6 +155,7 @@ impl Process {
         for fresh in self.maps.clone().iter().filter(|new| !before.iter().any(|old| same(old, new))) {
             policy::recall(shop, self, fresh);
         }
+        self.calls.remap(shop, &self.maps);
         std::mem::take(&mut self.strays).into_iter().for_each(|sample| self.place(shop, &sample));
     }
 
@@ -166,7 +203,17 @@ impl Process {
     }
 
     fn place(&mut self, shop: &mut Workshop, sample: &Sample) {
+        let inside = self
+            .maps
+            .iter()
+            .find(|mapped| mapped.range.contains(&sample.address))
+            .and_then(|mapped| mapped.library.as_deref());
         let weight = u64::from(sample.weight);
+        if inside.is_some_and(|library| {
+            self.calls.absorbs(library, weight * outboard_link::TICK_NANOS, shop.host.target.threads)
+        }) {
+            return;
+        }
         self.ticks += weight;
         if self.ticks % COOLING_TICKS < weight {
             self.spots.values_mut().for_each(|spot| spot.heat /= 2);

@@ -76,7 +76,7 @@ impl Region {
             State::Compiling => Some("the program ended while its kernel was being compiled".into()),
             _ => Some("it did not run long enough to be compiled".into()),
         };
-        Item { place, symbol, ticks: 0, counters: self.counters, reason }
+        Item { place, symbol, counters: self.counters, reason, ..Item::default() }
     }
 }
 
@@ -100,9 +100,8 @@ pub fn items<'a>(regions: &BTreeMap<u64, Region>, spots: impl Iterator<Item = &'
                 others.entry(&spot.function.0).or_insert(Item {
                     place,
                     symbol,
-                    ticks: 0,
-                    counters: None,
                     reason: Some(reason),
+                    ..Item::default()
                 })
             }
         };

@@ -14,6 +14,7 @@ pub const OUTBOARD: &str = env!("CARGO_BIN_EXE_outboard");
 /// Installing OpenBLAS changes the system's default, so the reference libraries are named by path.
 pub const REFERENCE_BLAS: &str = "/usr/lib/x86_64-linux-gnu/blas:/usr/lib/x86_64-linux-gnu/lapack";
 
+pub const OPENCV: &str = "-I/usr/include/opencv4 -Wl,--as-needed -lopencv_core -lopencv_imgproc -lopencv_videoio";
 const NOBODY: u32 = 65534;
 
 pub fn root() -> PathBuf {
@@ -28,6 +29,14 @@ pub fn hot() -> (Sandbox, String, Output) {
     let program = sandbox.build(&root().join("benches/programs/product_ijk.c"), "gcc -O2", "hot program");
     let plain = sandbox.plain(&[&program, SIZE]);
     (sandbox, program, plain)
+}
+
+/// A sandbox with one of the OpenCV benchmarks in it.
+pub fn with_opencv(name: &str) -> (Sandbox, String) {
+    let sandbox = Sandbox::new();
+    let program =
+        sandbox.build(&root().join(format!("benches/programs/{name}.cpp")), &format!("gcc -O2 {OPENCV}"), name);
+    (sandbox, program)
 }
 
 pub fn text(bytes: &[u8]) -> String {

@@ -1,0 +1,119 @@
+//! A frame that was decoded ahead, and the results that a pipeline has made from it.
+
+use super::super::hooks::hook_of;
+use super::super::invocation::Invocation;
+use super::super::mat::Held;
+use super::super::pool::Pool;
+use super::super::runner::Runner;
+use outboard_link::hook::Pipeline;
+use outboard_link::{Argument, Call};
+use outboard_runtime::now;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
+
+/// The properties that change from frame to frame: two positions, the size, and whether it is a key frame.
+pub const PROPERTIES: [u64; 5] = [0, 1, 3, 4, 67];
+
+#[derive(Default)]
+pub struct Frame {
+    pub was_grabbed: bool,
+    pub was_retrieved: bool,
+    pub properties: [f64; PROPERTIES.len()],
+    /// By buffer number. Only the stage that is running writes, and only its own outputs.
+    pub mats: Vec<Held>,
+    pub pipeline: Option<&'static Pipeline>,
+    /// These two change under the reader's lock.
+    pub stages_done: AtomicUsize,
+    pub is_running: AtomicBool,
+    /// Set when the program has moved on, or a call has thrown.
+    pub is_abandoned: AtomicBool,
+    pub was_used: AtomicBool,
+}
+
+impl Frame {
+    /// Takes on the pipeline if the frame is of its kind, and there is memory for its buffers.
+    pub fn prepare(&mut self, pipeline: &'static Pipeline) -> Option<()> {
+        for buffer in pipeline.stages.iter().flatten().flat_map(Call::buffers) {
+            self.mats.resize_with(self.mats.len().max(buffer.at as usize + 1), Held::empty);
+            let mat = &mut self.mats[buffer.at as usize];
+            (if buffer.is_output { mat.create(&buffer.image) } else { mat.image() == Some(buffer.image) })
+                .then_some(())?;
+        }
+        self.pipeline = Some(pipeline);
+        Some(())
+    }
+
+    pub fn has_work(&self) -> bool {
+        let stages = self.pipeline.map_or(0, |pipeline| pipeline.stages.len());
+        !self.is_abandoned.load(Relaxed) && self.stages_done.load(Relaxed) < stages
+    }
+
+    /// Runs the next stage, with kernels where there are any.
+    pub fn run_stage(&self) {
+        let Some(pipeline) = self.pipeline else { return };
+        let (mut runner, started) = (Runner::default(), now());
+        let mut run = |planned: &Call| {
+            let invocation =
+                Invocation::planned(hook_of(planned.function)?, planned, |number| &self.mats[number as usize]);
+            // SAFETY: the matrices are this frame's, and have the shapes with which the call was seen to succeed.
+            unsafe { runner.offer(invocation, |_| true).map_or_else(|declined| declined.replay(), Some) }
+        };
+        let all_ran = pipeline.stages[self.stages_done.load(Relaxed)]
+            .iter()
+            .all(|planned| !self.is_abandoned.load(Relaxed) && run(planned).is_some());
+        runner.flush();
+        self.is_abandoned.fetch_or(!all_ran, Relaxed);
+        if let Some(counters) = super::counters(pipeline.counters) {
+            counters.original_nanos.fetch_add(now() - started, Relaxed);
+            counters.original_work.fetch_add(pipeline.stages[self.stages_done.load(Relaxed)].len() as u64, Relaxed);
+        }
+    }
+
+    /// The planned calls at a site, each with its stage and its number.
+    pub fn calls_at(&self, function: usize, site: u64) -> impl Iterator<Item = (usize, usize, &'static Call)> {
+        let stages = self.pipeline.into_iter().flat_map(|pipeline| pipeline.stages.iter().enumerate());
+        let calls = stages.flat_map(|(stage, calls)| calls.iter().map(move |call| (stage, call))).enumerate();
+        calls
+            .map(|(number, (stage, call))| (stage, number, call))
+            .filter(move |found| (found.2.function, found.2.site) == (function, site))
+    }
+
+    /// Gives the program a result if it is making exactly a planned call, on exactly the same bytes.
+    ///
+    /// # Safety
+    /// The program is making this call.
+    pub unsafe fn hand_over(&self, invocation: &mut Invocation, pool: &mut Pool) -> Option<[u64; 2]> {
+        let done = if self.is_abandoned.load(Relaxed) { 0 } else { self.stages_done.load(Acquire) };
+        let is_ready = |&(stage, _, planned): &(usize, usize, &Call)| {
+            let created = invocation.as_created(planned, 1 << 60);
+            let inputs_match =
+                |((own, planned), mat): ((&Argument, &Argument), &Option<Held>)| match (own, planned, mat) {
+                    (Argument::Buffer(own), Argument::Buffer(planned), _) if planned.is_output => {
+                        let overlaps = |other: &&outboard_link::Buffer| other.footprint().overlaps(&own.footprint());
+                        own.image == planned.image && created.buffers().filter(overlaps).count() == 1
+                    }
+                    // SAFETY: the program's input may be read, and the stage that wrote ours is done.
+                    (_, Argument::Buffer(planned), Some(mat)) => unsafe {
+                        mat.rows().eq(self.mats[planned.at as usize].rows())
+                    },
+                    _ => true,
+                };
+            stage < done
+                && invocation.resembles(planned)
+                && created.arguments.iter().zip(&planned.arguments).zip(&invocation.mats).all(inputs_match)
+        };
+        let (_, number, planned) = self.calls_at(invocation.call.function, invocation.call.site).find(is_ready)?;
+        // SAFETY: the caller's promise. The outputs then fit, and are apart from ours.
+        unsafe {
+            invocation.create_outputs(planned, pool).then_some(())?;
+            for (argument, mat) in planned.arguments.iter().zip(&invocation.mats) {
+                if let (Argument::Buffer(buffer), Some(mat)) = (argument, mat)
+                    && buffer.is_output
+                {
+                    mat.fill_from(&self.mats[buffer.at as usize]);
+                }
+            }
+        }
+        self.was_used.store(true, Relaxed);
+        self.pipeline?.results.get(number).copied()
+    }
+}

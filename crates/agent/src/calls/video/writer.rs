@@ -1,0 +1,105 @@
+//! Encodes frames behind the program, in order, on a thread of its own.
+
+use super::super::mat::{Held, Wrapped, Wrapper};
+use super::proxy::{Answer, BackEnd, Method, Real};
+use super::{Shared, count, spawn};
+use crate::endings::{self, FRAMES_QUEUED, FRAMES_WRITTEN};
+use outboard_runtime::now;
+use outboard_runtime::session::Counters;
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::*;
+use std::sync::{Arc, Weak};
+
+const WRITE: usize = 5;
+const DOMAIN: usize = 6;
+const FORMAT_CONTEXT: usize = 8;
+const FRAMES_BEHIND: usize = 3;
+
+#[derive(Default)]
+struct Queue {
+    /// The first is being encoded.
+    frames: VecDeque<Held>,
+    spare: Vec<Held>,
+    has_thread: bool,
+}
+
+pub struct Writer {
+    real: Real,
+    queue: Shared<Queue>,
+    counters: &'static Counters,
+    /// A forked child has no thread, and writes for itself.
+    process: u32,
+    own: Weak<Writer>,
+}
+
+impl Writer {
+    pub fn adopt(real: Real, counters: &'static Counters) -> Option<Arc<dyn BackEnd>> {
+        real.container(DOMAIN, FORMAT_CONTEXT)?;
+        endings::guard_all();
+        Some(Arc::<Writer>::new_cyclic(|own| Writer {
+            real,
+            queue: Shared::default(),
+            counters,
+            process: std::process::id(),
+            own: own.clone(),
+        }))
+    }
+
+    fn encode(&self) {
+        while let Some(frame) = self
+            .queue
+            .next_job(|queue| queue.frames.front().map(|frame| Held::new(frame)), |queue| queue.has_thread = false)
+        {
+            let (wrapper, started) = (Wrapper::around(&frame, false), now());
+            // SAFETY: the program's own calls wait until the queue is empty. A frame of bytes throws nothing.
+            unsafe { self.real.call(WRITE, &[(&raw const wrapper) as u64]) };
+            self.counters.original_nanos.fetch_add(now() - started, Relaxed);
+            self.counters.original_work.fetch_add(1, Relaxed);
+            self.queue.change(|queue| queue.spare.extend(queue.frames.pop_front()));
+            FRAMES_WRITTEN.fetch_add(1, Release);
+        }
+    }
+
+    fn put_behind(&self, wrapper: &Wrapper) -> Option<()> {
+        // SAFETY: the wrapper is the argument of the call that the program is making.
+        let Wrapped::Mat(mat) = (unsafe { wrapper.open() }) else { return None };
+        let (image, started) = (mat.image().filter(|image| image.depth() == "8U")?, now());
+        let mut copy =
+            self.queue.wait(|queue| queue.frames.len() < FRAMES_BEHIND).spare.pop().unwrap_or_else(Held::empty);
+        copy.create(&image).then_some(())?;
+        // SAFETY: the copy fits, and is ours alone.
+        unsafe { copy.fill_from(mat) };
+        self.queue.change(|queue| {
+            let own = self.own.upgrade()?;
+            queue.has_thread = queue.has_thread || spawn(move || own.encode());
+            queue.has_thread.then(|| {
+                FRAMES_QUEUED.fetch_add(1, Release);
+                queue.frames.push_back(copy);
+            })
+        })?;
+        count(self.counters, started);
+        Some(())
+    }
+}
+
+impl BackEnd for Writer {
+    fn real(&self) -> &Real {
+        &self.real
+    }
+
+    fn answer(&self, slot: usize, method: &mut Method) -> Answer {
+        let is_owner = self.process == std::process::id();
+        // SAFETY: `write` takes an input.
+        if is_owner && slot == WRITE && self.put_behind(unsafe { &*(method.integers[0] as *const Wrapper) }).is_some() {
+            return Answer::Return(0);
+        }
+        self.close();
+        Answer::Forward
+    }
+
+    fn close(&self) {
+        if self.process == std::process::id() {
+            drop(self.queue.wait(|queue| queue.frames.is_empty()));
+        }
+    }
+}

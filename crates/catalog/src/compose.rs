@@ -1,0 +1,62 @@
+//! Joins the kernels of a chain of calls into one, which does them one after the other.
+
+use crate::Instance;
+use outboard_ir::{Array, Cond, Index, Kernel, Range, Value};
+use outboard_link::hook::Storage;
+
+pub struct Composed {
+    pub kernel: Kernel,
+    pub storage: Vec<Storage>,
+}
+
+fn hull(a: &Range, b: &Range) -> Range {
+    Range {
+        start: Index::least([a.start.clone(), b.start.clone()]),
+        end: Index::greatest([a.end.clone(), b.end.clone()]),
+    }
+}
+
+/// The instances are for images, and so have no sizes or scalars.
+pub fn compose(instances: &[Instance]) -> Composed {
+    let (sizes, scalars, functions) = Default::default();
+    let mut kernel = Kernel {
+        name: "chain".into(),
+        sizes,
+        requires: Cond::TRUE,
+        scalars,
+        arrays: Vec::new(),
+        functions,
+        body: Vec::new(),
+    };
+    let mut storage: Vec<Storage> = Vec::new();
+    for (number, instance) in instances.iter().enumerate() {
+        let mut places = Vec::new();
+        for (array, own) in instance.kernel.arrays.iter().zip(&instance.storage) {
+            let at = storage.iter().position(|known| known == own && *own != Storage::Temp).unwrap_or_else(|| {
+                let name = if let Storage::Buffer(buffer) = own {
+                    format!("image{buffer}")
+                } else {
+                    format!("{}_{number}", array.name)
+                };
+                storage.push(*own);
+                kernel.arrays.push(Array { name, ..array.clone() });
+                storage.len() - 1
+            });
+            let known = &mut kernel.arrays[at];
+            known.writable |= array.writable;
+            known.dims = known.dims.iter().zip(&array.dims).map(|(a, b)| hull(a, b)).collect();
+            places.push(at);
+        }
+        let mut body = instance.kernel.body.clone();
+        for statement in body.iter_mut().flat_map(|item| item.statements_mut()) {
+            statement.accesses_mut().for_each(|access| access.array = places[access.array]);
+            for node in &mut statement.nodes {
+                if let Value::Lookup(table) = &mut node.value {
+                    *table = places[*table];
+                }
+            }
+        }
+        kernel.body.extend(body);
+    }
+    Composed { kernel, storage }
+}

@@ -1,0 +1,175 @@
+//! Catalogue files, described in `docs/catalogue.md`.
+
+use outboard_link::{Argument, Call, Parameter, Role};
+use serde::Deserialize;
+use toml::Spanned;
+
+const FORMAT_VERSION: u32 = 1;
+const MAX_BYTES: usize = 4 << 20;
+/// The stubs copy this many words of arguments from the stack.
+const MAX_ARGUMENTS: usize = 14;
+const BUILT_IN: [&str; 4] = [
+    include_str!("../../../catalog/opencv_core.toml"),
+    include_str!("../../../catalog/opencv_imgproc.toml"),
+    include_str!("../../../catalog/opencv_other.toml"),
+    include_str!("../../../catalog/opengl.toml"),
+];
+const PARAMETERS: [(&str, Parameter); 11] = [
+    ("bool", Parameter::Bool),
+    ("int", Parameter::Int),
+    ("long", Parameter::Long),
+    ("float", Parameter::Float),
+    ("double", Parameter::Double),
+    ("pair", Parameter::Pair),
+    ("pointer", Parameter::Pointer),
+    ("input", Parameter::Input),
+    ("output", Parameter::Output),
+    ("mat", Parameter::Mat),
+    ("scalar", Parameter::Scalar),
+];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(rename = "version")]
+    _version: u32,
+    #[serde(default)]
+    libraries: Vec<String>,
+    /// Functions that touch no pixels: those that change the header that they are given, and those that do not.
+    #[serde(default)]
+    header_writers: Vec<String>,
+    #[serde(default)]
+    header_readers: Vec<String>,
+    #[serde(default)]
+    functions: Vec<Spanned<Function>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Function {
+    name: String,
+    symbol: Option<String>,
+    libraries: Option<Vec<String>>,
+    arguments: Spanned<String>,
+    #[serde(default)]
+    role: Role,
+    kernel: Option<Spanned<String>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub name: String,
+    pub symbol: String,
+    /// File names, which may leave out the end of the version.
+    pub libraries: Vec<String>,
+    pub parameters: Vec<(String, Parameter)>,
+    pub role: Role,
+    pub kernel: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalogue {
+    pub entries: Vec<Entry>,
+    header_writers: Vec<String>,
+    header_readers: Vec<String>,
+}
+
+fn parameters(list: &str) -> Result<Vec<(String, Parameter)>, String> {
+    let mut parameters: Vec<(String, Parameter)> = Vec::new();
+    for declaration in list.split(',').filter(|_| !list.trim().is_empty()) {
+        let [ty, name] = declaration.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Err(format!("`{:.40}` is not a type and a name, such as `int n`", declaration.trim()));
+        };
+        let known = PARAMETERS.iter().find(|known| known.0 == ty);
+        let known =
+            known.ok_or_else(|| format!("`{ty:.40}` is not one of {}", PARAMETERS.map(|known| known.0).join(", ")))?;
+        let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            && !name.starts_with(|c: char| c.is_ascii_digit());
+        if !is_word || parameters.iter().any(|other| other.0 == name) {
+            return Err(format!("`{name:.40}` cannot name an argument, or names two"));
+        }
+        parameters.push((name.into(), known.1));
+    }
+    if parameters.len() > MAX_ARGUMENTS {
+        Err(format!("a function may have at most {MAX_ARGUMENTS} arguments"))
+    } else {
+        Ok(parameters)
+    }
+}
+
+impl Catalogue {
+    pub fn built_in() -> Catalogue {
+        let mut catalogue = Catalogue::default();
+        BUILT_IN.iter().for_each(|text| catalogue.read(text, false).expect("the built-in catalogue is tested"));
+        catalogue
+    }
+
+    /// Adds a user's file, whose entries replace earlier ones for the same symbols. An error starts with its line.
+    pub fn add(&mut self, text: &str) -> Result<(), String> {
+        self.read(text, true)
+    }
+
+    fn read(&mut self, text: &str, checks_kernels: bool) -> Result<(), String> {
+        let file: File = outboard_flow::document::read(text, FORMAT_VERSION, MAX_BYTES)?;
+        let at = |start: usize, problem: String| outboard_flow::document::at(text, start, &problem);
+        for spanned in file.functions {
+            let (start, function) = (spanned.span().start, spanned.into_inner());
+            let entry = Entry {
+                symbol: function.symbol.unwrap_or_else(|| function.name.clone()),
+                name: function.name,
+                libraries: function.libraries.unwrap_or_else(|| file.libraries.clone()),
+                parameters: parameters(function.arguments.get_ref())
+                    .map_err(|why| at(function.arguments.span().start, why))?,
+                role: function.role,
+                kernel: function.kernel.as_ref().map(|kernel| kernel.get_ref().clone()),
+            };
+            if entry.libraries.is_empty() {
+                return Err(at(start, "`libraries` must name the function's library, as in [\"libmine.so\"]".into()));
+            }
+            if checks_kernels && !matches!(entry.role, Role::Pure | Role::Observed) {
+                return Err(at(start, "`role` must be \"pure\" or \"observed\"".into()));
+            }
+            if let Some(kernel) = function.kernel.filter(|_| checks_kernels) {
+                entry
+                    .check_kernel(kernel.get_ref())
+                    .map_err(|why| at(kernel.span().start, format!("in the kernel, {why}")))?;
+            }
+            self.entries.retain(|known| known.symbol != entry.symbol);
+            self.entries.push(entry);
+        }
+        self.header_writers.extend(file.header_writers);
+        self.header_readers.extend(file.header_readers);
+        Ok(())
+    }
+
+    /// For a function that touches no pixels, whether it changes the header that its first argument points at.
+    pub fn harmless(&self, symbol: &str) -> Option<bool> {
+        let lists = [(true, &self.header_writers), (false, &self.header_readers)];
+        lists.into_iter().find(|(_, list)| list.iter().any(|known| known == symbol)).map(|found| found.0)
+    }
+}
+
+impl Entry {
+    pub fn is_in(&self, library: &str) -> bool {
+        self.libraries.iter().any(|name| {
+            library.strip_prefix(name.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        })
+    }
+
+    pub fn takes_images(&self) -> bool {
+        self.parameters
+            .iter()
+            .any(|parameter| matches!(parameter.1, Parameter::Input | Parameter::Output | Parameter::Mat))
+    }
+
+    /// The arguments that are not images, as in `dx=1 scale=0.5`.
+    pub fn show_values(&self, call: &Call) -> String {
+        let show = |((name, parameter), argument): (&(String, Parameter), &Argument)| match argument {
+            Argument::Bits(_) | Argument::Values(_) if *parameter != Parameter::Pointer => {
+                Some(format!("{name}={}", crate::template::show(*parameter, argument)))
+            }
+            _ => None,
+        };
+        self.parameters.iter().zip(&call.arguments).filter_map(show).collect::<Vec<_>>().join(" ")
+    }
+}

@@ -1,0 +1,232 @@
+//! The kernel for one call.
+
+use crate::{Entry, template};
+use outboard_ir::{Array, Index, Kernel, Range, Storage, Type, Value};
+use outboard_link::hook::{self, Bindings};
+use outboard_link::{Argument, Buffer, Call, Parameter};
+
+/// OpenCV has other code for narrow rows, and small images have nothing to gain.
+const LEAST_COLS: usize = 32;
+const LEAST_ROWS: usize = 8;
+
+/// A kernel, where its arguments come from, and the call that it is good for.
+pub struct Instance {
+    pub kernel: Kernel,
+    pub storage: Vec<hook::Storage>,
+    pub call: Call,
+}
+
+/// A whole kernel starts with its format's version, after any comments. Anything else is a template.
+fn is_whole(source: &str) -> bool {
+    let mut lines = source.trim_start_matches('\u{feff}').lines().map(str::trim);
+    lines.find(|line| !line.is_empty() && !line.starts_with('#')).is_some_and(|line| line.starts_with("outboard"))
+}
+
+fn element_type(buffer: &Buffer) -> Option<Type> {
+    if buffer.image.depth().ends_with('F') {
+        Type::float(buffer.image.element_bytes())
+    } else {
+        Type::integer(buffer.image.element_bytes())
+    }
+}
+
+/// Two dimensions: rows, and the elements of a row. An input includes what lies around a submatrix.
+fn image_array(name: &str, buffer: &Buffer) -> Result<Array, String> {
+    let (image, channels) = (buffer.image, buffer.image.channels() as i64);
+    let ty = element_type(buffer)
+        .filter(|ty| image.pitch % ty.bytes() == 0)
+        .ok_or("there is no kernel for half floats or unaligned rows")?;
+    let [top, bottom, left, right] = if buffer.is_output { [0; 4] } else { image.margins.map(|margin| margin as i64) };
+    let range = |start: i64, end: i64| Range { start: start.into(), end: end.into() };
+    let dims =
+        vec![range(-top, image.rows as i64 + bottom), range(-left * channels, (image.cols as i64 + right) * channels)];
+    let strides = vec![((image.pitch / ty.bytes()) as i64).into(), 1.into()];
+    Ok(Array { name: name.into(), ty, dims, storage: Storage::View { strides }, writable: buffer.is_output })
+}
+
+impl Entry {
+    fn position(&self, name: &str, accepted: &[Parameter]) -> Option<usize> {
+        self.parameters.iter().position(|parameter| parameter.0 == name && accepted.contains(&parameter.1))
+    }
+
+    fn scalar_position(&self, scalar: &outboard_ir::Scalar) -> Result<usize, String> {
+        let passed_as = match scalar.ty {
+            Type::F32 => &[Parameter::Float][..],
+            Type::F64 => &[Parameter::Double],
+            Type::I64 => &[Parameter::Long],
+            _ => &[Parameter::Int, Parameter::Bool],
+        };
+        self.position(&scalar.name, passed_as)
+            .ok_or_else(|| format!("the scalar `{}` is no argument of that type", scalar.name))
+    }
+
+    /// Finds what can be wrong with a kernel for this function whatever the arguments are. An error starts with its line.
+    pub fn check_kernel(&self, source: &str) -> Result<Option<Kernel>, String> {
+        if !is_whole(source) && self.takes_images() {
+            return template::check(source).map(|()| None);
+        }
+        let kernel = outboard_ir::parse(source).map_err(|why| why.to_string())?;
+        self.bindings(&kernel)?;
+        Ok(Some(kernel))
+    }
+
+    /// Matches a whole kernel's names with the arguments. For images, sizes get no position.
+    pub fn bindings(&self, kernel: &Kernel) -> Result<Bindings, String> {
+        if !kernel.functions.is_empty() {
+            return Err("`extern` functions cannot be used here".into());
+        }
+        let is_shape = |name: &&String| self.takes_images() && ["height", "cols", "width"].contains(&name.as_str());
+        let size = |name: &String| {
+            self.position(name, &[Parameter::Int, Parameter::Long])
+                .ok_or_else(|| format!("the size `{name}` is no `int` or `long` argument"))
+        };
+        let array = |array: &Array| {
+            let images = [Parameter::Input, Parameter::Output, Parameter::Mat];
+            let position =
+                self.position(&array.name, if self.takes_images() { &images } else { &[Parameter::Pointer] });
+            let storage = match (&array.storage, position) {
+                (Storage::Temp, _) => hook::Storage::Temp,
+                (Storage::View { .. }, Some(at)) => hook::Storage::Argument(at),
+                _ if array.name == "result" && array.dims.is_empty() && !self.takes_images() => hook::Storage::Result,
+                _ => return Err(format!("the array `{}` is no pointer or image argument", array.name)),
+            };
+            Ok((array.clone(), storage))
+        };
+        Ok(Bindings {
+            requires: kernel.requires.clone(),
+            sizes: kernel.sizes.iter().filter(|name| !is_shape(name)).map(size).collect::<Result<_, _>>()?,
+            scalars: kernel.scalars.iter().map(|scalar| self.scalar_position(scalar)).collect::<Result<_, _>>()?,
+            arrays: kernel.arrays.iter().map(array).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// `call` has its buffers numbered. `own` is a kernel to use in place of the entry's. The error is the reason why the
+    /// call has none.
+    pub fn instance(&self, call: &Call, own: Option<&str>) -> Result<Instance, String> {
+        let source = own.or(self.kernel.as_deref()).ok_or("the catalogue has no kernel for it")?;
+        if call.arguments.contains(&Argument::Other) {
+            return Err("an argument is not a plain `Mat` with two dimensions".into());
+        }
+        if !self.takes_images() {
+            return self.generic_instance(call, source);
+        }
+        let named = self.parameters.iter().zip(&call.arguments);
+        let images: Vec<(&str, &Buffer)> = named
+            .filter_map(|(parameter, argument)| {
+                if let Argument::Buffer(buffer) = argument { Some((parameter.0.as_str(), buffer)) } else { None }
+            })
+            .collect();
+        if images.iter().all(|image| image.1.is_output)
+            || images.iter().any(|(_, buffer)| buffer.image.cols < LEAST_COLS || buffer.image.rows < LEAST_ROWS)
+        {
+            return Err("its images are too small to gain from a kernel".into());
+        }
+        let arrays = images.iter().map(|(name, buffer)| image_array(name, buffer)).collect::<Result<Vec<_>, _>>()?;
+        let kernel = if is_whole(source) {
+            self.specialised(source, call, images[0].1, &arrays)?
+        } else {
+            self.filled(source, call, arrays)?
+        };
+        let storage = |array: &Array| {
+            images
+                .iter()
+                .find(|image| image.0 == array.name)
+                .map_or(hook::Storage::Temp, |image| hook::Storage::Buffer(image.1.at))
+        };
+        let instance = Instance { storage: kernel.arrays.iter().map(storage).collect(), kernel, call: call.clone() };
+        instance.check_in_place().map(|()| instance)
+    }
+
+    /// A kernel for a C function takes the arguments that it names, and is good only for the given values of the others.
+    fn generic_instance(&self, call: &Call, source: &str) -> Result<Instance, String> {
+        let kernel = outboard_ir::parse(source).map_err(|why| why.to_string())?;
+        let (bindings, mut call) = (self.bindings(&kernel)?, call.clone());
+        for (at, argument) in call.arguments.iter_mut().enumerate() {
+            let is_array = bindings.arrays.iter().any(|array| array.1 == hook::Storage::Argument(at));
+            if is_array || bindings.sizes.contains(&at) || bindings.scalars.contains(&at) {
+                *argument = Argument::Other;
+            }
+        }
+        Ok(Instance { storage: bindings.arrays.iter().map(|array| array.1).collect(), kernel, call })
+    }
+
+    fn filled(&self, source: &str, call: &Call, arrays: Vec<Array>) -> Result<Kernel, String> {
+        let text = template::fill(source, &self.parameters, &call.arguments)?;
+        let (sizes, scalars, functions, body) = Default::default();
+        let head =
+            Kernel { name: "call".into(), sizes, requires: outboard_ir::Cond::TRUE, scalars, arrays, functions, body }
+                .to_string();
+        let (temps, items): (Vec<&str>, Vec<&str>) =
+            text.lines().map(str::trim).filter(|line| !line.is_empty()).partition(|line| line.starts_with("temp "));
+        let text = format!("{}{}\n{}\n}}", head.trim_end().trim_end_matches('}'), temps.join("\n"), items.join("\n"));
+        outboard_ir::parse(&text).map_err(|why| format!("its template gives no kernel: {why}"))
+    }
+
+    /// A whole kernel, with the call's numbers and strides put in.
+    fn specialised(&self, source: &str, call: &Call, first: &Buffer, images: &[Array]) -> Result<Kernel, String> {
+        let mut kernel = outboard_ir::parse(source).map_err(|why| why.to_string())?;
+        let bits = |at: usize| if let Argument::Bits(bits) = call.arguments[at] { bits } else { 0 };
+        let size = |name: &String| match (name.as_str(), self.position(name, &[Parameter::Int])) {
+            ("height", _) => first.image.rows as i64,
+            ("cols", _) => first.image.cols as i64,
+            ("width", _) => (first.image.cols * first.image.channels()) as i64,
+            (_, Some(at)) => (bits(at) as i32).into(),
+            _ => self.position(name, &[Parameter::Long]).map_or(0, |at| bits(at) as i64),
+        };
+        let sizes: Vec<i64> = std::mem::take(&mut kernel.sizes).iter().map(size).collect();
+        let scalars = std::mem::take(&mut kernel.scalars)
+            .iter()
+            .map(|scalar| self.scalar_position(scalar).map(bits))
+            .collect::<Result<Vec<_>, _>>()?;
+        kernel.substitute(&|var| sizes.get(var).map_or_else(|| Index::var(var - sizes.len()), |size| (*size).into()));
+        for node in
+            kernel.body.iter_mut().flat_map(|item| item.statements_mut()).flat_map(|statement| &mut statement.nodes)
+        {
+            if let Value::Scalar(scalar) = node.value {
+                node.value = Value::Constant(scalars[scalar] & node.ty.mask());
+            }
+        }
+        if !kernel.requires.eval(&[]) {
+            return Err("the call breaks what its kernel requires".into());
+        }
+        for array in kernel.arrays.iter_mut().filter(|array| array.storage != Storage::Temp) {
+            let fits = |image: &&Array| {
+                (&image.name, image.ty, image.writable, 2) == (&array.name, array.ty, array.writable, array.dims.len())
+            };
+            *array = images
+                .iter()
+                .find(fits)
+                .ok_or_else(|| format!("its kernel takes another type of image for `{}`", array.name))?
+                .clone();
+        }
+        Ok(kernel)
+    }
+}
+
+impl Instance {
+    /// An input may be the output too if it is read before that is written, or only in the cell being written.
+    fn check_in_place(&self) -> Result<(), String> {
+        let shared =
+            |a: usize, b: usize| a != b && self.storage[a] == self.storage[b] && self.storage[a] != hook::Storage::Temp;
+        let items = self.kernel.body.iter().enumerate();
+        let statements: Vec<_> =
+            items.flat_map(|(at, item)| item.statements().into_iter().map(move |statement| (at, statement))).collect();
+        for (stored_at, store) in &statements {
+            let Some(target) = &store.target else { continue };
+            for (at, other) in statements.iter().filter(|(at, _)| at >= stored_at) {
+                let is_own = |access: &&outboard_ir::Access| {
+                    at == stored_at && std::ptr::eq(*other, *store) && access.subscripts == target.subscripts
+                };
+                if other
+                    .loads()
+                    .chain(&other.target)
+                    .filter(|access| !is_own(access))
+                    .any(|access| shared(access.array, target.array))
+                {
+                    return Err("there is no kernel for doing it in place".into());
+                }
+            }
+        }
+        Ok(())
+    }
+}

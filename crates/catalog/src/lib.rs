@@ -1,0 +1,16 @@
+//! Maps library calls to kernels. What it knows of any library is in the files of `catalog/`, or in the user's.
+//!
+//! Invariants:
+//! - A kernel is made for a call that was seen to succeed, so the shapes of its outputs are known and it cannot throw.
+//! - An entry is a claim and not a proof. The agent compares its kernel with the library before relying on it.
+//! - Nothing here does I/O or knows an engine.
+#![forbid(unsafe_code)]
+
+mod compose;
+mod entry;
+mod instance;
+mod template;
+
+pub use compose::{Composed, compose};
+pub use entry::{Catalogue, Entry};
+pub use instance::Instance;

@@ -1,0 +1,132 @@
+//! Kernels for images are templates, which are filled in with one call's arguments.
+
+use minijinja::value::{Rest, Value};
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, context};
+use outboard_link::{Argument, Buffer, Parameter, Values};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+const MACROS: &str =
+    concat!(include_str!("../../../catalog/pixels.jinja"), include_str!("../../../catalog/filters.jinja"));
+/// Stops a template that loops for long.
+const FUEL: u64 = 3_000_000;
+
+fn numbers(values: &Values) -> Vec<f64> {
+    let one = |bytes: &[u8]| {
+        let bits = bytes.iter().rev().fold(0u64, |bits, byte| bits << 8 | u64::from(*byte));
+        match values.image.depth() {
+            "8S" => f64::from(bits as i8),
+            "16S" => f64::from(bits as i16),
+            "32S" => f64::from(bits as i32),
+            "32F" => f64::from(f32::from_bits(bits as u32)),
+            "64F" => f64::from_bits(bits),
+            _ => bits as f64,
+        }
+    };
+    values.bytes.chunks(values.image.element_bytes()).map(one).collect()
+}
+
+fn image(name: &str, buffer: &Buffer) -> Value {
+    let (image, [top, bottom, left, right]) = (buffer.image, buffer.image.margins);
+    context! {
+        name, top, bottom, left, right,
+        rows => image.rows,
+        cols => image.cols,
+        channels => image.channels(),
+        width => image.cols * image.channels(),
+        depth => image.depth(),
+        is_image => true,
+        is_part => image.is_part,
+        is_dense => image.pitch == image.row_bytes(),
+        buffer => buffer.at,
+    }
+}
+
+fn value(name: &str, parameter: Parameter, argument: &Argument) -> Value {
+    match (argument, parameter) {
+        (Argument::Bits(bits), Parameter::Bool) => (*bits != 0).into(),
+        (Argument::Bits(bits), Parameter::Int) => (*bits as i32).into(),
+        (Argument::Bits(bits), Parameter::Float) => f64::from(f32::from_bits(*bits as u32)).into(),
+        (Argument::Bits(bits), Parameter::Double) => f64::from_bits(*bits).into(),
+        (Argument::Bits(bits), Parameter::Pair) => vec![*bits as i32, (*bits >> 32) as i32].into(),
+        (Argument::Bits(bits), _) => (*bits as i64).into(),
+        (Argument::Buffer(buffer), _) => image(name, buffer),
+        (Argument::Values(values), _) => context! {
+            rows => values.image.rows, cols => values.image.cols, channels => values.image.channels(),
+            depth => values.image.depth(), is_image => false, values => numbers(values),
+        },
+        (Argument::Nothing | Argument::Other, _) => ().into(),
+    }
+}
+
+pub fn show(parameter: Parameter, argument: &Argument) -> String {
+    match argument {
+        Argument::Values(values) if values.image.rows * values.image.cols > 4 => {
+            format!("[{}x{}]", values.image.cols, values.image.rows)
+        }
+        Argument::Values(values) => {
+            format!("[{}]", numbers(values).iter().map(|number| format!("{number:?}")).collect::<Vec<_>>().join(","))
+        }
+        _ => value("", parameter, argument).to_string().replace(' ', ""),
+    }
+}
+
+/// The normal distribution at `count` points, scaled to a sum of one.
+fn bell(count: usize, sigma: f64) -> Vec<f64> {
+    let weights = (0..count.min(255)).map(|at| (-0.5 * ((at as f64 - (count / 2) as f64) / sigma).powi(2)).exp());
+    let scale = 1.0 / weights.clone().sum::<f64>();
+    weights.map(|weight| weight * scale).collect()
+}
+
+fn environment<'a>(declined: Arc<Mutex<Option<String>>>) -> Environment<'a> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_fuel(Some(FUEL));
+    environment.add_function("need", move |holds: Value, what: Rest<Value>| {
+        if holds.is_true() {
+            return Ok("");
+        }
+        let reason =
+            format!("there is no kernel for {}", what.iter().map(Value::to_string).collect::<Vec<_>>().join(" "));
+        let _ = declined.lock().map(|mut declined| *declined = Some(reason));
+        Err(Error::from(ErrorKind::InvalidOperation))
+    });
+    environment.add_function("bell", bell);
+    environment.add_filter("f32", |number: f64| format!("{:#x}_f32", (number as f32).to_bits()));
+    environment.add_filter("f64", |number: f64| format!("{:#x}_f64", number.to_bits()));
+    environment.add_filter("single", |number: f64| f64::from(number as f32));
+    environment.add_filter("nearest", |number: f64| number.round_ties_even() as i64);
+    environment.add_filter("floor", |number: f64| number.floor() as i64);
+    environment
+}
+
+fn explain(error: &Error) -> String {
+    let cause = std::iter::successors(Some(error), |error| std::error::Error::source(*error)?.downcast_ref())
+        .last()
+        .unwrap_or(error);
+    let place = match cause.line().unwrap_or(0).checked_sub(MACROS.lines().count()) {
+        Some(line @ 1..) => format!("line {line}"),
+        _ => format!("line {} of the macros", cause.line().unwrap_or(0)),
+    };
+    format!("{place}: {}{}", cause.kind(), cause.detail().map_or(String::new(), |detail| format!(": {detail}")))
+}
+
+pub fn check(template: &str) -> Result<(), String> {
+    let source = format!("{MACROS}{template}");
+    environment(Arc::default()).template_from_str(&source).map(drop).map_err(|error| explain(&error))
+}
+
+pub fn fill(template: &str, parameters: &[(String, Parameter)], arguments: &[Argument]) -> Result<String, String> {
+    let named =
+        parameters.iter().zip(arguments).map(|((name, parameter), argument)| (name, value(name, *parameter, argument)));
+    let declined = Arc::new(Mutex::new(None));
+    let text =
+        environment(declined.clone()).render_str(&format!("{MACROS}{template}"), named.collect::<BTreeMap<_, _>>());
+    text.map_err(|error| {
+        declined
+            .lock()
+            .ok()
+            .and_then(|mut reason| reason.take())
+            .unwrap_or_else(|| format!("its template fails at {}", explain(&error)))
+    })
+}

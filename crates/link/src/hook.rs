@@ -1,0 +1,107 @@
+//! What the worker gives the agent for library calls: hooks, kernels for chains, and pipelines.
+
+use crate::{Binary, Call, Gap, Parameter, Role};
+use outboard_ir::{Array, Cond};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hook {
+    pub function: usize,
+    pub parameters: Vec<Parameter>,
+    pub role: Role,
+    pub original: u64,
+    /// The words through which modules reach it, and whether each may be patched before the loader has bound it.
+    pub slots: Vec<(u64, bool)>,
+}
+
+/// The addresses of what the agent needs from OpenCV.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct OpenCv {
+    /// `cv::_OutputArray::create(int, int, int, int, bool, DepthMask)`
+    pub create: u64,
+    pub assign: u64,
+    pub copy_to: u64,
+    pub destroy: u64,
+    pub has_hardware: u64,
+    pub uses_ipp: u64,
+    /// The code of libraries whose threads run none of the program's own code between calls.
+    pub pools: Vec<(u64, u64)>,
+    /// Whether the FFmpeg that is loaded has the layout that the agent knows.
+    pub knows_ffmpeg: bool,
+}
+
+impl OpenCv {
+    pub const LIBRARY: &str = "libopencv_core.so.4.6.";
+    /// In the order of the fields.
+    pub const SYMBOLS: [&str; 6] = [
+        "_ZNK2cv12_OutputArray6createEiiiibNS0_9DepthMaskE",
+        "_ZN2cv3MataSERKS0_",
+        "_ZNK2cv3Mat6copyToERKNS_12_OutputArrayE",
+        "_ZN2cv3MatD1Ev",
+        "_ZN2cv20checkHardwareSupportEi",
+        "_ZN2cv3ipp6useIPPEv",
+    ];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Storage {
+    /// A buffer of the chain, by its number.
+    Buffer(u64),
+    /// What an argument of the chain's only call points at.
+    Argument(usize),
+    Temp,
+    /// The function's return value.
+    Result,
+}
+
+/// Where a kernel's arguments come from. Sizes and scalars are arguments of the chain's only call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bindings {
+    pub requires: Cond,
+    pub sizes: Vec<usize>,
+    pub scalars: Vec<usize>,
+    pub arrays: Vec<(Array, Storage)>,
+}
+
+/// One kernel for a run of calls.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Chain {
+    pub calls: Vec<Call>,
+    /// What each call returns.
+    pub results: Vec<[u64; 2]>,
+    pub bindings: Bindings,
+    pub binary: Binary,
+    /// The user chose it, so it is kept even if it is slower.
+    pub is_forced: bool,
+    /// The user put a kernel of their own in it, which need not agree with the library.
+    pub is_trusted: bool,
+    pub counters: usize,
+}
+
+/// Calls that are run ahead on the next frames of a video. Buffer 0 is the frame, and each output has a new number.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pipeline {
+    pub stages: Vec<Vec<Call>>,
+    pub results: Vec<[u64; 2]>,
+    pub frames_in_flight: usize,
+    pub counters: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    UseOpenCv(OpenCv),
+    Hook(Hook),
+    Gap {
+        site: u64,
+        gap: Gap,
+    },
+    Chain(Box<Chain>),
+    Pipeline(Pipeline),
+    /// Lets the calls at this site read ahead or write behind.
+    Overlap {
+        site: u64,
+        counters: usize,
+    },
+    /// Asks for the pixels of each kind of call, as files in this folder.
+    KeepSamples(Vec<u8>),
+}

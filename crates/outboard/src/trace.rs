@@ -1,0 +1,114 @@
+//! `outboard trace` and `outboard show`: writes a run's flow, and draws it.
+
+use crate::choices::{file_checksum, read_text};
+use crate::launch::Run;
+use crate::options::{Invocation, Mode};
+use crate::program::Program;
+use crate::report::Destination;
+use crate::{Failure, cache, complain, print, publish};
+use outboard_flow::Flow;
+use outboard_runtime::supervise::exit_like;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+const LAST: &str = "last.flow";
+
+fn data_folder(output: &Path) -> Result<PathBuf, String> {
+    let folder = std::path::absolute(output.with_added_extension("data")).map_err(|why| why.to_string())?;
+    std::fs::create_dir_all(&folder).map_err(|why| format!("cannot make {}: {why}", folder.display()))?;
+    remove_partial(&folder);
+    Ok(folder)
+}
+
+fn remove_partial(folder: &Path) {
+    let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    files
+        .filter(|path| path.extension().is_some_and(|ending| ending == "partial"))
+        .for_each(|path| drop(std::fs::remove_file(path)));
+}
+
+/// Gives the samples of the flow's calls their names, as seen from the flow's folder, and removes the others.
+fn name_samples(flow: &mut Flow, folder: &Path) {
+    for (number, call) in flow.calls.iter_mut().enumerate() {
+        let rename = |sample: &String| {
+            let (argument, partial) = sample.split_once('=')?;
+            let name = format!("call{}-{argument}.npy", number + 1);
+            std::fs::copy(folder.join(partial), folder.join(&name)).ok()?;
+            Some(format!("{argument}={}/{name}", folder.file_name()?.to_string_lossy()))
+        };
+        call.samples = call.samples.iter().filter_map(rename).collect();
+    }
+    remove_partial(folder);
+}
+
+/// The calls of the process that spent the most in them, and the loops of all.
+fn merge(program: &Program, mut flows: Vec<Flow>) -> Flow {
+    let time = |flow: &Flow| flow.calls.iter().map(|call| call.milliseconds * call.count as f64).sum::<f64>();
+    flows.sort_by(|a, b| time(a).total_cmp(&time(b)));
+    let mut merged = flows.pop().unwrap_or_else(|| Flow::new(String::new()));
+    for flow in flows {
+        merged.loops.extend(
+            flow.loops
+                .into_iter()
+                .filter(|nest| merged.loops.iter().all(|known| known.at != nest.at))
+                .collect::<Vec<_>>(),
+        );
+        merged.checksums.extend(flow.checksums);
+    }
+    let real = std::fs::canonicalize(program.path()).unwrap_or(program.path().into());
+    merged.program = real.file_name().unwrap_or_default().to_string_lossy().into();
+    merged.checksums.extend(file_checksum(&real).map(|checksum| (merged.program.clone(), checksum)));
+    merged
+}
+
+pub fn trace(
+    Invocation { options, command }: &Invocation,
+    output: Option<&Path>,
+    keeps_data: bool,
+) -> Result<ExitCode, Failure> {
+    let program = Program::find(command)?;
+    let [report_file, flow_file] =
+        [options.report.as_deref(), output].map(|path| path.map(Destination::open).transpose());
+    let (report_file, flow_file) = (report_file?, flow_file?);
+    let folder = output.filter(|_| keeps_data).map(data_folder).transpose()?;
+    let mode = Mode::Trace(folder.clone().map(Into::into));
+    let (status, mut report) = Run::start(&program, program.command(), options, &mode)?.finish(true);
+    let mut flow = merge(&program, std::mem::take(&mut report.flows));
+    drop(program);
+    folder.iter().for_each(|folder| name_samples(&mut flow, folder));
+    publish(&report, options, report_file, (!options.quiet).then_some(&mode));
+    let _ = cache::private_folder().map(|folder| cache::write_whole(&folder.join(LAST), flow.to_toml().as_bytes()));
+    match flow_file.map(|file| file.write_text(&flow.to_toml())).zip(output) {
+        Some((Err(why), _)) => complain(&why),
+        Some((_, path)) if !options.quiet => {
+            complain(&format!("wrote {} calls and {} loops to {}", flow.calls.len(), flow.loops.len(), path.display()))
+        }
+        _ => {}
+    }
+    exit_like(status)
+}
+
+pub fn show(file: Option<PathBuf>, output: Option<&Path>) -> Result<ExitCode, Failure> {
+    let last = || cache::private_folder().ok().map(|folder| folder.join(LAST)).filter(|path| path.exists());
+    let path = file
+        .or_else(last)
+        .ok_or_else(|| "there is no flow to show: name one, or make one with `outboard trace`".to_owned())?;
+    let flow =
+        read_text(&path).and_then(|text| Flow::parse(&text)).map_err(|why| format!("{}: {why}", path.display()))?;
+    let Some(output) = output else {
+        print(&outboard_flow::to_text(&flow));
+        return Ok(ExitCode::SUCCESS);
+    };
+    let picture = match output.extension().map(|ending| ending.to_ascii_lowercase()) {
+        Some(ending) if ending == "svg" => outboard_flow::to_svg(&flow),
+        Some(ending) if ending == "dot" || ending == "gv" => outboard_flow::to_dot(&flow),
+        _ => {
+            return Err(
+                format!("cannot tell what to draw in {}: its name must end in .svg or .dot", output.display()).into()
+            );
+        }
+    };
+    Destination::open(output)?.write_text(&picture)?;
+    complain(&format!("wrote {}", output.display()));
+    Ok(ExitCode::SUCCESS)
+}
