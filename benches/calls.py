@@ -41,14 +41,14 @@ def opencv(options: argparse.Namespace) -> Rows:
     vision, video = str(BUILT / "vision"), str(BUILT / "video")
     for program in [vision, video]:
         subprocess.run(["g++", "-O2", "-s", "-o", program, SOURCES / f"{Path(program).name}.cpp", *OPENCV], check=True)
-    timed([video, "260", *HD, "make"], {})
+    timed([video, "150", *HD, "make"], {})
     for title, target, command in [
-        ("HOG, Mats reused", 3, [vision, "480", *HD, "hog"]),
-        ("HOG, Mats inside the loop", 8, [vision, "140", *HD, "hog-local"]),
-        ("Harris, 1920×1080", 3, [vision, "110", "1920", "1080", "harris"]),
-        ("Video in, HOG, XVID out", 1.7, ["sh", "-c", f"{video} 260 1280 720 hog && cksum output.avi"]),
-        ("Video in, three serial calls", 1.6, [video, "170", *HD, "serial"]),
-        ("HOG from Python", 1.5, ["/usr/bin/python3", str(SOURCES / "hog.py"), "400", *HD]),
+        ("HOG, Mats reused", 3, [vision, "550", *HD, "hog"]),
+        ("HOG, Mats inside the loop", 8, [vision, "450", *HD, "hog-local"]),
+        ("Harris, 1920×1080", 3, [vision, "130", "1920", "1080", "harris"]),
+        ("Video in, HOG, XVID out", 1.7, ["sh", "-c", f"{video} 150 1280 720 hog && cksum output.avi"]),
+        ("Video in, three serial calls", 1.6, [video, "100", *HD, "serial"]),
+        ("HOG from Python", 1.5, ["/usr/bin/python3", str(SOURCES / "hog.py"), "280", *HD]),
     ]:
         if not re.search(options.only, title):
             continue

@@ -251,10 +251,19 @@ impl Dataflow<'_, '_> {
         }
         let cell = web.iter().find_map(|member| self.outermost_cell(*member));
         let array = self.new_temp(self.prover.values[value].size, cell)?;
-        for member in web {
+        // A loop-carried value is read from its temporary without proof, so its stores must be the last at their places.
+        let mut members: Vec<Val> = web.into_iter().collect();
+        members.sort_by_key(|member| (matches!(self.prover.values[*member].kind, Kind::Phi { .. }), *member != value));
+        let mut taken = HashSet::new();
+        for member in members {
             match (self.prover.values[member].kind.clone(), self.prover.phi_inputs(member)) {
                 (Kind::Phi { .. }, _) if self.outermost_cell(member).is_some_and(|own| Some(own) != cell) => {}
                 (Kind::Phi { scope, .. }, Some((initial, latch))) => {
+                    let places = [self.prover.scopes[scope].before, self.prover.scopes[scope].end];
+                    if places.iter().any(|place| taken.contains(place)) {
+                        continue;
+                    }
+                    taken.extend(places);
                     self.phi_arrays.insert(member, array);
                     if self.outermost_cell(member).is_none() {
                         self.keep(initial, array, self.prover.scopes[scope].before);
