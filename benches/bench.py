@@ -6,6 +6,7 @@ import shutil
 import calls
 import harmless
 import loops
+import servers
 from harness import BUILT, DOCS, Section
 
 SECTIONS: dict[str, Section] = {
@@ -17,6 +18,11 @@ SECTIONS: dict[str, Section] = {
         loops.coverage,
         loops.readiness,
         calls.opencv,
+        servers.baar,
+        servers.links,
+        servers.ranks,
+        servers.choice,
+        servers.loads,
         harmless.everyday,
         harmless.situations,
         harmless.reference,
@@ -29,6 +35,7 @@ def main() -> None:
     parser.add_argument("--section", action="append", choices=SECTIONS, help="run only this table; may be repeated")
     parser.add_argument("--only", default="", metavar="PATTERN", help="run only the programs whose names match")
     parser.add_argument("--runs", type=int, default=3, help="pairs of runs for each program (default 3)")
+    parser.add_argument("--long", action="store_true", help="add the Jacobi runs with N = 4000")
     parser.add_argument("--write", action="store_true", help="put the tables and the chart in docs/")
     options = parser.parse_args()
     shutil.rmtree(BUILT, ignore_errors=True)

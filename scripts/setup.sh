@@ -9,6 +9,7 @@ if [[ $purpose != build ]]; then
     packages+=(g++ gfortran clang-19 libblas3 liblapack3 libgsl-dev python3-numpy python3-scipy)
     packages+=(libblas-test liblapack-test gcc-multilib golang-go)
     packages+=(libopencv-videoio-dev python3-opencv)
+    packages+=(pocl-opencl-icd oclgrind openmpi-bin iproute2)
     # The everyday programs of benches/everyday.txt.
     packages+=(bc bzip2 default-jdk-headless diffutils gawk git jq lua5.4 make nodejs openssl perl ruby sqlite3 xz-utils zsh zstd)
 fi

@@ -20,6 +20,7 @@ pub struct Context {
     general: *mut [u64; 16],
     xsave: *mut u8,
     module_base: u64,
+    pub blocked_signals: u64,
     /// The page that was last found readable.
     known_page: std::cell::Cell<usize>,
 }
@@ -50,7 +51,7 @@ impl Context {
     /// # Safety
     /// The pointers are the entry stub's save areas, and outlive the context.
     pub unsafe fn new(general: *mut [u64; 16], xsave: *mut u8, module_base: u64) -> Context {
-        Context { general, xsave, module_base, known_page: 0.into() }
+        Context { general, xsave, module_base, blocked_signals: 0, known_page: 0.into() }
     }
 
     fn field<T: Copy>(&self, offset: usize) -> T {

@@ -100,7 +100,8 @@ extern "C" fn entered(patched: &'static Patched, general: *mut [u64; 16], xsave:
     // Signal handlers run between launches, and may leave by `longjmp`. Nothing is held or owned there.
     let mut more = true;
     while more {
-        crate::memory::without_signals(|| {
+        crate::memory::holding_signals(|blocked| {
+            context.blocked_signals = blocked;
             crate::keeping_errno(|| {
                 let (again, errno) = crate::stack::with_room(|| patched.visit(&mut context)).unwrap_or_default();
                 more = again;

@@ -1,20 +1,19 @@
 //! Runs one kernel of a site: checks its guard, sizes the launch, and moves the thread's registers on.
 
+use crate::away::{Away, Demand, Pace, Slice};
 use crate::context::Context;
 use crate::interpose::real_pthread_create;
-use crate::verify::Verifier;
-use outboard_link::{Admitted, Binding, Bound, Guard, Machine, Plan, Refusal};
+use crate::verify::{UNKNOWN_FLAGS, Verifier};
+use outboard_link::{Admitted, Binding, Bound, Guard, Machine, Plan, Refusal, Route};
 use outboard_runtime::session::{Counters, Header};
-use outboard_runtime::{Launch, Loaded, Outcome, Team, now, usable_cores};
+use outboard_runtime::{FloatState, Launch, Loaded, Outcome, Team, now, threads_worth_waking, usable_cores};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
 
 /// Signals wait for at most one launch.
 const SLICE_NANOS: u64 = 80_000_000;
-const FIRST_SLICE_WORK: u64 = 1 << 29;
+pub const FIRST_SLICE_WORK: u64 = 1 << 29;
 const MAX_TEMP_BYTES: usize = 64 << 20;
-/// Less work than this per thread is not worth waking one.
-const WORK_PER_THREAD: u64 = 150_000;
 /// The original is timed over at least this much work, and only where that is a small part of the whole.
 const TRIAL_WORK: u64 = 200_000;
 const TRIAL_SHARE: u64 = 400;
@@ -48,7 +47,7 @@ pub fn threads_for(settings: &Header, work: u64) -> usize {
     if settings.exact_threads.load(Relaxed) {
         return threads;
     }
-    let threads = (threads / busy_threads(settings)).min((work / WORK_PER_THREAD) as usize);
+    let threads = (threads / busy_threads(settings)).min(threads_worth_waking(work));
     if threads > 1 { threads.min(usable_cores()) } else { 1 }
 }
 
@@ -93,9 +92,11 @@ pub struct Variant {
     kernel: Loaded,
     pub counters: &'static Counters,
     dropped: AtomicBool,
-    /// This kernel's own totals.
-    nanos: AtomicU64,
-    work: AtomicU64,
+    /// On this machine's cores.
+    pub pace: Pace,
+    away: Option<Away>,
+    /// The user chose its engine, so it is kept even if it is slower.
+    is_forced: bool,
     /// The original's nanoseconds per 2^20 operations, or zero.
     original_rate: AtomicU64,
     trial: Mutex<Option<Trial>>,
@@ -107,16 +108,17 @@ fn rate(nanos: u64, work: u64) -> u64 {
 }
 
 impl Variant {
-    pub fn new(plan: Plan, counters: &'static Counters) -> Result<Variant, &'static str> {
-        let (dropped, nanos, work, original_rate, trial, verifier) = Default::default();
+    pub fn new(plan: Plan, route: Route, counters: &'static Counters) -> Result<Variant, &'static str> {
+        let (dropped, pace, original_rate, trial, verifier) = Default::default();
         Ok(Variant {
             kernel: Loaded::new(&plan.binary, |_| None)?,
             guard: plan.guard,
             evidence: plan.evidence,
             counters,
             dropped,
-            nanos,
-            work,
+            pace,
+            away: Away::new(plan.portable.and_then(Result::ok), route, counters),
+            is_forced: route != Route::Auto,
             original_rate,
             trial,
             verifier,
@@ -154,14 +156,21 @@ impl Variant {
             if let Some(count) = self.begin_trial(context, &admitted, work) {
                 return leave(count * self.guard.period - 1, false);
             }
-            let (nanos, original) = (self.nanos.load(Relaxed), self.original_rate.load(Relaxed));
-            let is_judged = nanos > PROBATION_NANOS && !settings.patient.load(Relaxed);
-            if is_judged && original > 0 && rate(nanos, self.work.load(Relaxed)) > original + original / 8 {
+            let original = self.original_rate.load(Relaxed);
+            let is_judged =
+                self.pace.total_nanos() > PROBATION_NANOS && !self.is_forced && !settings.patient.load(Relaxed);
+            if is_judged && original > 0 && self.pace.time_for(1 << 20) > Some(original + original / 8) {
                 self.dropped.store(true, Relaxed);
                 return Visit::Slower;
             }
         }
-        let (count, work) = self.slice(&admitted, work);
+        if self.away.as_ref().is_some_and(|away| away.is_awaited(context.blocked_signals)) {
+            return leave(0, true);
+        }
+        if !verifying && let Some(count) = self.run_away(context, &admitted, work) {
+            return Visit::Launched { more: count < remaining, errno: None };
+        }
+        let (count, work) = self.slice(&admitted, remaining, &self.pace, FIRST_SLICE_WORK, self.kernel.granule);
         let mut bound = match self.guard.bind(context, &admitted, count) {
             Ok(bound) => bound,
             Err(refusal) => return Visit::Refused(refusal),
@@ -173,12 +182,44 @@ impl Variant {
         let Some((outcome, cells)) = self.run(settings, context, &mut bound, work) else {
             return leave(remaining, true);
         };
-        for (cell, len, bits) in self.changes(context, count, &cells) {
+        self.advance(context, count, &cells, outcome.flags);
+        Visit::Launched { more: count < remaining, errno: Some(outcome.errno).filter(|errno| *errno != 0) }
+    }
+
+    fn advance(&self, context: &mut Context, count: u64, cells: &[u64], flags: u32) {
+        for (cell, len, bits) in self.changes(context, count, cells) {
             // SAFETY: these are the cells that the proof found the nest to write.
             unsafe { context.set_cell(cell, len, bits) };
         }
-        context.raise(outcome.flags);
-        Visit::Launched { more: count < remaining, errno: Some(outcome.errno).filter(|errno| *errno != 0) }
+        context.raise(flags);
+    }
+
+    fn demand<'a>(&'a self, context: &Context, sizes: &'a [i64], work: u64) -> Demand<'a> {
+        Demand {
+            sizes,
+            work,
+            local: &self.pace,
+            float_state: context.float_state(),
+            blocked_signals: context.blocked_signals,
+        }
+    }
+
+    /// Gives how many iterations another engine has done.
+    fn run_away(&self, context: &mut Context, admitted: &Admitted, work: u64) -> Option<u64> {
+        let (away, sizes) = (self.away.as_ref()?, self.guard.sizes(admitted, admitted.iterations));
+        let (trip, mut cells) = (away.choose(&self.demand(context, &sizes, work))?, self.carried(context)?);
+        let (count, flags) = self.travel(trip, context, admitted, &mut cells)?;
+        self.advance(context, count, &cells, flags);
+        Some(count)
+    }
+
+    /// A value for each array, which is the present one for those that are carried cells.
+    fn carried(&self, context: &Context) -> Option<Vec<u64>> {
+        let value = |(array, binding): &(outboard_ir::Array, Binding)| match binding {
+            Binding::Cell(cell) => context.cell(*cell, array.ty.bytes()),
+            _ => Some(0),
+        };
+        self.guard.arrays.iter().map(value).collect()
     }
 
     /// The registers and slots after `count` iterations. `cells` has a value for each array.
@@ -197,16 +238,16 @@ impl Variant {
         stepped.chain(carried).collect()
     }
 
-    /// Iterations for one launch, and their work.
-    fn slice(&self, admitted: &Admitted, whole: u64) -> (u64, u64) {
-        let (nanos, done) = (self.nanos.load(Relaxed), self.work.load(Relaxed));
-        let budget = if nanos < SLICE_NANOS / 64 { FIRST_SLICE_WORK } else { (SLICE_NANOS << 20) / rate(nanos, done) };
-        let (mut count, mut work) = (admitted.iterations, whole);
+    /// Iterations for one launch, up to `most`, and their work.
+    pub fn slice(&self, admitted: &Admitted, most: u64, pace: &Pace, first_work: u64, granule: u64) -> (u64, u64) {
+        let budget =
+            pace.amount_in(SLICE_NANOS).filter(|_| pace.total_nanos() >= SLICE_NANOS / 64).unwrap_or(first_work);
+        let (mut count, mut work) = (most, self.guard.work(admitted, most));
         for _ in 0..4 {
             if work > budget + budget / 2 && count > 1 {
                 let fitting = (u128::from(count) * u128::from(budget) / u128::from(work)).max(1) as u64;
                 // Whole tiles are worth a somewhat longer launch.
-                let tiles = (fitting + self.kernel.granule / 2) / self.kernel.granule * self.kernel.granule;
+                let tiles = (fitting + granule / 2) / granule * granule;
                 count = if tiles == 0 { 2 * fitting } else { tiles }.min(count);
                 work = self.guard.work(admitted, count);
                 if work <= 2 * budget {
@@ -224,11 +265,12 @@ impl Variant {
     /// Gives the kernel's outcome, and the value of each array that is a carried cell.
     fn run(&self, settings: &Header, context: &Context, bound: &mut Bound, work: u64) -> Option<(Outcome, Vec<u64>)> {
         let threads = threads_for(settings, work);
-        let mut cells = vec![0; self.guard.arrays.len()];
-        let mut temp_bytes = 0usize;
+        let (mut cells, mut temp_bytes) = (self.carried(context)?, 0usize);
         for (at, (array, binding)) in self.guard.arrays.iter().enumerate() {
             match binding {
-                Binding::Cell(cell) => cells[at] = context.cell(*cell, array.ty.bytes())?,
+                Binding::Cell(_) => {
+                    bound.arguments[bound.first_array + at] = cells.as_mut_ptr().wrapping_add(at) as u64
+                }
                 Binding::Temp => {
                     cells[at] = temp_bytes as u64;
                     temp_bytes = temp_bytes.checked_add(
@@ -238,16 +280,29 @@ impl Variant {
                 Binding::Address(_) => {}
             }
         }
+        // Under `--verify` the arrays are copies, so each launch makes a trip of its own.
+        let away = self.away.as_ref().filter(|_| settings.verify.load(Relaxed));
+        if let Some(trip) = away.and_then(|away| away.choose(&self.demand(context, &bound.sizes, work))) {
+            let lacks_flags = trip.lacks_flags();
+            // SAFETY: the guard has bound these arguments.
+            if let Some(flags) = unsafe { trip.once(&Slice { arguments: &bound.arguments, work }) } {
+                return Some((
+                    Outcome {
+                        flags: if lacks_flags {
+                            UNKNOWN_FLAGS
+                        } else {
+                            flags | context.float_state().mxcsr & FloatState::FLAGS
+                        },
+                        errno: 0,
+                    },
+                    cells,
+                ));
+            }
+        }
         let started = now();
         let mut launch = |temps: usize| {
-            for (at, (_, binding)) in self.guard.arrays.iter().enumerate() {
-                match binding {
-                    Binding::Cell(_) => {
-                        bound.arguments[bound.first_array + at] = cells.as_mut_ptr().wrapping_add(at) as u64
-                    }
-                    Binding::Temp => bound.arguments[bound.first_array + at] = temps as u64 + cells[at],
-                    Binding::Address(_) => {}
-                }
+            for (at, _) in self.guard.arrays.iter().enumerate().filter(|array| matches!(array.1.1, Binding::Temp)) {
+                bound.arguments[bound.first_array + at] = temps as u64 + cells[at];
             }
             // SAFETY: the guard has bound these arguments, and the temporaries have the sizes that they declare.
             unsafe {
@@ -261,8 +316,7 @@ impl Variant {
         };
         let outcome = if temp_bytes == 0 { launch(0) } else { team().with_scratch(temp_bytes, launch)? }?;
         let nanos = now() - started;
-        self.nanos.fetch_add(nanos, Relaxed);
-        self.work.fetch_add(work, Relaxed);
+        self.pace.add(nanos, work);
         self.counters.count_launch(nanos, work);
         Some((outcome, cells))
     }
@@ -274,9 +328,10 @@ impl Variant {
         let remaining = admitted.iterations;
         let count = (u128::from(remaining) * u128::from(TRIAL_WORK) / u128::from(whole.max(1)))
             .clamp(1, u128::from(remaining / 2).max(1)) as u64;
-        let (work, done, nanos) = (self.guard.work(admitted, count), self.work.load(Relaxed), self.nanos.load(Relaxed));
+        let (work, done, nanos) =
+            (self.guard.work(admitted, count), self.counters.work.load(Relaxed), self.pace.total_nanos());
         // A kernel that is plainly quick is not worth slowing for the sake of an estimate.
-        let is_suspect = nanos > PROBATION_NANOS && nanos > done / 10;
+        let is_suspect = nanos > PROBATION_NANOS && self.pace.time_for(10) > Some(0);
         let mut trial = self
             .trial
             .try_lock()

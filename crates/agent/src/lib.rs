@@ -5,6 +5,8 @@
 //!   Only under `attach` does it keep one thread from the start.
 //! - It never waits for the worker, except under `OUTBOARD_PATIENT` and at the start of a traced program, and then
 //!   with a deadline.
+//! - It waits for an engine outside the program only while that shows signs of life and no signal is kept waiting.
+//!   The program's memory changes only once a whole result is here.
 //! - It runs in the timer's signal handler, at a patched site or in a hook, always with every signal blocked. It has its
 //!   own allocator, and only hooks use thread-local storage, so it cannot re-enter itself or the program's `malloc`.
 //! - It leaves `errno`, the floating-point state and every register as the original code would.
@@ -12,6 +14,7 @@
 //! - It has no destructor.
 
 mod attached;
+mod away;
 mod calls;
 mod context;
 mod endings;

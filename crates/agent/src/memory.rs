@@ -28,10 +28,15 @@ pub unsafe extern "C" fn raw_signal_mask(how: i32, new: *const u64, old: *mut u6
 
 /// Runs `work` with every signal blocked. Those that came meanwhile are handled on the way out.
 pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    holding_signals(|_| work())
+}
+
+/// The same, and `work` gets the signals that the program itself has blocked.
+pub fn holding_signals<T>(work: impl FnOnce(u64) -> T) -> T {
     let (all, mut before) = (u64::MAX, 0);
     // SAFETY: both masks are locals.
     unsafe { raw_signal_mask(libc::SIG_BLOCK, &raw const all, &raw mut before) };
-    let result = work();
+    let result = work(before);
     // SAFETY: as above.
     unsafe { raw_signal_mask(libc::SIG_SETMASK, &raw const before, std::ptr::null_mut()) };
     result
@@ -44,6 +49,13 @@ pub fn readable(address: usize, len: usize) -> usize {
         .step_by(PAGE)
         .find(|page| !is_readable(*page))
         .map_or(len, |page| page.saturating_sub(address))
+}
+
+/// For many whole pages. One call does for all where the kernel has it.
+pub fn is_all_readable(pages: std::ops::Range<usize>) -> bool {
+    // SAFETY: it only faults the pages in, as reading them would, and fails where that would raise a signal.
+    let is_populated = unsafe { libc::madvise(pages.start as *mut _, pages.len(), libc::MADV_POPULATE_READ) } == 0;
+    is_populated || readable(pages.start, pages.len()) == pages.len()
 }
 
 /// As many of the bytes as can be read.

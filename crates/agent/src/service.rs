@@ -3,7 +3,7 @@
 use crate::sampler::{self, THREADS};
 use crate::site::Patched;
 use crate::{SESSION, attached, calls, memory};
-use outboard_link::{Plan, Sample, Site, ToAgent, ToWorker, decode, encode};
+use outboard_link::{Plan, Route, Sample, Site, ToAgent, ToWorker, decode, encode};
 use outboard_runtime::now;
 use outboard_runtime::session::Mailbox;
 use std::os::unix::ffi::OsStringExt;
@@ -236,9 +236,9 @@ impl Service {
                 let watched = self.site(module_base, site).map(|patched| patched.watch(after));
                 self.report(address, watched);
             }
-            ToAgent::Install { module_base, plan, counters } => {
+            ToAgent::Install { module_base, plan, route, counters } => {
                 let address = module_base.wrapping_add(plan.site.offset);
-                let installed = self.install(module_base, *plan, counters);
+                let installed = self.install(module_base, *plan, route, counters);
                 self.report(address, installed);
             }
             ToAgent::Settle { site } => {
@@ -283,14 +283,14 @@ impl Service {
         }
     }
 
-    fn install(&mut self, module_base: u64, plan: Plan, counters: usize) -> Result<(), &'static str> {
+    fn install(&mut self, module_base: u64, plan: Plan, route: Route, counters: usize) -> Result<(), &'static str> {
         if !self.is_proved_for(module_base, &plan.evidence) {
             return Err(CODE_DIFFERS);
         }
         let counters = crate::settings()
             .and_then(|settings| settings.counters.get(counters))
             .ok_or("the run has too many kernels")?;
-        self.site(module_base, plan.site.clone())?.add(plan, counters)
+        self.site(module_base, plan.site.clone())?.add(plan, route, counters)
     }
 }
 

@@ -4,7 +4,7 @@ use crate::context::Context;
 use crate::launch::{Variant, Visit};
 use crate::service::{self, Service};
 use crate::{attached, entry, memory, patch, sampler};
-use outboard_link::{Plan, Refusal, Site, ToWorker};
+use outboard_link::{Plan, Refusal, Route, Site, ToWorker};
 use outboard_runtime::session::Counters;
 use outboard_runtime::{PAGE, now};
 use std::sync::OnceLock;
@@ -91,9 +91,9 @@ impl Patched {
         self.settled.store(true, Relaxed);
     }
 
-    pub fn add(&self, plan: Plan, counters: &'static Counters) -> Result<(), &'static str> {
+    pub fn add(&self, plan: Plan, route: Route, counters: &'static Counters) -> Result<(), &'static str> {
         let free = self.variants.iter().find(|slot| slot.get().is_none()).ok_or("it has too many kernels already")?;
-        let _ = free.set(Box::new(Variant::new(plan, counters)?));
+        let _ = free.set(Box::new(Variant::new(plan, route, counters)?));
         self.misses.store(0, Relaxed);
         Ok(())
     }

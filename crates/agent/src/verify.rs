@@ -9,6 +9,9 @@ use outboard_runtime::{FloatState, Mapping, Outcome};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// Stands for the flags of an engine that raises none.
+pub const UNKNOWN_FLAGS: u32 = u32::MAX;
+
 struct Expected {
     /// Tells the thread and the call.
     stack: u64,
@@ -92,7 +95,8 @@ impl Expected {
             let mut offsets = (0..len).step_by(pitch).flat_map(|row| (row..len.min(row + width)).step_by(ty.bytes()));
             offsets.all(|offset| same(*ty, element(footprint.start as usize, offset), element(copy.address(), offset)))
         };
-        let flags_match = (context.float_state().mxcsr ^ self.flags) & FloatState::VISIBLE_FLAGS == 0;
+        let flags_match =
+            self.flags == UNKNOWN_FLAGS || (context.float_state().mxcsr ^ self.flags) & FloatState::VISIBLE_FLAGS == 0;
         flags_match && self.cells.iter().all(cell_matches) && self.arrays.iter().all(array_matches)
     }
 }

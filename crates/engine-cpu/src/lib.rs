@@ -3,9 +3,11 @@
 //! Invariants:
 //! - Floating-point operations are LLVM's constrained intrinsics, so none is fused, folded or speculated.
 //! - A lane past the end of a loop repeats an active lane's operands, so it raises no new flag. It stores nothing.
-//! - LLVM is loaded on first use. Only `llvm` has `unsafe` code.
+//! - LLVM is loaded on first use. Only `llvm` and `device` have `unsafe` code.
 #![deny(unsafe_code)]
 
+#[allow(unsafe_code)]
+mod device;
 mod function;
 mod host;
 mod image;
@@ -16,6 +18,7 @@ mod memory;
 mod operations;
 mod statement;
 
+pub use device::{Cpu, Store};
 pub use host::{Host, Vectors};
 pub use llvm::{compile_program, load_llvm};
 

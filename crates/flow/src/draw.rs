@@ -30,6 +30,15 @@ fn describe(buffer: &Buffer) -> String {
     format!("{} {}×{} {}C{}", buffer.name, buffer.width, buffer.height, buffer.depth, buffer.channels)
 }
 
+fn engine(placement: Placement) -> &'static str {
+    match placement {
+        Placement::Auto | Placement::Cpu => "cpu",
+        Placement::Gpu => "gpu",
+        Placement::Remote => "remote",
+        Placement::Original => "original",
+    }
+}
+
 fn has_kernel(call: &Call) -> bool {
     call.run != Placement::Original && (call.chain.is_some() || call.kernel.is_some())
 }
@@ -40,12 +49,13 @@ fn placement(flow: &Flow, number: usize) -> String {
     let follows = number > 0
         && call.chain.is_some()
         && flow.calls[number - 1].chain == call.chain
+        && engine(flow.calls[number - 1].run) == engine(call.run)
         && has_kernel(&flow.calls[number - 1]);
     let engine = match (has_kernel(call), &call.kernel) {
-        (false, _) => "original",
-        (_, Some(_)) => "cpu, own kernel",
-        _ if follows => "cpu, fused",
-        _ => "cpu",
+        (false, _) => "original".into(),
+        (_, Some(_)) => format!("{}, own kernel", engine(call.run)),
+        _ if follows => format!("{}, fused", engine(call.run)),
+        _ => engine(call.run).into(),
     };
     format!("{engine}{}", call.stage.map_or(String::new(), |stage| format!(", stage {stage}")))
 }
@@ -76,7 +86,7 @@ pub fn to_text(flow: &Flow) -> String {
         let _ = writeln!(text, "{}", printable(&line));
     }
     for nest in &flow.loops {
-        let place = if nest.run == Placement::Original { "original" } else { "cpu" };
+        let place = engine(nest.run);
         let _ = writeln!(
             text,
             "  loop at {}  {place}",

@@ -11,9 +11,9 @@ const MAX_CALLS: usize = 2000;
 const MAX_FRAMES_IN_FLIGHT: usize = 64;
 const PREFACE: &str = "\
 # What the program did, as `outboard trace` saw it. `outboard run --flow THIS_FILE` obeys these lines:
-#   run = \"auto\", \"cpu\" or \"original\"   where a call or a loop runs
-#   kernel = \"FILE\"                     a kernel of your own for a call
-#   stage = N                           a call's stage in the pipeline across frames; leave it out for none
+#   run = \"PLACE\"     where a call or a loop runs: auto, cpu, gpu, remote or original
+#   kernel = \"FILE\"   a kernel of your own for a call
+#   stage = N         a call's stage in the pipeline across frames; leave it out for none
 ";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub enum Placement {
     #[default]
     Auto,
     Cpu,
+    Gpu,
+    Remote,
     Original,
 }
 

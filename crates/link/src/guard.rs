@@ -99,6 +99,10 @@ pub trait Machine {
     fn load(&self, address: u64, len: usize) -> Option<u64>;
     fn module_base(&self) -> u64;
 
+    fn is_readable(&self, address: u64) -> bool {
+        self.load(address, 1).is_some()
+    }
+
     fn stack_pointer(&self) -> u64 {
         self.register(crate::registers::RSP, 8)
     }
@@ -167,7 +171,7 @@ impl Guard {
     }
 
     /// The kernel's sizes for a launch of `count` iterations.
-    fn sizes(&self, admitted: &Admitted, count: u64) -> Vec<i64> {
+    pub fn sizes(&self, admitted: &Admitted, count: u64) -> Vec<i64> {
         self.sizes.iter().map(|size| size.eval(&admitted.vars)).chain([count as i64]).collect()
     }
 
@@ -207,7 +211,7 @@ impl Guard {
         self.tables.iter().try_for_each(|table| table.check(machine, vars))?;
         for footprint in self.speculative.iter().filter_map(|array| footprints[*array]) {
             let mut pages = footprint.start / PAGE..=(footprint.end - 1) / PAGE;
-            pages.try_for_each(|page| machine.load((page * PAGE) as u64, 1).map(drop)).ok_or(Refusal::Unreadable)?;
+            pages.all(|page| machine.is_readable((page * PAGE) as u64)).then_some(()).ok_or(Refusal::Unreadable)?;
         }
         Ok(Bound { sizes, arguments, first_array, footprints })
     }

@@ -1,6 +1,6 @@
 //! What the worker gives the agent for library calls: hooks, kernels for chains, and pipelines.
 
-use crate::{Binary, Call, Gap, Parameter, Role};
+use crate::{Binary, Call, Gap, Parameter, Portable, Role, Route};
 use outboard_ir::{Array, Cond};
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +71,8 @@ pub struct Chain {
     pub results: Vec<[u64; 2]>,
     pub bindings: Bindings,
     pub binary: Binary,
+    pub portable: Option<Portable>,
+    pub route: Route,
     /// The user chose it, so it is kept even if it is slower.
     pub is_forced: bool,
     /// The user put a kernel of their own in it, which need not agree with the library.

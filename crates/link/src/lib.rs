@@ -13,6 +13,8 @@ pub mod gap;
 mod guard;
 pub mod hook;
 mod message;
+mod portable;
+mod traffic;
 mod work;
 
 pub use binary::{Binary, Slot};
@@ -23,4 +25,6 @@ pub use footprint::Footprint;
 pub use gap::Gap;
 pub use guard::{Admitted, Binding, Bound, Cell, Guard, Input, Machine, Refusal, Source, Step, Table, vars};
 pub use message::{Plan, Sample, Site, Snapshot, TICK_NANOS, ToAgent, ToWorker, decode, encode, registers};
-pub use work::Work;
+pub use portable::{Portable, Route, Venue};
+pub use traffic::{Cover, Touched, Traffic};
+pub use work::{Weights, Work};

@@ -1,7 +1,7 @@
 //! What the agent and the worker tell each other.
 
 use crate::hook::Order;
-use crate::{Binary, Guard, Machine, Record, Refusal};
+use crate::{Binary, Guard, Machine, Portable, Record, Refusal, Route};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +42,8 @@ pub struct Plan {
     pub imports: Vec<String>,
     pub guard: Guard,
     pub binary: Binary,
+    /// Present if the run has other engines. The error says why they cannot have it.
+    pub portable: Option<Result<Portable, String>>,
 }
 
 /// A thread's state at a site.
@@ -138,6 +140,7 @@ pub enum ToAgent {
     Install {
         module_base: u64,
         plan: Box<Plan>,
+        route: Route,
         counters: usize,
     },
     /// No more kernels will come: send no snapshots, and restore the code if the site has none.

@@ -1,9 +1,25 @@
 //! A quick estimate of how much a launch computes.
 
-use outboard_ir::{Item, Kernel, Range, Value};
+use outboard_ir::{Item, Kernel, Op, Range, Value};
 use serde::{Deserialize, Serialize};
 
-const CALL_COST: u64 = 20;
+/// What each kind of operation counts for, by its name in a kernel. Those that are not named count for one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Weights(pub Vec<(String, u64)>);
+
+impl Weights {
+    const OTHER_NAMES: [&str; 3] = ["load", "store", "call"];
+    const CALL: u64 = 20;
+
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        Op::ALL.iter().map(|op| op.name()).chain(Self::OTHER_NAMES)
+    }
+
+    fn of(&self, name: &str) -> u64 {
+        let given = self.0.iter().rev().find(|weight| weight.0 == name);
+        given.map_or(if name == "call" { Self::CALL } else { 1 }, |weight| weight.1)
+    }
+}
 
 /// A kernel's loops, with only a count of operations for each statement.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,22 +32,28 @@ pub enum Work {
 
 impl Work {
     pub fn of(kernel: &Kernel) -> Work {
-        fn each(items: &[Item]) -> Vec<Work> {
+        Work::weighted(kernel, &Weights::default())
+    }
+
+    pub fn weighted(kernel: &Kernel, weights: &Weights) -> Work {
+        fn each(items: &[Item], weights: &Weights) -> Vec<Work> {
             let cost = |value: &Value| match value {
-                Value::Call(_) => CALL_COST,
+                Value::Call(_) => weights.of("call"),
+                Value::Load(_) | Value::Lookup(_) => weights.of("load"),
+                Value::Op(op) => weights.of(op.name()),
+                Value::Index(_) => 1,
                 Value::Constant(_) | Value::Scalar(_) => 0,
-                _ => 1,
             };
             let one = |item: &Item| match item {
-                Item::For(nest) => Work::Loop(nest.range.clone(), each(&nest.body)),
-                Item::If(cond, body) => Work::If(cond.clone(), each(body)),
+                Item::For(nest) => Work::Loop(nest.range.clone(), each(&nest.body, weights)),
+                Item::If(cond, body) => Work::If(cond.clone(), each(body, weights)),
                 Item::Do(statement) => {
-                    Work::Operations(1 + statement.nodes.iter().map(|n| cost(&n.value)).sum::<u64>())
+                    Work::Operations(weights.of("store") + statement.nodes.iter().map(|n| cost(&n.value)).sum::<u64>())
                 }
             };
             items.iter().map(one).collect()
         }
-        Work::All(each(&kernel.body))
+        Work::All(each(&kernel.body, weights))
     }
 
     /// Samples each loop at two points, which is close for triangles too. Integers only: the agent must not raise

@@ -2,6 +2,7 @@
 
 use crate::Failure;
 use crate::choices::Choices;
+use crate::engines::Outside;
 use crate::ledger::{Account, Line};
 use crate::options::{self, Mode, Options, WorkerSettings};
 use crate::report::Report;
@@ -26,6 +27,7 @@ pub struct Backing {
     pub session: Arc<Session>,
     settings: WorkerSettings,
     _choices: std::fs::File,
+    outside: Outside,
     /// Gives the worker, if one was needed.
     keeper: Option<JoinHandle<Result<Option<Worker>, String>>>,
 }
@@ -42,12 +44,13 @@ impl Backing {
         let least_work = options::least_work()?;
         options::vectors()?;
         let choices = Choices::load(options, executable)?;
+        let outside = Outside::new(options, mode, &choices)?;
         let prepare = || {
             let (session, (mut file, path)) = (Session::create()?, memory_file(c"outboard-choices")?);
             file.write_all(&serde_json::to_vec(&choices)?)?;
             let header = session.header();
-            let allowed = || std::thread::available_parallelism().map_or(1, usize::from);
-            header.threads.store(options.threads.map_or_else(allowed, usize::from), Relaxed);
+            outside.announce(&session, options);
+            header.threads.store(options::threads(options.threads), Relaxed);
             header.exact_threads.store(options.threads.is_some(), Relaxed);
             header.verify.store(options.verify, Relaxed);
             header.patient.store(options::is_patient(), Relaxed);
@@ -59,15 +62,17 @@ impl Backing {
                 mode: mode.clone(),
                 exclude: options.exclude.clone(),
                 use_cache: !options.no_cache,
+                engines: outside.settings.clone(),
                 choices: path,
             };
-            Ok(Backing { session: Arc::new(session), settings, keeper: None, _choices: file })
+            Ok(Backing { session: Arc::new(session), settings, keeper: None, _choices: file, outside })
         };
         Ok(prepare().map_err(|why: std::io::Error| format!("there is no shared memory: {why}")))
     }
 
     /// Starts a thread, so signals must be set up first.
     pub fn serve(&mut self) {
+        self.outside.start(&self.session);
         let (session, settings) = (self.session.clone(), self.settings.clone());
         self.keeper =
             std::thread::Builder::new().stack_size(256 << 10).spawn(move || keep_worker(&session, &settings)).ok();
@@ -89,7 +94,7 @@ impl Backing {
             }
             _ => Vec::new(),
         };
-        Report::new(elapsed.as_secs_f64(), &accounts, Some(header), problems)
+        Report::new(elapsed.as_secs_f64(), &accounts, Some((header, &self.outside.logs())), problems)
     }
 }
 

@@ -4,6 +4,7 @@
 //! with a key for the module, the processor and this build. Its checksum covers that name and the module's contents.
 
 use crate::Failure;
+use crate::engines::Speeds;
 use outboard_ir::Array;
 use outboard_link::{Binary, Plan, decode, encode};
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 const MAX_BYTES: u64 = 128 << 20;
 const MAX_FILES: usize = 4000;
+const SPEEDS_LIFE: Duration = Duration::from_secs(24 * 3600);
 /// The endings of the files that Outboard makes. It touches no others.
 const ENDINGS: [&str; 4] = ["entry", "agent", "partial", "flow"];
 
@@ -30,8 +32,9 @@ pub enum Finding {
     Declined(String, SystemTime),
     /// It was being worked on, perhaps as the program ended.
     Hot,
-    /// The kernel for some library calls, and its arrays. Its key is a hash of its text.
+    /// The kernel for some library calls or for a client, and its arrays. Its key is a hash of its text.
     Chain(Vec<Array>, Binary),
+    Speeds(Speeds, SystemTime),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -135,15 +138,30 @@ impl Cache {
         }
     }
 
-    pub fn chain(&self, key: u64) -> Option<(Vec<Array>, Binary)> {
-        self.entries(key).into_iter().find_map(|entry| {
-            if let Finding::Chain(arrays, binary) = entry.finding { Some((arrays, binary)) } else { None }
-        })
+    fn finding(&self, recipe: &str) -> Option<Finding> {
+        self.entries(xxh3_64(recipe.as_bytes())).pop().map(|entry| entry.finding)
     }
 
-    pub fn store_chain(&mut self, key: u64, place: &str, arrays: &[Array], binary: &Binary) {
-        let finding = Finding::Chain(arrays.to_vec(), binary.clone());
-        self.store(key, 0, &Entry { contents: 0, header: 0, parent: None, place: place.into(), finding });
+    fn keep(&mut self, recipe: &str, place: &str, finding: Finding) {
+        let entry = Entry { contents: 0, header: 0, parent: None, place: place.into(), finding };
+        self.store(xxh3_64(recipe.as_bytes()), 0, &entry);
+    }
+
+    pub fn compiled(&self, recipe: &str) -> Option<(Vec<Array>, Binary)> {
+        if let Finding::Chain(arrays, binary) = self.finding(recipe)? { Some((arrays, binary)) } else { None }
+    }
+
+    pub fn keep_compiled(&mut self, recipe: &str, place: &str, arrays: &[Array], binary: &Binary) {
+        self.keep(recipe, place, Finding::Chain(arrays.to_vec(), binary.clone()));
+    }
+
+    pub fn speeds(&self, engine: &str) -> Option<Speeds> {
+        let Finding::Speeds(speeds, until) = self.finding(engine)? else { return None };
+        (SystemTime::now() < until).then_some(speeds)
+    }
+
+    pub fn keep_speeds(&mut self, engine: &str, speeds: Speeds) {
+        self.keep(engine, "", Finding::Speeds(speeds, SystemTime::now() + SPEEDS_LIFE));
     }
 
     fn trim(&self) {
@@ -162,6 +180,16 @@ impl Cache {
                 let _ = fs::remove_file(path);
             }
         }
+    }
+}
+
+impl outboard_engine_cpu::Store for Cache {
+    fn load(&self, recipe: &str) -> Option<(Vec<Array>, Binary)> {
+        self.compiled(recipe)
+    }
+
+    fn save(&mut self, recipe: &str, arrays: &[Array], binary: &Binary) {
+        self.keep_compiled(recipe, "a client's kernel", arrays, binary);
     }
 }
 

@@ -42,10 +42,7 @@ pub fn read_text(path: &Path) -> Result<String, String> {
 }
 
 fn standing_catalogues() -> Vec<PathBuf> {
-    let set = |name: &str| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let folder = set("XDG_CONFIG_HOME")
-        .or_else(|| Some(set("HOME")?.join(".config")))
-        .map(|config| config.join("outboard/catalogue"));
+    let folder = crate::options::config_folder().map(|config| config.join("catalogue"));
     let files = folder
         .and_then(|folder| std::fs::read_dir(folder).ok())
         .into_iter()
@@ -100,16 +97,17 @@ impl Choices {
         })
     }
 
-    /// Whether the flow keeps the original for this loop, or for one that it is in or around.
-    pub fn keeps_loop(&self, library: &Library, nest: &Nest) -> bool {
+    /// Where the flow puts this loop, or one that it is in or around.
+    pub fn loop_placement(&self, library: &Library, nest: &Nest) -> Placement {
         let around = || library.nests_around(nest.header).unwrap_or_default();
         let concerns = |(module, offset): (&str, u64)| {
             module == library.short_name()
                 && (nest.contains(offset) || around().iter().any(|outer| outer.header == offset))
         };
-        self.flow_for(library).is_some_and(|flow| {
-            flow.loops.iter().any(|own| own.run == Placement::Original && own.place().is_some_and(concerns))
-        })
+        let placed =
+            self.flow_for(library).into_iter().flat_map(|flow| &flow.loops).filter(|own| own.run != Placement::Auto);
+        let placements = placed.filter(|own| own.place().is_some_and(concerns)).map(|own| own.run);
+        placements.max_by_key(|run| *run == Placement::Original).unwrap_or_default()
     }
 }
 
@@ -141,7 +139,9 @@ fn load_flow(path: &Path, catalogue: &Catalogue, executable: &Path) -> Result<Fl
             call.kernel = Some(source.map_err(|why| at("kernel", format!("{name}: {why}")))?);
         }
         if !is_pure && call.kernel.is_some()
-            || call.run == Placement::Cpu && call.kernel.is_none() && entry.kernel.is_none()
+            || !matches!(call.run, Placement::Auto | Placement::Original)
+                && call.kernel.is_none()
+                && entry.kernel.is_none()
         {
             return Err(at(
                 if call.kernel.is_some() { "kernel" } else { "run" },

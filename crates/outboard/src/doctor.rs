@@ -1,11 +1,15 @@
 //! `outboard doctor`: what is usable here, and how to get the rest.
 
 use crate::agent_file::AgentFile;
+use crate::engines::Reach;
 use crate::{cache, options};
 use outboard_engine_cpu::{Host, compile, load_llvm};
+use outboard_link::Venue;
+use outboard_remote::Pulse;
 use outboard_runtime::Loaded;
 use outboard_runtime::session::Session;
 use std::process::{Command, ExitCode};
+use std::sync::Arc;
 
 const TRIAL_KERNEL: &str = "outboard 1 kernel double { size n out a: f64[n] for i in n { a[i] = a[i] + a[i] } }";
 
@@ -17,6 +21,15 @@ fn engine(host: &Host) -> Result<String, String> {
     Ok(format!("LLVM 19 and {} compile a kernel", outboard_isl::version()))
 }
 
+fn gpu() -> Result<String, String> {
+    let (reach, pulse): (_, Pulse) = (Reach::local()?, Arc::new(|| ()));
+    let about = reach.connect(Venue::Gpu, &pulse).map(|engine| engine.about().clone()).map_err(|why| why.to_string());
+    reach.leave();
+    about.map(|about| {
+        about.description + if about.simulated { ", which is no real GPU: only --engine gpu uses it" } else { "" }
+    })
+}
+
 fn shared_memory() -> Result<String, String> {
     let session = Session::create().map_err(|why| format!("memfd_create fails: {why}"))?;
     Session::join(&session.address())
@@ -25,7 +38,7 @@ fn shared_memory() -> Result<String, String> {
 }
 
 pub fn doctor() -> ExitCode {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = options::threads(None);
     let host = options::vectors().map(|vectors| Host::new(vectors, threads)).map_err(|failure| failure.message);
     let describe = |host: &Host| {
         let (l1, l2) = (host.target.l1_bytes >> 10, host.target.l2_bytes >> 10);
@@ -35,6 +48,8 @@ pub fn doctor() -> ExitCode {
     let checks = [
         ("processor", true, host.as_ref().map(describe).map_err(String::clone)),
         ("CPU engine", true, host.and_then(|host| engine(&host))),
+        ("GPU engine", false, gpu()),
+        ("MPI", false, outboard_runtime::mpi::find().map(|()| "Open MPI is there".into())),
         ("shared memory", true, shared_memory()),
         ("agent", true, AgentFile::provide().map(|agent| agent.path.to_string_lossy().into())),
         ("cache", false, cache::private_folder().map(|folder| folder.display().to_string())),

@@ -34,6 +34,9 @@ pub struct Item {
     pub method: Option<String>,
     /// Where the session counts its launches, if it was given a kernel.
     pub counters: Option<usize>,
+    pub route: outboard_link::Route,
+    /// Why its kernel cannot leave the program.
+    pub kept_here: Option<String>,
     /// Why it has no kernel, or why its kernel was not used.
     pub reason: Option<String>,
 }

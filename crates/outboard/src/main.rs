@@ -14,11 +14,13 @@ mod cache;
 mod choices;
 mod compare;
 mod doctor;
+mod engines;
 mod launch;
 mod ledger;
 mod options;
 mod program;
 mod report;
+mod serve;
 mod summary;
 mod trace;
 mod worker;
@@ -89,6 +91,8 @@ fn main() -> ExitCode {
         Command::Trace { output, data, invocation } => trace::trace(&invocation, output.as_deref(), data),
         Command::Show { file, output } => trace::show(file, output.as_deref()),
         Command::Compare(invocation) => compare::compare(&invocation),
+        Command::Serve(serving) => serve::serve(&serving),
+        Command::Lend { settings } => serve::lend(&settings),
         Command::Doctor => Ok(doctor::doctor()),
         Command::Cache { action: CacheAction::List } => cache::list(),
         Command::Cache { action: CacheAction::Clear } => cache::clear(),

@@ -1,11 +1,14 @@
 //! The command line's shape, and the settings that come from the environment.
 
 use crate::Failure;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use outboard_engine_cpu::Vectors;
+use outboard_link::{Route, Weights};
+use outboard_remote::Address;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Makes an unmodified Linux binary faster, with the same results bit for bit.
 #[derive(Parser)]
@@ -48,6 +51,8 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
+    /// Lend this machine's engines to `outboard run --server`
+    Serve(Serving),
     /// Check what is usable on this machine
     Doctor,
     /// List or clear the compiled kernels
@@ -59,6 +64,8 @@ pub enum Command {
     Worker { settings: String },
     #[command(hide = true)]
     Inject { pid: i32, library: String },
+    #[command(hide = true)]
+    Lend { settings: String },
 }
 
 #[derive(Subcommand)]
@@ -70,7 +77,83 @@ pub enum CacheAction {
 }
 
 #[derive(Args)]
+pub struct Serving {
+    /// HOST[:PORT], shm[:NAME] for shared memory, or mpi
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1")]
+    pub listen: Address,
+    /// The credential for TCP, which is created if it is not there [default: outboard/credential in the config folder]
+    #[arg(long, value_name = "FILE")]
+    pub credential: Option<PathBuf>,
+    /// Refuse clients beyond N at a time
+    #[arg(long, value_name = "N", default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..))]
+    pub max_clients: u16,
+    #[command(flatten)]
+    pub terms: Terms,
+}
+
+/// What each client of a server may use.
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+pub struct Terms {
+    /// Use N threads for each client [default: the cores that affinity and quotas allow]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub threads: Option<u16>,
+    /// The memory for each client's arrays, in MiB
+    #[arg(long, value_name = "MIB", default_value_t = 4096, value_parser = clap::value_parser!(u64).range(1..=1 << 24))]
+    pub max_memory: u64,
+    /// The time for compiling one kernel
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub max_compile_time: Duration,
+    /// The time for one launch
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub max_run_time: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Engine {
+    /// For each call, the one that is expected to end first
+    Auto,
+    /// This machine's cores
+    Cpu,
+    /// This machine's GPU, or with --server the server's
+    Gpu,
+    /// The server's cores
+    Remote,
+}
+
+fn number(text: &str, range: std::ops::RangeInclusive<f64>) -> Result<f64, String> {
+    let problem = || format!("it must be a number from {} to {}", range.start(), range.end());
+    text.trim().parse().ok().filter(|number| range.contains(number)).ok_or_else(problem)
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    number(text, 0.001..=1e6).map(Duration::from_secs_f64)
+}
+
+fn weight(text: &str) -> Result<(String, u64), String> {
+    let (name, value) = text.split_once('=').ok_or("write OPERATION=N, as in div=20")?;
+    let known = || format!("the operations are {}", Weights::names().collect::<Vec<_>>().join(", "));
+    let name = Weights::names().find(|own| *own == name.trim()).ok_or_else(known)?;
+    let value = value.trim().parse().ok().filter(|value| *value <= 1_000_000);
+    Ok((name.into(), value.ok_or("a weight is a whole number up to 1000000")?))
+}
+
+#[derive(Args)]
 pub struct Options {
+    /// Where kernels run. An engine that is named takes all that it can run exactly, even at a loss
+    #[arg(long, value_enum, default_value = "auto")]
+    pub engine: Engine,
+    /// Also use the engines of `outboard serve` at HOST[:PORT], shm[:NAME] or mpi
+    #[arg(long, value_name = "ADDR", required_if_eq("engine", "remote"))]
+    pub server: Option<Address>,
+    /// A copy of the server's credential [default: outboard/credential in the config folder]
+    #[arg(long, value_name = "FILE", requires = "server")]
+    pub credential: Option<PathBuf>,
+    /// What operations count for in a call's score, as in div=20,load=2 [default: 1 each]
+    #[arg(long, value_name = "OPERATION=N", value_delimiter = ',', value_parser = weight)]
+    pub weights: Vec<(String, u64)>,
+    /// Send away the calls whose score per byte moved is above X, in place of comparing estimated times
+    #[arg(long, value_name = "X", value_parser = |text: &str| number(text, 0.0..=1e12))]
+    pub threshold: Option<f64>,
     /// Use N threads [default: the cores that affinity and quotas allow]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub threads: Option<u16>,
@@ -116,6 +199,16 @@ pub enum Mode {
     Trace(Option<OsString>),
 }
 
+/// Where kernels may go.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Engines {
+    /// For those that a flow does not place.
+    pub route: Route,
+    pub has_server: bool,
+    /// Set if there is an engine outside the program.
+    pub weights: Option<Weights>,
+}
+
 /// What the launcher tells the worker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkerSettings {
@@ -123,6 +216,7 @@ pub struct WorkerSettings {
     pub mode: Mode,
     pub exclude: Vec<String>,
     pub use_cache: bool,
+    pub engines: Engines,
     /// Where the worker can read the [`crate::choices::Choices`], which may be too large for an argument.
     pub choices: String,
 }
@@ -133,6 +227,24 @@ fn variable(name: &str) -> Option<String> {
 
 pub fn is_patient() -> bool {
     variable("OUTBOARD_PATIENT").is_some_and(|value| value != "0")
+}
+
+/// How long an engine may be silent before its call runs here.
+pub fn link_timeout() -> Result<Duration, String> {
+    let usual = Duration::from_secs(if is_patient() { 30 } else { 2 });
+    variable("OUTBOARD_LINK_TIMEOUT").map_or(Ok(usual), |value| {
+        seconds(&value).map_err(|why| format!("OUTBOARD_LINK_TIMEOUT is in seconds, and {why}"))
+    })
+}
+
+/// Outboard's own folder among the user's settings.
+pub fn config_folder() -> Option<PathBuf> {
+    let set = |name: &str| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(set("XDG_CONFIG_HOME").or_else(|| Some(set("HOME")?.join(".config")))?.join("outboard"))
+}
+
+pub fn threads(chosen: Option<u16>) -> usize {
+    chosen.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
 }
 
 /// The fewest operations that are worth a launch.

@@ -17,6 +17,25 @@ fn place(region: &Region) -> String {
     printable(&format!("{}{symbol}", region.place))
 }
 
+/// What engines outside the program did, and why one that the user named did not.
+fn engines(region: &Region) -> String {
+    let mut text = String::new();
+    for share in region.choice.iter().flat_map(|choice| &choice.engines[1..]) {
+        let (engine, device) = (share.engine, share.device.as_deref().unwrap_or_default());
+        if share.launches > 0 {
+            let label = if share.simulated { "simulated on " } else { "" };
+            text += &format!(
+                ", {} of them on {engine} ({label}{device:.MAX_NAME$}) with {:.3} s of transfer",
+                share.launches, share.transfer_seconds
+            );
+        }
+        if let Some(reason) = share.reason.as_ref().filter(|_| share.is_named) {
+            text += &format!("; not {}on {engine}: {reason}", if share.launches > 0 { "always " } else { "" });
+        }
+    }
+    printable(&text)
+}
+
 fn outcome(region: &Region) -> String {
     let reason = printable(region.reason.as_deref().unwrap_or_default());
     match (&region.launches, region.status) {
@@ -27,7 +46,12 @@ fn outcome(region: &Region) -> String {
                 Some(method) => {
                     format!("accelerated: {} calls {method}, with {:.3} s of waiting", run.launches, run.seconds)
                 }
-                None => format!("accelerated: {} {launches} in {:.3} s{note}{reason}", run.launches, run.seconds),
+                None => format!(
+                    "accelerated: {} {launches} in {:.3} s{}{note}{reason}",
+                    run.launches,
+                    run.seconds,
+                    engines(region)
+                ),
             }
         }
         (None, Status::Liftable) => "can be accelerated".into(),

@@ -5,8 +5,10 @@
 
 mod bounds;
 mod flatten;
+mod traffic;
 mod verify;
 
 pub use bounds::{Bounds, hull_of};
 pub use flatten::{Placed, flatten};
+pub use traffic::traffic;
 pub use verify::verify;

@@ -1,5 +1,6 @@
 //! A thread's rounding mode, flush-to-zero setting and exception flags.
 
+use outboard_wire::FloatMode;
 use std::arch::asm;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +24,20 @@ impl FloatState {
             asm!("stmxcsr [{}]", "fnstcw [{}]", in(reg) &raw mut state.mxcsr, in(reg) &raw mut state.x87_control)
         };
         state
+    }
+
+    pub fn in_mode(mode: FloatMode) -> FloatState {
+        let flushing = u32::from(mode.flushes_results) << 15 | u32::from(mode.flushes_operands) << 6;
+        let rounding = mode.rounding & 3;
+        FloatState {
+            mxcsr: Self::MASKS | u32::from(rounding) << 13 | flushing,
+            x87_control: 0x37f | u16::from(rounding) << 10,
+        }
+    }
+
+    pub fn mode(self) -> FloatMode {
+        let bit = |number: u32| self.mxcsr >> number & 1 == 1;
+        FloatMode { rounding: (self.mxcsr >> 13 & 3) as u8, flushes_results: bit(15), flushes_operands: bit(6) }
     }
 
     /// Whether an exception would raise a signal, which a reordered kernel could not deliver in the right state.

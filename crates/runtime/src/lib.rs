@@ -6,8 +6,12 @@
 //! - What comes through shared memory is checked before use: the other side may have crashed halfway.
 
 mod float_state;
+pub mod lane;
 mod loader;
+#[cfg(feature = "mpi")]
+pub mod mpi;
 mod os;
+pub mod pipe;
 pub mod session;
 pub mod supervise;
 mod sync;
@@ -18,4 +22,4 @@ pub mod tracee;
 pub use float_state::FloatState;
 pub use loader::Loaded;
 pub use os::{Mapping, PAGE, now, usable_cores};
-pub use team::{Launch, Outcome, Spawn, Team};
+pub use team::{Launch, Outcome, Spawn, Team, threads_worth_waking};

@@ -49,6 +49,12 @@ impl Mapping {
         self.len
     }
 
+    /// For private memory that is not sealed.
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the pages are ours, initialised, and borrowed along with `self`.
+        unsafe { std::slice::from_raw_parts_mut(self.start as *mut u8, self.len) }
+    }
+
     /// Copies `code` to the start, and makes the pages that hold it executable and no longer writable.
     pub fn seal_code(&mut self, code: &[u8]) -> Option<()> {
         assert!(code.len() <= self.len);

@@ -3,8 +3,10 @@
 //! It is an anonymous file that the launcher holds open, and that others reach through `/proc`. Nothing is left
 //! behind however the run ends, and counters survive a program that is killed.
 
+use crate::lane::Lane;
 use crate::os::{futex_wait, futex_wake};
 use crate::{Mapping, PAGE, now};
+use outboard_link::Venue;
 use std::ffi::CString;
 use std::fs::File;
 use std::os::fd::AsRawFd;
@@ -21,6 +23,8 @@ pub const COUNTERS: usize = 4096;
 const RING_BYTES: usize = 1 << 20;
 const HEADER_BYTES: usize = size_of::<Header>().next_multiple_of(PAGE);
 const MAILBOX_BYTES: usize = size_of::<Rings>().next_multiple_of(PAGE);
+const LANE_BYTES: usize = size_of::<Lane>().next_multiple_of(PAGE);
+const FIRST_LANE: usize = HEADER_BYTES + MAILBOXES * MAILBOX_BYTES;
 /// A thread counts as busy with kernels for this long after it starts a launch.
 const BUSY_NANOS: u64 = 200_000_000;
 
@@ -36,6 +40,30 @@ pub struct Counters {
     pub too_small: AtomicU64,
     pub trapping: AtomicU64,
     pub mismatches: AtomicU64,
+    /// The call with the highest score among those that other engines were considered for.
+    pub score: AtomicU64,
+    pub bytes: AtomicU64,
+    pub estimate_nanos: AtomicU64,
+    /// The key of its latest kernel.
+    pub key: AtomicU64,
+    /// The part of the totals that other engines did.
+    pub away: [Away; Venue::ALL.len()],
+}
+
+#[repr(C)]
+pub struct Away {
+    pub launches: AtomicU64,
+    pub nanos: AtomicU64,
+    pub work: AtomicU64,
+    pub transfer_nanos: AtomicU64,
+    pub bytes: AtomicU64,
+    pub estimate_nanos: AtomicU64,
+    /// Calls that were begun there, and then run here.
+    pub failures: AtomicU64,
+    /// Calls in a floating-point mode that the engine lacks.
+    pub other_modes: AtomicU64,
+    /// Calls that are too large for the engine's memory, or whose cells are too scattered to list.
+    pub too_large: AtomicU64,
 }
 
 impl Counters {
@@ -67,6 +95,12 @@ pub struct Header {
     pub attached: AtomicBool,
     /// Launches of fewer operations stay in the original code.
     pub least_work: AtomicU64,
+    /// Whether the run may choose each engine by itself.
+    pub candidates: [AtomicBool; Venue::ALL.len()],
+    /// The score per 1024 bytes above which a call leaves the program, plus one. Zero leaves it to the estimates.
+    pub threshold: AtomicU64,
+    /// How long an engine may be silent.
+    pub silence_millis: AtomicU64,
     bell: AtomicU32,
     /// When a thread last launched a kernel, by its id modulo the length.
     launchers: [AtomicU64; 64],
@@ -105,7 +139,7 @@ impl Session {
     pub fn create() -> std::io::Result<Session> {
         let name = format!("outboard-{:x}", now());
         let (file, path) = crate::supervise::memory_file(&CString::new(name.clone())?)?;
-        file.set_len((HEADER_BYTES + MAILBOXES * MAILBOX_BYTES) as u64)?;
+        file.set_len((FIRST_LANE + Venue::ALL.len() * LANE_BYTES) as u64)?;
         let header = Mapping::shared(file.as_raw_fd(), 0, HEADER_BYTES).ok_or_else(std::io::Error::last_os_error)?;
         Ok(Session { path, name, header, _file: Some(file) })
     }
@@ -132,6 +166,18 @@ impl Session {
 
     pub fn mailbox(&self, number: usize) -> Option<Mailbox> {
         map(&self.path, &self.name, HEADER_BYTES + number * MAILBOX_BYTES, MAILBOX_BYTES).map(Mailbox)
+    }
+
+    /// It stays mapped for the rest of the process.
+    pub fn lane(&self, venue: Venue) -> Option<&'static Lane> {
+        let mapping = std::mem::ManuallyDrop::new(map(
+            &self.path,
+            &self.name,
+            FIRST_LANE + venue as usize * LANE_BYTES,
+            LANE_BYTES,
+        )?);
+        // SAFETY: the mapping is long enough, aligned and never unmapped, and any bytes are a valid lane.
+        Some(unsafe { &*(mapping.address() as *const Lane) })
     }
 
     pub fn claim_mailbox(&self) -> Option<Mailbox> {

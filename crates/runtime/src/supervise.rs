@@ -120,6 +120,18 @@ pub fn exit_like(status: ExitStatus) -> ! {
     std::process::exit(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
 }
 
+/// Runs no destructor, since other threads may be inside a compiler or a driver.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: ends this process only.
+    unsafe { libc::_exit(status) }
+}
+
+/// Has this process killed when the thread that started it ends.
+pub fn end_with_parent() {
+    // SAFETY: concerns this process only.
+    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
+}
+
 /// The signals with which a user ends a command. They are held back from when this is made.
 pub struct Interrupts(libc::sigset_t);
 

@@ -57,6 +57,12 @@ pub struct Team {
     spare_scratch: Mutex<Vec<Mapping>>,
 }
 
+/// How many threads a launch of so many operations can keep busy.
+pub fn threads_worth_waking(work: u64) -> usize {
+    const WORK_PER_THREAD: u64 = 150_000;
+    (work / WORK_PER_THREAD).clamp(1, MAX_THREADS as u64) as usize
+}
+
 fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
@@ -70,6 +76,11 @@ impl Team {
             helpers: Mutex::default(),
             spare_scratch: Mutex::default(),
         }))
+    }
+
+    /// A team for a process that has no agent in it.
+    pub fn plain() -> &'static Team {
+        Team::new(libc::pthread_create)
     }
 
     /// Runs `work` with the address of memory that is kept for the next caller.

@@ -46,9 +46,7 @@ pub fn shared_levels(group: &Group) -> impl Iterator<Item = Row> {
 }
 
 fn original(group: &Group) -> Vec<Row> {
-    let is_open =
-        |row: &Row| group.pieces.iter().zip(row).any(|(piece, index)| piece.free.iter().any(|own| index.uses(*own)));
-    independent(group, shared_levels(group).filter(is_open).take_while(|row| group.runs_forwards(row)))
+    independent(group, shared_levels(group).filter(|row| group.is_open(row)).take_while(|row| group.runs_forwards(row)))
 }
 
 /// The leading rows that can each become a loop of unit steps, without those that add nothing.

@@ -9,6 +9,7 @@
 
 mod band;
 mod dependence;
+pub mod grid;
 mod leaf;
 mod lower;
 mod piece;
@@ -43,9 +44,7 @@ pub struct Target {
 pub fn schedule(kernel: &Kernel, typical: &[i64], target: &Target) -> Result<Schedule, String> {
     within_limit(|| {
         let context = plan::Context::new(kernel, typical, target);
-        let pieces = piece::pieces(&context)?;
-        let dependences = dependence::find(&pieces);
-        let plan = plan::outer(&context, plan::Group { pieces, dependences }, false)?;
+        let plan = plan::outer(&context, plan::Group::of(&context)?, false)?;
         lower::lower(&context, plan)
     })
 }

@@ -63,7 +63,7 @@ pub fn lower_alone(context: &Context, plans: Vec<Plan>, panels: &mut Vec<Array>)
 }
 
 /// The limits of `var` over all the shadows, which then lose it.
-fn take_bounds(shadows: &mut Vec<Vec<Cond>>, var: usize) -> Result<Bounds, String> {
+pub fn take_bounds(shadows: &mut Vec<Vec<Cond>>, var: usize) -> Result<Bounds, String> {
     shadows.retain(|shadow| !shadow.contains(&Cond::FALSE));
     let each: Vec<Bounds> = shadows.iter().map(|shadow| Bounds::solve(shadow.clone(), var).0).collect();
     if each.is_empty() {

@@ -64,12 +64,22 @@ pub enum Plan {
 type Planned = Result<Vec<Plan>, String>;
 
 impl Group {
+    pub fn of(context: &Context) -> Result<Group, String> {
+        let pieces = crate::piece::pieces(context)?;
+        Ok(Group { dependences: crate::dependence::find(&pieces), pieces })
+    }
+
     pub fn position(&self, id: usize) -> usize {
         self.pieces.partition_point(|piece| piece.id < id)
     }
 
     fn any_distance(&self, row: &Row, test: impl Fn(Index) -> Cond) -> bool {
         self.dependences.iter().any(|dep| dep.has(&row[self.position(dep.from)], &row[self.position(dep.to)], &test))
+    }
+
+    /// Whether the row has a dimension that no loop runs yet.
+    pub fn is_open(&self, row: &Row) -> bool {
+        self.pieces.iter().zip(row).any(|(piece, index)| piece.free.iter().any(|own| index.uses(*own)))
     }
 
     pub fn runs_forwards(&self, row: &Row) -> bool {
@@ -82,7 +92,7 @@ impl Group {
     }
 
     /// The strongly connected components, each after those it depends on.
-    fn cycles(self) -> Vec<Group> {
+    pub fn cycles(self) -> Vec<Group> {
         let mut graph = DiGraphMap::<usize, ()>::new();
         for piece in self.pieces.iter().rev() {
             graph.add_node(piece.id);
@@ -120,7 +130,7 @@ impl Group {
     }
 }
 
-const UNSCHEDULED: &str = "no order was found for its loops";
+pub const UNSCHEDULED: &str = "no order was found for its loops";
 
 /// `repeats` says that a sequential loop is around the group.
 pub fn outer(context: &Context, group: Group, repeats: bool) -> Planned {

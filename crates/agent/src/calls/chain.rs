@@ -2,6 +2,7 @@
 
 use super::invocation::Invocation;
 use super::list::List;
+use crate::away::{Away, Demand, Pace, Slice};
 use crate::launch::{team, threads_for};
 use crate::{memory, service};
 use outboard_ir::Type;
@@ -24,6 +25,8 @@ pub static CHAINS: List<Installed> = List::new();
 pub struct Installed {
     pub chain: Chain,
     kernel: Loaded,
+    pace: Pace,
+    away: Option<Away>,
     counters: &'static Counters,
     launches: AtomicU64,
     dropped: AtomicBool,
@@ -57,6 +60,8 @@ impl Installed {
         let kernel = Loaded::new(&std::mem::take(&mut chain.binary), |_| None)?;
         let [best_nanos, best_original_nanos] = [u64::MAX; 2].map(AtomicU64::new);
         Ok(Installed {
+            away: Away::new(chain.portable.take(), chain.route, counters),
+            pace: Pace::default(),
             chain,
             kernel,
             counters,
@@ -139,25 +144,34 @@ impl Installed {
     /// Gives what the last call returns, or `None` if memory ran out and nothing was done.
     fn launch(&self, bound: &Bound) -> Option<[u64; 2]> {
         let (threads, started) = (threads_for(crate::settings()?, bound.bytes), now());
+        let float_state = FloatState::current();
         let result = team().with_scratch(bound.temp_bytes, |scratch| {
             let mut arguments = bound.arguments.clone();
             bound.temps.iter().for_each(|at| arguments[*at] += scratch as u64);
+            let sizes: Vec<i64> =
+                arguments[..self.chain.bindings.sizes.len()].iter().map(|size| *size as i64).collect();
+            let demand =
+                Demand { sizes: &sizes, work: bound.bytes, local: &self.pace, float_state, blocked_signals: 0 };
+            let trip = self.away.as_ref().and_then(|away| away.choose(&demand));
             // SAFETY: `bind` has checked the arguments, and the temporaries and the result fit the scratch memory.
             unsafe {
-                let outcome = team().run(&Launch {
-                    kernel: &self.kernel,
-                    arguments: &arguments,
-                    threads,
-                    float_state: FloatState::current(),
-                })?;
-                FloatState::raise(outcome.flags);
+                let here = || {
+                    let started = now();
+                    let outcome =
+                        team().run(&Launch { kernel: &self.kernel, arguments: &arguments, threads, float_state })?;
+                    self.pace.add(now() - started, bound.bytes);
+                    self.counters.count_launch(now() - started, bound.bytes);
+                    Some(outcome.flags)
+                };
+                FloatState::raise(
+                    trip.and_then(|trip| trip.once(&Slice { arguments: &arguments, work: bound.bytes }))
+                        .or_else(here)?,
+                );
                 let returned = bound.result.map(|(at, ty)| [((scratch + at) as *const u64).read() & ty.mask(); 2]);
                 returned.or(self.chain.results.last().copied())
             }
         })??;
-        let nanos = now() - started;
-        self.best_nanos.fetch_min(nanos, Relaxed);
-        self.counters.count_launch(nanos, bound.bytes);
+        self.best_nanos.fetch_min(now() - started, Relaxed);
         Some(result)
     }
 
@@ -200,6 +214,9 @@ impl Installed {
         let is_kept = self.chain.is_forced || settings.patient.load(Relaxed);
         if !is_kept && bound.bytes < settings.least_work.load(Relaxed) {
             self.counters.too_small.fetch_add(1, Relaxed);
+            return None;
+        }
+        if self.away.as_ref().is_some_and(|away| away.is_awaited(0)) {
             return None;
         }
         let number = self.launches.fetch_add(1, Relaxed) + 1;

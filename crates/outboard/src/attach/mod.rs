@@ -114,7 +114,8 @@ impl Progress<'_> {
     }
 
     fn show(&mut self) {
-        let (loops, used) = (self.loops(), self.header.counters.iter().filter_map(crate::report::launches));
+        let (loops, used) =
+            (self.loops(), self.header.counters.iter().filter_map(|counters| crate::report::launches(counters, None)));
         self.shown = Some((Instant::now(), loops));
         let (launches, saved) =
             used.fold((0, 0.0), |sum, run| (sum.0 + run.launches, sum.1 + run.replaced_seconds - run.seconds));

@@ -1,13 +1,14 @@
 //! Lifts, schedules and compiles one nest, on a thread of its own.
 
 use super::library::Library;
+use super::portable::portable;
 use super::regions::place;
+use outboard_device::dump;
 use outboard_engine_cpu::{Host, compile, load_llvm, translate};
 use outboard_lift::{Declined, Lifted, Nest, lift};
-use outboard_link::{Plan, Site, Snapshot};
+use outboard_link::{Plan, Site, Snapshot, Weights};
 use outboard_runtime::session::Session;
 use outboard_schedule::schedule;
-use std::io::Write;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -30,6 +31,10 @@ pub struct Job {
     pub host: Host,
     pub least_work: u64,
     pub compiles: bool,
+    /// Set if the run has engines outside the program.
+    pub weights: Option<Weights>,
+    /// The user has sent it to one of those.
+    pub is_placed: bool,
 }
 
 pub enum Verdict {
@@ -84,18 +89,6 @@ pub fn start(job: Job, session: Arc<Session>) -> (mpsc::Receiver<Event>, mpsc::S
     (events, pages)
 }
 
-/// Appends a stage to its file in `$OUTBOARD_DUMP`.
-pub fn dump(name: &str, ending: &str, text: impl FnOnce() -> String) {
-    if let Some(folder) = std::env::var_os("OUTBOARD_DUMP") {
-        let path = std::path::Path::new(&folder).join(format!("{name}.{ending}"));
-        let _ = std::fs::File::options()
-            .append(true)
-            .create(true)
-            .open(path)
-            .and_then(|mut file| file.write_all(text().as_bytes()));
-    }
-}
-
 impl Job {
     fn dump(&self, ending: &str, text: impl FnOnce() -> String) {
         dump(&place(&self.library, self.nest.header).0, ending, text);
@@ -132,7 +125,7 @@ impl Job {
         }
         let schedule = self.timed("schedule", || schedule(&kernel, &typical, &self.host.target))?;
         self.dump("schedule", || schedule.show(&kernel));
-        if !schedule.parallel && !schedule.blocked && self.least_work > 0 {
+        if !schedule.parallel && !schedule.blocked && self.least_work > 0 && !self.is_placed {
             return Err("each of its iterations needs the result of the one before".into());
         }
         if !self.compiles {
@@ -141,8 +134,10 @@ impl Job {
         self.dump("ll", || translate(&kernel, &schedule, &self.host));
         let binary = self.timed("compile", || compile(&kernel, &schedule, &self.host))?;
         let site = self.site.clone();
+        let portable =
+            self.weights.as_ref().map(|weights| self.timed("traffic", || portable(&kernel, &typical, false, weights)));
         Ok(Verdict::Compiled {
-            plan: Box::new(Plan { site, evidence, imports, guard, binary }),
+            plan: Box::new(Plan { site, evidence, imports, guard, binary, portable }),
             streams: work / bytes.max(1) < STREAMING,
         })
     }

@@ -42,9 +42,9 @@ pub struct Libraries {
 }
 
 impl Libraries {
-    pub fn new(host: &Host) -> Libraries {
+    pub fn new(host: &Host, weights: Option<&outboard_link::Weights>) -> Libraries {
         Libraries {
-            seed: xxh3_64_with_seed(format!("{} {host:?}", env!("OUTBOARD_BUILD")).as_bytes(), 0),
+            seed: xxh3_64_with_seed(format!("{} {host:?} {weights:?}", env!("OUTBOARD_BUILD")).as_bytes(), 0),
             known: HashMap::new(),
         }
     }

@@ -10,8 +10,9 @@ use super::process::Process;
 use super::regions::{Region, State, place};
 use crate::cache::{Entry, Finding};
 use crate::options::Mode;
+use outboard_flow::Placement;
 use outboard_lift::{CARRIED, NO_STORES, Nest};
-use outboard_link::{Plan, ToAgent};
+use outboard_link::{Plan, Route, ToAgent};
 use outboard_runtime::session::COUNTERS;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
@@ -52,7 +53,7 @@ pub fn first_state(shop: &Workshop, library: &Library, nest: &Nest) -> State {
     };
     match shop.declined.get(&(library.key, nest.header)) {
         _ if shop.settings.exclude.iter().any(is_excluded) => State::Declined(EXCLUDED.into()),
-        _ if shop.choices.keeps_loop(library, nest) => State::Declined(KEPT.into()),
+        _ if shop.choices.loop_placement(library, nest) == Placement::Original => State::Declined(KEPT.into()),
         Some(reason) => State::Declined(reason.clone()),
         None if nest.sites.is_empty() => State::Declined("no instruction in it is long enough to patch".into()),
         None => State::Fresh,
@@ -83,8 +84,10 @@ pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
         region.parent = parent;
         match finding {
             Finding::Kernel { plan, streams } => install(shop, process, key, plan, streams),
-            Finding::Declined(reason, until) if SystemTime::now() < until => region.state = State::Declined(reason),
-            Finding::Declined(..) | Finding::Chain(..) => {}
+            Finding::Declined(reason, until) if SystemTime::now() < until && region.route == Route::Auto => {
+                region.state = State::Declined(reason)
+            }
+            Finding::Declined(..) | Finding::Chain(..) | Finding::Speeds(..) => {}
             Finding::Hot => watch(process, key),
         }
     }
@@ -127,7 +130,8 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
     region.site = region.nest.sites.iter().position(|site| *site == plan.site).unwrap_or(0);
     let counters = *region.counters.get_or_insert_with(|| shop.new_counters());
     (region.state, region.kernels, region.heat) = (State::Lifted { streams }, region.kernels + 1, 0);
-    let message = ToAgent::Install { module_base: region.base, plan, counters };
+    region.kept_here = plan.portable.as_ref().and_then(|portable| portable.as_ref().err().cloned());
+    let message = ToAgent::Install { module_base: region.base, plan, route: region.route, counters };
     process.send(&message);
 }
 
@@ -235,6 +239,8 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
         host,
         least_work,
         compiles: shop.settings.mode == Mode::Accelerate,
+        weights: shop.settings.engines.weights.clone(),
+        is_placed: matches!(region.route, Route::To(_)),
     }
 }
 

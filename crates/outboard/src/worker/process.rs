@@ -280,6 +280,8 @@ impl Process {
             let (snapshots, history, state) = (Vec::new(), Vec::new(), policy::first_state(shop, library, nest));
             let (library, nest) = (library.clone(), nest.clone());
             Region {
+                route: shop.settings.engines.route_for(shop.choices.loop_placement(&library, &nest)),
+                kept_here: None,
                 library,
                 base,
                 nest,

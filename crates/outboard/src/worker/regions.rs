@@ -3,7 +3,7 @@
 use super::library::Library;
 use crate::ledger::Item;
 use outboard_lift::Nest;
-use outboard_link::Snapshot;
+use outboard_link::{Route, Snapshot};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -42,6 +42,9 @@ pub struct Region {
     pub counters: Option<usize>,
     /// Why some of its calls have no kernel.
     pub remark: Option<String>,
+    pub route: Route,
+    /// Why its latest kernel cannot leave the program.
+    pub kept_here: Option<String>,
 }
 
 /// Samples that have the same loops around them.
@@ -76,7 +79,15 @@ impl Region {
             State::Compiling => Some("the program ended while its kernel was being compiled".into()),
             _ => Some("it did not run long enough to be compiled".into()),
         };
-        Item { place, symbol, counters: self.counters, reason, ..Item::default() }
+        Item {
+            place,
+            symbol,
+            counters: self.counters,
+            reason,
+            route: self.route,
+            kept_here: self.kept_here.clone(),
+            ..Item::default()
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Builds test programs, and runs them without and with Outboard.
 #![allow(dead_code, reason = "each test file uses its own part")]
 
+pub mod server;
+
 use serde_json::Value;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
@@ -81,6 +83,10 @@ impl Sandbox {
         let cache = folder.path().join("cache").to_str().unwrap().into();
         // The program waits for the worker, so no result depends on which of them is quicker.
         let environment = vec![("OUTBOARD_CACHE_DIR".into(), cache), ("OUTBOARD_PATIENT".into(), "1".into())];
+        let config = folder.path().join("config").to_str().unwrap().to_owned();
+        let own =
+            [("XDG_CONFIG_HOME", config), ("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl").into())];
+        let environment = environment.into_iter().chain(own.map(|(name, value)| (name.into(), value))).collect();
         Sandbox { folder, environment, opened: None }
     }
 

@@ -7,7 +7,7 @@ mod analysis;
 mod weave;
 
 use crate::tree::{Node, Schedule, Span};
-use crate::{Target, dependence, lower, piece, plan, within_limit};
+use crate::{Target, lower, plan, within_limit};
 use analysis::{Part, Section, Stage};
 use outboard_ir::{Access, Array, Cond, Index, Item, Kernel, Range, Storage};
 
@@ -152,13 +152,8 @@ impl Fuser<'_> {
         let sizes = vec!["y".into(); typical.len()];
         let kernel = Kernel { sizes, requires, body: items.to_vec(), ..self.kernel.clone() };
         let context = plan::Context::new(&kernel, &typical, self.target);
-        let pieces = piece::pieces(&context)?;
-        let dependences = dependence::find(&pieces);
-        let mut nodes = lower::lower_alone(
-            &context,
-            plan::inner(&context, plan::Group { pieces, dependences })?,
-            &mut self.panels,
-        )?;
+        let plans = plan::inner(&context, plan::Group::of(&context)?)?;
+        let mut nodes = lower::lower_alone(&context, plans, &mut self.panels)?;
         if context.new_var() >= BLOCK {
             return Err("one of its rows has too many loops".into());
         }

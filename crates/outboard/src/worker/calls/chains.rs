@@ -1,13 +1,14 @@
 //! Learns which calls follow each other with nothing looking in between, and has kernels built for them.
 
-use super::build::Build;
+use super::build::{Build, Product};
 use super::{Calls, Workshop};
 use crate::ledger::Item;
 use crate::options::Mode;
-use crate::worker::job::{STACK_BYTES, dump};
+use crate::worker::job::STACK_BYTES;
 use outboard_catalog::Instance;
-use outboard_link::hook::{Bindings, Chain, Order};
-use outboard_link::{Argument, Binary, Call, Numbering, Record, Role};
+use outboard_device::dump;
+use outboard_link::hook::{Chain, Order};
+use outboard_link::{Argument, Call, Numbering, Record, Role, Route};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
@@ -24,7 +25,7 @@ const LEAST_NANOS_PER_CALL: u64 = 20_000;
 pub const SELDOM: &str = "it was called too seldom to be compiled";
 const VARIES: &str = "its arguments differ from call to call, and a kernel is for one set of them";
 
-type Built = Result<(Bindings, Binary), String>;
+type Built = Result<Product, String>;
 
 enum State {
     Seen,
@@ -53,6 +54,8 @@ pub struct Chains {
     leftovers: BTreeMap<(u64, usize, String), (Call, u64)>,
     /// Calls that took part in a wrong result. They are tried alone, so that the others keep their kernels.
     suspects: Vec<(u64, usize)>,
+    /// By counters: where a kernel was sent, and why it cannot leave the program.
+    routes: HashMap<usize, (Route, Option<String>)>,
 }
 
 impl Chains {
@@ -120,8 +123,9 @@ impl Calls {
         }
         let (refusal, is_suspect) = (self.refusal(shop, &record), self.chains.suspects.contains(&key));
         let takes_images = shop.catalogue.entries[record.call.function].takes_images();
-        let mut numbered =
-            buffers.number(&record.call, &record.fresh).filter(|_| refusal.is_none() && !is_suspect && takes_images);
+        let route = |record: &Record| self.choice(shop, &record.call).route;
+        let may_join = takes_images && !is_suspect && records.last().is_none_or(|last| route(last) == route(&record));
+        let mut numbered = buffers.number(&record.call, &record.fresh).filter(|_| refusal.is_none() && may_join);
         if numbered.is_none() {
             self.end_chain(std::mem::take(&mut records), std::mem::take(&mut calls));
             buffers = Numbering::default();
@@ -172,7 +176,10 @@ impl Calls {
     }
 
     fn is_forced(&self, shop: &Workshop, known: &Known) -> bool {
-        known.calls.iter().any(|call| self.choice(shop, call).is_forced)
+        known
+            .calls
+            .iter()
+            .any(|call| self.choice(shop, call).route != Route::Auto || self.choice(shop, call).kernel.is_some())
     }
 
     /// Orders the kernels that are ready, starts on the next, and says whether one is being built.
@@ -219,6 +226,7 @@ impl Calls {
             generic,
             host: shop.host.clone(),
             uses_cache: shop.cache.is_some(),
+            weights: shop.settings.engines.weights.clone(),
         };
         let ((tell, result), session) = (mpsc::channel(), shop.session.clone());
         let _ = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
@@ -228,17 +236,23 @@ impl Calls {
         Ok(result)
     }
 
-    fn install(&mut self, shop: &mut Workshop, at: usize, (bindings, binary): (Bindings, Binary)) -> State {
+    fn install(&mut self, shop: &mut Workshop, at: usize, built: Product) -> State {
+        let Product { bindings, binary, portable } = built;
+        let route = self.choice(shop, &self.chains.known[at].calls[0]).route;
+        let kept_here = portable.as_ref().and_then(|portable| portable.as_ref().err().cloned());
         let (known, counters) = (&self.chains.known[at], shop.new_counters());
         self.orders.push(Order::Chain(Box::new(Chain {
             calls: known.calls.clone(),
             results: known.latest.iter().map(|record| record.result).collect(),
             bindings,
             binary,
+            portable: portable.and_then(Result::ok),
+            route,
             is_forced: self.is_forced(shop, known),
             is_trusted: known.calls.iter().any(|call| self.choice(shop, call).kernel.is_some()),
             counters,
         })));
+        self.chains.routes.insert(counters, (route, kept_here));
         State::Installed(counters)
     }
 
@@ -283,9 +297,18 @@ impl Calls {
                 }
                 State::Seen => (None, (!self.is_traced).then_some(SELDOM)),
             };
+            let (route, kept_here) =
+                counters.and_then(|counters| self.chains.routes.get(&counters).cloned()).unwrap_or_default();
             (
                 known.calls.clone(),
-                Item { counters, nanos: known.nanos, reason: reason.map(String::from), ..self.item(&known.calls) },
+                Item {
+                    counters,
+                    nanos: known.nanos,
+                    reason: reason.map(String::from),
+                    route,
+                    kept_here,
+                    ..self.item(&known.calls)
+                },
             )
         });
         let leftovers = self.chains.leftovers.iter().map(|((.., reason), (call, nanos))| {

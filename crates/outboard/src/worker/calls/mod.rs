@@ -17,7 +17,7 @@ use crate::options::Mode;
 use chains::Chains;
 use outboard_flow::Placement;
 use outboard_link::hook::Order;
-use outboard_link::{Call, Record, Role};
+use outboard_link::{Call, Record, Role, Route};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -48,7 +48,7 @@ struct Tally {
 #[derive(Default)]
 struct Choice<'a> {
     refusal: Option<&'static str>,
-    is_forced: bool,
+    route: Route,
     kernel: Option<&'a str>,
     stage: Option<usize>,
 }
@@ -163,7 +163,7 @@ impl Calls {
         let kernel = chosen.and_then(|chosen| chosen.kernel.as_deref());
         Choice {
             refusal: is_excluded.then_some(EXCLUDED).or((run == Placement::Original).then_some(KEPT)),
-            is_forced: run == Placement::Cpu || kernel.is_some(),
+            route: shop.settings.engines.route_for(run),
             kernel,
             stage: chosen.and_then(|chosen| chosen.stage),
         }

@@ -1,12 +1,16 @@
 //! The report of a run. Its JSON form is described in `docs/reports.md`.
 
+mod choice;
+mod destination;
+
+pub use choice::Choice;
+pub use destination::Destination;
+
+use crate::engines::Log;
 use crate::ledger::{Account, Item};
-use outboard_link::TICK_NANOS;
+use outboard_link::{TICK_NANOS, Venue};
 use outboard_runtime::session::{Counters, Header};
 use serde::Serialize;
-use std::fs::File;
-use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const FORMAT_VERSION: u32 = 1;
@@ -61,12 +65,19 @@ pub struct Region {
     pub original_seconds: f64,
     #[serde(skip_serializing_if = "is_zero")]
     pub mismatches: u64,
+    /// If other engines were considered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub choice: Option<Choice>,
 }
+
+/// The run's counters, and what is known of its engines outside the program.
+type Totals<'a> = Option<(&'a Header, &'a [(Venue, Log)])>;
 
 #[derive(Serialize)]
 pub struct Launches {
-    engine: &'static str,
-    simulated: bool,
+    /// The one that did the most work.
+    pub engine: &'static str,
+    pub simulated: bool,
     pub launches: u64,
     pub seconds: f64,
     /// What the original would have taken for the same iterations. An estimate.
@@ -83,29 +94,33 @@ fn seconds(nanos: u64) -> f64 {
     nanos as f64 / 1e9
 }
 
-pub fn launches(counters: &Counters) -> Option<Launches> {
+pub fn launches(counters: &Counters, choice: Option<&Choice>) -> Option<Launches> {
     let get = |counter: &AtomicU64| counter.load(Relaxed);
     let (launches, taken) = (get(&counters.launches), seconds(get(&counters.nanos)));
     let replaced_seconds = match get(&counters.original_work) {
         0 => taken.max(get(&counters.work) as f64 * ASSUMED_SECONDS_PER_OPERATION),
         timed => seconds(get(&counters.original_nanos)) * get(&counters.work) as f64 / timed as f64,
     };
+    let engines = || choice.iter().flat_map(|choice| &choice.engines);
     (launches > 0).then_some(Launches {
-        engine: "cpu",
-        simulated: false,
+        engine: engines().max_by_key(|engine| engine.work).map_or("cpu", |engine| engine.engine),
+        simulated: engines().any(|engine| engine.simulated && engine.launches > 0),
         launches,
         seconds: taken,
         replaced_seconds,
-        transfer_seconds: 0.0,
-        bytes_moved: 0,
+        transfer_seconds: seconds(counters.away.iter().map(|away| get(&away.transfer_nanos)).sum()),
+        bytes_moved: counters.away.iter().map(|away| get(&away.bytes)).sum(),
     })
 }
 
-fn region(account: &Account, item: &Item, header: Option<&Header>) -> Region {
-    let counters = item.counters.and_then(|number| header?.counters.get(number));
+fn region(account: &Account, item: &Item, totals: Totals) -> Region {
+    let counters = item.counters.and_then(|number| totals?.0.counters.get(number));
+    let choice = counters.zip(totals).and_then(|(counters, (_, logs))| Choice::new(counters, logs, item));
     let original_seconds = seconds(item.ticks * TICK_NANOS + item.nanos);
     // A chain that has been dropped is declined, though it has run for a while.
-    let launches = counters.and_then(launches).filter(|_| item.calls.is_empty() || item.reason.is_none());
+    let launches = counters
+        .and_then(|counters| launches(counters, choice.as_ref()))
+        .filter(|_| item.calls.is_empty() || item.reason.is_none());
     let unused = |counters: &Counters| match (counters.trapping.load(Relaxed), counters.too_small.load(Relaxed)) {
         (1.., _) if !item.calls.is_empty() => {
             "its kernel is for the default rounding and for OpenCV's AVX2 code, which were not in use"
@@ -137,18 +152,25 @@ fn region(account: &Account, item: &Item, header: Option<&Header>) -> Region {
         reason,
         launches,
         original_seconds,
+        choice,
         mismatches: counters.map_or(0, |counters| counters.mismatches.load(Relaxed)),
     }
 }
 
 impl Report {
-    pub fn new(elapsed: f64, accounts: &[Account], header: Option<&Header>, problems: Vec<String>) -> Report {
+    pub fn new(elapsed: f64, accounts: &[Account], totals: Totals, mut problems: Vec<String>) -> Report {
+        for (_, log) in
+            totals.iter().flat_map(|totals| totals.1).filter(|log| log.1.is_expected || log.1.about.is_some())
+        {
+            let fate = if log.about.is_some() { "was lost, and its calls ran here" } else { "could not be used" };
+            problems.extend(log.problem.iter().map(|problem| format!("{} {fate}: {problem}", log.name)));
+        }
         let mut regions: Vec<Region> = accounts
             .iter()
-            .flat_map(|account| account.items.iter().map(|item| region(account, item, header)))
+            .flat_map(|account| account.items.iter().map(|item| region(account, item, totals)))
             .collect();
         // Under `--verify` the original runs too, and has been sampled.
-        let verifying = header.is_some_and(|header| header.verify.load(Relaxed));
+        let verifying = totals.is_some_and(|(header, _)| header.verify.load(Relaxed));
         let replaced = |region: &Region| {
             region.launches.as_ref().filter(|_| !verifying).map_or(0.0, |launches| launches.replaced_seconds)
         };
@@ -171,47 +193,6 @@ impl Report {
             problems,
             regions,
             flows,
-        }
-    }
-}
-
-/// Opened before the program starts, so that a bad path does not cost a long run its report.
-pub struct Destination {
-    path: PathBuf,
-    file: File,
-    /// Whether opening made the file, and nothing has been written to it.
-    is_placeholder: bool,
-}
-
-impl Destination {
-    pub fn open(path: &Path) -> Result<Destination, String> {
-        let is_placeholder = !path.exists();
-        let file = File::options()
-            .append(true)
-            .create(true)
-            .open(path)
-            .map_err(|why| format!("cannot write {}: {why}", path.display()))?;
-        Ok(Destination { path: path.into(), file, is_placeholder })
-    }
-
-    pub fn write(self, report: &Report) -> Result<(), String> {
-        self.write_text(&format!("{}\n", serde_json::to_string_pretty(report).unwrap_or_default()))
-    }
-
-    pub fn write_text(mut self, text: &str) -> Result<(), String> {
-        self.is_placeholder = false;
-        // A stream such as `/dev/stdout` may be a file that holds the program's output.
-        if !self.path.starts_with("/dev") && !self.path.starts_with("/proc") {
-            let _ = self.file.set_len(0);
-        }
-        self.file.write_all(text.as_bytes()).map_err(|why| format!("cannot write {}: {why}", self.path.display()))
-    }
-}
-
-impl Drop for Destination {
-    fn drop(&mut self) {
-        if self.is_placeholder {
-            let _ = std::fs::remove_file(&self.path);
         }
     }
 }

@@ -1,0 +1,366 @@
+//! One call on an engine outside the program. Its data stays there from launch to launch, and the program's memory
+//! is written only at the end. So a trip that fails has changed nothing.
+
+use super::{Away, Demand, Pace};
+use crate::launch::team;
+use crate::memory;
+use outboard_link::{Footprint, Touched, Venue};
+use outboard_runtime::lane::{Claim, Lane};
+use outboard_runtime::pipe::{End, Side};
+use outboard_runtime::session::Header;
+use outboard_runtime::{FloatState, Mapping, PAGE, now};
+use outboard_wire::{Call, Extents, FloatMode, Launch, Reply, Request, Run, Stream, receive, send};
+use std::io::{self, ErrorKind, Read, Write};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+/// Arrays keep their alignment, and lie at least this far apart.
+const ALIGNMENT: u64 = 64;
+/// A signal waits this long for a launch, and then the trip is given up.
+const SIGNAL_PATIENCE_NANOS: u64 = 1_000_000_000;
+/// A long trip brings its results home now and then, as long as that is cheap, so that a failure loses little.
+const CHECKPOINT_NANOS: u64 = 10_000_000_000;
+const CHECKPOINT_SHARE: u64 = 200;
+/// With more, a call's frame might be over the limit.
+const MAX_RUNS: usize = 200_000;
+
+/// A kernel's arguments: sizes, scalars, and each array's address.
+pub struct Slice<'a> {
+    pub arguments: &'a [u64],
+    pub work: u64,
+}
+
+pub struct Terms {
+    pub granule: u64,
+    /// What the link's figures predict for the call's transfers.
+    pub link_nanos: u64,
+    /// Whether to leave the rest of the call to this machine if that turns out quicker.
+    pub may_turn_back: bool,
+}
+
+/// A part of the program's memory, and where it lies in the engine's.
+struct Region {
+    addresses: Range<u64>,
+    offset: u64,
+}
+
+pub struct Trip<'a> {
+    away: &'a Away,
+    venue: Venue,
+    claim: Claim<'static>,
+    pub terms: Terms,
+    whole_work: u64,
+    mode: FloatMode,
+    blocked_signals: u64,
+    regions: Vec<Region>,
+    reserve: Option<u64>,
+    /// What the engine has. Of that, what it has written for certain, and what it may have.
+    resident: Extents,
+    written: Extents,
+    doubtful: Extents,
+    /// The doubtful bytes as they were sent.
+    before: Option<Mapping>,
+    last: Option<Launch>,
+    started: u64,
+    flags: u32,
+    launches: u64,
+    compute_nanos: u64,
+    work: u64,
+    bytes: u64,
+    is_home: bool,
+}
+
+/// Whether a signal waits that the program has not blocked.
+fn has_signal(blocked: u64) -> bool {
+    let mut pending = 0u64;
+    // SAFETY: the kernel writes eight bytes to a local.
+    unsafe { libc::syscall(libc::SYS_rt_sigpending, &raw mut pending, 8) };
+    pending & !blocked & !(1 << (crate::sampler::SIGNAL - 1)) != 0
+}
+
+/// The caller must own the lane.
+pub fn link(settings: &'static Header, lane: &'static Lane, blocked_signals: u64) -> impl Stream {
+    let (mut pulse, mut heard, mut signalled) = (lane.pulse.load(Relaxed), now(), None);
+    End::new(&lane.channel, Side::Client, move |waited: Duration| {
+        if lane.pulse.load(Relaxed) != pulse {
+            (pulse, heard) = (lane.pulse.load(Relaxed), now());
+        }
+        signalled = signalled.or_else(|| has_signal(blocked_signals).then(now));
+        // The courier's own deadline should come first, since it can say why.
+        let is_silent = waited.min(Duration::from_nanos(now() - heard))
+            > Duration::from_millis(2 * settings.silence_millis.load(Relaxed));
+        let is_late = signalled.is_some_and(|since| now() - since > SIGNAL_PATIENCE_NANOS);
+        if is_silent || is_late { Err(ErrorKind::TimedOut.into()) } else { Ok(()) }
+    })
+}
+
+impl<'a> Trip<'a> {
+    pub fn new(away: &'a Away, venue: Venue, claim: Claim<'static>, terms: Terms, demand: &Demand) -> Trip<'a> {
+        let (regions, reserve, resident, written, doubtful, before, last) = Default::default();
+        let (flags, launches, compute_nanos, work, bytes, is_home) = Default::default();
+        let (whole_work, mode, blocked_signals, started) =
+            (demand.work, demand.float_state.mode(), demand.blocked_signals, now());
+        Trip {
+            away,
+            venue,
+            claim,
+            terms,
+            whole_work,
+            mode,
+            blocked_signals,
+            regions,
+            reserve,
+            resident,
+            written,
+            doubtful,
+            before,
+            last,
+            started,
+            flags,
+            launches,
+            compute_nanos,
+            work,
+            bytes,
+            is_home,
+        }
+    }
+
+    pub fn pace(&self) -> &Pace {
+        &self.away.paces[self.venue as usize].compute
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.claim.0.figures.is_simulated.load(Relaxed)
+    }
+
+    pub fn lacks_flags(&self) -> bool {
+        !self.claim.0.figures.has_float_modes.load(Relaxed)
+    }
+
+    /// Plans the engine's memory. False if it is too small.
+    pub fn lay_out(&mut self, footprints: impl Iterator<Item = Footprint>) -> bool {
+        let clamp = |address: i128| address.clamp(0, 1 << 60) as u64;
+        let padded =
+            footprints.map(|own| clamp(own.start) / ALIGNMENT * ALIGNMENT..clamp(own.end).next_multiple_of(ALIGNMENT));
+        let (all, mut end) = (padded.collect::<Extents>(), 0);
+        let place = |addresses: &Range<u64>| {
+            let next = end + addresses.end - addresses.start + ALIGNMENT;
+            Region { addresses: addresses.clone(), offset: std::mem::replace(&mut end, next) }
+        };
+        self.regions = all.ranges().iter().map(place).collect();
+        self.reserve = Some(end);
+        end <= self.claim.0.figures.memory_bytes.load(Relaxed)
+    }
+
+    pub fn note_too_large(&mut self) {
+        self.away.counters.away[self.venue as usize].too_large.fetch_add(1, Relaxed);
+    }
+
+    /// How far the engine's place for these addresses is from them.
+    fn shift(&self, start: i128, end: i128) -> Option<i64> {
+        let region = self
+            .regions
+            .iter()
+            .find(|own| i128::from(own.addresses.start) <= start && end <= own.addresses.end.into())?;
+        Some(region.offset.wrapping_sub(region.addresses.start) as i64)
+    }
+
+    /// The program's bytes for a range of the engine's, which lies in one region.
+    fn own_bytes(&self, range: &Range<u64>) -> *mut [u8] {
+        let region = &self.regions[self.regions.partition_point(|region| region.offset <= range.start) - 1];
+        std::ptr::slice_from_raw_parts_mut(
+            (range.start - region.offset + region.addresses.start) as *mut u8,
+            (range.end - range.start) as usize,
+        )
+    }
+
+    /// Whether the program's copy of these bytes may be out of date.
+    pub fn has_changed(&self, address: u64, len: usize) -> bool {
+        self.regions.iter().any(|region| {
+            let (start, end) =
+                (address.max(region.addresses.start), address.saturating_add(len as u64).min(region.addresses.end));
+            let range = || start - region.addresses.start + region.offset..end - region.addresses.start + region.offset;
+            start < end && (self.written.touches(range()) || self.doubtful.touches(range()))
+        })
+    }
+
+    /// `None` if it reaches outside the memory that was laid out.
+    pub fn prepare(&self, slice: &Slice) -> Option<Launch> {
+        let (portable, words) = (&self.away.portable, slice.arguments);
+        let (sizes, rest) = words.split_at(portable.definition.typical.len());
+        let (scalars, addresses) = rest.split_at(rest.len().checked_sub(portable.arrays.len())?);
+        let sizes: Vec<i64> = sizes.iter().map(|size| *size as i64).collect();
+        let base = |(array, address): (_, &u64)| match Footprint::of(array, (*address as i64).into(), &sizes) {
+            Some(footprint) => Some((*address as i64).wrapping_add(self.shift(footprint.start, footprint.end)?)),
+            None => Some(0),
+        };
+        let bases = portable.arrays.iter().zip(addresses).map(base).collect::<Option<_>>()?;
+        Some(Launch { key: portable.definition.key, sizes, scalars: scalars.to_vec(), bases, mode: self.mode })
+    }
+
+    /// Notes what the launch will write. Gives the bytes to send from the program's memory, and from `before`.
+    fn account_for(&mut self, launch: &Launch) -> Option<[Extents; 2]> {
+        if self.last.as_ref().is_some_and(|last| (&last.sizes, &last.bases) == (&launch.sizes, &launch.bases)) {
+            return Some(Default::default());
+        }
+        let portable = &self.away.portable;
+        let Touched { reads, writes, doubtful } =
+            portable.traffic.touched(&portable.arrays, &launch.sizes, &launch.bases)?;
+        let doubtful = doubtful.without(&writes).without(&self.written).without(&self.doubtful);
+        let reads = reads.without(&self.resident).without(&doubtful);
+        // Both may hold more than the original would touch.
+        let pages = |range: &Range<u64>| {
+            let (bytes, page) = (self.own_bytes(range), PAGE as u64);
+            bytes.addr() as u64 / page * page..((bytes.addr() + bytes.len()) as u64).next_multiple_of(page)
+        };
+        let pages: Extents = reads.ranges().iter().chain(doubtful.ranges()).map(pages).collect();
+        pages
+            .ranges()
+            .iter()
+            .all(|pages| memory::is_all_readable(pages.start as usize..pages.end as usize))
+            .then_some(())?;
+        for range in doubtful.ranges() {
+            let (size, own) = (
+                self.regions.last().map_or(0, |last| last.offset + last.addresses.end - last.addresses.start),
+                self.own_bytes(range),
+            );
+            self.before = self.before.take().or_else(|| Mapping::private(size as usize));
+            // SAFETY: the bytes were just found mapped.
+            self.before.as_mut()?.bytes_mut()[range.start as usize..range.end as usize]
+                .copy_from_slice(unsafe { &*own });
+        }
+        self.resident = self.resident.with(&reads).with(&writes).with(&doubtful);
+        (self.written, self.doubtful) = (self.written.with(&writes), self.doubtful.with(&doubtful));
+        self.last = Some(launch.clone());
+        Some([reads, doubtful])
+    }
+
+    /// Runs a launch, or none. With `goes_home`, the results then come back to the program's memory.
+    ///
+    /// # Safety
+    /// The launch is from [`Trip::prepare`], for arguments with which the kernel could run here after the trip's others.
+    pub unsafe fn call(&mut self, launch: Option<(Launch, u64)>, goes_home: bool) -> Option<()> {
+        let sent = launch.as_ref().map_or(Some(Default::default()), |launch| self.account_for(&launch.0));
+        let changed = if goes_home { self.written.with(&self.doubtful) } else { Extents::default() };
+        let (writes, reads): (Vec<Run>, _) = (sent.iter().flatten().flat_map(Extents::runs).collect(), changed.runs());
+        let Some([plain, doubtful]) = sent.filter(|_| writes.len() + reads.len() <= MAX_RUNS) else {
+            self.note_too_large();
+            return None;
+        };
+        let (work, result_bytes) = (launch.as_ref().map(|launch| launch.1), Run::bytes(&reads) as usize);
+        self.bytes += Run::bytes(&writes) + result_bytes as u64;
+        let request =
+            Request::Call(Call { reserve: self.reserve.take(), writes, launch: launch.map(|launch| launch.0), reads });
+        let mut link = link(crate::settings()?, self.claim.0, self.blocked_signals);
+        let exchange = |scratch: usize| {
+            send(&mut link, &request)?;
+            // SAFETY: `account_for` found the bytes mapped.
+            plain.ranges().iter().try_for_each(|range| link.write_all(unsafe { &*self.own_bytes(range) }))?;
+            let before = self.before.as_mut().map_or(&mut [][..], Mapping::bytes_mut);
+            doubtful
+                .ranges()
+                .iter()
+                .try_for_each(|range| link.write_all(&before[range.start as usize..range.end as usize]))?;
+            link.flush()?;
+            let Reply::Done(done) = receive(&mut link)? else { return Err(io::Error::from(ErrorKind::InvalidData)) };
+            // SAFETY: the scratch memory is ours, and that long.
+            let results = unsafe { std::slice::from_raw_parts_mut(scratch as *mut u8, result_bytes) };
+            link.read_exact(results)?;
+            // SAFETY: the caller's promise.
+            unsafe { self.commit(&changed, results) };
+            Ok(done)
+        };
+        let Some(Ok(done)) = team().with_scratch(result_bytes.max(1), exchange) else {
+            self.claim.0.channel.close();
+            self.away.counters.away[self.venue as usize].failures.fetch_add(1, Relaxed);
+            return None;
+        };
+        if let Some(work) = work {
+            // The engine's own word cannot be more than the time that has passed.
+            let nanos = done.nanos.min(now() - self.started - self.compute_nanos);
+            self.pace().add(nanos, work);
+            (self.launches, self.work, self.compute_nanos) =
+                (self.launches + 1, self.work + work, self.compute_nanos + nanos);
+        }
+        (self.flags, self.is_home) = (self.flags | done.flags & FloatState::FLAGS, goes_home);
+        Some(())
+    }
+
+    /// Of the doubtful bytes, only those that differ from what was sent were written.
+    unsafe fn commit(&mut self, changed: &Extents, mut results: &[u8]) {
+        let unsure = self.doubtful.without(&self.written);
+        let mut parts: Vec<_> = changed.without(&unsure).ranges().iter().map(|range| (range.clone(), true)).collect();
+        parts.extend(changed.within(&unsure).ranges().iter().map(|range| (range.clone(), false)));
+        parts.sort_by_key(|part| part.0.start);
+        for (range, is_sure) in parts {
+            let own = self.own_bytes(&range);
+            let new = results.split_off(..own.len()).unwrap_or_default();
+            let before =
+                self.before.as_mut().filter(|_| !is_sure).map(|before| &before.bytes_mut()[range.start as usize..]);
+            // SAFETY: the kernel would have written these bytes. Those that it left alone are not touched.
+            unsafe {
+                match before {
+                    None => std::ptr::copy_nonoverlapping(new.as_ptr(), own.cast(), new.len()),
+                    Some(old) => (0..new.len())
+                        .filter(|at| new[*at] != old[*at])
+                        .for_each(|at| own.cast::<u8>().add(at).write_volatile(new[at])),
+                }
+            }
+        }
+    }
+
+    /// Whether to bring the results home before the call's other iterations.
+    pub fn should_end(&self, local: &Pace) -> bool {
+        let (taken, rest) = (now() - self.started, self.whole_work.saturating_sub(self.work));
+        let is_slower = self.terms.may_turn_back
+            && self
+                .pace()
+                .time_for(rest)
+                .zip(local.time_for(rest))
+                .is_some_and(|(there, here)| there > here + here / 8);
+        let is_due = taken > CHECKPOINT_NANOS && taken / CHECKPOINT_SHARE > self.terms.link_nanos;
+        is_slower || is_due || has_signal(self.blocked_signals) || crate::attached::is_leaving()
+    }
+
+    /// Counts a trip whose results have come home, and gives its exception flags.
+    pub fn end(self) -> u32 {
+        assert!(self.is_home);
+        let (nanos, all) = (now() - self.started, self.away.counters);
+        let (own, transfer) = (&all.away[self.venue as usize], nanos - self.compute_nanos);
+        // A call that signals cut into parts pays for its transfers once for each.
+        let paid_for = u128::from(self.terms.link_nanos) * u128::from(self.work)
+            / u128::from(self.whole_work.max(self.work).max(1));
+        self.away.paces[self.venue as usize].transfer.add(transfer, (paid_for as u64).max(1));
+        let totals = [
+            (&all.launches, &own.launches, self.launches),
+            (&all.nanos, &own.nanos, nanos),
+            (&all.work, &own.work, self.work),
+        ];
+        for (total, more) in totals
+            .into_iter()
+            .flat_map(|(a, b, more)| [(a, more), (b, more)])
+            .chain([(&own.transfer_nanos, transfer), (&own.bytes, self.bytes)])
+        {
+            total.fetch_add(more, Relaxed);
+        }
+        self.flags
+    }
+
+    /// A whole call in one launch.
+    ///
+    /// # Safety
+    /// The kernel could run here with these arguments.
+    pub unsafe fn once(mut self, slice: &Slice) -> Option<u32> {
+        let portable = &self.away.portable;
+        let sizes: Vec<i64> =
+            slice.arguments.iter().take(portable.definition.typical.len()).map(|size| *size as i64).collect();
+        let places = portable.arrays.iter().rev().zip(slice.arguments.iter().rev());
+        if !self.lay_out(places.filter_map(|(array, address)| Footprint::of(array, (*address as i64).into(), &sizes))) {
+            self.note_too_large();
+            return None;
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.call(Some((self.prepare(slice)?, slice.work)), true) }.map(|()| self.end())
+    }
+}

@@ -1,0 +1,9 @@
+//! The kernels that every engine is tested on, and what the interpreter makes of them. Only tests use this crate.
+#![forbid(unsafe_code)]
+
+mod cases;
+mod generate;
+mod trial;
+
+pub use cases::{Case, examples, operations, random, tiled};
+pub use trial::{Trial, twice};

@@ -1,0 +1,84 @@
+//! One run of a kernel: its inputs, and what must come out.
+
+use fastrand::Rng;
+use outboard_ir::{Arguments, Array, Kernel, Storage, Type, interpret};
+use outboard_runtime::FloatState;
+use outboard_wire::FloatMode;
+
+pub struct Trial {
+    pub given: Arguments,
+    pub mode: FloatMode,
+    expected: Arguments,
+    flags: u32,
+}
+
+/// The function that random kernels call.
+pub extern "C" fn twice(value: f64) -> f64 {
+    std::hint::black_box(value) + value
+}
+
+/// Small whole numbers raise no flag by themselves, so a stray one shows. The other styles raise more.
+fn value(random: &mut Rng, ty: Type, style: usize) -> u64 {
+    const ODD: [f64; 13] = [
+        0.0,
+        -0.0,
+        f64::INFINITY,
+        f64::NAN,
+        1e300,
+        1e-40,
+        1e-310,
+        -2147483648.5,
+        2147483648.0,
+        2.5,
+        0.5,
+        9223372036854775808.0,
+        1e10,
+    ];
+    match (ty.is_float(), style) {
+        (true, 0) => ty.encode(random.u8(1..3).into()),
+        (true, 2 | 3) if random.u16(..[300, 2][style - 2]) == 0 => {
+            ty.encode(ODD[random.usize(..ODD.len())] * [1.0, -1.0][random.usize(..2)])
+        }
+        (true, _) => ty.encode(random.f64() * 2.0 - 1.0),
+        (false, 3) if random.bool() => [0, 1, ty.mask(), ty.sign_bit(), ty.sign_bit() - 1][random.usize(..5)],
+        (false, _) => (random.i64(..) >> random.u8(..64)) as u64 & ty.mask(),
+    }
+}
+
+impl Trial {
+    /// Each round has another style of values, and if `rounds_otherwise` another rounding mode.
+    pub fn new(kernel: &Kernel, sizes: &[i64], round: usize, rounds_otherwise: bool) -> Trial {
+        let mut random = Rng::with_seed(round as u64);
+        let scalars = kernel.scalars.iter().map(|scalar| value(&mut random, scalar.ty, round % 2)).collect();
+        let fill = |array: &Array| (0..array.cells(sizes)).map(|_| value(&mut random, array.ty, round % 4)).collect();
+        let functions: Vec<fn(&[u64]) -> u64> =
+            vec![|args| twice(f64::from_bits(args[0])).to_bits(); kernel.functions.len()];
+        let given =
+            Arguments { sizes: sizes.into(), scalars, arrays: kernel.arrays.iter().map(fill).collect(), functions };
+        let mode = FloatMode {
+            rounding: if rounds_otherwise { ((round + round / 4) % 4) as u8 } else { 0 },
+            ..FloatMode::default()
+        };
+        let mut expected = given.clone();
+        let flags = FloatState::in_mode(mode).run(|| interpret(kernel, &mut expected).expect("the kernel runs")).mxcsr;
+        Trial { given, mode, expected, flags }
+    }
+
+    /// `cell` gives an array's element by its position in the dense order.
+    pub fn check(&self, kernel: &Kernel, flags: Option<u32>, cell: impl Fn(usize, usize) -> u64) -> Result<(), String> {
+        let arrays = kernel.arrays.iter().zip(&self.expected.arrays).enumerate();
+        for (number, (array, cells)) in arrays.filter(|array| array.1.0.storage != Storage::Temp) {
+            let is_nan =
+                |bits: u64| array.ty.is_float() && bits & !array.ty.sign_bit() > array.ty.encode(f64::INFINITY);
+            let differs =
+                |at: &usize| cells[*at] != cell(number, *at) && !(is_nan(cells[*at]) && is_nan(cell(number, *at)));
+            if let Some(at) = (0..cells.len()).find(differs) {
+                return Err(format!("{}[{at}] is {:#x}, not {:#x}", array.name, cell(number, at), cells[at]));
+            }
+        }
+        match flags.filter(|flags| (flags ^ self.flags) & FloatState::VISIBLE_FLAGS != 0) {
+            Some(flags) => Err(format!("the flags are {flags:#x}, not {:#x}", self.flags & FloatState::FLAGS)),
+            None => Ok(()),
+        }
+    }
+}

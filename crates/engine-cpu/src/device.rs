@@ -1,0 +1,122 @@
+//! The cores as an engine with its own memory, which a server can lend.
+
+use crate::{Host, compile};
+use outboard_device::{Device, Proved, UNDEFINED, check_run, temporaries};
+use outboard_ir::Array;
+use outboard_link::{Binary, Work};
+use outboard_runtime::{FloatState, Loaded, Mapping, Team, threads_worth_waking};
+use outboard_schedule::{schedule, schedule_rows};
+use outboard_wire::{About, Definition, Launch, Run};
+use std::collections::HashMap;
+use std::io::{self, Read, Write};
+
+/// Keeps compiled kernels, with the arrays that their schedules need. It is trusted with machine code.
+pub trait Store {
+    fn load(&self, recipe: &str) -> Option<(Vec<Array>, Binary)>;
+    fn save(&mut self, recipe: &str, arrays: &[Array], binary: &Binary);
+}
+
+struct Compiled {
+    kernel: Proved,
+    arrays: Vec<Array>,
+    work: Work,
+    code: Loaded,
+}
+
+pub struct Cpu {
+    host: Host,
+    max_bytes: u64,
+    store: Option<Box<dyn Store>>,
+    team: &'static Team,
+    kernels: HashMap<u64, Compiled>,
+    memory: Option<Mapping>,
+    reserved: u64,
+}
+
+impl Cpu {
+    pub fn new(host: Host, max_bytes: u64, store: Option<Box<dyn Store>>) -> Cpu {
+        Cpu { host, max_bytes, store, team: Team::plain(), kernels: HashMap::new(), memory: None, reserved: 0 }
+    }
+
+    fn build(&self, kernel: &Proved, definition: &Definition) -> Result<(Vec<Array>, Binary), String> {
+        std::thread::spawn(crate::load_llvm);
+        let (mut kernel, target) = ((**kernel).clone(), &self.host.target);
+        let scheduled = if definition.is_chain {
+            schedule_rows(&mut kernel, target)?
+        } else {
+            schedule(&kernel, &definition.typical, target)?
+        };
+        compile(&kernel, &scheduled, &self.host).map(|binary| (kernel.arrays, binary))
+    }
+
+    fn bytes(&mut self) -> &mut [u8] {
+        self.memory.as_mut().map_or(&mut [], Mapping::bytes_mut)
+    }
+}
+
+impl Device for Cpu {
+    fn about(&self) -> About {
+        let description = format!("{} with {} threads", self.host.vectors.name(), self.host.target.threads);
+        About {
+            description: description.replace("with 1 threads", "with 1 thread"),
+            simulated: false,
+            memory_bytes: self.max_bytes,
+            has_float_modes: true,
+        }
+    }
+
+    fn compile(&mut self, kernel: Proved, definition: &Definition) -> Result<u64, String> {
+        let recipe = format!("served {:?} {} {}", self.host, definition.is_chain, definition.text);
+        let (arrays, binary) = match self.store.as_ref().and_then(|store| store.load(&recipe)) {
+            Some(known) => known,
+            None => self.build(&kernel, definition).inspect(|(arrays, binary)| {
+                self.store.iter_mut().for_each(|store| store.save(&recipe, arrays, binary));
+            })?,
+        };
+        let (code, work) = (Loaded::new(&binary, |_| None)?, Work::of(&kernel));
+        let granule = code.granule;
+        self.kernels.insert(definition.key, Compiled { kernel, arrays, work, code });
+        Ok(granule)
+    }
+
+    fn reserve(&mut self, bytes: u64) -> Result<(), String> {
+        if self.memory.as_ref().is_none_or(|memory| (memory.size() as u64) < bytes) {
+            (self.memory, self.reserved) = (None, 0);
+            self.memory = Some(Mapping::private(bytes as usize).ok_or("there is not enough memory")?);
+        }
+        self.reserved = bytes;
+        Ok(())
+    }
+
+    fn write(&mut self, run: Run, from: &mut dyn Read) -> io::Result<()> {
+        check_run(run, self.reserved)?;
+        run.rows().try_for_each(|row| from.read_exact(&mut self.bytes()[row]))
+    }
+
+    fn read(&mut self, run: Run, to: &mut dyn Write) -> io::Result<()> {
+        check_run(run, self.reserved)?;
+        run.rows().try_for_each(|row| to.write_all(&self.bytes()[row]))
+    }
+
+    fn launch(&mut self, launch: &Launch) -> Result<u32, String> {
+        let Compiled { kernel, arrays, work, code } = self.kernels.get(&launch.key).ok_or(UNDEFINED)?;
+        kernel.check(launch, self.reserved)?;
+        let (offsets, bytes) = temporaries(arrays, &launch.sizes, self.max_bytes.saturating_sub(self.reserved))?;
+        let memory = self.memory.as_ref().map_or(0, Mapping::address) as u64;
+        let threads = threads_worth_waking(work.estimate(&mut launch.sizes.clone())).min(self.host.target.threads);
+        let run = |temps: usize| {
+            let place = |(base, temp): (&i64, Option<u64>)| {
+                temp.map_or(memory.wrapping_add_signed(*base), |at| temps as u64 + at)
+            };
+            let numbers = launch.sizes.iter().map(|size| *size as u64).chain(launch.scalars.iter().copied());
+            let arguments: Vec<u64> = numbers.chain(launch.bases.iter().zip(offsets).map(place)).collect();
+            let float_state = FloatState::in_mode(launch.mode);
+            // SAFETY: the kernel is proved in bounds, its arrays were just found to lie in our memory, and its
+            // temporaries have their sizes. Arrays that overlap only give wrong numbers, and no number is an address.
+            unsafe {
+                self.team.run(&outboard_runtime::Launch { kernel: code, arguments: &arguments, threads, float_state })
+            }
+        };
+        Ok(self.team.with_scratch(bytes as usize, run).flatten().ok_or("there is not enough memory")?.flags)
+    }
+}

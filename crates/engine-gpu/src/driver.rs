@@ -1,0 +1,152 @@
+//! The calls of OpenCL. Every transfer blocks, so no call outlives the bytes that it is given.
+
+use crate::Abilities;
+use opencl3::command_queue::CommandQueue;
+use opencl3::context::Context;
+use opencl3::device::*;
+use opencl3::error_codes::ClError;
+use opencl3::memory::{CL_MEM_READ_WRITE, ClMem};
+use opencl3::program::Program;
+use opencl3::types::{CL_BLOCKING, cl_mem};
+use outboard_wire::Run;
+use std::ptr::{null, null_mut};
+
+pub type Buffer = opencl3::memory::Buffer<u8>;
+pub use opencl3::kernel::Kernel as Function;
+
+const NONE_FOUND: &str = "there is no OpenCL device: install your GPU's driver and the loader (on Debian: apt install \
+                          ocl-icd-libopencl1, and pocl-opencl-icd to try it without a GPU)";
+
+pub struct Driver {
+    pub name: String,
+    /// Whether the device is the processor, or a simulator on it.
+    pub is_processor: bool,
+    pub abilities: Abilities,
+    pub max_buffer_bytes: u64,
+    context: Context,
+    queue: CommandQueue,
+}
+
+fn explain(error: ClError) -> String {
+    format!("OpenCL failed with {error}")
+}
+
+impl Driver {
+    /// The largest real GPU, or else any device. `wanted` must be part of its name.
+    pub fn open(wanted: &str) -> Result<Driver, String> {
+        let platforms = opencl3::platform::get_platforms().unwrap_or_default();
+        let all = platforms.iter().flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default());
+        let is_usable = |device: &Device| {
+            let is_full = device.profile().is_ok_and(|profile| profile.starts_with("FULL"));
+            is_full && device.endian_little().unwrap_or(false) && device.compiler_available().unwrap_or(false)
+        };
+        let usable: Vec<Device> = all.map(Device::new).filter(is_usable).collect();
+        let is_processor = |device: &Device| device.dev_type().map_or(true, |kind| kind & CL_DEVICE_TYPE_CPU != 0);
+        let named = usable.iter().filter(|device| device.name().is_ok_and(|name| name.contains(wanted)));
+        let device = named.max_by_key(|device| (!is_processor(device), device.max_compute_units().unwrap_or(0)));
+        let device = device.ok_or(if usable.is_empty() {
+            NONE_FOUND.into()
+        } else {
+            format!("no OpenCL device has `{wanted}` in its name")
+        })?;
+        let open = || {
+            let is_exact = |config: u64| !config & (CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST) == 0;
+            let abilities = Abilities {
+                has_floats: is_exact(device.single_fp_config()?),
+                has_doubles: device.double_fp_config().is_ok_and(is_exact),
+                divides_floats_exactly: device.single_fp_config()? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
+                group_items: device.max_work_group_size()?,
+                local_bytes: device.local_mem_size()?,
+            };
+            let context = Context::from_device(device)?;
+            #[allow(deprecated, reason = "its successor needs OpenCL 2")]
+            let queue = CommandQueue::create_default(&context, 0)?;
+            let (name, max_buffer_bytes) = (device.name()?, device.max_mem_alloc_size()?);
+            Ok(Driver { name, is_processor: is_processor(device), abilities, max_buffer_bytes, context, queue })
+        };
+        open().map_err(explain)
+    }
+
+    pub fn build(&self, source: &str, names: &[String]) -> Result<Vec<Function>, String> {
+        let options =
+            if self.abilities.divides_floats_exactly { "-w -cl-fp32-correctly-rounded-divide-sqrt" } else { "-w" };
+        let program = Program::create_and_build_from_source(&self.context, source, options)
+            .map_err(|log| format!("the device's compiler failed: {log:.600}"))?;
+        names.iter().map(|name| Function::create(&program, name).map_err(explain)).collect()
+    }
+
+    /// It holds zeros, and not what another client left on the device.
+    pub fn buffer(&self, bytes: u64) -> Result<Buffer, String> {
+        let bytes = bytes.max(1) as usize;
+        // SAFETY: no host memory is given, and OpenCL copies the pattern.
+        let create = || unsafe {
+            let mut buffer = Buffer::create(&self.context, CL_MEM_READ_WRITE, bytes, null_mut())?;
+            self.queue.enqueue_fill_buffer(&mut buffer, &[0], 0, bytes, &[])?;
+            Ok(buffer)
+        };
+        create().map_err(explain)
+    }
+
+    /// Moves the run's rows from or to `bytes`, where they lie without gaps.
+    pub fn transfer(&self, buffer: &mut Buffer, run: Run, bytes: &mut [u8], to_device: bool) -> Result<(), String> {
+        assert_eq!(Run::bytes(&[run]), bytes.len() as u64);
+        let (start, len, pitch) = (run.start as usize, run.len as usize, (run.len + run.gap) as usize);
+        let (origin, zero, region) = ([start % pitch, start / pitch, 0], [0; 3], [len, run.count as usize, 1]);
+        let (at, zero, region, host) = (origin.as_ptr(), zero.as_ptr(), region.as_ptr(), bytes.as_mut_ptr().cast());
+        // SAFETY: the host side is exactly `bytes`, and OpenCL checks the device side.
+        let done = unsafe {
+            match (run.count, to_device) {
+                (1, true) => self.queue.enqueue_write_buffer(buffer, CL_BLOCKING, start, bytes, &[]),
+                (1, false) => self.queue.enqueue_read_buffer(buffer, CL_BLOCKING, start, bytes, &[]),
+                (_, true) => self.queue.enqueue_write_buffer_rect(
+                    buffer,
+                    CL_BLOCKING,
+                    at,
+                    zero,
+                    region,
+                    pitch,
+                    0,
+                    len,
+                    0,
+                    host,
+                    &[],
+                ),
+                (_, false) => self.queue.enqueue_read_buffer_rect(
+                    buffer,
+                    CL_BLOCKING,
+                    at,
+                    zero,
+                    region,
+                    pitch,
+                    0,
+                    len,
+                    0,
+                    host,
+                    &[],
+                ),
+            }
+        };
+        done.map(drop).map_err(explain)
+    }
+
+    /// `buffers` and `counters` are the arguments of a generated function, for a launch that has been checked.
+    pub fn enqueue(
+        &self,
+        function: &Function,
+        buffers: [&Buffer; 3],
+        counters: &[i64],
+        [items, group]: [[usize; 3]; 2],
+    ) -> Result<(), String> {
+        // SAFETY: OpenCL copies the arguments and checks their sizes. The function stays within the buffers by proof.
+        let enqueue = || unsafe {
+            (0..).zip(buffers).try_for_each(|(at, buffer)| function.set_arg::<cl_mem>(at, &buffer.get()))?;
+            (3..).zip(counters).try_for_each(|(at, counter)| function.set_arg(at, counter))?;
+            self.queue.enqueue_nd_range_kernel(function.get(), 3, null(), items.as_ptr(), group.as_ptr(), &[])
+        };
+        enqueue().map(drop).map_err(explain)
+    }
+
+    pub fn finish(&self) -> Result<(), String> {
+        self.queue.finish().map_err(explain)
+    }
+}

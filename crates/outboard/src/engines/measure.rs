@@ -1,0 +1,77 @@
+//! Measures a link and an engine through ordinary calls.
+
+use outboard_ir::parse;
+use outboard_link::Work;
+use outboard_remote::{Engine, Error};
+use outboard_wire::{Call, Definition, Launch, Run};
+use serde::{Deserialize, Serialize};
+use std::io::{self, BufReader};
+use std::time::{Duration, Instant};
+
+const PRODUCT: &str = "outboard 1 kernel yardstick { size n in a: f32[n, n] out c: f32[n, n] \
+                       for i in n { for j in n { for k in n { c[i, j] = c[i, j] + a[i, k] * a[k, j] } } } }";
+const ORDERS: [i64; 4] = [256, 512, 1024, 2048];
+const BYTES: [u64; 2] = [64 << 10, 4 << 20];
+/// The next size is tried only if a measurement took less than this.
+const BRIEF: Duration = Duration::from_millis(3);
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Speeds {
+    pub latency_nanos: u64,
+    pub nanos_per_mebibyte: u64,
+    /// For 2^20 operations of a matrix product, which is the most that an engine can do.
+    pub nanos_per_work: u64,
+}
+
+fn best_time(engine: &mut dyn Engine, call: &Call, tries: usize) -> Result<Duration, Error> {
+    let mut once = || {
+        let started = Instant::now();
+        engine.start(call, &mut BufReader::with_capacity(64 << 10, io::repeat(0)))?;
+        engine.finish(call, &mut io::sink()).map(|()| started.elapsed())
+    };
+    (0..tries).try_fold(Duration::MAX, |best, _| Ok(once()?.min(best)))
+}
+
+fn all(len: u64) -> Vec<Run> {
+    vec![Run { start: 0, len, gap: 0, count: 1 }]
+}
+
+pub fn link(engine: &mut dyn Engine) -> Result<Speeds, Error> {
+    let (latency, most) = (best_time(engine, &Call::default(), 5)?, engine.about().memory_bytes);
+    let mut speeds = Speeds { latency_nanos: latency.as_nanos() as u64, ..Speeds::default() };
+    for len in BYTES.map(|len| len.min(most)) {
+        let time = best_time(engine, &Call { reserve: Some(len), writes: all(len), launch: None, reads: all(len) }, 2)?;
+        speeds.nanos_per_mebibyte = ((time.saturating_sub(latency).as_nanos() as u64) << 20) / (2 * len).max(1);
+        if time > latency + BRIEF {
+            break;
+        }
+    }
+    Ok(speeds)
+}
+
+/// Zero if the engine does not take the yardstick.
+pub fn nanos_per_work(engine: &mut dyn Engine, latency_nanos: u64) -> Result<u64, Error> {
+    let work = Work::of(&parse(PRODUCT).expect("the yardstick is a kernel"));
+    match engine.define(&Definition { key: 0, text: PRODUCT.into(), typical: vec![ORDERS[1]], is_chain: false }) {
+        Err(Error::Refused(_)) => return Ok(0),
+        other => other?,
+    };
+    let (mut rate, most) = (0, engine.about().memory_bytes);
+    for (order, bytes) in
+        ORDERS.into_iter().map(|order| (order, 4 * order * order)).filter(|size| 2 * size.1 as u64 <= most)
+    {
+        best_time(
+            engine,
+            &Call { reserve: Some(2 * bytes as u64), writes: all(2 * bytes as u64), ..Call::default() },
+            1,
+        )?;
+        let launch = Launch { sizes: vec![order], bases: vec![0, bytes], ..Launch::default() };
+        let time = best_time(engine, &Call { launch: Some(launch), ..Call::default() }, 3)?;
+        rate =
+            (((time.as_nanos() as u64).saturating_sub(latency_nanos) << 20) / work.estimate(&mut vec![order])).max(1);
+        if time > BRIEF {
+            break;
+        }
+    }
+    Ok(rate)
+}

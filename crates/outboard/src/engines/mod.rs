@@ -1,0 +1,141 @@
+//! The engines outside the program, as the launcher sees them. Each has a lane from the agents, and a courier.
+
+mod courier;
+mod measure;
+mod reach;
+
+pub use measure::Speeds;
+pub use reach::Reach;
+
+use crate::choices::Choices;
+use crate::options::{Engine, Engines, Mode, Options};
+use courier::Courier;
+use outboard_flow::Placement;
+use outboard_link::{Route, Venue, Weights};
+use outboard_runtime::session::Session;
+use outboard_wire::About;
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// What a courier has found out.
+#[derive(Clone, Default)]
+pub struct Log {
+    pub name: String,
+    pub about: Option<About>,
+    /// By the kernel's key.
+    pub refusals: HashMap<u64, String>,
+    /// Why the engine could not be reached, or was lost, the first time.
+    pub problem: Option<String>,
+    /// Whether the user asked for this engine, and so wants to hear of its absence.
+    pub is_expected: bool,
+}
+
+#[derive(Clone, Default)]
+struct SharedLog(Arc<Mutex<Log>>);
+
+impl SharedLog {
+    fn get(&self) -> MutexGuard<'_, Log> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Outside {
+    pub settings: Engines,
+    reach: Arc<Reach>,
+    waiting: Vec<Courier>,
+    logs: Vec<(Venue, SharedLog)>,
+}
+
+impl Engines {
+    pub fn route_for(&self, placement: Placement) -> Route {
+        match placement {
+            Placement::Auto | Placement::Original => self.route,
+            Placement::Cpu => Route::Cpu,
+            Placement::Gpu => Route::To(if self.has_server { Venue::ServerGpu } else { Venue::Gpu }),
+            Placement::Remote => Route::To(Venue::Server),
+        }
+    }
+}
+
+/// Loading OpenCL takes long, so `auto` looks for a GPU only where a driver has made its device files.
+fn may_have_gpu() -> bool {
+    let has_driver = ["/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/dri/renderD128"]
+        .iter()
+        .any(|path| std::path::Path::new(path).exists());
+    has_driver && std::path::Path::new("/etc/OpenCL/vendors").exists() || std::env::var_os("OCL_ICD_VENDORS").is_some()
+}
+
+impl Outside {
+    /// Connects to the engines that the user has named. It starts no thread.
+    pub fn new(options: &Options, mode: &Mode, choices: &Choices) -> Result<Outside, String> {
+        let mut settings = Engines { route: Route::Auto, has_server: options.server.is_some(), weights: None };
+        settings.route = settings.route_for(match options.engine {
+            Engine::Auto => Placement::Auto,
+            Engine::Cpu => Placement::Cpu,
+            Engine::Gpu => Placement::Gpu,
+            Engine::Remote => Placement::Remote,
+        });
+        let placed = choices
+            .flow
+            .iter()
+            .flat_map(|flow| flow.calls.iter().map(|call| call.run).chain(flow.loops.iter().map(|nest| nest.run)));
+        let routes: Vec<Route> =
+            placed.map(|placement| settings.route_for(placement)).chain([settings.route]).collect();
+        let (reach, mut waiting) = (Arc::new(Reach::new(options)?), Vec::new());
+        for venue in Venue::ALL.into_iter().filter(|_| *mode == Mode::Accelerate) {
+            let is_named = routes.contains(&Route::To(venue));
+            // An MPI rank has one stream, and so one engine.
+            let is_there = match venue {
+                Venue::Gpu => may_have_gpu(),
+                Venue::Server => {
+                    settings.has_server && !(reach.is_mpi() && routes.contains(&Route::To(Venue::ServerGpu)))
+                }
+                Venue::ServerGpu => settings.has_server && !reach.is_mpi(),
+            };
+            let is_candidate = settings.route == Route::Auto && is_there;
+            if is_named || is_candidate {
+                let (log, name) = (SharedLog::default(), reach.name(venue));
+                *log.get() =
+                    Log { name: name.clone(), is_expected: is_named || venue == Venue::Server, ..Log::default() };
+                let mut courier = Courier::new(venue, reach.clone(), log, is_candidate, !options.no_cache);
+                is_named
+                    .then(|| courier.connect())
+                    .transpose()
+                    .map_err(|why| format!("{name} cannot be used: {why}"))?;
+                waiting.push(courier);
+            }
+        }
+        settings.weights = (!waiting.is_empty()).then(|| Weights(options.weights.clone()));
+        let logs = waiting.iter().map(|courier| (courier.venue, courier.log.clone())).collect();
+        Ok(Outside { settings, reach, waiting, logs })
+    }
+
+    pub fn announce(&self, session: &Session, options: &Options) {
+        let header = session.header();
+        self.waiting
+            .iter()
+            .for_each(|courier| header.candidates[courier.venue as usize].store(courier.is_candidate, Relaxed));
+        header.threshold.store(options.threshold.map_or(0, |threshold| (threshold * 1024.0) as u64 + 1), Relaxed);
+        header.silence_millis.store(self.reach.patience.as_millis() as u64, Relaxed);
+    }
+
+    pub fn start(&mut self, session: &Session) {
+        for courier in self.waiting.drain(..) {
+            if let Some(lane) = session.lane(courier.venue) {
+                let _ =
+                    std::thread::Builder::new().stack_size(crate::worker::STACK_BYTES).spawn(move || courier.run(lane));
+            }
+        }
+    }
+
+    pub fn logs(&self) -> Vec<(Venue, Log)> {
+        self.logs.iter().map(|(venue, log)| (*venue, log.get().clone())).collect()
+    }
+}
+
+impl Drop for Outside {
+    fn drop(&mut self) {
+        self.reach.leave();
+    }
+}

@@ -1,0 +1,109 @@
+//! How a region's calls were shared between engines, and why.
+
+use super::seconds;
+use crate::engines::Log;
+use crate::ledger::Item;
+use outboard_link::{Route, Venue};
+use outboard_runtime::session::{Away, Counters};
+use serde::Serialize;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// The score, bytes and estimates are those of the call with the highest score.
+#[derive(Serialize)]
+pub struct Choice {
+    by: &'static str,
+    score: u64,
+    bytes: u64,
+    pub engines: Vec<Share>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Share {
+    pub engine: &'static str,
+    pub device: Option<String>,
+    pub simulated: bool,
+    estimated_seconds: Option<f64>,
+    pub launches: u64,
+    seconds: f64,
+    pub transfer_seconds: f64,
+    /// Why it was not used, or not always.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Whether the user chose it.
+    #[serde(skip)]
+    pub is_named: bool,
+    #[serde(skip)]
+    pub work: u64,
+}
+
+fn get(counter: &AtomicU64) -> u64 {
+    counter.load(Relaxed)
+}
+
+fn estimate(nanos: &AtomicU64) -> Option<f64> {
+    Some(get(nanos)).filter(|nanos| *nanos > 0).map(seconds)
+}
+
+fn reason(counters: &Counters, own: &Away, log: &Log, item: &Item, is_named: bool) -> Option<String> {
+    let known = item.kept_here.clone().or(log.refusals.get(&get(&counters.key)).cloned());
+    let reason = match () {
+        () if known.is_some() => return known,
+        () if get(&own.other_modes) > 0 => "it needs the default rounding, without flush-to-zero",
+        () if get(&own.too_large) > 0 => "the arrays are too large for its memory, or too scattered",
+        () if get(&own.failures) > 0 => {
+            return Some(log.problem.clone().unwrap_or("a signal could not wait for it".into()));
+        }
+        () if get(&own.launches) > 0 => return None,
+        () if log.problem.is_some() => return log.problem.clone(),
+        () if is_named => "its kernel was ready only after its last use",
+        () if log.about.as_ref().is_some_and(|about| about.simulated) => {
+            "it is a simulator or the processor itself, which `auto` never picks"
+        }
+        () if log.about.is_none() => "the calls were too short, or below the threshold, for it to be asked",
+        () => "another engine was expected to end sooner, or was ready first",
+    };
+    Some(reason.into())
+}
+
+impl Choice {
+    pub fn new(counters: &Counters, logs: &[(Venue, Log)], item: &Item) -> Option<Choice> {
+        let is_named = |venue: Venue| item.route == Route::To(venue);
+        let considered = logs.iter().filter(|(venue, log)| {
+            is_named(*venue) || item.route == Route::Auto && (log.is_expected || log.about.is_some())
+        });
+        let share = |(venue, log): &(Venue, Log)| {
+            let own = &counters.away[*venue as usize];
+            Share {
+                engine: ["gpu", "remote", "remote gpu"][*venue as usize],
+                device: log.about.as_ref().map(|about| about.description.clone()),
+                simulated: log.about.as_ref().is_some_and(|about| about.simulated),
+                estimated_seconds: estimate(&own.estimate_nanos),
+                launches: get(&own.launches),
+                seconds: seconds(get(&own.nanos)),
+                transfer_seconds: seconds(get(&own.transfer_nanos)),
+                reason: reason(counters, own, log, item, is_named(*venue)),
+                is_named: is_named(*venue),
+                work: get(&own.work),
+            }
+        };
+        let here = |all: &AtomicU64, away: fn(&Away) -> &AtomicU64| {
+            get(all).saturating_sub(counters.away.iter().map(|own| get(away(own))).sum())
+        };
+        let cpu = Share {
+            engine: "cpu",
+            estimated_seconds: estimate(&counters.estimate_nanos),
+            launches: here(&counters.launches, |own| &own.launches),
+            seconds: seconds(here(&counters.nanos, |own| &own.nanos)),
+            work: here(&counters.work, |own| &own.work),
+            ..Share::default()
+        };
+        let engines: Vec<Share> = [cpu].into_iter().chain(considered.map(share)).collect();
+        let by = if item.route == Route::Auto { "auto" } else { "user" };
+        (engines.len() > 1 && item.method.is_none()).then_some(Choice {
+            by,
+            score: get(&counters.score),
+            bytes: get(&counters.bytes),
+            engines,
+        })
+    }
+}

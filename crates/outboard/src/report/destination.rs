@@ -1,0 +1,47 @@
+//! The file that a report or a flow goes to.
+
+use super::Report;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// Opened before the program starts, so that a bad path does not cost a long run its report.
+pub struct Destination {
+    path: PathBuf,
+    file: File,
+    /// Whether opening made the file, and nothing has been written to it.
+    is_placeholder: bool,
+}
+
+impl Destination {
+    pub fn open(path: &Path) -> Result<Destination, String> {
+        let is_placeholder = !path.exists();
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .map_err(|why| format!("cannot write {}: {why}", path.display()))?;
+        Ok(Destination { path: path.into(), file, is_placeholder })
+    }
+
+    pub fn write(self, report: &Report) -> Result<(), String> {
+        self.write_text(&format!("{}\n", serde_json::to_string_pretty(report).unwrap_or_default()))
+    }
+
+    pub fn write_text(mut self, text: &str) -> Result<(), String> {
+        self.is_placeholder = false;
+        // A stream such as `/dev/stdout` may be a file that holds the program's output.
+        if !self.path.starts_with("/dev") && !self.path.starts_with("/proc") {
+            let _ = self.file.set_len(0);
+        }
+        self.file.write_all(text.as_bytes()).map_err(|why| format!("cannot write {}: {why}", self.path.display()))
+    }
+}
+
+impl Drop for Destination {
+    fn drop(&mut self) {
+        if self.is_placeholder {
+            let _ = std::fs::remove_file(&self.path);
+        }
+    }
+}

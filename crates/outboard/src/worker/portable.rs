@@ -1,0 +1,24 @@
+//! Prepares a kernel for engines outside the program.
+
+use outboard_ir::Kernel;
+use outboard_link::{Portable, Weights, Work};
+use outboard_wire::Definition;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// It must fit in a message to the agent, beside its machine code.
+const MAX_TEXT_BYTES: usize = 256 << 10;
+
+/// The error says why the kernel has to stay in the program.
+pub fn portable(kernel: &Kernel, typical: &[i64], is_chain: bool, weights: &Weights) -> Result<Portable, String> {
+    outboard_device::check_portable(kernel)?;
+    let text = kernel.to_string();
+    if text.len() > MAX_TEXT_BYTES {
+        return Err(format!("its kernel's text is over {} KiB", MAX_TEXT_BYTES >> 10));
+    }
+    Ok(Portable {
+        definition: Definition { key: xxh3_64(text.as_bytes()), text, typical: typical.into(), is_chain },
+        arrays: kernel.arrays.clone(),
+        traffic: outboard_poly::traffic(kernel),
+        score: Work::weighted(kernel, weights),
+    })
+}

@@ -1,0 +1,99 @@
+//! Sets of bytes in an engine's memory.
+
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+/// `count` rows of `len` bytes, with `gap` bytes between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run {
+    pub start: u64,
+    pub len: u64,
+    pub gap: u64,
+    pub count: u64,
+}
+
+impl Run {
+    /// Whether it has bytes, and all of them are below `end`. The other methods rely on it.
+    pub fn fits(&self, end: u64) -> bool {
+        let last = || self.len.checked_add(self.gap)?.checked_mul(self.count.checked_sub(1)?)?.checked_add(self.start);
+        self.len > 0 && last().and_then(|last| last.checked_add(self.len)).is_some_and(|own| own <= end)
+    }
+
+    pub fn rows(self) -> impl Iterator<Item = Range<usize>> {
+        let starts = (0..self.count).map(move |row| self.start + row * (self.len + self.gap));
+        starts.map(move |start| start as usize..(start + self.len) as usize)
+    }
+
+    pub fn bytes(runs: &[Run]) -> u64 {
+        runs.iter().fold(0, |sum, run| sum.saturating_add(run.len.saturating_mul(run.count)))
+    }
+}
+
+/// Ranges in order, none of which is empty or touches another.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Extents(Vec<Range<u64>>);
+
+impl FromIterator<Range<u64>> for Extents {
+    fn from_iter<T: IntoIterator<Item = Range<u64>>>(ranges: T) -> Extents {
+        let mut ranges: Vec<_> = ranges.into_iter().filter(|range| !range.is_empty()).collect();
+        // The stable sort is quick on lists that are a few sorted ones joined.
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by(|next, kept| (next.start <= kept.end).then(|| kept.end = kept.end.max(next.end)).is_some());
+        Extents(ranges)
+    }
+}
+
+impl Extents {
+    pub fn of(runs: &[Run]) -> Extents {
+        runs.iter().flat_map(|run| run.rows()).map(|row| row.start as u64..row.end as u64).collect()
+    }
+
+    pub fn ranges(&self) -> &[Range<u64>] {
+        &self.0
+    }
+
+    pub fn touches(&self, range: Range<u64>) -> bool {
+        self.0.get(self.0.partition_point(|own| own.end <= range.start)).is_some_and(|own| own.start < range.end)
+    }
+
+    #[must_use]
+    pub fn with(&self, other: &Extents) -> Extents {
+        self.0.iter().chain(&other.0).cloned().collect()
+    }
+
+    #[must_use]
+    pub fn without(&self, other: &Extents) -> Extents {
+        let (mut kept, mut holes) = (Vec::new(), &other.0[..]);
+        for range in &self.0 {
+            holes = &holes[holes.iter().take_while(|hole| hole.end <= range.start).count()..];
+            let mut start = range.start;
+            for hole in holes.iter().take_while(|hole| hole.start < range.end) {
+                kept.extend((start < hole.start).then_some(start..hole.start));
+                start = hole.end;
+            }
+            kept.extend((start < range.end).then_some(start..range.end));
+        }
+        Extents(kept)
+    }
+
+    #[must_use]
+    pub fn within(&self, other: &Extents) -> Extents {
+        self.without(&self.without(other))
+    }
+
+    /// The same bytes in the same order, with evenly spaced ranges joined.
+    pub fn runs(&self) -> Vec<Run> {
+        let (mut runs, mut end) = (Vec::<Run>::new(), 0);
+        for range in &self.0 {
+            let (len, gap) = (range.end - range.start, range.start - end);
+            match runs.last_mut() {
+                Some(run) if run.len == len && (run.count == 1 || run.gap == gap) => {
+                    (run.gap, run.count) = (gap, run.count + 1)
+                }
+                _ => runs.push(Run { start: range.start, len, gap: 0, count: 1 }),
+            }
+            end = range.end;
+        }
+        runs
+    }
+}

@@ -1,0 +1,85 @@
+//! What a client asks and an engine answers.
+
+use crate::Run;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Request {
+    /// The first request. It names the engine that the connection is for.
+    Open(String),
+    Define(Definition),
+    /// The bytes of its `writes` follow.
+    Call(Call),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Reply {
+    Opened(About),
+    /// A launch is most efficient for a multiple of `granule` outer iterations.
+    Defined {
+        granule: u64,
+    },
+    /// The bytes of the call's `reads` follow.
+    Done(Done),
+    /// The answer is still being worked on.
+    Working,
+    /// The connection goes on after a refused definition, and ends after any other refusal.
+    Refused(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct About {
+    pub description: String,
+    /// Whether its times say nothing about the hardware that it stands for.
+    pub simulated: bool,
+    pub memory_bytes: u64,
+    /// Whether it takes every [`FloatMode`], and reports exception flags.
+    pub has_float_modes: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Definition {
+    /// The client's name for the kernel.
+    pub key: u64,
+    pub text: String,
+    /// Sizes to tune for.
+    pub typical: Vec<i64>,
+    /// Whether it is a list of nests over the rows of images.
+    pub is_chain: bool,
+}
+
+/// The steps happen in the order of the fields. Each may be empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// Starts over with a memory of this many bytes, whose contents are unspecified.
+    pub reserve: Option<u64>,
+    pub writes: Vec<Run>,
+    pub launch: Option<Launch>,
+    pub reads: Vec<Run>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub key: u64,
+    pub sizes: Vec<i64>,
+    pub scalars: Vec<u64>,
+    /// For each array, the offset in the memory of its subscripts zero. That of a temporary is ignored.
+    pub bases: Vec<i64>,
+    pub mode: FloatMode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FloatMode {
+    /// To nearest, down, up, or to zero.
+    pub rounding: u8,
+    pub flushes_results: bool,
+    pub flushes_operands: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Done {
+    /// From bit 0: invalid, denormal operand, divide by zero, overflow, underflow and inexact.
+    pub flags: u32,
+    /// The time that the launch took.
+    pub nanos: u64,
+}
