@@ -20,6 +20,8 @@ MPIRUN = [
     *["unshare", "-n" if os.geteuid() == 0 else "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"],
     *["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "btl", "self,vader"],
 ]
+# BAAR's rule sends the hot nest away, and leaves the loops that fill its arrays.
+BY_SCORE, ALWAYS = ["--threshold", "10"], ["--engine", "remote"]
 
 Report = dict[str, Any]
 
@@ -60,20 +62,21 @@ class Runner:
         report: Report = json.loads((BUILT / "report.json").read_text())
         return report
 
-    def over(self, link: str, ranks: int = 1) -> Report:
+    def over(self, link: str, options: list[str], ranks: int = 1) -> Report:
         if link == "mpi":
             threads = ["--threads", "1"] if ranks > 1 else []
             servers = [":", "-n", str(ranks), OUTBOARD[0], "serve", "--listen", "mpi", *threads]
-            return self.run(["--engine", "remote", "--server", "mpi"], [*MPIRUN, "-n", "1"], servers)
+            return self.run([*options, *threads, "--server", "mpi"], [*MPIRUN, "-n", "1"], servers)
         with server(link) as address:
-            return self.run(["--engine", "remote", "--server", address])
+            return self.run([*options, "--server", address])
 
 
 def remote_share(report: Report) -> Report:
-    region: Report = report["regions"][0]
+    region: Report = max(report["regions"], key=lambda region: region.get("launches", 0))
     if region.get("engine") != "remote":
         sys.exit(f"the server did not get the work: {report}")
-    return region | next(share for share in region["choice"]["engines"] if share["engine"] == "remote")
+    remote: Report = next(share for share in region["choice"]["engines"] if share["engine"] == "remote")
+    return region | remote
 
 
 def judged(text: str, is_met: bool) -> str:
@@ -85,8 +88,10 @@ def baar(options: argparse.Namespace) -> Rows:
     program = built("jacobi2d")
     for size in ["1000", "2000", *(["4000"] if options.long else [])]:
         brief, runner = Runner([program, size, "100"], {"OUTBOARD_PATIENT": "1"}), Runner([program, size, "10000"])
-        _ = brief.run([]), brief.over("shm")
-        rounds = [(runner.run([]), [runner.over(link) for link in LINKS.values()]) for _ in range(options.runs)]
+        _ = brief.run([]), brief.over("shm", BY_SCORE)
+        rounds = [
+            (runner.run([]), [runner.over(link, BY_SCORE) for link in LINKS.values()]) for _ in range(options.runs)
+        ]
         local = statistics.median(here["seconds"] for here, _ in rounds)
         yield [size, "None", f"{runner.alone / local:.1f}", "", "", "", "", ""]
         for at, name in enumerate(LINKS):
@@ -106,15 +111,18 @@ def first(pair: tuple[float, Report]) -> float:
 def links(options: argparse.Namespace) -> Rows:
     yield ["Link", "Bulk, bare", "Bulk", "Ratio (0.5 or more)", "Ping-pong", "Call", "Ratio (1.5 or less)"]
     program, bare, patient = built("repeated"), example("outboard-remote", "bare"), {"OUTBOARD_PATIENT": "1"}
-    bulk = Runner([program, "2900", "12", "shift"], patient)
-    empty = Runner([program, "24", "60000", "mix"], patient | {"OUTBOARD_LEAST_WORK": "0"})
+    bulk = Runner([program, "2900", "40", "shift"], patient)
+    empty = Runner([program, "600", "100000", "mix"], patient | {"OUTBOARD_LEAST_WORK": "0"})
     for name, link in LINKS.items():
         rounds: list[list[float]] = []
         for _ in range(options.runs):
             line = [*MPIRUN, "-n", "2", bare, link] if link == "mpi" else [bare, link]
             rate, ping = map(float, subprocess.run(line, capture_output=True, check=True).stdout.split())
-            moved, calls = remote_share(bulk.over(link)), remote_share(empty.over(link))
-            own_rate, call = moved["bytes_moved"] / moved["transfer_seconds"], calls["seconds"] / calls["launches"]
+            moved, calls = remote_share(bulk.over(link, ALWAYS)), remote_share(empty.over(link, ALWAYS))
+            own_rate, call = (
+                moved["bytes_moved"] / moved["transfer_seconds"],
+                calls["transfer_seconds"] / calls["launches"],
+            )
             rounds.append([rate / 1e9, own_rate / 1e9, own_rate / rate, ping * 1e6, call * 1e6, call / ping])
         rate, own_rate, share, ping, call, excess = map(statistics.median, zip(*rounds, strict=True))
         rates = [f"{rate:.1f} GB/s", f"{own_rate:.1f} GB/s", judged(f"{share:.2f}", share >= 0.5)]
@@ -128,7 +136,9 @@ def ranks(options: argparse.Namespace) -> Rows:
         ("Jacobi, N = 2000, 1500 steps", [built("jacobi2d"), "2000", "1500"]),
     ]:
         runner = Runner(command)
-        rounds = [(runner.run(["--threads", "2"]), runner.over("mpi", 2)) for _ in range(options.runs + 1)][1:]
+        _, *rounds = [
+            (runner.run(["--threads", "2"]), runner.over("mpi", BY_SCORE, 2)) for _ in range(options.runs + 1)
+        ]
         times = [[here["seconds"], there["seconds"], there["seconds"] / here["seconds"]] for here, there in rounds]
         here, there, ratio = map(statistics.median, zip(*times, strict=True))
         remote_share(rounds[-1][1])
@@ -142,7 +152,7 @@ def choice(options: argparse.Namespace) -> Rows:
         ("product", size, calls) for size, calls in [(32, 60000), (100, 8000), (300, 400), (1000, 12), (2500, 1)]
     ]
     with server("shm") as address:
-        for nest, size, calls in [*products, ("shift", 200, 20000), ("shift", 2000, 150)]:
+        for nest, size, calls in [*products, ("shift", 200, 15000), ("shift", 2000, 150)]:
             runner, common = Runner([program, str(size), str(calls), nest]), ["--threads", "1", "--server", address]
             ways = [[*common, "--engine", engine] for engine in ["cpu", "remote", "auto"]]
             rounds = [[runner.run(way) for way in ways] for _ in range(options.runs + 3)][1:]

@@ -27,6 +27,8 @@ int main(int argc, char **argv) {
     double *a = random_doubles(n * n), *b = random_doubles(n * n), *c = random_doubles(n * n);
     char nest = argc > 3 ? argv[3][0] : 'p';
     for (volatile size_t calls = size_argument(argc, argv, 2); calls > 0; calls--) {
+        /* Its effects keep the calls apart. */
+        rand();
         if (nest == 'p') product(n, c, a, b);
         if (nest == 's') shift(n, c, a);
         if (nest == 'm') state = mix(n, state);

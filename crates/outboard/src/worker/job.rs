@@ -33,8 +33,6 @@ pub struct Job {
     pub compiles: bool,
     /// Set if the run has engines outside the program.
     pub weights: Option<Weights>,
-    /// The user has sent it to one of those.
-    pub is_placed: bool,
 }
 
 pub enum Verdict {
@@ -125,7 +123,7 @@ impl Job {
         }
         let schedule = self.timed("schedule", || schedule(&kernel, &typical, &self.host.target))?;
         self.dump("schedule", || schedule.show(&kernel));
-        if !schedule.parallel && !schedule.blocked && self.least_work > 0 && !self.is_placed {
+        if !schedule.parallel && !schedule.blocked && self.least_work > 0 {
             return Err("each of its iterations needs the result of the one before".into());
         }
         if !self.compiles {

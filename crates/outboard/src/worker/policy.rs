@@ -240,7 +240,6 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
         least_work,
         compiles: shop.settings.mode == Mode::Accelerate,
         weights: shop.settings.engines.weights.clone(),
-        is_placed: matches!(region.route, Route::To(_)),
     }
 }
 
