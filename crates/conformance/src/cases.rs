@@ -74,6 +74,7 @@ pub fn tiled() -> impl Iterator<Item = Case> {
 /// Every operation on every type that it takes. A kernel's statements share a temporary, and so one loop.
 pub fn operations() -> impl Iterator<Item = Case> {
     const PER_KERNEL: usize = 16;
+    const STRIDES: &str = "stride [600, 2, 1]";
     let operand = |ty: Type, at: usize| match ty {
         Type::Bool => format!("lt(of_i8[{at}, i, j], 0i8)"),
         _ => format!("of_{}[{at}, i, j]", ty.name()),
@@ -96,10 +97,10 @@ pub fn operations() -> impl Iterator<Item = Case> {
             .collect::<Vec<_>>()
     };
     Type::ALL.into_iter().flat_map(expressions).map(|(ty, expressions)| {
-        let inputs: String = Type::ALL[1..].iter().map(|ty| format!("in of_{0}: {0}[3, 300, 2]\n", ty.name())).collect();
+        let inputs: String = Type::ALL[1..].iter().map(|ty| format!("in of_{0}: {0}[3, 300, 2] {STRIDES}\n", ty.name())).collect();
         let body: String =
             (0..).zip(&expressions).map(|(at, value)| format!("t[i] = {value} results[{at}, i, j] = t[i]\n")).collect();
-        let arrays = format!("{inputs}temp t: {ty}[n] out results: {ty}[{PER_KERNEL}, 300, 2]");
+        let arrays = format!("{inputs}temp t: {ty}[n] out results: {ty}[{PER_KERNEL}, 300, 2] {STRIDES}");
         let text =
             format!("outboard 1 kernel operations {{ size n require n <= 300 {arrays} for i in n {{ for j in 2 {{ {body} }} }} }}");
         Case { name: expressions.join(" "), text, typical: vec![300], sizes: vec![vec![300]; 4], seed: 0 }

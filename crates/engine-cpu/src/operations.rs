@@ -146,6 +146,11 @@ impl Function {
             Op::Eq => self.binary("icmp eq", a, b),
             Op::Lt | Op::Le => self.binary(&format!("icmp s{}", op.name()), a, b),
             Op::LtUnsigned | Op::LeUnsigned => self.binary(&format!("icmp u{}", &op.name()[..2]), a, b),
+            // Without AVX2, LLVM makes 2^count as a float, and converting 2^31 would raise invalid.
+            Op::Shl if bits == 32 && a.ty.lanes > 1 => [15, 16].into_iter().fold(a.clone(), |shifted, mask| {
+                let count = self.with_constant("and", b, mask);
+                self.binary("shl", &shifted, &count)
+            }),
             Op::Shl | Op::Shr | Op::Sar => {
                 let count = self.with_constant("and", b, bits - 1);
                 self.binary(["shl", "lshr", "ashr"][op as usize - Op::Shl as usize], a, &count)
