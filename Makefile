@@ -18,6 +18,7 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
 	shellcheck .ci/run scripts/*.sh benches/*.sh
+	for module in rtl/*.v examples/verilog/*.v; do verilator --lint-only -Wall -y rtl "$$module" || exit; done
 	$(TOOLS)/ruff check .
 	$(TOOLS)/mypy $(PYTHON_SOURCES)
 

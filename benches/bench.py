@@ -4,6 +4,7 @@ import argparse
 import shutil
 
 import calls
+import hardware
 import harmless
 import loops
 import servers
@@ -23,6 +24,8 @@ SECTIONS: dict[str, Section] = {
         servers.ranks,
         servers.choice,
         servers.loads,
+        hardware.hardware,
+        hardware.stages,
         harmless.everyday,
         harmless.situations,
         harmless.reference,

@@ -17,6 +17,11 @@ HD = ["1280", "720"]
 THREADS = 2
 
 
+def opencv_program(name: str) -> str:
+    subprocess.run(["g++", "-O2", "-s", "-o", BUILT / name, SOURCES / f"{name}.cpp", *OPENCV], check=True)
+    return str(BUILT / name)
+
+
 def papers_stages(flow: str) -> str:
     """Courier's rule: one stage more than threads, each ending at the call nearest to its share of the total time."""
     times = [call["milliseconds"] for call in tomllib.loads(flow)["calls"] if "stage" in call]
@@ -38,9 +43,7 @@ def peak_megabytes(launcher: list[str], command: list[str]) -> float:
 
 def opencv(options: argparse.Namespace) -> Rows:
     yield ["Program", "Alone", "First run", "Second run", "Target", "Peak memory, alone and with Outboard"]
-    vision, video = str(BUILT / "vision"), str(BUILT / "video")
-    for program in [vision, video]:
-        subprocess.run(["g++", "-O2", "-s", "-o", program, SOURCES / f"{Path(program).name}.cpp", *OPENCV], check=True)
+    vision, video = opencv_program("vision"), opencv_program("video")
     timed([video, "150", *HD, "make"], {})
     for title, target, command in [
         ("HOG, Mats reused", 3, [vision, "550", *HD, "hog"]),

@@ -10,10 +10,11 @@ if [[ $purpose != build ]]; then
     packages+=(libblas-test liblapack-test gcc-multilib golang-go)
     packages+=(libopencv-videoio-dev python3-opencv)
     packages+=(pocl-opencl-icd oclgrind openmpi-bin iproute2)
+    packages+=(python3-venv verilator yosys nextpnr-ice40 fpga-icestorm iverilog)
     # The everyday programs of benches/everyday.txt.
     packages+=(bc bzip2 default-jdk-headless diffutils gawk git jq lua5.4 make nodejs openssl perl ruby sqlite3 xz-utils zsh zstd)
 fi
-[[ $purpose == test ]] && packages+=(shellcheck python3-venv graphviz libosmesa6-dev libglu1-mesa-dev)
+[[ $purpose == test ]] && packages+=(shellcheck graphviz libosmesa6-dev libglu1-mesa-dev)
 [[ $purpose == bench ]] && packages+=(libomp-19-dev libopenblas0-pthread time)
 
 if ! command -v dpkg-query >/dev/null; then
@@ -31,7 +32,7 @@ else
     fi
 fi
 
-if [[ $purpose == test ]]; then
+if [[ $purpose != build ]]; then
     cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
     cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
     if ! cmp --silent scripts/tools.txt target/tools/tools.txt || ! target/tools/bin/mypy --version >/dev/null 2>&1; then

@@ -23,7 +23,7 @@ fn main() {
     for source in members
         .iter()
         .map(|member| member.join("src"))
-        .chain(["../Cargo.lock", "../catalog"].map(|name| crates.join(name)))
+        .chain(["../Cargo.lock", "../catalog", "../rtl"].map(|name| crates.join(name)))
         .filter(|path| path.exists())
     {
         println!("cargo::rerun-if-changed={}", source.display());

@@ -1,9 +1,10 @@
 //! Joins the kernels of a chain of calls into one, which does them one after the other.
 
-use crate::Instance;
-use outboard_ir::{Array, Cond, Index, Kernel, Range, Value};
+use outboard_ir::{Array, Cond, Function, Index, Kernel, Range, Value};
 use outboard_link::hook::Storage;
 
+/// A kernel, and where each of its arrays lies.
+#[derive(Clone)]
 pub struct Composed {
     pub kernel: Kernel,
     pub storage: Vec<Storage>,
@@ -16,8 +17,8 @@ fn hull(a: &Range, b: &Range) -> Range {
     }
 }
 
-/// The instances are for images, and so have no sizes or scalars.
-pub fn compose(instances: &[Instance]) -> Composed {
+/// The kernels are for images, and so have no sizes or scalars.
+pub fn compose(instances: &[Composed]) -> Composed {
     let (sizes, scalars, functions) = Default::default();
     let mut kernel = Kernel {
         name: "chain".into(),
@@ -47,12 +48,19 @@ pub fn compose(instances: &[Instance]) -> Composed {
             known.dims = known.dims.iter().zip(&array.dims).map(|(a, b)| hull(a, b)).collect();
             places.push(at);
         }
+        let declare = |own: &Function| {
+            kernel.functions.extend((!kernel.functions.contains(own)).then(|| own.clone()));
+            kernel.functions.iter().take_while(|known| *known != own).count()
+        };
+        let functions: Vec<usize> = instance.kernel.functions.iter().map(declare).collect();
         let mut body = instance.kernel.body.clone();
         for statement in body.iter_mut().flat_map(|item| item.statements_mut()) {
             statement.accesses_mut().for_each(|access| access.array = places[access.array]);
             for node in &mut statement.nodes {
-                if let Value::Lookup(table) = &mut node.value {
-                    *table = places[*table];
+                match &mut node.value {
+                    Value::Lookup(table) => *table = places[*table],
+                    Value::Call(function) => *function = functions[*function],
+                    _ => {}
                 }
             }
         }

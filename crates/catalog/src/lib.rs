@@ -7,10 +7,12 @@
 #![forbid(unsafe_code)]
 
 mod compose;
+mod delegate;
 mod entry;
 mod instance;
 mod template;
 
 pub use compose::{Composed, compose};
+pub use delegate::delegate;
 pub use entry::{Catalogue, Entry};
 pub use instance::Instance;

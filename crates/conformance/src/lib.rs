@@ -1,6 +1,7 @@
 //! The kernels that every engine is tested on, and what the interpreter makes of them. Only tests use this crate.
 #![forbid(unsafe_code)]
 
+pub mod board;
 mod cases;
 mod generate;
 mod trial;

@@ -8,19 +8,23 @@ mod proved;
 
 pub use proved::{Proved, check_portable, temporaries};
 
-use outboard_wire::{About, Definition, Launch, Run};
+use outboard_wire::{About, Definition, Done, Launch, Run};
 use std::io::{self, Read, Write};
 
 /// An engine with one flat memory. A run that does not fit the memory is an error.
 pub trait Device {
     fn about(&self) -> About;
+    /// The `extern` functions that it has.
+    fn functions(&self) -> Vec<String> {
+        Vec::new()
+    }
     /// Keeps the kernel under the definition's key. Gives the number of outer iterations that it likes multiples of.
     fn compile(&mut self, kernel: Proved, definition: &Definition) -> Result<u64, String>;
     fn reserve(&mut self, bytes: u64) -> Result<(), String>;
     fn write(&mut self, run: Run, from: &mut dyn Read) -> io::Result<()>;
     fn read(&mut self, run: Run, to: &mut dyn Write) -> io::Result<()>;
-    /// Gives the exception flags.
-    fn launch(&mut self, launch: &Launch) -> Result<u32, String>;
+    /// The caller fills in the time.
+    fn launch(&mut self, launch: &Launch) -> Result<Done, String>;
 }
 
 pub const UNDEFINED: &str = "the launch names a kernel that was not defined";

@@ -10,7 +10,7 @@ const MAX_FACTOR: u64 = 1 << 20;
 const MAX_OFFSET: u128 = 1 << 56;
 const TOO_LARGE: &str = "a size, bound or subscript is over the limit of 2^36, or a factor over 2^20";
 
-/// A kernel that is well typed, calls nothing, and stays within its arrays.
+/// A kernel that is well typed, calls only what its device has, and stays within its arrays.
 #[derive(Clone)]
 pub struct Proved(Kernel);
 
@@ -22,9 +22,9 @@ impl std::ops::Deref for Proved {
 }
 
 impl Proved {
-    pub fn new(definition: &Definition) -> Result<Proved, String> {
+    pub fn new(definition: &Definition, functions: &[String]) -> Result<Proved, String> {
         let kernel = parse(&definition.text).map_err(|why| format!("the kernel cannot be read: {why}"))?;
-        check_portable(&kernel)?;
+        check_portable(&kernel, functions)?;
         if definition.typical.len() != kernel.sizes.len() || definition.is_chain && !kernel.sizes.is_empty() {
             return Err("the typical sizes do not match the kernel's".into());
         }
@@ -53,9 +53,9 @@ impl Proved {
     }
 }
 
-/// Whether the kernel means the same outside its program.
-pub fn check_portable(kernel: &Kernel) -> Result<(), String> {
-    if let Some(function) = kernel.functions.first() {
+/// Whether the kernel means the same outside its program, on a device with these functions.
+pub fn check_portable(kernel: &Kernel, functions: &[String]) -> Result<(), String> {
+    if let Some(function) = kernel.functions.iter().find(|own| !functions.contains(&own.name)) {
         return Err(format!("it calls `{}`, which only the program's own library computes exactly", function.name));
     }
     if kernel.arrays.iter().any(|array| array.storage == Storage::Rows) {

@@ -6,7 +6,7 @@ use outboard_ir::Array;
 use outboard_link::{Binary, Work};
 use outboard_runtime::{FloatState, Loaded, Mapping, Team, threads_worth_waking};
 use outboard_schedule::{schedule, schedule_rows};
-use outboard_wire::{About, Definition, Launch, Run};
+use outboard_wire::{About, Definition, Done, Launch, Run};
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 
@@ -62,6 +62,7 @@ impl Device for Cpu {
             simulated: false,
             memory_bytes: self.max_bytes,
             has_float_modes: true,
+            clock_hertz: 0,
         }
     }
 
@@ -98,7 +99,7 @@ impl Device for Cpu {
         run.rows().try_for_each(|row| to.write_all(&self.bytes()[row]))
     }
 
-    fn launch(&mut self, launch: &Launch) -> Result<u32, String> {
+    fn launch(&mut self, launch: &Launch) -> Result<Done, String> {
         let Compiled { kernel, arrays, work, code } = self.kernels.get(&launch.key).ok_or(UNDEFINED)?;
         kernel.check(launch, self.reserved)?;
         let (offsets, bytes) = temporaries(arrays, &launch.sizes, self.max_bytes.saturating_sub(self.reserved))?;
@@ -117,6 +118,7 @@ impl Device for Cpu {
                 self.team.run(&outboard_runtime::Launch { kernel: code, arguments: &arguments, threads, float_state })
             }
         };
-        Ok(self.team.with_scratch(bytes as usize, run).flatten().ok_or("there is not enough memory")?.flags)
+        let outcome = self.team.with_scratch(bytes as usize, run).flatten().ok_or("there is not enough memory")?;
+        Ok(Done { flags: outcome.flags, ..Done::default() })
     }
 }

@@ -4,7 +4,7 @@ use crate::driver::{Buffer, Driver, Function};
 use crate::program::{HostStep, Program};
 use outboard_device::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
 use outboard_ir::Storage;
-use outboard_wire::{About, Definition, FloatMode, Launch, Run};
+use outboard_wire::{About, Definition, Done, FloatMode, Launch, Run};
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 
@@ -132,6 +132,7 @@ impl Device for Gpu {
             simulated: *is_processor,
             memory_bytes: self.max_bytes,
             has_float_modes: false,
+            clock_hertz: 0,
         }
     }
 
@@ -159,7 +160,7 @@ impl Device for Gpu {
         self.transfer(run, false, &mut |bytes| to.write_all(bytes))
     }
 
-    fn launch(&mut self, launch: &Launch) -> Result<u32, String> {
+    fn launch(&mut self, launch: &Launch) -> Result<Done, String> {
         let Compiled { kernel, steps, functions } = self.kernels.get(&launch.key).ok_or(UNDEFINED)?;
         kernel.check(launch, self.reserved)?;
         let mut views = kernel.arrays.iter().zip(&launch.bases).filter(|array| array.0.storage != Storage::Temp);
@@ -176,6 +177,6 @@ impl Device for Gpu {
         self.memories[2].grow(&self.driver, whole.len)?;
         self.driver.transfer(&mut self.memories[2].buffer, whole, &mut arguments, true)?;
         self.run(functions, steps, &mut launch.sizes.clone(), &[], &mut 0)?;
-        self.driver.finish().map(|()| 0)
+        self.driver.finish().map(|()| Done::default())
     }
 }

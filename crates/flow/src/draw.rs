@@ -34,6 +34,7 @@ fn engine(placement: Placement) -> &'static str {
     match placement {
         Placement::Auto | Placement::Cpu => "cpu",
         Placement::Gpu => "gpu",
+        Placement::Fpga => "fpga",
         Placement::Remote => "remote",
         Placement::Original => "original",
     }

@@ -11,7 +11,7 @@ const MAX_CALLS: usize = 2000;
 const MAX_FRAMES_IN_FLIGHT: usize = 64;
 const PREFACE: &str = "\
 # What the program did, as `outboard trace` saw it. `outboard run --flow THIS_FILE` obeys these lines:
-#   run = \"PLACE\"     where a call or a loop runs: auto, cpu, gpu, remote or original
+#   run = \"PLACE\"     where a call or a loop runs: auto, cpu, gpu, fpga, remote or original
 #   kernel = \"FILE\"   a kernel of your own for a call
 #   stage = N         a call's stage in the pipeline across frames; leave it out for none
 ";
@@ -24,6 +24,7 @@ pub enum Placement {
     Auto,
     Cpu,
     Gpu,
+    Fpga,
     Remote,
     Original,
 }
@@ -45,6 +46,33 @@ pub struct Flow {
     pub buffers: Vec<Buffer>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub loops: Vec<Loop>,
+    /// What the catalogue gave for the calls, by name. Hardware is made from these.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub kernels: BTreeMap<String, Traced>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Traced {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<i64>,
+    pub text: String,
+}
+
+/// A module of the user's, which computes each result of a call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Verilog {
+    /// Its name without the ending is the module's.
+    pub file: String,
+    pub latency: u32,
+}
+
+impl Verilog {
+    pub fn module(&self) -> &str {
+        let name = self.file.rsplit('/').next().unwrap_or_default();
+        name.rsplit_once('.').map_or(name, |parts| parts.0)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,6 +95,8 @@ pub struct Call {
     pub milliseconds: f64,
     /// Calls with the same number can share one kernel.
     pub chain: Option<usize>,
+    /// Its entry in `kernels`.
+    pub traced: Option<String>,
     pub note: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub samples: Vec<String>,
@@ -74,6 +104,7 @@ pub struct Call {
     pub run: Placement,
     pub kernel: Option<String>,
     pub stage: Option<usize>,
+    pub verilog: Option<Verilog>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -97,7 +128,9 @@ pub struct Loop {
     pub symbol: Option<String>,
     #[serde(default)]
     pub run: Placement,
-    /// What the nest was lifted to. It is there to be read.
+    /// Those of one call, for the kernel that the nest was lifted to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<i64>,
     #[serde(default)]
     pub lifted: String,
 }
@@ -190,6 +223,9 @@ impl Flow {
             }
             if call.kernel.is_some() && call.run == Placement::Original {
                 refuse("kernel", "a call that runs the original cannot have a kernel")?;
+            }
+            if call.verilog.is_some() && call.run != Placement::Fpga {
+                refuse("verilog", "a call with Verilog needs `run = \"fpga\"`")?;
             }
             if !(call.milliseconds >= 0.0 && call.milliseconds.is_finite()) {
                 refuse("milliseconds", "a time cannot be negative or infinite")?;

@@ -1,6 +1,6 @@
 //! What the worker gives the agent for library calls: hooks, kernels for chains, and pipelines.
 
-use crate::{Binary, Call, Gap, Parameter, Portable, Role, Route};
+use crate::{Argument, Binary, Call, Gap, Parameter, Portable, Role, Route};
 use outboard_ir::{Array, Cond};
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +61,15 @@ pub struct Bindings {
     pub sizes: Vec<usize>,
     pub scalars: Vec<usize>,
     pub arrays: Vec<(Array, Storage)>,
+}
+
+impl Bindings {
+    pub fn sizes_of(&self, call: &Call) -> Vec<i64> {
+        self.sizes
+            .iter()
+            .map(|at| if let Argument::Bits(bits) = call.arguments[*at] { bits as i64 } else { 0 })
+            .collect()
+    }
 }
 
 /// One kernel for a run of calls.

@@ -11,10 +11,11 @@ pub enum Venue {
     Gpu,
     Server,
     ServerGpu,
+    Fpga,
 }
 
 impl Venue {
-    pub const ALL: [Venue; 3] = [Venue::Gpu, Venue::Server, Venue::ServerGpu];
+    pub const ALL: [Venue; 4] = [Venue::Gpu, Venue::Server, Venue::ServerGpu, Venue::Fpga];
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

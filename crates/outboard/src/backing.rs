@@ -53,9 +53,11 @@ impl Backing {
             header.threads.store(options::threads(options.threads), Relaxed);
             header.exact_threads.store(options.threads.is_some(), Relaxed);
             header.verify.store(options.verify, Relaxed);
-            header.patient.store(options::is_patient(), Relaxed);
+            // Hardware is asked for to be tried, and is built too slowly for a short program to get to it.
+            let is_patient = options::is_patient() || outside.settings.has_fpga;
+            header.patient.store(is_patient, Relaxed);
             header.traces.store(*mode != Mode::Accelerate, Relaxed);
-            header.eager.store(*mode != Mode::Accelerate || choices.flow.is_some() || options::is_patient(), Relaxed);
+            header.eager.store(*mode != Mode::Accelerate || choices.flow.is_some() || is_patient, Relaxed);
             header.least_work.store(least_work, Relaxed);
             let settings = WorkerSettings {
                 session: session.address(),

@@ -35,6 +35,8 @@ pub enum Finding {
     /// The kernel for some library calls or for a client, and its arrays. Its key is a hash of its text.
     Chain(Vec<Array>, Binary),
     Speeds(Speeds, SystemTime),
+    /// What a tool for hardware has made.
+    Made(Vec<u8>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -190,6 +192,16 @@ impl outboard_engine_cpu::Store for Cache {
 
     fn save(&mut self, recipe: &str, arrays: &[Array], binary: &Binary) {
         self.keep_compiled(recipe, "a client's kernel", arrays, binary);
+    }
+}
+
+impl outboard_engine_fpga::tools::Store for Cache {
+    fn load(&self, recipe: &str) -> Option<Vec<u8>> {
+        if let Finding::Made(made) = self.finding(recipe)? { Some(made) } else { None }
+    }
+
+    fn save(&mut self, recipe: &str, made: &[u8]) {
+        self.keep(recipe, "", Finding::Made(made.into()));
     }
 }
 

@@ -4,6 +4,7 @@
 use crate::options::Options;
 use crate::worker::Library;
 use outboard_catalog::Catalogue;
+use outboard_engine_fpga::Custom;
 use outboard_flow::document::decode;
 use outboard_flow::{Flow, Placement};
 use outboard_lift::Nest;
@@ -13,12 +14,16 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_128;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
+/// It is passed on as an argument, with its escapes.
+const MAX_VERILOG_BYTES: usize = 60 << 10;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Choices {
     catalogues: Vec<String>,
     /// Its `kernel` fields hold the kernels' texts.
     pub flow: Option<Flow>,
+    /// The modules that the flow names.
+    pub customs: Vec<Custom>,
 }
 
 pub fn checksum(contents: u128) -> String {
@@ -80,7 +85,9 @@ impl Choices {
         let load = |path: &PathBuf| {
             load_flow(path, &catalogue, executable).map_err(|why| format!("{}: {why}", path.display()))
         };
-        choices.flow = options.flow.as_ref().map(load).transpose()?;
+        if let Some((flow, customs)) = options.flow.as_ref().map(load).transpose()? {
+            (choices.flow, choices.customs) = (Some(flow), customs);
+        }
         Ok(choices)
     }
 
@@ -116,7 +123,7 @@ fn check_kernel(entry: &outboard_catalog::Entry, source: &str) -> Result<(), Str
     entry.check_kernel(source)?.iter().try_for_each(outboard_poly::verify)
 }
 
-fn load_flow(path: &Path, catalogue: &Catalogue, executable: &Path) -> Result<Flow, String> {
+fn load_flow(path: &Path, catalogue: &Catalogue, executable: &Path) -> Result<(Flow, Vec<Custom>), String> {
     let text = read_text(path)?;
     let mut flow = Flow::parse(&text)?;
     if file_checksum(executable).is_some_and(|own| flow.checksums.get(&flow.program) != Some(&own)) {
@@ -155,5 +162,29 @@ fn load_flow(path: &Path, catalogue: &Catalogue, executable: &Path) -> Result<Fl
             ));
         }
     }
-    Ok(flow)
+    load_customs(path, &text, &flow).map(|customs| (flow, customs))
+}
+
+/// Reads the Verilog that a flow names. `text` is the flow's own.
+pub fn load_customs(path: &Path, text: &str, flow: &Flow) -> Result<Vec<Custom>, String> {
+    let mut customs: Vec<Custom> = Vec::new();
+    for (number, verilog) in
+        flow.calls.iter().enumerate().filter_map(|(number, call)| Some((number, call.verilog.as_ref()?)))
+    {
+        let at = |problem: String| Flow::at_call(text, number, "verilog", &format!("{:.80}: {problem}", verilog.file));
+        let custom =
+            Custom::new(verilog.module(), read_text(&path.with_file_name(&verilog.file)).map_err(at)?, verilog.latency)
+                .map_err(at)?;
+        match customs.iter().find(|known| known.module == custom.module) {
+            Some(known) if *known != custom => {
+                return Err(at("another call has another module or latency under that name".into()));
+            }
+            Some(_) => {}
+            None => customs.push(custom),
+        }
+        if customs.iter().map(|custom| custom.text.len()).sum::<usize>() > MAX_VERILOG_BYTES {
+            return Err(at(format!("a flow's Verilog may have {} KiB in all", MAX_VERILOG_BYTES >> 10)));
+        }
+    }
+    Ok(customs)
 }

@@ -30,6 +30,10 @@ fn gpu() -> Result<String, String> {
     })
 }
 
+fn tools(programs: &[&str], found: &str) -> Result<String, String> {
+    programs.iter().try_for_each(|program| outboard_engine_fpga::tools::find(program)).map(|()| found.into())
+}
+
 fn shared_memory() -> Result<String, String> {
     let session = Session::create().map_err(|why| format!("memfd_create fails: {why}"))?;
     Session::join(&session.address())
@@ -49,6 +53,11 @@ pub fn doctor() -> ExitCode {
         ("processor", true, host.as_ref().map(describe).map_err(String::clone)),
         ("CPU engine", true, host.and_then(|host| engine(&host))),
         ("GPU engine", false, gpu()),
+        ("FPGA engine", false, tools(&["verilator", "g++"], "Verilator simulates it")),
+        ("synthesis", false, tools(&["yosys"], "Yosys is there")),
+        ("iCE40", false, tools(&["nextpnr-ice40", "icepack"], "bitstreams can be made")),
+        ("ECP5", false, tools(&["yowasp-nextpnr-ecp5", "yowasp-ecppack"], "bitstreams can be made")),
+        ("testbenches", false, tools(&["iverilog"], "Icarus Verilog runs them")),
         ("MPI", false, outboard_runtime::mpi::find().map(|()| "Open MPI is there".into())),
         ("shared memory", true, shared_memory()),
         ("agent", true, AgentFile::provide().map(|agent| agent.path.to_string_lossy().into())),

@@ -22,6 +22,7 @@ mod program;
 mod report;
 mod serve;
 mod summary;
+mod synth;
 mod trace;
 mod worker;
 
@@ -91,6 +92,7 @@ fn main() -> ExitCode {
         Command::Trace { output, data, invocation } => trace::trace(&invocation, output.as_deref(), data),
         Command::Show { file, output } => trace::show(file, output.as_deref()),
         Command::Compare(invocation) => compare::compare(&invocation),
+        Command::Synth(synthesis) => synth::synth(&synthesis),
         Command::Serve(serving) => serve::serve(&serving),
         Command::Lend { settings } => serve::lend(&settings),
         Command::Doctor => Ok(doctor::doctor()),

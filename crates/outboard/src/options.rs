@@ -51,6 +51,8 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
+    /// Make hardware for a kernel or a flow: Verilog, resources, timing and a bitstream
+    Synth(crate::synth::Synthesis),
     /// Lend this machine's engines to `outboard run --server`
     Serve(Serving),
     /// Check what is usable on this machine
@@ -116,11 +118,13 @@ pub enum Engine {
     Cpu,
     /// This machine's GPU, or with --server the server's
     Gpu,
+    /// Generated hardware: in a simulator, or with --link on a board
+    Fpga,
     /// The server's cores
     Remote,
 }
 
-fn number(text: &str, range: std::ops::RangeInclusive<f64>) -> Result<f64, String> {
+pub fn number(text: &str, range: std::ops::RangeInclusive<f64>) -> Result<f64, String> {
     let problem = || format!("it must be a number from {} to {}", range.start(), range.end());
     text.trim().parse().ok().filter(|number| range.contains(number)).ok_or_else(problem)
 }
@@ -148,6 +152,8 @@ pub struct Options {
     /// A copy of the server's credential [default: outboard/credential in the config folder]
     #[arg(long, value_name = "FILE", requires = "server")]
     pub credential: Option<PathBuf>,
+    #[command(flatten)]
+    pub fpga: crate::engines::FpgaOptions,
     /// What operations count for in a call's score, as in div=20,load=2 [default: 1 each]
     #[arg(long, value_name = "OPERATION=N", value_delimiter = ',', value_parser = weight)]
     pub weights: Vec<(String, u64)>,
@@ -205,6 +211,7 @@ pub struct Engines {
     /// For those that a flow does not place.
     pub route: Route,
     pub has_server: bool,
+    pub has_fpga: bool,
     /// Set if there is an engine outside the program.
     pub weights: Option<Weights>,
 }

@@ -1,7 +1,7 @@
 //! The report as a small table.
 
 use crate::options::Mode;
-use crate::report::{Region, Report, Status};
+use crate::report::{Clock, Region, Report, Status};
 
 const MAX_ROWS: usize = 10;
 const MAX_NAME: usize = 40;
@@ -28,6 +28,9 @@ fn engines(region: &Region) -> String {
                 ", {} of them on {engine} ({label}{device:.MAX_NAME$}) with {:.3} s of transfer",
                 share.launches, share.transfer_seconds
             );
+        }
+        if let Some(Clock { cycles, clock_megahertz, clock_seconds }) = share.clock {
+            text += &format!(": {cycles} cycles, or {:.3} ms at {clock_megahertz} MHz", 1e3 * clock_seconds);
         }
         if let Some(reason) = share.reason.as_ref().filter(|_| share.is_named) {
             text += &format!("; not {}on {engine}: {reason}", if share.launches > 0 { "always " } else { "" });
@@ -74,6 +77,12 @@ fn bottom_line(report: &Report, mode: &Mode) -> String {
     if in_kernels == 0.0 {
         return format!("Nothing was accelerated in this run of {:.2} s.", report.seconds);
     }
+    if report.regions.iter().any(|region| region.launches.as_ref().is_some_and(|run| run.simulated)) {
+        return format!(
+            "Some engines were simulated, so this run's {:.2} s say nothing about hardware.",
+            report.seconds
+        );
+    }
     let waiting = sum(&|region| if region.status == Status::Accelerated { region.original_seconds } else { 0.0 });
     let declined = sum(&|region| if region.status == Status::Declined { region.original_seconds } else { 0.0 });
     format!(
@@ -95,6 +104,14 @@ pub fn summary(report: &Report, mode: &Mode) -> String {
     }
     if report.regions.len() > shown.len() {
         lines.push(format!("  and {} more, which --report lists", report.regions.len() - shown.len()));
+    }
+    if let Some(pipeline) = report.pipeline.as_ref().filter(|own| own.stages.iter().any(|stage| stage.clock.is_some()))
+    {
+        lines.push(format!(
+            "outboard: Hardware and software stages overlapped for {:.2} s. By the simulated cycles, a frame would take {:.2} ms.",
+            pipeline.overlap_seconds,
+            1e3 * pipeline.frame_seconds
+        ));
     }
     lines.extend(report.problems.iter().map(|problem| format!("outboard: {}", printable(problem))));
     lines.push(format!("outboard: {}\n", bottom_line(report, mode)));

@@ -130,7 +130,7 @@ impl Connection {
 
     fn define(&self, device: &mut dyn Device, definition: &Definition) -> Reply {
         dump(&format!("{:016x}", definition.key), "kernel", || definition.text.clone());
-        let compile = || device.compile(Proved::new(definition)?, definition);
+        let compile = || device.compile(Proved::new(definition, &device.functions())?, definition);
         self.work("compiling", self.limits.compile, compile)
             .map_or_else(Reply::Refused, |granule| Reply::Defined { granule })
     }
@@ -146,7 +146,7 @@ impl Connection {
         call.writes.iter().try_for_each(|run| device.write(*run, &mut self.lock().stream))?;
         let (started, mut done) = (Instant::now(), Done::default());
         if let Some(launch) = &call.launch {
-            done.flags = self.work("a launch", self.limits.run, || device.launch(launch)).map_err(io::Error::other)?;
+            done = self.work("a launch", self.limits.run, || device.launch(launch)).map_err(io::Error::other)?;
             done.nanos = started.elapsed().as_nanos() as u64;
         }
         let stream = &mut self.lock().stream;

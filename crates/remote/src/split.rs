@@ -48,6 +48,7 @@ impl Split {
             simulated: all().any(|about| about.simulated),
             memory_bytes: all().map(|about| about.memory_bytes).min().unwrap_or(0),
             has_float_modes: all().all(|about| about.has_float_modes),
+            clock_hertz: 0,
         };
         let rank = |client| Rank { client, valid: Extents::default(), newer: Extents::default(), reserve: None };
         Ok(Split {
@@ -116,7 +117,7 @@ impl Split {
         for (rank, (_, _, own)) in self.ranks.iter_mut().zip(&parts) {
             (rank.valid, rank.newer) = (rank.valid.with(own), rank.newer.with(own));
             let done = rank.client.await_call()?;
-            all = Done { flags: all.flags | done.flags, nanos: all.nanos.max(done.nanos) };
+            all = Done { flags: all.flags | done.flags, nanos: all.nanos.max(done.nanos), ..all };
         }
         Ok(all)
     }
@@ -136,7 +137,11 @@ impl Split {
             rounds = (0..count).map(round).collect::<Option<_>>().unwrap_or(rounds);
         }
         rounds.iter().try_fold(Done::default(), |all, launch| {
-            self.round(&known, launch).map(|done| Done { flags: all.flags | done.flags, nanos: all.nanos + done.nanos })
+            self.round(&known, launch).map(|done| Done {
+                flags: all.flags | done.flags,
+                nanos: all.nanos + done.nanos,
+                ..all
+            })
         })
     }
 }
@@ -155,7 +160,7 @@ impl Engine for Split {
     }
 
     fn define(&mut self, definition: &Definition) -> Result<u64, Error> {
-        let kernel = Proved::new(definition).map_err(Error::Refused)?;
+        let kernel = Proved::new(definition, &[]).map_err(Error::Refused)?;
         let partition = Partition::of(&kernel).filter(|_| !definition.is_chain);
         let (mut sent, ranks) = (definition.clone(), self.ranks.len());
         if let Some(partition) = &partition {

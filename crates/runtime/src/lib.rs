@@ -16,6 +16,7 @@ pub mod session;
 pub mod supervise;
 mod sync;
 mod team;
+pub mod timeline;
 #[cfg(feature = "launcher")]
 pub mod tracee;
 

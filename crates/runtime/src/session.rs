@@ -5,6 +5,7 @@
 
 use crate::lane::Lane;
 use crate::os::{futex_wait, futex_wake};
+use crate::timeline::Timeline;
 use crate::{Mapping, PAGE, now};
 use outboard_link::Venue;
 use std::ffi::CString;
@@ -58,6 +59,7 @@ pub struct Away {
     pub transfer_nanos: AtomicU64,
     pub bytes: AtomicU64,
     pub estimate_nanos: AtomicU64,
+    pub cycles: AtomicU64,
     /// Calls that were begun there, and then run here.
     pub failures: AtomicU64,
     /// Calls in a floating-point mode that the engine lacks.
@@ -101,6 +103,7 @@ pub struct Header {
     pub threshold: AtomicU64,
     /// How long an engine may be silent.
     pub silence_millis: AtomicU64,
+    pub timeline: Timeline,
     bell: AtomicU32,
     /// When a thread last launched a kernel, by its id modulo the length.
     launchers: [AtomicU64; 64],

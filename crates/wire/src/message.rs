@@ -35,6 +35,8 @@ pub struct About {
     pub memory_bytes: u64,
     /// Whether it takes every [`FloatMode`], and reports exception flags.
     pub has_float_modes: bool,
+    /// Of an engine that counts cycles. Otherwise zero.
+    pub clock_hertz: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,4 +84,6 @@ pub struct Done {
     pub flags: u32,
     /// The time that the launch took.
     pub nanos: u64,
+    /// Its clock cycles, if the engine counts them.
+    pub cycles: u64,
 }

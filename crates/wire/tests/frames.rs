@@ -27,11 +27,12 @@ fn encoded(message: &impl serde::Serialize) -> Vec<u8> {
 
 #[test]
 fn version_1_keeps_its_bytes() {
-    let about = About { description: "d".into(), simulated: true, memory_bytes: 9, has_float_modes: false };
+    let about =
+        About { description: "d".into(), simulated: true, memory_bytes: 9, has_float_modes: false, clock_hertz: 4 };
     let replies = [
         Reply::Opened(about),
         Reply::Defined { granule: 3 },
-        Reply::Done(Done { flags: 32, nanos: 5 }),
+        Reply::Done(Done { flags: 32, nanos: 5, cycles: 6 }),
         Reply::Working,
         Reply::Refused("no".into()),
     ];
@@ -39,7 +40,7 @@ fn version_1_keeps_its_bytes() {
     let hex: Vec<String> =
         frames.iter().map(|frame| frame[4..].iter().map(|byte| format!("{byte:02x}")).collect()).collect();
     let call = "02018020014010080301 0702d80403 01ffffffffffffffffff01 010f 020000 0140100803".replace(' ', "");
-    assert_eq!(hex, ["0003637075", "0107016b010a01", &call, "000164010900", "0103", "022005", "03", "04026e6f"]);
+    assert_eq!(hex, ["0003637075", "0107016b010a01", &call, "00016401090004", "0103", "02200506", "03", "04026e6f"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Takes a nest through many launches on another engine, while the thread's registers stay where the trip began.
 
-use super::{Slice, Trip};
+use super::{Pace, Slice, Trip};
 use crate::context::Context;
 use crate::launch::{FIRST_SLICE_WORK, Variant};
 use outboard_link::{Admitted, Binding, Cell, Footprint, Machine};
@@ -74,6 +74,7 @@ impl Variant {
             }
         }
         let (first_work, mut done) = (if trip.is_simulated() { FIRST_SIMULATED_WORK } else { FIRST_SLICE_WORK }, 0);
+        let unknown = Pace::default();
         loop {
             let steps = self.guard.steps.len();
             let changes = self.changes(context, done, cells).into_iter().enumerate().filter(|_| done > 0);
@@ -81,7 +82,9 @@ impl Variant {
             let ahead = Ahead { context, trip: &trip, changes };
             let mut next = || {
                 let admitted = self.guard.admit(&ahead).ok().filter(|admitted| admitted.iterations >= total - done)?;
-                let (count, work) = self.slice(&admitted, total - done, trip.pace(), first_work, trip.terms.granule);
+                let (pace, budget) =
+                    if trip.takes_whole_calls() { (&unknown, u64::MAX / 4) } else { (trip.pace(), first_work) };
+                let (count, work) = self.slice(&admitted, total - done, pace, budget, trip.terms.granule);
                 let mut bound = self.guard.bind(&ahead, &admitted, count).ok()?;
                 for (at, _) in
                     self.guard.arrays.iter().enumerate().filter(|array| matches!(array.1.1, Binding::Cell(_)))

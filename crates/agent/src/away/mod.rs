@@ -13,6 +13,7 @@ use outboard_runtime::lane::{Claim, Lane, State};
 use outboard_runtime::session::{Counters, Header};
 use outboard_runtime::{FloatState, now};
 use outboard_wire::{FloatMode, Request};
+use std::cell::Cell;
 use std::io::Write;
 use std::sync::atomic::{AtomicPtr, Ordering::*};
 use std::time::Duration;
@@ -22,6 +23,11 @@ const WORTH_ASKING_NANOS: u64 = 60_000_000;
 /// No link answers sooner.
 const LEAST_CALL_NANOS: u64 = 10_000;
 const PATIENCE_NANOS: u64 = 120_000_000_000;
+
+thread_local! {
+    /// The clock cycles of this thread's trips so far.
+    pub static CYCLES: Cell<u64> = const { Cell::new(0) };
+}
 
 /// What one kernel has measured on one engine.
 #[derive(Default)]

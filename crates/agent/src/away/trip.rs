@@ -66,6 +66,7 @@ pub struct Trip<'a> {
     flags: u32,
     launches: u64,
     compute_nanos: u64,
+    cycles: u64,
     work: u64,
     bytes: u64,
     is_home: bool,
@@ -98,7 +99,7 @@ pub fn link(settings: &'static Header, lane: &'static Lane, blocked_signals: u64
 impl<'a> Trip<'a> {
     pub fn new(away: &'a Away, venue: Venue, claim: Claim<'static>, terms: Terms, demand: &Demand) -> Trip<'a> {
         let (regions, reserve, resident, written, doubtful, before, last) = Default::default();
-        let (flags, launches, compute_nanos, work, bytes, is_home) = Default::default();
+        let (flags, launches, compute_nanos, cycles, work, bytes, is_home) = Default::default();
         let (whole_work, mode, blocked_signals, started) =
             (demand.work, demand.float_state.mode(), demand.blocked_signals, now());
         Trip {
@@ -120,6 +121,7 @@ impl<'a> Trip<'a> {
             flags,
             launches,
             compute_nanos,
+            cycles,
             work,
             bytes,
             is_home,
@@ -132,6 +134,11 @@ impl<'a> Trip<'a> {
 
     pub fn is_simulated(&self) -> bool {
         self.claim.0.figures.is_simulated.load(Relaxed)
+    }
+
+    /// Hardware is made for one set of sizes, so a call is not cut into launches of many lengths.
+    pub fn takes_whole_calls(&self) -> bool {
+        self.venue == Venue::Fpga
     }
 
     pub fn lacks_flags(&self) -> bool {
@@ -283,6 +290,7 @@ impl<'a> Trip<'a> {
             (self.launches, self.work, self.compute_nanos) =
                 (self.launches + 1, self.work + work, self.compute_nanos + nanos);
         }
+        self.cycles = self.cycles.saturating_add(done.cycles);
         (self.flags, self.is_home) = (self.flags | done.flags & FloatState::FLAGS, goes_home);
         Some(())
     }
@@ -337,13 +345,14 @@ impl<'a> Trip<'a> {
             (&all.nanos, &own.nanos, nanos),
             (&all.work, &own.work, self.work),
         ];
-        for (total, more) in totals
-            .into_iter()
-            .flat_map(|(a, b, more)| [(a, more), (b, more)])
-            .chain([(&own.transfer_nanos, transfer), (&own.bytes, self.bytes)])
-        {
+        for (total, more) in totals.into_iter().flat_map(|(a, b, more)| [(a, more), (b, more)]).chain([
+            (&own.transfer_nanos, transfer),
+            (&own.bytes, self.bytes),
+            (&own.cycles, self.cycles),
+        ]) {
             total.fetch_add(more, Relaxed);
         }
+        super::CYCLES.set(super::CYCLES.get().wrapping_add(self.cycles));
         self.flags
     }
 

@@ -1,9 +1,11 @@
 //! The engines outside the program, as the launcher sees them. Each has a lane from the agents, and a courier.
 
 mod courier;
+mod fpga;
 mod measure;
 mod reach;
 
+pub use fpga::{FpgaOptions, FpgaTerms, board};
 pub use measure::Speeds;
 pub use reach::Reach;
 
@@ -53,6 +55,7 @@ impl Engines {
             Placement::Auto | Placement::Original => self.route,
             Placement::Cpu => Route::Cpu,
             Placement::Gpu => Route::To(if self.has_server { Venue::ServerGpu } else { Venue::Gpu }),
+            Placement::Fpga => Route::To(Venue::Fpga),
             Placement::Remote => Route::To(Venue::Server),
         }
     }
@@ -69,11 +72,13 @@ fn may_have_gpu() -> bool {
 impl Outside {
     /// Connects to the engines that the user has named. It starts no thread.
     pub fn new(options: &Options, mode: &Mode, choices: &Choices) -> Result<Outside, String> {
-        let mut settings = Engines { route: Route::Auto, has_server: options.server.is_some(), weights: None };
+        let mut settings =
+            Engines { route: Route::Auto, has_server: options.server.is_some(), has_fpga: false, weights: None };
         settings.route = settings.route_for(match options.engine {
             Engine::Auto => Placement::Auto,
             Engine::Cpu => Placement::Cpu,
             Engine::Gpu => Placement::Gpu,
+            Engine::Fpga => Placement::Fpga,
             Engine::Remote => Placement::Remote,
         });
         let placed = choices
@@ -82,7 +87,18 @@ impl Outside {
             .flat_map(|flow| flow.calls.iter().map(|call| call.run).chain(flow.loops.iter().map(|nest| nest.run)));
         let routes: Vec<Route> =
             placed.map(|placement| settings.route_for(placement)).chain([settings.route]).collect();
-        let (reach, mut waiting) = (Arc::new(Reach::new(options)?), Vec::new());
+        settings.has_fpga = *mode == Mode::Accelerate && routes.contains(&Route::To(Venue::Fpga));
+        if !settings.has_fpga
+            && *mode == Mode::Accelerate
+            && (options.fpga.board.is_some() || options.fpga.link.is_some())
+        {
+            return Err(
+                "--board and --link are for the FPGA: add --engine fpga, or a flow that places work there".into()
+            );
+        }
+        let fpga = settings.has_fpga.then(|| options.fpga.terms()).transpose()?;
+        let reach = Arc::new(Reach::new(options)?.with_fpga(fpga.map(|terms| terms.with_customs(&choices.customs))));
+        let mut waiting = Vec::new();
         for venue in Venue::ALL.into_iter().filter(|_| *mode == Mode::Accelerate) {
             let is_named = routes.contains(&Route::To(venue));
             // An MPI rank has one stream, and so one engine.
@@ -92,6 +108,7 @@ impl Outside {
                     settings.has_server && !(reach.is_mpi() && routes.contains(&Route::To(Venue::ServerGpu)))
                 }
                 Venue::ServerGpu => settings.has_server && !reach.is_mpi(),
+                Venue::Fpga => false,
             };
             let is_candidate = settings.route == Route::Auto && is_there;
             if is_named || is_candidate {

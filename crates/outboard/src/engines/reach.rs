@@ -1,5 +1,6 @@
 //! Makes connections to engines.
 
+use super::FpgaTerms;
 use crate::options::{self, Options, Terms};
 use crate::serve::{Lending, Link, credential_path, read_credential};
 use outboard_link::Venue;
@@ -30,13 +31,18 @@ enum Server {
 pub struct Reach {
     server: Option<(Address, Server)>,
     pub patience: Duration,
-    /// The process that has this machine's GPU.
-    lender: Mutex<Option<Child>>,
+    fpga: Option<FpgaTerms>,
+    /// The processes that have this machine's engines, by venue.
+    lenders: [Mutex<Option<Child>>; Venue::ALL.len()],
 }
 
 impl Reach {
     pub fn local() -> Result<Reach, String> {
-        Ok(Reach { server: None, patience: options::link_timeout()?, lender: Mutex::default() })
+        Ok(Reach { server: None, patience: options::link_timeout()?, fpga: None, lenders: Default::default() })
+    }
+
+    pub fn with_fpga(self, fpga: Option<FpgaTerms>) -> Reach {
+        Reach { fpga, ..self }
     }
 
     pub fn new(options: &Options) -> Result<Reach, String> {
@@ -73,18 +79,20 @@ impl Reach {
         let address = self.server.as_ref().map_or(String::new(), |server| format!(" at {}", server.0));
         match venue {
             Venue::Gpu => "the GPU".into(),
+            Venue::Fpga => "the FPGA".into(),
             Venue::Server => format!("the server{address}"),
             Venue::ServerGpu => format!("the GPU of the server{address}"),
         }
     }
 
     pub fn connect(&self, venue: Venue, pulse: &Pulse) -> Result<Box<dyn Engine>, Error> {
-        let open = |stream| Client::open(stream, if venue == Venue::Server { "cpu" } else { "gpu" }, pulse.clone());
+        let open = |stream| Client::open(stream, ["gpu", "cpu", "gpu", "fpga"][venue as usize], pulse.clone());
         let stream = match self.server.as_ref().map(|server| &server.1) {
-            _ if venue == Venue::Gpu => {
+            _ if matches!(venue, Venue::Gpu | Venue::Fpga) => {
                 let (own, other) = UnixStream::pair()?;
-                let lending = Lending { link: Link::Shm, terms: OWN_TERMS, credential: String::new() };
-                self.replace_lender(Some(lending.start(other.into(), Stdio::null)?));
+                let lending =
+                    Lending { link: Link::Shm, terms: OWN_TERMS, fpga: self.fpga.clone(), credential: String::new() };
+                self.replace_lender(venue, Some(lending.start(other.into(), Stdio::null)?));
                 shm::connect(own, self.patience)?
             }
             None => return Err(Error::Refused(NO_SERVER.into())),
@@ -102,14 +110,16 @@ impl Reach {
         Ok(Box::new(open(stream)?))
     }
 
-    fn replace_lender(&self, new: Option<Child>) {
-        if let Some(mut old) = self.lender.lock().ok().and_then(|mut lender| std::mem::replace(&mut *lender, new)) {
+    fn replace_lender(&self, venue: Venue, new: Option<Child>) {
+        if let Some(mut old) =
+            self.lenders[venue as usize].lock().ok().and_then(|mut lender| std::mem::replace(&mut *lender, new))
+        {
             let _ = old.kill().and_then(|()| old.wait());
         }
     }
 
     pub fn leave(&self) {
-        self.replace_lender(None);
+        Venue::ALL.into_iter().for_each(|venue| self.replace_lender(venue, None));
         if let Some((_, Server::Mpi(world, _))) = &self.server {
             world.leave(1..world.ranks);
         }

@@ -26,6 +26,8 @@ pub struct Share {
     pub launches: u64,
     seconds: f64,
     pub transfer_seconds: f64,
+    #[serde(flatten)]
+    pub clock: Option<Clock>,
     /// Why it was not used, or not always.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -34,6 +36,21 @@ pub struct Share {
     pub is_named: bool,
     #[serde(skip)]
     pub work: u64,
+}
+
+/// What the launches would take in hardware.
+#[derive(Clone, Copy, Serialize)]
+pub struct Clock {
+    pub cycles: u64,
+    pub clock_megahertz: f64,
+    pub clock_seconds: f64,
+}
+
+impl Clock {
+    pub fn new(cycles: u64, hertz: u64) -> Option<Clock> {
+        let clock_seconds = cycles as f64 / hertz as f64;
+        (cycles > 0 && hertz > 0).then_some(Clock { cycles, clock_megahertz: hertz as f64 / 1e6, clock_seconds })
+    }
 }
 
 fn get(counter: &AtomicU64) -> u64 {
@@ -74,13 +91,14 @@ impl Choice {
         let share = |(venue, log): &(Venue, Log)| {
             let own = &counters.away[*venue as usize];
             Share {
-                engine: ["gpu", "remote", "remote gpu"][*venue as usize],
+                engine: ["gpu", "remote", "remote gpu", "fpga"][*venue as usize],
                 device: log.about.as_ref().map(|about| about.description.clone()),
                 simulated: log.about.as_ref().is_some_and(|about| about.simulated),
                 estimated_seconds: estimate(&own.estimate_nanos),
                 launches: get(&own.launches),
                 seconds: seconds(get(&own.nanos)),
                 transfer_seconds: seconds(get(&own.transfer_nanos)),
+                clock: log.about.as_ref().and_then(|about| Clock::new(get(&own.cycles), about.clock_hertz)),
                 reason: reason(counters, own, log, item, is_named(*venue)),
                 is_named: is_named(*venue),
                 work: get(&own.work),

@@ -2,9 +2,11 @@
 
 mod choice;
 mod destination;
+mod pipeline;
 
-pub use choice::Choice;
+pub use choice::{Choice, Clock};
 pub use destination::Destination;
+pub use pipeline::Pipeline;
 
 use crate::engines::Log;
 use crate::ledger::{Account, Item};
@@ -17,7 +19,7 @@ const FORMAT_VERSION: u32 = 1;
 /// A region with no kernel is listed from this share of the time on.
 const LEAST_SHARE: f64 = 0.02;
 /// Stands in for the original's speed where it was not timed: scalar code on a core of about 4 GHz.
-const ASSUMED_SECONDS_PER_OPERATION: f64 = 0.1e-9;
+pub const ASSUMED_SECONDS_PER_OPERATION: f64 = 0.1e-9;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -28,6 +30,8 @@ pub struct Report {
     pub saved_seconds: f64,
     pub problems: Vec<String>,
     pub regions: Vec<Region>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<Pipeline>,
     /// Of each traced process.
     #[serde(skip)]
     pub flows: Vec<outboard_flow::Flow>,
@@ -84,6 +88,8 @@ pub struct Launches {
     pub replaced_seconds: f64,
     transfer_seconds: f64,
     bytes_moved: u64,
+    #[serde(flatten)]
+    clock: Option<Clock>,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -110,6 +116,7 @@ pub fn launches(counters: &Counters, choice: Option<&Choice>) -> Option<Launches
         replaced_seconds,
         transfer_seconds: seconds(counters.away.iter().map(|away| get(&away.transfer_nanos)).sum()),
         bytes_moved: counters.away.iter().map(|away| get(&away.bytes)).sum(),
+        clock: engines().find_map(|engine| engine.clock),
     })
 }
 
@@ -192,6 +199,7 @@ impl Report {
             saved_seconds: saved.sum::<f64>() + 0.0,
             problems,
             regions,
+            pipeline: totals.and_then(|(header, logs)| Pipeline::new(header, logs)),
             flows,
         }
     }

@@ -1,6 +1,7 @@
 //! The process that lends one engine to one client. It keeps OpenCL apart from LLVM, and clients apart from each other.
 
 use crate::cache::Cache;
+use crate::engines::FpgaTerms;
 use crate::options::{self, Terms};
 use crate::worker::STACK_BYTES;
 use crate::{Failure, complain};
@@ -34,6 +35,8 @@ pub enum Link {
 pub struct Lending {
     pub link: Link,
     pub terms: Terms,
+    /// Only for this machine's own programs, since it may hold Verilog.
+    pub fpga: Option<FpgaTerms>,
     #[serde(skip)]
     pub credential: String,
 }
@@ -55,7 +58,7 @@ fn abort(why: &str) -> ! {
 
 pub fn lend(settings: &str) -> Result<ExitCode, Failure> {
     static HAS_GREETED: AtomicBool = AtomicBool::new(false);
-    let (parent, Lending { link, terms, .. }): (u32, _) =
+    let (parent, Lending { link, terms, fpga, .. }): (u32, _) =
         serde_json::from_str(settings).map_err(|_| "this is started by `outboard serve` only".to_owned())?;
     outboard_runtime::supervise::end_with_parent();
     let credential = std::env::var(CREDENTIAL).unwrap_or_default();
@@ -72,17 +75,20 @@ pub fn lend(settings: &str) -> Result<ExitCode, Failure> {
             }
             Link::Shm => shm::accept(socket.into(), IDLE_TIME)?,
         };
-        converse(stream, &terms, || HAS_GREETED.store(true, Relaxed))
+        converse(stream, &terms, fpga.as_ref(), || HAS_GREETED.store(true, Relaxed))
     };
     (parent_id() == parent).then(serve).transpose().unwrap_or_else(|why| abort(&why.to_string()));
     outboard_runtime::supervise::exit_at_once(0)
 }
 
-pub fn converse(stream: Box<dyn Stream>, terms: &Terms, greeted: fn()) -> io::Result<()> {
+pub fn converse(stream: Box<dyn Stream>, terms: &Terms, fpga: Option<&FpgaTerms>, greeted: fn()) -> io::Result<()> {
     let (limits, max_bytes) =
         (Limits { compile: terms.max_compile_time, run: terms.max_run_time }, terms.max_memory << 20);
     let open = |engine: &str| -> Result<Box<dyn Device>, String> {
         greeted();
+        if let Some(fpga) = fpga.filter(|_| engine == "fpga") {
+            return fpga.open(max_bytes);
+        }
         match engine {
             "cpu" => {
                 let host =

@@ -41,12 +41,14 @@ pub fn serve(serving: &Serving) -> Result<ExitCode, Failure> {
             let (credential, listener) =
                 (read_credential(&path)?.0, TcpListener::bind((host.as_str(), *port)).map_err(cannot_listen)?);
             complain(&format!("serving on {}", listener.local_addr().map_err(cannot_listen)?));
-            accept(serving, &Lending { link: Link::Tcp, terms, credential }, || Ok(listener.accept()?.0.into()))
+            accept(serving, &Lending { link: Link::Tcp, terms, fpga: None, credential }, || {
+                Ok(listener.accept()?.0.into())
+            })
         }
         Address::Shm(name) => {
             let listener = shm::listen(name).map_err(cannot_listen)?;
             complain(&format!("serving on {address}"));
-            accept(serving, &Lending { link: Link::Shm, terms, credential: String::new() }, || {
+            accept(serving, &Lending { link: Link::Shm, terms, fpga: None, credential: String::new() }, || {
                 Ok(listener.accept()?.0.into())
             })
         }
@@ -57,7 +59,7 @@ pub fn serve(serving: &Serving) -> Result<ExitCode, Failure> {
                     .to_owned()
                     .into());
             }
-            let outcome = lend::converse(Box::new(world.stream(0, Duration::MAX)), &terms, || ());
+            let outcome = lend::converse(Box::new(world.stream(0, Duration::MAX)), &terms, None, || ());
             outcome.err().iter().for_each(|why| complain(&format!("rank {}: {why}", world.rank)));
             world.leave(0..0);
             Ok(ExitCode::SUCCESS)

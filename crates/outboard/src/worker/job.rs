@@ -5,6 +5,7 @@ use super::portable::portable;
 use super::regions::place;
 use outboard_device::dump;
 use outboard_engine_cpu::{Host, compile, load_llvm, translate};
+use outboard_flow::Traced;
 use outboard_lift::{Declined, Lifted, Nest, lift};
 use outboard_link::{Plan, Site, Snapshot, Weights};
 use outboard_runtime::session::Session;
@@ -33,6 +34,8 @@ pub struct Job {
     pub compiles: bool,
     /// Set if the run has engines outside the program.
     pub weights: Option<Weights>,
+    /// An FPGA takes sums and other nests with nothing to do in parallel, too.
+    pub is_for_fpga: bool,
 }
 
 pub enum Verdict {
@@ -41,7 +44,7 @@ pub enum Verdict {
         streams: bool,
     },
     /// The kernel's text.
-    Lifted(String),
+    Lifted(Traced),
     TooLate,
     TooSmall,
     Declined(String),
@@ -123,17 +126,19 @@ impl Job {
         }
         let schedule = self.timed("schedule", || schedule(&kernel, &typical, &self.host.target))?;
         self.dump("schedule", || schedule.show(&kernel));
-        if !schedule.parallel && !schedule.blocked && self.least_work > 0 {
+        if !schedule.parallel && !schedule.blocked && self.least_work > 0 && !self.is_for_fpga {
             return Err("each of its iterations needs the result of the one before".into());
         }
         if !self.compiles {
-            return Ok(Verdict::Lifted(kernel.to_string()));
+            return Ok(Verdict::Lifted(Traced { sizes: typical, text: kernel.to_string() }));
         }
         self.dump("ll", || translate(&kernel, &schedule, &self.host));
         let binary = self.timed("compile", || compile(&kernel, &schedule, &self.host))?;
         let site = self.site.clone();
-        let portable =
-            self.weights.as_ref().map(|weights| self.timed("traffic", || portable(&kernel, &typical, false, weights)));
+        let portable = self
+            .weights
+            .as_ref()
+            .map(|weights| self.timed("traffic", || portable(&kernel, &typical, false, weights, &[])));
         Ok(Verdict::Compiled {
             plan: Box::new(Plan { site, evidence, imports, guard, binary, portable }),
             streams: work / bytes.max(1) < STREAMING,

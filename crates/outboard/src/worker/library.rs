@@ -42,9 +42,12 @@ pub struct Libraries {
 }
 
 impl Libraries {
-    pub fn new(host: &Host, weights: Option<&outboard_link::Weights>) -> Libraries {
+    pub fn new(host: &Host, engines: &crate::options::Engines) -> Libraries {
         Libraries {
-            seed: xxh3_64_with_seed(format!("{} {host:?} {weights:?}", env!("OUTBOARD_BUILD")).as_bytes(), 0),
+            seed: xxh3_64_with_seed(
+                format!("{} {host:?} {:?} {}", env!("OUTBOARD_BUILD"), engines.weights, engines.has_fpga).as_bytes(),
+                0,
+            ),
             known: HashMap::new(),
         }
     }

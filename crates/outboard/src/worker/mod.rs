@@ -88,7 +88,7 @@ pub fn serve(settings: &str) -> Result<ExitCode, Failure> {
     let wants_cache = settings.use_cache && settings.mode == Mode::Accelerate;
     let cache = wants_cache.then(Cache::open).and_then(|cache| cache.map_err(|why| record(&Line::Problem(why))).ok());
     let host = Host::new(options::vectors()?, session.header().threads.load(Relaxed));
-    let libraries = Libraries::new(&host, settings.engines.weights.as_ref());
+    let libraries = Libraries::new(&host, &settings.engines);
     let choices: Choices =
         std::fs::read(&settings.choices).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
     let shop = Workshop {

@@ -87,7 +87,7 @@ pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
             Finding::Declined(reason, until) if SystemTime::now() < until && region.route == Route::Auto => {
                 region.state = State::Declined(reason)
             }
-            Finding::Declined(..) | Finding::Chain(..) | Finding::Speeds(..) => {}
+            Finding::Declined(..) | Finding::Chain(..) | Finding::Speeds(..) | Finding::Made(_) => {}
             Finding::Hot => watch(process, key),
         }
     }
@@ -240,6 +240,7 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
         least_work,
         compiles: shop.settings.mode == Mode::Accelerate,
         weights: shop.settings.engines.weights.clone(),
+        is_for_fpga: region.route == Route::To(outboard_link::Venue::Fpga),
     }
 }
 
@@ -252,11 +253,11 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
             region.remark = None;
             install(shop, process, key, plan, streams);
         }
-        Verdict::Lifted(text) => {
+        Verdict::Lifted(outboard_flow::Traced { sizes, text }) => {
             (region.state, region.kernels) = (State::Lifted { streams: false }, 1);
             let (at, symbol) = place(&region.library, region.nest.header);
             process.calls.name_module(&region.library);
-            process.lifted.push(outboard_flow::Loop { at, symbol, lifted: text, ..Default::default() });
+            process.lifted.push(outboard_flow::Loop { at, symbol, sizes, lifted: text, ..Default::default() });
         }
         failure if region.kernels > 0 => {
             (region.failures, region.heat) =

@@ -9,8 +9,14 @@ use xxhash_rust::xxh3::xxh3_64;
 const MAX_TEXT_BYTES: usize = 256 << 10;
 
 /// The error says why the kernel has to stay in the program.
-pub fn portable(kernel: &Kernel, typical: &[i64], is_chain: bool, weights: &Weights) -> Result<Portable, String> {
-    outboard_device::check_portable(kernel)?;
+pub fn portable(
+    kernel: &Kernel,
+    typical: &[i64],
+    is_chain: bool,
+    weights: &Weights,
+    functions: &[String],
+) -> Result<Portable, String> {
+    outboard_device::check_portable(kernel, functions)?;
     let text = kernel.to_string();
     if text.len() > MAX_TEXT_BYTES {
         return Err(format!("its kernel's text is over {} KiB", MAX_TEXT_BYTES >> 10));

@@ -1,6 +1,7 @@
 //! Builds test programs, and runs them without and with Outboard.
 #![allow(dead_code, reason = "each test file uses its own part")]
 
+pub mod hardware;
 pub mod server;
 
 use serde_json::Value;

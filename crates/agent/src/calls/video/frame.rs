@@ -5,9 +5,11 @@ use super::super::invocation::Invocation;
 use super::super::mat::Held;
 use super::super::pool::Pool;
 use super::super::runner::Runner;
+use crate::away::CYCLES;
 use outboard_link::hook::Pipeline;
 use outboard_link::{Argument, Call};
 use outboard_runtime::now;
+use outboard_runtime::timeline::Event;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 
 /// The properties that change from frame to frame: two positions, the size, and whether it is a key frame.
@@ -50,7 +52,7 @@ impl Frame {
     /// Runs the next stage, with kernels where there are any.
     pub fn run_stage(&self) {
         let Some(pipeline) = self.pipeline else { return };
-        let (mut runner, started) = (Runner::default(), now());
+        let (mut runner, started, cycles) = (Runner::default(), now(), CYCLES.get());
         let mut run = |planned: &Call| {
             let invocation =
                 Invocation::planned(hook_of(planned.function)?, planned, |number| &self.mats[number as usize]);
@@ -62,9 +64,27 @@ impl Frame {
             .all(|planned| !self.is_abandoned.load(Relaxed) && run(planned).is_some());
         runner.flush();
         self.is_abandoned.fetch_or(!all_ran, Relaxed);
-        if let Some(counters) = super::counters(pipeline.counters) {
+        let cycles = CYCLES.get().wrapping_sub(cycles);
+        self.note(self.stages_done.load(Relaxed) + 1, started, cycles);
+        // A simulator's time says nothing of what the calls would have taken.
+        if let Some(counters) = super::counters(pipeline.counters).filter(|_| cycles == 0) {
             counters.original_nanos.fetch_add(now() - started, Relaxed);
             counters.original_work.fetch_add(pipeline.stages[self.stages_done.load(Relaxed)].len() as u64, Relaxed);
+        }
+    }
+
+    /// Puts a stage that has just ended on the timeline.
+    pub fn note(&self, stage: usize, started: u64, cycles: u64) {
+        if let Some(settings) =
+            crate::settings().filter(|_| self.pipeline.is_some() && !self.is_abandoned.load(Relaxed))
+        {
+            settings.timeline.add(Event {
+                stage: stage as u64,
+                frame: self.properties[1] as u64,
+                started,
+                ended: now(),
+                cycles,
+            });
         }
     }
 

@@ -134,6 +134,7 @@ impl Reader {
             .next()
             .filter(|_| was_retrieved && wants_pipeline)
             .and_then(|pipeline| frame.prepare(pipeline));
+        frame.note(0, started, 0);
         frame
     }
 

@@ -2,11 +2,11 @@
 
 use crate::cache::Cache;
 use crate::worker::portable::portable;
-use outboard_catalog::{Composed, Instance, compose};
+use outboard_catalog::{Composed, compose, delegate};
 use outboard_device::dump;
 use outboard_engine_cpu::{Host, compile, translate};
 use outboard_link::hook::Bindings;
-use outboard_link::{Argument, Binary, Call, Portable, Weights};
+use outboard_link::{Binary, Call, Portable, Weights};
 use outboard_schedule::{schedule, schedule_rows};
 
 pub struct Product {
@@ -17,7 +17,8 @@ pub struct Product {
 
 pub struct Build {
     pub name: String,
-    pub instances: Vec<Instance>,
+    /// Each call's kernel, and the user's module that does its arithmetic on an FPGA.
+    pub parts: Vec<(Composed, Option<String>)>,
     /// For a C function, how its arguments reach the kernel, and one of its calls.
     pub generic: Option<(Bindings, Call)>,
     pub host: Host,
@@ -26,22 +27,27 @@ pub struct Build {
 }
 
 impl Build {
-    pub fn run(self) -> Result<Product, String> {
-        let Composed { mut kernel, storage } = match self.generic {
-            Some(_) => {
-                Composed { kernel: self.instances[0].kernel.clone(), storage: self.instances[0].storage.clone() }
-            }
-            None => compose(&self.instances),
+    fn joined(&self, parts: Vec<Composed>) -> Composed {
+        if self.generic.is_some() { parts[0].clone() } else { compose(&parts) }
+    }
+
+    fn portable(&self, typical: &[i64], weights: &Weights) -> Result<Portable, String> {
+        let delegated = |(part, module): &(Composed, Option<String>)| match module {
+            Some(module) => delegate(&part.kernel, module).map(|kernel| Composed { kernel, ..part.clone() }),
+            None => Ok(part.clone()),
         };
+        let kernel = self.joined(self.parts.iter().map(delegated).collect::<Result<_, _>>()?).kernel;
+        let modules: Vec<String> = self.parts.iter().filter_map(|part| part.1.clone()).collect();
+        portable(&kernel, typical, self.generic.is_none(), weights, &modules)
+    }
+
+    pub fn run(self) -> Result<Product, String> {
+        let Composed { mut kernel, storage } = self.joined(self.parts.iter().map(|part| part.0.clone()).collect());
         let text = kernel.to_string();
         dump(&self.name, "kernel", || text.clone());
         let recipe = format!("{:?}{text}", self.host);
-        let sizes =
-            self.generic.iter().flat_map(|(bindings, call)| bindings.sizes.iter().map(|at| &call.arguments[*at]));
-        let typical: Vec<i64> =
-            sizes.map(|size| if let Argument::Bits(bits) = size { *bits as i64 } else { 0 }).collect();
-        let portable =
-            self.weights.as_ref().map(|weights| portable(&kernel, &typical, self.generic.is_none(), weights));
+        let typical = self.generic.as_ref().map_or(Vec::new(), |(bindings, call)| bindings.sizes_of(call));
+        let portable = self.weights.as_ref().map(|weights| self.portable(&typical, weights));
         let mut cache = self.uses_cache.then(Cache::open).and_then(Result::ok);
         let bindings = |arrays: Vec<outboard_ir::Array>| {
             let plain = Bindings {

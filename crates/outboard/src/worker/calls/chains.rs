@@ -5,7 +5,7 @@ use super::{Calls, Workshop};
 use crate::ledger::Item;
 use crate::options::Mode;
 use crate::worker::job::STACK_BYTES;
-use outboard_catalog::Instance;
+use outboard_catalog::{Composed, Instance};
 use outboard_device::dump;
 use outboard_link::hook::{Chain, Order};
 use outboard_link::{Argument, Call, Numbering, Record, Role, Route};
@@ -71,7 +71,7 @@ impl Chains {
 }
 
 impl Calls {
-    fn instance(&self, shop: &Workshop, call: &Call) -> Result<Instance, String> {
+    pub(super) fn instance(&self, shop: &Workshop, call: &Call) -> Result<Instance, String> {
         let (entry, choice) = (&shop.catalogue.entries[call.function], self.choice(shop, call));
         choice.refusal.map_or_else(|| entry.instance(call, choice.kernel), |refusal| Err(refusal.into()))
     }
@@ -123,8 +123,11 @@ impl Calls {
         }
         let (refusal, is_suspect) = (self.refusal(shop, &record), self.chains.suspects.contains(&key));
         let takes_images = shop.catalogue.entries[record.call.function].takes_images();
-        let route = |record: &Record| self.choice(shop, &record.call).route;
-        let may_join = takes_images && !is_suspect && records.last().is_none_or(|last| route(last) == route(&record));
+        let place = |record: &Record| {
+            let choice = self.choice(shop, &record.call);
+            (choice.route, choice.stage)
+        };
+        let may_join = takes_images && !is_suspect && records.last().is_none_or(|last| place(last) == place(&record));
         let mut numbered = buffers.number(&record.call, &record.fresh).filter(|_| refusal.is_none() && may_join);
         if numbered.is_none() {
             self.end_chain(std::mem::take(&mut records), std::mem::take(&mut calls));
@@ -152,11 +155,13 @@ impl Calls {
     }
 
     fn end_chain(&mut self, latest: Vec<Record>, calls: Vec<Call>) {
+        // Of calls that run ahead, the program itself makes only scraps, in frames that the pipeline has missed.
+        let is_scrap = calls.first().is_none_or(|first| self.runs_ahead(first.site));
         let (known, nanos) =
             (&mut self.chains.known, latest.iter().map(|record| record.weight * record.nanos).sum::<u64>());
         let count = latest.first().map_or(0, |record| record.weight.max(1));
         match known.iter_mut().find(|known| known.calls == calls) {
-            _ if calls.is_empty() => {}
+            None if is_scrap => {}
             Some(known) => {
                 (known.count, known.nanos, known.latest) = (known.count + count, known.nanos + nanos, latest)
             }
@@ -205,7 +210,11 @@ impl Calls {
         let due = (0..self.chains.known.len())
             .filter(|at| is_due(&self.chains.known[*at]))
             .max_by_key(|at| self.chains.known[*at].nanos / self.chains.known[*at].count);
-        let Some(at) = due.filter(|_| has_room && shop.settings.mode == Mode::Accelerate) else { return false };
+        let Some(at) =
+            due.filter(|_| has_room && shop.settings.mode == Mode::Accelerate && !self.is_learning_stages(shop))
+        else {
+            return false;
+        };
         self.chains.known[at].state = self
             .start(shop, &self.chains.known[at])
             .map_or_else(|reason| State::Declined(None, reason), State::Building);
@@ -220,9 +229,12 @@ impl Calls {
             .then(|| entry.bindings(&instances[0].kernel))
             .transpose()?
             .map(|bindings| (bindings, first.clone()));
+        let part = |(Instance { kernel, storage, .. }, call): (Instance, &Call)| {
+            (Composed { kernel, storage }, self.choice(shop, call).module.map(String::from))
+        };
         let build = Build {
             name: self.sites[&first.site].place.clone(),
-            instances,
+            parts: instances.into_iter().zip(calls).map(part).collect(),
             generic,
             host: shop.host.clone(),
             uses_cache: shop.cache.is_some(),

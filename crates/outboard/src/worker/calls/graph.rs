@@ -2,9 +2,11 @@
 
 use super::{Calls, Tally, Workshop};
 use crate::options::Mode;
-use outboard_flow::{Flow, Node, Source, fold, stages};
-use outboard_link::{Argument, Buffer, Record, Role};
+use outboard_flow::{Flow, Node, Source, Traced, fold, stages};
+use outboard_link::{Argument, Buffer, Numbering, Record, Role};
 use std::collections::HashMap;
+
+const MAX_KERNELS: usize = 99;
 
 /// Names buffers in the order of their first use.
 #[derive(Default)]
@@ -81,6 +83,15 @@ impl Calls {
         Tally { count: count / sharers, nanos: nanos / sharers }
     }
 
+    /// The call's kernel, and the sizes that it had.
+    fn traced(&self, shop: &Workshop, record: &Record) -> Option<Traced> {
+        let entry = &shop.catalogue.entries[record.call.function];
+        let kernel = self.instance(shop, &Numbering::default().number(&record.call, &record.fresh)?).ok()?.kernel;
+        let sizes =
+            if entry.takes_images() { Vec::new() } else { entry.bindings(&kernel).ok()?.sizes_of(&record.call) };
+        Some(Traced { sizes, text: kernel.to_string() })
+    }
+
     pub fn flow(&mut self, shop: &Workshop) -> Flow {
         let mut records = self.records.clone();
         records.sort_by_key(|record| record.thread);
@@ -110,6 +121,13 @@ impl Calls {
                     .find(|record| record.call.site == call.site)
                     .is_some_and(|record| record.joins == Some(true));
             flow.frames = flow.frames.max(if node.in_loop { tally.count } else { 1 });
+            let traced = refusal.is_none().then(|| self.traced(shop, node.record)).flatten().and_then(|own| {
+                let known = flow.kernels.iter().find(|known| *known.1 == own).map(|known| known.0.clone());
+                let name =
+                    known.or((flow.kernels.len() < MAX_KERNELS).then(|| format!("k{:02}", flow.kernels.len() + 1)))?;
+                flow.kernels.insert(name.clone(), own);
+                Some(name)
+            });
             flow.calls.push(outboard_flow::Call {
                 function: entry.name.clone(),
                 at: self.sites[&call.site].place.clone(),
@@ -124,6 +142,7 @@ impl Calls {
                 } else {
                     refusal
                 },
+                traced,
                 samples,
                 stage,
                 ..Default::default()

@@ -50,6 +50,7 @@ struct Choice<'a> {
     refusal: Option<&'static str>,
     route: Route,
     kernel: Option<&'a str>,
+    module: Option<&'a str>,
     stage: Option<usize>,
 }
 
@@ -165,6 +166,7 @@ impl Calls {
             refusal: is_excluded.then_some(EXCLUDED).or((run == Placement::Original).then_some(KEPT)),
             route: shop.settings.engines.route_for(run),
             kernel,
+            module: chosen.and_then(|chosen| Some(chosen.verilog.as_ref()?.module())),
             stage: chosen.and_then(|chosen| chosen.stage),
         }
     }

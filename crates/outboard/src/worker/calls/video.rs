@@ -23,6 +23,7 @@ pub struct Video {
     /// By site: a call, and its counters or why it has none.
     overlaps: BTreeMap<u64, (Call, Role, Result<usize, &'static str>)>,
     pipeline: Option<(Vec<Call>, usize)>,
+    frames_seen: usize,
 }
 
 impl Calls {
@@ -30,6 +31,16 @@ impl Calls {
         let counters =
             self.video.overlaps.get(&site).and_then(|overlap| shop.session.header().counters.get(overlap.2.ok()?));
         counters.is_some_and(|counters| counters.launches.load(Relaxed) > 0)
+    }
+
+    pub(super) fn runs_ahead(&self, site: u64) -> bool {
+        self.video.pipeline.iter().flat_map(|pipeline| &pipeline.0).any(|call| call.site == site)
+    }
+
+    /// A call that runs a kernel is not recorded, so kernels must wait until a flow's stages have found their calls.
+    pub(super) fn is_learning_stages(&self, shop: &Workshop) -> bool {
+        let has_stages = shop.choices.flow.iter().flat_map(|flow| &flow.calls).any(|call| call.stage.is_some());
+        has_stages && !self.video.recent.is_empty() && self.video.frames_seen <= FRAMES
     }
 
     pub(super) fn learn_video(&mut self, shop: &mut Workshop, record: &Record, role: Role) {
@@ -49,6 +60,7 @@ impl Calls {
                 counters.ok().filter(|_| is_live).map(|counters| Order::Overlap { site: record.call.site, counters }),
             );
         }
+        self.video.frames_seen += usize::from(role == Role::ReadsVideo);
         let recent = &mut self.video.recent;
         match recent.last() {
             Some(last) if last.thread != record.thread => return,
