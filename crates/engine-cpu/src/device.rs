@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::io::{self, Read, Write};
 
 /// Keeps compiled kernels, with the arrays that their schedules need. It is trusted with machine code.
-pub trait Store {
+pub trait Store: Send {
     fn load(&self, recipe: &str) -> Option<(Vec<Array>, Binary)>;
     fn save(&mut self, recipe: &str, arrays: &[Array], binary: &Binary);
 }

@@ -78,6 +78,7 @@ impl Translator<'_> {
             Node::Block { work, rows, lanes, inner } => {
                 f.scoped(|f| self.block(f, work, *rows, *lanes, inner.as_ref()))
             }
+            Node::Fold { stages, rows, lanes, terms } => f.scoped(|f| self.fold(f, stages, *rows, *lanes, terms)),
             Node::Sweep { work, rows, span, width } => {
                 let (first, last) = (f.index(&span.first), f.index(&span.last));
                 f.if_in_order(&first, &last, |f| {
@@ -187,6 +188,31 @@ impl Translator<'_> {
                 initial.iter().for_each(|initial| instance.finish_carry(f, initial));
             }
         });
+    }
+
+    fn fold(&self, f: &mut Function, stages: &[Work; 3], rows: Option<Rows>, lanes: Option<Lanes>, terms: &[Span]) {
+        fn each_term(f: &mut Function, terms: &[Span], step: &[Instance]) {
+            let [term, inner @ ..] = terms else { return step.chunks(1).for_each(|one| Instance::run(one, f)) };
+            let (first, last) = (f.index(&term.first), f.index(&term.last));
+            if first == last {
+                f.vars[term.var] = first;
+                return each_term(f, inner, step);
+            }
+            f.count(&first, &last, 1, |f, counter| {
+                f.vars[term.var] = counter.into();
+                each_term(f, inner, step);
+            });
+        }
+        let group = lanes.map(|lanes| Group { var: lanes.var, width: lanes.width, last: None });
+        let vectors = lanes.map_or(1, |lanes| lanes.count);
+        let [mut start, mut step, mut finish] =
+            stages.each_ref().map(|work| self.instances(work, rows, group.clone(), vectors));
+        for ((start, step), finish) in start.iter_mut().zip(&mut step).zip(&mut finish) {
+            Instance::share_carry([start, step, finish], f);
+        }
+        each_term(f, &[], &start);
+        each_term(f, terms, &step);
+        each_term(f, &[], &finish);
     }
 
     /// A part up to where stores are aligned, then whole vectors, then what is left.

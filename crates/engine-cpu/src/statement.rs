@@ -69,6 +69,12 @@ impl<'a> Instance<'a> {
         Some(initial)
     }
 
+    /// Gives the stages of a fold one register.
+    pub fn share_carry(stages: [&mut Instance; 3], f: &mut Function) {
+        let slot = f.slot(stages[0].stored_type());
+        stages.into_iter().for_each(|stage| stage.carry = Some(slot.clone()));
+    }
+
     /// After a block's inner loop. A cell that a predicate left alone must not be written.
     pub fn finish_carry(&self, f: &mut Function, initial: &Value) {
         let (Some(slot), Some(target), true) = (&self.carry, &self.statement.target, self.work.accumulates) else {
@@ -159,7 +165,9 @@ impl<'a> Instance<'a> {
         let Some(target) = &statement.target else { return };
         let mut value = f.splat(&values[statement.value], self.width());
         let when = statement.when.filter(|when| Some(*when) != holds).map(|when| f.splat(&values[when], self.width()));
-        if let Some(slot) = &self.carry {
+        // The last stage of a fold may store another type than it is given.
+        let is_carried_type = self.work.carried.iter().any(|id| statement.nodes[*id].ty == value.ty.element);
+        if let Some(slot) = self.carry.as_ref().filter(|_| self.work.accumulates || is_carried_type) {
             if let Some(when) = &when {
                 let old = f.get(value.ty, slot);
                 value = f.select(when, &value, &old);
@@ -193,7 +201,9 @@ impl<'a> Instance<'a> {
                 (Scalar(scalar), ..) => self.globals.scalars[*scalar].clone(),
                 (Index(index), Some(group), _) if index.uses(group.var) => group.index(f, index),
                 (Index(index), ..) => Value { ty: Type::I64.into(), name: f.index(index) },
-                (Load(_), _, Some(slot)) if self.work.carried.contains(&id) => f.get(self.stored_type(), slot),
+                (Load(_), _, Some(slot)) if self.work.carried.contains(&id) => {
+                    f.get(self.stored_type().of(node.ty), slot)
+                }
                 (Load(access), group, _) => {
                     self.globals.layouts[access.array].load(f, access, group.as_ref(), self.work.volatile.contains(&id))
                 }

@@ -14,6 +14,7 @@ mod leaf;
 mod lower;
 mod piece;
 mod plan;
+mod points;
 mod rows;
 mod shape;
 mod solver;
@@ -42,8 +43,11 @@ pub struct Target {
 
 /// `typical` has a value for each of the kernel's sizes.
 pub fn schedule(kernel: &Kernel, typical: &[i64], target: &Target) -> Result<Schedule, String> {
+    let context = plan::Context::new(kernel, typical, target);
+    if let Some(schedule) = points::schedule(&context) {
+        return Ok(schedule);
+    }
     within_limit(|| {
-        let context = plan::Context::new(kernel, typical, target);
         let plan = plan::outer(&context, plan::Group::of(&context)?, false)?;
         lower::lower(&context, plan)
     })

@@ -75,6 +75,14 @@ pub enum Node {
         lanes: Option<Lanes>,
         inner: Option<Span>,
     },
+    /// Rows by lanes of a value that stays in registers. The first stage sets it, the second updates it for each of
+    /// the terms, and the third uses it. Their carried loads stand for it.
+    Fold {
+        stages: Box<[Work; 3]>,
+        rows: Option<Rows>,
+        lanes: Option<Lanes>,
+        terms: Vec<Span>,
+    },
     /// A vector loop over any range.
     Sweep {
         work: Work,
@@ -102,6 +110,9 @@ impl Node {
     pub(crate) fn change_accesses(&mut self, change: &dyn Fn(&mut Access)) {
         match self {
             Node::Block { work, .. } | Node::Sweep { work, .. } => work.statement.accesses_mut().for_each(change),
+            Node::Fold { stages, .. } => {
+                stages.iter_mut().flat_map(|work| work.statement.accesses_mut()).for_each(change)
+            }
             Node::Loop { body, .. }
             | Node::If { body, .. }
             | Node::Share { body, .. }
@@ -128,6 +139,9 @@ fn show(kernel: &Kernel, nodes: &[Node], depth: usize, text: &mut String) {
         let rows = rows.map_or(String::new(), |rows| format!(", {} rows of x{}", rows.count, rows.var));
         format!("{rows}: {}", kernel.show_statement(&work.statement, names).join("; "))
     };
+    let vectors = |lanes: &Option<Lanes>| {
+        lanes.map_or(String::new(), |l| format!(", {}x{} lanes of x{}", l.count, l.width, l.var))
+    };
     let step = |step: &Option<Index>| step.as_ref().map_or("end".into(), |step| step.show(names));
     for node in nodes {
         let (line, body) = match node {
@@ -136,9 +150,12 @@ fn show(kernel: &Kernel, nodes: &[Node], depth: usize, text: &mut String) {
             Node::Let { var, value } => (format!("x{var} = {}", value.show(names)), &[][..]),
             Node::If { cond, body } => (format!("if {}", cond.show(names)), &body[..]),
             Node::Block { work: what, rows, lanes, inner } => {
-                let lanes = lanes.map_or(String::new(), |l| format!(", {}x{} lanes of x{}", l.count, l.width, l.var));
                 let inner = inner.as_ref().map_or(String::new(), |inner| format!(" over {}", span(inner)));
-                (format!("block{inner}{lanes}{}", work(what, rows)), &[][..])
+                (format!("block{inner}{}{}", vectors(lanes), work(what, rows)), &[][..])
+            }
+            Node::Fold { stages, rows, lanes, terms } => {
+                let terms = terms.iter().map(span).collect::<Vec<_>>().join(" and ");
+                (format!("fold over {terms}{}{}", vectors(lanes), work(&stages[1], rows)), &[][..])
             }
             Node::Sweep { work: what, rows, span: range, width } => {
                 (format!("sweep {} by {width}{}", span(range), work(what, rows)), &[][..])
