@@ -15,6 +15,7 @@ mod choices;
 mod compare;
 mod doctor;
 mod engines;
+mod infer;
 mod launch;
 mod ledger;
 mod options;
@@ -90,6 +91,7 @@ fn main() -> ExitCode {
         Command::Attach { options, pid } => attach::attach(pid, &options),
         Command::Trace { output, data, invocation } => trace::trace(&invocation, output.as_deref(), data),
         Command::Show { file, output } => trace::show(file, output.as_deref()),
+        Command::Infer(inference) => infer::infer(&inference),
         Command::Compare(invocation) => compare::compare(&invocation),
         Command::Serve(serving) => serve::serve(&serving),
         Command::Lend { settings } => serve::lend(&settings),

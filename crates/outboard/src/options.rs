@@ -30,6 +30,8 @@ pub enum Command {
         #[arg(value_parser = clap::value_parser!(i32).range(1..))]
         pid: i32,
     },
+    /// Run a neural network across the engines
+    Infer(crate::infer::Inference),
     /// Run a program without and with Outboard, and compare time and output
     Compare(Invocation),
     /// Run a program unchanged, and say how much it could gain

@@ -1,7 +1,7 @@
 //! The engines outside the program, as the launcher sees them. Each has a lane from the agents, and a courier.
 
 mod courier;
-mod measure;
+pub mod measure;
 mod reach;
 
 pub use measure::Speeds;
@@ -59,7 +59,7 @@ impl Engines {
 }
 
 /// Loading OpenCL takes long, so `auto` looks for a GPU only where a driver has made its device files.
-fn may_have_gpu() -> bool {
+pub fn may_have_gpu() -> bool {
     let has_driver = ["/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/dri/renderD128"]
         .iter()
         .any(|path| std::path::Path::new(path).exists());

@@ -28,13 +28,17 @@ impl Destination {
         self.write_text(&format!("{}\n", serde_json::to_string_pretty(report).unwrap_or_default()))
     }
 
-    pub fn write_text(mut self, text: &str) -> Result<(), String> {
+    pub fn write_text(self, text: &str) -> Result<(), String> {
+        self.write_bytes(text.as_bytes())
+    }
+
+    pub fn write_bytes(mut self, bytes: &[u8]) -> Result<(), String> {
         self.is_placeholder = false;
         // A stream such as `/dev/stdout` may be a file that holds the program's output.
         if !self.path.starts_with("/dev") && !self.path.starts_with("/proc") {
             let _ = self.file.set_len(0);
         }
-        self.file.write_all(text.as_bytes()).map_err(|why| format!("cannot write {}: {why}", self.path.display()))
+        self.file.write_all(bytes).map_err(|why| format!("cannot write {}: {why}", self.path.display()))
     }
 }
 

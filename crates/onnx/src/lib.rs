@@ -1,0 +1,32 @@
+//! ONNX models to kernels: [`Model`] is the file, [`Network`] its layers for one input shape, [`Program`] their kernels.
+//!
+//! Invariants:
+//! - Nothing here knows an engine. Each kernel has constant bounds, and calls nothing.
+//! - No model makes this panic. Memory is taken for data that a file holds, never for what it only claims.
+//! - A layer's result is the same bit for bit in each form of its kernel, and so on each engine.
+#![forbid(unsafe_code)]
+
+mod constant;
+mod fixed;
+mod fuse;
+mod import;
+mod kernels;
+mod layout;
+mod model;
+mod network;
+pub mod proto;
+
+pub use constant::{Constant, Values, elements};
+pub use fixed::Format;
+pub use import::Given;
+pub use kernels::{Argument, Lowering, Program, Step};
+pub use layout::Layout;
+pub use model::{Model, Port};
+pub use network::{Layer, Network, Origin, Tensor, TensorId};
+
+pub type Result<T> = std::result::Result<T, String>;
+
+/// A name from a file, fit for one line of a terminal.
+pub fn printable(name: &str) -> String {
+    name.chars().take(100).map(|letter| if letter.is_control() { '?' } else { letter }).collect()
+}

@@ -1,0 +1,47 @@
+//! The watts that each engine is assumed to draw while it works.
+
+use super::place::Place;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+const FORMAT_VERSION: u32 = 1;
+const BUILT_IN: [&str; 2] =
+    [include_str!("../../../../devices/cpu.toml"), include_str!("../../../../devices/gpu.toml")];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DeviceFile {
+    version: u32,
+    engine: Place,
+    name: String,
+    watts: f64,
+}
+
+pub struct Power(BTreeMap<Place, DeviceFile>);
+
+fn parse(text: &str) -> Result<DeviceFile, String> {
+    let file: DeviceFile = toml::from_str(text).map_err(|why| why.message().trim().replace('\n', "; "))?;
+    if file.version != FORMAT_VERSION {
+        return Err(format!("its version is {}, and this Outboard reads {FORMAT_VERSION}", file.version));
+    }
+    if file.watts > 0.0 && file.watts.is_finite() { Ok(file) } else { Err("its watts must be above 0".into()) }
+}
+
+impl Power {
+    /// Each of the user's files replaces the built-in one for its engine.
+    pub fn read(paths: &[PathBuf]) -> Result<Power, String> {
+        let own = paths.iter().map(|path| {
+            let text = std::fs::read_to_string(path).map_err(|why| format!("it cannot be read: {why}"));
+            text.and_then(|text| parse(&text)).map_err(|why| format!("{}: {why}", path.display()))
+        });
+        let files = BUILT_IN.into_iter().map(parse).chain(own);
+        files.map(|file| file.map(|file| (file.engine, file))).collect::<Result<_, _>>().map(Power)
+    }
+
+    /// The watts, and whose they are. A GPU that is simulated is timed on the processor, and so draws what that does.
+    pub fn of(&self, place: Place, is_simulated: bool, threads: usize) -> Option<(f64, &str)> {
+        let file = self.0.get(&if place == Place::Gpu && is_simulated { Place::Cpu } else { place })?;
+        Some((file.watts * if file.engine == Place::Cpu { threads as f64 } else { 1.0 }, &file.name))
+    }
+}

@@ -1,0 +1,74 @@
+//! `outboard infer`: runs a network on a list of inputs, with its layers spread over the engines.
+
+mod energy;
+mod job;
+mod options;
+mod outputs;
+mod parts;
+mod pipeline;
+mod place;
+mod planner;
+mod progress;
+mod report;
+mod stations;
+
+pub use options::Inference;
+
+use crate::Failure;
+use crate::report::Destination;
+use energy::Power;
+use job::Job;
+use options::Precision;
+use outputs::Outputs;
+use progress::Progress;
+use report::Report;
+use stations::Stations;
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+fn labels(path: &Path, inputs: usize) -> Result<Vec<i64>, String> {
+    match outboard_samples::read_labels(path)? {
+        labels if labels.len() == inputs => Ok(labels),
+        labels => Err(format!("{}: it has {} labels, and there are {inputs} inputs", path.display(), labels.len())),
+    }
+}
+
+pub fn infer(options: &Inference) -> Result<ExitCode, Failure> {
+    let (job, setup) = (Job::open(&options.model, &options.inputs, &options.setup)?, &options.setup);
+    let (count, power) = (job.samples.count(), Power::read(&options.device)?);
+    let labels = options.labels.as_deref().map(|path| labels(path, count)).transpose()?;
+    let output_file = options.output.as_deref().map(Destination::open).transpose()?;
+    let report_file = options.report.as_deref().map(Destination::open).transpose()?;
+
+    let mut stations = Stations::new(setup)?;
+    let progress = Progress::new("inferring", count, options.quiet);
+    let plan = job.planned(setup, &mut stations)?;
+    plan.places.iter().try_for_each(|place| stations.connect(*place))?;
+    let (outputs, timing) = Outputs::compute(&job, &plan, &stations, progress)?;
+    let mut report = Report::new(&job, &plan, &stations, &timing, &power);
+    if setup.precision == Precision::Fix16 && (!options.quiet || report_file.is_some()) {
+        let (plan, progress) =
+            (job.reference(&job.network.outputs, &stations)?, Progress::new("comparing", count, options.quiet));
+        let float = Outputs::compute(&job, &plan, &stations, progress)?.0;
+        report.fixed_point = Some(outputs.deviation_from(&float, labels.as_deref()));
+    }
+
+    if let Some(file) = output_file {
+        file.write_bytes(&outputs.to_npy())?;
+    } else {
+        let line = |(number, (class, score))| format!("{}\t{class}\t{score:.4}\n", job.samples.name(number));
+        crate::print(&outputs.classes().into_iter().enumerate().map(line).collect::<String>());
+    }
+    if let Some(correct) = labels.map(|labels| outputs.correct(&labels)) {
+        let accuracy = *report.accuracy.insert(correct as f64 / count as f64);
+        crate::print(&format!("accuracy: {:.2}% ({correct} of {count})\n", 100.0 * accuracy));
+    }
+    if let Some(file) = report_file {
+        file.write_text(&format!("{}\n", serde_json::to_string_pretty(&report).unwrap_or_default()))?;
+    }
+    if !options.quiet {
+        let _ = std::io::stderr().write_all(report.table().as_bytes());
+    }
+    Ok(ExitCode::SUCCESS)
+}

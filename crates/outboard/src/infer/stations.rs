@@ -1,0 +1,137 @@
+//! The engines of one inference. The cores work in this process, and any other engine in its own.
+
+use super::options::Setup;
+use super::place::Place;
+use super::planner::Offer;
+use crate::cache::Cache;
+use crate::engines::{Reach, Speeds, may_have_gpu, measure};
+use crate::options;
+use outboard_device::{Device, Proved};
+use outboard_engine_cpu::{Cpu, Host};
+use outboard_link::Venue;
+use outboard_remote::{Engine, Error, Pulse};
+use outboard_wire::{About, Call, Definition, Done};
+use std::collections::{BTreeMap, HashSet};
+use std::io::{BufRead, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+const MAX_MEMORY: u64 = 16 << 30;
+
+struct Cores {
+    cpu: Cpu,
+    about: About,
+}
+
+impl Engine for Cores {
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn define(&mut self, definition: &Definition) -> Result<u64, Error> {
+        Proved::new(definition).and_then(|kernel| self.cpu.compile(kernel, definition)).map_err(Error::Refused)
+    }
+
+    fn start(&mut self, call: &Call, mut input: &mut dyn BufRead) -> Result<Done, Error> {
+        call.reserve.map(|bytes| self.cpu.reserve(bytes)).transpose().map_err(Error::Refused)?;
+        call.writes.iter().try_for_each(|run| self.cpu.write(*run, &mut input))?;
+        let (started, mut done) = (Instant::now(), Done::default());
+        call.launch.as_ref().map(|launch| self.cpu.launch(launch)).transpose().map_err(Error::Refused)?;
+        done.nanos = started.elapsed().as_nanos() as u64;
+        Ok(done)
+    }
+
+    fn finish(&mut self, call: &Call, output: &mut dyn Write) -> Result<(), Error> {
+        Ok(call.reads.iter().try_for_each(|run| self.cpu.read(*run, output))?)
+    }
+}
+
+pub struct Station {
+    pub name: String,
+    pub about: About,
+    engine: Mutex<Box<dyn Engine>>,
+    defined: Mutex<HashSet<u64>>,
+}
+
+pub struct Stations {
+    pub host: Host,
+    reach: Reach,
+    open: BTreeMap<Place, Station>,
+    uses_cache: bool,
+}
+
+impl Station {
+    fn new(name: String, engine: Box<dyn Engine>) -> Station {
+        Station { name, about: engine.about().clone(), engine: Mutex::new(engine), defined: Mutex::default() }
+    }
+
+    pub fn engine(&self) -> MutexGuard<'_, Box<dyn Engine>> {
+        self.engine.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn failure(&self, why: Error) -> String {
+        format!("{} failed: {why}", self.name)
+    }
+
+    /// Gives the kernel's key. Layers that differ only in their weights share a kernel.
+    pub fn define(&self, text: &str) -> Result<u64, Error> {
+        let key = xxhash_rust::xxh3::xxh3_64(text.as_bytes());
+        if self.defined.lock().unwrap_or_else(PoisonError::into_inner).insert(key) {
+            self.engine().define(&Definition { key, text: text.into(), typical: Vec::new(), is_chain: false })?;
+        }
+        Ok(key)
+    }
+}
+
+impl Stations {
+    pub fn new(setup: &Setup) -> Result<Stations, String> {
+        let host = Host::new(options::vectors().map_err(|failure| failure.message)?, options::threads(setup.threads));
+        let cache = (!setup.no_cache).then(Cache::open).and_then(Result::ok);
+        let cpu = Cpu::new(host.clone(), MAX_MEMORY, cache.map(|cache| Box::new(cache) as _));
+        let cores = Station::new("the CPU".into(), Box::new(Cores { about: cpu.about(), cpu }));
+        Ok(Stations { host, reach: Reach::local()?, open: [(Place::Cpu, cores)].into(), uses_cache: !setup.no_cache })
+    }
+
+    pub fn connect(&mut self, place: Place) -> Result<(), String> {
+        let venue = match place {
+            _ if self.open.contains_key(&place) => return Ok(()),
+            Place::Fpga => return Err("this build has no FPGA engine".into()),
+            _ => Venue::Gpu,
+        };
+        let (name, pulse): (_, Pulse) = (self.reach.name(venue), Arc::new(|| ()));
+        let engine = self.reach.connect(venue, &pulse).map_err(|why| format!("{name} cannot be used: {why}"))?;
+        self.open.insert(place, Station::new(name, engine));
+        Ok(())
+    }
+
+    /// For an engine that is connected.
+    pub fn at(&self, place: Place) -> &Station {
+        &self.open[&place]
+    }
+
+    /// The cores, and a GPU if there is a real one. The times of a simulated one would mislead the planner.
+    pub fn offers(&mut self) -> Vec<Offer> {
+        let has_gpu = may_have_gpu() && self.connect(Place::Gpu).is_ok() && !self.at(Place::Gpu).about.simulated;
+        let measured = has_gpu.then(|| [Place::Cpu, Place::Gpu].map(|place| Some((place, self.speeds(place)?))));
+        measured.and_then(|both| both.into_iter().collect()).unwrap_or(vec![(Place::Cpu, Speeds::default())])
+    }
+
+    fn speeds(&self, place: Place) -> Option<Speeds> {
+        let (station, mut cache) = (self.at(place), self.uses_cache.then(Cache::open).and_then(Result::ok));
+        let name = format!("{} for networks {:?}", station.name, station.about);
+        cache.as_ref().and_then(|cache| cache.speeds(&name)).or_else(|| {
+            let engine = &mut **station.engine();
+            let mut speeds = if place == Place::Cpu { Speeds::default() } else { measure::link(engine).ok()? };
+            speeds.nanos_per_work =
+                measure::nanos_per_work(engine, speeds.latency_nanos).ok().filter(|rate| *rate > 0)?;
+            cache.iter_mut().for_each(|cache| cache.keep_speeds(&name, speeds));
+            Some(speeds)
+        })
+    }
+}
+
+impl Drop for Stations {
+    fn drop(&mut self) {
+        self.reach.leave();
+    }
+}

@@ -1,0 +1,57 @@
+//! The header of a `.npy` file: a Python dictionary with three keys.
+
+use crate::Result;
+use crate::array::{Element, Header, UNKNOWN, next, unreadable};
+use std::io::Read;
+
+const MAX_HEADER_BYTES: usize = 10_000;
+const DAMAGED: &str = "its .npy header is damaged";
+
+/// The text after a key's colon.
+fn entry<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    Some(text.split_once(&format!("'{key}'"))?.1.trim_start().strip_prefix(':')?.trim_start())
+}
+
+fn enclosed(text: &str, open: char, close: char) -> Option<&str> {
+    Some(text.strip_prefix(open)?.split_once(close)?.0)
+}
+
+/// The first four bytes have been read.
+pub fn read_header(reader: &mut dyn Read) -> Result<Header> {
+    let len = match next(reader)? {
+        [b'P', b'Y', 1, _] => u16::from_le_bytes(next(reader)?).into(),
+        [b'P', b'Y', 2 | 3, _] => u32::from_le_bytes(next(reader)?) as usize,
+        _ => return Err(UNKNOWN.into()),
+    };
+    let mut text = vec![0; Some(len).filter(|len| *len <= MAX_HEADER_BYTES).ok_or(DAMAGED)?];
+    reader.read_exact(&mut text).map_err(unreadable)?;
+    let text = String::from_utf8_lossy(&text).replace('"', "'");
+    let kind = enclosed(entry(&text, "descr").ok_or(DAMAGED)?, '\'', '\'').unwrap_or("a structure");
+    let element = match kind.trim_start_matches(['<', '>', '|', '=']) {
+        "u1" | "b1" => Element::U8,
+        "i1" => Element::I8,
+        "i2" => Element::I16,
+        "i4" => Element::I32,
+        "i8" => Element::I64,
+        "f4" => Element::F32,
+        "f8" => Element::F64,
+        _ => return Err(format!("its type is {kind:.20}: save it as float32, float64, uint8 or signed integers")),
+    };
+    let lens = entry(&text, "shape").and_then(|rest| enclosed(rest, '(', ')')).ok_or(DAMAGED)?;
+    let lens = lens.split(',').map(|len| len.trim().trim_end_matches('L')).filter(|len| !len.is_empty());
+    Ok(Header {
+        shape: lens.map(|len| len.parse().ok()).collect::<Option<_>>().ok_or(DAMAGED)?,
+        element,
+        is_big_endian: kind.starts_with('>'),
+        is_column_major: entry(&text, "fortran_order").ok_or(DAMAGED)?.starts_with("True"),
+    })
+}
+
+/// What goes before the data. `kind` is NumPy's name for the type, such as `<f4`.
+pub fn npy_header(kind: &str, shape: &[usize]) -> Vec<u8> {
+    const PREFIX: usize = 10;
+    let lens: String = shape.iter().map(|len| format!("{len},")).collect();
+    let text = format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': ({lens}), }}");
+    let len = (PREFIX + text.len() + 1).next_multiple_of(64) - PREFIX;
+    [b"\x93NUMPY\x01\x00", &(len as u16).to_le_bytes()[..], format!("{text:0$}\n", len - 1).as_bytes()].concat()
+}
