@@ -13,7 +13,7 @@ if [[ $purpose != build ]]; then
     # The everyday programs of benches/everyday.txt.
     packages+=(bc bzip2 default-jdk-headless diffutils gawk git jq lua5.4 make nodejs openssl perl ruby sqlite3 xz-utils zsh zstd)
 fi
-[[ $purpose == test ]] && packages+=(shellcheck python3-venv graphviz libosmesa6-dev libglu1-mesa-dev)
+[[ $purpose == test ]] && packages+=(shellcheck python3-venv graphviz libosmesa6-dev libglu1-mesa-dev libonnx-testdata)
 [[ $purpose == bench ]] && packages+=(libomp-19-dev libopenblas0-pthread time)
 
 if ! command -v dpkg-query >/dev/null; then

@@ -71,6 +71,28 @@ pub fn tiled() -> impl Iterator<Item = Case> {
     })
 }
 
+/// Nests of known size whose points are independent, and then some that only look so.
+pub fn points() -> impl Iterator<Item = Case> {
+    let bodies = [
+        "for i in 1..14 { for j in 2..33 { c[i, j] = a[0, j] for k in 3 { for l in 20 { c[i, j] = fma(a[i + k, l], b[l, j], c[i, j]) } } c[i, j] = max(c[i, j], b[i, j]) } }",
+        "for i in 37 { for j in 23 { s[i, j] = 1i32 for k in 37 { s[i, j] = s[i, j] + sext.i32(h[i, k]) * sext.i32(h[j, k]) } g[j, i] = saturate.i16(s[i, j]) } }",
+        "for i in 36 { for j in 37 { t[i, j] = a[j, i] / b[i, j] } } for i in 18 { for j in 4 { for k in 9 { c[i, 9 * j + k] = b[0, 0] for l in 2 { c[i, 9 * j + k] = c[i, 9 * j + k] + t[2 * i + l, 9 * j + k] } c[i, 9 * j + k] = a[i, k] } } }",
+        "for i in 9 { for j in 9 { c[0, 8 * i / 3 + j] = a[i, j] } }",
+        "for i in 4 { for j in 9 { c[0, 8 * i + j] = a[i, j] } }",
+        "for i in 9 { for j in 1..30 { c[i, j] = c[i, j - 1] + a[i, j] } }",
+        "for i in 30 { t[0, i] = 0f32 for k in 9 { t[0, i] = t[0, i] + a[k, i] } c[0, i] = t[0, i] } for i in 30 { c[1, i] = t[0, i] }",
+    ];
+    let arrays = "in a: f32[37, 37] in b: f32[37, 37] in h: i16[37, 37] out c: f32[37, 37] out g: i16[37, 37] \
+                  temp t: f32[37, 37] temp s: i32[37, 37]";
+    bodies.into_iter().map(move |body| Case {
+        name: body.into(),
+        text: format!("outboard 1 kernel k {{ {arrays} {body} }}"),
+        typical: Vec::new(),
+        sizes: vec![Vec::new(); 4],
+        seed: 0,
+    })
+}
+
 /// Every operation on every type that it takes. A kernel's statements share a temporary, and so one loop.
 pub fn operations() -> impl Iterator<Item = Case> {
     const PER_KERNEL: usize = 16;

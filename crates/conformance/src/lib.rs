@@ -5,5 +5,5 @@ mod cases;
 mod generate;
 mod trial;
 
-pub use cases::{Case, examples, operations, random, tiled};
+pub use cases::{Case, examples, operations, points, random, tiled};
 pub use trial::{Trial, twice};

@@ -149,3 +149,13 @@ fn tiles_panels_and_pipelines_with_ragged_edges() {
         assert!(check(&case).iter().all(|count| *count > 0), "{}", case.name);
     }
 }
+
+#[test]
+fn folds_in_registers_and_their_lookalikes() {
+    let counts: Vec<_> = outboard_conformance::points().map(|case| check(&case)).collect();
+    assert!(counts[1][0] > 0 && counts[..3].iter().all(|count| count[1] > 0), "{counts:?}");
+    let (kernels, target) =
+        (outboard_conformance::points().map(|case| case.kernel()), Host::new(Vectors::Sse2, 1).target);
+    let has_fold = |kernel: Kernel| schedule(&kernel, &[], &target).unwrap().show(&kernel).contains("fold over");
+    assert_eq!(kernels.map(has_fold).collect::<Vec<_>>(), [true, true, true, false, false, false, false]);
+}
