@@ -6,6 +6,7 @@ import shutil
 import calls
 import harmless
 import loops
+import networks
 import servers
 from harness import BUILT, DOCS, Section
 
@@ -23,6 +24,8 @@ SECTIONS: dict[str, Section] = {
         servers.ranks,
         servers.choice,
         servers.loads,
+        networks.networks,
+        networks.digits,
         harmless.everyday,
         harmless.situations,
         harmless.reference,

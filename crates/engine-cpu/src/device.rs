@@ -1,7 +1,7 @@
 //! The cores as an engine with its own memory, which a server can lend.
 
 use crate::{Host, compile};
-use outboard_device::{Device, Proved, UNDEFINED, check_run, temporaries};
+use outboard_device::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
 use outboard_ir::Array;
 use outboard_link::{Binary, Work};
 use outboard_runtime::{FloatState, Loaded, Mapping, Team, threads_worth_waking};
@@ -21,6 +21,17 @@ struct Compiled {
     arrays: Vec<Array>,
     work: Work,
     code: Loaded,
+    /// A small launch takes less time than checking it, and is often the same as the one before.
+    last: Option<Checked>,
+}
+
+/// A launch that was found to be safe, and what follows from it.
+struct Checked {
+    launch: Launch,
+    reserved: u64,
+    offsets: Vec<Option<u64>>,
+    scratch_bytes: u64,
+    threads: usize,
 }
 
 pub struct Cpu {
@@ -46,6 +57,8 @@ impl Cpu {
         } else {
             schedule(&kernel, &definition.typical, target)?
         };
+        let name = format!("{:016x}", definition.key);
+        dump(&name, "schedule", || format!("{kernel}{}", scheduled.show(&kernel)));
         compile(&kernel, &scheduled, &self.host).map(|binary| (kernel.arrays, binary))
     }
 
@@ -75,7 +88,7 @@ impl Device for Cpu {
         };
         let (code, work) = (Loaded::new(&binary, |_| None)?, Work::of(&kernel));
         let granule = code.granule;
-        self.kernels.insert(definition.key, Compiled { kernel, arrays, work, code });
+        self.kernels.insert(definition.key, Compiled { kernel, arrays, work, code, last: None });
         Ok(granule)
     }
 
@@ -99,24 +112,33 @@ impl Device for Cpu {
     }
 
     fn launch(&mut self, launch: &Launch) -> Result<u32, String> {
-        let Compiled { kernel, arrays, work, code } = self.kernels.get(&launch.key).ok_or(UNDEFINED)?;
-        kernel.check(launch, self.reserved)?;
-        let (offsets, bytes) = temporaries(arrays, &launch.sizes, self.max_bytes.saturating_sub(self.reserved))?;
-        let memory = self.memory.as_ref().map_or(0, Mapping::address) as u64;
-        let threads = threads_worth_waking(work.estimate(&mut launch.sizes.clone())).min(self.host.target.threads);
+        let Compiled { kernel, arrays, work, code, last } = self.kernels.get_mut(&launch.key).ok_or(UNDEFINED)?;
+        let reserved = self.reserved;
+        let Checked { offsets, scratch_bytes, threads, .. } = &*match last {
+            Some(known) if known.launch == *launch && known.reserved == reserved => known,
+            _ => {
+                kernel.check(launch, reserved)?;
+                let (offsets, scratch_bytes) =
+                    temporaries(arrays, &launch.sizes, self.max_bytes.saturating_sub(reserved))?;
+                let threads =
+                    threads_worth_waking(work.estimate(&mut launch.sizes.clone())).min(self.host.target.threads);
+                last.insert(Checked { launch: launch.clone(), reserved, offsets, scratch_bytes, threads })
+            }
+        };
+        let (memory, threads) = (self.memory.as_ref().map_or(0, Mapping::address) as u64, *threads);
         let run = |temps: usize| {
-            let place = |(base, temp): (&i64, Option<u64>)| {
+            let place = |(base, temp): (&i64, &Option<u64>)| {
                 temp.map_or(memory.wrapping_add_signed(*base), |at| temps as u64 + at)
             };
             let numbers = launch.sizes.iter().map(|size| *size as u64).chain(launch.scalars.iter().copied());
             let arguments: Vec<u64> = numbers.chain(launch.bases.iter().zip(offsets).map(place)).collect();
             let float_state = FloatState::in_mode(launch.mode);
-            // SAFETY: the kernel is proved in bounds, its arrays were just found to lie in our memory, and its
+            // SAFETY: the kernel is proved in bounds, its arrays were found to lie in our memory, and its
             // temporaries have their sizes. Arrays that overlap only give wrong numbers, and no number is an address.
             unsafe {
                 self.team.run(&outboard_runtime::Launch { kernel: code, arguments: &arguments, threads, float_state })
             }
         };
-        Ok(self.team.with_scratch(bytes as usize, run).flatten().ok_or("there is not enough memory")?.flags)
+        Ok(self.team.with_scratch(*scratch_bytes as usize, run).flatten().ok_or("there is not enough memory")?.flags)
     }
 }

@@ -3,7 +3,7 @@
 //! Invariants:
 //! - The program's streams, signals and exit status are its own. Outboard writes to standard error only after the
 //!   program has ended, or when it cannot start it.
-//! - The launcher never loads LLVM, except to compile a program that is given as LLVM IR.
+//! - The launcher never loads LLVM, except for a network, or for a program that is given as LLVM IR.
 //! - Whatever happens to the worker or the cache, the program runs.
 #![forbid(unsafe_code)]
 

@@ -12,7 +12,7 @@ use std::collections::{HashMap, HashSet};
 /// Stands for a stride that is not known, or not the same everywhere.
 const FAR: i64 = 1 << 30;
 const CACHE_LINE: i64 = 64;
-const PAGE: i64 = 4096;
+pub const PAGE: i64 = 4096;
 /// Packing pays only if each packed value is used by at least this many blocks.
 const LEAST_REUSE: i64 = 3;
 

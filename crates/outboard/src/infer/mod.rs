@@ -1,5 +1,7 @@
 //! `outboard infer`: runs a network on a list of inputs, with its layers spread over the engines.
 
+#[cfg_attr(not(test), expect(dead_code, reason = "it is for `outboard synth`"))]
+pub mod designs;
 mod energy;
 mod job;
 mod options;

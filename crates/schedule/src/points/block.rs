@@ -2,7 +2,7 @@
 
 use super::nest::{Axis, Nest};
 use crate::plan::Context;
-use crate::shape::stride;
+use crate::shape::{PAGE, stride};
 use outboard_ir::{Access, Statement, Value};
 
 const MAX_ROWS: usize = 12;
@@ -11,6 +11,8 @@ const MAX_VECTORS: usize = 4;
 const LATENCY: f64 = 4.0;
 /// What the second-level cache delivers in a cycle.
 const STREAMED_BYTES: f64 = 24.0;
+/// Rows that lie a page or more apart compete for cache sets and for the prefetcher, and take this much longer.
+const FAR_ROWS: f64 = 1.3;
 /// An axis further out must be better by this factor, because the kernel's own order is taken to suit the caches.
 const MARGIN: f64 = 0.97;
 
@@ -89,7 +91,12 @@ fn statement_cycles(context: &Context, nest: &Nest, statement: &Statement, sides
     }
     let streaming = if bytes * repeats > context.target.l1_bytes as f64 { bytes / STREAMED_BYTES } else { 0.0 };
     let chain = if repeats > 1.0 { LATENCY } else { 0.0 };
-    repeats * (memory.max(compute).max(streaming).max(chain) + 0.1 * memory + 0.5)
+    let is_far = |load: &Access| {
+        let bytes = context.kernel.arrays[load.array].ty.bytes() as i64;
+        sides[0].is_some_and(|(var, _)| stride(context, load, var).saturating_abs() >= PAGE / bytes)
+    };
+    let distance = if statement.loads().any(is_far) { FAR_ROWS } else { 1.0 };
+    repeats * distance * (memory.max(compute).max(streaming).max(chain) + 0.1 * memory + 0.5)
 }
 
 fn priced(context: &Context, nest: &Nest, rows: Option<Cut>, lanes: Option<Cut>) -> Block {
