@@ -61,7 +61,8 @@ mod tests {
             .map(|name| format!("{}/../../examples/lenet/{name}", env!("CARGO_MANIFEST_DIR")));
         let line = ["infer", &model, &digits, "--place=/6/Conv=fpga,Gemm=fpga", "--precision=fix16", "--no-cache"];
         let options =
-            Inference::from_arg_matches(&Inference::augment_args("infer".into()).get_matches_from(line)).unwrap();
+            Inference::from_arg_matches(&Inference::augment_args(clap::Command::new("infer")).get_matches_from(line))
+                .unwrap();
         let designs = designs(&options.model, &options.inputs, &options.setup).unwrap();
         let [Design { name, kernel, arguments, sample: [x, y] }] = &designs[..] else { panic!("one was expected") };
         assert_eq!((&name[..], x.len(), y.len()), ("/6/Conv", 800, 20));

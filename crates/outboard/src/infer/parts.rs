@@ -142,7 +142,7 @@ pub fn load<'a>(plan: &Plan, stations: &'a Stations) -> Result<Vec<Part<'a>>, St
         }
     }
     let (mut parts, mut first) = (Vec::new(), 0);
-    for together in steps.chunk_by(|a, b| plan.place(a) == plan.place(b) && !a.is_single) {
+    for together in steps.chunk_by(|a, b| plan.place(a) == plan.place(b) && !a.is_single && !b.is_single) {
         let (place, own) = (plan.place(&together[0]), first..first + together.len());
         first = own.end;
         parts.push(part(plan, own, stations.at(place), memories.entry(place).or_default())?);
