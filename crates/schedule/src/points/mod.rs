@@ -14,8 +14,8 @@ use outboard_ir::{Access, Cond, Index, Statement, Value};
 
 /// Fewer cycles than this are not worth a barrier, and moving the data between cores.
 const LEAST_SHARED_CYCLES: f64 = 20_000.0;
-/// With this many parts for each thread, an odd one out costs little.
-const PARTS_PER_THREAD: i64 = 16;
+const LEAST_TASK_CYCLES: f64 = 10_000.0;
+const TASKS_PER_THREAD: std::ops::Range<i64> = 12..32;
 
 pub fn schedule(context: &Context) -> Option<Schedule> {
     let kernel = context.kernel;
@@ -64,9 +64,9 @@ fn loops(context: &Context, nest: &Nest, block: &Block, is_shared: bool) -> Vec<
         })
     }));
 
-    // Threads share the outer loops as one, and as few of them as give even parts.
+    // The outer loops count as one. Threads claim its parts as tasks, because cores seldom keep the same pace.
     let (threads, mut shared, mut parts) = (context.target.threads as i64, 0, 1);
-    while is_shared && shared < counters.len() && parts % threads != 0 && parts < PARTS_PER_THREAD * threads {
+    while is_shared && shared < counters.len() && parts < TASKS_PER_THREAD.start * threads {
         (shared, parts) = (shared + 1, parts * counters[shared].1);
     }
     for (var, trips) in counters[shared..].iter().rev() {
@@ -81,7 +81,11 @@ fn loops(context: &Context, nest: &Nest, block: &Block, is_shared: bool) -> Vec<
         Node::Let { var: *var, value: Index::var(part).floor_div(inner).modulo(*trips) }
     };
     let body = counters[..shared].iter().map(digit).chain(body).collect();
-    vec![Node::Share { span: span(part, 0, parts), step: 1, body }]
+    let tasks = ((block.cycles / LEAST_TASK_CYCLES) as i64).clamp(threads, TASKS_PER_THREAD.end * threads);
+    let (start, step) = (context.new_var(), (parts + tasks - 1) / tasks);
+    let last = Index::least([Index::var(start) + (step - 1), (parts - 1).into()]);
+    let task = Node::Loop { span: Span { var: part, first: Index::var(start), last }, step: 1, body };
+    vec![Node::Loop { span: span(start, 0, parts), step, body: vec![Node::Task(vec![task])] }]
 }
 
 /// Finds the strip that `counter` stands for, and sets the axis to its start.
