@@ -7,6 +7,7 @@ import calls
 import hardware
 import harmless
 import loops
+import networks
 import servers
 from harness import BUILT, DOCS, Section
 
@@ -26,6 +27,8 @@ SECTIONS: dict[str, Section] = {
         servers.loads,
         hardware.hardware,
         hardware.stages,
+        networks.networks,
+        networks.digits,
         harmless.everyday,
         harmless.situations,
         harmless.reference,

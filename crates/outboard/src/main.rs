@@ -3,7 +3,7 @@
 //! Invariants:
 //! - The program's streams, signals and exit status are its own. Outboard writes to standard error only after the
 //!   program has ended, or when it cannot start it.
-//! - The launcher never loads LLVM, except to compile a program that is given as LLVM IR.
+//! - The launcher never loads LLVM, except for a network, or for a program that is given as LLVM IR.
 //! - Whatever happens to the worker or the cache, the program runs.
 #![forbid(unsafe_code)]
 
@@ -15,6 +15,7 @@ mod choices;
 mod compare;
 mod doctor;
 mod engines;
+mod infer;
 mod launch;
 mod ledger;
 mod options;
@@ -91,6 +92,7 @@ fn main() -> ExitCode {
         Command::Attach { options, pid } => attach::attach(pid, &options),
         Command::Trace { output, data, invocation } => trace::trace(&invocation, output.as_deref(), data),
         Command::Show { file, output } => trace::show(file, output.as_deref()),
+        Command::Infer(inference) => infer::infer(&inference),
         Command::Compare(invocation) => compare::compare(&invocation),
         Command::Synth(synthesis) => synth::synth(&synthesis),
         Command::Serve(serving) => serve::serve(&serving),

@@ -2,7 +2,7 @@
 
 mod courier;
 mod fpga;
-mod measure;
+pub mod measure;
 mod reach;
 
 pub use fpga::{FpgaOptions, FpgaTerms, board};
@@ -62,7 +62,7 @@ impl Engines {
 }
 
 /// Loading OpenCL takes long, so `auto` looks for a GPU only where a driver has made its device files.
-fn may_have_gpu() -> bool {
+pub fn may_have_gpu() -> bool {
     let has_driver = ["/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/dri/renderD128"]
         .iter()
         .any(|path| std::path::Path::new(path).exists());

@@ -15,13 +15,13 @@ fn sample(path: &Path, array: &Array) -> Option<Vec<u64>> {
         .filter(|about| about.len() < wanted as u64 + 4096)
         .and_then(|_| std::fs::read(path).ok())?;
     let (length, rest) = bytes.strip_prefix(b"\x93NUMPY\x01\x00")?.split_first_chunk()?;
-    let cells = rest.get(usize::from(u16::from_le_bytes(*length))..).filter(|cells| cells.len() == wanted)?;
-    Some(
-        cells
-            .chunks(array.ty.bytes())
-            .map(|cell| cell.iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(*byte)))
-            .collect(),
-    )
+    rest.get(usize::from(u16::from_le_bytes(*length))..)
+        .filter(|data| data.len() == wanted)
+        .map(|data| cells(data, array))
+}
+
+pub fn cells(bytes: &[u8], array: &Array) -> Vec<u64> {
+    bytes.chunks(array.ty.bytes()).map(|cell| cell.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte))).collect()
 }
 
 /// `file_of` gives an array's sample: of what went in, or for one that is written of what came out.

@@ -4,6 +4,8 @@ mod calls;
 mod data;
 mod planning;
 
+pub use data::cells;
+
 use crate::cache::Cache;
 use crate::choices::{load_customs, read_text};
 use crate::report::ASSUMED_SECONDS_PER_OPERATION;
@@ -23,8 +25,11 @@ const RESOURCES: [&str; 4] = ["luts", "flip_flops", "dsps", "block_rams"];
 
 #[derive(Args)]
 pub struct Synthesis {
-    /// A kernel, or a flow from `outboard trace -o`
+    /// A kernel, a flow from `outboard trace -o`, or a network whose name ends in .onnx
     file: PathBuf,
+    /// For a network, inputs for its testbench
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
     /// zedboard, nexys-a7-100t, versa-ecp5, ice40-hx8k, or a board file
     #[arg(long, value_name = "BOARD")]
     board: PathBuf,
@@ -40,15 +45,14 @@ pub struct Synthesis {
     /// Plan for a processor that is X times slower than the one that was traced
     #[arg(long, value_name = "X", default_value = "1", value_parser = |text: &str| crate::options::number(text, 0.001..=1e6))]
     slowdown: f64,
-    /// Plan for N threads in software [default: this machine's]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
-    threads: Option<u16>,
     /// The serial line, as 115200 or 115200,8E2 [default: the board's]
     #[arg(long, value_name = "BAUD")]
     baud: Option<Line>,
     /// Write only the plan, without synthesis
     #[arg(long)]
     plan: bool,
+    #[command(flatten, next_help_heading = "As for infer")]
+    setup: crate::infer::Setup,
 }
 
 fn named_number(text: &str) -> Result<(String, i64), String> {
@@ -150,11 +154,19 @@ pub fn synth(synthesis: &Synthesis) -> Result<ExitCode, Failure> {
         return Err(format!("--baud is for a serial line, and the {} has DMA", board.name).into());
     }
     let board = line.map_or(board.clone(), |line| board.with_baud(line.baud));
-    let (subjects, customs) =
-        synthesis.subjects(&board, budget).map_err(|why| format!("{}: {why}", synthesis.file.display()))?;
+    let (subjects, customs) = if synthesis.file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("onnx")) {
+        let subjects = crate::infer::subjects(&synthesis.file, &synthesis.inputs, &synthesis.setup)?;
+        subjects.iter().try_for_each(|own| synthesis.verdict(&own.kernel, &board).map(|verdict| print(&verdict)))?;
+        (subjects, Vec::new())
+    } else if synthesis.inputs.is_empty() && synthesis.setup.place.is_empty() {
+        synthesis.subjects(&board, budget).map_err(|why| format!("{}: {why}", synthesis.file.display()))?
+    } else {
+        return Err("inputs and --place are for a network, whose file's name ends in .onnx".to_owned().into());
+    };
     if !synthesis.plan && !subjects.is_empty() {
         let progress = &|step: &str| complain(&format!("{:5.1} s: {step}", started.elapsed().as_secs_f64()));
-        let (folder, store) = (&synthesis.output, &mut Cache::open().ok());
+        let (folder, store) =
+            (&synthesis.output, &mut (!synthesis.setup.no_cache).then(Cache::open).and_then(Result::ok));
         let summary =
             Project { board: &board, budget, line, customs: &customs, folder, store, progress }.build(&subjects)?;
         print(&format!("\n{summary}"));

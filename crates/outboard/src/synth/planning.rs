@@ -129,7 +129,7 @@ pub fn subjects(
         catalogue.entries.iter().find(|entry| entry.name == call.function).map_or(Role::Pure, |entry| entry.role)
     };
     let planner = Planner { calls: Calls::new(&flow), customs, board, roles: flow.calls.iter().map(role).collect() };
-    let threads = planner.roles.contains(&Role::ReadsVideo).then(|| options::threads(synthesis.threads));
+    let threads = planner.roles.contains(&Role::ReadsVideo).then(|| options::threads(synthesis.setup.threads));
     let time = |at: usize| flow.calls[at].milliseconds / 1e3 * planner.share(at) * synthesis.slowdown;
     let times: Vec<(f64, bool)> = (0..flow.calls.len()).map(|at| (time(at), planner.roles[at] != Role::Pure)).collect();
     let (mut chosen, mut planned) = (planner.placed()?, flow.clone());
