@@ -137,7 +137,7 @@ fn chain(seed: u64) -> String {
 fn random_chains_of_stencils() {
     let count = std::env::var("OUTBOARD_SEEDS").map_or(8, |count| count.parse().unwrap());
     let streamed =
-        (0..count).map(chain).filter(|text| designs(text, &[]).is_ok()).map(|text| check(&text, &[])).count();
+        (0..count).map(chain).filter(|text| designs(text, &[]).is_ok()).inspect(|text| _ = check(text, &[])).count();
     assert!(4 * streamed as u64 >= 3 * count, "only {streamed} stream");
 }
 
@@ -148,6 +148,6 @@ fn the_random_kernels_of_all_engines() {
             .is_ok_and(|all| !all.is_empty() && all.iter().all(|own| own.id == all[0].id && own.estimate.luts < 8000))
     };
     let streamed =
-        random(12).map(Case::portable).filter(is_one_small_design).map(|case| check(&case.text, &[7])).count();
+        random(12).map(Case::portable).filter(is_one_small_design).inspect(|case| _ = check(&case.text, &[7])).count();
     assert!(streamed >= 3, "only {streamed} stream");
 }

@@ -19,7 +19,7 @@ pub struct Account {
     pub ticks: u64,
     pub items: Vec<Item>,
     /// Under `trace`, once the process has ended.
-    pub flow: Option<outboard_flow::Flow>,
+    pub flow: Option<Box<outboard_flow::Flow>>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

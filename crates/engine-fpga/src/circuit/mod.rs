@@ -19,6 +19,9 @@ pub struct Circuit {
     pub width: i64,
 }
 
+/// Values, each with where it is the right one.
+type Options = Vec<(Tap, Vec<Area>)>;
+
 struct Builder<'a> {
     raster: &'a Raster<'a>,
     customs: &'a [Custom],
@@ -66,7 +69,7 @@ impl Builder<'_> {
         self.graph.add(Kind::During(merged(areas).into_iter().map(window).collect()), &[], Interval::TRUTH)
     }
 
-    fn among(&mut self, mut options: Vec<(Tap, Vec<Area>)>) -> Tap {
+    fn among(&mut self, mut options: Options) -> Tap {
         let points = |areas: &[Area]| {
             areas.iter().map(|[rows, columns]| (rows.1 - rows.0) * (columns.1 - columns.0)).sum::<i64>()
         };
@@ -147,7 +150,7 @@ impl Builder<'_> {
 
     /// Conversions come after the choice, so that the line buffers and the choice are narrow.
     fn load(&mut self, pieces: &[Piece]) -> Tap {
-        let (mut groups, mut held): (BTreeMap<_, Vec<(Tap, Vec<Area>)>>, _) = (BTreeMap::new(), Vec::new());
+        let (mut groups, mut held): (BTreeMap<_, Options>, _) = (BTreeMap::new(), Vec::new());
         for piece in pieces {
             let (tap, options) = (self.tap(piece, &mut held), groups.entry(&piece.conversions).or_default());
             match options.iter_mut().find(|option| option.0 == tap) {
@@ -155,7 +158,7 @@ impl Builder<'_> {
                 None => options.push((tap, vec![piece.area])),
             }
         }
-        let convert = |(conversions, options): (&Vec<_>, Vec<(Tap, Vec<Area>)>)| {
+        let convert = |(conversions, options): (&Vec<_>, Options)| {
             let areas = options.iter().flat_map(|option| option.1.clone()).collect();
             let chosen = self.among(options);
             (conversions.iter().fold(chosen, |value, &(op, from, to)| self.graph.apply(op, from, to, &[value])), areas)

@@ -192,7 +192,7 @@ impl Report {
         let saved = regions
             .iter()
             .map(|region| replaced(region) - region.launches.as_ref().map_or(0.0, |launches| launches.seconds));
-        let flows = accounts.iter().filter_map(|account| account.flow.clone()).collect();
+        let flows = accounts.iter().filter_map(|account| account.flow.as_deref().cloned()).collect();
         Report {
             version: FORMAT_VERSION,
             seconds: elapsed,

@@ -61,7 +61,7 @@ impl Process {
     fn publish_with(&self, flow: Option<outboard_flow::Flow>) {
         let items = [regions::items(&self.regions, self.spots.values()), self.calls.items()].concat();
         let (pid, program, ticks) = (self.pid, self.program.clone(), self.ticks);
-        record(&Line::Process(self.number, Account { pid, program, ticks, items, flow }));
+        record(&Line::Process(self.number, Account { pid, program, ticks, items, flow: flow.map(Box::new) }));
     }
 
     /// The last word on the process.
