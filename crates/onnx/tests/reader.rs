@@ -70,7 +70,7 @@ fn mutate(graph: &mut proto::Graph, operators: &[String], random: &mut Rng) {
         0 => node.op_type.clone_from(random.choice(operators).unwrap()),
         1 => node.input.truncate(random.usize(..3)),
         2 => random.shuffle(&mut node.input),
-        3 => shapes.filter(|_| random.bool()).for_each(|shape| drop(shape.dim.pop())),
+        3 => shapes.filter(|_| random.bool()).for_each(|shape| _ = shape.dim.pop()),
         4 => shapes
             .flat_map(|shape| &mut shape.dim)
             .filter(|_| random.u8(..4) == 0)

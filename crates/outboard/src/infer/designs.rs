@@ -50,19 +50,13 @@ pub fn designs(model: &Path, inputs: &[PathBuf], setup: &Setup) -> Result<Vec<De
 
 #[cfg(test)]
 mod tests {
-    use super::super::Inference;
+    use super::super::lenet;
     use super::*;
-    use clap::{Args, FromArgMatches};
     use outboard_ir::{Arguments, interpret};
 
     #[test]
     fn the_end_of_lenet_is_one_kernel_that_recognises_the_first_digit() {
-        let [model, digits] = ["lenet.onnx", "digits.idx.gz"]
-            .map(|name| format!("{}/../../examples/lenet/{name}", env!("CARGO_MANIFEST_DIR")));
-        let line = ["infer", &model, &digits, "--place=/6/Conv=fpga,Gemm=fpga", "--precision=fix16", "--no-cache"];
-        let options =
-            Inference::from_arg_matches(&Inference::augment_args(clap::Command::new("infer")).get_matches_from(line))
-                .unwrap();
+        let options = lenet(&["--place=/6/Conv=fpga,Gemm=fpga", "--precision=fix16"]);
         let designs = designs(&options.model, &options.inputs, &options.setup).unwrap();
         let [Design { name, kernel, arguments, sample: [x, y] }] = &designs[..] else { panic!("one was expected") };
         assert_eq!((&name[..], x.len(), y.len()), ("/6/Conv", 800, 20));

@@ -74,3 +74,13 @@ pub fn infer(options: &Inference) -> Result<ExitCode, Failure> {
     }
     Ok(ExitCode::SUCCESS)
 }
+
+/// The options for the example network and its digits.
+#[cfg(test)]
+fn lenet(options: &[&str]) -> Inference {
+    use clap::{Args, FromArgMatches};
+    let [model, digits] = ["lenet.onnx", "digits.idx.gz"]
+        .map(|name| format!("{}/../../examples/lenet/{name}", env!("CARGO_MANIFEST_DIR")));
+    let line = [&["infer", &model, &digits, "--no-cache"], options].concat();
+    Inference::from_arg_matches(&Inference::augment_args(clap::Command::new("infer")).get_matches_from(line)).unwrap()
+}

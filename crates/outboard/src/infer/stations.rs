@@ -135,3 +135,56 @@ impl Drop for Stations {
         self.reach.leave();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::job::Job;
+    use super::super::{lenet, pipeline};
+    use super::*;
+    use std::time::Duration;
+
+    /// Calls its hook whenever a batch arrives.
+    struct Watched(Box<dyn Engine>, Box<dyn FnMut() + Send>);
+
+    impl Engine for Watched {
+        fn about(&self) -> &About {
+            self.0.about()
+        }
+
+        fn define(&mut self, definition: &Definition) -> Result<u64, Error> {
+            self.0.define(definition)
+        }
+
+        fn start(&mut self, call: &Call, input: &mut dyn BufRead) -> Result<Done, Error> {
+            if call.launch.is_some() && !call.writes.is_empty() {
+                self.1();
+            }
+            self.0.start(call, input)
+        }
+
+        fn finish(&mut self, call: &Call, output: &mut dyn Write) -> Result<(), Error> {
+            self.0.finish(call, output)
+        }
+    }
+
+    #[test]
+    fn one_engine_takes_the_next_batch_while_another_has_this_one() {
+        let options = lenet(&["--place=cpu,Softmax=gpu", "--batch=250"]);
+        let job = Job::open(&options.model, &options.inputs, &options.setup).unwrap();
+        let (mut stations, mut delivered) = (Stations::new(&options.setup).unwrap(), 0);
+        let (began, beginnings) = std::sync::mpsc::channel();
+        let mut awaited = 0..2;
+        let hooks: [Box<dyn FnMut() + Send>; 2] = [
+            Box::new(move || began.send(()).unwrap()),
+            Box::new(move || awaited.by_ref().for_each(|_| beginnings.recv_timeout(Duration::from_secs(60)).unwrap())),
+        ];
+        for (place, hook) in [Place::Cpu, Place::Gpu].into_iter().zip(hooks) {
+            let cores = Stations::new(&options.setup).unwrap().open.remove(&Place::Cpu).unwrap().engine;
+            let watched = Watched(cores.into_inner().unwrap(), hook);
+            stations.open.insert(place, Station::new(place.name().into(), Box::new(watched)));
+        }
+        let plan = job.planned(&options.setup, &mut stations).unwrap();
+        pipeline::run(&plan, &stations, (&job.samples, 500), &mut |samples, _| delivered += samples).unwrap();
+        assert_eq!(delivered, 500);
+    }
+}
