@@ -75,7 +75,7 @@ pub fn tiled() -> impl Iterator<Item = Case> {
 pub fn points() -> impl Iterator<Item = Case> {
     let bodies = [
         "for i in 1..14 { for j in 2..33 { c[i, j] = a[0, j] for k in 3 { for l in 20 { c[i, j] = fma(a[i + k, l], b[l, j], c[i, j]) } } c[i, j] = max(c[i, j], b[i, j]) } }",
-        "for i in 37 { for j in 23 { s[i, j] = 1i32 for k in 37 { s[i, j] = s[i, j] + sext.i32(h[i, k]) * sext.i32(h[j, k]) } g[j, i] = saturate.i16(s[i, j]) } }",
+        "for i in 37 { for j in 23 { s[i, j] = 1i32 for l in 3 { for k in 35 { s[i, j] = s[i, j] + sext.i32(h[i, k + l]) * sext.i32(h[j, k]) } } g[j, i] = saturate.i16(s[i, j]) } }",
         "for i in 36 { for j in 37 { t[i, j] = a[j, i] / b[i, j] } } for i in 18 { for j in 4 { for k in 9 { c[i, 9 * j + k] = b[0, 0] for l in 2 { c[i, 9 * j + k] = c[i, 9 * j + k] + t[2 * i + l, 9 * j + k] } c[i, 9 * j + k] = a[i, k] } } }",
         "for i in 9 { for j in 9 { c[0, 8 * i / 3 + j] = a[i, j] } }",
         "for i in 4 { for j in 9 { c[0, 8 * i + j] = a[i, j] } }",
