@@ -9,6 +9,7 @@ import harmless
 import loops
 import networks
 import servers
+import split
 from harness import BUILT, DOCS, Section
 
 SECTIONS: dict[str, Section] = {
@@ -29,6 +30,10 @@ SECTIONS: dict[str, Section] = {
         hardware.stages,
         networks.networks,
         networks.digits,
+        split.dense,
+        split.boards,
+        split.uart,
+        split.end_to_end,
         harmless.everyday,
         harmless.situations,
         harmless.reference,

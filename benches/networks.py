@@ -19,6 +19,7 @@ PLACEMENTS = {
     "CPU, fix16": ["--precision", "fix16"],
     "OpenCL alone, float": ["--place", "gpu"],
     "Convolutions on OpenCL, fix16": ["--place", "Conv=gpu", "--precision", "fix16"],
+    "The same, and the dense layer in Verilog": ["--place", "Conv=gpu,Gemm=fpga", "--precision", "fix16"],
 }
 
 

@@ -20,6 +20,18 @@ def export(folder: Path) -> None:
     numpy.save(folder / "noise.npy", numpy.random.default_rng(0).standard_normal((IMAGES, 3, 224, 224), numpy.float32))
 
 
+def dense(inputs: int, folder: Path) -> None:
+    """Writes a layer with ten outputs, and some inputs for it."""
+    from onnx import TensorProto, helper, numpy_helper, save
+
+    random = numpy.random.default_rng(0)
+    weights = numpy_helper.from_array(random.standard_normal((inputs, 10), numpy.float32), "w")
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, n]) for name, n in [("x", inputs), ("y", 10)])
+    graph = helper.make_graph([helper.make_node("Gemm", ["x", "w"], ["y"])], "dense", [x], [y], [weights])
+    save(helper.make_model(graph), folder / "dense.onnx")
+    numpy.save(folder / "dense.npy", random.standard_normal((8, inputs), numpy.float32))
+
+
 def run(model: Path, inputs: Path, batch: int, outputs: Path) -> None:
     """Prints the seconds for each input, and the greatest difference from the outputs in the file."""
     import onnxruntime
@@ -45,12 +57,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("export").add_argument("folder", type=Path)
+    layer = commands.add_parser("dense")
+    layer.add_argument("inputs", type=int)
+    layer.add_argument("folder", type=Path)
     runner = commands.add_parser("run")
     for name, kind in [("model", Path), ("inputs", Path), ("batch", int), ("outputs", Path)]:
         runner.add_argument(name, type=kind)
     options = parser.parse_args()
     if options.command == "export":
         export(options.folder)
+    elif options.command == "dense":
+        dense(options.inputs, options.folder)
     else:
         run(options.model, options.inputs, options.batch, options.outputs)
 

@@ -34,7 +34,7 @@ module ob_bridge #(
     reg [1:0] waited;
     reg [1:0] command, part;
     reg [22:0] stuck;
-    reg drop, clear, append, send, is_last;
+    reg drop, clear, append, send, is_last, is_greeted;
     ob_uart_receiver #(CLOCK, BAUD, 8, PARITY) receiver (clk, wakes, rx, received, has_received, unused_error);
     ob_frame_receiver frames_in (clk, wakes, received, has_received, has_frame, drop, length, read_at, next);
     ob_frame_sender frames_out (clk, wakes, clear, append, send, reply, is_idle, outgoing, has_outgoing, can_queue);
@@ -60,12 +60,14 @@ module ob_bridge #(
                 if (has_frame && is_idle && !drop) state <= FETCH;
             end
             FETCH: if (&waited) state <= is_last ? ANSWER : resume;
-            // Frame 0 starts over. Any other is obeyed once, however often it comes.
+            // Frame 0 starts over. Any other is obeyed once, however often it comes. A board that has
+            // been loaded anew has lost its weights, and so answers nothing else.
             SEQUENCE:
-                if (next != 0 && next == last_sequence) state <= ANSWER;
+                if (next != 0 && !is_greeted) {drop, state} <= {1'b1, IDLE};
+                else if (next != 0 && next == last_sequence) state <= ANSWER;
                 else {last_sequence, reply, clear, reset, state} <= {next, next, 1'b1, next == 0, GREET};
             GREET: begin
-                append <= 1'b1;
+                {append, is_greeted} <= 2'b11;
                 if (!clear) {reply, count} <= {ids[7:0], count + 1'b1};
                 if (last_sequence != 0 || !clear && count == LAST_ID_BYTE[7:0]) fetch_for(COMMAND);
             end
@@ -99,6 +101,6 @@ module ob_bridge #(
                 end
             default: {send, drop, state} <= {1'b1, 1'b1, IDLE};
         endcase
-        if (wakes) {state, last_sequence, writes, pushes, pulls} <= {IDLE, 8'd0, 3'b000};
+        if (wakes) {state, is_greeted, writes, pushes, pulls} <= {IDLE, 4'b0000};
     end
 endmodule

@@ -42,7 +42,7 @@ int main(int, char **argv) {
     bool has_answered = true;
     for (top.rx = 1;; cycle++) {
         bool is_sending = cycle < sent_at + length * bit;
-        if (!is_sending && waiting.empty() && cycle % 64 == 0 && cycle > 100) {
+        if (!is_sending && waiting.empty() && (has_answered || rarity) && cycle % 64 == 0 && cycle > 100) {
             // The clock waits with the host, and goes on slowly in case the design is still working.
             pollfd sources[] = {{master, POLLIN, 0}, {0, POLLIN, 0}};
             poll(sources, 2, quiet > 100000 + 40 * bit && cycle % 65536 == 0);
@@ -66,6 +66,8 @@ int main(int, char **argv) {
         if (bits_received == length) {
             unsigned char byte = received >> 1;
             has_answered = byte == 0xc0, bits_received = -1;
+            // A simulator is slower than the wire, so the host may have lost patience where it would not have.
+            for (unsigned char repeat; has_answered && !rarity && read(master, &repeat, 1) > 0;) {}
             if (received == framed(byte) && survives(byte) && write(master, &byte, 1) < 0) return 1;
         }
         busy += !has_answered;

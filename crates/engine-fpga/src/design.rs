@@ -95,8 +95,8 @@ pub struct Interface {
 
 pub struct Design {
     pub module: Module,
-    /// What word 1 reads as.
-    pub id: u32,
+    /// Word 1 reads as its lower half.
+    pub id: u64,
     pub interface: Interface,
     /// Clock cycles for each step.
     pub interval: i64,
@@ -229,14 +229,14 @@ fn header(kernel: &Kernel, interface: &Interface, interval: i64) -> Vec<String> 
 }
 
 /// A hash of the Verilog without the kernel's names, so that a board serves every kernel that gives the same hardware.
-fn identity(raster: &Raster, circuit: &Circuit, timing: &Timing, delays: &[Vec<i64>], customs: &[Source]) -> u32 {
+fn identity(raster: &Raster, circuit: &Circuit, timing: &Timing, delays: &[Vec<i64>], customs: &[Source]) -> u64 {
     let mut nameless = Kernel { body: Vec::new(), ..raster.kernel.clone() };
     nameless.arrays.iter_mut().for_each(|array| array.name.clear());
     nameless.scalars.iter_mut().for_each(|scalar| scalar.name.clear());
     let interface = Interface::new(&nameless, &raster.outside, circuit, timing);
     let mut module = verilog::module("", &nameless, (circuit, timing), delays, &interface, 0);
     module.items.retain(|item| !matches!(item, tree::Item::Comment(_)));
-    xxh3_64(format!("{module}{customs:?}").as_bytes()) as u32
+    xxh3_64(format!("{module}{customs:?}").as_bytes())
 }
 
 impl Design {
@@ -265,7 +265,7 @@ impl Design {
         let customs: Vec<Source> =
             customs.iter().filter(is_used).map(|custom| (custom.module.clone(), custom.text.clone())).collect();
         let id = identity(&raster, &circuit, &timing, &delays, &customs);
-        let module = verilog::module(name, kernel, (&circuit, &timing), &delays, &interface, id);
+        let module = verilog::module(name, kernel, (&circuit, &timing), &delays, &interface, id as u32);
         let module = Module { header: header(kernel, &interface, timing.interval), ..module };
         let (estimate, memory_bits) = estimate::resources(&circuit.nodes, &delays, &interface);
         let sources = with_library([vec![(name.into(), module.to_string())], customs].concat());

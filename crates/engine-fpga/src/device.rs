@@ -66,7 +66,7 @@ impl Memory<'_> {
 /// The hardware, and what each of its designs has been told.
 struct Board {
     hardware: Box<dyn Hardware>,
-    settings: HashMap<u32, Vec<(u32, u32)>>,
+    settings: HashMap<u64, Vec<(u32, u32)>>,
 }
 
 impl Board {
@@ -116,7 +116,7 @@ impl Device for Fpga {
     fn compile(&mut self, kernel: Proved, definition: &Definition) -> Result<u64, String> {
         let designs = first_passes(&specialise(&kernel, &definition.typical), &self.customs)?;
         for design in &designs {
-            dump(&format!("{:016x}-{:08x}", definition.key, design.id), "v", || design.sources[0].1.clone());
+            dump(&format!("{:016x}-{:016x}", definition.key, design.id), "v", || design.sources[0].1.clone());
             // The sizes of a loop's first launch are seldom the typical ones, so it is built then.
             kernel.sizes.is_empty().then(|| self.board.hardware.prepare(design)).transpose()?;
         }

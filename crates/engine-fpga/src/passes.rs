@@ -65,7 +65,7 @@ impl Boundary {
 struct Cutter<'a> {
     kernel: &'a Kernel,
     customs: &'a [Custom],
-    ids: Vec<u32>,
+    ids: Vec<u64>,
     /// It says whether to go on.
     visit: &'a mut dyn FnMut(Pass) -> Result<bool, String>,
 }

@@ -81,7 +81,7 @@ fn spawn(executable: &[u8]) -> io::Result<Process> {
 
 pub struct Simulator {
     store: Box<dyn Store>,
-    processes: HashMap<u32, Process>,
+    processes: HashMap<u64, Process>,
     /// Unless it is zero, every stream and every handshake stalls at random.
     pub stall_seed: u64,
 }

@@ -46,11 +46,7 @@ fn weights_are_sent_once_and_frames_add_little() {
     let ((mut board, mut fpga), given) = (board(line, 0.0, 0), Trial::new(&kernel(&text), &[], 1, false).given);
     let mut bytes_after_a_run = || (launch(&mut fpga, &text, &given).unwrap(), board.traffic().bytes).1;
     let (first, second) = (bytes_after_a_run(), bytes_after_a_run());
-    // On a busy machine the host may send a frame again before the simulated board has answered.
-    let least = (0..5)
-        .scan(second, |before, _| Some(-(std::mem::replace(before, bytes_after_a_run()) as i64) + *before as i64))
-        .min();
-    assert!(first > 4 * 640 && (148..=177).contains(&least.unwrap()), "{first} {least:?}");
+    assert!(first > 4 * 640 && (148..=177).contains(&(second - first)), "{first} {second}");
 }
 
 #[test]

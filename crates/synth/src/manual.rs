@@ -91,7 +91,7 @@ pub fn register_map(kernel: &Kernel, design: &Design) -> String {
         strings(["Address", "Access", "Cells", "Contents"]),
         strings(["0x0", "write", "", "1 starts a run"]),
         strings(["0x0", "read", "", "Bit 0 is busy, and bit 1 done"]),
-        strings(["0x4", "read", "", &format!("The ID, {:#010x}", design.id)]),
+        strings(["0x4", "read", "", &format!("The ID, {:#010x}", design.id as u32)]),
     ];
     let registers: Vec<_> =
         fixed.into_iter().chain(interface.settings.iter().chain(&interface.memories).map(register)).collect();

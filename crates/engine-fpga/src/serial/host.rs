@@ -170,7 +170,7 @@ impl Serial {
                 self.path.display()
             )
         };
-        self.ids.iter().position(|id| *id == design.id).ok_or_else(other)
+        self.ids.iter().position(|id| *id == design.id as u32).ok_or_else(other)
     }
 }
 

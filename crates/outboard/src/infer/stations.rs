@@ -176,7 +176,7 @@ mod tests {
     fn one_engine_takes_the_next_batch_while_another_has_this_one() {
         let options = lenet(&["--place=cpu,Softmax=gpu", "--batch=250"]);
         let job = Job::open(&options.model, &options.inputs, &options.setup).unwrap();
-        let (mut stations, mut delivered) = (Stations::new(&options.setup).unwrap(), 0);
+        let (mut stations, mut delivered) = (Stations::new(&options.setup, None).unwrap(), 0);
         let (began, beginnings) = std::sync::mpsc::channel();
         let mut awaited = 0..2;
         let hooks: [Box<dyn FnMut() + Send>; 2] = [
@@ -184,7 +184,7 @@ mod tests {
             Box::new(move || awaited.by_ref().for_each(|_| beginnings.recv_timeout(Duration::from_secs(60)).unwrap())),
         ];
         for (place, hook) in [Place::Cpu, Place::Gpu].into_iter().zip(hooks) {
-            let cores = Stations::new(&options.setup).unwrap().open.remove(&Place::Cpu).unwrap().engine;
+            let cores = Stations::new(&options.setup, None).unwrap().open.remove(&Place::Cpu).unwrap().engine;
             let watched = Watched(cores.into_inner().unwrap(), hook);
             stations.open.insert(place, Station::new(place.name().into(), Box::new(watched)));
         }
