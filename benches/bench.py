@@ -4,6 +4,7 @@ import argparse
 import shutil
 
 import calls
+import hardware
 import harmless
 import loops
 import networks
@@ -24,6 +25,8 @@ SECTIONS: dict[str, Section] = {
         servers.ranks,
         servers.choice,
         servers.loads,
+        hardware.hardware,
+        hardware.stages,
         networks.networks,
         networks.digits,
         harmless.everyday,

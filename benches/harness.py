@@ -58,6 +58,10 @@ def programs(group: str, only: str) -> list[Program]:
     return [program for program in every if group in program.groups and re.search(only, program.name)]
 
 
+def judged(text: str, is_met: bool) -> str:
+    return text + ("" if is_met else ", missed")
+
+
 def timed(command: list[str], environment: dict[str, str]) -> tuple[float, bytes]:
     started = time.perf_counter()
     settings = os.environ | REFERENCE_BLAS | environment

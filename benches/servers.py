@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from harness import BUILT, OUTBOARD, ROOT, SOURCES, Rows, timed
+from harness import BUILT, OUTBOARD, ROOT, SOURCES, Rows, judged, timed
 
 LINKS = {"Shared memory": "shm", "TCP": "tcp", "MPI": "mpi"}
 SETTINGS = {"OUTBOARD_CACHE_DIR": str(BUILT / "cache"), "XDG_CONFIG_HOME": str(BUILT / "config")}
@@ -77,10 +77,6 @@ def remote_share(report: Report) -> Report:
         sys.exit(f"the server did not get the work: {report}")
     remote: Report = next(share for share in region["choice"]["engines"] if share["engine"] == "remote")
     return region | remote
-
-
-def judged(text: str, is_met: bool) -> str:
-    return text + ("" if is_met else ", missed")
 
 
 def baar(options: argparse.Namespace) -> Rows:

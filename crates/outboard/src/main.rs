@@ -23,6 +23,7 @@ mod program;
 mod report;
 mod serve;
 mod summary;
+mod synth;
 mod trace;
 mod worker;
 
@@ -93,6 +94,7 @@ fn main() -> ExitCode {
         Command::Show { file, output } => trace::show(file, output.as_deref()),
         Command::Infer(inference) => infer::infer(&inference),
         Command::Compare(invocation) => compare::compare(&invocation),
+        Command::Synth(synthesis) => synth::synth(&synthesis),
         Command::Serve(serving) => serve::serve(&serving),
         Command::Lend { settings } => serve::lend(&settings),
         Command::Doctor => Ok(doctor::doctor()),

@@ -94,12 +94,14 @@ impl Lowerer<'_> {
     ) -> std::result::Result<(), &'static str> {
         let (network, fixed) = (self.network, self.fixed_sum(layer).ok_or("has weights that are not constant")?);
         let (seen, filters) = (&network.shape(layer.inputs[0])[1..], network.shape(layer.inputs[1]));
-        let [weights, bias, sum] = ["weights", "bias", "sum"].map(|stem| format!("{stem}{number}"));
+        let [weights, bias, shift, sum] = ["weights", "bias", "shift", "sum"].map(|stem| format!("{stem}{number}"));
         let values = |at: usize| network.floats(layer.inputs[at]).unwrap_or_default().to_vec();
         let (ty, bytes) = encode_weights(Some(fixed), values(1));
         self.writer.constant(&weights, ty, filters, bytes);
         let (ty, bytes) = encode_bias(Some(fixed), values(2));
         self.writer.constant(&bias, ty, &filters[..1], bytes);
+        // As data, it lets one design serve any calibration.
+        self.writer.constant(&shift, Type::I8, &[], vec![fixed.shift as u8]);
 
         let at = [vec!["u".into()], counters("p", window.len())].concat();
         let (loops, mut inside) = (result.loops(&at, &result.layout.shape), Vec::new());
@@ -126,7 +128,7 @@ impl Lowerer<'_> {
         let sum = self.writer.own_cell(&sum, fixed.ty, &loops);
         let step = vec![format!("{sum} = {}", fixed_step(fixed, &sum, &weight, &value))];
         let step = if inside.is_empty() { step } else { block(&format!("if {}", inside.join(" and ")), &step) };
-        let finish = format!("{} = {}", result.at(&at), fixed_result(fixed, &sum, layer.clamp));
+        let finish = format!("{} = {}", result.at(&at), fixed_result(fixed, &sum, Some(&shift), layer.clamp));
         self.writer.add(&loops, [vec![format!("{sum} = {bias}[u]")], nest(&terms, step), vec![finish]].concat());
         Ok(())
     }

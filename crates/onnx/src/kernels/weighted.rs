@@ -32,8 +32,11 @@ pub fn fixed_step(sum: FixedSum, cell: &str, weight: &str, value: &str) -> Strin
     if sum.ty == Type::I32 { format!("{cell} + {product}") } else { format!("{cell} + sext.i64({product})") }
 }
 
-pub fn fixed_result(sum: FixedSum, cell: &str, clamp: [f32; 2]) -> String {
-    clamped(sum.output(), format!("saturate.i16(sar({cell}, {}{}))", sum.shift, sum.ty.name()), clamp)
+/// `shift` names a cell that holds the sum's shift, if that is not to be a constant.
+pub fn fixed_result(sum: FixedSum, cell: &str, shift: Option<&str>, clamp: [f32; 2]) -> String {
+    let shift =
+        shift.map_or(format!("{}{}", sum.shift, sum.ty.name()), |name| format!("zext.{}({name})", sum.ty.name()));
+    clamped(sum.output(), format!("saturate.i16(sar({cell}, {shift}))"), clamp)
 }
 
 /// How the result's channels are split into loops.
@@ -115,7 +118,7 @@ impl Lowerer<'_> {
         let loops = [outer.concat(), points, lanes].concat();
         let body = if let Some(fixed) = fixed {
             let sum = self.writer.own_cell("sum", fixed.ty, &loops);
-            let finish = format!("{} = {}", result.at(&at), fixed_result(fixed, &sum, layer.clamp));
+            let finish = format!("{} = {}", result.at(&at), fixed_result(fixed, &sum, None, layer.clamp));
             fold(&sum, &bias, &terms, &fixed_step(fixed, &sum, &weight, &padded.at(&source)), finish)
         } else {
             let sum = self.float_cell(&result, &at, &loops);

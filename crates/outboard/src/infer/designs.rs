@@ -1,24 +1,16 @@
 //! The kernels that a model's placement gives the FPGA, with data to try them on.
 
-use super::job::{Job, Plan};
-use super::options::Setup;
+use super::job::{Job, Plan, bindings};
+use super::options::{Precision, Setup};
 use super::pipeline;
-use super::place::Place;
+use super::place::{Place, rule};
 use super::stations::Stations;
-use outboard_ir::Kernel;
-use outboard_onnx::{Argument, Network, Step, TensorId};
+use crate::synth::cells;
+use outboard_ir::{Arguments, Array, Kernel};
+use outboard_onnx::{Argument, Model, Network, Step, TensorId, Values, elements};
+use outboard_samples::npy_header;
+use outboard_synth::Subject;
 use std::path::{Path, PathBuf};
-
-/// One run of layers, for one sample.
-pub struct Design {
-    /// The name of its first node.
-    pub name: String,
-    pub kernel: Kernel,
-    /// For each of the kernel's arrays, what it stands for. A constant has its bytes.
-    pub arguments: Vec<Argument>,
-    /// What the first of the inputs gives `x`, and what the cores then compute for `y`.
-    pub sample: [Vec<u8>; 2],
-}
 
 /// The tensors that a step reads and writes, in that order.
 fn ends(step: &Step) -> impl Iterator<Item = TensorId> {
@@ -28,49 +20,64 @@ fn ends(step: &Step) -> impl Iterator<Item = TensorId> {
     })
 }
 
-/// `inputs` choose the scales, as in an inference. Only the cores are used.
-pub fn designs(model: &Path, inputs: &[PathBuf], setup: &Setup) -> Result<Vec<Design>, String> {
-    let (job, mut stations) = (Job::open(model, inputs, setup)?, Stations::new(setup)?);
-    let plan = job.planned(setup, &mut stations)?;
-    let outputs = plan.program.steps.iter().filter(|step| step.is_single).flat_map(ends).collect();
+/// One random input for the model.
+fn noise(model: &Model, setup: &Setup) -> Result<tempfile::NamedTempFile, String> {
+    let lengths =
+        bindings(model, setup)?.0.shape.iter().enumerate().map(|(axis, len)| len.or((axis == 0).then_some(1)));
+    let shape: Vec<usize> =
+        lengths.collect::<Option<_>>().ok_or("it leaves the size of its input open: name a sample input")?;
+    let mut random = fastrand::Rng::with_seed(1);
+    let values = Values::Floats((0..elements(&shape)?).map(|_| random.f32()).collect());
+    let file = tempfile::NamedTempFile::new()
+        .and_then(|file| std::fs::write(&file, [npy_header("<f4", &shape), values.to_bytes()].concat()).map(|()| file));
+    file.map_err(|why| format!("a temporary file cannot be written: {why}"))
+}
+
+/// Without a placement, the dense layers go to the FPGA. Only the cores are used.
+pub fn subjects(path: &Path, inputs: &[PathBuf], setup: &Setup) -> Result<Vec<Subject>, String> {
+    let model = Model::read(path).map_err(|why| format!("{}: {why}", path.display()))?;
+    let noise = inputs
+        .is_empty()
+        .then(|| noise(&model, setup))
+        .transpose()
+        .map_err(|why| format!("{}: {why}", path.display()))?;
+    let inputs = noise.as_ref().map_or(inputs.into(), |file| vec![file.path().into()]);
+    let mut setup = Setup { precision: Precision::Fix16, ..setup.clone() };
+    let mut job = Job::open(path, &inputs, &setup)?;
+    if setup.place.is_empty() {
+        let has = |operator: &&str| {
+            job.network.layers.iter().flat_map(|layer| &layer.origins).any(|own| own.operator == *operator)
+        };
+        setup.place =
+            ["Gemm", "MatMul"].into_iter().filter(has).flat_map(|operator| rule(&format!("{operator}=fpga"))).collect();
+        job = Job::open(path, &inputs, &setup)?;
+    }
+    let mut stations = Stations::new(&setup, None)?;
+    let plan = job.planned(&setup, &mut stations)?;
+    let outputs: Vec<_> = plan.program.steps.iter().filter(|step| step.is_single).flat_map(ends).collect();
+    if outputs.is_empty() {
+        return Err(format!("{}: no layer is placed on the FPGA; name some with --place", path.display()));
+    }
     let (places, network) = (vec![Place::Cpu; plan.places.len()], Network { outputs, ..plan.network });
     let (plan, mut values) = (Plan { network, places, ..plan }, Vec::new());
     pipeline::run(&plan, &stations, (&job.samples, 1), &mut |_, outputs| values = outputs)?;
-    let bytes = |at: usize| {
-        let all = values[at].to_floats();
-        plan.program.layouts[plan.network.outputs[at]].encode(&all[..all.len() / plan.batch])
-    };
-    let design = |(number, step): (usize, &Step)| {
-        let (name, sample) =
-            (plan.network.layers[step.layers.start].origins[0].name.clone(), [0, 1].map(|end| bytes(2 * number + end)));
-        Ok(Design { name, kernel: step.kernel()?, arguments: step.arguments.clone(), sample })
-    };
-    plan.program.steps.iter().filter(|step| step.is_single).enumerate().map(design).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::lenet;
-    use super::*;
-    use outboard_ir::{Arguments, interpret};
-
-    #[test]
-    fn the_end_of_lenet_is_one_kernel_that_recognises_the_first_digit() {
-        let options = lenet(&["--place=/6/Conv=fpga,Gemm=fpga", "--precision=fix16"]);
-        let designs = designs(&options.model, &options.inputs, &options.setup).unwrap();
-        let [Design { name, kernel, arguments, sample: [x, y] }] = &designs[..] else { panic!("one was expected") };
-        assert_eq!((&name[..], x.len(), y.len()), ("/6/Conv", 800, 20));
-        let cells = |bytes: &[u8], size: usize| -> Vec<u64> {
-            bytes.chunks(size).map(|cell| cell.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte))).collect()
-        };
-        let arrays = kernel.arrays.iter().zip(arguments).map(|(array, argument)| match argument {
-            Argument::Constant(bytes) => cells(bytes, array.ty.bytes()),
-            Argument::Input(_) => cells(x, 2),
+    let subject = |(number, step): (usize, &Step)| {
+        let all = values[2 * number].to_floats();
+        let input = plan.program.layouts[plan.network.outputs[2 * number]].encode(&all[..all.len() / plan.batch]);
+        let kernel = Kernel { name: format!("layers_{}", number + 1), ..step.kernel()? };
+        let fill = |(array, argument): (&Array, &Argument)| match argument {
+            Argument::Constant(bytes) => cells(bytes, array),
+            Argument::Input(_) => cells(&input, array),
             _ => vec![0; array.cells(&[])],
-        });
-        let mut given = Arguments { arrays: arrays.collect(), ..Arguments::default() };
-        interpret(kernel, &mut given).unwrap();
-        let scores = &given.arrays[kernel.arrays.iter().position(|array| array.name == "y").unwrap()];
-        assert_eq!((scores, (0..10).max_by_key(|class| scores[*class] as i16)), (&cells(y, 2), Some(7)));
-    }
+        };
+        let given =
+            Arguments { arrays: kernel.arrays.iter().zip(&step.arguments).map(fill).collect(), ..Arguments::default() };
+        let origin = if noise.is_some() {
+            "the model's weights and a random input"
+        } else {
+            "the model's weights and its first input"
+        };
+        Ok(Subject { reference: kernel.clone(), kernel, given, results: None, origin })
+    };
+    plan.program.steps.iter().filter(|step| step.is_single).enumerate().map(subject).collect()
 }

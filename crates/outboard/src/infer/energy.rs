@@ -1,6 +1,7 @@
 //! The watts that each engine is assumed to draw while it works.
 
 use super::place::Place;
+use outboard_synth::Board;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -30,12 +31,14 @@ fn parse(text: &str) -> Result<DeviceFile, String> {
 
 impl Power {
     /// Each of the user's files replaces the built-in one for its engine.
-    pub fn read(paths: &[PathBuf]) -> Result<Power, String> {
+    pub fn read(paths: &[PathBuf], board: &Board) -> Result<Power, String> {
         let own = paths.iter().map(|path| {
             let text = std::fs::read_to_string(path).map_err(|why| format!("it cannot be read: {why}"));
             text.and_then(|text| parse(&text)).map_err(|why| format!("{}: {why}", path.display()))
         });
-        let files = BUILT_IN.into_iter().map(parse).chain(own);
+        let fpga =
+            DeviceFile { version: FORMAT_VERSION, engine: Place::Fpga, name: board.name.clone(), watts: board.watts };
+        let files = BUILT_IN.into_iter().map(parse).chain([Ok(fpga)]).chain(own);
         files.map(|file| file.map(|file| (file.engine, file))).collect::<Result<_, _>>().map(Power)
     }
 

@@ -53,7 +53,7 @@ fn bound(port: &Port, file: &Path) -> Result<Given, String> {
 }
 
 /// The model's input for the samples, and the values of the others.
-fn bindings<'a>(model: &'a Model, setup: &Setup) -> Result<(&'a Port, Vec<Option<Given>>), String> {
+pub fn bindings<'a>(model: &'a Model, setup: &Setup) -> Result<(&'a Port, Vec<Option<Given>>), String> {
     if let Some((name, _)) = setup.bind.iter().find(|(name, _)| model.inputs.iter().all(|port| port.name != *name)) {
         return Err(format!("--bind names `{}`, which is not an input of the model", printable(name)));
     }

@@ -1,7 +1,6 @@
 //! `outboard infer`: runs a network on a list of inputs, with its layers spread over the engines.
 
-#[cfg_attr(not(test), expect(dead_code, reason = "it is for `outboard synth`"))]
-pub mod designs;
+mod designs;
 mod energy;
 mod job;
 mod options;
@@ -14,7 +13,8 @@ mod progress;
 mod report;
 mod stations;
 
-pub use options::Inference;
+pub use designs::subjects;
+pub use options::{Inference, Setup};
 
 use crate::Failure;
 use crate::report::Destination;
@@ -38,14 +38,17 @@ fn labels(path: &Path, inputs: usize) -> Result<Vec<i64>, String> {
 
 pub fn infer(options: &Inference) -> Result<ExitCode, Failure> {
     let (job, setup) = (Job::open(&options.model, &options.inputs, &options.setup)?, &options.setup);
-    let (count, power) = (job.samples.count(), Power::read(&options.device)?);
+    let (count, power) = (job.samples.count(), Power::read(&options.device, &options.fpga.board()?)?);
     let labels = options.labels.as_deref().map(|path| labels(path, count)).transpose()?;
     let output_file = options.output.as_deref().map(Destination::open).transpose()?;
     let report_file = options.report.as_deref().map(Destination::open).transpose()?;
 
-    let mut stations = Stations::new(setup)?;
+    let mut stations = Stations::new(setup, Some(options.fpga.terms()?))?;
     let progress = Progress::new("inferring", count, options.quiet);
     let plan = job.planned(setup, &mut stations)?;
+    if options.fpga.link.is_some() && !plan.places.contains(&place::Place::Fpga) {
+        return Err("--link is for layers on the FPGA: add --place Gemm=fpga".to_owned().into());
+    }
     plan.places.iter().try_for_each(|place| stations.connect(*place))?;
     let (outputs, timing) = Outputs::compute(&job, &plan, &stations, progress)?;
     let mut report = Report::new(&job, &plan, &stations, &timing, &power);

@@ -28,7 +28,7 @@ fn binding(text: &str) -> Result<(String, PathBuf), String> {
 }
 
 /// What decides a model's kernels.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Setup {
     /// Where layers run, by operator or node name, as in Conv=gpu,Gemm=fpga. An engine alone takes all the others
     #[arg(long, value_name = "NAME=ENGINE", value_delimiter = ',', value_parser = rule)]
@@ -82,6 +82,8 @@ pub struct Inference {
     pub labels: Option<PathBuf>,
     #[command(flatten)]
     pub setup: Setup,
+    #[command(flatten)]
+    pub fpga: crate::engines::FpgaOptions,
     /// Take an engine's watts from this device file; may be repeated
     #[arg(long, value_name = "FILE")]
     pub device: Vec<PathBuf>,

@@ -19,6 +19,7 @@ pub struct Tally {
     /// The rest of the time of its calls.
     pub transfer_nanos: u64,
     pub bytes: u64,
+    pub cycles: u64,
 }
 
 pub struct Timing {
@@ -44,6 +45,7 @@ fn call(
     let done = engine.start(call, &mut input)?;
     engine.finish(call, output)?;
     tally.launches += 1;
+    tally.cycles += done.cycles;
     tally.nanos += done.nanos;
     tally.transfer_nanos += (started.elapsed().as_nanos() as u64).saturating_sub(done.nanos);
     tally.bytes += Run::bytes(&call.writes) + Run::bytes(&call.reads);

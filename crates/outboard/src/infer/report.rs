@@ -6,6 +6,7 @@ use super::outputs::Deviation;
 use super::pipeline::{Tally, Timing};
 use super::place::Place;
 use super::stations::Stations;
+use crate::report::Clock;
 use outboard_onnx::{Format, Step, printable};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -55,6 +56,8 @@ struct Region {
     seconds: f64,
     transfer_seconds: f64,
     bytes_moved: u64,
+    #[serde(flatten)]
+    clock: Option<Clock>,
 }
 
 fn region(plan: &Plan, stations: &Stations, step: &Step, tally: &Tally) -> Region {
@@ -78,6 +81,7 @@ fn region(plan: &Plan, stations: &Stations, step: &Step, tally: &Tally) -> Regio
         seconds: tally.nanos as f64 / 1e9,
         transfer_seconds: transfer_nanos as f64 / 1e9,
         bytes_moved,
+        clock: Clock::new(tally.cycles, stations.at(engine).about.clock_hertz),
     }
 }
 
@@ -93,7 +97,9 @@ impl Report {
     pub fn new(job: &Job, plan: &Plan, stations: &Stations, timing: &Timing, power: &Power) -> Report {
         let steps = plan.program.steps.iter().zip(&timing.steps);
         let mut regions: Vec<Region> = steps.map(|(step, tally)| region(plan, stations, step, tally)).collect();
-        let busy = |region: &Region| region.seconds + region.transfer_seconds;
+        let busy = |region: &Region| {
+            region.clock.map_or(region.seconds + region.transfer_seconds, |clock| clock.clock_seconds)
+        };
         let total: f64 = regions.iter().map(busy).sum();
         regions.iter_mut().for_each(|region| region.share = busy(region) / total.max(1e-9));
         let used = |engine: Place| {
@@ -131,8 +137,8 @@ impl Report {
                 printable(&region.name),
                 region.operators.join("+"),
                 format!("{}{}", region.engine.name(), label(region.simulated)),
-                each(region.seconds, "s"),
-                each(region.transfer_seconds, "s"),
+                each(region.clock.map_or(region.seconds, |clock| clock.clock_seconds), "s"),
+                each(region.clock.map_or(region.transfer_seconds, |_| 0.0), "s"),
                 each(region.bytes_moved as f64, "B"),
             ]
         };

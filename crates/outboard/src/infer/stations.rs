@@ -4,7 +4,7 @@ use super::options::Setup;
 use super::place::Place;
 use super::planner::Offer;
 use crate::cache::Cache;
-use crate::engines::{Reach, Speeds, may_have_gpu, measure};
+use crate::engines::{FpgaTerms, Reach, Speeds, may_have_gpu, measure};
 use crate::options;
 use outboard_device::{Device, Proved};
 use outboard_engine_cpu::{Cpu, Host};
@@ -29,7 +29,7 @@ impl Engine for Cores {
     }
 
     fn define(&mut self, definition: &Definition) -> Result<u64, Error> {
-        Proved::new(definition).and_then(|kernel| self.cpu.compile(kernel, definition)).map_err(Error::Refused)
+        Proved::new(definition, &[]).and_then(|kernel| self.cpu.compile(kernel, definition)).map_err(Error::Refused)
     }
 
     fn start(&mut self, call: &Call, mut input: &mut dyn BufRead) -> Result<Done, Error> {
@@ -84,18 +84,23 @@ impl Station {
 }
 
 impl Stations {
-    pub fn new(setup: &Setup) -> Result<Stations, String> {
+    pub fn new(setup: &Setup, fpga: Option<FpgaTerms>) -> Result<Stations, String> {
         let host = Host::new(options::vectors().map_err(|failure| failure.message)?, options::threads(setup.threads));
         let cache = (!setup.no_cache).then(Cache::open).and_then(Result::ok);
         let cpu = Cpu::new(host.clone(), MAX_MEMORY, cache.map(|cache| Box::new(cache) as _));
         let cores = Station::new("the CPU".into(), Box::new(Cores { about: cpu.about(), cpu }));
-        Ok(Stations { host, reach: Reach::local()?, open: [(Place::Cpu, cores)].into(), uses_cache: !setup.no_cache })
+        Ok(Stations {
+            host,
+            reach: Reach::local()?.with_fpga(fpga),
+            open: [(Place::Cpu, cores)].into(),
+            uses_cache: !setup.no_cache,
+        })
     }
 
     pub fn connect(&mut self, place: Place) -> Result<(), String> {
         let venue = match place {
             _ if self.open.contains_key(&place) => return Ok(()),
-            Place::Fpga => return Err("this build has no FPGA engine".into()),
+            Place::Fpga => Venue::Fpga,
             _ => Venue::Gpu,
         };
         let (name, pulse): (_, Pulse) = (self.reach.name(venue), Arc::new(|| ()));
@@ -171,7 +176,7 @@ mod tests {
     fn one_engine_takes_the_next_batch_while_another_has_this_one() {
         let options = lenet(&["--place=cpu,Softmax=gpu", "--batch=250"]);
         let job = Job::open(&options.model, &options.inputs, &options.setup).unwrap();
-        let (mut stations, mut delivered) = (Stations::new(&options.setup).unwrap(), 0);
+        let (mut stations, mut delivered) = (Stations::new(&options.setup, None).unwrap(), 0);
         let (began, beginnings) = std::sync::mpsc::channel();
         let mut awaited = 0..2;
         let hooks: [Box<dyn FnMut() + Send>; 2] = [
@@ -179,7 +184,7 @@ mod tests {
             Box::new(move || awaited.by_ref().for_each(|_| beginnings.recv_timeout(Duration::from_secs(60)).unwrap())),
         ];
         for (place, hook) in [Place::Cpu, Place::Gpu].into_iter().zip(hooks) {
-            let cores = Stations::new(&options.setup).unwrap().open.remove(&Place::Cpu).unwrap().engine;
+            let cores = Stations::new(&options.setup, None).unwrap().open.remove(&Place::Cpu).unwrap().engine;
             let watched = Watched(cores.into_inner().unwrap(), hook);
             stations.open.insert(place, Station::new(place.name().into(), Box::new(watched)));
         }
