@@ -151,8 +151,12 @@ impl Reader {
                 }
                 Job::Stage(frame) => {
                     frame.run_stage();
-                    self.state
-                        .change(|_| (frame.stages_done.fetch_add(1, Release), frame.is_running.store(false, Relaxed)));
+                    // The frame is let go under the lock, so that whoever waits for the stage then owns it.
+                    self.state.change(move |_| {
+                        frame.stages_done.fetch_add(1, Release);
+                        frame.is_running.store(false, Relaxed);
+                        drop(frame);
+                    });
                 }
             }
         }
@@ -216,7 +220,10 @@ impl Reader {
     }
 
     fn seek(&self, method: &Method) -> Answer {
-        let last = self.stop().and_then(Arc::into_inner);
+        let last = self.stop().and_then(|last| {
+            drop(self.state.wait(|_| !last.is_running.load(Relaxed)));
+            Arc::into_inner(last)
+        });
         self.position.store(u64::MAX, Relaxed);
         // SAFETY: reading ahead has stopped.
         let result = unsafe { self.real.property(SET, method.integers[0], method.float) }[0];
