@@ -64,6 +64,7 @@ impl Backing {
                 mode: mode.clone(),
                 exclude: options.exclude.clone(),
                 use_cache: !options.no_cache,
+                is_detailed: *mode != Mode::Accelerate || options.report.is_some(),
                 engines: outside.settings.clone(),
                 choices: path,
             };
@@ -142,10 +143,11 @@ impl Worker {
             }
         };
         let _ = self.child.kill().and_then(|()| self.child.wait());
-        let (mut accounts, mut finished) = (BTreeMap::new(), false);
+        let (mut accounts, mut listings, mut finished) = (BTreeMap::new(), BTreeMap::new(), false);
         for line in if patience.is_some() { self.lines() } else { Vec::new() } {
             match line {
                 Line::Process(number, account) => drop(accounts.insert(number, account)),
+                Line::Listing(counters, listing) => drop(listings.insert(counters, listing)),
                 Line::Problem(problem) if !problems.contains(&problem) => problems.push(problem),
                 Line::Problem(_) => {}
                 Line::Finished => finished = true,
@@ -154,6 +156,9 @@ impl Worker {
         if !finished {
             let fate = ended.map_or("stopped answering".into(), |status| format!("ended early ({status})"));
             problems.push(format!("the worker {fate}; loops that had no kernel by then ran unaided"));
+        }
+        for item in accounts.values_mut().flat_map(|account| &mut account.items) {
+            item.listing = item.counters.and_then(|counters| listings.remove(&counters));
         }
         accounts.into_values().collect()
     }

@@ -5,6 +5,7 @@
 
 use crate::Failure;
 use crate::engines::Speeds;
+use crate::ledger::Listing;
 use outboard_ir::Array;
 use outboard_link::{Binary, Plan, decode, encode};
 use serde::{Deserialize, Serialize};
@@ -27,13 +28,14 @@ pub enum Finding {
     Kernel {
         plan: Box<Plan>,
         streams: bool,
+        listing: Listing,
     },
     /// Only for reasons that took long to find. Those depend on how busy the machine was, so they expire.
     Declined(String, SystemTime),
     /// It was being worked on, perhaps as the program ended.
     Hot,
-    /// The kernel for some library calls or for a client, and its arrays. Its key is a hash of its text.
-    Chain(Vec<Array>, Binary),
+    /// The kernel for some library calls or for a client, its arrays and its schedule. Its key is a hash of its text.
+    Chain(Vec<Array>, Binary, String),
     Speeds(Speeds, SystemTime),
     /// What a tool for hardware has made.
     Made(Vec<u8>),
@@ -149,12 +151,13 @@ impl Cache {
         self.store(xxh3_64(recipe.as_bytes()), 0, &entry);
     }
 
-    pub fn compiled(&self, recipe: &str) -> Option<(Vec<Array>, Binary)> {
-        if let Finding::Chain(arrays, binary) = self.finding(recipe)? { Some((arrays, binary)) } else { None }
+    pub fn compiled(&self, recipe: &str) -> Option<(Vec<Array>, Binary, String)> {
+        let Finding::Chain(arrays, binary, schedule) = self.finding(recipe)? else { return None };
+        Some((arrays, binary, schedule))
     }
 
-    pub fn keep_compiled(&mut self, recipe: &str, place: &str, arrays: &[Array], binary: &Binary) {
-        self.keep(recipe, place, Finding::Chain(arrays.to_vec(), binary.clone()));
+    pub fn keep_compiled(&mut self, recipe: &str, place: &str, arrays: &[Array], binary: &Binary, schedule: &str) {
+        self.keep(recipe, place, Finding::Chain(arrays.to_vec(), binary.clone(), schedule.into()));
     }
 
     pub fn speeds(&self, engine: &str) -> Option<Speeds> {
@@ -187,11 +190,11 @@ impl Cache {
 
 impl outboard_engine_cpu::Store for Cache {
     fn load(&self, recipe: &str) -> Option<(Vec<Array>, Binary)> {
-        self.compiled(recipe)
+        self.compiled(recipe).map(|(arrays, binary, _)| (arrays, binary))
     }
 
     fn save(&mut self, recipe: &str, arrays: &[Array], binary: &Binary) {
-        self.keep_compiled(recipe, "a client's kernel", arrays, binary);
+        self.keep_compiled(recipe, "a client's kernel", arrays, binary, "");
     }
 }
 

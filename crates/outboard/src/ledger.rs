@@ -7,8 +7,17 @@ use serde::{Deserialize, Serialize};
 pub enum Line {
     /// Replaces earlier lines with the same number.
     Process(usize, Account),
+    /// The latest kernel of the region with these counters. It is long, so it is written once and not with each account.
+    Listing(usize, Listing),
     Problem(String),
     Finished,
+}
+
+/// A kernel and its schedule on the cores, for people to read.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Listing {
+    pub kernel: String,
+    pub schedule: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -18,7 +27,7 @@ pub struct Account {
     /// Samples of the original code, wherever they fell.
     pub ticks: u64,
     pub items: Vec<Item>,
-    /// Under `trace`, once the process has ended.
+    /// For a detailed report, once the process has ended.
     pub flow: Option<Box<outboard_flow::Flow>>,
 }
 
@@ -34,6 +43,9 @@ pub struct Item {
     pub method: Option<String>,
     /// Where the session counts its launches, if it was given a kernel.
     pub counters: Option<usize>,
+    /// The launcher fills it in, from the lines that have these.
+    #[serde(skip)]
+    pub listing: Option<Listing>,
     pub route: outboard_link::Route,
     /// Why its kernel cannot leave the program.
     pub kept_here: Option<String>,

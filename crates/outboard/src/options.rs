@@ -225,6 +225,8 @@ pub struct WorkerSettings {
     pub mode: Mode,
     pub exclude: Vec<String>,
     pub use_cache: bool,
+    /// Whether the ledger is to have kernels and flows, which only files show.
+    pub is_detailed: bool,
     pub engines: Engines,
     /// Where the worker can read the [`crate::choices::Choices`], which may be too large for an argument.
     pub choices: String,

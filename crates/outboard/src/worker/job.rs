@@ -3,6 +3,7 @@
 use super::library::Library;
 use super::portable::portable;
 use super::regions::place;
+use crate::ledger::Listing;
 use outboard_device::dump;
 use outboard_engine_cpu::{Host, compile, load_llvm, translate};
 use outboard_flow::Traced;
@@ -42,6 +43,7 @@ pub enum Verdict {
     Compiled {
         plan: Box<Plan>,
         streams: bool,
+        listing: Listing,
     },
     /// The kernel's text.
     Lifted(Traced),
@@ -142,6 +144,7 @@ impl Job {
         Ok(Verdict::Compiled {
             plan: Box::new(Plan { site, evidence, imports, guard, binary, portable }),
             streams: work / bytes.max(1) < STREAMING,
+            listing: Listing { kernel: kernel.to_string(), schedule: schedule.show(&kernel) },
         })
     }
 }

@@ -14,7 +14,7 @@ pub use library::Library;
 use crate::Failure;
 use crate::cache::Cache;
 use crate::choices::Choices;
-use crate::ledger::Line;
+use crate::ledger::{Line, Listing};
 use crate::options::{self, Mode, WorkerSettings};
 use job::{Event, Verdict};
 use library::Libraries;
@@ -53,6 +53,12 @@ impl Workshop {
     fn new_counters(&mut self) -> usize {
         self.counters_used += 1;
         self.counters_used - 1
+    }
+
+    fn list(&self, counters: usize, listing: Listing) {
+        if self.settings.is_detailed {
+            record(&Line::Listing(counters, listing));
+        }
     }
 }
 

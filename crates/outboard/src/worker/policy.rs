@@ -9,6 +9,7 @@ use super::library::{Library, Mapped};
 use super::process::Process;
 use super::regions::{Region, State, place};
 use crate::cache::{Entry, Finding};
+use crate::ledger::Listing;
 use crate::options::Mode;
 use outboard_flow::Placement;
 use outboard_lift::{CARRIED, NO_STORES, Nest};
@@ -83,7 +84,7 @@ pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
         };
         region.parent = parent;
         match finding {
-            Finding::Kernel { plan, streams } => install(shop, process, key, plan, streams),
+            Finding::Kernel { plan, streams, listing } => install(shop, process, key, plan, streams, listing),
             Finding::Declined(reason, until) if SystemTime::now() < until && region.route == Route::Auto => {
                 region.state = State::Declined(reason)
             }
@@ -110,7 +111,7 @@ fn watch(process: &mut Process, key: u64) {
     process.send(&message);
 }
 
-fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>, streams: bool) {
+fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>, streams: bool, listing: Listing) {
     let libraries = process
         .maps
         .iter()
@@ -129,6 +130,7 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
     }
     region.site = region.nest.sites.iter().position(|site| *site == plan.site).unwrap_or(0);
     let counters = *region.counters.get_or_insert_with(|| shop.new_counters());
+    shop.list(counters, listing);
     (region.state, region.kernels, region.heat) = (State::Lifted { streams }, region.kernels + 1, 0);
     region.kept_here = plan.portable.as_ref().and_then(|portable| portable.as_ref().err().cloned());
     let message = ToAgent::Install { module_base: region.base, plan, route: region.route, counters };
@@ -247,11 +249,12 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
 pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: Verdict, took: Duration) {
     let Some(region) = process.regions.get_mut(&key) else { return };
     match verdict {
-        Verdict::Compiled { plan, streams } => {
-            remember(shop, region, region.kernels, Finding::Kernel { plan: plan.clone(), streams });
+        Verdict::Compiled { plan, streams, listing } => {
+            let finding = Finding::Kernel { plan: plan.clone(), streams, listing: listing.clone() };
+            remember(shop, region, region.kernels, finding);
             region.snapshots.clear();
             region.remark = None;
-            install(shop, process, key, plan, streams);
+            install(shop, process, key, plan, streams, listing);
         }
         Verdict::Lifted(outboard_flow::Traced { sizes, text }) => {
             (region.state, region.kernels) = (State::Lifted { streams: false }, 1);

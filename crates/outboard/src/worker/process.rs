@@ -5,7 +5,6 @@ use super::library::{Library, Mapped};
 use super::regions::{self, Region, Spot, State};
 use super::{Workshop, policy, record};
 use crate::ledger::{Account, Line};
-use crate::options::Mode;
 use outboard_lift::{Callee, Nest};
 use outboard_link::hook::Order;
 use outboard_link::{Sample, ToAgent, ToWorker, decode, encode};
@@ -67,7 +66,9 @@ impl Process {
     /// The last word on the process.
     pub fn close(&mut self, shop: &mut Workshop) {
         self.calls.conclude(shop);
-        let flow = (shop.settings.mode != Mode::Accelerate)
+        let flow = shop
+            .settings
+            .is_detailed
             .then(|| outboard_flow::Flow { loops: self.lifted.clone(), ..self.calls.flow(shop) });
         self.publish_with(flow);
     }

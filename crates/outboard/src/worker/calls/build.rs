@@ -1,6 +1,7 @@
 //! Turns a chain of calls into one compiled kernel, on a thread of its own.
 
 use crate::cache::Cache;
+use crate::ledger::Listing;
 use crate::worker::portable::portable;
 use outboard_catalog::{Composed, compose, delegate};
 use outboard_device::dump;
@@ -13,6 +14,7 @@ pub struct Product {
     pub bindings: Bindings,
     pub binary: Binary,
     pub portable: Option<Result<Portable, String>>,
+    pub listing: Listing,
 }
 
 pub struct Build {
@@ -61,8 +63,9 @@ impl Build {
                 ..self.generic.as_ref().map_or(plain, |generic| generic.0.clone())
             }
         };
-        if let Some((arrays, binary)) = cache.as_ref().and_then(|cache| cache.compiled(&recipe)) {
-            return Ok(Product { bindings: bindings(arrays), binary, portable });
+        if let Some((arrays, binary, schedule)) = cache.as_ref().and_then(|cache| cache.compiled(&recipe)) {
+            let listing = Listing { kernel: text, schedule };
+            return Ok(Product { bindings: bindings(arrays), binary, portable, listing });
         }
         std::thread::spawn(outboard_engine_cpu::load_llvm);
         outboard_poly::verify(&kernel).map_err(|why| format!("its kernel is not safe: {why}"))?;
@@ -70,10 +73,13 @@ impl Build {
             Some(_) => schedule(&kernel, &typical, &self.host.target)?,
             None => schedule_rows(&mut kernel, &self.host.target)?,
         };
-        dump(&self.name, "schedule", || scheduled.show(&kernel));
+        let listing = Listing { kernel: text, schedule: scheduled.show(&kernel) };
+        dump(&self.name, "schedule", || listing.schedule.clone());
         dump(&self.name, "ll", || translate(&kernel, &scheduled, &self.host));
         let binary = compile(&kernel, &scheduled, &self.host)?;
-        cache.iter_mut().for_each(|cache| cache.keep_compiled(&recipe, &self.name, &kernel.arrays, &binary));
-        Ok(Product { bindings: bindings(kernel.arrays), binary, portable })
+        if let Some(cache) = &mut cache {
+            cache.keep_compiled(&recipe, &self.name, &kernel.arrays, &binary, &listing.schedule);
+        }
+        Ok(Product { bindings: bindings(kernel.arrays), binary, portable, listing })
     }
 }

@@ -1,4 +1,4 @@
-//! Writes down a traced process's calls as a flow.
+//! Writes down a process's calls as a flow.
 
 use super::{Calls, Tally, Workshop};
 use crate::options::Mode;
@@ -121,13 +121,16 @@ impl Calls {
                     .find(|record| record.call.site == call.site)
                     .is_some_and(|record| record.joins == Some(true));
             flow.frames = flow.frames.max(if node.in_loop { tally.count } else { 1 });
-            let traced = refusal.is_none().then(|| self.traced(shop, node.record)).flatten().and_then(|own| {
-                let known = flow.kernels.iter().find(|known| *known.1 == own).map(|known| known.0.clone());
-                let name =
-                    known.or((flow.kernels.len() < MAX_KERNELS).then(|| format!("k{:02}", flow.kernels.len() + 1)))?;
-                flow.kernels.insert(name.clone(), own);
-                Some(name)
-            });
+            let traced = (self.is_traced && refusal.is_none())
+                .then(|| self.traced(shop, node.record))
+                .flatten()
+                .and_then(|own| {
+                    let known = flow.kernels.iter().find(|known| *known.1 == own).map(|known| known.0.clone());
+                    let name = known
+                        .or((flow.kernels.len() < MAX_KERNELS).then(|| format!("k{:02}", flow.kernels.len() + 1)))?;
+                    flow.kernels.insert(name.clone(), own);
+                    Some(name)
+                });
             flow.calls.push(outboard_flow::Call {
                 function: entry.name.clone(),
                 at: self.sites[&call.site].place.clone(),
