@@ -1,7 +1,8 @@
 //! A thread's registers, as the entry stub saved them at a site.
 
 use crate::memory;
-use outboard_link::{Cell, Machine, Snapshot, registers};
+use outboard_ir::Type;
+use outboard_link::{Cell, Footprint, Machine, Snapshot, registers};
 use outboard_runtime::{FloatState, PAGE};
 use std::arch::x86_64::__cpuid_count;
 
@@ -70,6 +71,10 @@ impl Context {
     }
 
     fn byte(&self, offset: usize) -> u8 {
+        if let Some(at) = offset.checked_sub(registers::THREAD) {
+            // SAFETY: has no arguments and cannot fail. In glibc, a thread's handle is its thread pointer.
+            return unsafe { libc::pthread_self() }.to_le_bytes()[at];
+        }
         match offset.checked_sub(registers::VECTORS).map(vector_byte) {
             // SAFETY: the offset is within the sixteen saved registers.
             None => unsafe { self.general.cast::<u8>().add(offset).read() },
@@ -157,6 +162,32 @@ impl Machine for Context {
         // SAFETY: the page was found readable during this entry.
         unsafe { std::ptr::copy_nonoverlapping(address as *const u8, bytes.as_mut_ptr(), len) };
         Some(u64::from_le_bytes(bytes))
+    }
+
+    fn is_evenly_spaced(
+        &self,
+        ty: Type,
+        [start, step]: [i64; 2],
+        [first, pitch]: [i64; 2],
+        count: i64,
+    ) -> Option<bool> {
+        if count <= 0 {
+            return Some(true);
+        }
+        let len = (count - 1).checked_mul(step)?.checked_add(ty.bytes() as i64)?;
+        let pages = Footprint::bytes(start.into(), len.into());
+        (start > 0 && step > 0 && self.is_readable(pages.pages())).then_some(())?;
+        fn differences<T: Into<i64>>([start, step]: [i64; 2], [first, pitch]: [i64; 2], count: i64) -> i64 {
+            // SAFETY: every entry is in the pages that were just found readable.
+            let entry = |n: i64| unsafe { ((start + n * step) as *const T).read_unaligned() }.into();
+            (0..count).fold(0, |any, n| any | entry(n) ^ first.wrapping_add(n.wrapping_mul(pitch)))
+        }
+        let compare = [differences::<i8>, differences::<i16>, differences::<i32>, differences::<i64>];
+        Some(compare[ty.bytes().ilog2() as usize]([start, step], [first, pitch], count) == 0)
+    }
+
+    fn is_readable(&self, pages: std::ops::Range<u64>) -> bool {
+        memory::is_all_readable(pages.start as usize..pages.end as usize)
     }
 
     fn module_base(&self) -> u64 {

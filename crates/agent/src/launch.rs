@@ -2,9 +2,10 @@
 
 use crate::away::{Away, Demand, Pace, Slice};
 use crate::context::Context;
+use crate::escapes::{AfterEscape, Reach, Saved};
 use crate::interpose::real_pthread_create;
 use crate::verify::{UNKNOWN_FLAGS, Verifier};
-use outboard_link::{Admitted, Binding, Bound, Guard, Machine, Plan, Refusal, Route};
+use outboard_link::{Admitted, Binding, Bound, Guard, Machine, Plan, Refusal, Route, Traffic};
 use outboard_runtime::session::{Counters, Header};
 use outboard_runtime::{FloatState, Launch, Loaded, Outcome, Team, now, threads_worth_waking, usable_cores};
 use std::sync::Mutex;
@@ -74,7 +75,10 @@ pub enum Visit {
         iterations: u64,
         is_miss: bool,
     },
-    Slower,
+    /// The kernel is slower than the original, or escapes too often.
+    Dropped {
+        escapes: bool,
+    },
 }
 
 /// Iterations that the original is running against the clock.
@@ -90,6 +94,10 @@ pub struct Variant {
     pub guard: Guard,
     pub evidence: Vec<(u64, Vec<u8>)>,
     kernel: Loaded,
+    preludes: Vec<Loaded>,
+    undo: Option<Traffic>,
+    /// Set if it may escape.
+    reach: Option<Reach>,
     pub counters: &'static Counters,
     dropped: AtomicBool,
     /// On this machine's cores.
@@ -112,6 +120,9 @@ impl Variant {
         let (dropped, pace, original_rate, trial, verifier) = Default::default();
         Ok(Variant {
             kernel: Loaded::new(&plan.binary, |_| None)?,
+            preludes: plan.preludes.iter().map(|prelude| Loaded::new(prelude, |_| None)).collect::<Result<_, _>>()?,
+            reach: (!plan.preludes.is_empty() || plan.undo.is_some()).then(Reach::default),
+            undo: plan.undo,
             guard: plan.guard,
             evidence: plan.evidence,
             counters,
@@ -152,6 +163,13 @@ impl Variant {
             self.counters.too_small.fetch_add(1, Relaxed);
             return leave(remaining, remaining > 0);
         }
+        // Another library may have taken the place of one whose function was inlined.
+        let is_there = |(base, evidence)| crate::service::try_with(|service| service.is_proved_for(base, evidence));
+        match self.guard.modules(&admitted).map(|(base, evidence)| is_there((base, &evidence[..]))).min() {
+            Some(None) => return leave(0, false),
+            Some(Some(false)) => return Visit::Refused(Refusal::Changed),
+            _ => {}
+        }
         if !verifying && least > 0 {
             if let Some(count) = self.begin_trial(context, &admitted, work) {
                 return leave(count * self.guard.period - 1, false);
@@ -161,7 +179,7 @@ impl Variant {
                 self.pace.total_nanos() > PROBATION_NANOS && !self.is_forced && !settings.patient.load(Relaxed);
             if is_judged && original > 0 && self.pace.time_for(1 << 20) > Some(original + original / 8) {
                 self.dropped.store(true, Relaxed);
-                return Visit::Slower;
+                return Visit::Dropped { escapes: false };
             }
         }
         if self.away.as_ref().is_some_and(|away| away.is_awaited(context.blocked_signals)) {
@@ -170,18 +188,37 @@ impl Variant {
         if !verifying && let Some(count) = self.run_away(context, &admitted, work) {
             return Visit::Launched { more: count < remaining, errno: None };
         }
-        let (count, work) = self.slice(&admitted, remaining, &self.pace, FIRST_SLICE_WORK, self.kernel.granule);
+        let most = self.reach.as_ref().map_or(remaining, |reach| reach.limit(remaining, work));
+        let (count, work) = self.slice(&admitted, most, &self.pace, FIRST_SLICE_WORK, self.kernel.granule);
         let mut bound = match self.guard.bind(context, &admitted, count) {
             Ok(bound) => bound,
             Err(refusal) => return Visit::Refused(refusal),
         };
         if verifying {
-            self.verifier.begin(self, context, bound, count, |context, bound| self.run(settings, context, bound, work));
+            let run = |context: &Context, bound: &mut Bound| {
+                self.run(settings, context, bound, work).filter(|run| !run.0.has_escaped())
+            };
+            self.verifier.begin(self, context, bound, count, run);
             return leave(0, false);
         }
+        let started = now();
         let Some((outcome, cells)) = self.run(settings, context, &mut bound, work) else {
             return leave(remaining, true);
         };
+        match self.reach.as_ref().map(|reach| (reach, outcome.has_escaped())) {
+            Some((reach, true)) => {
+                return match reach.escaped(count, work, now() - started, self.pace.total_nanos()) {
+                    AfterEscape::TryFewer => Visit::Launched { more: true, errno: None },
+                    AfterEscape::LeaveToOriginal => leave(count * self.guard.period - 1, false),
+                    AfterEscape::GiveUp => {
+                        self.dropped.store(true, Relaxed);
+                        Visit::Dropped { escapes: true }
+                    }
+                };
+            }
+            Some((reach, false)) => reach.passed(work),
+            None => {}
+        }
         self.advance(context, count, &cells, outcome.flags);
         Visit::Launched { more: count < remaining, errno: Some(outcome.errno).filter(|errno| *errno != 0) }
     }
@@ -305,16 +342,29 @@ impl Variant {
                 bound.arguments[bound.first_array + at] = temps as u64 + cells[at];
             }
             // SAFETY: the guard has bound these arguments, and the temporaries have the sizes that they declare.
-            unsafe {
-                team().run(&Launch {
-                    kernel: &self.kernel,
-                    arguments: &bound.arguments,
-                    threads,
-                    float_state: context.float_state(),
-                })
+            let run = |kernel| unsafe {
+                team().run(&Launch { kernel, arguments: &bound.arguments, threads, float_state: context.float_state() })
+            };
+            let mut flags = 0;
+            for prelude in &self.preludes {
+                match run(prelude)? {
+                    outcome if outcome.has_escaped() => return Some(outcome),
+                    outcome => flags |= outcome.flags,
+                }
             }
+            let saved = self.undo.as_ref().map(|undo| Saved::new(undo, &self.guard, bound));
+            if matches!(saved, Some(None)) {
+                self.counters.irrevocable.fetch_add(1, Relaxed);
+                return None;
+            }
+            let outcome = run(&self.kernel)?;
+            saved.flatten().filter(|_| outcome.has_escaped()).into_iter().for_each(Saved::restore);
+            Some(Outcome { flags: outcome.flags | flags, ..outcome })
         };
         let outcome = if temp_bytes == 0 { launch(0) } else { team().with_scratch(temp_bytes, launch)? }?;
+        if outcome.has_escaped() {
+            return Some((outcome, cells));
+        }
         let nanos = now() - started;
         self.pace.add(nanos, work);
         self.counters.count_launch(nanos, work);

@@ -1,6 +1,6 @@
 //! Reads the program's memory without faulting.
 
-use outboard_runtime::PAGE;
+use outboard_runtime::{Mapping, PAGE};
 
 /// Asks the kernel to take a signal mask from the page, with an invalid request. It reads the mask first, so the
 /// error tells whether it could. Nothing is changed, and no sandbox forbids the call.
@@ -51,11 +51,52 @@ pub fn readable(address: usize, len: usize) -> usize {
         .map_or(len, |page| page.saturating_sub(address))
 }
 
+/// The error from asking to grow the range in place, further than any mapping can. The kernel first makes sure that it
+/// lies in one mapping.
+fn growth_error(pages: &std::ops::Range<usize>) -> Option<i32> {
+    const TOO_LONG: usize = (1 << 47) - 2 * PAGE;
+    // SAFETY: without leave to move it, the call can only fail, since the stack is in the way.
+    unsafe { libc::syscall(libc::SYS_mremap, pages.start, pages.len(), TOO_LONG, 0) };
+    std::io::Error::last_os_error().raw_os_error()
+}
+
+/// Whether many pages surely all have the same rights. It takes no longer for more of them.
+fn is_one_mapping(pages: &std::ops::Range<usize>) -> bool {
+    const LEAST_PAGES: usize = 16;
+    static TELLS_APART: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    let tells_apart = || {
+        Mapping::private(2 * PAGE).is_some_and(|two| {
+            // SAFETY: the page is ours and unused.
+            let is_split = unsafe { libc::mprotect(two.address() as *mut _, PAGE, libc::PROT_NONE) } == 0;
+            is_split && growth_error(&(two.address()..two.address() + 2 * PAGE)) == Some(libc::EFAULT)
+        })
+    };
+    pages.len() >= LEAST_PAGES * PAGE
+        && pages.end < 1 << 47
+        && *TELLS_APART.get_or_init(tells_apart)
+        && growth_error(pages) == Some(libc::ENOMEM)
+}
+
 /// For many whole pages. One call does for all where the kernel has it.
 pub fn is_all_readable(pages: std::ops::Range<usize>) -> bool {
+    // A mapped file may end early, so it is the last page that tells.
+    if is_one_mapping(&pages) {
+        return is_readable(pages.end - PAGE);
+    }
     // SAFETY: it only faults the pages in, as reading them would, and fails where that would raise a signal.
     let is_populated = unsafe { libc::madvise(pages.start as *mut _, pages.len(), libc::MADV_POPULATE_READ) } == 0;
     is_populated || readable(pages.start, pages.len()) == pages.len()
+}
+
+/// The same for writing.
+pub fn is_all_writable(pages: std::ops::Range<u64>) -> bool {
+    let (start, len) = (pages.start as usize, (pages.end - pages.start) as usize);
+    if is_one_mapping(&(start..start + len)) {
+        return is_writable(start + len - PAGE);
+    }
+    // SAFETY: it only faults the pages in, as writing them would, and changes no byte.
+    let is_populated = unsafe { libc::madvise(start as *mut _, len, libc::MADV_POPULATE_WRITE) } == 0;
+    is_populated || (start..start + len).step_by(PAGE).all(is_writable)
 }
 
 /// As many of the bytes as can be read.

@@ -96,14 +96,14 @@ extern "C" fn on_signal(signal: i32, info: &libc::siginfo_t, context: &libc::uco
         (info.si_code == libc::SI_TIMER && info.si_value().sival_ptr as usize == MARK).then(|| info.si_uid())
     };
     let Some(missed) = missed else { return interpose::forward_signal(signal, info, context) };
-    let [address, stack] =
-        [libc::REG_RIP, libc::REG_RSP].map(|register| context.uc_mcontext.gregs[register as usize] as usize);
+    let [address, stack, frame] = [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP]
+        .map(|register| context.uc_mcontext.gregs[register as usize] as usize);
     // A tick that waited for a launch to end is that launch's time, which is measured by itself.
     let was_launching = address.wrapping_sub(crate::memory::raw_signal_mask as *const () as usize) < 32;
     crate::keeping_errno(|| {
         crate::service::tick(
             address,
-            stack,
+            [stack, frame],
             !interpose::may_be_in_handler(context),
             if was_launching { 0 } else { missed.saturating_add(1) },
         );

@@ -11,7 +11,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-const SAMPLED_STACK_WORDS: usize = 96;
+/// Enough for a few callers' loops, and every so many ticks for a caller with a name.
+const SAMPLED_STACK_WORDS: [usize; 2] = [256, 1024];
+const DEEP_SAMPLE_SPACING: u64 = 8;
 /// A process that ends sooner than this never meets the worker.
 const TICKS_BEFORE_HELLO: u64 = 2;
 /// Samples go out one by one at first, when a quick answer matters most, and later in batches.
@@ -110,7 +112,7 @@ pub fn record(message: &ToWorker) -> bool {
 }
 
 /// The calling thread was interrupted at `address`. `is_plain` says that this was in no signal handler.
-pub fn tick(address: usize, stack: usize, is_plain: bool, weight: u32) {
+pub fn tick(address: usize, [stack, frame]: [usize; 2], is_plain: bool, weight: u32) {
     try_with(|service| {
         if attached::is_leaving() {
             service.restore_code();
@@ -118,11 +120,21 @@ pub fn tick(address: usize, stack: usize, is_plain: bool, weight: u32) {
         }
         service.ticks += 1;
         let open = crate::settings().is_some_and(|settings| !settings.closed.load(Relaxed));
-        if open && weight > 0 && service.samples.len() < 64 * BATCH {
-            let bytes = memory::copy(stack, 8 * SAMPLED_STACK_WORDS);
-            let stack =
-                bytes.chunks_exact(8).map(|word| u64::from_le_bytes(word.try_into().unwrap_or_default())).collect();
-            service.samples.push(Sample { address: address as u64, stack, weight });
+        let in_kernel =
+            service.sites.iter().filter_map(|site| site.short()).any(|short| short.absorbs(address, weight));
+        if open && weight > 0 && !in_kernel && service.samples.len() < 64 * BATCH {
+            let bytes =
+                memory::copy(stack, 8 * SAMPLED_STACK_WORDS[usize::from(service.ticks % DEEP_SAMPLE_SPACING == 3)]);
+            let words = bytes.chunks_exact(8).map(|word| u64::from_le_bytes(word.try_into().unwrap_or_default()));
+            service.samples.push(Sample {
+                address: address as u64,
+                stack: words.collect(),
+                stack_pointer: stack as u64,
+                frame_pointer: frame as u64,
+                // SAFETY: has no arguments and cannot fail.
+                thread: unsafe { libc::gettid() },
+                weight,
+            });
         }
         if open && service.ticks == TICKS_BEFORE_HELLO {
             service.say_hello();
@@ -183,7 +195,7 @@ impl Service {
         self.send_maps();
     }
 
-    fn is_proved_for(&self, module_base: u64, evidence: &[(u64, Vec<u8>)]) -> bool {
+    pub fn is_proved_for(&self, module_base: u64, evidence: &[(u64, Vec<u8>)]) -> bool {
         evidence.iter().all(|(offset, bytes)| self.holds(module_base.wrapping_add(*offset) as usize, bytes))
     }
 

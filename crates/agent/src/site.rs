@@ -3,12 +3,13 @@
 use crate::context::Context;
 use crate::launch::{Variant, Visit};
 use crate::service::{self, Service};
+use crate::short::{self, Short};
 use crate::{attached, entry, memory, patch, sampler};
 use outboard_link::{Plan, Refusal, Route, Site, ToWorker};
 use outboard_runtime::session::Counters;
 use outboard_runtime::{PAGE, now};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::*};
 
 const MAX_VARIANTS: usize = 12;
 /// Visits that launch nothing are spaced out to about this, so that they cost about one percent.
@@ -33,6 +34,8 @@ pub struct Patched {
     watch_after: [AtomicU64; 2],
     settled: AtomicBool,
     variants: [OnceLock<Box<Variant>>; MAX_VARIANTS],
+    /// The entry for short calls of the latest kernel that has one, or null.
+    short: AtomicPtr<Short>,
     misses: AtomicU64,
     backoff: AtomicU64,
     last_miss: AtomicU64,
@@ -47,12 +50,22 @@ impl Patched {
         let start = pages.address();
         let patched: &Patched =
             Box::leak(Box::new(Patched { address, module_base, site, pages: start.into(), ..Patched::default() }));
-        // SAFETY: the second page is ours and writable. The trampoline calls through this word.
-        unsafe { ((start + PAGE + 64) as *mut usize).write(entry::stub as *const () as usize) };
+        patched.enter_by(entry::stub);
         pages.seal_code(&entry::trampoline(start, start + PAGE, patched).ok_or(NO_ROOM)?).ok_or(NO_ROOM)?;
         // A thread may be inside the trampoline at any later time.
         std::mem::forget(pages);
         Ok(patched)
+    }
+
+    fn enter_by(&self, stub: unsafe extern "C" fn()) {
+        // SAFETY: the second page is ours, writable and never unmapped. The trampoline calls through this word.
+        unsafe { AtomicUsize::from_ptr((self.pages.load(Relaxed) + PAGE + 64) as *mut usize) }
+            .store(stub as usize, Release);
+    }
+
+    pub fn short(&self) -> Option<&'static Short> {
+        // SAFETY: the pointer is null or from a box that is never freed.
+        unsafe { self.short.load(Acquire).as_ref() }
     }
 
     pub fn skip(&self, visits: u64) {
@@ -93,6 +106,11 @@ impl Patched {
 
     pub fn add(&self, plan: Plan, route: Route, counters: &'static Counters) -> Result<(), &'static str> {
         let free = self.variants.iter().find(|slot| slot.get().is_none()).ok_or("it has too many kernels already")?;
+        if let Some(binary) = &plan.short {
+            let short = Short::new(binary, plan.guard.work_per_iteration(), counters)?;
+            self.short.store(Box::leak(Box::new(short)), Release);
+            self.enter_by(short::stub);
+        }
         let _ = free.set(Box::new(Variant::new(plan, route, counters)?));
         self.misses.store(0, Relaxed);
         Ok(())
@@ -120,6 +138,14 @@ impl Patched {
         let offset = (interrupted as u64).wrapping_sub(self.module_base);
         if (self.watch_after[0].load(Relaxed)..self.watch_after[1].load(Relaxed)).contains(&offset) {
             self.watch(None);
+        }
+        match self.short().and_then(Short::settle_up) {
+            Some(true) => self.misses.store(0, Relaxed),
+            Some(false) => {
+                self.misses.store(MISSES_BEFORE_REST, Relaxed);
+                self.last_miss.store(now(), Relaxed);
+            }
+            None => {}
         }
         let resting = self.misses.load(Relaxed) >= MISSES_BEFORE_REST;
         if resting && now() > self.last_miss.load(Relaxed) + REST_NANOS {
@@ -170,8 +196,9 @@ impl Patched {
                     self.skip(if is_miss { self.note_miss().max(iterations) } else { iterations });
                     return (false, None);
                 }
-                Visit::Slower => {
-                    service::try_with(|service| service.send(&ToWorker::Slower { site: self.address as u64 }));
+                Visit::Dropped { escapes } => {
+                    let site = self.address as u64;
+                    service::record(&if escapes { ToWorker::Escapes { site } } else { ToWorker::Slower { site } });
                     return (false, None);
                 }
             }

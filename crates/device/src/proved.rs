@@ -61,7 +61,7 @@ pub fn check_portable(kernel: &Kernel, functions: &[String]) -> Result<(), Strin
     if kernel.arrays.iter().any(|array| array.storage == Storage::Rows) {
         return Err("it has a table of row pointers, which mean nothing outside the program".into());
     }
-    Ok(())
+    kernel.tie_to_program().map_or(Ok(()), |tie| Err(tie.into()))
 }
 
 /// Each temporary's offset in a memory of their own, and the size of that.

@@ -57,6 +57,8 @@ pub struct Function {
     known: Vec<HashMap<String, String>>,
     /// The current value of each variable of the schedule.
     pub vars: Vec<String>,
+    /// For each width, a slot whose lanes are not zero once an escape has held there.
+    escapes: Vec<(Ty, String)>,
 }
 
 impl Function {
@@ -64,7 +66,15 @@ impl Function {
         Function { known: vec![HashMap::new()], vars: vec!["poison".into(); vars], ..Function::default() }
     }
 
-    pub fn finish(self) -> String {
+    pub fn finish(mut self) -> String {
+        for (ty, slot) in self.escapes.clone() {
+            let (seen, zero) = (self.get(ty, &slot), self.constant(ty, 0));
+            let truths = self.binary("icmp ne", &seen, &zero);
+            let any = if ty.lanes == 1 { truths.name } else { self.any(&truths) };
+            let flag =
+                self.pure(format!("getelementptr i64, ptr %member, i64 {}", outboard_link::Slot::Escaped as usize));
+            self.when(&any, |f| f.set(&flag, "i64 1"));
+        }
         let attributes = r#"strictfp nounwind "no-builtins" "min-legal-vector-width"="512" "prefer-vector-width"="512" "tune-cpu"="generic" "no-jump-tables"="true""#;
         format!(
             "define void @kernel(ptr %arguments, ptr %member) {attributes} {{\n{}{}  ret void\n}}\n",
@@ -170,6 +180,39 @@ impl Function {
         self.pure(format!("call i1 @llvm.vector.reduce.or.{}({truths})", truths.ty.suffix()))
     }
 
+    /// Escapes are gathered in a register, and looked at once, at the end.
+    pub fn escape_if(&mut self, truths: &Value) -> Value {
+        let bytes = (32 / truths.ty.lanes).clamp(1, 8);
+        let marks = self.cast("sext", truths, Type::integer(bytes).unwrap_or(Type::I64));
+        let slot = self.escapes.iter().find(|known| known.0 == marks.ty).map(|known| known.1.clone());
+        let slot = slot.unwrap_or_else(|| {
+            let slot = self.slot(marks.ty);
+            let _ = writeln!(self.allocas, "  store {} zeroinitializer, ptr {slot}", marks.ty);
+            self.escapes.push((marks.ty, slot.clone()));
+            slot
+        });
+        let before = self.get(marks.ty, &slot);
+        let after = self.binary("or", &before, &marks);
+        self.set(&slot, &after);
+        truths.clone()
+    }
+
+    /// Reads each lane from its own address. A lane that is not wanted reads the kernel's arguments instead.
+    pub fn load_lanes(&mut self, element: Type, addresses: &Value, when: Option<&Value>) -> Value {
+        let harmless = self.value(Type::I64.into(), "ptrtoint ptr %arguments to i64".into());
+        let harmless = self.splat(&harmless, addresses.ty.lanes);
+        let addresses = when.map_or(addresses.clone(), |when| self.select(when, addresses, &harmless));
+        let one = |lane: usize| {
+            let address = self.lane(&addresses, lane);
+            let pointer = self.pure(format!("inttoptr {address} to ptr"));
+            self.value(element.into(), format!("load {}, ptr {pointer}, align 1", Ty::from(element)))
+        };
+        let lanes: Vec<Value> = (0..addresses.ty.lanes).map(one).collect();
+        let loaded = if let [only] = &lanes[..] { only.clone() } else { self.gather(&lanes) };
+        let zero = self.constant(loaded.ty, 0);
+        when.map_or(loaded.clone(), |when| self.select(when, &loaded, &zero))
+    }
+
     pub fn index(&mut self, index: &Index) -> String {
         let mut sum: Option<String> = None;
         for (atom, factor) in index.terms() {
@@ -237,6 +280,19 @@ impl Function {
         let (then, done) = (self.fresh("then"), self.fresh("done"));
         self.line(format_args!("br i1 {truth}, label %{then}, label %{done}\n{then}:"));
         self.scoped(body);
+        self.line(format_args!("br label %{done}\n{done}:"));
+    }
+
+    /// A branch for each part of the condition is quicker than combining them, as they always go the same way.
+    pub fn when_all(&mut self, cond: &Cond, body: impl FnOnce(&mut Function)) {
+        let done = self.fresh("done");
+        self.scoped(|f| {
+            for part in cond.clone().conjuncts() {
+                let (truth, then) = (f.cond(&part), f.fresh("then"));
+                f.line(format_args!("br i1 {truth}, label %{then}, label %{done}, !prof !{{!\"branch_weights\", i32 1000, i32 1}}\n{then}:"));
+            }
+            body(f);
+        });
         self.line(format_args!("br label %{done}\n{done}:"));
     }
 

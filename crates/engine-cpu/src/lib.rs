@@ -16,14 +16,15 @@ mod llvm;
 mod loops;
 mod memory;
 mod operations;
+mod short;
 mod statement;
 
 pub use device::{Cpu, Store};
 pub use host::{Host, Vectors};
 pub use llvm::{compile_program, load_llvm};
 
-use outboard_ir::Kernel;
-use outboard_link::Binary;
+use outboard_ir::{Item, Kernel, Value};
+use outboard_link::{Binary, Guard};
 use outboard_schedule::Schedule;
 
 /// The schedule as LLVM's text.
@@ -35,4 +36,22 @@ pub fn compile(kernel: &Kernel, schedule: &Schedule, host: &Host) -> Result<Bina
     let (text, scratch_bytes) = loops::translate(kernel, schedule, host);
     let linked = image::link(&llvm::compile_kernel(&text, host)?)?;
     Ok(Binary { scratch_bytes, granule: schedule.granule, parallel: schedule.parallel, ..linked })
+}
+
+/// The entry for short calls, if the kernel is one statement in one loop, and wider vectors suit it.
+pub fn compile_short(kernel: &Kernel, guard: &Guard, host: &Host) -> Result<Option<Binary>, String> {
+    let [Item::For(nest)] = &kernel.body[..] else { return Ok(None) };
+    let [Item::Do(statement)] = &nest.body[..] else { return Ok(None) };
+    let counter = kernel.sizes.len();
+    let is_dense = |access: &outboard_ir::Access| matches!(&access.subscripts[..], [only] if only.slope(counter).is_some_and(|slope| slope.abs() <= 1));
+    let suits = host.vectors >= Vectors::Avx2
+        && statement.loads().chain(&statement.target).all(is_dense)
+        && !kernel.has(&Value::Gather)
+        && !kernel.has(&Value::Escape);
+    let Some(entry) = short::Entry::new(guard).filter(|_| suits) else { return Ok(None) };
+    // The agent saves no register that only AVX-512 has.
+    let host = Host::new(Vectors::Avx2, 1);
+    let Some(schedule) = outboard_schedule::schedule_in_order(kernel, &host.target)? else { return Ok(None) };
+    let text = loops::translate_short(kernel, &schedule, &host, &entry);
+    image::link(&llvm::compile_kernel(&text, &host)?).map(Some)
 }

@@ -2,6 +2,7 @@
 
 use crate::function::{Function, Ty, Value};
 use crate::memory::{Group, Layout};
+use crate::short::Entry;
 use crate::statement::{Globals, Instance};
 use crate::{Host, Vectors};
 use outboard_ir::{Index, Kernel, Type};
@@ -10,6 +11,8 @@ use outboard_schedule::{Lanes, Node, Rows, Schedule, Span, Work};
 
 /// A sweep of fewer vectors than this is not worth aligning.
 const LEAST_ALIGNED: usize = 6;
+
+const MAX_STACK_PANEL_BYTES: usize = 512;
 
 struct Translator<'a> {
     globals: Globals<'a>,
@@ -22,40 +25,59 @@ struct Translator<'a> {
 /// The function's text, and the scratch bytes that each thread needs.
 pub fn translate(kernel: &Kernel, schedule: &Schedule, host: &Host) -> (String, usize) {
     let mut f = Function::new(schedule.vars);
+    let scratch_bytes = write(&mut f, kernel, schedule, host, "%arguments");
+    (f.finish(), scratch_bytes)
+}
+
+/// The same behind a guard.
+pub fn translate_short(kernel: &Kernel, schedule: &Schedule, host: &Host, entry: &Entry) -> String {
+    let mut f = Function::new(schedule.vars.max(entry.vars()));
+    entry.write(&mut f, |f, values| {
+        let arguments = f.slot(format_args!("[{} x i64]", values.len()));
+        for (at, value) in values.iter().enumerate() {
+            let place = f.pure(format!("getelementptr i64, ptr {arguments}, i64 {at}"));
+            f.set(&place, format_args!("i64 {value}"));
+        }
+        write(f, kernel, schedule, host, &arguments);
+    });
+    f.finish()
+}
+
+fn write(f: &mut Function, kernel: &Kernel, schedule: &Schedule, host: &Host, arguments: &str) -> usize {
     let mut next = 0..;
     let mut argument = |f: &mut Function, ty: &str| {
-        let address = f.pure(format!("getelementptr i64, ptr %arguments, i64 {}", next.next().unwrap_or(0)));
+        let address = f.pure(format!("getelementptr i64, ptr {arguments}, i64 {}", next.next().unwrap_or(0)));
         f.pure(format!("load {ty}, ptr {address}"))
     };
-    (0..kernel.sizes.len()).for_each(|size| f.vars[size] = argument(&mut f, "i64"));
+    (0..kernel.sizes.len()).for_each(|size| f.vars[size] = argument(f, "i64"));
     let scalars = kernel
         .scalars
         .iter()
-        .map(|scalar| Value { ty: scalar.ty.into(), name: argument(&mut f, &Ty::from(scalar.ty).to_string()) })
+        .map(|scalar| Value { ty: scalar.ty.into(), name: argument(f, &Ty::from(scalar.ty).to_string()) })
         .collect();
-    let mut bases: Vec<String> = kernel.arrays.iter().map(|_| argument(&mut f, "ptr")).collect();
-    let functions = kernel.functions.iter().map(|_| argument(&mut f, "ptr")).collect();
+    let mut bases: Vec<String> = kernel.arrays.iter().map(|_| argument(f, "ptr")).collect();
+    let functions = kernel.functions.iter().map(|_| argument(f, "ptr")).collect();
     let (scratch, mut scratch_bytes) = (f.member(Slot::Scratch, "ptr"), 0);
     for panel in &schedule.panels {
+        // LLVM turns these into registers where their subscripts are constant.
+        if panel.cells(&[]) * panel.ty.bytes() <= MAX_STACK_PANEL_BYTES {
+            bases.push(f.slot(format_args!("[{} x {}], align 64", panel.cells(&[]), Ty::from(panel.ty))));
+            continue;
+        }
         bases.push(f.pure(format!("getelementptr i8, ptr {scratch}, i64 {scratch_bytes}")));
         scratch_bytes += (panel.cells(&[]) * panel.ty.bytes()).next_multiple_of(64);
     }
-    let layouts = kernel
-        .arrays
-        .iter()
-        .chain(&schedule.panels)
-        .zip(bases)
-        .map(|(array, base)| Layout::new(&mut f, array, base))
-        .collect();
+    let arrays = kernel.arrays.iter().chain(&schedule.panels);
+    let layouts = arrays.zip(bases).map(|(array, base)| Layout::new(f, array, base)).collect();
     let translator = Translator {
         globals: Globals { kernel, scalars, layouts, functions },
         met: f.slot("i64"),
         claimed: f.slot("i64"),
         has_masks: host.vectors == Vectors::Avx512,
     };
-    translator.forget_tasks(&mut f);
-    translator.nodes(&mut f, &schedule.body);
-    (f.finish(), scratch_bytes)
+    translator.forget_tasks(f);
+    translator.nodes(f, &schedule.body);
+    scratch_bytes
 }
 
 impl Translator<'_> {
@@ -79,6 +101,12 @@ impl Translator<'_> {
                 f.scoped(|f| self.block(f, work, *rows, *lanes, inner.as_ref()))
             }
             Node::Fold { stages, rows, lanes, terms } => f.scoped(|f| self.fold(f, stages, *rows, *lanes, terms)),
+            Node::Lockstep { works, lanes } => f.scoped(|f| {
+                let group = lanes.map(|lanes| Group { var: lanes.var, width: lanes.width, last: None });
+                let count = lanes.map_or(1, |lanes| lanes.count);
+                let all: Vec<_> = works.iter().map(|work| self.instances(work, None, group.clone(), count)).collect();
+                (0..count).for_each(|vector| all.iter().for_each(|own| Instance::run(&own[vector..=vector], f)));
+            }),
             Node::Sweep { work, rows, span, width } => {
                 let (first, last) = (f.index(&span.first), f.index(&span.last));
                 f.if_in_order(&first, &last, |f| {

@@ -38,8 +38,10 @@ impl Layout {
                         dim.end.clone() - dim.start.clone(),
                     );
                     let (start, length) = (f.index(&-dim.start.clone()), f.index(&len));
-                    let offset = f.pure(format!("mul i64 {start}, {step}"));
-                    base = f.pure(format!("getelementptr {}, ptr {base}, i64 {offset}", Ty::from(array.ty)));
+                    if start != "0" {
+                        let offset = f.pure(format!("mul i64 {start}, {step}"));
+                        base = f.pure(format!("getelementptr {}, ptr {base}, i64 {offset}", Ty::from(array.ty)));
+                    }
                     let outer = inner.clone().ok().zip(len.as_constant()).map(|(inner, len)| inner * len);
                     strides.insert(
                         0,

@@ -16,6 +16,7 @@ impl Function {
         match op {
             Op::Select => self.select(&args[0], &args[1], &args[2]),
             Op::Bitcast => self.cast("bitcast", &args[0], result),
+            Op::ToFloat if ty.element == Type::I64 && ty.lanes > 1 => self.long_to_float(&args[0], result),
             Op::ToFloat if ty.element.is_integer() => {
                 let wide =
                     if ty.element < Type::I32 { self.cast("sext", &args[0], Type::I32) } else { args[0].clone() };
@@ -61,6 +62,22 @@ impl Function {
             std::slice::from_ref(value),
             options,
         )
+    }
+
+    /// Integers that fit in 32 bits convert to the same floats as such, and a whole vector at a time.
+    fn long_to_float(&mut self, value: &Value, to: Type) -> Value {
+        let (slot, raised) = (self.slot(value.ty.of(to)), self.with_constant("add", value, 1 << 31));
+        let is_long = self.with_constant("icmp ugt", &raised, u32::MAX.into());
+        let any_long = self.any(&is_long);
+        let all_short = self.pure(format!("xor i1 {any_long}, true"));
+        for (truth, from) in [(all_short, Type::I32), (any_long, Type::I64)] {
+            self.when(&truth, |f| {
+                let narrow = if from == Type::I64 { value.clone() } else { f.cast("trunc", value, from) };
+                let converted = f.conversion("sitofp", &narrow, to, ROUNDING);
+                f.set(&slot, &converted);
+            });
+        }
+        self.get(value.ty.of(to), &slot)
     }
 
     fn compare(&mut self, name: &str, predicate: &str, args: &[Value]) -> Value {

@@ -95,8 +95,7 @@ impl<'a> Instance<'a> {
             let finish =
                 |f: &mut Function, holds| row.iter().for_each(|instance| instance.finish(f, blank.clone(), holds));
             let Some(mask) = row[0].shared_mask() else { return finish(f, None) };
-            let (mut values, needed) =
-                (blank.clone(), row[0].with_inputs((0..blank.len()).map(|id| id == mask).collect()));
+            let (mut values, needed) = (blank.clone(), row[0].statement.cone([mask]));
             row[0].compute(f, &mut values, &|id| needed[id], None);
             let truth = values[mask].as_ref().map_or(String::new(), |truth| truth.name.clone());
             let opposite = f.pure(format!("xor i1 {truth}, true"));
@@ -105,24 +104,14 @@ impl<'a> Instance<'a> {
         };
         let mut values = vec![blank; row.len()];
         // What may raise a flag runs whatever the predicate says. Loads can wait.
-        let mut early: Vec<bool> =
-            row[0].statement.nodes.iter().zip(&behind).map(|(node, behind)| !behind && !node.args.is_empty()).collect();
-        early[when] = true;
-        let early = row[0].with_inputs(early);
+        let statement = &row[0].statement;
+        let early = (0..behind.len()).filter(|id| !behind[*id] && !statement.nodes[*id].args.is_empty());
+        let early = statement.cone(early.chain([when]));
         row.iter().zip(&mut values).for_each(|(instance, values)| instance.compute(f, values, &|id| early[id], None));
         let truth = values[0][when].as_ref().map_or(String::new(), |truth| truth.name.clone());
         f.when(&truth, |f| {
             row.iter().zip(values).for_each(|(instance, values)| instance.finish(f, values, Some(when)))
         });
-    }
-
-    fn with_inputs(&self, mut nodes: Vec<bool>) -> Vec<bool> {
-        for id in (0..nodes.len()).rev() {
-            if nodes[id] {
-                self.statement.nodes[id].inputs().for_each(|input| nodes[input] = true);
-            }
-        }
-        nodes
     }
 
     /// A predicate of vector operations that no lane changes. Where it holds, they need no masks.
@@ -154,7 +143,10 @@ impl<'a> Instance<'a> {
         self.compute(f, &mut values, &|_| true, holds);
         let values: Vec<Value> = values.into_iter().flatten().collect();
         // LLVM would drop an unused minimum, and its flag with it.
-        let is_unused = |id: &NodeId| statement.nodes.iter().all(|node| node.inputs().all(|input| input != *id));
+        let is_unused = |id: &NodeId| {
+            statement.nodes[*id].value != outboard_ir::Value::Escape
+                && statement.nodes.iter().all(|node| node.inputs().all(|input| input != *id))
+        };
         for id in (0..values.len())
             .filter(is_unused)
             .filter(|id| statement.target.is_none() || *id != statement.value && Some(*id) != statement.when)
@@ -208,6 +200,8 @@ impl<'a> Instance<'a> {
                     self.globals.layouts[access.array].load(f, access, group.as_ref(), self.work.volatile.contains(&id))
                 }
                 (Lookup(table), ..) => self.globals.layouts[*table].look_up(f, &args[0]),
+                (Gather, ..) => f.load_lanes(node.ty, &args[0], when.as_ref()),
+                (Escape, ..) => f.escape_if(&args[0]),
                 (Call(function), ..) => self.call(f, *function, &args, when.as_ref(), lanes),
                 (Op(op), ..) => masked(f, *op, node.ty, args, when.as_ref()),
             });
@@ -277,9 +271,30 @@ impl<'a> Instance<'a> {
     }
 }
 
-/// Where `when` is false the operands become one, for which no operation raises anything.
-fn masked(f: &mut Function, op: outboard_ir::Op, result: Type, mut args: Vec<Value>, when: Option<&Value>) -> Value {
+fn masked(f: &mut Function, op: outboard_ir::Op, result: Type, args: Vec<Value>, when: Option<&Value>) -> Value {
     let Some(when) = when else { return f.operation(op, result, &args) };
+    // Most processors convert 64-bit integers one at a time, and compilers keep a path for those above 2^63.
+    if op != outboard_ir::Op::ToFloat || args[0].ty.element != Type::I64 || when.ty.lanes == 1 {
+        return with_harmless_operands(f, op, result, args, when);
+    }
+    let ty = args[0].ty.of(result);
+    let (slot, zero, any) = (f.slot(ty), f.constant(ty, 0), f.any(when));
+    f.set(&slot, &zero);
+    f.when(&any, |f| {
+        let value = with_harmless_operands(f, op, result, args, when);
+        f.set(&slot, &value);
+    });
+    f.get(ty, &slot)
+}
+
+/// Where `when` is false the operands become one, for which no operation raises anything.
+fn with_harmless_operands(
+    f: &mut Function,
+    op: outboard_ir::Op,
+    result: Type,
+    mut args: Vec<Value>,
+    when: &Value,
+) -> Value {
     if op.may_raise(args[args.len() - 1].ty.element) {
         for arg in &mut args {
             let one = f.constant(arg.ty, if arg.ty.element.is_float() { arg.ty.element.encode(1.0) } else { 1 });

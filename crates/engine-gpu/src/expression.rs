@@ -126,6 +126,7 @@ impl Writer<'_> {
                 },
                 Value::Op(op) => self.operation(*op, statement.nodes[node.args[args.len() - 1]].ty, node.ty, &args)?,
                 Value::Call(_) => return Err("it calls a function".into()),
+                Value::Gather | Value::Escape => return Err(self.kernel.tie_to_program().unwrap_or_default().into()),
             };
             let text = node.when.map_or(text.clone(), |when| format!("{} ? ({text}) : 0", value(when)));
             Ok(Line::constant(type_name(node.ty), value(id), text))

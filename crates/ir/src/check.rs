@@ -75,7 +75,9 @@ pub(crate) fn check_node(kernel: &Kernel, statement: &Statement, id: NodeId, var
     let listed = || types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ");
     if let Some(when) = node.when {
         require(statement.nodes[when].ty == Type::Bool, || "`when` needs a bool".into())?;
-        require(matches!(node.value, Value::Op(_) | Value::Call(_)), || "only operations take `when`".into())?;
+        require(matches!(node.value, Value::Op(_) | Value::Call(_) | Value::Gather), || {
+            "only operations take `when`".into()
+        })?;
     }
     match &node.value {
         Value::Constant(bits) => require(bits & !node.ty.mask() == 0, || "a constant exceeds its type".into()),
@@ -95,6 +97,8 @@ pub(crate) fn check_node(kernel: &Kernel, statement: &Statement, id: NodeId, var
             let fits = start == Some(0) && end.is_some_and(|end| end > 0 && reach < end as u64);
             require(fits, || format!("the look-up may reach {reach}, outside `{name}`: limit it with `min_unsigned`"))
         }
+        Value::Gather => require(types == [Type::I64] && node.ty != Type::Bool, || "`gather` takes one i64".into()),
+        Value::Escape => require(types == [Type::Bool] && node.ty == Type::Bool, || "`escape` takes one bool".into()),
         Value::Op(op) => require(op.accepts(&types, node.ty), || {
             format!("`{}` does not take ({}) to {}", op.name(), listed(), node.ty.name())
         }),

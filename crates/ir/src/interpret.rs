@@ -77,6 +77,9 @@ impl Interpreter<'_> {
                 Value::Index(index) => index.eval(&self.vars) as u64,
                 Value::Load(access) => self.arguments.arrays[access.array][self.position(access)?] & node.ty.mask(),
                 Value::Lookup(table) => self.arguments.arrays[*table][args[0] as usize] & node.ty.mask(),
+                Value::Gather => return Err("a gather needs the memory of a running program".into()),
+                Value::Escape if args[0] != 0 => return Err("the kernel escaped".into()),
+                Value::Escape => 0,
                 Value::Op(op) => op.eval(statement.nodes[node.args[args.len() - 1]].ty, node.ty, &args),
                 Value::Call(function) => self.arguments.functions[*function](&args),
             });

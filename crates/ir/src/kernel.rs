@@ -124,7 +124,7 @@ pub struct Node {
     pub ty: Type,
     pub value: Value,
     pub args: Vec<NodeId>,
-    /// Where this is false, an operation or call gives zero and raises nothing.
+    /// Where this is false, an operation, call or gather gives zero, and raises and reads nothing.
     pub when: Option<NodeId>,
 }
 
@@ -136,6 +136,10 @@ pub enum Value {
     Load(Access),
     /// An element of a read-only array with one dimension. The argument is its unsigned position.
     Lookup(usize),
+    /// The program's memory at the address in the argument. Only a lifted kernel may have one, as no bound is known.
+    Gather,
+    /// Gives its argument. If that is ever true, the launch is void, and its caller runs the original instead.
+    Escape,
     Op(Op),
     Call(usize),
 }
@@ -156,15 +160,21 @@ impl Statement {
         self.nodes.iter().filter_map(|node| if let Value::Load(access) = &node.value { Some(access) } else { None })
     }
 
-    /// The statement without the nodes that neither its value nor its predicate needs, except those in `kept`.
-    pub fn pruned(mut self, kept: &[NodeId]) -> Statement {
+    /// For each node, whether one of `roots` is computed from it.
+    pub fn cone(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
         let mut used = vec![false; self.nodes.len()];
-        kept.iter().chain([&self.value]).chain(&self.when).for_each(|root| used[*root] = true);
+        roots.into_iter().for_each(|root| used[root] = true);
         for id in (0..used.len()).rev() {
             if used[id] {
                 self.nodes[id].inputs().for_each(|input| used[input] = true);
             }
         }
+        used
+    }
+
+    /// The statement without the nodes that neither its value nor its predicate needs, except those in `kept`.
+    pub fn pruned(mut self, kept: &[NodeId]) -> Statement {
+        let used = self.cone(kept.iter().copied().chain([self.value]).chain(self.when));
         let renumber = |next: &mut usize, used: &bool| Some(std::mem::replace(next, *next + usize::from(*used)));
         let renumbered: Vec<NodeId> = used.iter().scan(0, renumber).collect();
         let mut keep = used.into_iter();
@@ -209,6 +219,21 @@ impl Statement {
 }
 
 impl Kernel {
+    /// Whether any statement has such a node.
+    pub fn has(&self, value: &Value) -> bool {
+        let statements = self.body.iter().flat_map(Item::statements);
+        statements.flat_map(|statement| &statement.nodes).any(|node| node.value == *value)
+    }
+
+    /// Why the kernel means something only inside the program that it was lifted from.
+    pub fn tie_to_program(&self) -> Option<&'static str> {
+        let ties = [
+            (Value::Gather, "it reads from addresses that are data, which mean nothing outside the program"),
+            (Value::Escape, "it leaves a rare branch to the program's own code"),
+        ];
+        ties.into_iter().find(|tie| self.has(&tie.0)).map(|tie| tie.1)
+    }
+
     /// Replaces every variable.
     pub fn substitute(&mut self, value: &dyn Fn(usize) -> Index) {
         fn in_items(items: &mut [Item], value: &dyn Fn(usize) -> Index) {

@@ -1,6 +1,7 @@
 //! Evaluates straight-line code as the lifter understands it, so that tests can compare with the processor.
 
 use crate::code::graph::{Flow, Graph, Node};
+use crate::code::modules::Modules;
 use crate::prove::Prover;
 use crate::prove::facts::Facts;
 use crate::prove::state::{State, cell_at};
@@ -14,14 +15,16 @@ use outboard_link::{Machine, Snapshot, registers};
 pub fn run(code: &[u8], before: &Snapshot, vector_bytes: usize) -> Result<Snapshot, String> {
     let (module, graph, hints) = (Module::default(), Graph::default(), Hints::default());
     let mut fetch = |_| None;
-    let mut prover = Prover::new(&module, &graph, &hints, Facts::new(vec![before.clone()], &mut fetch), vector_bytes);
+    let (modules, nest) = (Modules::of(&module), Default::default());
+    let mut prover = Prover::new(&modules, &graph, &nest, &hints, Facts::new(vec![before.clone()], &mut fetch));
+    prover.vector_bytes = vector_bytes;
     prover.facts.exact = true;
     let mut state = State::at_entry();
     for instruction in Decoder::new(64, code, DecoderOptions::NONE) {
         prover.advance(&state);
         let node = Node { instruction, flow: Flow::Plain, next: Vec::new(), callers: Vec::new() };
         prover.execute(&node, &mut state).map_err(|stop| match stop {
-            Stop::Decline(reason) | Stop::TryRowTables(reason) => reason,
+            Stop::Decline(reason) | Stop::TryTables(reason, _) => reason,
             other => format!("{other:?}"),
         })?;
     }

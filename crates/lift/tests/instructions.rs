@@ -147,7 +147,15 @@ fn damaged_elf_files_are_refused_or_read_without_a_panic() {
         damaged.truncate(if random.u8(..10) == 0 { random.usize(..original.len()) } else { usize::MAX });
         let Ok(module) = Module::parse(damaged) else { continue };
         for offset in (0..original.len() as u64).step_by(1500) {
-            let _ = (module.symbol_at(offset), module.call_before(offset), module.base(offset, offset));
+            let _ = (
+                module.symbol_at(offset),
+                module.caller(
+                    offset,
+                    &outboard_lift::Frame { address: offset, stack_pointer: 0, frame_pointer: 0 },
+                    &Some,
+                ),
+                module.base(offset, offset),
+            );
             loops += nests_of(&module, offset).map_or(0, |nests| nests.len());
         }
     }

@@ -37,4 +37,6 @@ pub enum Slot {
     Post,
     /// `(time: *const i64, len)`: a call has set `errno`. The one that is latest in the original order wins.
     NoteErrno,
+    /// Zero, until the thread has met an `escape` that holds.
+    Escaped,
 }

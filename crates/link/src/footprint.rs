@@ -36,6 +36,12 @@ impl Footprint {
         Some(Footprint { start, end: start.saturating_add(total), rows })
     }
 
+    /// The whole pages that it lies in.
+    pub fn pages(&self) -> std::ops::Range<u64> {
+        const PAGE: u64 = 4096;
+        self.start as u64 / PAGE * PAGE..(self.end as u64).next_multiple_of(PAGE)
+    }
+
     /// May say yes for footprints that merely interleave.
     pub fn overlaps(&self, other: &Footprint) -> bool {
         if self.end <= other.start || other.end <= self.start {

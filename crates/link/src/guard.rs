@@ -56,10 +56,14 @@ pub enum Binding {
     Cell(Cell),
 }
 
-/// Row pointers that must be evenly spaced: entry `n` holds `origin + n * pitch`.
+/// Code and constants that a proof read, by their offset in a module. The agent compares them with memory.
+pub type Evidence = Vec<(u64, Vec<u8>)>;
+
+/// Row pointers or indices that must be evenly spaced: entry `n` holds `origin + n * pitch`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Table {
     pub address: Index,
+    pub ty: Type,
     pub step: i64,
     pub first: Index,
     pub last: Index,
@@ -89,6 +93,8 @@ pub struct Guard {
     /// Arrays that the kernel may read where the original would not have.
     pub speculative: Vec<usize>,
     pub functions: Vec<Index>,
+    /// Other modules whose functions were inlined, each with its base.
+    pub modules: Vec<(Index, Evidence)>,
     pub work: Work,
 }
 
@@ -99,8 +105,26 @@ pub trait Machine {
     fn load(&self, address: u64, len: usize) -> Option<u64>;
     fn module_base(&self) -> u64;
 
-    fn is_readable(&self, address: u64) -> bool {
-        self.load(address, 1).is_some()
+    /// The range is of whole pages.
+    fn is_readable(&self, _pages: std::ops::Range<u64>) -> bool {
+        true
+    }
+
+    /// Whether `count` integers, `step` bytes apart from `start` on, go up by `pitch` from `first`.
+    fn is_evenly_spaced(
+        &self,
+        ty: Type,
+        [start, step]: [i64; 2],
+        [first, pitch]: [i64; 2],
+        count: i64,
+    ) -> Option<bool> {
+        for n in 0..count {
+            let entry = self.load(start.wrapping_add(n.wrapping_mul(step)) as u64, ty.bytes())?;
+            if ty.signed(entry) != first.wrapping_add(n.wrapping_mul(pitch)) {
+                return Some(false);
+            }
+        }
+        Some(true)
     }
 
     fn stack_pointer(&self) -> u64 {
@@ -170,6 +194,11 @@ impl Guard {
         values[check.value] != 0
     }
 
+    /// Where the other modules must be, and what they must hold.
+    pub fn modules(&self, admitted: &Admitted) -> impl Iterator<Item = (u64, &Evidence)> {
+        self.modules.iter().map(|(base, evidence)| (base.eval(&admitted.vars) as u64, evidence))
+    }
+
     /// The kernel's sizes for a launch of `count` iterations.
     pub fn sizes(&self, admitted: &Admitted, count: u64) -> Vec<i64> {
         self.sizes.iter().map(|size| size.eval(&admitted.vars)).chain([count as i64]).collect()
@@ -178,6 +207,12 @@ impl Guard {
     /// The operations in the next `count` iterations, roughly.
     pub fn work(&self, admitted: &Admitted, count: u64) -> u64 {
         self.work.estimate(&mut self.sizes(admitted, count))
+    }
+
+    /// The operations in one iteration of a nest that is a single loop.
+    pub fn work_per_iteration(&self) -> u64 {
+        let mut sizes: Vec<i64> = self.sizes.iter().map(|_| 0).chain([1]).collect();
+        self.work.estimate(&mut sizes).max(1)
     }
 
     /// The bytes of temporaries that `count` iterations need.
@@ -210,8 +245,7 @@ impl Guard {
         self.check_overlap(machine, vars, &footprints)?;
         self.tables.iter().try_for_each(|table| table.check(machine, vars))?;
         for footprint in self.speculative.iter().filter_map(|array| footprints[*array]) {
-            let mut pages = footprint.start / PAGE..=(footprint.end - 1) / PAGE;
-            pages.all(|page| machine.is_readable((page * PAGE) as u64)).then_some(()).ok_or(Refusal::Unreadable)?;
+            machine.is_readable(footprint.pages()).then_some(()).ok_or(Refusal::Unreadable)?;
         }
         Ok(Bound { sizes, arguments, first_array, footprints })
     }
@@ -259,7 +293,7 @@ impl Refusal {
             Refusal::Changed => "its sizes or strides differ from call to call",
             Refusal::Overlap => "its arrays overlap each other or its loop variables",
             Refusal::Unreadable => "memory that it might touch is not mapped",
-            Refusal::UnevenRows => "its rows are not evenly spaced in memory",
+            Refusal::UnevenRows => "a table of rows or indices in it is no longer evenly spaced",
         }
     }
 }
@@ -284,18 +318,17 @@ impl Table {
     fn footprint(&self, vars: &[i64]) -> Option<Footprint> {
         let (first, last) = (self.first.eval(vars), self.last.eval(vars));
         let ends = [first, last].map(|n| i128::from(self.entry(vars, n)));
-        (first <= last).then(|| Footprint { start: ends[0].min(ends[1]), end: ends[0].max(ends[1]) + 8, rows: None })
+        (first <= last).then(|| Footprint {
+            start: ends[0].min(ends[1]),
+            end: ends[0].max(ends[1]) + self.ty.bytes() as i128,
+            rows: None,
+        })
     }
 
-    fn check(&self, machine: &impl Machine, vars: &[i64]) -> Result<(), Refusal> {
-        let (origin, start) = (self.origin.eval(vars), self.entry(vars, 0));
-        for n in self.first.eval(vars)..=self.last.eval(vars) {
-            let row =
-                machine.load(start.wrapping_add(n.wrapping_mul(self.step)) as u64, 8).ok_or(Refusal::Unreadable)?;
-            if row as i64 != origin.wrapping_add(n.wrapping_mul(self.pitch)) {
-                return Err(Refusal::UnevenRows);
-            }
-        }
-        Ok(())
+    pub fn check(&self, machine: &impl Machine, vars: &[i64]) -> Result<(), Refusal> {
+        let (first, last) = (self.first.eval(vars), self.last.eval(vars));
+        let values = [self.origin.eval(vars).wrapping_add(first.wrapping_mul(self.pitch)), self.pitch];
+        let is_even = machine.is_evenly_spaced(self.ty, [self.entry(vars, first), self.step], values, last - first + 1);
+        is_even.ok_or(Refusal::Unreadable)?.then_some(()).ok_or(Refusal::UnevenRows)
     }
 }

@@ -14,6 +14,7 @@ mod guard;
 pub mod hook;
 mod message;
 mod portable;
+pub mod short;
 mod traffic;
 mod work;
 
@@ -23,7 +24,7 @@ pub use call::{
 };
 pub use footprint::Footprint;
 pub use gap::Gap;
-pub use guard::{Admitted, Binding, Bound, Cell, Guard, Input, Machine, Refusal, Source, Step, Table, vars};
+pub use guard::{Admitted, Binding, Bound, Cell, Evidence, Guard, Input, Machine, Refusal, Source, Step, Table, vars};
 pub use message::{Plan, Sample, Site, Snapshot, TICK_NANOS, ToAgent, ToWorker, decode, encode, registers};
 pub use portable::{Portable, Route, Venue};
 pub use traffic::{Cover, Touched, Traffic};

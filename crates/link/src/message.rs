@@ -1,20 +1,21 @@
 //! What the agent and the worker tell each other.
 
 use crate::hook::Order;
-use crate::{Binary, Guard, Machine, Portable, Record, Refusal, Route};
+use crate::{Binary, Evidence, Guard, Machine, Portable, Record, Refusal, Route, Traffic};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// The CPU time between samples.
 pub const TICK_NANOS: u64 = 4_000_000;
 
-/// The register file as bytes: 16 general registers in encoding order, then 32 vector registers.
+/// The register file as bytes: 16 general registers in encoding order, 32 vector registers, and the thread pointer.
 pub mod registers {
     pub const RSP: usize = 4 * 8;
     pub const RBP: usize = 5 * 8;
     pub const VECTORS: usize = 16 * 8;
     pub const VECTOR_BYTES: usize = 64;
-    pub const BYTES: usize = VECTORS + 32 * VECTOR_BYTES;
+    pub const THREAD: usize = VECTORS + 32 * VECTOR_BYTES;
+    pub const BYTES: usize = THREAD + 8;
 }
 
 /// Code that runs once per outer iteration, and that the agent replaces with a jump.
@@ -36,12 +37,18 @@ pub struct Site {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub site: Site,
-    /// The code and constants that the proof read, by offset. The agent compares them with memory.
-    pub evidence: Vec<(u64, Vec<u8>)>,
+    /// What the proof read in the site's own module.
+    pub evidence: Evidence,
     /// The C library functions that the proof took at their word.
     pub imports: Vec<String>,
     pub guard: Guard,
     pub binary: Binary,
+    /// Kernels with the same arguments that store to temporaries only. They run first, and may call the launch off.
+    pub preludes: Vec<Binary>,
+    /// If the kernel itself may escape, the cells to restore then.
+    pub undo: Option<Traffic>,
+    /// The guard and the kernel as one function, for short calls. See [`crate::short`].
+    pub short: Option<Binary>,
     /// Present if the run has other engines. The error says why they cannot have it.
     pub portable: Option<Result<Portable, String>>,
 }
@@ -81,6 +88,9 @@ pub struct Sample {
     pub address: u64,
     /// The top of the stack, in which to look for callers.
     pub stack: Vec<u64>,
+    pub stack_pointer: u64,
+    pub frame_pointer: u64,
+    pub thread: i32,
     /// Clock ticks that this sample stands for.
     pub weight: u32,
 }
@@ -117,6 +127,10 @@ pub enum ToWorker {
     },
     /// A kernel measured slower than the original, and is no longer used.
     Slower {
+        site: u64,
+    },
+    /// A kernel escaped too often, and is no longer used.
+    Escapes {
         site: u64,
     },
 }

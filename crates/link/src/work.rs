@@ -39,9 +39,9 @@ impl Work {
         fn each(items: &[Item], weights: &Weights) -> Vec<Work> {
             let cost = |value: &Value| match value {
                 Value::Call(_) => weights.of("call"),
-                Value::Load(_) | Value::Lookup(_) => weights.of("load"),
+                Value::Load(_) | Value::Lookup(_) | Value::Gather => weights.of("load"),
                 Value::Op(op) => weights.of(op.name()),
-                Value::Index(_) => 1,
+                Value::Index(_) | Value::Escape => 1,
                 Value::Constant(_) | Value::Scalar(_) => 0,
             };
             let one = |item: &Item| match item {

@@ -35,6 +35,10 @@ pub struct Account {
 pub struct Item {
     pub place: String,
     pub symbol: Option<String>,
+    /// The nearest function with a name that led here, if this one has none.
+    pub caller: Option<String>,
+    pub source: Option<String>,
+    pub hint: Option<String>,
     pub ticks: u64,
     /// For library calls: the functions, and the time that was measured in them.
     pub calls: Vec<String>,

@@ -13,8 +13,13 @@ fn printable(text: &str) -> String {
 
 fn place(region: &Region) -> String {
     let more = if region.calls.len() > 1 { format!(" and {} more", region.calls.len() - 1) } else { String::new() };
-    let symbol = region.symbol.as_ref().map_or(String::new(), |symbol| format!(" ({symbol:.MAX_NAME$}{more})"));
-    printable(&format!("{}{symbol}", region.place))
+    let names = [
+        region.symbol.as_ref().map(|symbol| format!("{symbol:.MAX_NAME$}{more}")),
+        region.caller.as_ref().map(|caller| format!("under {caller:.MAX_NAME$}")),
+        region.source.as_ref().map(|source| format!("{source:.MAX_NAME$}")),
+    ];
+    let names = names.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    printable(&if names.is_empty() { region.place.clone() } else { format!("{} ({names})", region.place) })
 }
 
 /// What engines outside the program did, and why one that the user named did not.
@@ -97,8 +102,14 @@ fn bottom_line(report: &Report, mode: &Mode) -> String {
 pub fn summary(report: &Report, mode: &Mode) -> String {
     let shown = &report.regions[..report.regions.len().min(MAX_ROWS)];
     let width = shown.iter().map(|region| place(region).chars().count()).max().unwrap_or(0);
-    let mut lines: Vec<String> =
-        shown.iter().map(|r| format!("  {:width$}  {:4.0}%  {}", place(r), 100.0 * r.share, outcome(r))).collect();
+    let (mut lines, mut hinted) = (Vec::new(), Vec::new());
+    for region in shown {
+        lines.push(format!("  {:width$}  {:4.0}%  {}", place(region), 100.0 * region.share, outcome(region)));
+        if let Some(hint) = region.hint.as_ref().filter(|hint| !hinted.contains(hint)) {
+            lines.push(format!("  {:width$}         note: {hint}", ""));
+            hinted.push(hint);
+        }
+    }
     if !lines.is_empty() {
         lines.insert(0, format!("  {:width$}  share  what was done", "where"));
     }

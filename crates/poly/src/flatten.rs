@@ -3,6 +3,7 @@
 use outboard_ir::{Cond, Index, Item, Kernel, Statement};
 
 /// A statement, with where and when it runs.
+#[derive(Clone)]
 pub struct Placed<'a> {
     pub statement: &'a Statement,
     /// The sizes, then the enclosing loops.

@@ -10,5 +10,5 @@ mod verify;
 
 pub use bounds::{Bounds, hull_of};
 pub use flatten::{Placed, flatten};
-pub use traffic::traffic;
-pub use verify::verify;
+pub use traffic::{traffic, written};
+pub use verify::{verify, verify_lifted};

@@ -19,6 +19,15 @@ struct Finder<'a> {
 
 /// The kernel must be verified. Where the solver is too slow, more is sent than is needed.
 pub fn traffic(kernel: &Kernel) -> Traffic {
+    find(kernel, true)
+}
+
+/// The same without the reads.
+pub fn written(kernel: &Kernel) -> Traffic {
+    find(kernel, false)
+}
+
+fn find(kernel: &Kernel, with_reads: bool) -> Traffic {
     let (placed, mut traffic) = (flatten(kernel), Traffic::default());
     let depth = placed.iter().map(|placed| placed.names.len() - kernel.sizes.len()).max().unwrap_or(0);
     for (array, declared) in kernel.arrays.iter().enumerate().filter(|array| array.1.storage != Storage::Temp) {
@@ -27,9 +36,11 @@ pub fn traffic(kernel: &Kernel) -> Traffic {
         let whole = || vec![Cover { array, when: Cond::TRUE, dims: declared.dims.clone() }];
         let is_table =
             placed.iter().flat_map(|placed| &placed.statement.nodes).any(|node| node.value == Value::Lookup(array));
-        let reads =
-            [true, false].into_iter().find_map(|is_sharp| within(TIME_LIMIT, || finder.reads(is_sharp)).ok()?);
-        traffic.reads.extend(reads.filter(|_| !is_table).unwrap_or_else(whole));
+        if with_reads {
+            let reads =
+                [true, false].into_iter().find_map(|is_sharp| within(TIME_LIMIT, || finder.reads(is_sharp)).ok()?);
+            traffic.reads.extend(reads.filter(|_| !is_table).unwrap_or_else(whole));
+        }
         let (certain, doubtful) =
             within(TIME_LIMIT, || finder.writes()).ok().flatten().unwrap_or_else(|| (Vec::new(), whole()));
         traffic.writes.extend(certain);

@@ -9,6 +9,11 @@ use std::time::Duration;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 pub fn verify(kernel: &Kernel) -> Result<(), String> {
+    kernel.tie_to_program().map_or_else(|| verify_lifted(kernel), |tie| Err(tie.into()))
+}
+
+/// The same, but gathers and escapes are left to the lifter's proof.
+pub fn verify_lifted(kernel: &Kernel) -> Result<(), String> {
     check_types(kernel)?;
     within(TIME_LIMIT, || check_bounds(kernel)).map_err(|failure| match failure {
         Failure::OutOfTime => format!("proving the subscripts in bounds took over {} s", TIME_LIMIT.as_secs()),

@@ -31,6 +31,21 @@ impl Loaded {
         })
     }
 
+    pub fn contains(&self, address: usize) -> bool {
+        address.wrapping_sub(self.code.address()) < self.code.size()
+    }
+
+    /// Runs the code on this thread, in its floating-point state.
+    ///
+    /// # Safety
+    /// The pointers are what the code was compiled for.
+    #[inline]
+    pub unsafe fn call(&self, arguments: *mut u64, member: *const u64) {
+        // SAFETY: the caller's promise, and every binary has this signature.
+        unsafe { std::mem::transmute::<usize, extern "C" fn(*mut u64, *const u64)>(self.entry())(arguments, member) }
+    }
+
+    #[inline]
     pub(crate) fn entry(&self) -> usize {
         self.code.address() + self.entry
     }

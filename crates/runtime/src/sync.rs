@@ -39,6 +39,7 @@ pub struct Member<'a> {
     wait: extern "C" fn(&mut Member, i64, i64),
     post: extern "C" fn(&mut Member, i64, i64),
     note_errno: unsafe extern "C" fn(&mut Member, *const i64, usize),
+    escaped: u64,
     /// `None` for a thread that works alone.
     board: Option<&'a Board>,
     own_claims: i64,
@@ -156,6 +157,7 @@ impl Part {
                 wait,
                 post,
                 note_errno,
+                escaped: 0,
                 board,
                 own_claims: 0,
                 latest,
@@ -163,7 +165,10 @@ impl Part {
             let kernel = std::mem::transmute::<usize, extern "C" fn(usize, &mut Member)>(self.entry);
             errno.write(0);
             let after = self.float_state.run(|| kernel(self.arguments, &mut member));
-            (after.mxcsr & FloatState::FLAGS, member.latest)
+            (
+                after.mxcsr & FloatState::FLAGS | if member.escaped == 0 { 0 } else { crate::Outcome::ESCAPED },
+                member.latest,
+            )
         }
     }
 }

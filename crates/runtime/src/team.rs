@@ -41,6 +41,15 @@ pub struct Outcome {
     pub errno: i32,
 }
 
+impl Outcome {
+    /// Set among the flags if the launch is void.
+    pub const ESCAPED: u32 = 1 << 31;
+
+    pub fn has_escaped(&self) -> bool {
+        self.flags & Outcome::ESCAPED != 0
+    }
+}
+
 struct Helper {
     board: &'static Board,
     state: AtomicU32,

@@ -16,6 +16,7 @@ pub enum Hazard {
 pub struct Dependence {
     pub from: usize,
     pub to: usize,
+    pub array: usize,
     pub hazard: Hazard,
     /// Over the earlier instance's dimensions, and the [`second`] ones of the later.
     pub cond: Cond,
@@ -62,7 +63,7 @@ pub fn find(pieces: &[Piece]) -> Vec<Dependence> {
                 Cond::all(pairs.filter(|same| same.is_affine_constraint() || is_simple(same)).chain([domains.clone()]));
             if orders.len() < 2 || is_feasible(&touching) {
                 let each = orders.iter().map(|order| Cond::all([order.clone(), touching.clone()])).filter(is_feasible);
-                found.extend(each.map(|cond| Dependence { from: a.id, to: b.id, hazard, cond }));
+                found.extend(each.map(|cond| Dependence { from: a.id, to: b.id, array: x.array, hazard, cond }));
             }
         }
     }

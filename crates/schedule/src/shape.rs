@@ -99,11 +99,11 @@ fn timing(statement: &Statement, id: NodeId, width: usize, by_lane: &[bool]) -> 
     match node.value {
         Value::Call(_) if node.when.is_some() => (1.0, 1.0),
         Value::Call(_) => (30.0 * lanes + 4.0 * (lanes - 1.0), 40.0),
-        Value::Lookup(_) => (lanes, 6.0),
+        Value::Lookup(_) | Value::Gather => (lanes, 6.0),
         Value::Op(Op::Div | Op::Sqrt) if node.ty.is_float() => (4.0 + 0.6 * lanes, 14.0),
         Value::Op(Op::Div | Op::Rem | Op::MulHigh | Op::MulHighUnsigned) => (2.0 * lanes, 8.0),
         Value::Op(_) if node.ty.is_float() => (0.4 + masking, 3.0),
-        Value::Op(_) | Value::Index(_) => (0.3, 1.0),
+        Value::Op(_) | Value::Index(_) | Value::Escape => (0.3, 1.0),
         _ => (0.0, 0.0),
     }
 }

@@ -83,6 +83,11 @@ pub enum Node {
         lanes: Option<Lanes>,
         terms: Vec<Span>,
     },
+    /// Statements in order, for each vector of the lanes.
+    Lockstep {
+        works: Vec<Work>,
+        lanes: Option<Lanes>,
+    },
     /// A vector loop over any range.
     Sweep {
         work: Work,
@@ -113,6 +118,9 @@ impl Node {
             Node::Fold { stages, .. } => {
                 stages.iter_mut().flat_map(|work| work.statement.accesses_mut()).for_each(change)
             }
+            Node::Lockstep { works, .. } => {
+                works.iter_mut().flat_map(|work| work.statement.accesses_mut()).for_each(change)
+            }
             Node::Loop { body, .. }
             | Node::If { body, .. }
             | Node::Share { body, .. }
@@ -124,6 +132,21 @@ impl Node {
 }
 
 impl Schedule {
+    /// This, and when all threads have finished it, `next`.
+    pub(crate) fn then(mut self, mut next: Schedule, kernel: &Kernel) -> Schedule {
+        let is_panel = |access: &Access| access.array >= kernel.arrays.len();
+        let renumber = |access: &mut Access| access.array += if is_panel(access) { self.panels.len() } else { 0 };
+        next.body.iter_mut().for_each(|node| node.change_accesses(&renumber));
+        self.body.extend((!matches!(self.body.last(), Some(Node::Barrier))).then_some(Node::Barrier));
+        Schedule {
+            body: [self.body, next.body].concat(),
+            panels: [self.panels, next.panels].concat(),
+            vars: self.vars.max(next.vars),
+            granule: 1,
+            parallel: self.parallel || next.parallel,
+            blocked: self.blocked || next.blocked,
+        }
+    }
     pub fn show(&self, kernel: &Kernel) -> String {
         let kernel = Kernel { arrays: [&kernel.arrays[..], &self.panels].concat(), ..kernel.clone() };
         let mut text = String::new();
@@ -159,6 +182,10 @@ fn show(kernel: &Kernel, nodes: &[Node], depth: usize, text: &mut String) {
             }
             Node::Sweep { work: what, rows, span: range, width } => {
                 (format!("sweep {} by {width}{}", span(range), work(what, rows)), &[][..])
+            }
+            Node::Lockstep { works, lanes } => {
+                let works: String = works.iter().map(|what| work(what, &None)).collect();
+                (format!("lockstep{}{works}", vectors(lanes)), &[][..])
             }
             Node::Alone(body) => ("alone".into(), &body[..]),
             Node::Task(body) => ("task".into(), &body[..]),

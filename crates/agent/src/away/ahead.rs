@@ -34,8 +34,8 @@ impl Machine for Ahead<'_> {
         self.context.load(address, len).filter(|_| !self.trip.has_changed(address, len))
     }
 
-    fn is_readable(&self, address: u64) -> bool {
-        self.context.is_readable(address)
+    fn is_readable(&self, pages: std::ops::Range<u64>) -> bool {
+        self.context.is_readable(pages)
     }
 
     fn module_base(&self) -> u64 {

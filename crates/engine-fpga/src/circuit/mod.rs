@@ -187,6 +187,7 @@ impl Builder<'_> {
                     self.read(raster.tables[table], position)
                 }
                 Value::Op(op) => self.graph.apply(*op, ty, node.ty, &operands),
+                Value::Gather | Value::Escape => return Err(raster.kernel.tie_to_program().unwrap_or_default().into()),
                 Value::Call(function) => {
                     let function = &raster.kernel.functions[*function];
                     let custom = self.customs.iter().find(|custom| custom.module == function.name);

@@ -197,6 +197,16 @@ impl Parser<'_> {
         let (stem, suffix) = token.split_once('.').unwrap_or((token, ""));
         let op = Op::ALL.iter().copied().find(|op| op.name() == stem);
         let name = self.names.get(token).copied();
+        let result = Type::ALL.into_iter().find(|ty| ty.name() == suffix);
+        let special = match (stem, result) {
+            ("gather", Some(ty)) => Some(Node::leaf(ty, Value::Gather)),
+            _ => (token == "escape").then(|| Node::leaf(Type::Bool, Value::Escape)),
+        };
+        if let Some(node) = special {
+            self.tokens.take();
+            let args = self.arguments()?;
+            return self.push(at, Node { args, ..node });
+        }
         if op.is_none() && name.is_none() && token != "index" {
             return Err(self.tokens.expected("a declared name, an operation or a number"));
         }
@@ -219,7 +229,6 @@ impl Parser<'_> {
                 Node { ty: self.kernel.functions[function].result, value: Value::Call(function), args, when: None }
             }
             (None, Some(op)) => {
-                let result = Type::ALL.into_iter().find(|ty| ty.name() == suffix);
                 if op.is_conversion() && result.is_none() || !op.is_conversion() && !suffix.is_empty() {
                     let problem = "conversions, and only they, name their result, as in `sext.i32(x)`";
                     return Err(self.tokens.error_at(at, problem.into()));

@@ -6,7 +6,7 @@ use crate::check::check_statement;
 use crate::{Array, Cond, Function, Index, Item, Kernel, Loop, NodeId, Op, Range, Scalar, Statement, Storage, Type};
 use std::collections::HashMap;
 
-const RESERVED: &str = "kernel size scalar require in out temp rows stride extern for if do let eval when and or \
+const RESERVED: &str = "kernel size scalar require in out temp rows stride extern for if do let eval gather escape when and or \
                         true false index choose";
 
 #[derive(Clone, Copy)]

@@ -121,6 +121,8 @@ impl Kernel {
                 Value::Index(index) => (format!("index({})", index.show(names)), TIGHT),
                 Value::Load(access) => (self.show_access(access, names), TIGHT),
                 Value::Lookup(table) => (format!("{}[@{args}]", self.arrays[*table].name), TIGHT),
+                Value::Gather => (format!("gather.{}({args})", node.ty.name()), TIGHT),
+                Value::Escape => (format!("escape({args})"), TIGHT),
                 Value::Op(Op::Add) => infix("+", 1),
                 Value::Op(Op::Sub) => infix("-", 1),
                 Value::Op(Op::Mul) => infix("*", 2),

@@ -1,16 +1,20 @@
-//! Control flow between instructions, with calls to local functions inlined.
+//! Control flow between instructions, with calls inlined.
 
 use super::module::Module;
+use super::modules::Modules;
 use iced_x86::{FlowControl, Instruction, Mnemonic};
 use petgraph::graphmap::DiGraphMap;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
-const MAX_INSTRUCTIONS: usize = 30_000;
+pub const MAX_INSTRUCTIONS: usize = 30_000;
+const MAX_INLINED_INSTRUCTIONS: usize = 12_000;
 const MAX_CALL_DEPTH: usize = 6;
 const MAX_INLINED_BYTES: u64 = 16_384;
 
 pub type NodeId = usize;
+/// An instruction's offset, after the return addresses of the inlined calls that lead to it.
+pub type Place = (Vec<u64>, u64);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Flow {
@@ -23,6 +27,14 @@ pub enum Flow {
     Import {
         name: String,
         tail: bool,
+        slot: u64,
+    },
+    /// A call or jump through its operand. Where it goes is not known yet, and its successors are a guess.
+    Indirect,
+    /// A call or jump that goes to `target`, through this slot or else through its operand.
+    Through {
+        slot: Option<u64>,
+        target: u64,
     },
     /// Goes somewhere that cannot be followed.
     Opaque(&'static str),
@@ -36,10 +48,16 @@ pub struct Node {
     pub callers: Vec<u64>,
 }
 
+impl Node {
+    pub fn place(&self) -> Place {
+        (self.callers.clone(), self.instruction.ip())
+    }
+}
+
 #[derive(Default)]
 pub struct Graph {
     pub nodes: Vec<Node>,
-    ids: HashMap<(Vec<u64>, u64), NodeId>,
+    ids: HashMap<Place, NodeId>,
 }
 
 /// One pass through a loop body, in an order that follows every edge forwards.
@@ -56,8 +74,13 @@ fn never_returns(name: &str) -> bool {
 }
 
 impl Graph {
-    /// Everything reachable from `roots`. Calls are inlined where `inline` says so of their address.
-    pub fn explore(module: &Module, roots: &[u64], inline: &dyn Fn(u64) -> bool) -> Result<Graph, String> {
+    /// Everything reachable from `roots`. Calls are inlined where `inline` says so of their return address.
+    pub fn explore(
+        module: &Modules,
+        roots: &[u64],
+        inline: &dyn Fn(u64) -> bool,
+        known: &BTreeMap<Place, u64>,
+    ) -> Result<Graph, String> {
         let mut graph = Graph::default();
         for root in roots {
             graph.intern(module, Vec::new(), *root);
@@ -67,7 +90,8 @@ impl Graph {
             if done > MAX_INSTRUCTIONS {
                 return Err(format!("its function has over {MAX_INSTRUCTIONS} instructions"));
             }
-            let (flow, targets) = successors(module, &graph.nodes[done], inline);
+            let inline = |offset: u64| inline(offset) && graph.nodes.len() < MAX_INLINED_INSTRUCTIONS;
+            let (flow, targets) = successors(module, &graph.nodes[done], &inline, known);
             let next: Option<Vec<_>> = targets.into_iter().map(|(stack, to)| graph.intern(module, stack, to)).collect();
             let node = &mut graph.nodes[done];
             node.flow = if next.is_some() { flow } else { Flow::Opaque("it runs into bytes that are not code") };
@@ -79,16 +103,16 @@ impl Graph {
 
     pub fn of_function(module: &Module, function: &Range<u64>) -> Result<Graph, String> {
         // A sweep also finds the code that only jump tables reach.
-        let sweep = std::iter::successors(module.decode(function.start), |i| module.decode(i.next_ip()));
-        let inside = sweep.take_while(|instruction| instruction.ip() < function.end).take(MAX_INSTRUCTIONS + 2);
-        let roots: Vec<u64> = inside
+        let roots: Vec<u64> = module
+            .sweep(function)
+            .into_iter()
             .filter(|i| i.mnemonic() != Mnemonic::Nop && i.code() != iced_x86::Code::Xchg_r16_AX)
             .map(|i| i.ip())
             .collect();
-        Graph::explore(module, &roots, &|_| false)
+        Graph::explore(&Modules::of(module), &roots, &|_| false, &BTreeMap::new())
     }
 
-    fn intern(&mut self, module: &Module, callers: Vec<u64>, offset: u64) -> Option<NodeId> {
+    fn intern(&mut self, module: &Modules, callers: Vec<u64>, offset: u64) -> Option<NodeId> {
         let key = (callers, offset);
         if !self.ids.contains_key(&key) {
             let instruction = module.decode(offset)?;
@@ -104,6 +128,21 @@ impl Graph {
             Some(&self.nodes[*id]).filter(|node| node.flow == Flow::Plain && node.instruction.is_jmp_short_or_near())
         };
         std::iter::successors(Some(id), |id| jump(id)?.next.first().copied()).take(4).last().unwrap_or(id)
+    }
+
+    /// Whether the flags are read from `id` on before they are set.
+    pub fn flags_live(&self, mut id: NodeId) -> bool {
+        for _ in 0..64 {
+            let node = &self.nodes[id];
+            if node.instruction.rflags_read() & !iced_x86::RflagsBits::DF != 0 {
+                return true;
+            }
+            match node.next[..] {
+                [next] if node.instruction.rflags_modified() == 0 => id = next,
+                _ => break,
+            }
+        }
+        false
     }
 
     /// Orders `nodes`, ignoring the edges into `header`.
@@ -138,19 +177,37 @@ impl Graph {
     }
 }
 
-fn successors(module: &Module, node: &Node, inline: &dyn Fn(u64) -> bool) -> (Flow, Vec<(Vec<u64>, u64)>) {
+fn successors(
+    module: &Modules,
+    node: &Node,
+    inline: &dyn Fn(u64) -> bool,
+    known: &BTreeMap<Place, u64>,
+) -> (Flow, Vec<Place>) {
     let (instruction, callers) = (&node.instruction, &node.callers);
     let (after, target) = (instruction.next_ip(), instruction.near_branch_target());
     let here = |offset: u64| (callers.clone(), offset);
     let back: Vec<_> = callers.split_last().map(|(to, outer)| (outer.to_vec(), *to)).into_iter().collect();
     let kind = instruction.flow_control();
     let is_call = instruction.mnemonic() == Mnemonic::Call;
-    if (is_call || instruction.mnemonic() == Mnemonic::Jmp)
-        && let Some(name) = module.import_of(instruction)
-    {
+    let enter = |flow: Flow, target: u64| {
+        let small = module.function_at(target).is_some_and(|f| f.end - f.start <= MAX_INLINED_BYTES);
+        let wanted = inline(callers.first().copied().unwrap_or(after));
+        if wanted && small && callers.len() < MAX_CALL_DEPTH && !callers.contains(&after) {
+            (flow, vec![([&callers[..], &[after]].concat(), target)])
+        } else {
+            (Flow::Opaque("it calls a function that is too large or too deep to inline"), vec![here(after)])
+        }
+    };
+    let is_transfer = is_call || instruction.mnemonic() == Mnemonic::Jmp;
+    let import = is_transfer.then(|| module.import_of(instruction)).flatten();
+    if let Some(&target) = is_transfer.then(|| known.get(&node.place())).flatten() {
+        let flow = Flow::Through { slot: import.map(|import| import.0), target };
+        return if is_call { enter(flow, target) } else { (flow, vec![here(target)]) };
+    }
+    if let Some((slot, name)) = import {
         let next = if is_call { vec![here(after)] } else { back };
         return (
-            Flow::Import { name: name.into(), tail: !is_call },
+            Flow::Import { name: name.into(), tail: !is_call, slot },
             if never_returns(name) { Vec::new() } else { next },
         );
     }
@@ -167,18 +224,13 @@ fn successors(module: &Module, node: &Node, inline: &dyn Fn(u64) -> bool) -> (Fl
             }
         }
         FlowControl::Return => (Flow::Return, back),
-        FlowControl::Call if instruction.is_call_near() => {
-            let small = module.function_at(target).is_some_and(|f| f.end - f.start <= MAX_INLINED_BYTES);
-            let wanted = inline(callers.first().map_or(instruction.ip(), |first| first - 5));
-            if wanted && small && callers.len() < MAX_CALL_DEPTH && !callers.contains(&after) {
-                (Flow::Enter, vec![([&callers[..], &[after]].concat(), target)])
-            } else {
-                (Flow::Opaque("it calls a function that is too large or too deep to inline"), vec![here(after)])
-            }
-        }
+        FlowControl::Call if instruction.is_call_near() => enter(Flow::Enter, target),
         FlowControl::Call => (Flow::Opaque("it makes a system call"), vec![here(after)]),
-        FlowControl::IndirectCall => (Flow::Opaque("it calls through a pointer"), vec![here(after)]),
-        FlowControl::IndirectBranch => (Flow::Opaque("it jumps through a table or pointer"), Vec::new()),
+        FlowControl::IndirectCall if instruction.is_call_near_indirect() => (Flow::Indirect, vec![here(after)]),
+        FlowControl::IndirectBranch if instruction.is_jmp_near_indirect() => {
+            let cases: Vec<Place> = module.cases_of(instruction).into_iter().map(here).collect();
+            (Flow::Indirect, if cases.is_empty() { back } else { cases })
+        }
         _ => (Flow::Opaque("it traps"), Vec::new()),
     }
 }

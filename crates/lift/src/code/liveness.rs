@@ -93,6 +93,8 @@ pub fn register_is_live(module: &Module, from: u64, register: Register, byte: us
             FlowControl::Return if !in_callee && (returned || CALLEE_SAVED.contains(&register)) => return true,
             FlowControl::IndirectBranch => return true,
             FlowControl::Call if !is_call => return true,
+            // A callee only saves and restores these.
+            FlowControl::Call if CALLEE_SAVED.contains(&register) => {}
             FlowControl::Call => work.push((instruction.near_branch_target(), true, None)),
             _ => {}
         }

@@ -4,4 +4,7 @@ pub mod gap;
 pub mod graph;
 pub mod liveness;
 pub mod module;
+pub mod modules;
 pub mod nest;
+mod switch;
+pub mod unwind;

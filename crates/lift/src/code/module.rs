@@ -1,6 +1,6 @@
 //! An executable or shared library. Every address here is an offset from the module's base.
 
-use gimli::UnwindSection;
+use super::unwind::{Frame, Unwinding};
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
 use object::elf::{PF_W, PF_X, PT_LOAD};
 use object::read::elf::{ElfFile64, ProgramHeader};
@@ -19,6 +19,7 @@ pub struct Module {
     data: Vec<u8>,
     segments: Vec<Segment>,
     functions: BTreeMap<u64, u64>,
+    unwinding: Unwinding,
     symbols: BTreeMap<u64, String>,
     /// Slots of the global offset table, and the symbols that fill them.
     imports: HashMap<u64, String>,
@@ -45,7 +46,13 @@ impl Module {
             })
         });
         let segments = segments.collect();
-        let mut functions = unwind_ranges(&elf).unwrap_or_default();
+        let unwinding = elf.section_by_name(".eh_frame").and_then(|section| {
+            let (start, len) = section.file_range()?;
+            Unwinding::new(&data, start as usize..start.checked_add(len)? as usize, section.address())
+        });
+        let unwinding = unwinding.unwrap_or_default();
+        let mut functions: BTreeMap<u64, u64> =
+            unwinding.functions.iter().map(|(start, own)| (*start, own.0)).collect();
         let mut symbols = BTreeMap::new();
         for symbol in elf.symbols().chain(elf.dynamic_symbols()) {
             if let (Ok(name), object::SymbolKind::Text, 1..) = (symbol.name(), symbol.kind(), symbol.size()) {
@@ -59,7 +66,7 @@ impl Module {
         };
         let imports = elf.dynamic_relocations().into_iter().flatten().filter_map(named).collect();
         let movable = elf.kind() != ObjectKind::Executable;
-        Ok(Module { data, segments, functions, symbols, imports, movable })
+        Ok(Module { data, segments, functions, unwinding, symbols, imports, movable })
     }
 
     /// The base of a module that has `file_offset` of its code mapped at `address`.
@@ -85,6 +92,15 @@ impl Module {
 
     pub fn function_at(&self, offset: u64) -> Option<Range<u64>> {
         self.functions.range(..=offset).next_back().map(|(start, end)| *start..*end).filter(|f| f.contains(&offset))
+    }
+
+    pub fn has_symbol_at(&self, offset: u64) -> bool {
+        self.function_at(offset).is_some_and(|function| self.symbols.contains_key(&function.start))
+    }
+
+    /// Whether it defines or imports this function.
+    pub fn mentions(&self, name: &str) -> bool {
+        self.symbols.values().chain(self.imports.values()).any(|known| known == name)
     }
 
     pub fn symbol_at(&self, offset: u64) -> Option<String> {
@@ -118,38 +134,14 @@ impl Module {
         self.imports.get_key_value(&jump.ip_rel_memory_address()).map(|(slot, name)| (*slot, name.as_str()))
     }
 
-    /// What the call that would return to `offset` calls, if there is such a call.
-    pub fn call_before(&self, offset: u64) -> Option<Callee<'_>> {
-        [5, 6].into_iter().find_map(|len| {
-            let call = self.decode(offset.checked_sub(len)?)?;
-            if call.mnemonic() != Mnemonic::Call || call.next_ip() != offset {
-                return None;
-            }
-            let local = call.is_call_near().then(|| Callee::Local(call.near_branch_target()));
-            self.import_of(&call).map(Callee::Import).or(local)
-        })
+    /// The instructions of a function in the order of their addresses, or its first so many.
+    pub(crate) fn sweep(&self, function: &Range<u64>) -> Vec<Instruction> {
+        let all = std::iter::successors(self.decode(function.start), |last| self.decode(last.next_ip()));
+        all.take_while(|instruction| instruction.ip() < function.end).take(super::graph::MAX_INSTRUCTIONS + 2).collect()
     }
-}
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Callee<'a> {
-    Local(u64),
-    Import(&'a str),
-}
-
-/// Function bounds from `.eh_frame`, which survives `strip`.
-fn unwind_ranges(elf: &ElfFile64<Endianness>) -> Option<BTreeMap<u64, u64>> {
-    let section = elf.section_by_name(".eh_frame")?;
-    let frames = gimli::EhFrame::new(section.data().ok()?, gimli::LittleEndian);
-    let bases = gimli::BaseAddresses::default().set_eh_frame(section.address());
-    let mut ranges = BTreeMap::new();
-    let mut entries = frames.entries(&bases);
-    while let Ok(Some(entry)) = entries.next() {
-        if let gimli::CieOrFde::Fde(partial) = entry
-            && let Ok(fde) = partial.parse(gimli::EhFrame::cie_from_offset)
-        {
-            ranges.insert(fde.initial_address(), fde.end_address());
-        }
+    /// `offset` is where in the module `frame` is, and `word` reads the stack.
+    pub fn caller(&self, offset: u64, frame: &Frame, word: &dyn Fn(u64) -> Option<u64>) -> Option<Frame> {
+        self.unwinding.caller(&self.data, offset, frame, word)
     }
-    Some(ranges)
 }

@@ -21,6 +21,10 @@ pub struct Nest {
     /// Whether it holds a loop or calls a function.
     pub compound: bool,
     pub calls: bool,
+    /// Whether it uses registers wider than 16 bytes.
+    pub is_wide: bool,
+    /// Whether its function has no instruction from AVX on, and so leaves the upper halves of registers alone.
+    pub is_legacy: bool,
     pub(crate) instructions: BTreeSet<u64>,
 }
 
@@ -28,6 +32,10 @@ impl Nest {
     /// From its first instruction to just past the start of its last.
     pub fn span(&self) -> (u64, u64) {
         (self.instructions.first().copied().unwrap_or(0), self.instructions.last().map_or(0, |last| last + 1))
+    }
+
+    pub fn instruction_count(&self) -> usize {
+        self.instructions.len()
     }
 
     pub fn contains(&self, offset: u64) -> bool {
@@ -43,11 +51,11 @@ pub fn nests_of(module: &Module, offset: u64) -> Result<Vec<Nest>, String> {
     for (id, node) in graph.nodes.iter().enumerate() {
         node.next.iter().for_each(|next| previous[*next].push(id));
     }
-    let has_unseen_jumps = graph
-        .nodes
-        .iter()
-        .any(|node| matches!(node.flow, Flow::Opaque(_)) && node.instruction.mnemonic() == Mnemonic::Jmp);
-    let function = Function { graph, range, previous, has_unseen_jumps };
+    let has_unseen_jumps = graph.nodes.iter().any(|node| {
+        matches!(node.flow, Flow::Opaque(_) | Flow::Indirect) && node.instruction.mnemonic() == Mnemonic::Jmp
+    });
+    let is_legacy = graph.nodes.iter().all(|node| node.instruction.encoding() == iced_x86::EncodingKind::Legacy);
+    let function = Function { graph, range, previous, has_unseen_jumps, is_legacy };
     let mut nests = Vec::new();
     function.collect(module, function.inner_loops(&(0..function.graph.nodes.len()).collect(), None), 1, &mut nests);
     Ok(nests)
@@ -69,6 +77,7 @@ struct Function {
     previous: Vec<Vec<NodeId>>,
     /// A jump through a table, or back from a cold part of the function, may land anywhere.
     has_unseen_jumps: bool,
+    is_legacy: bool,
 }
 
 impl Function {
@@ -92,6 +101,8 @@ impl Function {
                 sites: self.sites(module, &cycle, header),
                 compound: calls || !inner.is_empty(),
                 calls,
+                is_wide: cycle.iter().any(|id| self.graph.nodes[*id].instruction.op0_register().size() > 16),
+                is_legacy: self.is_legacy,
                 instructions: cycle.iter().map(|id| self.offset(*id)).collect(),
             });
             if depth < MAX_DEPTH {
@@ -140,7 +151,7 @@ impl Function {
     fn sites(&self, module: &Module, cycle: &BTreeSet<NodeId>, header: NodeId) -> Vec<Site> {
         let mut choices = Vec::new();
         for (id, split_work) in self.once_per_iteration(cycle, header) {
-            if let Some(site) = self.site_at(module, id).filter(|_| !self.flags_live(id)) {
+            if let Some(site) = self.site_at(module, id).filter(|_| !self.graph.flags_live(id)) {
                 // A site amid the work splits an iteration in two, and leaves values in flight across it.
                 choices.push(((split_work, site.only_within.is_some()), site));
             }
@@ -193,19 +204,5 @@ impl Function {
             }
             site.only_within = Some((self.range.start, self.range.end));
         }
-    }
-
-    fn flags_live(&self, mut id: NodeId) -> bool {
-        for _ in 0..64 {
-            let node = &self.graph.nodes[id];
-            if node.instruction.rflags_read() & !iced_x86::RflagsBits::DF != 0 {
-                return true;
-            }
-            match node.next[..] {
-                [next] if node.instruction.rflags_modified() == 0 => id = next,
-                _ => break,
-            }
-        }
-        false
     }
 }

@@ -30,6 +30,7 @@ impl Prover<'_> {
             .clone();
         let mut waiting = HashMap::from([(header, vec![state])]);
         let mut outcome = Outcome::default();
+        let is_innermost = steps.iter().all(|step| matches!(step, Step::Instruction(_)));
         for step in steps.iter() {
             let entries = match step {
                 Step::Instruction(id) => vec![*id],
@@ -38,7 +39,7 @@ impl Prover<'_> {
             for entry in entries {
                 for state in self.join_all(waiting.remove(&entry).unwrap_or_default())? {
                     let next = match step {
-                        Step::Instruction(_) => self.run_instruction(entry, nodes, state)?,
+                        Step::Instruction(_) => self.run_instruction(entry, nodes, is_innermost, state)?,
                         Step::Cycle(inner) => self.run_loop(inner, entry, state)?,
                     };
                     for (to, state) in next {
@@ -61,42 +62,71 @@ impl Prover<'_> {
         &mut self,
         id: NodeId,
         nodes: &BTreeSet<NodeId>,
+        is_innermost: bool,
         mut state: State,
     ) -> Lifting<Vec<(NodeId, State)>> {
+        self.instruction = self.graph.nodes[id].instruction.ip();
         if self.advance(&state) > MAX_PLACES {
             return Err(Stop::decline("it is too large to analyse"));
         }
         let node = &self.graph.nodes[id];
         if node.flow != Flow::Branch {
-            self.execute(node, &mut state)?;
+            self.execute(node, &mut state).inspect_err(|_| self.failed = Some(id))?;
             return Ok(node.next.first().map(|next| (*next, state)).into_iter().collect());
         }
         let ends_loop = node.next.iter().any(|next| !nodes.contains(next));
         let taken = self.condition(node.instruction.condition_code(), &state, ends_loop)?;
-        let [yes, no] = self.branch(taken, state, ends_loop)?;
+        let [yes, no] = self.branch(id, taken, state, ends_loop, is_innermost)?;
         Ok([(node.next[0], no), (node.next[1], yes)].into_iter().filter_map(|(to, state)| Some((to, state?))).collect())
     }
 
-    fn branch(&mut self, taken: Val, state: State, ends_loop: bool) -> Lifting<[Option<State>; 2]> {
+    fn branch(
+        &mut self,
+        id: NodeId,
+        taken: Val,
+        state: State,
+        ends_loop: bool,
+        is_innermost: bool,
+    ) -> Lifting<[Option<State>; 2]> {
         let only = |holds: bool, state: State| if holds { [Some(state), None] } else { [None, Some(state)] };
+        let leaves_nest = self.graph.nodes[id].next.iter().any(|next| !self.nest.contains(next));
         Ok(match self.values[taken].kind.clone() {
             Kind::Constant(bits) => only(bits != 0, state),
             Kind::Test(cond) => match self.facts.split(&state.domain, &cond)? {
                 [Some(yes), Some(no)] => [Some(state.narrowed(yes)), Some(state.narrowed(no))],
                 [yes, _] => only(yes.is_some(), state),
             },
-            _ => match self.specialise(taken) {
-                Some(holds) => only(holds, state),
-                None if ends_loop => return Err(self.not_affine(taken, "a loop's exit")),
-                None if state.predicate.size() > MAX_PREDICATE => {
-                    return Err(Stop::decline("it has too many branches on data"));
-                }
-                None => [true, false].map(|holds| {
+            _ if let Some(holds) = self.specialise(taken) => only(holds, state),
+            _ if let Some(holds) = self.usual_way(id, is_innermost) => {
+                self.trace.guesses |= !leaves_nest;
+                self.escape_unless(taken, holds, &state);
+                only(holds, state)
+            }
+            _ if ends_loop => {
+                return Err(match self.not_affine(taken, "a loop's exit") {
+                    Stop::TryTables(reason, _) | Stop::Decline(reason)
+                        if leaves_nest
+                            && !self.hints.rare_exits
+                            && (self.hints.row_tables || !reason.ends_with(crate::CARRIED)) =>
+                    {
+                        Stop::TryRareExit(reason)
+                    }
+                    // A bound may be a row pointer, but no index table makes one affine.
+                    Stop::TryTables(reason, _) => Stop::TryTables(reason, BTreeSet::new()),
+                    stop => stop,
+                });
+            }
+            _ if state.predicate.size() > MAX_PREDICATE => {
+                return Err(Stop::decline("it has too many branches on data"));
+            }
+            _ => {
+                self.trace.branches.push((id, taken));
+                [true, false].map(|holds| {
                     let mut side = state.clone();
                     side.predicate = state.predicate.and(&Predicate::that(&self.values, taken, holds));
                     (side.predicate != Predicate::False).then_some(side)
-                }),
-            },
+                })
+            }
         })
     }
 

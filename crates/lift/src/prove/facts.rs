@@ -126,9 +126,7 @@ impl<'a> Facts<'a> {
                 self.0.borrow().snapshots[0].register(offset, len)
             }
             fn load(&self, address: u64, len: usize) -> Option<u64> {
-                // A single byte is a probe of a whole array, which is too large to fetch.
-                let known = self.0.borrow().snapshots[0].load(address, len);
-                if len == 1 { known.or(Some(0)) } else { self.0.borrow_mut().peek(address, len) }
+                self.0.borrow_mut().peek(address, len)
             }
             fn module_base(&self) -> u64 {
                 self.0.borrow().snapshots[0].module_base
@@ -167,6 +165,16 @@ impl<'a> Facts<'a> {
         (0..self.movements.len()).for_each(|sample| self.record_movement(sample, &input));
         self.inputs.push(input);
         Some(self.inputs.len() - 1)
+    }
+
+    /// A table's entry is taken to move with its address where a snapshot does not show it, or may be past the end.
+    pub fn extrapolate(&mut self, input: usize, address: &Index, step: i64, pitch: i64) {
+        for (sample, moved) in self.variation(&split_form(address).1).into_iter().enumerate().skip(1) {
+            let read = |snapshot| self.inputs[input].read(snapshot, &self.movements[sample]);
+            if self.snapshots.get(sample).and_then(read).is_none() {
+                self.movements[sample][INPUTS + input] = (moved / step).wrapping_mul(pitch);
+            }
+        }
     }
 
     pub fn value_of(&self, input: usize) -> Index {

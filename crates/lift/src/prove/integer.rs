@@ -151,11 +151,11 @@ impl Prover<'_> {
     /// Whether a value is plainly data. Checked first, so that the other operand assumes nothing in vain.
     pub fn is_data(&self, value: Val) -> bool {
         match &self.values[value].kind {
-            Kind::Load(address) => has_counters(address) && !self.hints.row_tables,
+            Kind::Load(address) => has_counters(address) && !self.may_be_table(value),
             Kind::Op { op: Op::SignExtend | Op::ZeroExtend, args, .. } => self.is_data(args[0]),
             Kind::Concat(parts) => parts.iter().any(|part| self.is_data(*part)),
             Kind::Op { op: Op::Select, args, .. } => self.is_data(args[1]) || self.is_data(args[2]),
-            Kind::Op { .. } | Kind::Call { .. } | Kind::Phi { .. } | Kind::Clobbered => true,
+            Kind::Op { .. } | Kind::Call { .. } | Kind::Gather { .. } | Kind::Phi { .. } | Kind::Clobbered => true,
             _ => false,
         }
     }

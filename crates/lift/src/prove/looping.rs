@@ -6,6 +6,7 @@ use super::state::{State, cell_at};
 use super::value::{Kind, Val, integer_type, wrapped};
 use super::{COUNTERS, DIMS, MAX_DEPTH, Prover, Scope};
 use crate::code::graph::NodeId;
+use crate::reasons::{EXIT_ON_DATA, UNPROVED};
 use crate::x86::Flags;
 use crate::{Lifting, Stop};
 use outboard_ir::{Cond, Index};
@@ -15,7 +16,6 @@ use outboard_link::registers::{RSP, VECTORS};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 const MAX_GUESSES: usize = 12;
-pub const UNPROVED: &str = "its counters could not be proved to follow their pattern";
 
 /// How a cell changes from one iteration to the next. Cells without a class do not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,14 +47,20 @@ type Last = Option<(Set, Index)>;
 
 impl Prover<'_> {
     /// Proves the whole nest. Gives its scope, and its states on leaving.
-    pub fn run_nest(&mut self, nodes: &BTreeSet<NodeId>, site: NodeId) -> Lifting<(usize, Vec<(NodeId, State)>)> {
-        let (shape, mut entry) = (Shape { nodes, header: site, period: self.hints.period }, State::at_entry());
+    pub fn run_nest(&mut self, site: NodeId) -> Lifting<(usize, Vec<(NodeId, State)>)> {
+        let (shape, mut entry) =
+            (Shape { nodes: self.nest, header: site, period: self.hints.period }, State::at_entry());
         // As an index, the stack pointer is seen to be the same on both sides of a branch.
         let rsp = entry.read(&mut self.values, RSP as i64, 8);
         let rsp = self.address_of(rsp, &entry.domain)?;
         let rsp = self.values.int(8, rsp);
         self.write(&mut entry, RSP as i64, rsp);
-        let (classes, ..) = self.guess(&shape, &entry)?;
+        let (classes, _, last) = self.guess(&shape, &entry)?;
+        if last
+            .is_some_and(|(_, last)| last.as_constant().is_some_and(|left| left < self.hints.least_iterations as i64))
+        {
+            return Err(Stop::TooLate);
+        }
         self.facts.look_ahead(&steps_of(&classes));
         self.trace = super::Trace::default();
         self.facts.exact = true;
@@ -199,7 +205,7 @@ impl Prover<'_> {
                 .chain(outcome.exits.iter().map(|exit| &exit.1))
                 .any(|s| s.predicate != entry.predicate)
             {
-                return Err(Stop::decline("a loop's exit depends on data"));
+                return Err(Stop::decline(EXIT_ON_DATA));
             }
         }
         let latch = outcome.latch.pop();

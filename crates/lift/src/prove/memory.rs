@@ -1,19 +1,18 @@
-//! Loads and stores: to the frame, to constants, to inputs, to row tables and to arrays.
+//! Loads and stores: to the frame, to constants, to inputs and to arrays.
 
-use super::facts::{gcd, split_form};
-use super::integer::has_counters;
+use super::facts::split_form;
 use super::state::{FRAME, State};
 use super::value::{Kind, Val, integer_type};
-use super::{COUNTERS, Prover, RowLoad, Store};
+use super::{Prover, Store};
 use crate::{Lifting, Stop};
 use outboard_ir::{Atom, Index, Type};
 use outboard_isl::Set;
 use outboard_link::vars::INPUTS;
-use outboard_link::{Cell, Machine, Source, Table, registers};
+use outboard_link::{Cell, Machine, Source, registers};
+use std::collections::BTreeSet;
 
 /// How far from the stack pointer a frame may reach, downwards for inlined calls and upwards for large locals.
 const FRAME_REACH: std::ops::Range<i64> = -(1 << 16)..1 << 28;
-const LOWEST_ADDRESS: i64 = 1 << 16;
 
 impl Prover<'_> {
     pub fn address_of(&mut self, value: Val, domain: &Set) -> Lifting<Index> {
@@ -25,34 +24,38 @@ impl Prover<'_> {
 
     /// Why a value that steers the nest is data, or the hint that may make it an index.
     pub fn not_affine(&self, value: Val, what: &str) -> Stop {
-        let (mut work, mut seen) = (vec![value], std::collections::HashSet::new());
-        let (mut pointer_loaded, mut data_loaded) = (false, false);
+        let (mut work, mut seen) = (vec![value], BTreeSet::new());
         while let Some(value) = work.pop() {
             if seen.insert(value) {
-                if let Kind::Load(_) = self.values[value].kind {
-                    *if self.values[value].size == 8 { &mut pointer_loaded } else { &mut data_loaded } = true;
-                }
                 work.extend(self.values.operands(value));
             }
         }
-        let carried = seen.iter().any(|value| matches!(self.values[*value].kind, Kind::Phi { .. }));
-        let reason = if carried {
-            format!("{what} {}", crate::CARRIED)
-        } else if pointer_loaded || data_loaded {
-            format!("{what} depends on data")
+        let nodes = || seen.iter().map(|value| &self.values[*value]);
+        let loads = nodes().filter(|node| matches!(node.kind, Kind::Load(_)));
+        let loads: BTreeSet<u64> = loads.map(|load| self.places[load.place].instruction).collect();
+        if nodes().any(|node| matches!(node.kind, Kind::Phi { .. })) {
+            Stop::TryTables(format!("{what} {}", crate::CARRIED), BTreeSet::new())
+        } else if loads.is_empty() {
+            Stop::Decline(format!("{what} is not a linear function of the loop counters"))
         } else {
-            format!("{what} is not a linear function of the loop counters")
-        };
-        if (carried || pointer_loaded) && !self.hints.row_tables {
-            Stop::TryRowTables(reason)
-        } else {
-            Stop::Decline(reason)
+            Stop::TryTables(format!("{what} depends on data"), loads)
         }
     }
 
-    pub fn module_address(&mut self, offset: u64) -> Index {
-        let base = self.facts.input(Source::ModuleBase, Type::I64).filter(|_| self.module.movable);
-        base.map_or(Index::default(), |base| self.facts.value_of(base)) + offset as i64
+    /// A load from an address that is data. Tables are tried first, since they keep subscripts affine.
+    pub fn gather(&mut self, state: &State, address: Val, size: usize) -> Lifting<Val> {
+        match self.not_affine(address, "an address") {
+            Stop::TryTables(reason, loads) if !self.hints.row_tables || !loads.is_subset(&self.hints.index_loads) => {
+                Err(Stop::TryTables(reason, loads))
+            }
+            Stop::TryTables(reason, _) if reason.ends_with(crate::CARRIED) && self.facts.exact => {
+                Err(Stop::Decline(reason))
+            }
+            _ => {
+                let when = state.predicate.mask(&mut self.values);
+                Ok(self.values.make(size, Kind::Gather { address, when }))
+            }
+        }
     }
 
     /// Whether the address is the same in every iteration, and is not known to be part of an array.
@@ -83,19 +86,6 @@ impl Prover<'_> {
             self.frame_pointer = Some(self.facts.snapshots[0].register(registers::RBP, 8) as i64 - stack);
         }
         Ok([registers::RSP, registers::RBP].contains(&base).then_some(FRAME + offset))
-    }
-
-    fn constant_at(&mut self, address: &Index, size: usize) -> Option<u64> {
-        let fixed = if self.module.movable {
-            self.sole_input(address)? == &Source::ModuleBase
-        } else {
-            address.terms().is_empty()
-        };
-        let offset = (address.constant() as u64).wrapping_sub(self.facts.snapshots[0].module_base);
-        let bytes = self.module.read_only(offset).filter(|_| fixed)?.get(..size)?;
-        let known = self.trace.constants.entry(offset).or_default();
-        *known = size.max(*known);
-        Some(bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(*byte)))
     }
 
     pub fn load(&mut self, state: &State, address: Index, size: usize) -> Lifting<Val> {
@@ -137,35 +127,6 @@ impl Prover<'_> {
             let input = self.facts.input(Source::Memory(address.clone()), integer_type(size));
             return Ok(input.map(|input| self.facts.value_of(input)));
         }
-        if !self.hints.row_tables || size != 8 || !has_counters(address) {
-            return Ok(None);
-        }
-        let domain = self.places[self.values[load].place].domain.clone();
-        Ok(self.row_table(address, domain))
-    }
-
-    fn row_table(&mut self, address: &Index, domain: Set) -> Option<Index> {
-        let (plain, form) = split_form(address);
-        let step = plain.terms().iter().fold(0, |step, term| gcd(step, term.1));
-        let entry = (plain.clone() - plain.constant()).floor_div(step);
-        let iterations = domain.at(&self.facts.point(0));
-        // An entry that the next iteration reads is still in the table when few iterations are left.
-        let point = iterations.fix(COUNTERS, 0).sample().or_else(|| iterations.sample())?;
-        let anchor = entry.eval(&point);
-        let other = iterations.and(&entry.clone().equals(anchor).negated()).sample().map(|point| entry.eval(&point));
-        // A loose pass may look past the table's end, so the neighbour nearest the anchor is the one to read.
-        let other = other.map_or(anchor, |other| anchor + (other - anchor).signum());
-        let address = form + plain.constant() + anchor * step;
-        let origin = self.facts.input(Source::Memory(address.clone()), Type::I64)?;
-        let (first, origin) = (self.facts.inputs[origin].snapshot, self.facts.value_of(origin));
-        let second = self.facts.peek((address.constant() + (other - anchor) * step) as u64, 8)? as i64;
-        if first < LOWEST_ADDRESS || second < LOWEST_ADDRESS || first.abs_diff(second) > 1 << 32 {
-            return None;
-        }
-        let (pitch, entry) = ((second - first) * (other - anchor), entry - anchor);
-        let (first, last) = (Index::default(), Index::default());
-        let table = Table { address, step, first, last, origin: origin.clone(), pitch };
-        self.trace.row_loads.push(RowLoad { domain, entry: entry.clone(), table });
-        Some(origin + entry * pitch)
+        Ok(self.table_entry(load, address))
     }
 }

@@ -11,15 +11,18 @@ mod integer;
 mod looping;
 mod memory;
 pub mod predicate;
+mod rare;
 pub mod state;
+mod tables;
+mod targets;
 pub mod value;
 
 pub use compare::Relation;
 pub use integer::has_counters;
-pub use looping::{Class, UNPROVED};
+pub use looping::Class;
 
 use crate::code::graph::{Graph, NodeId, Step};
-use crate::code::module::Module;
+use crate::code::modules::Modules;
 use crate::{Hints, Lifting};
 use facts::Facts;
 use outboard_ir::Index;
@@ -27,7 +30,7 @@ use outboard_isl::Set;
 use outboard_link::vars;
 use predicate::Predicate;
 use state::State;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use value::{Val, Values};
 
@@ -44,6 +47,8 @@ pub struct Place {
     pub scope: usize,
     pub domain: Set,
     pub predicate: Predicate,
+    /// The offset of the instruction.
+    pub instruction: u64,
 }
 
 /// One loop, at one position. Scope 0 stands for the outside.
@@ -76,9 +81,10 @@ pub struct Store {
     pub value: Val,
 }
 
-/// A load that is taken to read evenly spaced row pointers.
+/// A load that is taken to read evenly spaced row pointers or indices.
 #[derive(Clone)]
 pub struct RowLoad {
+    pub instruction: u64,
     pub domain: Set,
     pub entry: Index,
     pub table: outboard_link::Table,
@@ -96,12 +102,23 @@ pub struct Trace {
     pub imports: Vec<String>,
     /// The scopes of `memmove` calls, which are plain copies only between different arrays.
     pub moves: Vec<usize>,
+    /// Where the other modules lie, by their numbers.
+    pub bases: BTreeMap<usize, Index>,
+    /// The branches on data that became predicates, each with when it is taken.
+    pub branches: Vec<(NodeId, Val)>,
+    /// Whether a branch was taken to be rare that could have become a predicate.
+    pub guesses: bool,
     indices: HashMap<Val, Option<Index>>,
 }
 
 pub struct Prover<'a> {
-    pub module: &'a Module,
+    pub modules: &'a Modules<'a>,
     pub graph: &'a Graph,
+    pub nest: &'a BTreeSet<NodeId>,
+    /// The instruction that could not be run, if that ended the proof.
+    pub failed: Option<NodeId>,
+    /// The offset of the instruction being run.
+    instruction: u64,
     pub hints: &'a Hints,
     pub values: Values,
     pub facts: Facts<'a>,
@@ -125,13 +142,26 @@ pub struct Prover<'a> {
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(module: &'a Module, graph: &'a Graph, hints: &'a Hints, facts: Facts<'a>, vector_bytes: usize) -> Self {
+    pub fn new(
+        modules: &'a Modules<'a>,
+        graph: &'a Graph,
+        nest: &'a BTreeSet<NodeId>,
+        hints: &'a Hints,
+        facts: Facts<'a>,
+    ) -> Self {
+        let registers =
+            nest.iter().flat_map(|id| (0..4).map(|operand| graph.nodes[*id].instruction.op_register(operand)));
+        let vectors = registers.filter(|register| register.is_vector_register());
+        let vector_bytes = vectors.map(|register| register.size()).max().unwrap_or(16);
         let entry = State::at_entry();
-        let place = Place { scope: 0, domain: entry.domain.clone(), predicate: Predicate::True };
+        let place = Place { scope: 0, domain: entry.domain.clone(), predicate: Predicate::True, instruction: 0 };
         let (latch, last, classes) = (None, Index::default(), BTreeMap::new());
         Prover {
-            module,
+            modules,
             graph,
+            nest,
+            failed: None,
+            instruction: 0,
             hints,
             values: Values::default(),
             facts,
@@ -151,7 +181,8 @@ impl<'a> Prover<'a> {
 
     /// Starts the next place. New values belong to it.
     pub fn advance(&mut self, state: &State) -> usize {
-        self.places.push(Place { scope: self.scope, domain: state.domain.clone(), predicate: state.predicate.clone() });
+        let (domain, predicate) = (state.domain.clone(), state.predicate.clone());
+        self.places.push(Place { scope: self.scope, domain, predicate, instruction: self.instruction });
         self.values.now = self.places.len() - 1;
         self.values.now
     }

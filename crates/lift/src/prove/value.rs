@@ -31,6 +31,13 @@ pub enum Kind {
         args: Vec<Val>,
         when: Option<Val>,
     },
+    /// Memory at an address that is data.
+    Gather {
+        address: Val,
+        when: Option<Val>,
+    },
+    /// Where this truth value holds, the original takes a path that the kernel lacks.
+    Escape(Val),
     /// Low part first.
     Concat(Vec<Val>),
     /// The bytes of a value from this one on.
@@ -134,8 +141,9 @@ impl Values {
     pub fn operands(&self, value: Val) -> Vec<Val> {
         match &self[value].kind {
             Kind::Op { args, when, .. } | Kind::Call { args, when, .. } => args.iter().chain(when).copied().collect(),
+            Kind::Gather { address, when } => [address].into_iter().chain(when).copied().collect(),
             Kind::Concat(parts) => parts.clone(),
-            Kind::Part(whole, _) | Kind::Exit(_, whole) => vec![*whole],
+            Kind::Part(whole, _) | Kind::Exit(_, whole) | Kind::Escape(whole) => vec![*whole],
             Kind::Choice(_, yes, no) => vec![*yes, *no],
             _ => Vec::new(),
         }

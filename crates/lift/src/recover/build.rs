@@ -27,14 +27,24 @@ struct Builder<'b, 'r, 'a> {
     built: HashMap<(Val, Type), NodeId>,
     effects: Vec<Val>,
     depth: usize,
+    /// How many gathers the present value goes into.
+    in_address: usize,
 }
 
 type Built = Result<NodeId, Snag>;
 
 /// The statement, and the operations of the original whose flags it raises.
 pub fn build(flow: &mut Dataflow, write: &Write, domain: &Set) -> Result<(Statement, Vec<Val>), Snag> {
-    let mut builder =
-        Builder { flow, write, domain, nodes: Vec::new(), built: HashMap::new(), effects: Vec::new(), depth: 0 };
+    let mut builder = Builder {
+        flow,
+        write,
+        domain,
+        nodes: Vec::new(),
+        built: HashMap::new(),
+        effects: Vec::new(),
+        depth: 0,
+        in_address: 0,
+    };
     let ty = builder.float_type(write.value, 4).unwrap_or(integer_type(builder.flow.prover.values[write.value].size));
     let value = builder.value(write.value, ty)?;
     let when = builder.mask(write.when)?;
@@ -96,7 +106,12 @@ impl Builder<'_, '_, '_> {
         }
         // A discarded operation must run even if its result is stored somewhere.
         let is_discarded = self.write.target.is_none() && value == self.write.value;
-        let home = if is_discarded { None } else { self.flow.home(value, self.write.at, self.domain)? };
+        // An address is computed again, since a gather may rely on nothing that the kernel has stored.
+        let is_recomputed = self.in_address > 0
+            && !self.flow.prover.values.operands(value).is_empty()
+            && !matches!(self.flow.prover.values[value].kind, Kind::Exit(..) | Kind::Choice(..));
+        let home =
+            if is_discarded || is_recomputed { None } else { self.flow.home(value, self.write.at, self.domain)? };
         let id = match home {
             Some(home) => self.leaf(home, ty)?,
             None => self.computed(value, ty)?,
@@ -190,6 +205,17 @@ impl Builder<'_, '_, '_> {
                 let args = args.iter().map(|arg| self.value(*arg, ty)).collect::<Result<_, _>>()?;
                 let when = self.mask(when)?;
                 Ok(self.add(Node { ty, value: Value::Call(number), args, when }))
+            }
+            Kind::Gather { address, when } => {
+                self.in_address += 1;
+                let (args, when) = (vec![self.value(address, Type::I64)?], self.mask(when)?);
+                self.in_address -= 1;
+                Ok(self.add(Node { ty: wanted, value: Value::Gather, args, when }))
+            }
+            Kind::Escape(truth) => {
+                self.effects.push(value);
+                let args = vec![self.value(truth, Type::Bool)?];
+                Ok(self.add(Node { ty: Type::Bool, value: Value::Escape, args, when: None }))
             }
             Kind::Choice(cond, yes, no) => match self.flow.prover.facts.split(self.domain, &cond)? {
                 [_, None] => self.value(yes, wanted),

@@ -46,7 +46,8 @@ struct Emitter<'r, 'a> {
     pieces: Vec<Piece>,
 }
 
-pub fn emit(prover: &mut Prover, regions: &Regions, flow: &Flow, iterations: &Index) -> Lifting<Draft> {
+/// The outer loop runs `lanes` times for each of the original's iterations.
+pub fn emit(prover: &mut Prover, regions: &Regions, flow: &Flow, iterations: &Index, lanes: i64) -> Lifting<Draft> {
     let mut domains = Vec::new();
     for line in &flow.lines {
         domains.push(tidy(prover, &line.domain)?);
@@ -62,7 +63,7 @@ pub fn emit(prover: &mut Prover, regions: &Regions, flow: &Flow, iterations: &In
     typical[COUNT] = (iterations.eval(&typical) / 2).max(1);
     let mut emitter = Emitter { prover, context, typical, iterations, pieces: Vec::new() };
     for (line, domain) in flow.lines.iter().zip(domains) {
-        let launched = domain.and(&Index::var(COUNTERS).at_most(count.clone() - 1));
+        let launched = domain.and(&Index::var(COUNTERS).at_most(count.clone() * lanes - 1));
         for domain in launched
             .pieces()
             .into_iter()
@@ -101,7 +102,7 @@ pub fn emit(prover: &mut Prover, regions: &Regions, flow: &Flow, iterations: &In
         bindings.push(binding);
     }
     for piece in &mut emitter.pieces {
-        accesses_mut(&mut piece.statement).for_each(|access| access.array = numbers[access.array]);
+        piece.statement.accesses_mut().for_each(|access| access.array = numbers[access.array]);
         piece.statement = retyped(&piece.statement, &arrays);
     }
     let scalar = |(n, (ty, _)): (usize, &(Type, Index))| Scalar { name: format!("s{n}"), ty: *ty };
@@ -112,7 +113,7 @@ pub fn emit(prover: &mut Prover, regions: &Regions, flow: &Flow, iterations: &In
         scalars: flow.leaves.scalars.iter().enumerate().map(scalar).collect(),
         arrays,
         functions: flow.leaves.functions.iter().map(|function| function.0.clone()).collect(),
-        body: items(&emitter.pieces, 0, &emitter.context),
+        body: items(&emitter.pieces, 0, &emitter.context, lanes),
     };
     let scalars = flow.leaves.scalars.iter().map(|scalar| scalar.1.clone()).collect();
     Ok(Draft {
@@ -146,14 +147,6 @@ fn tidy(prover: &mut Prover, domain: &Set) -> Lifting<Set> {
     Ok(inside.coalesce())
 }
 
-fn accesses_mut(statement: &mut Statement) -> impl Iterator<Item = &mut Access> {
-    let loads = statement
-        .nodes
-        .iter_mut()
-        .filter_map(|node| if let Value::Load(access) = &mut node.value { Some(access) } else { None });
-    loads.chain(&mut statement.target)
-}
-
 /// Gives loads and stores their array's type. A plain copy between floats needs no cast at all.
 fn retyped(statement: &Statement, arrays: &[Array]) -> Statement {
     let mut nodes: Vec<Node> = Vec::new();
@@ -185,7 +178,7 @@ fn retyped(statement: &Statement, arrays: &[Array]) -> Statement {
     Statement { nodes, value, target: statement.target.clone(), when: statement.when.map(|when| ids[when]) }.pruned(&[])
 }
 
-fn items(pieces: &[Piece], depth: usize, known: &Set) -> Vec<Item> {
+fn items(pieces: &[Piece], depth: usize, known: &Set, lanes: i64) -> Vec<Item> {
     let item = |group: &[Piece]| {
         if group[0].path.len() == depth {
             let statement = Item::Do(group[0].statement.clone());
@@ -196,10 +189,10 @@ fn items(pieces: &[Piece], depth: usize, known: &Set) -> Vec<Item> {
         }
         let mut bounds = hull_of(&group.iter().map(|piece| piece.bounds[depth].clone()).collect::<Vec<_>>());
         if depth == 0 {
-            bounds = Bounds { lower: vec![0.into()], upper: vec![Index::var(COUNT) - 1] };
+            bounds = Bounds { lower: vec![0.into()], upper: vec![Index::var(COUNT) * lanes - 1] };
         }
         let plain = bounds.constraints(COUNTERS + depth).conjuncts().into_iter().filter(Cond::is_affine_constraint);
-        let body = items(group, depth + 1, &known.and(&Cond::all(plain)));
+        let body = items(group, depth + 1, &known.and(&Cond::all(plain)), lanes);
         Item::For(Loop {
             name: COUNTER_NAMES[depth].into(),
             range: Range { start: bounds.first(), end: bounds.last() + 1 },
@@ -274,7 +267,7 @@ impl Emitter<'_, '_> {
     }
 
     fn set_subscripts(&mut self, array: usize, subscripts: Vec<Vec<Index>>) {
-        let all = self.pieces.iter_mut().flat_map(|piece| accesses_mut(&mut piece.statement));
+        let all = self.pieces.iter_mut().flat_map(|piece| piece.statement.accesses_mut());
         all.filter(|access| access.array == array)
             .zip(subscripts)
             .for_each(|(access, subscripts)| access.subscripts = subscripts);

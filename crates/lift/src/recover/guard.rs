@@ -1,17 +1,18 @@
 //! Gathers what the proof assumed into a guard, and gives the kernel its own variables.
 
 use super::emit::Draft;
+use crate::Lifting;
 use crate::prove::state::cell_at;
-use crate::prove::{COUNT, COUNTERS, DIMS, Prover, RowLoad};
-use crate::{Lifting, Stop};
+use crate::prove::{COUNTERS, DIMS, Prover};
 use outboard_ir::{Cond, Index, Kernel, Value};
 use outboard_isl::Set;
 use outboard_link::vars::{INPUTS, PARAMS};
-use outboard_link::{Binding, Cell, Guard, Source, Table, Work};
+use outboard_link::{Binding, Cell, Guard, Source, Work};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 pub fn finish(prover: &mut Prover, nest: usize, draft: Draft, iterations: Index) -> Lifting<(Kernel, Guard)> {
+    let tables = prover.tables()?;
     let (kernel, sizes) = with_own_variables(draft.kernel);
     let (facts, scope) = (&prover.facts, &prover.scopes[nest]);
     let mut frame_writes: Vec<(i64, i64)> = Vec::new();
@@ -20,23 +21,6 @@ pub fn finish(prover: &mut Prover, nest: usize, draft: Draft, iterations: Index)
             (Cell::Frame(start), Some(last)) if last.0 + last.1 == start => last.1 += *size as i64,
             (Cell::Frame(start), _) => frame_writes.push((start, *size as i64)),
             _ => {}
-        }
-    }
-    let mut tables: Vec<Table> = Vec::new();
-    for load in &prover.trace.row_loads {
-        let table = table_of(load, &facts.assumed.context)
-            .ok_or_else(|| Stop::decline("the extent of a table of rows could not be found"))?;
-        match tables
-            .iter_mut()
-            .find(|known| (&known.address, known.step, known.pitch) == (&table.address, table.step, table.pitch))
-        {
-            Some(known) => {
-                (known.first, known.last) = (
-                    Index::least([known.first.clone(), table.first]),
-                    Index::greatest([known.last.clone(), table.last]),
-                )
-            }
-            None => tables.push(table),
         }
     }
     let mut guard = Guard {
@@ -55,16 +39,11 @@ pub fn finish(prover: &mut Prover, nest: usize, draft: Draft, iterations: Index)
         arrays: kernel.arrays.iter().cloned().zip(draft.bindings).collect(),
         speculative: draft.speculative,
         functions: draft.functions,
+        modules: prover.trace.bases.values().map(|base| (base.clone(), Vec::new())).collect(),
         work: Work::of(&kernel),
     };
     drop_unused_inputs(&mut guard);
     Ok((kernel, guard))
-}
-
-fn table_of(load: &RowLoad, context: &Set) -> Option<Table> {
-    let domain = load.domain.intersect(context);
-    let least = |index: Index| Set::glue(domain.least(COUNT, &index));
-    Some(Table { first: least(load.entry.clone())?, last: -least(-load.entry.clone())?, ..load.table.clone() })
 }
 
 /// Keeps the parameters that the kernel uses as its sizes, and gives those in terms of the guard's variables.
@@ -94,7 +73,8 @@ fn substitute(guard: &mut Guard, change: &dyn Fn(usize) -> usize) {
         .filter_map(|(_, binding)| if let Binding::Address(address) = binding { Some(address) } else { None });
     let tables = guard.tables.iter_mut().flat_map(|table| [&mut table.address, &mut table.origin]);
     let lists = [&mut guard.params, &mut guard.scalars, &mut guard.functions].into_iter().flatten();
-    addresses.chain(tables).chain(lists).for_each(|index| *index = index.substitute(&value));
+    let bases = guard.modules.iter_mut().map(|module| &mut module.0);
+    addresses.chain(tables).chain(lists).chain(bases).for_each(|index| *index = index.substitute(&value));
     guard.conditions.iter_mut().for_each(|cond| *cond = cond.substitute(&value));
     for node in guard.checks.iter_mut().flat_map(|check| &mut check.nodes) {
         if let Value::Scalar(input) = &mut node.value {

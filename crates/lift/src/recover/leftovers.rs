@@ -6,6 +6,7 @@ use super::dataflow::Temp;
 use crate::Lifting;
 use crate::code::graph::NodeId;
 use crate::code::liveness::{register_is_live, slot_is_live};
+use crate::code::modules::Modules;
 use crate::prove::state::{State, cell_at};
 use crate::prove::value::{Kind, Val};
 use crate::prove::{COUNTERS, Class, DIMS, Prover};
@@ -142,10 +143,10 @@ impl Taint<'_, '_> {
 
 fn is_live(prover: &Prover, exit: NodeId, byte: i64) -> bool {
     let node = &prover.graph.nodes[exit];
-    let (module, from) = (prover.module, node.instruction.ip());
+    let (module, from) = (prover.modules.get(0), node.instruction.ip());
     let calls = !prover.trace.imports.is_empty() || prover.graph.nodes.iter().any(|node| !node.callers.is_empty());
     match cell_at(byte) {
-        _ if !node.callers.is_empty() => true,
+        _ if !node.callers.is_empty() || Modules::split(from).0 != 0 => true,
         Cell::Register(offset) => register_is_live(module, from, register_at(offset).0, register_at(offset).1),
         // A function that makes calls keeps nothing below its stack pointer.
         Cell::Frame(offset) => !(offset < 0 && calls) && slot_is_live(module, from, offset, prover.frame_pointer),

@@ -10,6 +10,7 @@ mod regions;
 mod reroll;
 mod reskew;
 mod subscripts;
+mod usual;
 mod webs;
 
 use crate::code::graph::NodeId;
@@ -17,7 +18,7 @@ use crate::prove::Prover;
 use crate::prove::state::State;
 use crate::prove::value::{Kind, Val};
 use crate::{Lifting, Stop};
-use outboard_ir::{Kernel, Statement};
+use outboard_ir::{Kernel, Statement, Value};
 use outboard_isl::Set;
 use outboard_link::Guard;
 use std::collections::BTreeSet;
@@ -72,9 +73,13 @@ impl Prover<'_> {
 }
 
 pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> Lifting<(Kernel, Guard)> {
+    prover.check_tables()?;
     let mut results = Vec::new();
     let (regions, mut flow, margin) = loop {
         let regions = regions::Regions::find(prover, &results)?;
+        if let Some(usual) = Some(usual::branches(prover, &regions)).filter(|usual| !usual.is_empty()) {
+            return Err(Stop::TryUsual(usual));
+        }
         let flow = dataflow::solve(prover, &regions, &results)?;
         match leftovers::margin(prover, nest, exits, &flow.temps)? {
             Ok(margin) => break (regions, flow, margin),
@@ -82,12 +87,13 @@ pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> L
             Err(_) => return Err(Stop::decline("it leaves values in registers that a kernel cannot reproduce")),
         }
     };
-    if flow.lines.is_empty() {
+    if flow.lines.iter().all(|line| line.statement.nodes[line.statement.value].value == Value::Escape) {
         return Err(Stop::decline(crate::NO_STORES));
     }
     reroll::reroll(prover, &mut flow)?;
+    let lanes = reroll::reroll_outermost(prover, &mut flow)?;
     reskew::reskew(&mut flow.lines, 1);
     let iterations = prover.scopes[nest].last.clone() - margin;
-    let draft = emit::emit(prover, &regions, &flow, &iterations)?;
+    let draft = emit::emit(prover, &regions, &flow, &iterations, lanes)?;
     guard::finish(prover, nest, draft, iterations)
 }

@@ -56,6 +56,33 @@ pub fn reroll(prover: &mut Prover, flow: &mut Flow) -> Lifting<()> {
     }
 }
 
+/// Rolls up a nest that is one loop. Gives how many iterations one of the original's has become.
+pub fn reroll_outermost(prover: &mut Prover, flow: &mut Flow) -> Lifting<i64> {
+    let lines = &flow.lines;
+    let is_plain = |line: &Line| line.path.len() == 1 && line.domain.is_plainly(&lines[0].domain);
+    let slopes = lines.iter().flat_map(|line| indices(&line.statement)).map(|index| index.slope(COUNTERS));
+    let step = slopes.fold(0, |step, slope| slope.map_or(1, |slope| gcd(step, slope)));
+    if !flow.temps.is_empty() || !lines.iter().all(is_plain) || step == 0 {
+        return Ok(1);
+    }
+    for lanes in (2..=lines.len() as i64).rev().filter(|lanes| step % lanes == 0) {
+        // A launch ends between two of the original's iterations, so no instance may move to another.
+        let stays = |member: &Member| {
+            (member.position.clone() - Index::var(COUNTERS) * lanes)
+                .as_constant()
+                .is_some_and(|at| (0..lanes).contains(&at))
+        };
+        if let Some(rolled) = Rolled::new(prover, lines, COUNTERS, lanes)
+            && rolled.members.iter().all(stays)
+            && rolled.keeps_order(prover, 0)?
+        {
+            flow.lines = rolled.lines(&lines[0].path);
+            return Ok(lanes);
+        }
+    }
+    Ok(1)
+}
+
 fn is_innermost(lines: &[Line], path: &[usize]) -> bool {
     !lines.iter().any(|line| line.path.len() > path.len() && line.path.starts_with(path))
 }

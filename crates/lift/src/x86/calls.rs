@@ -30,12 +30,15 @@ fn signature(name: &str) -> Option<(Type, usize)> {
     arity(name).map(|arity| (Type::F64, arity + 1)).or_else(single)
 }
 
+pub fn is_known(name: &str) -> bool {
+    matches!(name, "memset" | "memcpy" | "memmove") || signature(name).is_some()
+}
+
 impl Cpu<'_, '_> {
     pub(super) fn call_import(&mut self, name: &str) -> Lifting<()> {
-        let (result, register) = match (name, signature(name)) {
-            ("memset" | "memcpy" | "memmove", _) => (self.memory_function(name)?, Register::RAX),
-            (_, Some((ty, arity))) => (self.pure_function(name, ty, arity)?, Register::XMM0),
-            _ => return Err(Stop::Decline(format!("it calls `{name}`, whose effects are unknown"))),
+        let (result, register) = match signature(name) {
+            Some((ty, arity)) => (self.pure_function(name, ty, arity)?, Register::XMM0),
+            None => (self.memory_function(name)?, Register::RAX),
         };
         if !self.prover.trace.imports.iter().any(|known| known == name) {
             self.prover.trace.imports.push(name.into());

@@ -14,6 +14,7 @@ use crate::prove::Prover;
 use crate::prove::predicate::Predicate;
 use crate::prove::state::State;
 use crate::prove::value::Val;
+use crate::reasons::TARGET_VARIES;
 use crate::{Lifting, Stop};
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 use outboard_ir::{Index, Op};
@@ -54,15 +55,20 @@ impl Prover<'_> {
         let mut cpu = Cpu { prover: self, state, instruction: &node.instruction };
         match &node.flow {
             Flow::Opaque(why) => Err(Stop::decline(why)),
-            Flow::Enter => {
-                let after = cpu.prover.module_address(node.instruction.next_ip());
-                let after = cpu.prover.values.int(8, after);
-                cpu.push(after)
-            }
+            Flow::Enter => cpu.push_return_address(),
             Flow::Return => cpu.return_to(node),
-            Flow::Import { name, tail } => {
+            Flow::Import { name, slot, .. } if !calls::is_known(name) => {
+                Err(cpu.follow(Some(*slot), format!("it calls `{name}`, whose effects are unknown"))?)
+            }
+            Flow::Import { name, tail, .. } => {
                 cpu.call_import(name)?;
                 if *tail { cpu.return_to(node) } else { Ok(()) }
+            }
+            Flow::Indirect => Err(cpu.follow(None, "it calls through a pointer into code that cannot be read".into())?),
+            Flow::Through { slot, target } => {
+                let address = cpu.target(*slot)?;
+                cpu.prover.keep_target(address, *target)?;
+                if node.instruction.mnemonic() == Mnemonic::Call { cpu.push_return_address() } else { Ok(()) }
             }
             Flow::Plain | Flow::Branch => cpu.run(),
         }
@@ -100,6 +106,25 @@ impl Cpu<'_, '_> {
 
     fn unsupported(&self) -> Stop {
         Stop::Decline(format!("it uses the instruction `{}`, which is not supported", name_of(self.instruction)))
+    }
+
+    fn push_return_address(&mut self) -> Lifting<()> {
+        let after = self.prover.module_address(self.instruction.next_ip());
+        let after = self.prover.values.int(8, after);
+        self.push(after)
+    }
+
+    /// Where a call or jump goes, through this slot or else through its operand.
+    fn target(&mut self, slot: Option<u64>) -> Lifting<Index> {
+        let pointer = match slot.map(|slot| self.prover.module_address(slot)) {
+            Some(slot) => self.prover.load(self.state, slot, 8)?,
+            None => self.operand(0, 8)?,
+        };
+        self.prover.fixed_target(pointer, &self.state.domain)?.ok_or_else(|| Stop::decline(TARGET_VARIES))
+    }
+
+    fn follow(&mut self, slot: Option<u64>, otherwise: String) -> Lifting<Stop> {
+        Ok(Stop::Follow(self.target(slot)?.constant() as u64, otherwise))
     }
 
     fn return_to(&mut self, node: &Node) -> Lifting<()> {
@@ -149,25 +174,34 @@ impl Cpu<'_, '_> {
         self.prover.load(self.state, top, 8)
     }
 
-    fn address(&mut self) -> Lifting<Index> {
+    /// The values that the memory operand's address is a sum of, with their factors, and the rest of it.
+    fn address_terms(&mut self) -> Lifting<(Vec<(Val, i64)>, Index)> {
         let instruction = self.instruction;
-        if matches!(instruction.segment_prefix(), Register::FS | Register::GS) {
-            return Err(Stop::decline("it uses thread-local storage or a stack canary"));
+        if instruction.memory_base() == Register::RIP && !instruction.has_segment_prefix() {
+            return Ok((Vec::new(), self.prover.module_address(instruction.ip_rel_memory_address())));
         }
-        if instruction.memory_base() == Register::RIP {
-            return Ok(self.prover.module_address(instruction.ip_rel_memory_address()));
-        }
-        let mut address = Index::from(instruction.memory_displacement64() as i64);
+        let mut terms = match instruction.segment_prefix() {
+            Register::FS => vec![(self.prover.read(self.state, registers::THREAD as i64, 8), 1)],
+            Register::GS => return Err(self.unsupported()),
+            _ => Vec::new(),
+        };
         for (register, scale) in
             [(instruction.memory_base(), 1), (instruction.memory_index(), instruction.memory_index_scale())]
         {
             match register {
                 Register::None => {}
-                _ if register.is_gpr64() => address = address + self.pointer(register)? * scale.into(),
+                _ if register.is_gpr64() => terms.push((self.register(register), scale.into())),
                 _ => return Err(self.unsupported()),
             }
         }
-        Ok(address)
+        Ok((terms, Index::from(instruction.memory_displacement64() as i64)))
+    }
+
+    fn address(&mut self) -> Lifting<Index> {
+        let (terms, rest) = self.address_terms()?;
+        terms
+            .into_iter()
+            .try_fold(rest, |sum, (term, scale)| Ok(sum + self.prover.address_of(term, &self.state.domain)? * scale))
     }
 
     /// Reads the memory operand from `offset` on. A pointer that data picks from two, as `std::min` returns, reads both.
@@ -192,8 +226,28 @@ impl Cpu<'_, '_> {
             self.prover.advance(self.state);
             return Ok(self.prover.values.select(truth, yes, no));
         }
-        let address = self.address()?;
-        self.prover.load(self.state, address + offset, size)
+        let ((mut terms, mut affine), mut data) = (self.address_terms()?, Vec::new());
+        terms.reverse();
+        while let Some((term, scale)) = terms.pop() {
+            match self.prover.index_of(term, &self.state.domain)? {
+                Some(index) => affine = affine + index * scale,
+                // With all that is affine in one index, it shows which iterations read the same.
+                None if let Some(&[a, b]) = self.prover.values.args_of(term, Op::Add)
+                    && data.len() + terms.len() < 8 =>
+                {
+                    terms.extend([(a, scale), (b, scale)])
+                }
+                None if scale == 1 => data.push(term),
+                None => data.push(self.with_constant(Op::Shl, term, scale.ilog2().into())?),
+            }
+        }
+        if data.is_empty() {
+            return self.prover.load(self.state, affine + offset, size);
+        }
+        let values = &mut self.prover.values;
+        let affine = values.int(8, affine + offset);
+        let address = data.into_iter().fold(affine, |sum, term| values.op(Op::Add, &[term, sum]));
+        self.prover.gather(self.state, address, size)
     }
 
     fn size(&self, operand: u32) -> usize {

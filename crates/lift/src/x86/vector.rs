@@ -46,7 +46,9 @@ impl Cpu<'_, '_> {
     }
 
     fn raw_float(&mut self, op: Op, ty: Type, result: Type, args: &[Val]) -> Val {
-        let when = self.state.predicate.mask(&mut self.prover.values);
+        // Converting a small integer is exact, so it needs no mask.
+        let is_exact = (ty, result) == (Type::I32, Type::F64);
+        let when = self.state.predicate.mask(&mut self.prover.values).filter(|_| !is_exact);
         let size = if result == Type::Bool { 0 } else { result.bytes() };
         self.prover.values.make(size, Kind::Op { op, ty, result, args: args.to_vec(), when })
     }

@@ -54,6 +54,12 @@ pub struct Region {
     #[serde(rename = "where")]
     pub place: String,
     pub symbol: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -133,6 +139,9 @@ fn region(account: &Account, item: &Item, totals: Totals) -> Region {
             "its kernel is for the default rounding and for OpenCV's AVX2 code, which were not in use"
         }
         (1.., _) => "floating-point exceptions are unmasked, and a kernel could not trap where the original would",
+        _ if counters.irrevocable.load(Relaxed) > 0 => {
+            "a rare branch in it would need its stores taken back, and other threads may be using the same arrays"
+        }
         (_, 1..) => "its calls are too small to gain from a kernel",
         _ if item.method.is_some() => {
             "only whole video files on FFmpeg are overlapped, and this was another kind or ended first"
@@ -154,6 +163,9 @@ fn region(account: &Account, item: &Item, totals: Totals) -> Region {
         pid: account.pid,
         place: item.place.clone(),
         symbol: item.symbol.clone(),
+        caller: item.caller.clone(),
+        source: item.source.clone(),
+        hint: item.hint.clone(),
         share: 0.0,
         status,
         reason,

@@ -1,14 +1,14 @@
 //! Lifts, schedules and compiles one nest, on a thread of its own.
 
-use super::library::Library;
+use super::library::{Library, Mapped};
 use super::portable::portable;
 use super::regions::place;
 use crate::ledger::Listing;
 use outboard_device::dump;
-use outboard_engine_cpu::{Host, compile, load_llvm, translate};
+use outboard_engine_cpu::{Host, compile, compile_short, load_llvm, translate};
 use outboard_flow::Traced;
-use outboard_lift::{Declined, Lifted, Nest, lift};
-use outboard_link::{Plan, Site, Snapshot, Weights};
+use outboard_lift::{Declined, Lifted, Nest, Prepared, Request, lift};
+use outboard_link::{Plan, Site, Snapshot, Weights, short};
 use outboard_runtime::session::Session;
 use outboard_schedule::schedule;
 use std::sync::{Arc, mpsc};
@@ -30,6 +30,8 @@ pub struct Job {
     pub nest: Arc<Nest>,
     pub site: Site,
     pub snapshots: Vec<Snapshot>,
+    pub maps: Vec<Mapped>,
+    pub is_cautious: bool,
     pub host: Host,
     pub least_work: u64,
     pub compiles: bool,
@@ -44,6 +46,7 @@ pub enum Verdict {
         plan: Box<Plan>,
         streams: bool,
         listing: Listing,
+        obstacle: Option<String>,
     },
     /// The kernel's text.
     Lifted(Traced),
@@ -104,17 +107,45 @@ impl Job {
         result
     }
 
+    fn lift(&self, fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>) -> Result<Lifted, Declined> {
+        let locate = |address: u64| {
+            let mapped = self.maps.iter().find(|mapped| mapped.range.contains(&address))?;
+            mapped.library.as_ref().filter(|library| !library.is_system() && !library.is_agent())?;
+            mapped.module().ok().map(|(module, base)| (module, address.wrapping_sub(base)))
+        };
+        let request = Request {
+            module: self.library.module().map_err(Declined::Because)?,
+            nest: &self.nest,
+            site: &self.site,
+            locate: &locate,
+            cautious: self.is_cautious,
+            // Other engines get the plain kernel, with the same arguments.
+            stages: self.weights.is_none(),
+            least_iterations: if self.least_work > 0 { LEAST_ITERATIONS } else { 0 },
+        };
+        self.timed("lift", || lift(&request, self.snapshots.clone(), fetch))
+    }
+
     fn run(&self, fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>) -> Result<Verdict, String> {
-        let module = self.library.module()?;
-        let lifted = match self.timed("lift", || lift(module, &self.nest, &self.site, self.snapshots.clone(), fetch)) {
+        let lifted = match self.lift(fetch) {
             Ok(lifted) => lifted,
             Err(Declined::TooLate) => return Ok(Verdict::TooLate),
             Err(Declined::Because(reason)) => return Err(reason),
         };
-        let Lifted { mut kernel, guard, evidence, imports, typical, iterations, work, bytes } = lifted;
-        kernel.name = format!("nest_{:x}", self.nest.header);
-        self.dump("kernel", || kernel.to_string());
-        if work < self.least_work {
+        let Lifted { kernel: mut plain, prepared, evidence, imports, typical, iterations, work, bytes, obstacle } =
+            lifted;
+        let Prepared { mut kernel, guard, preludes, undo } = prepared;
+        plain.name = format!("nest_{:x}", self.nest.header);
+        kernel.name.clone_from(&plain.name);
+        self.dump("kernel", || preludes.iter().chain([&kernel]).map(ToString::to_string).collect());
+        let may_be_short =
+            self.nest.is_legacy && preludes.is_empty() && self.weights.as_ref().is_none_or(|_| work < self.least_work);
+        let short = if may_be_short && self.least_work > 0 && work < short::MOST_WORK {
+            self.timed("short", || compile_short(&kernel, &guard, &self.host))?
+        } else {
+            None
+        };
+        if work < if short.is_some() { short::LEAST_WORK } else { self.least_work } {
             return Ok(Verdict::TooSmall);
         }
         if iterations < LEAST_ITERATIONS && self.least_work > 0 {
@@ -132,17 +163,23 @@ impl Job {
             return Err("each of its iterations needs the result of the one before".into());
         }
         if !self.compiles {
-            return Ok(Verdict::Lifted(Traced { sizes: typical, text: kernel.to_string() }));
+            return Ok(Verdict::Lifted(Traced { sizes: typical, text: plain.to_string() }));
         }
         self.dump("ll", || translate(&kernel, &schedule, &self.host));
         let binary = self.timed("compile", || compile(&kernel, &schedule, &self.host))?;
-        let site = self.site.clone();
+        let build = |prelude| {
+            let schedule = outboard_schedule::schedule(prelude, &typical, &self.host.target)?;
+            self.dump("schedule", || schedule.show(prelude));
+            compile(prelude, &schedule, &self.host)
+        };
+        let (site, preludes) = (self.site.clone(), preludes.iter().map(build).collect::<Result<_, _>>()?);
         let portable = self
             .weights
             .as_ref()
-            .map(|weights| self.timed("traffic", || portable(&kernel, &typical, false, weights, &[])));
+            .map(|weights| self.timed("traffic", || portable(&plain, &typical, false, weights, &[])));
         Ok(Verdict::Compiled {
-            plan: Box::new(Plan { site, evidence, imports, guard, binary, portable }),
+            plan: Box::new(Plan { site, evidence, imports, guard, binary, preludes, undo, short, portable }),
+            obstacle,
             streams: work / bytes.max(1) < STREAMING,
             listing: Listing { kernel: kernel.to_string(), schedule: schedule.show(&kernel) },
         })

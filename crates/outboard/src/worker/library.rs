@@ -24,6 +24,7 @@ pub struct Library {
     pub key: u64,
     module: OnceLock<Result<Module, String>>,
     contents: OnceLock<u128>,
+    is_blas: OnceLock<bool>,
     functions: Mutex<HashMap<u64, Nests>>,
 }
 
@@ -33,6 +34,14 @@ pub struct Mapped {
     pub range: std::ops::Range<u64>,
     pub file_offset: u64,
     pub library: Option<Arc<Library>>,
+}
+
+impl Mapped {
+    /// The module that holds an address of this mapping, and its base.
+    pub fn module(&self) -> Result<(&Module, u64), String> {
+        let module = self.library.as_ref().ok_or("its code is in no file")?.module()?;
+        Ok((module, module.base(self.range.start, self.file_offset).ok_or("its code is not where its file says")?))
+    }
 }
 
 pub struct Libraries {
@@ -72,8 +81,8 @@ impl Libraries {
         File::open(path).ok()?.take(4096).read_to_end(&mut start).ok()?;
         let key = xxh3_64_with_seed(&start, self.seed ^ about.len());
         let name = path.file_name()?.to_string_lossy().into();
-        let (module, contents, functions) = Default::default();
-        let fresh = Arc::new(Library { path: path.into(), name, key, module, contents, functions });
+        let (module, contents, is_blas, functions) = Default::default();
+        let fresh = Arc::new(Library { path: path.into(), name, key, module, contents, is_blas, functions });
         // A build may write another program to the same file.
         let known = self.known.entry((path.into(), inode)).or_insert(fresh.clone());
         if known.key != key {
@@ -115,10 +124,21 @@ impl Library {
         ["libc.so", "libc-2.", "libm.so", "libm-2.", "ld-linux", "ld-2."].iter().any(|stem| self.name.starts_with(stem))
     }
 
+    /// Whether its functions only start those of others, and so tell a user nothing as callers.
+    pub fn is_runtime(&self) -> bool {
+        self.is_system()
+            || self.is_agent()
+            || ["libgomp", "libomp", "libiomp", "libstdc++"].iter().any(|stem| self.name.starts_with(stem))
+    }
+
     /// Whether a user's name for a module means this one.
     pub fn is_named(&self, name: &str) -> bool {
         self.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
             || self.path.as_os_str() == name
+    }
+
+    pub fn is_reference_blas(&self) -> bool {
+        *self.is_blas.get_or_init(|| super::names::is_reference_blas(self))
     }
 
     pub fn is_agent(&self) -> bool {

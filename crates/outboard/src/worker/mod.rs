@@ -3,10 +3,12 @@
 mod calls;
 mod job;
 mod library;
+mod names;
 mod policy;
 mod portable;
 mod process;
 mod regions;
+mod samples;
 
 pub use job::STACK_BYTES;
 pub use library::Library;

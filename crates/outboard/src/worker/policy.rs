@@ -26,6 +26,8 @@ const EAGER_WORK: u64 = 1000;
 const STILL_HOT: u64 = 16;
 /// How many ticks an outer loop has to come round, before the next one in is tried.
 const WATCH_TICKS: u64 = 8;
+/// A loop that is longer is an interpreter or a main loop, and neither it nor those around it can be lifted.
+pub const MAX_NEST_INSTRUCTIONS: usize = 6000;
 const MAX_KERNELS: usize = 8;
 const MAX_FAILURES: usize = 4;
 const MAX_HISTORY: usize = 3;
@@ -56,6 +58,9 @@ pub fn first_state(shop: &Workshop, library: &Library, nest: &Nest) -> State {
         _ if shop.settings.exclude.iter().any(is_excluded) => State::Declined(EXCLUDED.into()),
         _ if shop.choices.loop_placement(library, nest) == Placement::Original => State::Declined(KEPT.into()),
         Some(reason) => State::Declined(reason.clone()),
+        None if nest.instruction_count() > MAX_NEST_INSTRUCTIONS => {
+            State::Declined(format!("it has over {MAX_NEST_INSTRUCTIONS} instructions, as an interpreter's loop does"))
+        }
         None if nest.sites.is_empty() => State::Declined("no instruction in it is long enough to patch".into()),
         None => State::Fresh,
     }
@@ -133,6 +138,8 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
     shop.list(counters, listing);
     (region.state, region.kernels, region.heat) = (State::Lifted { streams }, region.kernels + 1, 0);
     region.kept_here = plan.portable.as_ref().and_then(|portable| portable.as_ref().err().cloned());
+    // Under `--verify` every launch takes the long way.
+    let plan = Box::new(Plan { short: plan.short.filter(|_| !shop.session.header().verify.load(Relaxed)), ..*plan });
     let message = ToAgent::Install { module_base: region.base, plan, route: region.route, counters };
     process.send(&message);
 }
@@ -140,6 +147,20 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
 pub fn drop_slower(shop: &mut Workshop, region: &mut Region) {
     region.state = State::Declined(SLOWER.into());
     remember(shop, region, NOTE, Finding::Declined(SLOWER.into(), SystemTime::now() + REFUSAL_LIFE));
+}
+
+/// The next kernel takes no branch to be rare that it could follow. If that escapes too, the nest is declined.
+pub fn drop_escaping(shop: &mut Workshop, region: &mut Region) {
+    let obstacle = region.obstacle.as_deref().unwrap_or("it looks up a table that it also writes");
+    let reason = format!("too often, {obstacle}");
+    (region.kernels, region.state) =
+        (0, if region.is_cautious { State::Declined(reason.clone()) } else { State::Fresh });
+    region.history.clear();
+    // These take the place of its first kernel in the cache.
+    let finding =
+        if region.is_cautious { Finding::Declined(reason, SystemTime::now() + REFUSAL_LIFE) } else { Finding::Hot };
+    remember(shop, region, 0, finding);
+    region.is_cautious = true;
 }
 
 /// The loop to compile now, if any. Asks for the snapshots that it will need next.
@@ -238,6 +259,8 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
         library,
         nest,
         snapshots,
+        maps: process.maps.clone(),
+        is_cautious: region.is_cautious,
         host,
         least_work,
         compiles: shop.settings.mode == Mode::Accelerate,
@@ -249,7 +272,8 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
 pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: Verdict, took: Duration) {
     let Some(region) = process.regions.get_mut(&key) else { return };
     match verdict {
-        Verdict::Compiled { plan, streams, listing } => {
+        Verdict::Compiled { plan, streams, listing, obstacle } => {
+            region.obstacle = obstacle;
             let finding = Finding::Kernel { plan: plan.clone(), streams, listing: listing.clone() };
             remember(shop, region, region.kernels, finding);
             region.snapshots.clear();

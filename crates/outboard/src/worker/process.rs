@@ -5,7 +5,7 @@ use super::library::{Library, Mapped};
 use super::regions::{self, Region, Spot, State};
 use super::{Workshop, policy, record};
 use crate::ledger::{Account, Line};
-use outboard_lift::{Callee, Nest};
+use outboard_lift::Nest;
 use outboard_link::hook::Order;
 use outboard_link::{Sample, ToAgent, ToWorker, decode, encode};
 use outboard_runtime::session::Mailbox;
@@ -13,10 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-const MAX_CALLERS: usize = 4;
 const MAX_SNAPSHOTS: usize = 4;
-/// Heat halves after this many samples.
-const COOLING_TICKS: u64 = 128;
 
 /// An instruction in a module.
 pub struct Located {
@@ -54,11 +51,11 @@ impl Process {
     }
 
     pub fn publish(&self) {
-        self.publish_with(None);
+        self.publish_with(None, false);
     }
 
-    fn publish_with(&self, flow: Option<outboard_flow::Flow>) {
-        let items = [regions::items(&self.regions, self.spots.values()), self.calls.items()].concat();
+    fn publish_with(&self, flow: Option<outboard_flow::Flow>, is_last: bool) {
+        let items = [regions::items(&self.regions, self.spots.values(), is_last), self.calls.items()].concat();
         let (pid, program, ticks) = (self.pid, self.program.clone(), self.ticks);
         record(&Line::Process(self.number, Account { pid, program, ticks, items, flow: flow.map(Box::new) }));
     }
@@ -70,7 +67,7 @@ impl Process {
             .settings
             .is_detailed
             .then(|| outboard_flow::Flow { loops: self.lifted.clone(), ..self.calls.flow(shop) });
-        self.publish_with(flow);
+        self.publish_with(flow, true);
     }
 
     /// Passes on what is ready for the hooks, and says whether more is being made.
@@ -121,6 +118,9 @@ impl Process {
                 Some(ToWorker::Slower { site }) => {
                     self.region_at(site).into_iter().for_each(|region| policy::drop_slower(shop, region))
                 }
+                Some(ToWorker::Escapes { site }) => {
+                    self.region_at(site).into_iter().for_each(|region| policy::drop_escaping(shop, region))
+                }
                 None => break,
             }
         }
@@ -170,109 +170,12 @@ impl Process {
         self.strays.push(sample);
     }
 
-    fn locate(&self, address: u64) -> Result<Located, String> {
+    pub fn locate(&self, address: u64) -> Result<Located, String> {
         let mapped = self.maps.iter().find(|mapped| mapped.range.contains(&address));
         let (mapped, library) =
             mapped.and_then(|mapped| Some((mapped, mapped.library.clone()?))).ok_or("its code is in no file")?;
-        let base = library
-            .module()?
-            .base(mapped.range.start, mapped.file_offset)
-            .ok_or("its code is not where its file says")?;
+        let base = mapped.module()?.1;
         Ok(Located { library, base, offset: address.wrapping_sub(base) })
-    }
-
-    /// Finds in `stack` the call of the function at `inside`, if that can be lifted with its caller, and drops the
-    /// words up to there. Stale words may mislead, which only wastes an attempt.
-    fn caller(&self, inside: &Located, stack: &mut &[u64]) -> Option<Located> {
-        let start = inside.library.module().ok()?.function_at(inside.offset)?.start;
-        while let Some(word) = stack.split_off_first() {
-            let mapped =
-                self.maps.iter().find(|mapped| mapped.range.contains(word)).and_then(|mapped| mapped.library.as_ref());
-            let may_call = |library: &Arc<Library>| {
-                if inside.library.is_system() { !library.is_system() } else { Arc::ptr_eq(library, &inside.library) }
-            };
-            let Some(caller) = mapped.filter(|library| may_call(library)).and_then(|_| self.locate(*word).ok()) else {
-                continue;
-            };
-            match caller.library.module().ok()?.call_before(caller.offset) {
-                Some(Callee::Import(_)) if inside.library.is_system() => return Some(caller),
-                Some(Callee::Local(target)) if target == start => return Some(caller),
-                _ => {}
-            }
-        }
-        None
-    }
-
-    fn place(&mut self, shop: &mut Workshop, sample: &Sample) {
-        let inside = self
-            .maps
-            .iter()
-            .find(|mapped| mapped.range.contains(&sample.address))
-            .and_then(|mapped| mapped.library.as_deref());
-        let weight = u64::from(sample.weight);
-        if inside.is_some_and(|library| {
-            self.calls.absorbs(library, weight * outboard_link::TICK_NANOS, shop.host.target.threads)
-        }) {
-            return;
-        }
-        self.ticks += weight;
-        if self.ticks % COOLING_TICKS < weight {
-            self.spots.values_mut().for_each(|spot| spot.heat /= 2);
-            self.regions.values_mut().for_each(|region| region.heat /= 2);
-        }
-        let (mut chain, mut from_end, mut stack) = (Vec::new(), None, &sample.stack[..]);
-        let first = self.locate(sample.address);
-        let mut function = match &first {
-            Ok(Located { library, base, offset }) => {
-                let start = library
-                    .module()
-                    .ok()
-                    .and_then(|module| module.function_at(*offset))
-                    .map_or(0, |function| function.start);
-                let reason = if library.is_agent() {
-                    "it is Outboard's own work"
-                } else if library.is_system() {
-                    "it is part of the C library"
-                } else {
-                    "the time is not spent in a loop of this function"
-                };
-                (base + start, Some((library.clone(), start)), reason.to_owned())
-            }
-            Err(reason) => (0, None, reason.clone()),
-        };
-        let mut next = first.ok();
-        for _ in 0..=MAX_CALLERS {
-            let Some(inside) = next else { break };
-            let nests = if inside.library.is_system() || inside.library.is_agent() {
-                Ok(Vec::new())
-            } else {
-                inside.library.nests_around(inside.offset)
-            };
-            let nests = nests.unwrap_or_else(|reason| {
-                function.2 = reason;
-                Vec::new()
-            });
-            chain.splice(
-                ..0,
-                nests.iter().map(|nest| self.region(shop, &inside.library, inside.base, nest)).collect::<Vec<_>>(),
-            );
-            from_end = from_end.or(nests.first().filter(|nest| nest.compound).map(|_| chain.len()));
-            next = self.caller(&inside, &mut stack);
-        }
-        for (at, header) in chain.iter().enumerate() {
-            if let Some(region) = self.regions.get_mut(header) {
-                region.heat += weight;
-                region.parent = at.checked_sub(1).map(|outer| chain[outer]).or(region.parent);
-            }
-        }
-        let (start, (address, named, reason)) = (chain.len() - from_end.unwrap_or(chain.len()), function);
-        let spot = self.spots.entry((chain.clone(), if chain.is_empty() { address } else { 0 })).or_insert_with(|| {
-            let (place, symbol) =
-                named.map_or(("unknown".into(), None), |(library, start)| regions::place(&library, start));
-            Spot { chain, start, ticks: 0, heat: 0, function: (place, symbol, reason) }
-        });
-        spot.ticks += weight;
-        spot.heat += weight;
     }
 
     /// Makes sure that there is a region for the nest, and gives its key.
@@ -296,6 +199,9 @@ impl Process {
                 failures: 0,
                 counters: None,
                 remark: None,
+                is_cautious: false,
+                obstacle: None,
+                seen: Default::default(),
             }
         });
         base + nest.header

@@ -1,6 +1,8 @@
 //! The loops of one process, and the places where its samples fell.
 
 use super::library::Library;
+use super::names;
+use super::process::Located;
 use crate::ledger::Item;
 use outboard_lift::Nest;
 use outboard_link::{Route, Snapshot};
@@ -45,6 +47,22 @@ pub struct Region {
     pub route: Route,
     /// Why its latest kernel cannot leave the program.
     pub kept_here: Option<String>,
+    /// Whether a kernel of it has escaped too often, and the next must guess at no branch.
+    pub is_cautious: bool,
+    /// Why its latest kernel leaves a path to the original.
+    pub obstacle: Option<String>,
+    pub seen: Seen,
+}
+
+/// What its samples have shown of a loop.
+#[derive(Default)]
+pub struct Seen {
+    caller: Option<String>,
+    in_blas: bool,
+    is_wide: bool,
+    /// The thread of its latest sample, and how often that has changed.
+    thread: i32,
+    switches: u32,
 }
 
 /// Samples that have the same loops around them.
@@ -57,7 +75,13 @@ pub struct Spot {
     pub heat: u64,
     /// Its name and symbol, and why it is left alone if it is in no loop.
     pub function: (String, Option<String>, String),
+    pub caller: Option<String>,
 }
+
+/// Threads that run a loop one after another change places less often than this.
+const LEAST_SWITCHES: u32 = 4;
+/// Reading debug information takes time, so a loop with fewer samples and no kernel goes without.
+const LEAST_TICKS_FOR_SOURCE: u64 = 5;
 
 pub const TOO_SMALL: &str = "its calls are too small to gain from a kernel";
 
@@ -65,7 +89,25 @@ pub fn place(library: &Library, offset: u64) -> (String, Option<String>) {
     (format!("{}+{offset:#x}", library.short_name()), library.module().ok().and_then(|module| module.symbol_at(offset)))
 }
 
+/// The nearest function with a name above the one at `depth`, unless that has its own.
+pub fn named_caller(frames: &[Located], depth: usize) -> Option<String> {
+    let mut symbols = frames.iter().enumerate().skip(depth).map(|(at, frame)| {
+        let is_program = !frame.library.is_runtime();
+        frame.library.module().ok()?.symbol_at(frame.offset - u64::from(at > 0)).filter(|_| is_program || at == depth)
+    });
+    symbols.next()?.is_none().then(|| symbols.flatten().next())?
+}
+
 impl Region {
+    /// The loop is in the function at `depth` of a sample's frames.
+    pub fn note(&mut self, frames: &[Located], depth: usize, thread: i32) {
+        let seen = &mut self.seen;
+        seen.caller = seen.caller.take().or_else(|| named_caller(frames, depth));
+        let inner = frames[0].library.nests_around(frames[0].offset).ok().filter(|_| !frames[0].library.is_system());
+        seen.is_wide |= inner.is_some_and(|nests| nests.last().is_some_and(|nest| nest.is_wide));
+        seen.in_blas |= frames[0].library.is_reference_blas();
+        seen.switches = seen.switches.saturating_add(u32::from(std::mem::replace(&mut seen.thread, thread) != thread));
+    }
     pub fn site(&self) -> Option<u64> {
         self.nest.sites.get(self.site).map(|site| self.base + site.offset)
     }
@@ -82,6 +124,12 @@ impl Region {
         Item {
             place,
             symbol,
+            caller: self.seen.caller.clone(),
+            hint: names::hint(
+                self.seen.in_blas || self.library.is_reference_blas(),
+                self.seen.is_wide,
+                self.seen.switches > LEAST_SWITCHES,
+            ),
             counters: self.counters,
             reason,
             route: self.route,
@@ -92,7 +140,11 @@ impl Region {
 }
 
 /// Each spot counts towards the outermost loop around it that has a kernel, or else the first that was tried.
-pub fn items<'a>(regions: &BTreeMap<u64, Region>, spots: impl Iterator<Item = &'a Spot>) -> Vec<Item> {
+pub fn items<'a>(
+    regions: &BTreeMap<u64, Region>,
+    spots: impl Iterator<Item = &'a Spot>,
+    with_sources: bool,
+) -> Vec<Item> {
     let mut loops: BTreeMap<u64, Item> = regions
         .iter()
         .filter(|(_, region)| region.kernels > 0)
@@ -111,12 +163,17 @@ pub fn items<'a>(regions: &BTreeMap<u64, Region>, spots: impl Iterator<Item = &'
                 others.entry(&spot.function.0).or_insert(Item {
                     place,
                     symbol,
+                    caller: spot.caller.clone(),
                     reason: Some(reason),
                     ..Item::default()
                 })
             }
         };
         item.ticks += spot.ticks;
+    }
+    for (header, item) in loops.iter_mut().filter(|_| with_sources) {
+        let region = Some(&regions[header]).filter(|region| region.kernels > 0 || item.ticks >= LEAST_TICKS_FOR_SOURCE);
+        item.source = region.and_then(|region| names::source(&region.library, region.nest.header));
     }
     loops.into_values().chain(others.into_values()).collect()
 }

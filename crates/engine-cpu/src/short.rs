@@ -1,0 +1,223 @@
+//! A guard as machine code, in front of its kernel. It does what `Guard::admit` and `Guard::bind` do, for the guards
+//! that it can take.
+
+use crate::function::{Function, Ty, Value};
+use outboard_ir::{Atom, Cond, Index, Storage, Type};
+use outboard_link::short::{Frame, LEAST_WORK, MOST_WORK};
+use outboard_link::vars::INPUTS;
+use outboard_link::{Binding, Cell, Guard, Source, registers};
+use std::mem::offset_of;
+
+/// The entry refuses an input that has moved further, and then no index overflows.
+const MAX_MOVEMENT: i128 = 1 << 48;
+
+/// Bytes from one address up to another.
+type Span = (Index, Index);
+
+pub struct Entry<'g> {
+    guard: &'g Guard,
+    /// The variables that hold the number of iterations and the stack pointer.
+    count: usize,
+    stack: usize,
+    /// Each must be zero, in wrapping arithmetic.
+    equalities: Vec<Index>,
+    conditions: Cond,
+    apart: Cond,
+}
+
+fn magnitude(index: &Index, vars: &[i128]) -> i128 {
+    let most = |list: &[Index]| list.iter().map(|index| magnitude(index, vars)).max().unwrap_or(0);
+    index.terms().iter().fold(i128::from(index.constant()).abs(), |sum, (atom, factor)| {
+        let term = match atom {
+            Atom::Var(var) => vars[*var],
+            Atom::Floor(inner, _) => magnitude(inner, vars),
+            Atom::Min(list) | Atom::Max(list) => most(list),
+            Atom::If(cond, yes, no) => widest(cond, vars).max(magnitude(yes, vars)).max(magnitude(no, vars)),
+        };
+        sum.saturating_add(term.saturating_mul(i128::from(*factor).abs()))
+    })
+}
+
+fn widest(cond: &Cond, vars: &[i128]) -> i128 {
+    match cond {
+        Cond::NonNegative(index) | Cond::Zero(index) => magnitude(index, vars),
+        Cond::All(parts) | Cond::Any(parts) => parts.iter().map(|part| widest(part, vars)).max().unwrap_or(0),
+    }
+}
+
+fn wrapping(f: &mut Function, index: &Index) -> String {
+    index.terms().iter().fold(index.constant().to_string(), |sum, (atom, factor)| {
+        let atom = f.index(&atom.clone().into());
+        let term = f.pure(format!("mul i64 {atom}, {factor}"));
+        f.pure(format!("add i64 {sum}, {term}"))
+    })
+}
+
+impl<'g> Entry<'g> {
+    /// `None` if the guard needs more than registers, the frame and the module's own variables.
+    pub fn new(guard: &'g Guard) -> Option<Entry<'g>> {
+        let is_plain = guard.checks.is_empty()
+            && guard.tables.is_empty()
+            && guard.speculative.is_empty()
+            && guard.functions.is_empty()
+            && guard.modules.is_empty()
+            && guard.period == 1
+            && guard.scalars.iter().all(Index::is_affine);
+        let is_kept = |cell: &Cell| !matches!(cell, Cell::Register(offset) if Frame::place_of(*offset).is_none());
+        let is_global = |address: &Index| match address.terms() {
+            [(Atom::Var(var), 1)] => guard.inputs[var - INPUTS].source == Source::ModuleBase,
+            _ => false,
+        };
+        let can_read = guard.inputs.iter().all(|input| match &input.source {
+            Source::Cell(cell) => is_kept(cell),
+            Source::Memory(address) => is_global(address),
+            Source::ModuleBase => true,
+        });
+        (is_plain && can_read && guard.steps.iter().all(|step| is_kept(&step.cell))).then_some(())?;
+        let all = guard.conditions.iter().cloned().flat_map(Cond::conjuncts);
+        let (equalities, others): (Vec<Cond>, _) =
+            all.partition(|cond| matches!(cond, Cond::Zero(index) if index.is_affine()));
+        let equalities =
+            equalities.into_iter().filter_map(|cond| if let Cond::Zero(index) = cond { Some(index) } else { None });
+        let count = INPUTS + guard.inputs.len();
+        let mut entry = Entry {
+            guard,
+            count,
+            stack: count + 1,
+            equalities: equalities.collect(),
+            conditions: Cond::All(others),
+            apart: Cond::TRUE,
+        };
+        entry.apart = entry.apart()?;
+        let mut limits = vec![MAX_MOVEMENT; entry.vars()];
+        guard.params.iter().enumerate().for_each(|(at, param)| limits[at] = magnitude(param, &limits));
+        (widest(&entry.exact(), &limits) <= i64::MAX.into()).then_some(entry)
+    }
+
+    pub fn vars(&self) -> usize {
+        self.stack + 1
+    }
+
+    /// Everything that is computed without wrapping.
+    fn exact(&self) -> Cond {
+        let indices = self.guard.params.iter().chain(&self.guard.sizes).chain([&self.guard.iterations]);
+        Cond::All(indices.cloned().map(Cond::Zero).chain([self.conditions.clone(), self.apart.clone()]).collect())
+    }
+
+    /// That nothing which is written overlaps anything else.
+    fn apart(&self) -> Option<Cond> {
+        let guard = self.guard;
+        let size = |var: usize| guard.sizes.get(var).cloned().unwrap_or(Index::var(self.count));
+        let in_frame =
+            |offset: i64, len: i64| (Index::var(self.stack) + offset, Index::var(self.stack) + (offset + len));
+        let mut spans: Vec<(Span, bool, bool)> = Vec::new();
+        for (array, binding) in &guard.arrays {
+            let (Binding::Address(base), Storage::View { strides }) = (binding, &array.storage) else { return None };
+            let mut span = (base.clone(), base.clone() + array.ty.bytes() as i64);
+            for (dim, stride) in array.dims.iter().zip(strides) {
+                let step = stride.as_constant().filter(|stride| *stride > 0)? * array.ty.bytes() as i64;
+                span = (span.0 + dim.start.substitute(&size) * step, span.1 + (dim.end.substitute(&size) - 1) * step);
+            }
+            spans.push((span, array.writable, false));
+        }
+        spans.extend(guard.frame_writes.iter().map(|(offset, len)| (in_frame(*offset, *len), true, true)));
+        spans.extend(guard.inputs.iter().filter_map(|input| match (&input.source, input.ty.bytes() as i64) {
+            (Source::Cell(Cell::Frame(offset)), len) => Some((in_frame(*offset, len), false, true)),
+            (Source::Memory(address), len) => Some(((address.clone(), address.clone() + len), false, false)),
+            _ => None,
+        }));
+        let pairs = spans.iter().enumerate().flat_map(|(at, a)| spans[..at].iter().map(move |b| (a, b)));
+        // The proof has followed the frame's cells among themselves.
+        let hazards = pairs.filter(|(a, b)| (a.1 || b.1) && !(a.2 && b.2));
+        Some(Cond::all(
+            hazards.map(|((a, ..), (b, ..))| {
+                Cond::any([a.1.clone().at_most(b.0.clone()), b.1.clone().at_most(a.0.clone())])
+            }),
+        ))
+    }
+
+    fn in_frame(f: &mut Function, offset: usize) -> String {
+        f.pure(format!("getelementptr i8, ptr %arguments, i64 {offset}"))
+    }
+
+    fn pointer(f: &mut Function, address: &Index) -> String {
+        let address = wrapping(f, address);
+        f.pure(format!("inttoptr i64 {address} to ptr"))
+    }
+
+    fn place(&self, f: &mut Function, cell: Cell) -> String {
+        match cell {
+            Cell::Register(offset) => Self::in_frame(f, Frame::place_of(offset).unwrap_or_default()),
+            Cell::Frame(offset) => Self::pointer(f, &(Index::var(self.stack) + offset)),
+        }
+    }
+
+    fn read_inputs(&self, f: &mut Function) {
+        let stack = Self::in_frame(f, registers::RSP);
+        f.vars[self.stack] = f.get(Type::I64.into(), &stack).name;
+        for (var, input) in (INPUTS..).zip(&self.guard.inputs) {
+            let place = match &input.source {
+                Source::Cell(cell) => self.place(f, *cell),
+                Source::Memory(address) => Self::pointer(f, address),
+                Source::ModuleBase => Self::in_frame(f, offset_of!(Frame, module_base)),
+            };
+            let bits = f.get(input.ty.into(), &format!("{place}, align 1"));
+            let wide = if input.ty == Type::I64 { bits } else { f.cast("sext", &bits, Type::I64) };
+            f.vars[var] = f.pure(format!("sub {wide}, {}", input.snapshot));
+        }
+    }
+
+    /// Writes the guard, and calls `kernel` with its arguments where that admits the entry.
+    pub fn write(&self, f: &mut Function, kernel: impl FnOnce(&mut Function, Vec<String>)) {
+        let (guard, outcome) = (self.guard, Self::in_frame(f, offset_of!(Frame, outcome)));
+        f.set(&outcome, "i64 0");
+        self.read_inputs(f);
+        let (exact, mut moved) = (self.exact(), "0".to_owned());
+        for var in (INPUTS..self.count).filter(|var| guard.inputs[var - INPUTS].ty == Type::I64) {
+            if exact.any_var(&|used| used == var) {
+                let raised = wrapping(f, &(Index::var(var) + MAX_MOVEMENT as i64));
+                moved = f.pure(format!("or i64 {moved}, {raised}"));
+            }
+        }
+        let is_near = f.pure(format!("icmp ult i64 {moved}, {}", 2 * MAX_MOVEMENT));
+        f.when(&is_near, |f| {
+            guard.params.iter().enumerate().for_each(|(at, param)| f.vars[at] = f.index(param));
+            let differs = self.equalities.iter().fold("0".to_owned(), |any, gap| {
+                let gap = wrapping(f, gap);
+                f.pure(format!("or i64 {any}, {gap}"))
+            });
+            let is_same = f.pure(format!("icmp eq i64 {differs}, 0"));
+            f.when(&is_same, |f| f.when_all(&self.conditions, |f| self.launch(f, &outcome, kernel)));
+        });
+    }
+
+    fn launch(&self, f: &mut Function, outcome: &str, kernel: impl FnOnce(&mut Function, Vec<String>)) {
+        let (guard, count) = (self.guard, Index::var(self.count));
+        f.vars[self.count] = f.index(&Index::greatest([guard.iterations.clone(), 0.into()]));
+        let each = guard.work_per_iteration();
+        let (least, most) = (LEAST_WORK.div_ceil(each) as i64, (MOST_WORK / each) as i64);
+        f.when_all(&count.clone().at_most(least - 1), |f| {
+            let left = f.index(&(-count.clone() - 1));
+            f.set(outcome, format_args!("i64 {left}"));
+        });
+        let is_due = Cond::all([count.clone().at_least(least), count.clone().at_most(most), self.apart.clone()]);
+        f.when_all(&is_due, |f| {
+            f.set(outcome, format_args!("i64 {}", f.vars[self.count].clone()));
+            let mut arguments: Vec<String> = guard.sizes.iter().chain([&count]).map(|size| f.index(size)).collect();
+            let bases = guard
+                .arrays
+                .iter()
+                .filter_map(|array| if let Binding::Address(base) = &array.1 { Some(base) } else { None });
+            arguments.extend(guard.scalars.iter().chain(bases).map(|index| wrapping(f, index)));
+            for step in &guard.steps {
+                let (place, by) = (self.place(f, step.cell) + ", align 1", wrapping(f, &(count.clone() * step.stride)));
+                let by = Value { ty: Type::I64.into(), name: by };
+                let by = if step.ty == Type::I64 { by } else { f.cast("trunc", &by, step.ty) };
+                let before = f.get(Ty::from(step.ty), &place);
+                let after = f.binary("add", &before, &by);
+                f.set(&place, &after);
+            }
+            kernel(f, arguments);
+        });
+    }
+}

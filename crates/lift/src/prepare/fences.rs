@@ -1,0 +1,104 @@
+//! Keeps gathers away from the memory that the nest writes.
+//!
+//! A gather reads only where the original would, provided that its address comes from memory that does not change. So
+//! each one escapes if its address is in what the nest writes, and the gathers that rely on it then read nothing.
+
+use super::checks::{add, logic};
+use super::image::is_pure;
+use outboard_ir::{Index, Item, Kernel, Node, NodeId, Op, Scalar, Statement, Storage, Type, Value};
+use outboard_link::vars::INPUTS;
+use outboard_link::{Binding, Cell, Guard, Input, Source, registers};
+
+/// An element that starts this far below a fence may still reach into it.
+const WIDEST: i64 = 7;
+
+/// Bytes from a scalar's value plus `start`.
+struct Fence {
+    scalar: usize,
+    start: Index,
+    len: Index,
+}
+
+pub fn check_addresses(kernel: &Kernel) -> Result<(), String> {
+    let is_safe = |statement: &Statement| {
+        let gathers = (0..statement.nodes.len()).filter(|id| statement.nodes[*id].value == Value::Gather);
+        is_pure(kernel, statement, &statement.cone(gathers))
+    };
+    let reason = "an address depends on data that the loop itself changes";
+    kernel.body.iter().flat_map(Item::statements).all(is_safe).then_some(()).ok_or(reason.into())
+}
+
+pub fn fence(kernel: &mut Kernel, guard: &mut Guard) {
+    if !kernel.has(&Value::Gather) {
+        return;
+    }
+    let mut spans: Vec<(Index, Index, Index)> = Vec::new();
+    for (array, binding) in guard.arrays.iter().filter(|array| array.0.writable) {
+        let (Binding::Address(base), Storage::View { strides }) = (binding, &array.storage) else { continue };
+        // The lifter's strides are positive constants.
+        let steps = || array.dims.iter().zip(strides.iter().map(|stride| stride.constant() * array.ty.bytes() as i64));
+        let first = steps().fold(Index::default(), |sum, (dim, step)| sum + dim.start.clone() * step);
+        let last = steps().fold(Index::default(), |sum, (dim, step)| sum + (dim.end.clone() - 1) * step);
+        spans.push((base.clone(), first, last + array.ty.bytes() as i64));
+    }
+    if let (Some(first), Some(last)) = (guard.frame_writes.first(), guard.frame_writes.last()) {
+        spans.push((Index::var(INPUTS + guard.inputs.len()), first.0.into(), (last.0 + last.1).into()));
+        guard.inputs.push(Input { source: Source::Cell(Cell::Register(registers::RSP)), ty: Type::I64, snapshot: 0 });
+    }
+    let fence = |(base, start, end): (Index, Index, Index)| {
+        guard.scalars.push(base);
+        kernel.scalars.push(Scalar { name: format!("s{}", kernel.scalars.len()), ty: Type::I64 });
+        let len = Index::greatest([end - start.clone() + WIDEST, 0.into()]);
+        Fence { scalar: kernel.scalars.len() - 1, start: start - WIDEST, len }
+    };
+    let fences: Vec<Fence> = spans.into_iter().map(fence).collect();
+    for statement in kernel.body.iter_mut().flat_map(Item::statements_mut) {
+        *statement = fenced(statement, &fences);
+    }
+}
+
+fn either(statement: &mut Statement, a: Option<NodeId>, b: Option<NodeId>) -> Option<NodeId> {
+    a.zip(b).filter(|(a, b)| a != b).map(|(a, b)| add(statement, logic(Op::Or, &[a, b]))).or(a).or(b)
+}
+
+fn both(statement: &mut Statement, a: Option<NodeId>, b: NodeId) -> NodeId {
+    a.map_or(b, |a| add(statement, logic(Op::And, &[a, b])))
+}
+
+fn is_inside(statement: &mut Statement, address: NodeId, fence: &Fence) -> NodeId {
+    let leaves = [Value::Scalar(fence.scalar), Value::Index(fence.start.clone()), Value::Index(fence.len.clone())];
+    let [base, start, len] = leaves.map(|leaf| add(statement, Node::leaf(Type::I64, leaf)));
+    let start = add(statement, Node { ty: Type::I64, ..logic(Op::Add, &[base, start]) });
+    let offset = add(statement, Node { ty: Type::I64, ..logic(Op::Sub, &[address, start]) });
+    add(statement, logic(Op::LtUnsigned, &[offset, len]))
+}
+
+fn fenced(old: &Statement, fences: &[Fence]) -> Statement {
+    let mut new = Statement { nodes: Vec::new(), ..old.clone() };
+    let (mut ids, mut strays): (Vec<NodeId>, Vec<(NodeId, NodeId)>) = (Vec::new(), Vec::new());
+    for (id, node) in old.nodes.iter().enumerate() {
+        let (args, mut when): (Vec<NodeId>, _) =
+            (node.args.iter().map(|arg| ids[*arg]).collect(), node.when.map(|when| ids[when]));
+        if node.value == Value::Gather {
+            let cone = old.cone([id]);
+            let before = strays
+                .iter()
+                .filter(|stray| cone[stray.0])
+                .fold(None, |any, stray| either(&mut new, any, Some(stray.1)));
+            let inside = fences.iter().fold(None, |any, fence| {
+                let inside = is_inside(&mut new, args[0], fence);
+                either(&mut new, any, Some(inside))
+            });
+            strays.extend(inside.map(|inside| (id, both(&mut new, when, inside))));
+            if let Some(before) = before {
+                let clear = add(&mut new, logic(Op::Not, &[before]));
+                when = Some(both(&mut new, when, clear));
+            }
+        }
+        ids.push(add(&mut new, Node { args, when, ..node.clone() }));
+    }
+    if let Some(any) = strays.iter().fold(None, |any, stray| either(&mut new, any, Some(stray.1))) {
+        add(&mut new, Node { value: Value::Escape, ..logic(Op::Or, &[any]) });
+    }
+    Statement { value: ids[old.value], when: old.when.map(|when| ids[when]), ..new }
+}

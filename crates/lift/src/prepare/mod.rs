@@ -1,0 +1,49 @@
+//! Makes a lifted kernel ready for the program's own cores: its escapes cheap, and its gathers safe.
+
+mod checks;
+mod fences;
+mod image;
+mod staging;
+
+use outboard_ir::{Kernel, Value};
+use outboard_link::{Binding, Guard, Traffic};
+
+pub struct Prepared {
+    pub kernel: Kernel,
+    pub guard: Guard,
+    /// Kernels with the same arguments that run first and store to temporaries only, so an escape costs nothing there.
+    pub preludes: Vec<Kernel>,
+    /// The cells to restore if `kernel` escapes.
+    pub undo: Option<Traffic>,
+}
+
+pub fn prepare(plain: &Kernel, mut guard: Guard, typical: &[i64], stages: bool) -> Result<Prepared, String> {
+    let mut kernel = plain.clone();
+    let checks = checks::hoist(&mut kernel, typical)?;
+    // What the original would do after an escape is not known, so it may not touch all that the kernel does.
+    let views = (0..kernel.arrays.len()).filter(|array| matches!(guard.arrays[*array].1, Binding::Address(_)));
+    let is_read = |array: &usize| {
+        checks
+            .iter()
+            .flat_map(|item| item.statements())
+            .flat_map(|check| check.loads())
+            .any(|load| load.array == *array)
+    };
+    guard.speculative.extend(views.filter(|array| kernel.has(&Value::Escape) || is_read(array)));
+    guard.speculative.sort_unstable();
+    guard.speculative.dedup();
+    fences::check_addresses(&kernel)?;
+    let staged = if stages || plain.tie_to_program().is_some() { staging::stage(&mut kernel, typical) } else { 0 };
+    checks::fuse(&mut kernel.body);
+    fences::fence(&mut kernel, &mut guard);
+    guard.arrays.extend(kernel.arrays[guard.arrays.len()..].iter().map(|array| (array.clone(), Binding::Temp)));
+    let gathers = Kernel { body: kernel.body[..staged].to_vec(), ..kernel.clone() }.has(&Value::Gather);
+    let bodies = [checks, kernel.body.drain(..if gathers { staged } else { 0 }).collect()];
+    let preludes = bodies.into_iter().filter(|body| !body.is_empty()).map(|body| Kernel { body, ..kernel.clone() });
+    let preludes: Vec<Kernel> = preludes.collect();
+    for changed in [&kernel].into_iter().chain(&preludes).filter(|changed| *changed != plain) {
+        outboard_poly::verify_lifted(changed).map_err(|why| format!("its kernel failed verification: {why}"))?;
+    }
+    let undo = kernel.has(&Value::Escape).then(|| outboard_poly::written(&kernel));
+    Ok(Prepared { kernel, guard, preludes, undo })
+}

@@ -1,0 +1,30 @@
+//! The entry for short calls of a single loop: the guard and the kernel in one function, on the caller's thread.
+//!
+//! It is called as a kernel is, with a [`Frame`] for its arguments and zeros for its member record.
+
+use crate::registers::{VECTOR_BYTES, VECTORS};
+
+/// With fewer operations, entering costs what wider vectors save.
+pub const LEAST_WORK: u64 = 600;
+/// With more, threads may pay, and signals should wait.
+pub const MOST_WORK: u64 = 300_000;
+
+#[repr(C)]
+pub struct Frame {
+    /// In encoding order. The entry advances them.
+    pub general: [u64; 16],
+    pub vectors: [[u64; 4]; 16],
+    pub module_base: u64,
+    /// The iterations that were done. Or `!n` if only `n` were left, which is too few. Or zero if the guard refused.
+    pub outcome: i64,
+    pub flags: u64,
+}
+
+impl Frame {
+    /// Where the frame keeps a byte of the register file.
+    pub fn place_of(register: usize) -> Option<usize> {
+        let Some(at) = register.checked_sub(VECTORS) else { return Some(register) };
+        let (number, byte) = (at / VECTOR_BYTES, at % VECTOR_BYTES);
+        (number < 16 && byte < 16).then(|| std::mem::offset_of!(Frame, vectors) + 32 * number + byte)
+    }
+}
