@@ -1,7 +1,7 @@
 # Each target installs what it needs. BENCH and FUZZ pass options on: make bench BENCH='--only jacobi2d'
 TOOLS := target/tools/bin
 OUTBOARD := target/release/outboard
-PYTHON_SOURCES := $(wildcard benches/*.py benches/programs/*.py examples/*/*.py) tests/fuzz
+PYTHON_SOURCES := $(wildcard benches/*.py benches/jobs/*.py benches/programs/*.py examples/*/*.py) tests/fuzz
 
 .PHONY: build demo test lint bench fuzz
 

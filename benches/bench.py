@@ -8,6 +8,7 @@ import hardware
 import harmless
 import loops
 import networks
+import packaged
 import servers
 import split
 from harness import BUILT, DOCS, Section
@@ -20,6 +21,8 @@ SECTIONS: dict[str, Section] = {
         loops.builds,
         loops.coverage,
         loops.readiness,
+        packaged.packaged,
+        packaged.short_calls,
         calls.opencv,
         servers.baar,
         servers.links,

@@ -17,6 +17,10 @@ fi
 [[ $purpose == test ]] && packages+=(shellcheck graphviz libosmesa6-dev libglu1-mesa-dev libonnx-testdata)
 [[ $purpose == bench ]] && packages+=(libomp-19-dev libopenblas0-pthread time npm)
 
+# The programs of benches/jobs.
+[[ $purpose == bench ]] && packages+=(r-base-core imagemagick netpbm octave python3-pandas clustalw sox flac libsvm-tools)
+[[ $purpose == bench ]] && packages+=(glpk-utils ngspice gdal-bin gnuplot-nox nec2c mopac)
+
 if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian. Make sure that the equivalents of these are installed: ${packages[*]}" >&2
 else

@@ -19,6 +19,14 @@ DRIVER = str(Path(__file__).resolve().with_name("driver.c"))
 FAILURES = Path(__file__).resolve().parents[2] / "target/fuzz"
 AVX2 = ["-O2 -mavx2", "-O3 -mavx2 -mfma"] if " avx2 " in Path("/proc/cpuinfo").read_text() else []
 LEVELS = ["-O0", "-O1", "-O2", "-O2", "-O3", "-O3", "-Os", *AVX2]
+
+MARKS = {
+    "followed a pointer": "Follow(",
+    "gathered": "gather.",
+    "could escape": "escape(",
+    "had a short entry": "short calls",
+}
+ABILITIES: Counter[str] = Counter()
 DIFFERENT, ACCELERATED = "DIFFERENT", "accelerated"
 
 
@@ -33,6 +41,8 @@ def trial(outboard: str, program: Program, build: list[str], keep: Path) -> str:
             subprocess.run(command, cwd=folder, check=True)
         settings = {"OUTBOARD_CACHE_DIR": folder, "OUTBOARD_PATIENT": "1", "OUTBOARD_LEAST_WORK": "0"}
         settings["OUTBOARD_DUMP"] = folder
+        if program.nest.last == "100 * n":
+            del settings["OUTBOARD_LEAST_WORK"]
         plain, aided = (
             subprocess.run([*launcher, "./a.out"], cwd=folder, env=os.environ | settings, capture_output=True)
             for launcher in [[], [outboard, "run", "--threads", "2", "--report", "report.json", "--"]]
@@ -44,6 +54,9 @@ def trial(outboard: str, program: Program, build: list[str], keep: Path) -> str:
             shutil.rmtree(keep, ignore_errors=True)
             shutil.copytree(folder, keep)
             return DIFFERENT
+        places = [region["where"] for region in regions if "launches" in region]
+        dumps = "".join(path.read_text() for place in places for path in Path(folder).glob(f"{place}.*"))
+        ABILITIES.update(name for name, mark in MARKS.items() if mark in dumps)
     return ACCELERATED if any("launches" in region for region in regions) else [*reasons, "never hot"][0]
 
 
@@ -77,6 +90,7 @@ def main() -> None:
         outcomes = Counter(pool.map(lambda seed: fuzz(options.outboard, seed), seeds))
     for outcome, count in outcomes.most_common():
         print(f"{count:6}  {outcome}")
+    print("Of those accelerated,", ", ".join(f"{ABILITIES[name]} {name}" for name in MARKS))
     print(f"{len(seeds) - outcomes[DIFFERENT]} passed, {outcomes[DIFFERENT]} failed")
     if outcomes[DIFFERENT] or 2 * outcomes[ACCELERATED] < len(seeds):
         sys.exit("Every program must match, and at least half must be accelerated.")

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// A launch with no more work than this is not worth halving: the original runs it.
 const LEAST_WORK: u64 = 1 << 19;
 const FIRST_WORK: u64 = 1 << 25;
-/// A kernel is dropped once void launches have taken this long, and longer than good ones.
+const ORIGINAL_WORK_PER_NANOSECOND: u64 = 8;
+/// A kernel is dropped once escapes have cost this much, and twice what good launches took besides.
 const MAX_WASTED_NANOS: u64 = 10_000_000;
 
 /// What a launch may overwrite.
@@ -81,10 +82,12 @@ impl Reach {
 
     pub fn escaped(&self, count: u64, work: u64, nanos: u64, useful_nanos: u64) -> AfterEscape {
         self.work.store((work / 4).max(LEAST_WORK), Relaxed);
-        match self.wasted_nanos.fetch_add(nanos, Relaxed) + nanos {
+        let is_small = count == 1 || work <= 2 * LEAST_WORK;
+        let lost = nanos + if is_small { work / ORIGINAL_WORK_PER_NANOSECOND } else { 0 };
+        match self.wasted_nanos.fetch_add(lost, Relaxed) + lost {
             wasted if wasted > MAX_WASTED_NANOS + 2 * useful_nanos => AfterEscape::GiveUp,
-            _ if count > 1 && work > 2 * LEAST_WORK => AfterEscape::TryFewer,
-            _ => AfterEscape::LeaveToOriginal,
+            _ if is_small => AfterEscape::LeaveToOriginal,
+            _ => AfterEscape::TryFewer,
         }
     }
 }

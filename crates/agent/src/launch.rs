@@ -156,8 +156,9 @@ impl Variant {
             Ok(admitted) => admitted,
             Err(refusal) => return Visit::Refused(refusal),
         };
-        let (remaining, least) = (admitted.iterations, settings.least_work.load(Relaxed));
-        self.end_trial(context, remaining);
+        let ahead = u64::from(self.guard.checks_ahead);
+        let (remaining, least) = (admitted.iterations.saturating_sub(ahead), settings.least_work.load(Relaxed));
+        self.end_trial(context, admitted.iterations);
         let work = self.guard.work(&admitted, remaining);
         if remaining == 0 || work < least {
             self.counters.too_small.fetch_add(1, Relaxed);
@@ -190,7 +191,8 @@ impl Variant {
         }
         let most = self.reach.as_ref().map_or(remaining, |reach| reach.limit(remaining, work));
         let (count, work) = self.slice(&admitted, most, &self.pace, FIRST_SLICE_WORK, self.kernel.granule);
-        let mut bound = match self.guard.bind(context, &admitted, count) {
+        let wider = if ahead > 0 { self.guard.bind(context, &admitted, count + ahead).map(drop) } else { Ok(()) };
+        let mut bound = match wider.and_then(|()| self.guard.bind(context, &admitted, count)) {
             Ok(bound) => bound,
             Err(refusal) => return Visit::Refused(refusal),
         };
@@ -209,7 +211,7 @@ impl Variant {
             Some((reach, true)) => {
                 return match reach.escaped(count, work, now() - started, self.pace.total_nanos()) {
                     AfterEscape::TryFewer => Visit::Launched { more: true, errno: None },
-                    AfterEscape::LeaveToOriginal => leave(count * self.guard.period - 1, false),
+                    AfterEscape::LeaveToOriginal => leave((count + ahead) * self.guard.period - 1, false),
                     AfterEscape::GiveUp => {
                         self.dropped.store(true, Relaxed);
                         Visit::Dropped { escapes: true }
@@ -342,12 +344,14 @@ impl Variant {
                 bound.arguments[bound.first_array + at] = temps as u64 + cells[at];
             }
             // SAFETY: the guard has bound these arguments, and the temporaries have the sizes that they declare.
-            let run = |kernel| unsafe {
-                team().run(&Launch { kernel, arguments: &bound.arguments, threads, float_state: context.float_state() })
+            let run = |kernel, arguments: &[u64]| unsafe {
+                team().run(&Launch { kernel, arguments, threads, float_state: context.float_state() })
             };
             let mut flags = 0;
-            for prelude in &self.preludes {
-                match run(prelude)? {
+            for (number, prelude) in self.preludes.iter().enumerate() {
+                let mut arguments = bound.arguments.clone();
+                arguments[bound.sizes.len() - 1] += u64::from(number == 0 && self.guard.checks_ahead);
+                match run(prelude, &arguments)? {
                     outcome if outcome.has_escaped() => return Some(outcome),
                     outcome => flags |= outcome.flags,
                 }
@@ -357,7 +361,7 @@ impl Variant {
                 self.counters.irrevocable.fetch_add(1, Relaxed);
                 return None;
             }
-            let outcome = run(&self.kernel)?;
+            let outcome = run(&self.kernel, &bound.arguments)?;
             saved.flatten().filter(|_| outcome.has_escaped()).into_iter().for_each(Saved::restore);
             Some(Outcome { flags: outcome.flags | flags, ..outcome })
         };

@@ -160,6 +160,11 @@ impl Statement {
         self.nodes.iter().filter_map(|node| if let Value::Load(access) = &node.value { Some(access) } else { None })
     }
 
+    /// Whether it is there only to escape.
+    pub fn is_check(&self) -> bool {
+        self.nodes[self.value].value == Value::Escape
+    }
+
     /// For each node, whether one of `roots` is computed from it.
     pub fn cone(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
         let mut used = vec![false; self.nodes.len()];

@@ -29,6 +29,8 @@ pub struct Hints {
     pub uneven: BTreeSet<u64>,
     /// Whether a register that is written in 32 bits is followed in 32 bits.
     pub narrow_counters: bool,
+    /// Whether the fields of structs are told apart by their sizes.
+    pub fields: bool,
     /// Whether accesses whose ranges interleave are one array.
     pub whole_ranges: bool,
     /// Addresses in the first snapshot that are array elements, even where the code names them directly.
@@ -37,8 +39,10 @@ pub struct Hints {
     pub targets: BTreeMap<Place, u64>,
     /// Instructions that cannot be lifted. The paths through them count as outside the nest.
     pub cuts: BTreeSet<Place>,
-    /// Whether a branch on data that leaves the nest is an escape.
+    /// Whether a branch on data that leaves a loop is taken to go as the snapshot's data suggests.
     pub rare_exits: bool,
+    /// Whether two keys that an innermost loop compares are taken to be equal.
+    pub merges: bool,
     /// Branches on data that a sample of the data takes one way, and which.
     pub usual: BTreeMap<Place, bool>,
     /// Whether no branch is taken to be rare that a predicate can express.
@@ -57,6 +61,7 @@ pub struct Attempts<'r, 'm> {
     obstacle: Option<String>,
     /// Whether the last attempt took a branch to be rare that could have been a predicate.
     guessed: bool,
+    ends_on_data: bool,
 }
 
 impl<'r, 'm> Attempts<'r, 'm> {
@@ -80,6 +85,7 @@ impl<'r, 'm> Attempts<'r, 'm> {
             failed: None,
             obstacle: None,
             guessed: false,
+            ends_on_data: false,
         }
     }
 
@@ -100,6 +106,7 @@ impl<'r, 'm> Attempts<'r, 'm> {
 
     /// Changes the hints so that another attempt may do better.
     fn learn(&mut self, stop: Stop) -> Result<(), Declined> {
+        (self.request.log)(&|| format!("{stop:x?} at {:x?}\n", self.failed));
         let hints = &mut self.hints;
         match stop {
             Stop::TooLate => return Err(Declined::TooLate),
@@ -112,10 +119,11 @@ impl<'r, 'm> Attempts<'r, 'm> {
                 hints.index_loads.extend(loads);
             }
             Stop::TryUsual(usual) => hints.usual = usual,
-            Stop::Uneven(load) => drop(hints.uneven.insert(load)),
+            Stop::Uneven(loads) => hints.uneven.extend(loads),
+            Stop::TryFields => hints.fields = true,
             Stop::TryRareExit(reason) => {
                 self.obstacle.get_or_insert(reason);
-                hints.rare_exits = true;
+                (hints.rare_exits, self.ends_on_data) = (true, true);
             }
             Stop::Follow(address, reason) => match (self.request.locate)(address).zip(self.failed.clone()) {
                 Some(((module, offset), from)) => drop(hints.targets.insert(from, self.modules.add(module, offset))),
@@ -123,6 +131,7 @@ impl<'r, 'm> Attempts<'r, 'm> {
             },
             Stop::Decline(reason) if reason == UNPROVED && !hints.narrow_counters => hints.narrow_counters = true,
             Stop::Decline(_) | Stop::TryTables(..) if self.snapshots.len() > 1 => self.snapshots.truncate(1),
+            Stop::Decline(_) | Stop::TryTables(..) if self.ends_on_data && !hints.merges => hints.merges = true,
             Stop::Decline(_) if self.guessed && self.failed.is_none() => hints.cautious = true,
             Stop::Decline(reason) | Stop::TryTables(reason, _) => self.cut(reason)?,
         }
@@ -145,8 +154,7 @@ impl<'r, 'm> Attempts<'r, 'm> {
 
     fn graph(&self) -> Lifting<(Graph, BTreeSet<NodeId>)> {
         let (nest, site) = (self.request.nest, self.request.site.offset);
-        let graph = Graph::explore(&self.modules, &[site], &|offset| nest.contains(offset), &self.hints.targets)
-            .map_err(Stop::Decline)?;
+        let graph = Graph::explore(&self.modules, &[site], &|offset| nest.contains(offset), &self.hints.targets);
         let in_nest = |id: &NodeId| {
             let node = &graph.nodes[*id];
             nest.contains(node.callers.first().copied().unwrap_or(node.instruction.ip()))

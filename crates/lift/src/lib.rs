@@ -47,6 +47,8 @@ pub struct Request<'r, 'm> {
     pub stages: bool,
     /// A snapshot with fewer iterations left is too late.
     pub least_iterations: u64,
+    /// Takes a line about each attempt that fails, for developers.
+    pub log: &'r dyn Fn(&dyn Fn() -> String),
 }
 
 pub struct Lifted {
@@ -81,8 +83,10 @@ enum Stop {
     DropSnapshots(Vec<usize>),
     /// An address comes from the loads of these instructions.
     TryTables(String, BTreeSet<u64>),
-    /// The entries that this instruction loads are not evenly spaced.
-    Uneven(u64),
+    /// The entries that these instructions load are not evenly spaced.
+    Uneven(BTreeSet<u64>),
+    /// An array is read in several sizes.
+    TryFields,
     TryPeriod(usize),
     TryRareExit(String),
     /// These branches seem always to go one way.

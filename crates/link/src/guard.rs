@@ -83,6 +83,8 @@ pub struct Guard {
     pub iterations: Index,
     /// Visits to the site that make one iteration.
     pub period: u64,
+    /// Whether a launch must leave one more iteration, and have the first prelude check that one too.
+    pub checks_ahead: bool,
     pub steps: Vec<Step>,
     /// Frame bytes that the nest writes: offset from the stack pointer, and length.
     pub frame_writes: Vec<(i64, i64)>,

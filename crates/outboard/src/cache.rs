@@ -29,6 +29,8 @@ pub enum Finding {
         plan: Box<Plan>,
         streams: bool,
         listing: Listing,
+        /// A run that has the kernel from its start takes no samples of the loop.
+        seen: crate::worker::Seen,
     },
     /// Only for reasons that took long to find. Those depend on how busy the machine was, so they expire.
     Declined(String, SystemTime),

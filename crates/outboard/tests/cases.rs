@@ -5,7 +5,9 @@
 //! Comments at the top of a case direct this:
 //! - `build: COMPILER FLAGS`, once for each build (default `gcc -O2`);
 //! - `library: NAME FLAGS` also builds the file as a shared library;
-//! - `expect: accelerated`, `expect: same`, or `expect: says TEXT` for a reason in the report.
+//! - `expect: accelerated`, `expect: same`, or `expect: says TEXT` for a reason in the report;
+//! - `expect: uses TEXT` for what the dump of an accelerated nest holds;
+//! - `expect: caller TEXT`, and the same for `source` and `hint`, for a field of a region.
 
 mod support;
 
@@ -21,9 +23,17 @@ fn check(sandbox: &Sandbox, command: &[&str], expectations: &[String]) {
     let plain = sandbox.plain(command);
     assert!(!plain.stdout.is_empty(), "the case prints nothing: {plain:?}");
     let runs = [(); 2].map(|()| sandbox.aided(&[], command).like(&plain));
+    let regions = || runs.iter().flat_map(|run| run.regions());
+    let dumps = |place: &str, text: &str| {
+        let dump = |ending| std::fs::read_to_string(sandbox.path(&format!("{place}.{ending}"))).unwrap_or_default();
+        ["attempts", "kernel", "schedule"].into_iter().any(|ending| dump(ending).contains(text))
+    };
     for expected in expectations {
         let met = match expected.split_once(' ') {
             Some(("says", text)) => runs[0].says(text),
+            Some(("uses", text)) => regions()
+                .any(|region| region["status"] == "accelerated" && dumps(region["where"].as_str().unwrap(), text)),
+            Some((field, text)) => regions().any(|region| region[field].as_str().is_some_and(|own| own.contains(text))),
             _ if expected == "accelerated" => {
                 runs.iter().all(|run| run.launches() > 0) && runs[1].accelerated_share() > 0.2
             }
@@ -54,7 +64,11 @@ fn case_trials(source: PathBuf) -> Vec<Trial> {
             (source.clone(), libraries.clone(), expectations.clone(), can_run(&build));
         let name = format!("{} {build}", source.strip_prefix(root().join("tests/cases")).unwrap().display());
         let test = move || {
-            let sandbox = Sandbox::new();
+            let mut sandbox = Sandbox::new();
+            if expectations.iter().any(|expected| expected.starts_with("uses ")) {
+                let folder = sandbox.path("");
+                sandbox = sandbox.with("OUTBOARD_DUMP", &folder);
+            }
             for (name, flags) in libraries.iter().filter_map(|library| library.split_once(' ')) {
                 sandbox.build(&source, &format!("{build} -shared -fPIC {flags}"), name);
             }

@@ -80,7 +80,7 @@ impl Graph {
         roots: &[u64],
         inline: &dyn Fn(u64) -> bool,
         known: &BTreeMap<Place, u64>,
-    ) -> Result<Graph, String> {
+    ) -> Graph {
         let mut graph = Graph::default();
         for root in roots {
             graph.intern(module, Vec::new(), *root);
@@ -88,7 +88,11 @@ impl Graph {
         let mut done = 0;
         while done < graph.nodes.len() {
             if done > MAX_INSTRUCTIONS {
-                return Err(format!("its function has over {MAX_INSTRUCTIONS} instructions"));
+                // The first instructions are the nearest to the roots, and may be all that ever runs.
+                graph.nodes[done..]
+                    .iter_mut()
+                    .for_each(|node| node.flow = Flow::Opaque("the functions that it calls are too long"));
+                break;
             }
             let inline = |offset: u64| inline(offset) && graph.nodes.len() < MAX_INLINED_INSTRUCTIONS;
             let (flow, targets) = successors(module, &graph.nodes[done], &inline, known);
@@ -98,7 +102,7 @@ impl Graph {
             node.next = next.unwrap_or_default();
             done += 1;
         }
-        Ok(graph)
+        graph
     }
 
     pub fn of_function(module: &Module, function: &Range<u64>) -> Result<Graph, String> {
@@ -109,7 +113,9 @@ impl Graph {
             .filter(|i| i.mnemonic() != Mnemonic::Nop && i.code() != iced_x86::Code::Xchg_r16_AX)
             .map(|i| i.ip())
             .collect();
-        Graph::explore(&Modules::of(module), &roots, &|_| false, &BTreeMap::new())
+        let graph = Graph::explore(&Modules::of(module), &roots, &|_| false, &BTreeMap::new());
+        let is_whole = graph.nodes.len() <= MAX_INSTRUCTIONS;
+        is_whole.then_some(graph).ok_or_else(|| format!("its function has over {MAX_INSTRUCTIONS} instructions"))
     }
 
     fn intern(&mut self, module: &Modules, callers: Vec<u64>, offset: u64) -> Option<NodeId> {

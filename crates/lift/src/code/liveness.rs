@@ -1,14 +1,24 @@
 //! Whether the code after a nest can read a register or stack slot before writing it.
 
+use super::graph::Place;
 use super::module::Module;
+use super::modules::Modules;
 use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 const MAX_STEPS: usize = 20_000;
 const INTEGER_ARGUMENTS: [Register; 6] =
     [Register::RDI, Register::RSI, Register::RDX, Register::RCX, Register::R8, Register::R9];
 const CALLEE_SAVED: [Register; 7] =
     [Register::RBX, Register::RBP, Register::RSP, Register::R12, Register::R13, Register::R14, Register::R15];
+
+/// Which function an instruction is reached in.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Depth {
+    /// So many inlined calls below the nest's own.
+    Inlined(usize),
+    Callee,
+}
 
 /// How many integer and floating-point registers an import may take.
 fn arguments(name: &str, count_in_eax: Option<usize>) -> (usize, usize) {
@@ -39,20 +49,24 @@ fn falls_and_jumps(instruction: &Instruction) -> Vec<u64> {
     match instruction.flow_control() {
         FlowControl::UnconditionalBranch => vec![instruction.near_branch_target()],
         FlowControl::ConditionalBranch => vec![instruction.next_ip(), instruction.near_branch_target()],
-        FlowControl::Return | FlowControl::Exception => Vec::new(),
+        FlowControl::Return | FlowControl::Exception | FlowControl::IndirectBranch => Vec::new(),
         _ => vec![instruction.next_ip()],
     }
 }
 
 /// `register` is a full register, and `byte` a position in it. Calls and returns follow the System V ABI.
-pub fn register_is_live(module: &Module, from: u64, register: Register, byte: usize) -> bool {
+pub fn register_is_live(module: &Modules, (callers, from): &Place, register: Register, byte: usize) -> bool {
     let mut factory = InstructionInfoFactory::new();
-    let mut seen = HashSet::new();
-    let mut work = vec![(from, false, None)];
+    let (mut seen, mut landings) = (HashSet::new(), HashMap::new());
+    let mut work = vec![(*from, Depth::Inlined(callers.len()), None)];
     while let Some((offset, in_callee, mut eax)) = work.pop() {
         if !seen.insert((offset, in_callee, eax)) {
             continue;
         }
+        let returns_to = match in_callee {
+            Depth::Inlined(depth @ 1..) => Some((callers[depth - 1], Depth::Inlined(depth - 1), None)),
+            _ => None,
+        };
         let Some(instruction) = module.decode(offset).filter(|_| seen.len() < MAX_STEPS) else { return true };
         let used = factory.info(&instruction).used_registers();
         let uses = || used.iter().filter(|used| used.register().full_register() == register);
@@ -75,27 +89,40 @@ pub fn register_is_live(module: &Module, from: u64, register: Register, byte: us
             };
         }
         let is_call = instruction.mnemonic() == Mnemonic::Call;
-        let import = module.import_of(&instruction).filter(|_| is_call || instruction.mnemonic() == Mnemonic::Jmp);
+        let import = module
+            .import_of(&instruction)
+            .map(|import| import.1)
+            .filter(|_| is_call || instruction.mnemonic() == Mnemonic::Jmp);
         let flow = instruction.flow_control();
         if import.is_some() || flow == FlowControl::IndirectCall {
             let (integers, floats) = arguments(import.unwrap_or(""), eax);
             let kept = CALLEE_SAVED.contains(&register);
             let passed =
                 INTEGER_ARGUMENTS[..integers].contains(&register) || register.is_zmm() && register.number() < floats;
-            if passed || kept && !is_call {
+            if passed || kept && !is_call && returns_to.is_none() {
                 return true;
             }
-            work.extend(kept.then_some((instruction.next_ip(), in_callee, None)));
+            work.extend(
+                if is_call { Some((instruction.next_ip(), in_callee, None)) } else { returns_to }.filter(|_| kept),
+            );
             continue;
         }
         let returned = [Register::RAX, Register::RDX, Register::ZMM0, Register::ZMM1].contains(&register);
         match flow {
-            FlowControl::Return if !in_callee && (returned || CALLEE_SAVED.contains(&register)) => return true,
-            FlowControl::IndirectBranch => return true,
+            FlowControl::Return if returns_to.is_some() => work.extend(returns_to),
+            FlowControl::Return if in_callee != Depth::Callee && (returned || CALLEE_SAVED.contains(&register)) => {
+                return true;
+            }
+            FlowControl::IndirectBranch => {
+                let Some(cases) = landings.entry(offset).or_insert_with(|| module.landings_of(&instruction)) else {
+                    return true;
+                };
+                work.extend(cases.iter().map(|case| (*case, in_callee, None)));
+            }
             FlowControl::Call if !is_call => return true,
             // A callee only saves and restores these.
             FlowControl::Call if CALLEE_SAVED.contains(&register) => {}
-            FlowControl::Call => work.push((instruction.near_branch_target(), true, None)),
+            FlowControl::Call => work.push((instruction.near_branch_target(), Depth::Callee, None)),
             _ => {}
         }
         work.extend(falls_and_jumps(&instruction).into_iter().map(|next| (next, in_callee, eax.filter(|_| !is_call))));
@@ -143,7 +170,11 @@ pub fn slot_is_live(module: &Module, from: u64, byte: i64, frame_pointer: Option
                 rsp = rbp + instruction.memory_displacement64() as i64;
             }
             (Mnemonic::Leave, ..) => return true,
-            _ if on_rsp || instruction.flow_control() == FlowControl::IndirectBranch => return true,
+            _ if on_rsp => return true,
+            _ if instruction.flow_control() == FlowControl::IndirectBranch => {
+                let Some(cases) = Modules::of(module).landings_of(&instruction) else { return true };
+                work.extend(cases.into_iter().map(|case| (case, rsp)));
+            }
             _ => rsp += i64::from(instruction.stack_pointer_increment()),
         }
         // What lies below the red zone is dead by the ABI.

@@ -114,12 +114,7 @@ impl Module {
         &self.data
     }
 
-    /// The symbol that a call or jump reaches through the global offset table.
-    pub(crate) fn import_of(&self, branch: &Instruction) -> Option<&str> {
-        self.import_slot(branch).map(|import| import.1)
-    }
-
-    /// The same with its slot.
+    /// The slot and the symbol that a call or jump goes through.
     pub(crate) fn import_slot(&self, branch: &Instruction) -> Option<(u64, &str)> {
         let mut jump = *branch;
         if !branch.is_ip_rel_memory_operand() {

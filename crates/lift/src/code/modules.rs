@@ -66,6 +66,14 @@ impl<'m> Modules<'m> {
         calls.filter(|call| call.next_ip() == offset).find_map(|call| Some(self.import_of(&call)?.1))
     }
 
+    /// At least every place that an indirect jump can land on.
+    pub fn landings_of(&self, jump: &Instruction) -> Option<Vec<u64>> {
+        let (module, own) = self.holding(jump.ip())?;
+        let function = module.function_at(own)?;
+        let landings = super::switch::landings(module, &function)?.into_iter();
+        Some(landings.map(|landing| landing + (jump.ip() - own)).collect())
+    }
+
     /// Where the jump of a `switch` seems to go.
     pub fn cases_of(&self, jump: &Instruction) -> Vec<u64> {
         let Some((module, own)) = self.holding(jump.ip()) else { return Vec::new() };

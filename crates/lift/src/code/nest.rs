@@ -1,6 +1,6 @@
 //! The loops of a function, and where each can be patched.
 
-use super::graph::{Flow, Graph, NodeId, Step};
+use super::graph::{Flow, Graph, Node, NodeId, Step};
 use super::module::Module;
 use iced_x86::{ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
 use outboard_link::Site;
@@ -51,11 +51,10 @@ pub fn nests_of(module: &Module, offset: u64) -> Result<Vec<Nest>, String> {
     for (id, node) in graph.nodes.iter().enumerate() {
         node.next.iter().for_each(|next| previous[*next].push(id));
     }
-    let has_unseen_jumps = graph.nodes.iter().any(|node| {
-        matches!(node.flow, Flow::Opaque(_) | Flow::Indirect) && node.instruction.mnemonic() == Mnemonic::Jmp
-    });
+    let leaves = |node: &Node| matches!(node.flow, Flow::Opaque(_)) && node.instruction.mnemonic() == Mnemonic::Jmp;
+    let landings = super::switch::landings(module, &range).filter(|_| !graph.nodes.iter().any(leaves));
     let is_legacy = graph.nodes.iter().all(|node| node.instruction.encoding() == iced_x86::EncodingKind::Legacy);
-    let function = Function { graph, range, previous, has_unseen_jumps, is_legacy };
+    let function = Function { graph, range, previous, landings, is_legacy };
     let mut nests = Vec::new();
     function.collect(module, function.inner_loops(&(0..function.graph.nodes.len()).collect(), None), 1, &mut nests);
     Ok(nests)
@@ -75,8 +74,8 @@ struct Function {
     graph: Graph,
     range: Range<u64>,
     previous: Vec<Vec<NodeId>>,
-    /// A jump through a table, or back from a cold part of the function, may land anywhere.
-    has_unseen_jumps: bool,
+    /// Where jumps through tables may land. `None` if a jump may land anywhere, as one back from a cold part may.
+    landings: Option<BTreeSet<u64>>,
     is_legacy: bool,
 }
 
@@ -199,7 +198,9 @@ impl Function {
                 return Some(site);
             }
             id = *self.graph.nodes[id].next.first()?;
-            if self.previous[id].len() > 1 || self.has_unseen_jumps {
+            if self.previous[id].len() > 1
+                || self.landings.as_ref().is_none_or(|known| known.contains(&self.offset(id)))
+            {
                 return None;
             }
             site.only_within = Some((self.range.start, self.range.end));

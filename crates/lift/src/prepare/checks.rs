@@ -7,10 +7,6 @@ use outboard_poly::flatten;
 /// A check that is no smaller than this part of its loops is cheaper inside them, where its operands are in registers.
 const LEAST_REUSE: f64 = 4.0;
 
-fn is_check(statement: &Statement) -> bool {
-    statement.nodes[statement.value].value == Value::Escape
-}
-
 /// Drops the statements that `keep` says no to, in their order, and the loops that become empty.
 fn retain(items: &mut Vec<Item>, keep: &mut dyn FnMut() -> bool) {
     items.retain_mut(|item| match item {
@@ -25,23 +21,23 @@ fn retain(items: &mut Vec<Item>, keep: &mut dyn FnMut() -> bool) {
 /// Takes out the checks of data that the kernel only reads, and gives them as nests of their own.
 ///
 /// A gather may be at any address once the original has left the path, so with gathers every check must come first.
-pub fn hoist(kernel: &mut Kernel, typical: &[i64]) -> Result<Vec<Item>, String> {
-    let (placed, has_gathers) = (flatten(kernel), kernel.has(&Value::Gather));
+pub fn hoist(kernel: &mut Kernel, typical: &[i64], must: bool) -> Result<Vec<Item>, String> {
+    let (placed, must) = (flatten(kernel), must || kernel.has(&Value::Gather));
     let deepest = placed.iter().map(|placed| placed.names.len()).max().unwrap_or(0);
     let images: Vec<Option<Image>> = placed
         .iter()
         .map(|placed| {
             let statement = placed.statement;
-            let is_early = is_check(statement)
+            let is_early = statement.is_check()
                 && is_pure(kernel, statement, &vec![true; statement.nodes.len()])
                 && statement.nodes.iter().all(|node| node.value != Value::Gather);
             let image = is_early.then(|| Image::of(kernel, placed, statement.value, typical))?;
-            image.filter(|image| has_gathers || image.reuse >= LEAST_REUSE || placed.names.len() < deepest)
+            image.filter(|image| must || image.reuse >= LEAST_REUSE || placed.names.len() < deepest)
         })
         .collect();
-    let stays = placed.iter().zip(&images).any(|(placed, image)| is_check(placed.statement) && image.is_none());
-    if stays && has_gathers {
-        return Err("it looks up a table, and has a rare branch that could not be checked before it starts".into());
+    let stays = placed.iter().zip(&images).any(|(placed, image)| placed.statement.is_check() && image.is_none());
+    if stays && must {
+        return Err("a rare branch in it would have to be checked before it starts, and cannot be".into());
     }
     // Where some must stay, those that their loops have at hand might as well.
     let is_worth_it = |(placed, image): (&outboard_poly::Placed, Option<Image>)| {
@@ -58,7 +54,7 @@ pub fn hoist(kernel: &mut Kernel, typical: &[i64]) -> Result<Vec<Item>, String> 
 pub fn fuse(items: &mut Vec<Item>) {
     for at in (0..items.len()).rev() {
         match &mut items[at..] {
-            [Item::Do(check), Item::Do(next), ..] if is_check(check) => {
+            [Item::Do(check), Item::Do(next), ..] if check.is_check() => {
                 join(check, next);
                 items.remove(at);
             }

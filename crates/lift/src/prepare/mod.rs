@@ -1,5 +1,6 @@
 //! Makes a lifted kernel ready for the program's own cores: its escapes cheap, and its gathers safe.
 
+mod carried;
 mod checks;
 mod fences;
 mod image;
@@ -19,7 +20,8 @@ pub struct Prepared {
 
 pub fn prepare(plain: &Kernel, mut guard: Guard, typical: &[i64], stages: bool) -> Result<Prepared, String> {
     let mut kernel = plain.clone();
-    let checks = checks::hoist(&mut kernel, typical)?;
+    let checks = checks::hoist(&mut kernel, typical, guard.checks_ahead)?;
+    guard.checks_ahead &= !checks.is_empty();
     // What the original would do after an escape is not known, so it may not touch all that the kernel does.
     let views = (0..kernel.arrays.len()).filter(|array| matches!(guard.arrays[*array].1, Binding::Address(_)));
     let is_read = |array: &usize| {
@@ -33,7 +35,11 @@ pub fn prepare(plain: &Kernel, mut guard: Guard, typical: &[i64], stages: bool) 
     guard.speculative.sort_unstable();
     guard.speculative.dedup();
     fences::check_addresses(&kernel)?;
-    let staged = if stages || plain.tie_to_program().is_some() { staging::stage(&mut kernel, typical) } else { 0 };
+    let mut staged = 0;
+    if stages || plain.tie_to_program().is_some() {
+        carried::expand(&mut kernel);
+        staged = staging::stage(&mut kernel, typical);
+    }
     checks::fuse(&mut kernel.body);
     fences::fence(&mut kernel, &mut guard);
     guard.arrays.extend(kernel.arrays[guard.arrays.len()..].iter().map(|array| (array.clone(), Binding::Temp)));

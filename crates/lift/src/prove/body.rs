@@ -5,8 +5,10 @@ use super::predicate::Predicate;
 use super::state::State;
 use super::value::{Kind, Val};
 use crate::code::graph::{Flow, NodeId, Step};
+use crate::reasons::EXIT_ON_DATA;
 use crate::x86::Flags;
 use crate::{Lifting, Stop};
+use outboard_ir::Cond;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
@@ -74,9 +76,13 @@ impl Prover<'_> {
             self.execute(node, &mut state).inspect_err(|_| self.failed = Some(id))?;
             return Ok(node.next.first().map(|next| (*next, state)).into_iter().collect());
         }
-        let ends_loop = node.next.iter().any(|next| !nodes.contains(next));
+        let leaves_if = node.next.iter().position(|next| !nodes.contains(next)).map(|side| side == 1);
+        let ends_loop = leaves_if.is_some();
         let taken = self.condition(node.instruction.condition_code(), &state, ends_loop)?;
-        let [yes, no] = self.branch(id, taken, state, ends_loop, is_innermost)?;
+        let [yes, no] = self.branch(id, taken, state, leaves_if, is_innermost)?;
+        if let [(Some(state), None, other), _] | [_, (Some(state), None, other)] = [(&no, &yes, 1), (&yes, &no, 0)] {
+            self.note_poll(node.next[other], state);
+        }
         Ok([(node.next[0], no), (node.next[1], yes)].into_iter().filter_map(|(to, state)| Some((to, state?))).collect())
     }
 
@@ -85,7 +91,7 @@ impl Prover<'_> {
         id: NodeId,
         taken: Val,
         state: State,
-        ends_loop: bool,
+        leaves_if: Option<bool>,
         is_innermost: bool,
     ) -> Lifting<[Option<State>; 2]> {
         let only = |holds: bool, state: State| if holds { [Some(state), None] } else { [None, Some(state)] };
@@ -97,23 +103,26 @@ impl Prover<'_> {
                 [yes, _] => only(yes.is_some(), state),
             },
             _ if let Some(holds) = self.specialise(taken) => only(holds, state),
-            _ if let Some(holds) = self.usual_way(id, is_innermost) => {
+            _ if let Some(holds) = self.usual_way(id, taken, leaves_if.is_some(), is_innermost) => {
                 self.trace.guesses |= !leaves_nest;
-                self.escape_unless(taken, holds, &state);
+                self.escape_unless(id, taken, if holds { Cond::TRUE } else { Cond::FALSE }, &state);
                 only(holds, state)
             }
-            _ if ends_loop => {
-                return Err(match self.not_affine(taken, "a loop's exit") {
-                    Stop::TryTables(reason, _) | Stop::Decline(reason)
-                        if leaves_nest
-                            && !self.hints.rare_exits
-                            && (self.hints.row_tables || !reason.ends_with(crate::CARRIED)) =>
-                    {
-                        Stop::TryRareExit(reason)
-                    }
-                    // A bound may be a row pointer, but no index table makes one affine.
-                    Stop::TryTables(reason, _) => Stop::TryTables(reason, BTreeSet::new()),
-                    stop => stop,
+            _ if let Some(cond) = leaves_if.and_then(|leaves_if| self.usual_exit(taken, leaves_if, &state.domain)) => {
+                self.escape_unless(id, taken, cond.clone(), &state);
+                let taken = self.values.test(cond);
+                self.branch(id, taken, state, leaves_if, is_innermost)?
+            }
+            _ if leaves_if.is_some() => {
+                let (Stop::TryTables(reason, _) | Stop::Decline(reason)) = self.not_affine(taken, "a loop's exit")
+                else {
+                    return Err(Stop::decline(EXIT_ON_DATA));
+                };
+                // A bound may be a row pointer, but no table of indices makes one affine.
+                return Err(if self.hints.row_tables && !self.hints.rare_exits {
+                    Stop::TryRareExit(reason)
+                } else {
+                    Stop::TryTables(reason, BTreeSet::new())
                 });
             }
             _ if state.predicate.size() > MAX_PREDICATE => {

@@ -43,6 +43,15 @@ impl Prover<'_> {
                 return Ok(self.values.test(cond));
             }
         }
+        if relation == Relation::Equal
+            && ends_loop
+            && let Some(gap) = self.distance(a, b, domain)?
+        {
+            let (gap, zero) = (self.values.int(8, gap), self.values.constant(8, 0));
+            if let Some(cond) = self.compare_indices(relation, gap, zero, domain, true)? {
+                return Ok(self.values.test(cond));
+            }
+        }
         Ok(self.values.op([Op::Eq, Op::Lt, Op::LtUnsigned][relation as usize], &[a, b]))
     }
 

@@ -61,6 +61,9 @@ impl Prover<'_> {
         {
             return Err(Stop::TooLate);
         }
+        if !self.index_loads.is_subset(&self.hints.index_loads) {
+            return Err(Stop::TryTables(String::new(), self.index_loads.clone()));
+        }
         self.facts.look_ahead(&steps_of(&classes));
         self.trace = super::Trace::default();
         self.facts.exact = true;
@@ -179,9 +182,13 @@ impl Prover<'_> {
                 }
                 Class::Carried => None,
             };
-            let value = match index {
-                Some(index) => self.values.int(size, index),
-                None => self.values.make(size, Kind::Phi { scope, offset }),
+            let value = match (index, class) {
+                (Some(index), _) => self.values.int(size, index),
+                (None, Class::Strided(stride)) if size == 8 && self.hints.row_tables && depth > 1 => {
+                    let steps = self.values.int(8, counter.clone() * stride);
+                    self.values.op(outboard_ir::Op::Add, &[initial, steps])
+                }
+                _ => self.values.make(size, Kind::Phi { scope, offset }),
             };
             top.write(&self.values, offset, value, entry.written_at(offset));
         }
@@ -239,10 +246,11 @@ impl Prover<'_> {
 
     /// How far a cell moves in one iteration, if it is an index at both ends.
     fn movement(&mut self, top: Val, next: Val, domain: &Set) -> Lifting<Option<Index>> {
-        let (Some(from), Some(to)) = (self.index_of(top, domain)?, self.index_of(next, domain)?) else {
-            return Ok(None);
+        let moved = match (self.index_of(top, domain)?, self.index_of(next, domain)?) {
+            (Some(from), Some(to)) => Some(to - from),
+            _ => self.distance(top, next, domain)?,
         };
-        let moved = to - from;
+        let Some(moved) = moved else { return Ok(None) };
         let form = split_form(&moved).1;
         let is_known = self.facts.express(&form).is_some() || self.facts.pin(&form)?.is_some();
         is_known.then(|| Ok(wrapped(self.facts.resolve(&moved)?, self.values[top].size))).transpose()
@@ -282,7 +290,9 @@ impl Prover<'_> {
             if let (Kind::Entry(from), 8, 0) = (&self.values[next].kind, size, self.scope) {
                 sources.insert(offset, *from);
             }
-            let wanted = pass.exposed.contains(&offset) && top != next && !self.is_data(top) && !self.is_data(next);
+            let is_index = !self.is_data(top) && !self.is_data(next);
+            let may_be_pointer = self.hints.row_tables && size == 8 && self.scope != 0;
+            let wanted = pass.exposed.contains(&offset) && top != next && (is_index || may_be_pointer);
             let known = classes.get(&offset).map(|class| class.1);
             if top == next && matches!(known, None | Some(Class::Strided(0))) {
                 continue;

@@ -45,17 +45,15 @@ impl Prover<'_> {
     /// A load from an address that is data. Tables are tried first, since they keep subscripts affine.
     pub fn gather(&mut self, state: &State, address: Val, size: usize) -> Lifting<Val> {
         match self.not_affine(address, "an address") {
-            Stop::TryTables(reason, loads) if !self.hints.row_tables || !loads.is_subset(&self.hints.index_loads) => {
-                Err(Stop::TryTables(reason, loads))
-            }
+            Stop::TryTables(reason, loads) if !self.hints.row_tables => return Err(Stop::TryTables(reason, loads)),
             Stop::TryTables(reason, _) if reason.ends_with(crate::CARRIED) && self.facts.exact => {
-                Err(Stop::Decline(reason))
+                return Err(Stop::Decline(reason));
             }
-            _ => {
-                let when = state.predicate.mask(&mut self.values);
-                Ok(self.values.make(size, Kind::Gather { address, when }))
-            }
+            Stop::TryTables(_, loads) => self.index_loads.extend(loads),
+            _ => {}
         }
+        let when = state.predicate.mask(&mut self.values);
+        Ok(self.values.make(size, Kind::Gather { address, when }))
     }
 
     /// Whether the address is the same in every iteration, and is not known to be part of an array.

@@ -12,7 +12,9 @@ mod looping;
 mod memory;
 pub mod predicate;
 mod rare;
+mod sampling;
 pub mod state;
+mod sums;
 mod tables;
 mod targets;
 pub mod value;
@@ -104,6 +106,10 @@ pub struct Trace {
     pub moves: Vec<usize>,
     /// Where the other modules lie, by their numbers.
     pub bases: BTreeMap<usize, Index>,
+    /// Where the original goes, and in what state, at each escape.
+    pub rare_paths: Vec<(NodeId, State)>,
+    /// The same for polls, which no escape sees coming.
+    pub polls: Vec<(NodeId, State)>,
     /// The branches on data that became predicates, each with when it is taken.
     pub branches: Vec<(NodeId, Val)>,
     /// Whether a branch was taken to be rare that could have become a predicate.
@@ -117,6 +123,8 @@ pub struct Prover<'a> {
     pub nest: &'a BTreeSet<NodeId>,
     /// The instruction that could not be run, if that ended the proof.
     pub failed: Option<NodeId>,
+    /// The instructions whose loads have gone into the address of a gather.
+    index_loads: BTreeSet<u64>,
     /// The offset of the instruction being run.
     instruction: u64,
     pub hints: &'a Hints,
@@ -133,6 +141,8 @@ pub struct Prover<'a> {
     pub frame_pointer: Option<i64>,
     /// Set when the outer loop passes pointers round in a cycle of this length.
     pub rotation: usize,
+    /// Set when the escapes must be checked for one more iteration than a launch runs.
+    pub checks_ahead: bool,
     /// The loop being run.
     pub scope: usize,
     /// For each byte of state that was read, the earliest place whose write was seen.
@@ -161,6 +171,7 @@ impl<'a> Prover<'a> {
             graph,
             nest,
             failed: None,
+            index_loads: BTreeSet::new(),
             instruction: 0,
             hints,
             values: Values::default(),
@@ -172,6 +183,7 @@ impl<'a> Prover<'a> {
             vector_bytes,
             frame_pointer: None,
             rotation: 1,
+            checks_ahead: false,
             scope: 0,
             oldest_read: HashMap::new(),
             orders: HashMap::new(),

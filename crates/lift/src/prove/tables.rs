@@ -8,8 +8,11 @@ use crate::{Lifting, Stop};
 use outboard_ir::Index;
 use outboard_isl::Set;
 use outboard_link::{Source, Table};
+use std::collections::BTreeSet;
 
 const LOWEST_ADDRESS: i64 = 1 << 16;
+/// Fewer may be evenly spaced by chance.
+const LEAST_INDICES: i64 = 8;
 const MAX_PITCH: u64 = 1 << 32;
 
 impl Prover<'_> {
@@ -54,18 +57,24 @@ impl Prover<'_> {
 
     fn table_of(&self, load: &RowLoad) -> Lifting<Table> {
         let domain = load.domain.intersect(&self.facts.assumed.context);
-        let least = |index: Index| Set::glue(domain.least(COUNT, &index)).ok_or(Stop::Uneven(load.instruction));
+        let least =
+            |index: Index| Set::glue(domain.least(COUNT, &index)).ok_or(Stop::Uneven([load.instruction].into()));
         Ok(Table { first: least(load.entry.clone())?, last: -least(-load.entry.clone())?, ..load.table.clone() })
     }
 
-    /// Finds a table that is not evenly spaced in the first snapshot.
+    /// Finds the tables that are not evenly spaced in the first snapshot.
     pub fn check_tables(&mut self) -> Lifting<()> {
         let mut vars = self.facts.point(0);
         vars.resize(outboard_link::vars::INPUTS + self.facts.inputs.len(), 0);
+        let mut uneven = BTreeSet::new();
         for load in self.trace.row_loads.clone() {
-            self.table_of(&load)?.check(&self.facts.live(), &vars).map_err(|_| Stop::Uneven(load.instruction))?;
+            let table = self.table_of(&load)?;
+            let is_chance = table.ty.bytes() < 8 && table.last.eval(&vars) - table.first.eval(&vars) < LEAST_INDICES;
+            if is_chance || table.check(&self.facts.live(), &vars).is_err() {
+                uneven.insert(load.instruction);
+            }
         }
-        Ok(())
+        if uneven.is_empty() { Ok(()) } else { Err(Stop::Uneven(uneven)) }
     }
 
     pub fn tables(&self) -> Lifting<Vec<Table>> {

@@ -29,12 +29,15 @@ struct Builder<'b, 'r, 'a> {
     depth: usize,
     /// How many gathers the present value goes into.
     in_address: usize,
+    /// Whether the present value goes to the program's memory as it is.
+    is_copied: bool,
 }
 
 type Built = Result<NodeId, Snag>;
 
 /// The statement, and the operations of the original whose flags it raises.
 pub fn build(flow: &mut Dataflow, write: &Write, domain: &Set) -> Result<(Statement, Vec<Val>), Snag> {
+    let is_copied = write.target.as_ref().is_some_and(|target| target.0 < flow.regions.list.len());
     let mut builder = Builder {
         flow,
         write,
@@ -44,6 +47,7 @@ pub fn build(flow: &mut Dataflow, write: &Write, domain: &Set) -> Result<(Statem
         effects: Vec::new(),
         depth: 0,
         in_address: 0,
+        is_copied,
     };
     let ty = builder.float_type(write.value, 4).unwrap_or(integer_type(builder.flow.prover.values[write.value].size));
     let value = builder.value(write.value, ty)?;
@@ -89,7 +93,11 @@ impl Builder<'_, '_, '_> {
     fn cast(&mut self, id: NodeId, ty: Type) -> Built {
         match self.nodes[id].ty {
             own if own == ty => Ok(id),
-            own if own.is_float() && matches!(self.nodes[id].value, Value::Op(_) | Value::Call(_)) => {
+            // A float in a struct with narrower fields is stored in parts, and a NaN's parts still make a NaN.
+            own if own.is_float()
+                && !self.is_copied
+                && matches!(self.nodes[id].value, Value::Op(_) | Value::Call(_)) =>
+            {
                 Err(Stop::decline("it uses the bits of a computed float, and a NaN's bits may differ").into())
             }
             _ => Ok(self.op(Op::Bitcast, ty, &[id])),
@@ -112,11 +120,17 @@ impl Builder<'_, '_, '_> {
             && !matches!(self.flow.prover.values[value].kind, Kind::Exit(..) | Kind::Choice(..));
         let home =
             if is_discarded || is_recomputed { None } else { self.flow.home(value, self.write.at, self.domain)? };
+        let passes_on = matches!(
+            self.flow.prover.values[value].kind,
+            Kind::Part(..) | Kind::Choice(..) | Kind::Op { op: Op::Select, .. }
+        );
+        let was_copied = self.is_copied;
+        self.is_copied &= passes_on;
         let id = match home {
             Some(home) => self.leaf(home, ty)?,
             None => self.computed(value, ty)?,
         };
-        self.depth -= 1;
+        (self.depth, self.is_copied) = (self.depth - 1, was_copied);
         let id = self.cast(id, ty)?;
         self.built.insert((value, ty), id);
         Ok(id)
@@ -233,6 +247,17 @@ impl Builder<'_, '_, '_> {
                 Ok(self.op(Op::Narrow, integer, &[shifted]))
             }
             Kind::Concat(parts) => self.concat(&parts, integer),
+            Kind::Load(address) => {
+                let regions = self.flow.regions;
+                let element = regions.list[regions.locate(node.place, &address).0].element;
+                if element == node.size {
+                    return Err(Snag::Homeless(value));
+                }
+                let values = &mut self.flow.prover.values;
+                let parts: Vec<Val> =
+                    (0..node.size).step_by(element).map(|at| values.extract(value, at, element)).collect();
+                self.concat(&parts, integer)
+            }
             Kind::Clobbered => Err(Stop::decline("it uses a register that a call may have destroyed").into()),
             _ => Err(Snag::Homeless(value)),
         }

@@ -321,7 +321,7 @@ impl Dataflow<'_, '_> {
             Kind::Load(address) => match self.regions.locate(node.place, address) {
                 (region, _) if self.regions.list[region].fixed => Some(Home::Fixed(value)),
                 (region, _) if self.regions.list[region].element != node.size => {
-                    return Err(Stop::decline("it reads one array as elements of different sizes").into());
+                    return if self.prover.hints.fields { Ok(None) } else { Err(Stop::TryFields.into()) };
                 }
                 (region, offset) => {
                     self.surviving(Some(Home::Cell(region, offset)), self.position_of(value), at, domain)?

@@ -32,6 +32,7 @@ pub fn finish(prover: &mut Prover, nest: usize, draft: Draft, iterations: Index)
         tables,
         iterations,
         period: prover.hints.period as u64,
+        checks_ahead: prover.checks_ahead,
         steps: prover.steps(nest),
         frame_writes,
         sizes,

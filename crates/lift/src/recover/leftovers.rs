@@ -6,11 +6,12 @@ use super::dataflow::Temp;
 use crate::Lifting;
 use crate::code::graph::NodeId;
 use crate::code::liveness::{register_is_live, slot_is_live};
-use crate::code::modules::Modules;
+
 use crate::prove::state::{State, cell_at};
 use crate::prove::value::{Kind, Val};
 use crate::prove::{COUNTERS, Class, DIMS, Prover};
 use crate::x86::register_at;
+use iced_x86::Mnemonic;
 use outboard_ir::{Cond, Index, Op};
 use outboard_isl::Set;
 use outboard_link::Cell;
@@ -143,14 +144,49 @@ impl Taint<'_, '_> {
 
 fn is_live(prover: &Prover, exit: NodeId, byte: i64) -> bool {
     let node = &prover.graph.nodes[exit];
-    let (module, from) = (prover.modules.get(0), node.instruction.ip());
+    let from = node.callers.first().copied().unwrap_or(node.instruction.ip());
     let calls = !prover.trace.imports.is_empty() || prover.graph.nodes.iter().any(|node| !node.callers.is_empty());
+    let is_push = |id: &NodeId| {
+        prover.graph.nodes[*id].callers.is_empty() && prover.graph.nodes[*id].instruction.mnemonic() == Mnemonic::Push
+    };
     match cell_at(byte) {
-        _ if !node.callers.is_empty() || Modules::split(from).0 != 0 => true,
-        Cell::Register(offset) => register_is_live(module, from, register_at(offset).0, register_at(offset).1),
-        // A function that makes calls keeps nothing below its stack pointer.
-        Cell::Frame(offset) => !(offset < 0 && calls) && slot_is_live(module, from, offset, prover.frame_pointer),
+        Cell::Register(offset) => {
+            register_is_live(prover.modules, &node.place(), register_at(offset).0, register_at(offset).1)
+        }
+        // A function that makes calls keeps nothing below its stack pointer, and a callee reads only what it has set.
+        Cell::Frame(..0) if calls => false,
+        // The stack pointer is then not the site's.
+        Cell::Frame(_) if !node.callers.is_empty() && prover.nest.iter().any(is_push) => true,
+        Cell::Frame(offset) => slot_is_live(prover.modules.get(0), from, offset, prover.frame_pointer),
     }
+}
+
+/// The original may take a rare branch in the very iteration after a launch. Gives the stale cells that it could see.
+fn seen_on(
+    paths: Vec<(NodeId, State)>,
+    prover: &mut Prover,
+    nest: usize,
+    stale: &Stale,
+    cells: &[(i64, usize)],
+) -> Vec<Val> {
+    let mut culprits = BTreeSet::new();
+    for (target, state) in paths {
+        let mut cells = [cells, &state.changes(&prover.scopes[nest].entry)].concat();
+        cells.sort_unstable();
+        cells.dedup();
+        for (offset, size) in cells {
+            let value = state.read(&mut prover.values, offset, size);
+            let mut taint =
+                Taint { prover, nest, stale, looks_ahead: false, known: HashMap::new(), met: BTreeSet::new() };
+            let (tainted, met) = (taint.of(value), taint.met);
+            if tainted.is_some_and(|set| !set.intersect(&state.domain).is_empty())
+                && (offset..offset + size as i64).step_by(4).any(|byte| is_live(prover, target, byte))
+            {
+                culprits.extend(met);
+            }
+        }
+    }
+    culprits.into_iter().collect()
 }
 
 /// How many whole iterations to leave to the original, or else the cells that the kernel must deliver.
@@ -159,6 +195,7 @@ pub fn margin(
     nest: usize,
     exits: &[(NodeId, State)],
     temps: &[Temp],
+    escapes_are_early: bool,
 ) -> Lifting<Result<i64, Vec<Val>>> {
     let scope = prover.scopes[nest].clone();
     let Some(latch) = &scope.latch else { return Ok(Ok(0)) };
@@ -175,6 +212,24 @@ pub fn margin(
         .filter(|byte| !delivered(byte))
         .map(|byte| (byte, everywhere.clone()))
         .collect();
+    let mut seen = seen_on(prover.trace.rare_paths.clone(), prover, nest, &all, &cells);
+    // If the iteration after a launch is known to take no rare branch, it refreshes most cells first.
+    prover.checks_ahead = !seen.is_empty() && escapes_are_early;
+    if prover.checks_ahead {
+        let mut taint =
+            Taint { prover, nest, stale: &all, looks_ahead: false, known: HashMap::new(), met: BTreeSet::new() };
+        let is_kept = |cell: &(i64, usize)| {
+            let value = latch.read(&mut taint.prover.values, cell.0, cell.1);
+            taint.of(value).is_some_and(|set| !set.intersect(&latch.domain).is_empty())
+        };
+        let kept: Stale =
+            cells.iter().copied().filter(is_kept).flat_map(bytes).map(|byte| (byte, everywhere.clone())).collect();
+        seen = seen_on(prover.trace.rare_paths.clone(), prover, nest, &kept, &cells);
+    }
+    seen.extend(seen_on(prover.trace.polls.clone(), prover, nest, &all, &cells));
+    if !seen.is_empty() {
+        return Ok(Err(seen));
+    }
     cells.extend(exits.iter().flat_map(|exit| exit.1.changes(&scope.entry)));
     cells.sort_unstable();
     cells.dedup();

@@ -81,13 +81,19 @@ pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> L
             return Err(Stop::TryUsual(usual));
         }
         let flow = dataflow::solve(prover, &regions, &results)?;
-        match leftovers::margin(prover, nest, exits, &flow.temps)? {
+        let is_read_only = |array: usize| regions.list.get(array).is_some_and(|region| !region.written);
+        let escapes_are_early =
+            flow.lines.iter().map(|line| &line.statement).filter(|own| own.is_check()).all(|check| {
+                check.loads().all(|load| is_read_only(load.array))
+                    && !check.nodes.iter().any(|node| matches!(node.value, Value::Gather | Value::Call(_)))
+            });
+        match leftovers::margin(prover, nest, exits, &flow.temps, escapes_are_early)? {
             Ok(margin) => break (regions, flow, margin),
             Err(more) if results.len() < 8 => results.extend(more),
             Err(_) => return Err(Stop::decline("it leaves values in registers that a kernel cannot reproduce")),
         }
     };
-    if flow.lines.iter().all(|line| line.statement.nodes[line.statement.value].value == Value::Escape) {
+    if flow.lines.iter().all(|line| line.statement.is_check()) {
         return Err(Stop::decline(crate::NO_STORES));
     }
     reroll::reroll(prover, &mut flow)?;

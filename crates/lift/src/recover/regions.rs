@@ -9,7 +9,7 @@ use outboard_ir::Index;
 use outboard_isl::Set;
 use outboard_link::Footprint;
 use petgraph::unionfind::UnionFind;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// A vector loop's remainder is no wider than this, and belongs with the memory beside it.
 const NARROW: i128 = 128;
@@ -54,7 +54,15 @@ impl Regions {
             groups[number].push(touch);
         }
         for group in groups {
-            regions.add(prover, &group)?;
+            // Arrays that are only read may overlap.
+            let by_size = prover.hints.fields && group.iter().all(|touch| !touch.writes);
+            let sizes: BTreeSet<usize> = group.iter().map(|touch| if by_size { touch.size } else { 0 }).collect();
+            for size in sizes {
+                regions.add(
+                    prover,
+                    &group.iter().copied().filter(|touch| !by_size || touch.size == size).collect::<Vec<_>>(),
+                )?;
+            }
         }
         regions.cut_to_elements(prover, results);
         for scope in prover.trace.moves.clone() {
@@ -134,13 +142,30 @@ impl Regions {
                 cut.extend((0..prover.values[store.value].size).step_by(element).map(|at| Store {
                     place: store.place,
                     address: store.address.clone() + at as i64,
-                    value: prover.values.extract(store.value, at, element),
+                    value: part_of(prover, store.value, at, element),
                 }));
             }
             if std::mem::replace(&mut self.stores, cut).len() == self.stores.len() {
                 return;
             }
         }
+    }
+}
+
+/// A float that a loop carries stays whole, even where a struct's narrower fields have it stored in parts.
+fn part_of(prover: &mut Prover, value: Val, offset: usize, size: usize) -> Val {
+    let whole = prover.values[value].clone();
+    let is_float =
+        |prover: &Prover, value: Val| matches!(prover.values[value].kind, Kind::Op { result, .. } if result.is_float());
+    let mut inner = value;
+    while let Kind::Exit(_, last) = prover.values[inner].kind {
+        inner = last;
+    }
+    let latch = prover.phi_inputs(inner).and_then(|inputs| inputs.1);
+    if size < whole.size && latch.is_some_and(|latch| is_float(prover, latch)) {
+        prover.values.at(whole.place, |values| values.make(size, Kind::Part(value, offset)))
+    } else {
+        prover.values.extract(value, offset, size)
     }
 }
 

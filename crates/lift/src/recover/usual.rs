@@ -4,13 +4,11 @@
 
 use super::regions::Regions;
 use crate::code::graph::Place;
-use crate::prove::facts::split_form;
-use crate::prove::value::{Kind, Val, integer_type};
-use crate::prove::{COUNTERS, DIMS, Prover};
-use outboard_ir::{Cond, Index};
+use crate::prove::value::{Kind, Val};
+use crate::prove::{COUNTERS, Prover};
 use std::collections::BTreeMap;
 
-const SAMPLES: i64 = 24;
+const SAMPLES: usize = 24;
 const MAX_BRANCHES: usize = 32;
 
 pub fn branches(prover: &mut Prover, regions: &Regions) -> BTreeMap<Place, bool> {
@@ -30,7 +28,7 @@ fn way(prover: &mut Prover, regions: &Regions, truth: Val) -> Option<bool> {
         _ => None,
     });
     let (place, address) = loads.max_by_key(|load| load.0)?;
-    let (scope, domain) = (prover.places[place].scope, prover.places[place].domain.at(&prover.facts.point(0)));
+    let (scope, domain) = (prover.places[place].scope, prover.places[place].domain.clone());
     let around = COUNTERS..COUNTERS + prover.scopes[scope].depth;
     let guards_loop = prover.trace.stores.iter().any(|store| {
         let inner = &prover.places[store.place];
@@ -41,27 +39,7 @@ fn way(prover: &mut Prover, regions: &Regions, truth: Val) -> Option<bool> {
     // Neighbouring cells cost few fetches of a page.
     let nearest = around.clone().filter(|counter| address.uses(*counter));
     let nearest = nearest.min_by_key(|counter| address.factor(*counter).unsigned_abs())?;
-    let start = domain.and(&Cond::all((around.end..DIMS).map(|var| Index::var(var).equals(0)))).sample()?;
-    let points = (0..SAMPLES).filter_map(|step| {
-        let mut point = start.clone();
-        point[nearest] += step;
-        domain.fix(nearest, point[nearest]).sample().map(|_| point)
-    });
-    let ways: Vec<u64> = points.map(|point| evaluate(prover, truth, &point)).collect::<Option<_>>()?;
-    (ways.len() > 2 && ways.iter().all(|way| *way == ways[0])).then(|| ways[0] != 0)
-}
-
-/// The value's bits in one iteration of the first snapshot, if it comes from loads and constants alone.
-fn evaluate(prover: &mut Prover, value: Val, point: &[i64]) -> Option<u64> {
-    let node = prover.values[value].clone();
-    let bits = match node.kind {
-        Kind::Constant(bits) => bits,
-        Kind::Load(address) => prover.facts.peek(split_form(&address).0.eval(point) as u64, node.size)?,
-        Kind::Op { op, ty, result, args, .. } => {
-            let args: Vec<u64> = args.into_iter().map(|arg| evaluate(prover, arg, point)).collect::<Option<_>>()?;
-            op.eval(ty, result, &args)
-        }
-        _ => return None,
-    };
-    Some(bits & integer_type(node.size).mask())
+    let start = prover.first_point(&domain, nearest, 0)?;
+    let ways: Vec<bool> = prover.samples(truth, &domain, start, nearest).take(SAMPLES).map(|sample| sample.1).collect();
+    (ways.len() > 2 && ways.iter().all(|way| *way == ways[0])).then(|| ways[0])
 }

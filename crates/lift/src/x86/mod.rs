@@ -226,27 +226,19 @@ impl Cpu<'_, '_> {
             self.prover.advance(self.state);
             return Ok(self.prover.values.select(truth, yes, no));
         }
-        let ((mut terms, mut affine), mut data) = (self.address_terms()?, Vec::new());
-        terms.reverse();
-        while let Some((term, scale)) = terms.pop() {
-            match self.prover.index_of(term, &self.state.domain)? {
-                Some(index) => affine = affine + index * scale,
-                // With all that is affine in one index, it shows which iterations read the same.
-                None if let Some(&[a, b]) = self.prover.values.args_of(term, Op::Add)
-                    && data.len() + terms.len() < 8 =>
-                {
-                    terms.extend([(a, scale), (b, scale)])
-                }
-                None if scale == 1 => data.push(term),
-                None => data.push(self.with_constant(Op::Shl, term, scale.ilog2().into())?),
-            }
+        let (terms, rest) = self.address_terms()?;
+        let sum = self.prover.sum(terms, &self.state.domain)?;
+        let affine = sum.index + rest + offset;
+        if sum.data.is_empty() {
+            return self.prover.load(self.state, affine, size);
         }
-        if data.is_empty() {
-            return self.prover.load(self.state, affine + offset, size);
-        }
+        // With all that is affine in one index, it shows which iterations read the same.
         let values = &mut self.prover.values;
-        let affine = values.int(8, affine + offset);
-        let address = data.into_iter().fold(affine, |sum, term| values.op(Op::Add, &[term, sum]));
+        let address = sum.data.into_iter().fold(values.int(8, affine), |sum, (term, factor)| {
+            let scale = values.constant(8, factor as u64);
+            let term = if factor == 1 { term } else { values.op(Op::Mul, &[term, scale]) };
+            values.op(Op::Add, &[term, sum])
+        });
         self.prover.gather(self.state, address, size)
     }
 

@@ -32,6 +32,8 @@ pub struct Job {
     pub snapshots: Vec<Snapshot>,
     pub maps: Vec<Mapped>,
     pub is_cautious: bool,
+    /// Whether the last snapshot had work enough, in too few iterations. The next is then judged before it is proved.
+    pub was_late: bool,
     pub host: Host,
     pub least_work: u64,
     pub compiles: bool,
@@ -51,6 +53,8 @@ pub enum Verdict {
     /// The kernel's text.
     Lifted(Traced),
     TooLate,
+    /// It has work enough, in too few iterations.
+    TooFew,
     TooSmall,
     Declined(String),
 }
@@ -83,7 +87,9 @@ pub fn start(job: Job, session: Arc<Session>) -> (mpsc::Receiver<Event>, mpsc::S
         });
         match &verdict {
             Verdict::Declined(reason) => job.dump("log", || format!("declined: {reason}\n")),
-            Verdict::TooLate | Verdict::TooSmall => job.dump("log", || "too little is left of this call\n".into()),
+            Verdict::TooLate | Verdict::TooFew | Verdict::TooSmall => {
+                job.dump("log", || "too little is left of this call\n".into())
+            }
             _ => {}
         }
         announce(Event::Done(if answers || !matches!(verdict, Verdict::Declined(_)) {
@@ -118,10 +124,11 @@ impl Job {
             nest: &self.nest,
             site: &self.site,
             locate: &locate,
+            log: &|line| self.dump("attempts", line),
             cautious: self.is_cautious,
             // Other engines get the plain kernel, with the same arguments.
             stages: self.weights.is_none(),
-            least_iterations: if self.least_work > 0 { LEAST_ITERATIONS } else { 0 },
+            least_iterations: if self.was_late && self.least_work > 0 { LEAST_ITERATIONS } else { 0 },
         };
         self.timed("lift", || lift(&request, self.snapshots.clone(), fetch))
     }
@@ -129,7 +136,7 @@ impl Job {
     fn run(&self, fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>) -> Result<Verdict, String> {
         let lifted = match self.lift(fetch) {
             Ok(lifted) => lifted,
-            Err(Declined::TooLate) => return Ok(Verdict::TooLate),
+            Err(Declined::TooLate) => return Ok(if self.was_late { Verdict::TooFew } else { Verdict::TooLate }),
             Err(Declined::Because(reason)) => return Err(reason),
         };
         let Lifted { kernel: mut plain, prepared, evidence, imports, typical, iterations, work, bytes, obstacle } =
@@ -145,11 +152,12 @@ impl Job {
         } else {
             None
         };
+        short.iter().for_each(|_| self.dump("schedule", || "with an entry for short calls\n".into()));
         if work < if short.is_some() { short::LEAST_WORK } else { self.least_work } {
             return Ok(Verdict::TooSmall);
         }
         if iterations < LEAST_ITERATIONS && self.least_work > 0 {
-            return Ok(Verdict::TooLate);
+            return Ok(Verdict::TooFew);
         }
         if work / iterations > MAX_ITERATION_WORK {
             return Err("one of its iterations is too long for signals to wait".into());

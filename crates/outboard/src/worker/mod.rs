@@ -12,6 +12,7 @@ mod samples;
 
 pub use job::STACK_BYTES;
 pub use library::Library;
+pub use regions::Seen;
 
 use crate::Failure;
 use crate::cache::Cache;

@@ -89,7 +89,10 @@ pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
         };
         region.parent = parent;
         match finding {
-            Finding::Kernel { plan, streams, listing } => install(shop, process, key, plan, streams, listing),
+            Finding::Kernel { plan, streams, listing, seen } => {
+                region.seen = seen;
+                install(shop, process, key, plan, streams, listing)
+            }
             Finding::Declined(reason, until) if SystemTime::now() < until && region.route == Route::Auto => {
                 region.state = State::Declined(reason)
             }
@@ -261,6 +264,7 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
         snapshots,
         maps: process.maps.clone(),
         is_cautious: region.is_cautious,
+        was_late: region.was_late,
         host,
         least_work,
         compiles: shop.settings.mode == Mode::Accelerate,
@@ -274,7 +278,8 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
     match verdict {
         Verdict::Compiled { plan, streams, listing, obstacle } => {
             region.obstacle = obstacle;
-            let finding = Finding::Kernel { plan: plan.clone(), streams, listing: listing.clone() };
+            let finding =
+                Finding::Kernel { plan: plan.clone(), streams, listing: listing.clone(), seen: region.seen.clone() };
             remember(shop, region, region.kernels, finding);
             region.snapshots.clear();
             region.remark = None;
@@ -287,8 +292,11 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
             process.lifted.push(outboard_flow::Loop { at, symbol, sizes, lifted: text, ..Default::default() });
         }
         failure if region.kernels > 0 => {
-            (region.failures, region.heat) =
-                (region.failures + usize::from(!matches!(failure, Verdict::TooSmall | Verdict::TooLate)), 0);
+            (region.failures, region.heat) = (
+                region.failures
+                    + usize::from(!matches!(failure, Verdict::TooSmall | Verdict::TooLate | Verdict::TooFew)),
+                0,
+            );
             region.history.remove(0);
             if let Verdict::Declined(reason) = failure {
                 region.remark = Some(format!("some calls ran unaided: {reason}"));
@@ -308,6 +316,7 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
         }
         // The snapshot may have come from the end of a long call, or from a short call among long ones.
         failure => {
+            region.was_late = matches!(failure, Verdict::TooFew);
             region.failures += 1;
             region.history.clear();
             region.state = match failure {

@@ -144,7 +144,7 @@ impl Process {
             let retired: Vec<_> = self
                 .regions
                 .extract_if(gone.range.clone(), |_, _| true)
-                .filter(|(_, region)| region.kernels > 0)
+                .filter(|(_, region)| region.counters.is_some())
                 .collect();
             for (header, region) in retired {
                 self.regions.insert(
@@ -200,6 +200,7 @@ impl Process {
                 counters: None,
                 remark: None,
                 is_cautious: false,
+                was_late: false,
                 obstacle: None,
                 seen: Default::default(),
             }

@@ -49,13 +49,14 @@ pub struct Region {
     pub kept_here: Option<String>,
     /// Whether a kernel of it has escaped too often, and the next must guess at no branch.
     pub is_cautious: bool,
+    pub was_late: bool,
     /// Why its latest kernel leaves a path to the original.
     pub obstacle: Option<String>,
     pub seen: Seen,
 }
 
 /// What its samples have shown of a loop.
-#[derive(Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Seen {
     caller: Option<String>,
     in_blas: bool,
@@ -79,7 +80,7 @@ pub struct Spot {
 }
 
 /// Threads that run a loop one after another change places less often than this.
-const LEAST_SWITCHES: u32 = 4;
+const LEAST_SWITCHES: u32 = 2;
 /// Reading debug information takes time, so a loop with fewer samples and no kernel goes without.
 const LEAST_TICKS_FOR_SOURCE: u64 = 5;
 
@@ -147,7 +148,7 @@ pub fn items<'a>(
 ) -> Vec<Item> {
     let mut loops: BTreeMap<u64, Item> = regions
         .iter()
-        .filter(|(_, region)| region.kernels > 0)
+        .filter(|(_, region)| region.kernels > 0 || region.counters.is_some())
         .map(|(header, region)| (*header, region.item()))
         .collect();
     let mut others: BTreeMap<&str, Item> = BTreeMap::new();

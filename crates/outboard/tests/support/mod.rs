@@ -128,7 +128,8 @@ impl Sandbox {
         };
         let mut command = self.command(words[0]);
         command
-            .args(["-s", "-o", name])
+            .args((!words.contains(&"-g")).then_some("-s"))
+            .args(["-o", name])
             .arg("-I")
             .arg(root().join("benches/programs"))
             .arg(source)
