@@ -39,7 +39,7 @@ def short_calls(options: argparse.Namespace) -> Rows:
     builds = {"baseline": [], "wide": ["-mavx2"]}
     for name, flags in builds.items():
         subprocess.run(["gcc", "-O3", *flags, "-s", "-o", BUILT / name, SOURCES / "short_calls.c"], check=True)
-    for length in ["256", "1024", "4096"]:
+    for length in ["512", "1024", "4096"]:
         with tempfile.TemporaryDirectory() as cache:
             commands = [["./baseline", length], [*OUTBOARD, "--", "./baseline", length], ["./wide", length]]
             rounds = [[timed(own, {"OUTBOARD_CACHE_DIR": cache})[1] for own in commands] for _ in range(options.runs + 1)]

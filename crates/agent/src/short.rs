@@ -58,7 +58,7 @@ impl Short {
 /// False if the visit must take the long way.
 extern "C" fn entered(patched: &'static Patched, frame: &mut Frame) -> bool {
     static MEMBER: [u64; 16] = [0; 16];
-    let Some(short) = patched.short().filter(|_| !FloatState::is_trapping()) else { return false };
+    let Some(short) = patched.short().filter(|_| !FloatState { mxcsr: frame.mxcsr, x87_control: 0 }.traps()) else { return false };
     frame.module_base = patched.module_base;
     // SAFETY: the code is a short entry for this site, which checks its own guard, and only reads the member record.
     unsafe { short.code.call(std::ptr::from_mut(frame).cast(), MEMBER.as_ptr()) };
@@ -84,7 +84,7 @@ extern "C" fn entered(patched: &'static Patched, frame: &mut Frame) -> bool {
 pub unsafe extern "C" fn stub() {
     std::arch::naked_asm!(
         ".macro short_entry_leave",
-        "mov rax, [rsp + {flags}]", "add al, 127", "sahf",
+        "mov eax, [rsp + {flags}]", "add al, 127", "sahf",
         "mov rax, [rsp + 8]", "mov [rsp + {size} + 8], rax",
         "mov rax, [rsp]", "mov rdx, [rsp + 16]", "mov rbx, [rsp + 24]", "mov rbp, [rsp + 40]",
         "mov rsi, [rsp + 48]", "mov rdi, [rsp + 56]",
@@ -94,10 +94,12 @@ pub unsafe extern "C" fn stub() {
 
         "endbr64",
         "lea rsp, [rsp - {size}]",
+        // It is slow, and runs while the registers are being saved.
+        "stmxcsr [rsp + {mxcsr}]",
         "mov [rsp], rax", "mov [rsp + 16], rdx", "mov [rsp + 24], rbx", "mov [rsp + 40], rbp",
         "mov [rsp + 48], rsi", "mov [rsp + 56], rdi",
         ".irp n, 8, 9, 10, 11, 12, 13, 14, 15", "mov [rsp + 8 * \\n], r\\n", ".endr",
-        "seto al", "lahf", "mov [rsp + {flags}], rax",
+        "seto al", "lahf", "mov [rsp + {flags}], eax",
         // Above the frame lie a return address, the program's RCX, and the red zone.
         "mov rax, [rsp + {size} + 8]", "mov [rsp + 8], rax",
         "lea rax, [rsp + {size} + 16 + 128]", "mov [rsp + 32], rax",
@@ -125,6 +127,7 @@ pub unsafe extern "C" fn stub() {
         ".purgem short_entry_leave",
         size = const size_of::<Frame>(),
         flags = const offset_of!(Frame, flags),
+        mxcsr = const offset_of!(Frame, mxcsr),
         vectors = const offset_of!(Frame, vectors),
         entered = sym entered,
         long = sym crate::entry::stub,

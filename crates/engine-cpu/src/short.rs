@@ -19,6 +19,8 @@ pub struct Entry<'g> {
     /// The variables that hold the number of iterations and the stack pointer.
     count: usize,
     stack: usize,
+    /// How many elements the original takes at a time, at least.
+    lanes: u64,
     /// Each must be zero, in wrapping arithmetic.
     equalities: Vec<Index>,
     conditions: Cond,
@@ -55,7 +57,7 @@ fn wrapping(f: &mut Function, index: &Index) -> String {
 
 impl<'g> Entry<'g> {
     /// `None` if the guard needs more than registers, the frame and the module's own variables.
-    pub fn new(guard: &'g Guard) -> Option<Entry<'g>> {
+    pub fn new(guard: &'g Guard, lanes: u64) -> Option<Entry<'g>> {
         let is_plain = guard.checks.is_empty()
             && guard.tables.is_empty()
             && guard.speculative.is_empty()
@@ -84,6 +86,7 @@ impl<'g> Entry<'g> {
             guard,
             count,
             stack: count + 1,
+            lanes,
             equalities: equalities.collect(),
             conditions: Cond::All(others),
             apart: Cond::TRUE,
@@ -195,7 +198,7 @@ impl<'g> Entry<'g> {
         let (guard, count) = (self.guard, Index::var(self.count));
         f.vars[self.count] = f.index(&Index::greatest([guard.iterations.clone(), 0.into()]));
         let each = guard.work_per_iteration();
-        let (least, most) = (LEAST_WORK.div_ceil(each) as i64, (MOST_WORK / each) as i64);
+        let (least, most) = ((LEAST_WORK * self.lanes).div_ceil(each) as i64, (MOST_WORK / each) as i64);
         f.when_all(&count.clone().at_most(least - 1), |f| {
             let left = f.index(&(-count.clone() - 1));
             f.set(outcome, format_args!("i64 {left}"));

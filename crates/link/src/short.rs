@@ -4,7 +4,7 @@
 
 use crate::registers::{VECTOR_BYTES, VECTORS};
 
-/// With fewer operations, entering costs what wider vectors save.
+/// With fewer operations for each lane that the original has, entering costs what wider vectors save.
 pub const LEAST_WORK: u64 = 600;
 /// With more, threads may pay, and signals should wait.
 pub const MOST_WORK: u64 = 300_000;
@@ -17,7 +17,8 @@ pub struct Frame {
     pub module_base: u64,
     /// The iterations that were done. Or `!n` if only `n` were left, which is too few. Or zero if the guard refused.
     pub outcome: i64,
-    pub flags: u64,
+    pub flags: u32,
+    pub mxcsr: u32,
 }
 
 impl Frame {

@@ -26,15 +26,6 @@ impl FloatState {
         state
     }
 
-    /// The same as `current().traps()`, and quicker.
-    #[inline]
-    pub fn is_trapping() -> bool {
-        let mut mxcsr = 0;
-        // SAFETY: stores the control register to a local.
-        unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut mxcsr) };
-        FloatState { mxcsr, x87_control: 0 }.traps()
-    }
-
     pub fn in_mode(mode: FloatMode) -> FloatState {
         let flushing = u32::from(mode.flushes_results) << 15 | u32::from(mode.flushes_operands) << 6;
         let rounding = mode.rounding & 3;
@@ -50,6 +41,7 @@ impl FloatState {
     }
 
     /// Whether an exception would raise a signal, which a reordered kernel could not deliver in the right state.
+    #[inline]
     pub fn traps(self) -> bool {
         self.mxcsr & Self::MASKS != Self::MASKS
     }

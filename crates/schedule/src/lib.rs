@@ -10,6 +10,7 @@
 mod band;
 mod dependence;
 pub mod grid;
+mod in_order;
 mod leaf;
 mod lockstep;
 mod lower;
@@ -23,10 +24,11 @@ mod sums;
 mod tiles;
 mod tree;
 
+pub use in_order::schedule_in_order;
 pub use rows::schedule_rows;
 pub use tree::{Lanes, Node, Rows, Schedule, Span, Work};
 
-use outboard_ir::{Item, Kernel, Loop, Value};
+use outboard_ir::Kernel;
 use outboard_isl::{Failure, within};
 use std::time::Duration;
 
@@ -53,23 +55,6 @@ pub fn schedule(kernel: &Kernel, typical: &[i64], target: &Target) -> Result<Sch
         lower::lower(&context, plan::outer(&context, plan::Group::of(&context)?, false)?)
     };
     within_limit(|| lockstep::schedule(kernel, typical, target, &general)?.map_or_else(|| general(kernel), Ok))
-}
-
-/// A kernel that is one statement in one loop, as vectors in the loop's own order. `None` if it carries a dependence.
-pub fn schedule_in_order(kernel: &Kernel, target: &Target) -> Result<Option<Schedule>, String> {
-    let [Item::For(Loop { range, body, .. })] = &kernel.body[..] else { return Ok(None) };
-    let [Item::Do(statement)] = &body[..] else { return Ok(None) };
-    let (var, sizes) = (kernel.sizes.len(), vec![0; kernel.sizes.len()]);
-    if !within_limit(|| Ok(plan::Group::of(&plan::Context::new(kernel, &sizes, target))?.dependences.is_empty()))? {
-        return Ok(None);
-    }
-    let data = statement.nodes.iter().filter(|node| !matches!(node.value, Value::Index(_)));
-    let width = target.vector_bytes / data.map(|node| node.ty.bytes()).max().unwrap_or(8).max(2);
-    let (statement, time, volatile, carried) = (statement.clone(), Vec::new(), Vec::new(), Vec::new());
-    let work = Work { statement, time, volatile, carried, accumulates: false };
-    let span = Span { var, first: range.start.clone(), last: range.end.clone() - 1 };
-    let body = vec![Node::Sweep { work, rows: None, span, width }];
-    Ok(Some(Schedule { body, panels: Vec::new(), vars: var + 1, granule: 1, parallel: false, blocked: true }))
 }
 
 fn within_limit<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
