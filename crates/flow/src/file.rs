@@ -177,15 +177,25 @@ impl Flow {
         format!("{PREFACE}\n{}", toml::to_string(self).unwrap_or_default())
     }
 
-    /// Checks all that needs no catalogue and no program. An error starts with its line.
-    pub fn parse(text: &str) -> Result<Flow, String> {
-        let flow: Flow = document::read(text, FORMAT_VERSION, MAX_BYTES)?;
-        if flow.calls.len().max(flow.loops.len()) > MAX_CALLS || flow.buffers.len() > 4 * MAX_CALLS {
+    /// The time of all its calls.
+    pub fn milliseconds(&self) -> f64 {
+        self.calls.iter().map(|call| call.milliseconds * call.count as f64).sum()
+    }
+
+    pub fn check_size(&self) -> Result<(), String> {
+        if self.calls.len().max(self.loops.len()) > MAX_CALLS || self.buffers.len() > 4 * MAX_CALLS {
             return Err(format!(
                 "a flow may have at most {MAX_CALLS} calls, as many loops, and {} buffers",
                 4 * MAX_CALLS
             ));
         }
+        Ok(())
+    }
+
+    /// Checks all that needs no catalogue and no program. An error starts with its line.
+    pub fn parse(text: &str) -> Result<Flow, String> {
+        let flow: Flow = document::read(text, FORMAT_VERSION, MAX_BYTES)?;
+        flow.check_size()?;
         if flow.frames_in_flight.is_some_and(|frames| !(1..=MAX_FRAMES_IN_FLIGHT).contains(&frames)) {
             let start = toml::from_str::<Spans>(text)
                 .ok()

@@ -22,9 +22,11 @@ mod options;
 mod program;
 mod report;
 mod serve;
+mod show;
 mod summary;
 mod synth;
 mod trace;
+mod units;
 mod worker;
 
 use clap::Parser;
@@ -91,7 +93,7 @@ fn main() -> ExitCode {
         Command::Run(invocation) => run(&invocation),
         Command::Attach { options, pid } => attach::attach(pid, &options),
         Command::Trace { output, data, invocation } => trace::trace(&invocation, output.as_deref(), data),
-        Command::Show { file, output } => trace::show(file, output.as_deref()),
+        Command::Show { file, output } => show::show(file, output.as_deref()),
         Command::Infer(inference) => infer::infer(&inference),
         Command::Compare(invocation) => compare::compare(&invocation),
         Command::Synth(synthesis) => synth::synth(&synthesis),

@@ -45,11 +45,11 @@ pub enum Command {
         #[command(flatten)]
         invocation: Invocation,
     },
-    /// Print or draw a flow
+    /// Print or draw a report or a flow
     Show {
-        /// The flow [default: the last one that was traced]
+        /// A report, a flow, or the resources.json of `synth` [default: the last flow that was traced]
         file: Option<PathBuf>,
-        /// Draw it in FILE, whose name ends in .svg or .dot
+        /// Write a page to FILE.html, or the flow's picture to FILE.svg or FILE.dot
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
@@ -174,7 +174,7 @@ pub struct Options {
     /// Add your own functions and kernels to the catalogue; may be repeated
     #[arg(long, alias = "catalog", value_name = "FILE")]
     pub catalogue: Vec<PathBuf>,
-    /// Write the report to FILE as JSON
+    /// Write the report to FILE as JSON, which `outboard show` makes a page of
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
     /// Run the original too, keep its results, and report any difference

@@ -26,7 +26,7 @@ fn place(region: &Region) -> String {
 fn engines(region: &Region) -> String {
     let mut text = String::new();
     for share in region.choice.iter().flat_map(|choice| &choice.engines[1..]) {
-        let (engine, device) = (share.engine, share.device.as_deref().unwrap_or_default());
+        let (engine, device) = (&share.engine, share.device.as_deref().unwrap_or_default());
         if share.launches > 0 {
             let label = if share.simulated { "simulated on " } else { "" };
             text += &format!(

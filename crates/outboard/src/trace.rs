@@ -1,17 +1,18 @@
-//! `outboard trace` and `outboard show`: writes a run's flow, and draws it.
+//! `outboard trace`: runs a program unaided, and writes its flow.
 
-use crate::choices::{file_checksum, read_text};
+use crate::choices::file_checksum;
 use crate::launch::Run;
 use crate::options::{Invocation, Mode};
 use crate::program::Program;
 use crate::report::Destination;
-use crate::{Failure, cache, complain, print, publish};
+use crate::{Failure, cache, complain, publish};
 use outboard_flow::Flow;
 use outboard_runtime::supervise::exit_like;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-const LAST: &str = "last.flow";
+/// The latest flow, in the cache folder.
+pub const LAST: &str = "last.flow";
 
 fn data_folder(output: &Path) -> Result<PathBuf, String> {
     let folder = std::path::absolute(output.with_added_extension("data")).map_err(|why| why.to_string())?;
@@ -43,8 +44,7 @@ fn name_samples(flow: &mut Flow, folder: &Path) {
 
 /// The calls of the process that spent the most in them, and the loops of all.
 fn merge(program: &Program, mut flows: Vec<Flow>) -> Flow {
-    let time = |flow: &Flow| flow.calls.iter().map(|call| call.milliseconds * call.count as f64).sum::<f64>();
-    flows.sort_by(|a, b| time(a).total_cmp(&time(b)));
+    flows.sort_by(|a, b| a.milliseconds().total_cmp(&b.milliseconds()));
     let mut merged = flows.pop().unwrap_or_else(|| Flow::new(String::new()));
     for flow in flows {
         merged.loops.extend(
@@ -86,29 +86,4 @@ pub fn trace(
         _ => {}
     }
     exit_like(status)
-}
-
-pub fn show(file: Option<PathBuf>, output: Option<&Path>) -> Result<ExitCode, Failure> {
-    let last = || cache::private_folder().ok().map(|folder| folder.join(LAST)).filter(|path| path.exists());
-    let path = file
-        .or_else(last)
-        .ok_or_else(|| "there is no flow to show: name one, or make one with `outboard trace`".to_owned())?;
-    let flow =
-        read_text(&path).and_then(|text| Flow::parse(&text)).map_err(|why| format!("{}: {why}", path.display()))?;
-    let Some(output) = output else {
-        print(&outboard_flow::to_text(&flow));
-        return Ok(ExitCode::SUCCESS);
-    };
-    let picture = match output.extension().map(|ending| ending.to_ascii_lowercase()) {
-        Some(ending) if ending == "svg" => outboard_flow::to_svg(&flow),
-        Some(ending) if ending == "dot" || ending == "gv" => outboard_flow::to_dot(&flow),
-        _ => {
-            return Err(
-                format!("cannot tell what to draw in {}: its name must end in .svg or .dot", output.display()).into()
-            );
-        }
-    };
-    Destination::open(output)?.write_text(&picture)?;
-    complain(&format!("wrote {}", output.display()));
-    Ok(ExitCode::SUCCESS)
 }

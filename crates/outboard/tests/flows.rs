@@ -165,7 +165,7 @@ fn show_draws_the_flow_and_names_stay_text() {
             "{words}"
         );
     }
-    assert!(text(&sandbox.outboard(&["show", "-o", "picture.png"]).stderr).contains(".svg or .dot"));
+    assert!(text(&sandbox.outboard(&["show", "-o", "picture.png"]).stderr).contains(".html, .svg or .dot"));
 }
 
 #[test]

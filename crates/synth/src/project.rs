@@ -7,7 +7,7 @@ use outboard_engine_fpga::serial::{self, Line};
 use outboard_engine_fpga::tools::{self, Store};
 use outboard_engine_fpga::{Channel, Custom, Design, Job, MAX_PASSES, Resources, first_passes, for_each_pass};
 use outboard_ir::{Arguments, Kernel, interpret};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 const FORMAT_VERSION: u32 = 1;
@@ -38,7 +38,7 @@ pub struct Project<'a> {
     pub progress: &'a dyn Fn(&str),
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Row {
     pub module: String,
     #[serde(flatten)]
@@ -50,7 +50,7 @@ pub struct Row {
     pub output_bits: Vec<u32>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Summary {
     version: u32,
     pub board: String,

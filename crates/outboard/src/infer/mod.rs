@@ -15,6 +15,7 @@ mod stations;
 
 pub use designs::subjects;
 pub use options::{Inference, Setup};
+pub use report::Report;
 
 use crate::Failure;
 use crate::report::Destination;
@@ -23,7 +24,6 @@ use job::Job;
 use options::Precision;
 use outputs::Outputs;
 use progress::Progress;
-use report::Report;
 use stations::Stations;
 use std::io::Write;
 use std::path::Path;
@@ -70,7 +70,9 @@ pub fn infer(options: &Inference) -> Result<ExitCode, Failure> {
         crate::print(&format!("accuracy: {:.2}% ({correct} of {count})\n", 100.0 * accuracy));
     }
     if let Some(file) = report_file {
-        file.write_text(&format!("{}\n", serde_json::to_string_pretty(&report).unwrap_or_default()))?;
+        report.model = options.model.file_name().unwrap_or_default().to_string_lossy().into();
+        report.add_listings(&plan, &stations);
+        file.write(&report)?;
     }
     if !options.quiet {
         let _ = std::io::stderr().write_all(report.table().as_bytes());

@@ -6,7 +6,7 @@ use super::progress::Progress;
 use super::stations::Stations;
 use outboard_onnx::Values;
 use outboard_samples::npy_header;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub struct Outputs {
     values: Values,
@@ -15,7 +15,7 @@ pub struct Outputs {
 }
 
 /// Fixed point against float.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Deviation {
     pub max_error: f64,
     pub rms_error: f64,

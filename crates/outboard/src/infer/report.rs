@@ -6,17 +6,18 @@ use super::outputs::Deviation;
 use super::pipeline::{Tally, Timing};
 use super::place::Place;
 use super::stations::Stations;
-use crate::report::Clock;
-use outboard_onnx::{Format, Step, printable};
-use serde::Serialize;
+use crate::report::{Clock, FORMAT_VERSION};
+use crate::units::measured;
+use outboard_onnx::{Argument, Format, Step, printable};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-const FORMAT_VERSION: u32 = 1;
-
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Report {
     version: u32,
+    #[serde(default)]
+    pub model: String,
     inputs: usize,
     batch: usize,
     seconds: f64,
@@ -29,7 +30,7 @@ pub struct Report {
     regions: Vec<Region>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct EngineUse {
     engine: Place,
     device: String,
@@ -39,15 +40,18 @@ struct EngineUse {
     assumed_device: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct Region {
-    kind: &'static str,
+    kind: String,
     #[serde(rename = "where")]
     name: String,
     nodes: Vec<String>,
     operators: Vec<String>,
+    /// The positions of the regions whose results it reads.
+    #[serde(default)]
+    reads: Vec<usize>,
     share: f64,
-    status: &'static str,
+    status: String,
     engine: Place,
     simulated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -58,6 +62,15 @@ struct Region {
     bytes_moved: u64,
     #[serde(flatten)]
     clock: Option<Clock>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernel: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schedule: Option<String>,
+}
+
+fn feeds(earlier: &Step, later: &Step) -> bool {
+    let is_read = |tensor| later.arguments.iter().any(|own| matches!(own, Argument::Input(read) if read == tensor));
+    earlier.arguments.iter().any(|own| matches!(own, Argument::Output(tensor) if is_read(tensor)))
 }
 
 fn region(plan: &Plan, stations: &Stations, step: &Step, tally: &Tally) -> Region {
@@ -68,12 +81,13 @@ fn region(plan: &Plan, stations: &Stations, step: &Step, tally: &Tally) -> Regio
     let (transfer_nanos, bytes_moved) = if engine == Place::Cpu { (0, 0) } else { (tally.transfer_nanos, tally.bytes) };
     let format = plan.program.layouts[layers[layers.len() - 1].output].format;
     Region {
-        kind: "layer",
+        kind: "layer".into(),
         name: origins[0].name.clone(),
         nodes: origins.iter().map(|origin| origin.name.clone()).collect(),
         operators: origins.iter().map(|origin| origin.operator.clone()).collect(),
+        reads: (0..).zip(&plan.program.steps).filter(|(_, earlier)| feeds(earlier, step)).map(|own| own.0).collect(),
         share: 0.0,
-        status: "accelerated",
+        status: "accelerated".into(),
         engine,
         simulated: stations.at(engine).about.simulated,
         fraction_bits: if let Format::Fixed(bits) = format { Some(bits) } else { None },
@@ -82,15 +96,9 @@ fn region(plan: &Plan, stations: &Stations, step: &Step, tally: &Tally) -> Regio
         transfer_seconds: transfer_nanos as f64 / 1e9,
         bytes_moved,
         clock: Clock::new(tally.cycles, stations.at(engine).about.clock_hertz),
+        kernel: None,
+        schedule: None,
     }
-}
-
-/// With three digits, and the prefix that suits it.
-fn measured(value: f64, unit: &str) -> String {
-    let prefixes = [(1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, ""), (1e-3, "m"), (1e-6, "µ"), (1e-9, "n")];
-    let Some((scale, prefix)) = prefixes.into_iter().find(|prefix| value >= prefix.0) else { return "-".into() };
-    let value = value / scale;
-    format!("{value:.*} {prefix}{unit}", usize::from(value < 100.0) + usize::from(value < 10.0))
 }
 
 impl Report {
@@ -118,6 +126,7 @@ impl Report {
         let joules: Option<f64> = engines.iter().map(|engine| Some(engine.busy_seconds * engine.assumed_watts?)).sum();
         Report {
             version: FORMAT_VERSION,
+            model: String::new(),
             inputs: job.samples.count(),
             batch: job.batch,
             seconds: timing.elapsed.as_secs_f64(),
@@ -129,8 +138,19 @@ impl Report {
         }
     }
 
+    /// Engines keep no schedules, so those for the cores are worked out again.
+    pub fn add_listings(&mut self, plan: &Plan, stations: &Stations) {
+        for (region, step) in self.regions.iter_mut().zip(&plan.program.steps) {
+            let Ok(kernel) = step.kernel() else { continue };
+            let schedule = || outboard_schedule::schedule(&kernel, &[], &stations.host.target).ok();
+            region.schedule = (region.engine == Place::Cpu).then(schedule).flatten().map(|own| own.show(&kernel));
+            region.kernel = Some(kernel.to_string());
+        }
+    }
+
     pub fn table(&self) -> String {
-        let each = |value: f64, unit: &str| measured(value / self.inputs as f64, unit);
+        let each =
+            |value: f64, unit: &str| if value > 0.0 { measured(value / self.inputs as f64, unit) } else { "-".into() };
         let label = |is_simulated: bool| if is_simulated { " (simulated)" } else { "" };
         let row = |region: &Region| {
             [

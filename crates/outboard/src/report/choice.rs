@@ -5,21 +5,21 @@ use crate::engines::Log;
 use crate::ledger::Item;
 use outboard_link::{Route, Venue};
 use outboard_runtime::session::{Away, Counters};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The score, bytes and estimates are those of the call with the highest score.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Choice {
-    by: &'static str,
+    by: String,
     score: u64,
     bytes: u64,
     pub engines: Vec<Share>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Share {
-    pub engine: &'static str,
+    pub engine: String,
     pub device: Option<String>,
     pub simulated: bool,
     estimated_seconds: Option<f64>,
@@ -39,7 +39,7 @@ pub struct Share {
 }
 
 /// What the launches would take in hardware.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Clock {
     pub cycles: u64,
     pub clock_megahertz: f64,
@@ -91,7 +91,7 @@ impl Choice {
         let share = |(venue, log): &(Venue, Log)| {
             let own = &counters.away[*venue as usize];
             Share {
-                engine: ["gpu", "remote", "remote gpu", "fpga"][*venue as usize],
+                engine: ["gpu", "remote", "remote gpu", "fpga"][*venue as usize].into(),
                 device: log.about.as_ref().map(|about| about.description.clone()),
                 simulated: log.about.as_ref().is_some_and(|about| about.simulated),
                 estimated_seconds: estimate(&own.estimate_nanos),
@@ -108,7 +108,7 @@ impl Choice {
             get(all).saturating_sub(counters.away.iter().map(|own| get(away(own))).sum())
         };
         let cpu = Share {
-            engine: "cpu",
+            engine: "cpu".into(),
             estimated_seconds: estimate(&counters.estimate_nanos),
             launches: here(&counters.launches, |own| &own.launches),
             seconds: seconds(here(&counters.nanos, |own| &own.nanos)),
@@ -116,7 +116,7 @@ impl Choice {
             ..Share::default()
         };
         let engines: Vec<Share> = [cpu].into_iter().chain(considered.map(share)).collect();
-        let by = if item.route == Route::Auto { "auto" } else { "user" };
+        let by = if item.route == Route::Auto { "auto" } else { "user" }.into();
         (engines.len() > 1 && item.method.is_none()).then_some(Choice {
             by,
             score: get(&counters.score),

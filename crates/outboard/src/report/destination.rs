@@ -1,6 +1,6 @@
 //! The file that a report or a flow goes to.
 
-use super::Report;
+use serde::Serialize;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ impl Destination {
         Ok(Destination { path: path.into(), file, is_placeholder })
     }
 
-    pub fn write(self, report: &Report) -> Result<(), String> {
+    pub fn write(self, report: &impl Serialize) -> Result<(), String> {
         self.write_text(&format!("{}\n", serde_json::to_string_pretty(report).unwrap_or_default()))
     }
 

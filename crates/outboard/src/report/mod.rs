@@ -2,6 +2,7 @@
 
 mod choice;
 mod destination;
+mod graph;
 mod pipeline;
 
 pub use choice::{Choice, Clock};
@@ -12,18 +13,22 @@ use crate::engines::Log;
 use crate::ledger::{Account, Item};
 use outboard_link::{TICK_NANOS, Venue};
 use outboard_runtime::session::{Counters, Header};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 1;
 /// A region with no kernel is listed from this share of the time on.
 const LEAST_SHARE: f64 = 0.02;
+/// Only so many regions have their kernels in the report, since a tree of processes may have thousands.
+const MAX_LISTINGS: usize = 100;
 /// Stands in for the original's speed where it was not timed: scalar code on a core of about 4 GHz.
 pub const ASSUMED_SECONDS_PER_OPERATION: f64 = 0.1e-9;
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Report {
     version: u32,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub traced: bool,
     /// From the start of the program to its end.
     pub seconds: f64,
     /// An estimate.
@@ -32,12 +37,15 @@ pub struct Report {
     pub regions: Vec<Region>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pipeline: Option<Pipeline>,
-    /// Of each traced process.
+    /// Of the process that spent the most in library calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow: Option<outboard_flow::Flow>,
+    /// Of each process.
     #[serde(skip)]
     pub flows: Vec<outboard_flow::Flow>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Accelerated,
@@ -46,9 +54,9 @@ pub enum Status {
     Declined,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Region {
-    kind: &'static str,
+    kind: String,
     pub program: String,
     pub pid: u32,
     #[serde(rename = "where")]
@@ -60,7 +68,7 @@ pub struct Region {
     pub source: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub method: Option<String>,
@@ -73,20 +81,24 @@ pub struct Region {
     pub launches: Option<Launches>,
     /// Time that was still spent in the original code.
     pub original_seconds: f64,
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub mismatches: u64,
     /// If other engines were considered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub choice: Option<Choice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernel: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schedule: Option<String>,
 }
 
 /// The run's counters, and what is known of its engines outside the program.
 type Totals<'a> = Option<(&'a Header, &'a [(Venue, Log)])>;
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Launches {
     /// The one that did the most work.
-    pub engine: &'static str,
+    pub engine: String,
     pub simulated: bool,
     pub launches: u64,
     pub seconds: f64,
@@ -115,7 +127,7 @@ pub fn launches(counters: &Counters, choice: Option<&Choice>) -> Option<Launches
     };
     let engines = || choice.iter().flat_map(|choice| &choice.engines);
     (launches > 0).then_some(Launches {
-        engine: engines().max_by_key(|engine| engine.work).map_or("cpu", |engine| engine.engine),
+        engine: engines().max_by_key(|engine| engine.work).map_or("cpu", |engine| &engine.engine).into(),
         simulated: engines().any(|engine| engine.simulated && engine.launches > 0),
         launches,
         seconds: taken,
@@ -155,8 +167,9 @@ fn region(account: &Account, item: &Item, totals: Totals) -> Region {
         (None, None) => (Status::Liftable, None),
         (None, reason) => (Status::Declined, reason),
     };
+    let lifted = || account.flow.as_ref()?.loops.iter().find(|nest| nest.at == item.place).map(|nest| &nest.lifted);
     Region {
-        kind: if item.calls.is_empty() { "loop" } else { "calls" },
+        kind: if item.calls.is_empty() { "loop" } else { "calls" }.into(),
         calls: item.calls.clone(),
         method: item.method.clone().filter(|_| status != Status::Declined),
         program: account.program.clone(),
@@ -173,6 +186,8 @@ fn region(account: &Account, item: &Item, totals: Totals) -> Region {
         original_seconds,
         choice,
         mismatches: counters.map_or(0, |counters| counters.mismatches.load(Relaxed)),
+        kernel: item.listing.as_ref().map(|listing| &listing.kernel).or_else(lifted).cloned(),
+        schedule: item.listing.as_ref().map(|listing| listing.schedule.clone()),
     }
 }
 
@@ -201,12 +216,16 @@ impl Report {
             .for_each(|region| region.share = (region.original_seconds + replaced(region)) / total.max(1e-9));
         regions.retain(|region| region.share >= LEAST_SHARE || region.launches.is_some() || !region.calls.is_empty());
         regions.sort_by(|a, b| b.share.total_cmp(&a.share));
+        regions.iter_mut().skip(MAX_LISTINGS).for_each(|region| (region.kernel, region.schedule) = (None, None));
+        let traced = totals.is_some_and(|(header, _)| header.traces.load(Relaxed));
         let saved = regions
             .iter()
             .map(|region| replaced(region) - region.launches.as_ref().map_or(0.0, |launches| launches.seconds));
         let flows = accounts.iter().filter_map(|account| account.flow.as_deref().cloned()).collect();
         Report {
             version: FORMAT_VERSION,
+            traced,
+            flow: graph::flow(accounts, &regions, traced),
             seconds: elapsed,
             saved_seconds: saved.sum::<f64>() + 0.0,
             problems,

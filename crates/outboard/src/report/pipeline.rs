@@ -6,11 +6,11 @@ use outboard_flow::plan::Load;
 use outboard_link::Venue;
 use outboard_runtime::session::Header;
 use outboard_runtime::timeline::Event;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Pipeline {
     pub stages: Vec<Stage>,
     /// The time during which a stage on the FPGA and one in software both ran.
@@ -21,7 +21,7 @@ pub struct Pipeline {
 }
 
 /// The figures are medians, for one frame.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Stage {
     stage: u64,
     seconds: f64,
@@ -29,7 +29,7 @@ pub struct Stage {
     pub clock: Option<Clock>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct Span {
     stage: u64,
     frame: u64,

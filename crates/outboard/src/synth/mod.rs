@@ -9,6 +9,7 @@ pub use data::cells;
 use crate::cache::Cache;
 use crate::choices::{load_customs, read_text};
 use crate::report::ASSUMED_SECONDS_PER_OPERATION;
+use crate::units::duration;
 use crate::{Failure, complain, engines, print};
 use clap::Args;
 use outboard_engine_fpga::serial::Line;
@@ -81,12 +82,6 @@ fn concrete(text: &str, sizes: &[i64]) -> Result<Kernel, String> {
         ));
     }
     Ok(specialise(&kernel, sizes))
-}
-
-fn duration(seconds: f64) -> String {
-    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
-    let (unit, name) = units.into_iter().find(|unit| seconds >= unit.0).unwrap_or((1e-9, "ns"));
-    format!("{:.2} {name}", seconds / unit)
 }
 
 impl Synthesis {

@@ -1,7 +1,8 @@
 //! Decides which of a flow's calls become hardware, and writes the flow that runs them there.
 
 use super::calls::Calls;
-use super::{Synthesis, concrete, data, duration};
+use super::{Synthesis, concrete, data};
+use crate::units::duration;
 use crate::{options, print};
 use outboard_catalog::Catalogue;
 use outboard_engine_fpga::{Custom, MAX_PASSES, Resources, first_passes, tools};

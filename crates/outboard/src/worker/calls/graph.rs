@@ -7,6 +7,8 @@ use outboard_link::{Argument, Buffer, Numbering, Record, Role};
 use std::collections::HashMap;
 
 const MAX_KERNELS: usize = 99;
+/// Enough to see that calls repeat.
+const PASSES: usize = 3;
 
 /// Names buffers in the order of their first use.
 #[derive(Default)]
@@ -92,8 +94,23 @@ impl Calls {
         Some(Traced { sizes, text: kernel.to_string() })
     }
 
+    /// In an accelerated run the hooks arrive in the middle of a pass, and calls go unrecorded once they have kernels.
+    fn whole_passes(&self) -> Vec<Record> {
+        if !self.video.first_frames.is_empty() {
+            return self.video.first_frames.clone();
+        }
+        let boundary = self.records[..self.records.len() / 2].iter().position(|record| record.joins == Some(false));
+        let mut seen = HashMap::<_, usize>::new();
+        let is_early = |record: &&Record| {
+            let count = seen.entry((record.call.site, record.call.function, record.call.variety())).or_default();
+            *count += 1;
+            *count <= PASSES
+        };
+        self.records[boundary.map_or(0, |at| at + 1)..].iter().filter(is_early).cloned().collect()
+    }
+
     pub fn flow(&mut self, shop: &Workshop) -> Flow {
-        let mut records = self.records.clone();
+        let mut records = if self.is_traced { self.records.clone() } else { self.whole_passes() };
         records.sort_by_key(|record| record.thread);
         let nodes = fold(&records);
         let (mut flow, mut buffers, mut chains) = (Flow::new(String::new()), Buffers::default(), 0);

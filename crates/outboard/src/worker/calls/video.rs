@@ -20,6 +20,8 @@ const LEAST_NANOS: u64 = 300_000;
 pub struct Video {
     /// The calls since a frame was read, on the thread that reads.
     recent: Vec<Record>,
+    /// The first frames that were seen whole.
+    pub(super) first_frames: Vec<Record>,
     /// By site: a call, and its counters or why it has none.
     overlaps: BTreeMap<u64, (Call, Role, Result<usize, &'static str>)>,
     pipeline: Option<(Vec<Call>, usize)>,
@@ -73,6 +75,9 @@ impl Calls {
             let frames = std::mem::take(recent);
             if obstacle.is_none() && self.video.pipeline.is_none() && shop.settings.mode == Mode::Accelerate {
                 self.order_pipeline(shop, &fold(&frames));
+            }
+            if self.video.first_frames.is_empty() {
+                self.video.first_frames = frames;
             }
         }
         if is_frame || !self.video.recent.is_empty() {
