@@ -9,6 +9,7 @@ import harmless
 import loops
 import networks
 import packaged
+import scaling
 import servers
 import split
 from harness import BUILT, DOCS, Section
@@ -37,6 +38,7 @@ SECTIONS: dict[str, Section] = {
         split.boards,
         split.uart,
         split.end_to_end,
+        scaling.scaling,
         harmless.everyday,
         harmless.situations,
         harmless.reference,
