@@ -88,7 +88,7 @@ pub struct Simulator {
 
 impl Simulator {
     pub fn new(store: Box<dyn Store>) -> Result<Simulator, String> {
-        tools::find("verilator").and(tools::find("g++"))?;
+        tools::find(&["verilator", "g++"])?;
         Ok(Simulator { store, processes: HashMap::new(), stall_seed: 0 })
     }
 

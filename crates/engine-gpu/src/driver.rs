@@ -14,8 +14,8 @@ use std::ptr::{null, null_mut};
 pub type Buffer = opencl3::memory::Buffer<u8>;
 pub use opencl3::kernel::Kernel as Function;
 
-const NONE_FOUND: &str = "there is no OpenCL device: install your GPU's driver and the loader (on Debian: apt install \
-                          ocl-icd-libopencl1, and pocl-opencl-icd to try it without a GPU)";
+const NONE_FOUND: &str = "there is no OpenCL device: install your GPU's OpenCL driver, or try without a GPU (on \
+                          Debian: sudo apt install ocl-icd-libopencl1 pocl-opencl-icd)";
 
 pub struct Driver {
     pub name: String,
@@ -47,7 +47,7 @@ impl Driver {
         let device = device.ok_or(if usable.is_empty() {
             NONE_FOUND.into()
         } else {
-            format!("no OpenCL device has `{wanted}` in its name")
+            format!("no OpenCL device has `{wanted}` in its name: change or unset OUTBOARD_GPU")
         })?;
         let open = || {
             let is_exact = |config: u64| !config & (CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST) == 0;

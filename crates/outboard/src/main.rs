@@ -18,6 +18,7 @@ mod engines;
 mod infer;
 mod launch;
 mod ledger;
+mod manual;
 mod options;
 mod program;
 mod report;
@@ -102,6 +103,8 @@ fn main() -> ExitCode {
         Command::Doctor => Ok(doctor::doctor()),
         Command::Cache { action: CacheAction::List } => cache::list(),
         Command::Cache { action: CacheAction::Clear } => cache::clear(),
+        Command::Completions { shell } => Ok(manual::completions(shell)),
+        Command::ManPages { folder } => manual::man_pages(&folder),
         Command::Worker { settings } => worker::serve(&settings),
         Command::Inject { pid, library } => attach::inject(pid, &library),
     };

@@ -57,13 +57,17 @@ pub enum Command {
     Synth(crate::synth::Synthesis),
     /// Lend this machine's engines to `outboard run --server`
     Serve(Serving),
-    /// Check what is usable on this machine
+    /// List the engines and links that are usable here, and how to get the rest
     Doctor,
     /// List or clear the compiled kernels
     Cache {
         #[command(subcommand)]
         action: CacheAction,
     },
+    /// Print the script with which a shell completes these commands
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
     #[command(hide = true)]
     Worker { settings: String },
     #[command(hide = true)]
@@ -197,6 +201,7 @@ pub struct Invocation {
     pub options: Options,
     /// The program, which may be LLVM IR (.ll or .bc), and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
 }
 

@@ -133,8 +133,8 @@ fn build(source: &Path) -> Result<(TempDir, PathBuf), Failure> {
     let (input, output) = (folder.path().join("input.o"), folder.path().join(source.file_stem().unwrap_or_default()));
     fs::write(&input, object).map_err(|why| format!("cannot write to a temporary folder: {why}"))?;
     let link = |libraries: &[&str]| Command::new("cc").arg(&input).arg("-o").arg(&output).args(libraries).output();
-    let linked =
-        link(&["-lm"]).map_err(|why| format!("linking LLVM IR needs `cc` (on Debian: apt install gcc): {why}"))?;
+    let linked = link(&["-lm"])
+        .map_err(|why| format!("linking LLVM IR needs `cc` (on Debian: sudo apt install gcc libc6-dev): {why}"))?;
     if !linked.status.success() && !link(&["-lstdc++", "-lm"]).is_ok_and(|again| again.status.success()) {
         return Err(unrunnable(
             126,

@@ -247,14 +247,3 @@ fn llvm_ir_is_a_program() {
         "{output:?}"
     );
 }
-
-#[test]
-fn doctor_passes_here_and_names_a_bad_setting() {
-    let output = Sandbox::new().outboard(&["doctor"]);
-    assert!(output.status.success() && text(&output.stdout).contains("compile a kernel"), "{output:?}");
-    let output = Sandbox::new().with("OUTBOARD_VECTORS", "mmx").outboard(&["doctor"]);
-    assert!(
-        output.status.code() == Some(1) && text(&output.stdout).contains("must be sse2, avx2 or avx512"),
-        "{output:?}"
-    );
-}

@@ -42,14 +42,16 @@ pub struct World {
 pub fn find() -> Result<(), String> {
     // SAFETY: loading Open MPI runs nothing that depends on this process's state.
     let library = unsafe { libloading::Library::new(LIBRARY) };
-    library.map(std::mem::forget).map_err(|_| "Open MPI is not installed (on Debian: apt install openmpi-bin)".into())
+    library
+        .map(std::mem::forget)
+        .map_err(|_| "Open MPI is not installed (on Debian: sudo apt install openmpi-bin)".into())
 }
 
 impl World {
     /// Call it once. The library's threads get every signal blocked.
     pub fn join() -> Result<&'static World, String> {
         if std::env::var_os("OMPI_COMM_WORLD_SIZE").is_none() {
-            return Err("MPI needs client and server to be started by one `mpirun` of Open MPI (on Debian: apt install openmpi-bin)".into());
+            return Err("MPI needs client and server to be started by one `mpirun` of Open MPI (on Debian: sudo apt install openmpi-bin)".into());
         }
         // SAFETY: the symbols have the types of Open MPI's header, the library is never unloaded, and the calls get
         // locals. Only this thread's signal mask changes, and it is put back.

@@ -159,7 +159,7 @@ impl Project<'_> {
         if Resources::from_counts(estimate.counts().map(|count| count / HOPELESS)).check_within(self.budget).is_err() {
             self.check_fit(estimate, "an estimate")?;
         }
-        tools::find("yosys")?;
+        tools::find(&["yosys"])?;
         (self.progress)("writing the Verilog and its testbenches");
         let mut parts = Vec::new();
         subjects.iter().try_for_each(|subject| subject.parts(self.customs, &mut parts))?;

@@ -7,7 +7,7 @@ mod reach;
 
 pub use fpga::{FpgaOptions, FpgaTerms, board};
 pub use measure::Speeds;
-pub use reach::Reach;
+pub use reach::{OWN_TERMS, Reach};
 
 use crate::choices::Choices;
 use crate::options::{Engine, Engines, Mode, Options};

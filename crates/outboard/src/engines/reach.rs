@@ -14,7 +14,7 @@ use std::time::Duration;
 
 const NO_SERVER: &str = "the flow places work on a server: name it with --server";
 /// An engine on this machine has only the limits that keep a fault from lasting.
-const OWN_TERMS: Terms = Terms {
+pub const OWN_TERMS: Terms = Terms {
     threads: None,
     max_memory: 1 << 24,
     max_compile_time: Duration::from_secs(600),

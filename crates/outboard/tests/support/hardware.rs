@@ -44,13 +44,18 @@ impl Sandbox {
 
     /// The simulated board for the folder `out`.
     pub fn board(&self, rarity: u32) -> outboard_conformance::board::Board {
+        self.board_in("out", rarity)
+    }
+
+    pub fn board_in(&self, folder: &str, rarity: u32) -> outboard_conformance::board::Board {
         let read = |entry: std::fs::DirEntry| {
             (
                 entry.path().file_stem().unwrap().to_str().unwrap().to_owned(),
                 std::fs::read_to_string(entry.path()).unwrap(),
             )
         };
-        let mut sources: Vec<_> = std::fs::read_dir(self.path("out/rtl")).unwrap().flatten().map(read).collect();
+        let mut sources: Vec<_> =
+            std::fs::read_dir(self.path(&format!("{folder}/rtl"))).unwrap().flatten().map(read).collect();
         sources.sort_by_key(|source| (source.0 != "outboard_top", source.0.clone()));
         let line = outboard_engine_fpga::serial::Line::at(3_000_000);
         outboard_conformance::board::Board::new(
