@@ -1,9 +1,9 @@
-# Each target installs what it needs. BENCH and FUZZ pass options on: make bench BENCH='--only jacobi2d'
+# Each target installs what it needs. BENCH, FUZZ and STEPS pass options on: make bench BENCH='--only jacobi2d'
 TOOLS := target/tools/bin
 OUTBOARD := target/release/outboard
 PYTHON_SOURCES := $(wildcard benches/*.py benches/jobs/*.py benches/programs/*.py examples/*/*.py) tests/fuzz
 
-.PHONY: build demo test lint bench fuzz
+.PHONY: build demo test lint bench fuzz package prove-install
 
 build:
 	scripts/setup.sh build
@@ -12,6 +12,14 @@ build:
 demo: build
 	cc -O2 -s -o target/jacobi2d benches/programs/jacobi2d.c
 	$(OUTBOARD) compare --no-cache -- target/jacobi2d 2000 300 </dev/null
+
+package: build
+	scripts/setup.sh package
+	scripts/package.sh
+
+prove-install:
+	scripts/setup.sh proof
+	scripts/prove-install.sh $(STEPS)
 
 lint:
 	scripts/setup.sh test

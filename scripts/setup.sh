@@ -1,11 +1,13 @@
 #!/bin/bash
-# Installs what is missing on Debian 12. Usage: setup.sh build|test|bench
+# Installs what is missing on Debian 12. Usage: setup.sh build|test|bench|package|proof
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-purpose=${1:?say what for: build, test or bench}
+purpose=${1:?say what for: build, test, bench, package or proof}
 packages=(gcc libc6-dev libisl-dev libllvm19)
-if [[ $purpose != build ]]; then
+[[ $purpose == package ]] && packages+=(binutils dpkg-dev jq)
+[[ $purpose == proof ]] && packages=(debootstrap git)
+if [[ $purpose == test || $purpose == bench ]]; then
     packages+=(g++ gfortran clang-19 libblas3 liblapack3 libgsl-dev python3-numpy python3-scipy)
     packages+=(libblas-test liblapack-test gcc-multilib golang-go)
     packages+=(libopencv-videoio-dev python3-opencv)
@@ -15,6 +17,7 @@ if [[ $purpose != build ]]; then
     packages+=(bc bzip2 default-jdk-headless diffutils gawk git jq lua5.4 make nodejs openssl perl ruby sqlite3 xz-utils zsh zstd)
 fi
 [[ $purpose == test ]] && packages+=(shellcheck graphviz libosmesa6-dev libglu1-mesa-dev libonnx-testdata)
+[[ $purpose == test ]] && packages+=(chromium fonts-dejavu-core man-db)
 [[ $purpose == bench ]] && packages+=(libomp-19-dev libopenblas0-pthread time npm)
 
 # The programs of benches/jobs.
@@ -36,7 +39,7 @@ else
     fi
 fi
 
-if [[ $purpose != build ]]; then
+if [[ $purpose == test || $purpose == bench ]]; then
     cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
     cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
     if ! cmp --silent scripts/tools.txt target/tools/tools.txt || ! target/tools/bin/mypy --version >/dev/null 2>&1; then
