@@ -35,7 +35,7 @@ fn image_array(name: &str, buffer: &Buffer) -> Result<Array, String> {
     let (image, channels) = (buffer.image, buffer.image.channels() as i64);
     let ty = element_type(buffer)
         .filter(|ty| image.pitch % ty.bytes() == 0)
-        .ok_or("there is no kernel for half floats or unaligned rows")?;
+        .ok_or("there is no kernel for 16-bit floats, or for rows that do not start on a whole element")?;
     let [top, bottom, left, right] = if buffer.is_output { [0; 4] } else { image.margins.map(|margin| margin as i64) };
     let range = |start: i64, end: i64| Range { start: start.into(), end: end.into() };
     let dims =
@@ -103,7 +103,8 @@ impl Entry {
     /// `call` has its buffers numbered. `own` is a kernel to use in place of the entry's. The error is the reason why the
     /// call has none.
     pub fn instance(&self, call: &Call, own: Option<&str>) -> Result<Instance, String> {
-        let source = own.or(self.kernel.as_deref()).ok_or("the catalogue has no kernel for it")?;
+        let source =
+            own.or(self.kernel.as_deref()).ok_or("the catalogue has no kernel for it; --catalogue adds your own")?;
         if call.arguments.contains(&Argument::Other) {
             return Err("an argument is not a plain `Mat` with two dimensions".into());
         }
@@ -187,7 +188,7 @@ impl Entry {
             }
         }
         if !kernel.requires.eval(&[]) {
-            return Err("the call breaks what its kernel requires".into());
+            return Err("the call's sizes break the `require` line of its kernel".into());
         }
         for array in kernel.arrays.iter_mut().filter(|array| array.storage != Storage::Temp) {
             let fits = |image: &&Array| {
@@ -223,7 +224,9 @@ impl Instance {
                     .filter(|access| !is_own(access))
                     .any(|access| shared(access.array, target.array))
                 {
-                    return Err("there is no kernel for doing it in place".into());
+                    return Err(
+                        "there is no kernel for doing it in place; an output image of its own would get one".into()
+                    );
                 }
             }
         }

@@ -160,6 +160,7 @@ pub fn first_passes(kernel: &Kernel, customs: &[Custom]) -> Result<Vec<Design>, 
         designs.push(pass.design);
         Ok(designs.len() < MAX_PASSES)
     };
-    for_each_pass(kernel, customs, &mut keep).map_err(|why| format!("it cannot stream: {why}"))?;
+    for_each_pass(kernel, customs, &mut keep)
+        .map_err(|why| format!("it cannot stream through hardware row by row: {why}"))?;
     Ok(designs)
 }

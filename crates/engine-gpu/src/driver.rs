@@ -28,7 +28,7 @@ pub struct Driver {
 }
 
 fn explain(error: ClError) -> String {
-    format!("OpenCL failed with {error}")
+    format!("the GPU's OpenCL driver failed with {error}")
 }
 
 impl Driver {

@@ -125,7 +125,7 @@ impl Writer<'_> {
                     _ => format!("{}[{}]", self.array(*table), args[0]),
                 },
                 Value::Op(op) => self.operation(*op, statement.nodes[node.args[args.len() - 1]].ty, node.ty, &args)?,
-                Value::Call(_) => return Err("it calls a function".into()),
+                Value::Call(_) => return Err("it calls a library function, which a GPU does not have".into()),
                 Value::Gather | Value::Escape => return Err(self.kernel.tie_to_program().unwrap_or_default().into()),
             };
             let text = node.when.map_or(text.clone(), |when| format!("{} ? ({text}) : 0", value(when)));
@@ -153,7 +153,9 @@ impl Writer<'_> {
         let needs_doubles =
             ty == Type::F32 && matches!(op, Op::Div | Op::Sqrt) && !self.abilities.divides_floats_exactly;
         if needs_doubles && !self.abilities.has_doubles {
-            return Err("the device does not round quotients and square roots correctly".into());
+            return Err(
+                "the device does not round quotients and square roots correctly, so the last bits would differ".into(),
+            );
         }
         Ok(match op {
             Op::Add => format!("{a} + {b}"),

@@ -24,7 +24,9 @@ pub struct Abilities {
 impl Abilities {
     pub(crate) fn check_type(&self, ty: Type) -> Result<(), String> {
         match ty {
-            Type::F32 if !self.has_floats => Err("the device flushes tiny single-precision numbers to zero".into()),
+            Type::F32 if !self.has_floats => {
+                Err("the device flushes tiny single-precision numbers to zero, so results could differ".into())
+            }
             Type::F64 if !self.has_doubles => Err("the device has no double precision".into()),
             _ => Ok(()),
         }

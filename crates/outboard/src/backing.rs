@@ -155,7 +155,7 @@ impl Worker {
         }
         if !finished {
             let fate = ended.map_or("stopped answering".into(), |status| format!("ended early ({status})"));
-            problems.push(format!("the worker {fate}; loops that had no kernel by then ran unaided"));
+            problems.push(format!("the worker {fate}; loops that had no kernel by then ran unaided. If it happens again, try `outboard doctor`"));
         }
         for item in accounts.values_mut().flat_map(|account| &mut account.items) {
             item.listing = item.counters.and_then(|counters| listings.remove(&counters));

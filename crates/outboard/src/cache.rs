@@ -74,7 +74,9 @@ fn folder() -> Result<PathBuf, String> {
 pub fn private_folder() -> Result<PathBuf, String> {
     let folder = folder()?;
     let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder).and_then(|()| fs::metadata(&folder));
-    let about = made.map_err(|why| format!("the cache folder {} cannot be used: {why}", folder.display()))?;
+    let about = made.map_err(|why| {
+        format!("the cache folder {} cannot be used: {why}; set OUTBOARD_CACHE_DIR to another", folder.display())
+    })?;
     if about.uid() != outboard_runtime::supervise::user_id() || about.mode() & 0o022 != 0 {
         return Err(format!(
             "the cache folder {} is not used, because others can write to it: own it and `chmod 700` it",

@@ -79,7 +79,7 @@ fn publish(report: &Report, options: &Options, destination: Option<Destination>,
     }
     for region in report.regions.iter().filter(|region| options.verify && region.mismatches > 0) {
         complain(&format!(
-            "--verify: the kernel for {} gave another result than the original, which was kept",
+            "--verify: the kernel for {0} gave another result than the original, which was kept. That is a bug in Outboard, unless another thread changes those arrays; --exclude {0} avoids it",
             region.place
         ));
     }

@@ -78,7 +78,7 @@ impl Program {
 pub fn obstacle_in(file: File) -> Option<(&'static str, bool)> {
     let data = ReadCache::new(file);
     if FileKind::parse(&data).ok()? == FileKind::Elf32 {
-        return Some(("it is a 32-bit program", false));
+        return Some(("it is a 32-bit program, and only 64-bit ones can be accelerated", false));
     }
     let elf = ElfFile64::<Endianness, _>::parse(&data).ok()?;
     if elf.architecture() != Architecture::X86_64 {
@@ -87,12 +87,12 @@ pub fn obstacle_in(file: File) -> Option<(&'static str, bool)> {
     let interpreter =
         elf.elf_program_headers().iter().find_map(|header| header.interpreter(elf.endian(), &data).ok()?);
     match interpreter {
-        None => Some(("it is statically linked, so no library can be loaded into it", true)),
+        None => Some(("it is statically linked, so no library can be loaded into it; link it without -static", true)),
         Some(path) if path.windows(4).any(|part| part == b"musl") => {
-            Some(("it uses musl, and the agent needs glibc", false))
+            Some(("it uses the musl C library, and Outboard needs a build for glibc", false))
         }
         Some(_) => is_sanitised(&elf)
-            .then_some(("it is built with a sanitiser, which keeps its own account of memory and threads", false)),
+            .then_some(("it is built with a sanitiser, which keeps its own account of memory and threads; build it without -fsanitize", false)),
     }
 }
 
@@ -129,7 +129,7 @@ fn build(source: &Path) -> Result<(TempDir, PathBuf), Failure> {
     let folder = tempfile::Builder::new()
         .prefix("outboard")
         .tempdir()
-        .map_err(|why| format!("cannot make a temporary folder: {why}"))?;
+        .map_err(|why| format!("cannot make a temporary folder: {why}; check TMPDIR"))?;
     let (input, output) = (folder.path().join("input.o"), folder.path().join(source.file_stem().unwrap_or_default()));
     fs::write(&input, object).map_err(|why| format!("cannot write to a temporary folder: {why}"))?;
     let link = |libraries: &[&str]| Command::new("cc").arg(&input).arg("-o").arg(&output).args(libraries).output();

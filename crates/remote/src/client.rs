@@ -25,7 +25,9 @@ impl fmt::Display for Error {
         match self {
             Error::Refused(reason) => write!(f, "{reason:.1000}"),
             Error::Broken(error) => match error.kind() {
-                TimedOut | WouldBlock => f.write_str("it stopped answering"),
+                TimedOut | WouldBlock => {
+                    f.write_str("it stopped answering; on a slow link, raise OUTBOARD_LINK_TIMEOUT")
+                }
                 UnexpectedEof | ConnectionReset | ConnectionAborted | BrokenPipe => {
                     f.write_str("the connection was cut")
                 }
@@ -57,7 +59,11 @@ pub struct Client {
 }
 
 fn unexpected() -> Error {
-    io::Error::new(ErrorKind::InvalidData, "it gave an answer that does not fit the request").into()
+    io::Error::new(
+        ErrorKind::InvalidData,
+        "it gave an answer that does not fit the request; use the same Outboard on both sides",
+    )
+    .into()
 }
 
 impl Client {

@@ -75,7 +75,10 @@ impl Connection {
         let mut shared = self.lock();
         match &shared.work {
             Some(Work { what, started, limit }) if started.elapsed() > *limit => {
-                let reason = format!("{what} took longer than the server's limit of {} s", limit.as_secs_f64());
+                let reason = format!(
+                    "{what} took longer than the server's limit of {} s; see `outboard serve --help`",
+                    limit.as_secs_f64()
+                );
                 shared.answer(&Reply::Refused(reason.clone())).and(Err(io::Error::other(reason)))
             }
             Some(work) if work.started.elapsed() > HEARTBEAT / 2 => shared.answer(&Reply::Working),
@@ -118,7 +121,7 @@ impl Connection {
                     if reserved > about.memory_bytes {
                         let (wanted, limit) = (reserved >> 20, about.memory_bytes >> 20);
                         return Err(io::Error::other(format!(
-                            "{wanted} MiB is over the server's memory limit of {limit} MiB"
+                            "{wanted} MiB is over the server's memory limit of {limit} MiB; `serve --max-memory` raises it"
                         )));
                     }
                     self.call(&mut *device, &call, reserved)?;

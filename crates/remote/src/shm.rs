@@ -34,7 +34,10 @@ fn check_peer(socket: &UnixStream) -> io::Result<()> {
     if is_own {
         Ok(())
     } else {
-        Err(io::Error::new(ErrorKind::PermissionDenied, "the other side belongs to another user"))
+        Err(io::Error::new(
+            ErrorKind::PermissionDenied,
+            "the other side belongs to another user; use TCP between users",
+        ))
     }
 }
 
@@ -61,7 +64,10 @@ pub fn connect(socket: UnixStream, patience: Duration) -> io::Result<Box<dyn Str
     if !rustix::fs::fcntl_get_seals(&memory)?.contains(SealFlags::SHRINK)
         || rustix::fs::fstat(&memory)?.st_size < BYTES as i64
     {
-        return Err(io::Error::new(ErrorKind::InvalidData, "the server's shared memory has another layout"));
+        return Err(io::Error::new(
+            ErrorKind::InvalidData,
+            "the server's shared memory has another layout; use the same Outboard on both sides",
+        ));
     }
     start(socket, &memory, Side::Client, patience)
 }

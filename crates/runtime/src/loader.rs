@@ -14,11 +14,15 @@ pub struct Loaded {
 impl Loaded {
     /// `import` gives the address of a C library function.
     pub fn new(binary: &Binary, import: impl Fn(&str) -> Option<usize>) -> Result<Loaded, &'static str> {
-        const NO_MEMORY: &str = "the process may not have more executable memory";
+        const NO_MEMORY: &str = "the system gives the process no executable memory for new code; a sandbox, SELinux or a memory limit may forbid it";
         let mut image = binary.image.clone();
         for (offset, name) in &binary.imports {
-            let address = import(name).ok_or("its kernel needs a library function that is not at hand")?;
-            image.get_mut(*offset..offset + 8).ok_or("its kernel is damaged")?.copy_from_slice(&address.to_le_bytes());
+            let address =
+                import(name).ok_or("its kernel needs a function of the C library that the program has not loaded")?;
+            image
+                .get_mut(*offset..offset + 8)
+                .ok_or("its kernel is damaged; run `outboard cache clear`")?
+                .copy_from_slice(&address.to_le_bytes());
         }
         let mut code = Mapping::private(image.len()).ok_or(NO_MEMORY)?;
         code.seal_code(&image).ok_or(NO_MEMORY)?;

@@ -31,12 +31,14 @@ pub fn check_greeting(from: &mut (impl Read + ?Sized)) -> io::Result<()> {
     let (mut magic, mut version) = ([0; 8], [0; 4]);
     from.read_exact(&mut magic)?;
     if magic != MAGIC {
-        return Err(invalid("the other side does not speak Outboard's protocol".into()));
+        return Err(invalid("the other side does not speak Outboard's protocol; check the address".into()));
     }
     from.read_exact(&mut version)?;
     match u32::from_le_bytes(version) {
         VERSION => Ok(()),
-        other => Err(invalid(format!("the other side speaks version {other} of the protocol, and this one {VERSION}"))),
+        other => Err(invalid(format!(
+            "the other side speaks version {other} of the protocol, and this one {VERSION}; use the same Outboard on both"
+        ))),
     }
 }
 

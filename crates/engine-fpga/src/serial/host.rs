@@ -127,7 +127,7 @@ impl Serial {
         if answer.len() == expected {
             Ok(())
         } else {
-            Err(format!("the design on the port {} has hung", self.path.display()))
+            Err(format!("the design on the port {} has hung; load its bitstream again", self.path.display()))
         }
     }
 

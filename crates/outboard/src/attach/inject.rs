@@ -99,7 +99,7 @@ impl Injector {
                     .find(|symbols| symbols.contains_key("__errno_location") && symbols.contains_key("dlopen"))
                     .cloned()
                 else {
-                    problem = "its C library has been replaced on disk since it started, or is older than glibc 2.34";
+                    problem = "its C library has been replaced on disk since it started, or is older than glibc 2.34; start it again with `outboard run`";
                     break;
                 };
                 problem = "it was always inside its memory allocator, the C library or a signal handler; try again, or start it with `outboard run`";

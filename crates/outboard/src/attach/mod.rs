@@ -35,7 +35,7 @@ pub fn attach(pid: i32, options: &Options) -> Result<ExitCode, Failure> {
     let (session, started) = (backing.session.clone(), Instant::now());
     if !session.header().attached.load(Relaxed) {
         return Err(
-            refused("the agent was loaded, but could not start a thread or reach its shared memory".into()).into()
+            refused("the agent was loaded, but could not start a thread or reach its shared memory; start the program with `outboard run`".into()).into()
         );
     }
     backing.serve();
@@ -48,7 +48,7 @@ pub fn attach(pid: i32, options: &Options) -> Result<ExitCode, Failure> {
         } else if !target.is_alive() {
             break "the process has ended";
         } else if !session.header().attached.load(Relaxed) {
-            break "detached, because the program took over SIGURG, with which Outboard samples";
+            break "detached, because the program took over SIGURG, the signal with which Outboard finds hot code; start it with `outboard run`";
         } else if !target.is_served() && target.is_alive() {
             break "the process has replaced its program; attach again to speed up the new one";
         } else if progress.is_due() {

@@ -38,9 +38,9 @@ impl Target {
             }
             Some('Z' | 'X') => return refuse("it has ended"),
             Some('T') => return Err(format!("it is stopped; continue it first with `kill -CONT {pid}`")),
-            _ if status.vmsize.is_none() => return refuse("it is part of the kernel"),
+            _ if status.vmsize.is_none() => return refuse("it is a thread of Linux itself, and no program"),
             _ if status.seccomp == Some(SECCOMP_STRICT) => {
-                return refuse("its sandbox would kill it for loading a library");
+                return refuse("its sandbox would kill it for loading a library; start it with `outboard run`");
             }
             _ => {}
         }

@@ -74,8 +74,9 @@ impl Job {
         let in_model = |why: String| format!("{}: {why}", path.display());
         let model = Model::read(path).map_err(in_model)?;
         let wanted = setup.result.as_ref().map_or(Some(0), |name| model.outputs.iter().position(|own| own == name));
-        let wanted =
-            wanted.ok_or_else(|| format!("the model's outputs are {}", printable(&model.outputs.join(", "))))?;
+        let wanted = wanted.ok_or_else(|| {
+            format!("--result must name one of the model's outputs, which are {}", printable(&model.outputs.join(", ")))
+        })?;
         let ((port, given), files) = (bindings(&model, setup)?, Files::open(inputs)?);
         let shape = files.complete(&port.shape);
         let import = |shape: &[usize]| {
@@ -148,9 +149,10 @@ impl Job {
                 magnitudes[*tensor] = values.iter().fold(magnitudes[*tensor], |most, value| most.max(value.abs()));
             }
         })?;
-        is_finite
-            .then_some(magnitudes)
-            .ok_or("the samples give infinities or NaNs, which fixed point cannot hold".into())
+        is_finite.then_some(magnitudes).ok_or(
+            "the samples give infinities or NaNs, which fixed point cannot hold; check --scale, --mean and --std"
+                .into(),
+        )
     }
 
     /// The plan that the options ask for. Its engines are not yet connected.

@@ -65,18 +65,24 @@ fn reason(counters: &Counters, own: &Away, log: &Log, item: &Item, is_named: boo
     let known = item.kept_here.clone().or(log.refusals.get(&get(&counters.key)).cloned());
     let reason = match () {
         () if known.is_some() => return known,
-        () if get(&own.other_modes) > 0 => "it needs the default rounding, without flush-to-zero",
+        () if get(&own.other_modes) > 0 => {
+            "the program changed how floats are rounded or flushed to zero, as -ffast-math does, and it needs the default rounding"
+        }
         () if get(&own.too_large) > 0 => "the arrays are too large for its memory, or too scattered",
         () if get(&own.failures) > 0 => {
-            return Some(log.problem.clone().unwrap_or("a signal could not wait for it".into()));
+            return Some(
+                log.problem
+                    .clone()
+                    .unwrap_or("a signal came, so the call ran here and its handler did not have to wait".into()),
+            );
         }
         () if get(&own.launches) > 0 => return None,
         () if log.problem.is_some() => return log.problem.clone(),
-        () if is_named => "its kernel was ready only after its last use",
+        () if is_named => "it had compiled the kernel only after its last use; a longer run will use it",
         () if log.about.as_ref().is_some_and(|about| about.simulated) => {
-            "it is a simulator or the processor itself, which `auto` never picks"
+            "it is a simulator or the processor itself, which `auto` never picks; name it with --engine"
         }
-        () if log.about.is_none() => "the calls were too short, or below the threshold, for it to be asked",
+        () if log.about.is_none() => "the calls were too short, or below --threshold, to be worth sending away",
         () => "another engine was expected to end sooner, or was ready first",
     };
     Some(reason.into())

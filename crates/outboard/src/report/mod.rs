@@ -148,15 +148,19 @@ fn region(account: &Account, item: &Item, totals: Totals) -> Region {
         .filter(|_| item.calls.is_empty() || item.reason.is_none());
     let unused = |counters: &Counters| match (counters.trapping.load(Relaxed), counters.too_small.load(Relaxed)) {
         (1.., _) if !item.calls.is_empty() => {
-            "its kernel is for the default rounding and for OpenCV's AVX2 code, which were not in use"
+            "its kernel matches OpenCV's AVX2 code in the default rounding, and this processor or program uses another"
         }
-        (1.., _) => "floating-point exceptions are unmasked, and a kernel could not trap where the original would",
+        (1.., _) => {
+            "floating-point exceptions are unmasked, so the program must stop exactly at a bad operation; \
+             leave out -ffpe-trap or feenableexcept"
+        }
         _ if counters.irrevocable.load(Relaxed) > 0 => {
             "a rare branch in it would need its stores taken back, and other threads may be using the same arrays"
         }
         (_, 1..) => "its calls are too small to gain from a kernel",
         _ if item.method.is_some() => {
-            "only whole video files on FFmpeg are overlapped, and this was another kind or ended first"
+            "only video files that OpenCV handles through FFmpeg are overlapped; this was a camera, a pipe, \
+             another format, or too short"
         }
         _ => "its kernel was ready only after its last use; the next run will have it from the start",
     };

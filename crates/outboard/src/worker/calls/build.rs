@@ -68,7 +68,8 @@ impl Build {
             return Ok(Product { bindings: bindings(arrays), binary, portable, listing });
         }
         std::thread::spawn(outboard_engine_cpu::load_llvm);
-        outboard_poly::verify(&kernel).map_err(|why| format!("its kernel is not safe: {why}"))?;
+        outboard_poly::verify(&kernel)
+            .map_err(|why| format!("its kernel is not safe, since it may reach outside its arrays: {why}"))?;
         let scheduled = match &self.generic {
             Some(_) => schedule(&kernel, &typical, &self.host.target)?,
             None => schedule_rows(&mut kernel, &self.host.target)?,

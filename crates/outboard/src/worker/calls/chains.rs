@@ -22,7 +22,7 @@ const LEAST_NANOS: u64 = 2_000_000;
 /// Hooking and launching cost microseconds for each call.
 const LEAST_NANOS_PER_CALL: u64 = 20_000;
 
-pub const SELDOM: &str = "it was called too seldom to be compiled";
+pub const SELDOM: &str = "it was called too seldom to be worth compiling";
 const VARIES: &str = "its arguments differ from call to call, and a kernel is for one set of them";
 
 type Built = Result<Product, String>;
@@ -91,11 +91,10 @@ impl Calls {
             );
         }
         if !entry.takes_images() {
-            return self
-                .choice(shop, &record.call)
-                .refusal
-                .map(String::from)
-                .or(self.source(shop, &record.call).is_none().then(|| "the catalogue has no kernel for it".into()));
+            return self.choice(shop, &record.call).refusal.map(String::from).or(self
+                .source(shop, &record.call)
+                .is_none()
+                .then(|| "the catalogue has no kernel for it; --catalogue adds your own".into()));
         }
         let Some(call) = Numbering::default().number(&record.call, &record.fresh) else {
             return Some("its images partly overlap each other".into());
@@ -303,7 +302,9 @@ impl Calls {
             let (counters, reason) = match &known.state {
                 State::Installed(counters) => (Some(*counters), None),
                 State::Declined(counters, reason) => (*counters, Some(reason.as_str())),
-                State::Building(_) => (None, Some("the program ended while its kernel was being compiled")),
+                State::Building(_) => {
+                    (None, Some("the program ended while its kernel was being compiled; a longer run will gain"))
+                }
                 State::Seen if varies(known) => (None, Some(VARIES)),
                 State::Seen if known.nanos < known.count * known.calls.len() as u64 * LEAST_NANOS_PER_CALL => {
                     (None, Some(crate::worker::regions::TOO_SMALL))
