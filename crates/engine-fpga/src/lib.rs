@@ -27,5 +27,5 @@ pub use estimate::Resources;
 pub use job::{Data, Hardware, Job};
 pub use passes::{MAX_PASSES, Pass, first_passes, for_each_pass, specialise};
 pub use simulator::{Simulator, verilate};
-pub use verilog::{LITE, Source, tree, with_library};
+pub use verilog::{Source, tree, with_library};
 pub use walk::Walk;

@@ -15,4 +15,4 @@ mod program;
 mod tiles;
 
 pub use device::Gpu;
-pub use program::{Abilities, Program};
+use program::Abilities;

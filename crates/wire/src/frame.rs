@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use std::io::{self, BufRead, ErrorKind, Read, Write};
 
 pub const VERSION: u32 = 1;
-pub const MAX_FRAME_BYTES: usize = 8 << 20;
+const MAX_FRAME_BYTES: usize = 8 << 20;
 const MAGIC: [u8; 8] = *b"outboard";
 
 /// One end of a link. Writes may wait for a flush, and every wait has a deadline.

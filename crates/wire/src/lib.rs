@@ -11,5 +11,5 @@ mod frame;
 mod message;
 
 pub use extents::{Extents, Run};
-pub use frame::{MAX_FRAME_BYTES, Stream, VERSION, check_greeting, greet, pass, receive, send};
+pub use frame::{Stream, VERSION, check_greeting, greet, pass, receive, send};
 pub use message::{About, Call, Definition, Done, FloatMode, Launch, Reply, Request};

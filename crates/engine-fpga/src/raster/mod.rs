@@ -24,7 +24,7 @@ const MAX_SOURCES: usize = 16;
 pub type Span = (i64, i64);
 pub type Area = [Span; 2];
 /// An operation, with the types that it takes and gives.
-pub type Conversion = (Op, Type, Type);
+type Conversion = (Op, Type, Type);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {

@@ -3,7 +3,8 @@
 use super::Line;
 use crate::design::Channel;
 use crate::tree::{Item, Module, Port, literal, slice};
-use crate::{Design, LITE, Source, with_library};
+use crate::verilog::LITE;
+use crate::{Design, Source, with_library};
 
 /// What the host may push or pull on one stream before it must serve the others.
 pub const QUEUE_BYTES: usize = 512;

@@ -1,9 +1,13 @@
-//! The command line's shape, and the settings that come from the environment.
+//! The command line's shape.
 
-use crate::Failure;
+mod environment;
+mod worker;
+
+pub use environment::{config_folder, is_patient, least_work, link_timeout, threads, vectors};
+pub use worker::{Engines, Mode, WorkerSettings};
+
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use outboard_engine_cpu::Vectors;
-use outboard_link::{Route, Weights};
+use outboard_link::Weights;
 use outboard_remote::Address;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
@@ -203,82 +207,4 @@ pub struct Invocation {
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Mode {
-    Accelerate,
-    /// With the folder for samples of pixels, if they are wanted.
-    Trace(Option<OsString>),
-}
-
-/// Where kernels may go.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Engines {
-    /// For those that a flow does not place.
-    pub route: Route,
-    pub has_server: bool,
-    pub has_fpga: bool,
-    /// Set if there is an engine outside the program.
-    pub weights: Option<Weights>,
-}
-
-/// What the launcher tells the worker.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct WorkerSettings {
-    pub session: String,
-    pub mode: Mode,
-    pub exclude: Vec<String>,
-    pub use_cache: bool,
-    /// Whether the ledger is to have kernels and flows, which only files show.
-    pub is_detailed: bool,
-    pub engines: Engines,
-    /// Where the worker can read the [`crate::choices::Choices`], which may be too large for an argument.
-    pub choices: String,
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into())
-}
-
-pub fn is_patient() -> bool {
-    variable("OUTBOARD_PATIENT").is_some_and(|value| value != "0")
-}
-
-/// How long an engine may be silent before its call runs here.
-pub fn link_timeout() -> Result<Duration, String> {
-    let usual = Duration::from_secs(if is_patient() { 30 } else { 2 });
-    variable("OUTBOARD_LINK_TIMEOUT").map_or(Ok(usual), |value| {
-        seconds(&value).map_err(|why| format!("OUTBOARD_LINK_TIMEOUT is in seconds, and {why}"))
-    })
-}
-
-/// Outboard's own folder among the user's settings.
-pub fn config_folder() -> Option<PathBuf> {
-    let set = |name: &str| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(set("XDG_CONFIG_HOME").or_else(|| Some(set("HOME")?.join(".config")))?.join("outboard"))
-}
-
-pub fn threads(chosen: Option<u16>) -> usize {
-    chosen.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
-}
-
-/// The fewest operations that are worth a launch.
-pub fn least_work() -> Result<u64, Failure> {
-    const DEFAULT: u64 = 40_000;
-    let parse = |value: String| {
-        value.parse().map_err(|_| format!("OUTBOARD_LEAST_WORK must be a whole number, not `{value}`").into())
-    };
-    variable("OUTBOARD_LEAST_WORK").map_or(Ok(DEFAULT), parse)
-}
-
-/// The widest vectors that the processor has and the user allows.
-pub fn vectors() -> Result<Vectors, Failure> {
-    let Some(wanted) = variable("OUTBOARD_VECTORS") else { return Ok(Vectors::widest()) };
-    let named = Vectors::ALL
-        .into_iter()
-        .find(|vectors| vectors.name().replace('-', "").eq_ignore_ascii_case(&wanted.replace('-', "")));
-    Ok(named
-        .ok_or_else(|| format!("OUTBOARD_VECTORS must be sse2, avx2 or avx512, not `{wanted}`"))?
-        .min(Vectors::widest()))
 }

@@ -3,7 +3,10 @@
 //! An entry is one file, written whole and then renamed, so runs can share the cache without locks. Its name starts
 //! with a key for the module, the processor and this build. Its checksum covers that name and the module's contents.
 
-use crate::Failure;
+mod commands;
+
+pub use commands::{clear, list};
+
 use crate::engines::Speeds;
 use crate::ledger::Listing;
 use outboard_ir::Array;
@@ -13,7 +16,6 @@ use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
@@ -210,36 +212,4 @@ impl outboard_engine_fpga::tools::Store for Cache {
     fn save(&mut self, recipe: &str, made: &[u8]) {
         self.keep(recipe, "", Finding::Made(made.into()));
     }
-}
-
-pub fn list() -> Result<ExitCode, Failure> {
-    let folder = folder()?;
-    let (mut rows, mut bytes) = (Vec::new(), 0);
-    for path in own_files(&folder) {
-        let len = fs::symlink_metadata(&path).map_or(0, |about| about.len());
-        bytes += len;
-        if let Some(Entry { place, finding: Finding::Kernel { .. } | Finding::Chain(..), .. }) = read(&path) {
-            rows.push(format!("{:>5} KiB  {}\n", len.div_ceil(1024), place.escape_debug()));
-        }
-    }
-    crate::print(&format!(
-        "{}{} kernels; {} KiB in all, in {}\n",
-        rows.concat(),
-        rows.len(),
-        bytes.div_ceil(1024),
-        folder.display()
-    ));
-    Ok(ExitCode::SUCCESS)
-}
-
-pub fn clear() -> Result<ExitCode, Failure> {
-    let folder = folder()?;
-    // Running programs start their children with this build's agent, so that stays.
-    let mut files = own_files(&folder);
-    files.retain(|path| !crate::agent_file::is_in_use(path));
-    for path in &files {
-        fs::remove_file(path).map_err(|why| format!("cannot remove {}: {why}", path.display()))?;
-    }
-    crate::print(&format!("removed {} files from {}\n", files.len(), folder.display()));
-    Ok(ExitCode::SUCCESS)
 }
