@@ -28,7 +28,9 @@ fn membarrier(command: i32) -> bool {
 /// No thread is or will be inside those bytes, the first two share a cache line, and the new code is equivalent.
 pub unsafe fn rewrite(address: usize, new: [u8; 5], has_threads: bool) -> Result<(), &'static str> {
     if has_threads && !membarrier(MEMBARRIER_REGISTER_SYNC_CORE) {
-        return Err("the kernel lacks `membarrier`, which patching a program with threads needs");
+        return Err(
+            "changing the code of a program with threads needs `membarrier`, which this Linux or its sandbox lacks",
+        );
     }
     let (start, len) = (address / PAGE * PAGE, address % PAGE + new.len());
     // SAFETY: the caller's promise. The pages hold code, and stay executable throughout.
@@ -36,7 +38,7 @@ pub unsafe fn rewrite(address: usize, new: [u8; 5], has_threads: bool) -> Result
         let head = |bytes: [u8; 2]| std::arch::asm!("mov word ptr [{}], {:x}", in(reg) address, in(reg) u16::from_le_bytes(bytes));
         let publish = || has_threads && membarrier(MEMBARRIER_SYNC_CORE);
         if libc::mprotect(start as *mut _, len, libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC) != 0 {
-            return Err("the process may not change its own code");
+            return Err("the process may not change its own code; a sandbox or SELinux forbids it");
         }
         head(JUMP_TO_SELF);
         publish();

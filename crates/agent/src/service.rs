@@ -289,8 +289,10 @@ impl Service {
         };
         match self.sites.iter().copied().find(overlaps) {
             Some(known) if known.address == address && known.site == site => Ok(known),
-            Some(_) => Err("another loop is patched at the same place"),
-            None if self.sites.len() == MAX_SITES => Err("too many loops are patched already"),
+            Some(_) => Err("another loop that has a kernel starts at the same place"),
+            None if self.sites.len() == MAX_SITES => {
+                Err("too many loops of this process are watched or have kernels already")
+            }
             None => Patched::new(module_base, site).inspect(|patched| self.sites.push(patched)),
         }
     }
@@ -306,4 +308,4 @@ impl Service {
     }
 }
 
-const CODE_DIFFERS: &str = "its code in memory differs from its file";
+const CODE_DIFFERS: &str = "its code in memory differs from its file, as after an update or under a debugger";

@@ -105,7 +105,11 @@ impl Patched {
     }
 
     pub fn add(&self, plan: Plan, route: Route, counters: &'static Counters) -> Result<(), &'static str> {
-        let free = self.variants.iter().find(|slot| slot.get().is_none()).ok_or("it has too many kernels already")?;
+        let free = self
+            .variants
+            .iter()
+            .find(|slot| slot.get().is_none())
+            .ok_or("it has been called with too many different shapes of array, and each needs a kernel")?;
         if let Some(binary) = &plan.short {
             let short = Short::new(binary, plan.guard.work_per_iteration(), counters)?;
             self.short.store(Box::leak(Box::new(short)), Release);

@@ -66,7 +66,7 @@ fn llvm() -> Result<&'static Llvm, String> {
     let load = || {
         // SAFETY: loading LLVM runs only its own initialisers.
         let library = LIBRARY_NAMES.iter().find_map(|name| unsafe { Library::new(name) }.ok());
-        let library = library.ok_or("LLVM 19 is not installed (on Debian: apt install libllvm19)")?;
+        let library = library.ok_or("LLVM 19 is not installed (on Debian: sudo apt install libllvm19)")?;
         let llvm = Llvm::bind(library).map_err(|why| format!("LLVM 19 lacks a function: {why}"))?;
         // SAFETY: these take no arguments, and run once.
         unsafe {

@@ -292,9 +292,9 @@ impl Binding {
 impl Refusal {
     pub fn reason(self) -> &'static str {
         match self {
-            Refusal::Changed => "its sizes or strides differ from call to call",
+            Refusal::Changed => "its sizes or the lengths of its rows differ from call to call",
             Refusal::Overlap => "its arrays overlap each other or its loop variables",
-            Refusal::Unreadable => "memory that it might touch is not mapped",
+            Refusal::Unreadable => "its arrays seem to reach past the memory that the program has",
             Refusal::UnevenRows => "a table of rows or indices in it is no longer evenly spaced",
         }
     }

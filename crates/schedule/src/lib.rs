@@ -74,7 +74,7 @@ pub fn schedule_in_order(kernel: &Kernel, target: &Target) -> Result<Option<Sche
 
 fn within_limit<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
     within(TIME_LIMIT, work).map_err(|failure| match failure {
-        Failure::OutOfTime => format!("scheduling it took over {} s", TIME_LIMIT.as_secs()),
-        Failure::Other(why) => format!("the solver could not schedule it ({why})"),
+        Failure::OutOfTime => format!("finding a faster order for its loops took over {} s", TIME_LIMIT.as_secs()),
+        Failure::Other(why) => format!("no faster order could be found for its loops ({why})"),
     })?
 }

@@ -18,7 +18,7 @@ const CHECK_BASE: u64 = 16;
 /// It is judged at this launch, by its best time and the library's. The library has the warm cache, so ties go to the kernel.
 const PROBATION: u64 = 16;
 const MAX_TEMP_BYTES: usize = 1 << 30;
-const DIFFERS: &str = "its kernel gave another result than this build of the library";
+const DIFFERS: &str = "its kernel gave another result than this build of the library, whose result was kept";
 
 pub static CHAINS: List<Installed> = List::new();
 

@@ -160,7 +160,7 @@ impl Job {
             return Ok(Verdict::TooFew);
         }
         if work / iterations > MAX_ITERATION_WORK {
-            return Err("one of its iterations is too long for signals to wait".into());
+            return Err("one of its iterations is so long that Ctrl-C and other signals would be held up".into());
         }
         if self.compiles {
             std::thread::spawn(load_llvm);

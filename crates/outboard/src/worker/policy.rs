@@ -61,7 +61,7 @@ pub fn first_state(shop: &Workshop, library: &Library, nest: &Nest) -> State {
         None if nest.instruction_count() > MAX_NEST_INSTRUCTIONS => {
             State::Declined(format!("it has over {MAX_NEST_INSTRUCTIONS} instructions, as an interpreter's loop does"))
         }
-        None if nest.sites.is_empty() => State::Declined("no instruction in it is long enough to patch".into()),
+        None if nest.sites.is_empty() => State::Declined("its machine code has no room for a jump to a kernel".into()),
         None => State::Fresh,
     }
 }
@@ -126,7 +126,11 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
         .filter_map(|mapped| mapped.library.as_ref())
         .filter(|library| !library.is_system() && !plan.imports.is_empty());
     let replaced = libraries.into_iter().find_map(|library| {
-        Some(format!("it calls `{}`, and {} has its own", library.defines(&plan.imports)?, library.name))
+        Some(format!(
+            "it calls `{}`, and {} has its own version of that, whose results are unknown",
+            library.defines(&plan.imports)?,
+            library.name
+        ))
     });
     let Some(region) = process.regions.get_mut(&key) else { return };
     if let Some(reason) = replaced

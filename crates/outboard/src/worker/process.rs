@@ -172,8 +172,9 @@ impl Process {
 
     pub fn locate(&self, address: u64) -> Result<Located, String> {
         let mapped = self.maps.iter().find(|mapped| mapped.range.contains(&address));
-        let (mapped, library) =
-            mapped.and_then(|mapped| Some((mapped, mapped.library.clone()?))).ok_or("its code is in no file")?;
+        let (mapped, library) = mapped
+            .and_then(|mapped| Some((mapped, mapped.library.clone()?)))
+            .ok_or("its code is made at run time, as by a JIT compiler, or its file is gone")?;
         let base = mapped.module()?.1;
         Ok(Located { library, base, offset: address.wrapping_sub(base) })
     }
