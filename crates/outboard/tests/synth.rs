@@ -155,7 +155,10 @@ fn bad_kernels_sizes_and_boards_are_named() {
         (&["--board", "zedboard"][..], "add --size n=N"),
         (&["--board", "zedboard", "--size", "m=3"], "it has no size `m`"),
         (&["--board", "zedboard", "--size", "n=1"], "the sizes break what `module` requires"),
-        (&["--board", "zedboard", "--size", "n=900"], "it cannot stream: in `a[i] = a[-i + 899]`"),
+        (
+            &["--board", "zedboard", "--size", "n=900"],
+            "it cannot stream through hardware row by row: in `a[i] = a[-i + 899]`",
+        ),
         (&["--board", "zedboard", "--size", "n=99999999999999"], "over the limit"),
         (&["--board", "zedboard", "--cap", "gates=3"], "luts, flip_flops"),
         (&["--board", "bad.toml"], "bad.toml: line 18: it must be one word"),
