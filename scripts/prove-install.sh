@@ -48,7 +48,8 @@ fresh_system() {
     inside builder root 'apt-get install -qq --yes --no-install-recommends git make sudo >/var/log/proof.log
         echo "stranger ALL=(ALL) NOPASSWD: ALL" >/etc/sudoers.d/stranger
         chown -R stranger: /home/stranger /srv'
-    inside builder stranger 'git clone --quiet /srv/outboard.bundle outboard && git -C outboard switch --quiet -C main
+    inside builder stranger 'git -c advice.detachedHead=false clone --quiet /srv/outboard.bundle outboard
+        git -C outboard switch --quiet -C main
         cd outboard && scripts/setup.sh build >~/setup.log
         mkdir ~/elsewhere && cc -O2 -s -o ~/elsewhere/plate benches/programs/jacobi2d.c'
 }

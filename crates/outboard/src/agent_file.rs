@@ -1,8 +1,8 @@
 //! Puts the agent, which this executable carries, where the dynamic loader can find it.
 
 use crate::cache;
+use outboard_runtime::process::{allows_execution, memory_file};
 use outboard_runtime::session::{ADDRESS_BYTES, ADDRESS_TAG};
-use outboard_runtime::supervise::{allows_execution, memory_file};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;

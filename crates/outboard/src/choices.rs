@@ -2,18 +2,16 @@
 //! contents to the worker, so that they may change or go meanwhile.
 
 use crate::options::Options;
+use crate::text_file::read_text;
 use crate::worker::Library;
 use outboard_catalog::Catalogue;
 use outboard_engine_fpga::Custom;
-use outboard_flow::document::decode;
 use outboard_flow::{Flow, Placement};
 use outboard_lift::Nest;
 use serde::{Deserialize, Serialize};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_128;
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
 /// It is passed on as an argument, with its escapes.
 const MAX_VERILOG_BYTES: usize = 60 << 10;
 
@@ -32,18 +30,6 @@ pub fn checksum(contents: u128) -> String {
 
 pub fn file_checksum(path: &Path) -> Option<String> {
     std::fs::read(path).ok().map(|bytes| checksum(xxh3_128(&bytes)))
-}
-
-pub fn read_text(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|why| format!("it cannot be read: {why}"))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        Err(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20))
-    } else {
-        decode(&bytes)
-    }
 }
 
 fn standing_catalogues() -> Vec<PathBuf> {

@@ -26,6 +26,7 @@ mod serve;
 mod show;
 mod summary;
 mod synth;
+mod text_file;
 mod trace;
 mod units;
 mod worker;

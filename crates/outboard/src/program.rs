@@ -66,7 +66,7 @@ impl Program {
     pub fn obstacle(&self) -> Option<(&'static str, bool)> {
         let file = File::open(&self.path).ok().filter(|_| self.path.is_file())?;
         let about = file.metadata().ok()?;
-        let changes_user = about.mode() & 0o4000 != 0 && about.uid() != outboard_runtime::supervise::user_id();
+        let changes_user = about.mode() & 0o4000 != 0 && about.uid() != outboard_runtime::process::user_id();
         if changes_user || about.mode() & SET_ID_BITS == 0o2000 {
             return Some(("it is setuid or setgid, and the system loads no extra library into such programs", false));
         }

@@ -199,7 +199,7 @@ fn each_mistake_gets_one_line() {
             "the FPGA cannot be used: tanh16 is not a dense layer",
         ),
         ("model.onnx x.npy --bind y=x.npy", "--bind names `y`, which is not an input"),
-        ("model.onnx x.npy --device later.toml", "later.toml: its version is 2"),
+        ("model.onnx x.npy --device later.toml", "later.toml: line 1: this Outboard reads version 1, and not 2"),
         ("model.onnx x.npy -o absent/y.npy", "cannot write absent/y.npy"),
     ] {
         // A gigabyte of address space is far less than the headers claim.

@@ -1,7 +1,7 @@
 //! The link through shared memory. The server hands it over on a socket, which then only shows that both sides live.
 
 use outboard_runtime::pipe::{Channel, End, Mapped, Side};
-use outboard_runtime::supervise::user_id;
+use outboard_runtime::process::user_id;
 use outboard_wire::Stream;
 use rustix::fs::{MemfdFlags, SealFlags};
 use rustix::net::{

@@ -12,6 +12,7 @@ mod loader;
 pub mod mpi;
 mod os;
 pub mod pipe;
+pub mod process;
 pub mod session;
 pub mod supervise;
 mod sync;

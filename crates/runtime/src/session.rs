@@ -143,7 +143,7 @@ pub struct Mailbox(Mapping);
 impl Session {
     pub fn create() -> std::io::Result<Session> {
         let name = format!("outboard-{:x}", now());
-        let (file, path) = crate::supervise::memory_file(&CString::new(name.clone())?)?;
+        let (file, path) = crate::process::memory_file(&CString::new(name.clone())?)?;
         file.set_len((FIRST_LANE + Venue::ALL.len() * LANE_BYTES) as u64)?;
         let header = Mapping::shared(file.as_raw_fd(), 0, HEADER_BYTES).ok_or_else(std::io::Error::last_os_error)?;
         Ok(Session { path, name, header, _file: Some(file) })

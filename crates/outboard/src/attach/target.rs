@@ -1,7 +1,7 @@
 //! What `/proc` tells about the process: whether it can be attached to, and if not, why.
 
 use crate::program::obstacle_in;
-use outboard_runtime::supervise::user_id;
+use outboard_runtime::process::user_id;
 use procfs::ProcError;
 use procfs::process::{MMapPath, Process, Status};
 use std::fs::File;

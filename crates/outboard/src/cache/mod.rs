@@ -79,7 +79,7 @@ pub fn private_folder() -> Result<PathBuf, String> {
     let about = made.map_err(|why| {
         format!("the cache folder {} cannot be used: {why}; set OUTBOARD_CACHE_DIR to another", folder.display())
     })?;
-    if about.uid() != outboard_runtime::supervise::user_id() || about.mode() & 0o022 != 0 {
+    if about.uid() != outboard_runtime::process::user_id() || about.mode() & 0o022 != 0 {
         return Err(format!(
             "the cache folder {} is not used, because others can write to it: own it and `chmod 700` it",
             folder.display()

@@ -35,7 +35,7 @@ fn attach() -> Check {
     let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     match scope.trim() {
         "3" => Err("kernel.yama.ptrace_scope forbids it until a reboot; use `outboard run`".into()),
-        "1" | "2" if outboard_runtime::supervise::user_id() != 0 => {
+        "1" | "2" if outboard_runtime::process::user_id() != 0 => {
             Err("only root may attach here (sudo outboard attach PID, or sudo sysctl kernel.yama.ptrace_scope=0)"
                 .into())
         }

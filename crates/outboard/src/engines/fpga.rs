@@ -1,7 +1,7 @@
 //! The settings of the FPGA engine, and opening it in its own process.
 
 use crate::cache::Cache;
-use crate::choices::read_text;
+use crate::text_file::read_text;
 use clap::Args;
 use outboard_device::Device;
 use outboard_engine_fpga::serial::{Line, Serial};

@@ -1,19 +1,23 @@
 //! The watts that each engine is assumed to draw while it works.
 
 use super::place::Place;
+use crate::text_file::read_text;
+use outboard_flow::document;
 use outboard_synth::Board;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 const FORMAT_VERSION: u32 = 1;
+const MAX_BYTES: usize = 1 << 20;
 const BUILT_IN: [&str; 2] =
     [include_str!("../../../../devices/cpu.toml"), include_str!("../../../../devices/gpu.toml")];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct DeviceFile {
-    version: u32,
+    #[serde(rename = "version")]
+    _version: u32,
     engine: Place,
     name: String,
     watts: f64,
@@ -22,10 +26,7 @@ struct DeviceFile {
 pub struct Power(BTreeMap<Place, DeviceFile>);
 
 fn parse(text: &str) -> Result<DeviceFile, String> {
-    let file: DeviceFile = toml::from_str(text).map_err(|why| why.message().trim().replace('\n', "; "))?;
-    if file.version != FORMAT_VERSION {
-        return Err(format!("its version is {}, and this Outboard reads {FORMAT_VERSION}", file.version));
-    }
+    let file: DeviceFile = document::read(text, FORMAT_VERSION, MAX_BYTES)?;
     if file.watts > 0.0 && file.watts.is_finite() { Ok(file) } else { Err("its watts must be above 0".into()) }
 }
 
@@ -33,11 +34,10 @@ impl Power {
     /// Each of the user's files replaces the built-in one for its engine.
     pub fn read(paths: &[PathBuf], board: &Board) -> Result<Power, String> {
         let own = paths.iter().map(|path| {
-            let text = std::fs::read_to_string(path).map_err(|why| format!("it cannot be read: {why}"));
-            text.and_then(|text| parse(&text)).map_err(|why| format!("{}: {why}", path.display()))
+            read_text(path).and_then(|text| parse(&text)).map_err(|why| format!("{}: {why}", path.display()))
         });
         let fpga =
-            DeviceFile { version: FORMAT_VERSION, engine: Place::Fpga, name: board.name.clone(), watts: board.watts };
+            DeviceFile { _version: FORMAT_VERSION, engine: Place::Fpga, name: board.name.clone(), watts: board.watts };
         let files = BUILT_IN.into_iter().map(parse).chain([Ok(fpga)]).chain(own);
         files.map(|file| file.map(|file| (file.engine, file))).collect::<Result<_, _>>().map(Power)
     }

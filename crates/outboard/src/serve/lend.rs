@@ -53,14 +53,14 @@ impl Lending {
 
 fn abort(why: &str) -> ! {
     complain(&format!("a client was dropped: {why}"));
-    outboard_runtime::supervise::exit_at_once(1)
+    outboard_runtime::process::exit_at_once(1)
 }
 
 pub fn lend(settings: &str) -> Result<ExitCode, Failure> {
     static HAS_GREETED: AtomicBool = AtomicBool::new(false);
     let (parent, Lending { link, terms, fpga, .. }): (u32, _) =
         serde_json::from_str(settings).map_err(|_| "this is started by `outboard serve` only".to_owned())?;
-    outboard_runtime::supervise::end_with_parent();
+    outboard_runtime::process::end_with_parent();
     let credential = std::env::var(CREDENTIAL).unwrap_or_default();
     std::thread::spawn(move || {
         std::thread::sleep(GREETING_TIME);
@@ -78,7 +78,7 @@ pub fn lend(settings: &str) -> Result<ExitCode, Failure> {
         converse(stream, &terms, fpga.as_ref(), || HAS_GREETED.store(true, Relaxed))
     };
     (parent_id() == parent).then(serve).transpose().unwrap_or_else(|why| abort(&why.to_string()));
-    outboard_runtime::supervise::exit_at_once(0)
+    outboard_runtime::process::exit_at_once(0)
 }
 
 pub fn converse(stream: Box<dyn Stream>, terms: &Terms, fpga: Option<&FpgaTerms>, greeted: fn()) -> io::Result<()> {

@@ -24,7 +24,7 @@ pub fn credential_path(chosen: Option<&Path>) -> Result<PathBuf, String> {
 
 pub fn read_credential(path: &Path) -> Result<(String, Credential), String> {
     let read =
-        || crate::choices::read_text(path).and_then(|text| Credential::parse(&text).map(|parsed| (text, parsed)));
+        || crate::text_file::read_text(path).and_then(|text| Credential::parse(&text).map(|parsed| (text, parsed)));
     read().map_err(|why| format!("the credential {}: {why}", path.display()))
 }
 

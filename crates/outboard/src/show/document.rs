@@ -1,8 +1,8 @@
 //! Reads any of the files that Outboard writes for people, and tells which kind it is.
 
-use crate::choices::read_text;
 use crate::options::Mode;
 use crate::report::{FORMAT_VERSION, Report};
+use crate::text_file::read_text;
 use crate::{infer, summary};
 use outboard_flow::Flow;
 use serde::de::DeserializeOwned;

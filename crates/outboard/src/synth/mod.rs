@@ -7,8 +7,9 @@ mod planning;
 pub use data::cells;
 
 use crate::cache::Cache;
-use crate::choices::{load_customs, read_text};
+use crate::choices::load_customs;
 use crate::report::ASSUMED_SECONDS_PER_OPERATION;
+use crate::text_file::read_text;
 use crate::units::duration;
 use crate::{Failure, complain, engines, print};
 use clap::Args;

@@ -1,0 +1,77 @@
+//! What one of Outboard's own processes does to itself, or asks about itself.
+
+use std::io;
+use std::ptr::null_mut;
+
+/// Runs no destructor, since other threads may be inside a compiler or a driver.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: ends this process only.
+    unsafe { libc::_exit(status) }
+}
+
+/// Has this process killed when the thread that started it ends.
+pub fn end_with_parent() {
+    // SAFETY: concerns this process only.
+    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
+}
+
+/// The signals with which a user ends a command. They are held back from when this is made.
+pub struct Interrupts(libc::sigset_t);
+
+impl Interrupts {
+    /// Call it before starting threads.
+    pub fn hold() -> Interrupts {
+        // SAFETY: the set is a local, and only the calling thread's mask changes.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
+                libc::sigaddset(&raw mut set, signal);
+            }
+            libc::pthread_sigmask(libc::SIG_BLOCK, &raw const set, null_mut());
+            Interrupts(set)
+        }
+    }
+
+    pub fn arrives_within(&self, limit: std::time::Duration) -> bool {
+        let limit = libc::timespec { tv_sec: limit.as_secs() as i64, tv_nsec: limit.subsec_nanos().into() };
+        // SAFETY: the kernel only reads the set and the limit.
+        unsafe { libc::sigtimedwait(&raw const self.0, null_mut(), &raw const limit) > 0 }
+    }
+}
+
+/// Gives up root for good. The user's other processes may then open this one's memory files.
+pub fn become_user(user: u32, group: u32) -> io::Result<()> {
+    // SAFETY: the calls take plain numbers, and an empty list.
+    let failed = unsafe {
+        libc::setgroups(0, std::ptr::null()) != 0
+            || libc::setresgid(group, group, group) != 0
+            || libc::setresuid(user, user, user) != 0
+            || libc::prctl(libc::PR_SET_DUMPABLE, 1) != 0
+    };
+    if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+pub fn user_id() -> u32 {
+    // SAFETY: has no arguments and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
+/// Whether libraries can be loaded from the file system that holds `path`.
+pub fn allows_execution(path: &std::path::Path) -> bool {
+    let Ok(path) = std::ffi::CString::new(path.as_os_str().as_encoded_bytes()) else { return false };
+    // SAFETY: the path is a C string, and the result goes to a local.
+    unsafe {
+        let mut info: libc::statvfs = std::mem::zeroed();
+        libc::statvfs(path.as_ptr(), &raw mut info) == 0 && info.f_flag & libc::ST_NOEXEC == 0
+    }
+}
+
+/// A file in memory, and the path by which child processes can open it while this one lives.
+pub fn memory_file(name: &std::ffi::CStr) -> io::Result<(std::fs::File, String)> {
+    // SAFETY: the name is a C string, and a descriptor that comes back is ours alone.
+    unsafe {
+        let fd = libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC);
+        let path = format!("/proc/{}/fd/{fd}", std::process::id());
+        (fd >= 0).then(|| (std::os::fd::FromRawFd::from_raw_fd(fd), path)).ok_or_else(io::Error::last_os_error)
+    }
+}
