@@ -74,7 +74,7 @@ fn follow(page: &str) {
     let (sandbox, proof) = (folder_for(page), fs::read_to_string(root().join("scripts/prove-install.sh")).unwrap());
     for block in blocks(page) {
         // It has the design that an earlier block left in `hardware`.
-        let board = block.contains(PORT).then(|| sandbox.board_in("hardware", 0));
+        let board = block.contains(PORT).then(|| sandbox.board_in("hardware", 1000));
         let mut lines = Vec::new();
         for line in block.lines().map(|line| line.split(" #").next().unwrap().trim()) {
             if INSTALLERS.iter().any(|start| line.starts_with(start)) {
