@@ -18,13 +18,17 @@ mod engines;
 mod infer;
 mod launch;
 mod ledger;
+mod manual;
 mod options;
 mod program;
 mod report;
 mod serve;
+mod show;
 mod summary;
 mod synth;
+mod text_file;
 mod trace;
+mod units;
 mod worker;
 
 use clap::Parser;
@@ -76,7 +80,7 @@ fn publish(report: &Report, options: &Options, destination: Option<Destination>,
     }
     for region in report.regions.iter().filter(|region| options.verify && region.mismatches > 0) {
         complain(&format!(
-            "--verify: the kernel for {} gave another result than the original, which was kept",
+            "--verify: the kernel for {0} gave another result than the original, which was kept. That is a bug in Outboard, unless another thread changes those arrays; --exclude {0} avoids it",
             region.place
         ));
     }
@@ -91,7 +95,7 @@ fn main() -> ExitCode {
         Command::Run(invocation) => run(&invocation),
         Command::Attach { options, pid } => attach::attach(pid, &options),
         Command::Trace { output, data, invocation } => trace::trace(&invocation, output.as_deref(), data),
-        Command::Show { file, output } => trace::show(file, output.as_deref()),
+        Command::Show { file, output } => show::show(file, output.as_deref()),
         Command::Infer(inference) => infer::infer(&inference),
         Command::Compare(invocation) => compare::compare(&invocation),
         Command::Synth(synthesis) => synth::synth(&synthesis),
@@ -100,6 +104,8 @@ fn main() -> ExitCode {
         Command::Doctor => Ok(doctor::doctor()),
         Command::Cache { action: CacheAction::List } => cache::list(),
         Command::Cache { action: CacheAction::Clear } => cache::clear(),
+        Command::Completions { shell } => Ok(manual::completions(shell)),
+        Command::ManPages { folder } => manual::man_pages(&folder),
         Command::Worker { settings } => worker::serve(&settings),
         Command::Inject { pid, library } => attach::inject(pid, &library),
     };

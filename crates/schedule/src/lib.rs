@@ -59,7 +59,7 @@ pub fn schedule(kernel: &Kernel, typical: &[i64], target: &Target) -> Result<Sch
 
 fn within_limit<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
     within(TIME_LIMIT, work).map_err(|failure| match failure {
-        Failure::OutOfTime => format!("scheduling it took over {} s", TIME_LIMIT.as_secs()),
-        Failure::Other(why) => format!("the solver could not schedule it ({why})"),
+        Failure::OutOfTime => format!("finding a faster order for its loops took over {} s", TIME_LIMIT.as_secs()),
+        Failure::Other(why) => format!("no faster order could be found for its loops ({why})"),
     })?
 }

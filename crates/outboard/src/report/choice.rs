@@ -5,21 +5,21 @@ use crate::engines::Log;
 use crate::ledger::Item;
 use outboard_link::{Route, Venue};
 use outboard_runtime::session::{Away, Counters};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The score, bytes and estimates are those of the call with the highest score.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Choice {
-    by: &'static str,
+    by: String,
     score: u64,
     bytes: u64,
     pub engines: Vec<Share>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Share {
-    pub engine: &'static str,
+    pub engine: String,
     pub device: Option<String>,
     pub simulated: bool,
     estimated_seconds: Option<f64>,
@@ -39,7 +39,7 @@ pub struct Share {
 }
 
 /// What the launches would take in hardware.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Clock {
     pub cycles: u64,
     pub clock_megahertz: f64,
@@ -65,18 +65,24 @@ fn reason(counters: &Counters, own: &Away, log: &Log, item: &Item, is_named: boo
     let known = item.kept_here.clone().or(log.refusals.get(&get(&counters.key)).cloned());
     let reason = match () {
         () if known.is_some() => return known,
-        () if get(&own.other_modes) > 0 => "it needs the default rounding, without flush-to-zero",
+        () if get(&own.other_modes) > 0 => {
+            "the program changed how floats are rounded or flushed to zero, as -ffast-math does, and it needs the default rounding"
+        }
         () if get(&own.too_large) > 0 => "the arrays are too large for its memory, or too scattered",
         () if get(&own.failures) > 0 => {
-            return Some(log.problem.clone().unwrap_or("a signal could not wait for it".into()));
+            return Some(
+                log.problem
+                    .clone()
+                    .unwrap_or("a signal came, so the call ran here and its handler did not have to wait".into()),
+            );
         }
         () if get(&own.launches) > 0 => return None,
         () if log.problem.is_some() => return log.problem.clone(),
-        () if is_named => "its kernel was ready only after its last use",
+        () if is_named => "it had compiled the kernel only after its last use; a longer run will use it",
         () if log.about.as_ref().is_some_and(|about| about.simulated) => {
-            "it is a simulator or the processor itself, which `auto` never picks"
+            "it is a simulator or the processor itself, which `auto` never picks; name it with --engine"
         }
-        () if log.about.is_none() => "the calls were too short, or below the threshold, for it to be asked",
+        () if log.about.is_none() => "the calls were too short, or below --threshold, to be worth sending away",
         () => "another engine was expected to end sooner, or was ready first",
     };
     Some(reason.into())
@@ -91,7 +97,7 @@ impl Choice {
         let share = |(venue, log): &(Venue, Log)| {
             let own = &counters.away[*venue as usize];
             Share {
-                engine: ["gpu", "remote", "remote gpu", "fpga"][*venue as usize],
+                engine: ["gpu", "remote", "remote gpu", "fpga"][*venue as usize].into(),
                 device: log.about.as_ref().map(|about| about.description.clone()),
                 simulated: log.about.as_ref().is_some_and(|about| about.simulated),
                 estimated_seconds: estimate(&own.estimate_nanos),
@@ -108,7 +114,7 @@ impl Choice {
             get(all).saturating_sub(counters.away.iter().map(|own| get(away(own))).sum())
         };
         let cpu = Share {
-            engine: "cpu",
+            engine: "cpu".into(),
             estimated_seconds: estimate(&counters.estimate_nanos),
             launches: here(&counters.launches, |own| &own.launches),
             seconds: seconds(here(&counters.nanos, |own| &own.nanos)),
@@ -116,7 +122,7 @@ impl Choice {
             ..Share::default()
         };
         let engines: Vec<Share> = [cpu].into_iter().chain(considered.map(share)).collect();
-        let by = if item.route == Route::Auto { "auto" } else { "user" };
+        let by = if item.route == Route::Auto { "auto" } else { "user" }.into();
         (engines.len() > 1 && item.method.is_none()).then_some(Choice {
             by,
             score: get(&counters.score),
