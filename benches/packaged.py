@@ -42,7 +42,8 @@ def short_calls(options: argparse.Namespace) -> Rows:
     for length in ["512", "1024", "4096"]:
         with tempfile.TemporaryDirectory() as cache:
             commands = [["./baseline", length], [*OUTBOARD, "--", "./baseline", length], ["./wide", length]]
-            rounds = [[timed(own, {"OUTBOARD_CACHE_DIR": cache})[1] for own in commands] for _ in range(options.runs + 1)]
+            environment = {"OUTBOARD_CACHE_DIR": cache}
+            rounds = [[timed(own, environment)[1] for own in commands] for _ in range(options.runs + 1)]
         alone, aided, wide = (statistics.median(float(run[at].split()[0]) for run in rounds[1:]) for at in range(3))
         entry = judged(f"{aided - wide:.0f} ns", aided - wide < 20)
         yield [length, f"{alone:.0f} ns", f"{aided:.0f} ns", f"{wide:.0f} ns", entry]

@@ -18,7 +18,8 @@ OFFERED = """extern int way, picks[], ends[];
 extern ELEMENT *rows[], (*blend)(ELEMENT, ELEMENT), (*dot)(int, const ELEMENT *, const ELEMENT *);
 void rare(int at);
 static inline ELEMENT by_way(ELEMENT x, ELEMENT y) {
-switch (way) { case 0: return x + y; case 1: return x * y; case 2: return y - x; case 3: return x; case 4: return y * 3; case 5: return x - 1; }
+switch (way) { case 0: return x + y; case 1: return x * y; case 2: return y - x;
+  case 3: return x; case 4: return y * 3; case 5: return x - 1; }
 return y;
 }
 """

@@ -58,7 +58,9 @@ impl Short {
 /// False if the visit must take the long way.
 extern "C" fn entered(patched: &'static Patched, frame: &mut Frame) -> bool {
     static MEMBER: [u64; 16] = [0; 16];
-    let Some(short) = patched.short().filter(|_| !FloatState { mxcsr: frame.mxcsr, x87_control: 0 }.traps()) else { return false };
+    let Some(short) = patched.short().filter(|_| !FloatState { mxcsr: frame.mxcsr, x87_control: 0 }.traps()) else {
+        return false;
+    };
     frame.module_base = patched.module_base;
     // SAFETY: the code is a short entry for this site, which checks its own guard, and only reads the member record.
     unsafe { short.code.call(std::ptr::from_mut(frame).cast(), MEMBER.as_ptr()) };

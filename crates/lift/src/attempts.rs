@@ -90,7 +90,7 @@ impl<'r, 'm> Attempts<'r, 'm> {
     }
 
     pub fn run(mut self) -> Result<Lifted, Declined> {
-        let mut declined = Declined::Because("no one proof covers it".into());
+        let mut declined = Declined::Because("it behaves too differently from one call to the next".into());
         for _ in 0..MAX_ATTEMPTS {
             match self.attempt().or_else(|stop| self.learn(stop).map(|()| None)) {
                 Ok(Some(lifted)) => return Ok(lifted),
@@ -220,8 +220,9 @@ fn check(
 ) -> Lifting<Result<Launch, Vec<Range<i64>>>> {
     let ahead = prover.facts.point(prover.facts.snapshots.len());
     let machine = prover.facts.live();
-    let admitted =
-        guard.admit(&machine).map_err(|_| Stop::decline("its guard would refuse the call that it was made for"))?;
+    let admitted = guard.admit(&machine).map_err(|_| {
+        Stop::decline("what the proof must assume, such as arrays that do not overlap, does not hold in this run")
+    })?;
     let iterations = Some(admitted.iterations).filter(|left| *left > 0).ok_or(Stop::TooLate)?;
     let bound = match guard.bind(&machine, &admitted, iterations) {
         Ok(bound) => bound,

@@ -4,8 +4,8 @@
 pub const CARRIED: &str = "depends on the previous iteration in a way that is not a fixed step, as in a linked list";
 
 /// The reason for declining a nest without effect. It may have one in a larger call.
-pub const NO_STORES: &str = "it stores nothing";
+pub const NO_STORES: &str = "it stores nothing, so it is at most one long sum or search, whose order must be kept";
 
-pub const UNPROVED: &str = "its counters could not be proved to follow their pattern";
+pub const UNPROVED: &str = "its loop counters could not be proved to move in fixed steps";
 pub const TARGET_VARIES: &str = "the function or `switch` case that it picks changes from one iteration to the next";
 pub const EXIT_ON_DATA: &str = "a loop's exit depends on data";

@@ -98,7 +98,8 @@ impl Graph {
             let (flow, targets) = successors(module, &graph.nodes[done], &inline, known);
             let next: Option<Vec<_>> = targets.into_iter().map(|(stack, to)| graph.intern(module, stack, to)).collect();
             let node = &mut graph.nodes[done];
-            node.flow = if next.is_some() { flow } else { Flow::Opaque("it runs into bytes that are not code") };
+            node.flow =
+                if next.is_some() { flow } else { Flow::Opaque("part of its machine code could not be decoded") };
             node.next = next.unwrap_or_default();
             done += 1;
         }
@@ -201,7 +202,7 @@ fn successors(
         if wanted && small && callers.len() < MAX_CALL_DEPTH && !callers.contains(&after) {
             (flow, vec![([&callers[..], &[after]].concat(), target)])
         } else {
-            (Flow::Opaque("it calls a function that is too large or too deep to inline"), vec![here(after)])
+            (Flow::Opaque("it calls a function that is too large, or nested too deep, to follow"), vec![here(after)])
         }
     };
     let is_transfer = is_call || instruction.mnemonic() == Mnemonic::Jmp;

@@ -45,7 +45,9 @@ impl Nest {
 
 /// The loops of the function that holds `offset`. Each comes after the loops around it.
 pub fn nests_of(module: &Module, offset: u64) -> Result<Vec<Nest>, String> {
-    let range = module.function_at(offset).ok_or("the code has no unwind information to find its function by")?;
+    let range = module
+        .function_at(offset)
+        .ok_or("its function cannot be found without unwind tables: build it with `-fasynchronous-unwind-tables`")?;
     let graph = Graph::of_function(module, &range)?;
     let mut previous = vec![Vec::new(); graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate() {

@@ -154,8 +154,10 @@ impl Prover<'_> {
                 states.push(self.join_on_counters(state, &other));
             } else {
                 for other in &joined {
-                    self.facts
-                        .exclude(&other.domain.intersect(&state.domain), "two of its paths could not be told apart")?;
+                    self.facts.exclude(
+                        &other.domain.intersect(&state.domain),
+                        "it has an `if` whose condition could not be followed",
+                    )?;
                 }
                 joined.push(state);
             }

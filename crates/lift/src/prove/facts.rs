@@ -231,7 +231,7 @@ impl<'a> Facts<'a> {
         let moved = self.variation(form);
         let far = |sample: usize| moved[sample].unsigned_abs() > MAX_PARAM as u64;
         if (0..moved.len()).any(far) {
-            return Err(self.drop_snapshots(far, "it computes with the distance between unrelated addresses"));
+            return Err(self.drop_snapshots(far, "it computes with the distance between two separate arrays"));
         }
         let (var, unit) = (self.assumed.params.len(), moved.iter().fold(0, |unit, moved| gcd(unit, *moved)));
         if var == PARAMS {
@@ -258,10 +258,16 @@ impl<'a> Facts<'a> {
             return Ok(None);
         }
         if values.iter().any(|value| *value != values[0]) {
-            return Err(self.drop_snapshots(|sample| values[sample] != values[0], "a row pitch varies"));
+            return Err(self.drop_snapshots(
+                |sample| values[sample] != values[0],
+                "the length of its arrays' rows changes from call to call",
+            ));
         }
         let resolved = self.resolve(index)?;
-        self.exclude(&Set::new(DIMS, &resolved.equals(values[0]).negated()), "a row pitch varies")?;
+        self.exclude(
+            &Set::new(DIMS, &resolved.equals(values[0]).negated()),
+            "the length of its arrays' rows changes from call to call",
+        )?;
         Ok(Some(values[0]))
     }
 
@@ -308,7 +314,7 @@ impl<'a> Facts<'a> {
         if self.is_possible(set) {
             return Ok(false);
         }
-        self.exclude(set, "its conditions could not be turned into a guard")?;
+        self.exclude(set, "it has a condition that cannot be checked before the loop starts")?;
         Ok(true)
     }
 

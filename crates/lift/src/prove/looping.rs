@@ -149,7 +149,7 @@ impl Prover<'_> {
                 (.., better) => classes = better,
             }
         }
-        Err(Stop::decline("its counters follow no pattern that could be found"))
+        Err(Stop::decline("its loop counters do not move in fixed steps"))
     }
 
     fn pass(&mut self, shape: &Shape, entry: &State, classes: &Classes, last: Option<&Index>) -> Lifting<Pass> {

@@ -258,7 +258,7 @@ impl Builder<'_, '_, '_> {
                     (0..node.size).step_by(element).map(|at| values.extract(value, at, element)).collect();
                 self.concat(&parts, integer)
             }
-            Kind::Clobbered => Err(Stop::decline("it uses a register that a call may have destroyed").into()),
+            Kind::Clobbered => Err(Stop::decline("it relies on a value that a call in it may overwrite").into()),
             _ => Err(Snag::Homeless(value)),
         }
     }

@@ -155,7 +155,7 @@ impl Dataflow<'_, '_> {
                     Err(Snag::Split(cond)) => {
                         let sides = self.prover.facts.split(&domain, &cond)?;
                         if sides.iter().any(Option::is_none) || lines.len() + domains.len() > MAX_LINES {
-                            return Err(Stop::decline("its values take too many forms"));
+                            return Err(Stop::decline("its variables are set in too many different ways"));
                         }
                         domains.extend(sides.into_iter().flatten());
                         continue;
@@ -206,7 +206,7 @@ impl Dataflow<'_, '_> {
         let clashes =
             |temp: &Temp| temp.cell.zip(cell).is_some_and(|(a, b)| a < b + size as i64 && b < a + temp.size as i64);
         if self.temps.len() == MAX_TEMPS || self.temps.iter().any(clashes) {
-            return Err(Stop::decline("it keeps too many values in registers"));
+            return Err(Stop::decline("it carries too many variables from one iteration to the next"));
         }
         self.temps.push(Temp { size, private_depth: if cell.is_some() { 0 } else { usize::MAX }, cell });
         Ok(self.regions.list.len() + self.temps.len() - 1)
@@ -234,7 +234,7 @@ impl Dataflow<'_, '_> {
         }
         if web.is_empty() {
             if !self.spilled.insert(value) {
-                return Err(Stop::decline("a value in it could not be traced to its definition"));
+                return Err(Stop::decline("it uses a value whose origin could not be found"));
             }
             // A loop's last value need only be kept in its last iteration.
             let mut last_iterations = Vec::new();

@@ -212,7 +212,7 @@ impl Emitter<'_, '_> {
         let bounds = (0..path.len())
             .map(limits)
             .collect::<Option<Vec<_>>>()
-            .ok_or_else(|| Stop::decline("a loop's bounds could not be written down"))?;
+            .ok_or_else(|| Stop::decline("a loop's bounds are too involved"))?;
         if self.pieces.len() == MAX_PIECES {
             return Err(Stop::decline("it has too many statements"));
         }
@@ -315,7 +315,7 @@ impl Emitter<'_, '_> {
             Some(if sign > 0 { Index::greatest(kept) } else { Index::least(kept.into_iter().map(|bound| -bound)) })
         };
         let dims = (0..rank).map(|dim| Some(Range { start: greatest(dim, -1)?, end: greatest(dim, 1)? + 1 }));
-        dims.collect::<Option<_>>().ok_or_else(|| Stop::decline("the extent of an array could not be found"))
+        dims.collect::<Option<_>>().ok_or_else(|| Stop::decline("it is not clear which part of an array it touches"))
     }
 
     /// A bound without counters, found by replacing each with a bound of its own, from the inside out.

@@ -90,7 +90,9 @@ pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> L
         match leftovers::margin(prover, nest, exits, &flow.temps, escapes_are_early)? {
             Ok(margin) => break (regions, flow, margin),
             Err(more) if results.len() < 8 => results.extend(more),
-            Err(_) => return Err(Stop::decline("it leaves values in registers that a kernel cannot reproduce")),
+            Err(_) => {
+                return Err(Stop::decline("it leaves variables behind whose last values could not be worked out"));
+            }
         }
     };
     if flow.lines.iter().all(|line| line.statement.is_check()) {

@@ -78,7 +78,7 @@ impl Prover<'_> {
                 let either = self.values.op(Op::Or, &if code == C::e { [less, greater] } else { [at_most, at_least] });
                 self.values.not(either)
             }
-            _ => return Err(Stop::decline("it tests flags in a way that is not supported")),
+            _ => return Err(Stop::decline("it has a kind of comparison that is not supported")),
         })
     }
 }

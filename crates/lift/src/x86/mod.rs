@@ -86,9 +86,11 @@ impl Cpu<'_, '_> {
         } else if name_of(instruction).starts_with('f') {
             Err(Stop::decline("it uses x87 (long double) arithmetic"))
         } else if instruction.has_lock_prefix() {
-            Err(Stop::decline("it uses atomic instructions"))
+            Err(Stop::decline("it uses atomic operations, which other threads may be watching"))
         } else if instruction.op_mask() != Register::None || registers().any(|r| r.is_k() || r.is_mm() || r.is_tmm()) {
-            Err(Stop::decline("it uses AVX-512 mask registers or MMX"))
+            Err(Stop::decline(
+                "it was built for AVX-512 or MMX, and uses parts of them that are not supported: try a build for AVX2",
+            ))
         } else if instruction.rounding_control() != iced_x86::RoundingControl::None
             || instruction.suppress_all_exceptions()
         {

@@ -77,7 +77,11 @@ impl Cpu<'_, '_> {
     fn control(&mut self, operand: u32, size: usize) -> Lifting<Vec<usize>> {
         let lanes = self.whole(operand, size)?;
         let known = |lane: Val| self.prover.pinned_bits(lane).map(|bits| bits as usize);
-        lanes.into_iter().map(known).collect::<Option<_>>().ok_or_else(|| Stop::decline("it shuffles vectors by data"))
+        lanes
+            .into_iter()
+            .map(known)
+            .collect::<Option<_>>()
+            .ok_or_else(|| Stop::decline("it reorders values in a way that depends on data"))
     }
 
     fn rearranged(&mut self, name: &str) -> Lifting<Option<Vec<Val>>> {

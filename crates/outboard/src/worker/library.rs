@@ -39,8 +39,9 @@ pub struct Mapped {
 impl Mapped {
     /// The module that holds an address of this mapping, and its base.
     pub fn module(&self) -> Result<(&Module, u64), String> {
-        let module = self.library.as_ref().ok_or("its code is in no file")?.module()?;
-        Ok((module, module.base(self.range.start, self.file_offset).ok_or("its code is not where its file says")?))
+        let module =
+            self.library.as_ref().ok_or("it was generated while the program ran, or its file is gone")?.module()?;
+        Ok((module, module.base(self.range.start, self.file_offset).ok_or("its library was loaded in an unusual way")?))
     }
 }
 

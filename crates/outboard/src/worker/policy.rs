@@ -326,7 +326,9 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
             region.state = match failure {
                 _ if region.failures < MAX_FAILURES - 1 => State::Fresh,
                 Verdict::TooSmall => State::TooSmall,
-                _ if region.nest.compound => State::Declined("it has too few iterations".into()),
+                _ if region.nest.compound => {
+                    State::Declined("it has too few iterations: its calls are too small to gain".into())
+                }
                 _ => State::TooSmall,
             };
         }
