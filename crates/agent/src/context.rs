@@ -22,8 +22,8 @@ pub struct Context {
     xsave: *mut u8,
     module_base: u64,
     pub blocked_signals: u64,
-    /// The page that was last found readable.
-    known_page: std::cell::Cell<usize>,
+    /// Pages that were found readable, each at its number's remainder.
+    known_pages: [std::cell::Cell<usize>; 31],
 }
 
 /// Where the processor saves a component of its state, and the component's size.
@@ -52,7 +52,7 @@ impl Context {
     /// # Safety
     /// The pointers are the entry stub's save areas, and outlive the context.
     pub unsafe fn new(general: *mut [u64; 16], xsave: *mut u8, module_base: u64) -> Context {
-        Context { general, xsave, module_base, blocked_signals: 0, known_page: 0.into() }
+        Context { general, xsave, module_base, blocked_signals: 0, known_pages: Default::default() }
     }
 
     fn field<T: Copy>(&self, offset: usize) -> T {
@@ -120,7 +120,7 @@ impl Context {
 
     /// Memory may have been unmapped while signal handlers ran.
     pub fn forget_pages(&self) {
-        self.known_page.set(0);
+        self.known_pages.iter().for_each(|page| page.set(0));
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -152,13 +152,14 @@ impl Machine for Context {
     fn load(&self, address: u64, len: usize) -> Option<u64> {
         let (address, mut bytes) = (address as usize, [0; 8]);
         let page = address / PAGE;
-        let known = [self.known_page.get(), self.general as usize / PAGE].contains(&page)
+        let remembered = &self.known_pages[page % self.known_pages.len()];
+        let known = [remembered.get(), self.general as usize / PAGE].contains(&page)
             && page != 0
             && address % PAGE + len <= PAGE;
         if len > 8 || !known && memory::readable(address, len) < len {
             return None;
         }
-        self.known_page.set(page);
+        remembered.set(page);
         // SAFETY: the page was found readable during this entry.
         unsafe { std::ptr::copy_nonoverlapping(address as *const u8, bytes.as_mut_ptr(), len) };
         Some(u64::from_le_bytes(bytes))

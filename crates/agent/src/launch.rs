@@ -7,7 +7,9 @@ use crate::interpose::real_pthread_create;
 use crate::verify::{UNKNOWN_FLAGS, Verifier};
 use outboard_link::{Admitted, Binding, Bound, Guard, Machine, Plan, Refusal, Route, Traffic};
 use outboard_runtime::session::{Counters, Header};
-use outboard_runtime::{FloatState, Launch, Loaded, Outcome, Team, now, threads_worth_waking, usable_cores};
+use outboard_runtime::{
+    FloatState, Launch, Loaded, Outcome, Team, now, thread_time, threads_worth_waking, usable_cores,
+};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
 
@@ -85,6 +87,7 @@ pub enum Visit {
 struct Trial {
     stack: u64,
     started: u64,
+    thread_time: u64,
     remaining: u64,
     count: u64,
     work: u64,
@@ -392,15 +395,17 @@ impl Variant {
             .ok()
             .filter(|_| is_suspect || work.saturating_mul(TRIAL_SHARE) <= whole.saturating_add(done))?;
         let is_abandoned = trial.as_ref().is_none_or(|trial| now() > trial.started + 10 * SLICE_NANOS);
+        let stack = context.stack_pointer();
         is_abandoned
-            .then(|| *trial = Some(Trial { stack: context.stack_pointer(), started: now(), remaining, count, work }))
+            .then(|| *trial = Some(Trial { stack, started: now(), thread_time: thread_time(), remaining, count, work }))
             .map(|()| count)
     }
 
     fn end_trial(&self, context: &Context, remaining: u64) {
         let Ok(mut slot) = self.trial.try_lock() else { return };
         let Some(trial) = slot.take_if(|trial| trial.stack == context.stack_pointer()) else { return };
-        let (done, nanos) = (trial.remaining.saturating_sub(remaining), now() - trial.started);
+        let (done, nanos) =
+            (trial.remaining.saturating_sub(remaining), thread_time().saturating_sub(trial.thread_time));
         if (1..=trial.count).contains(&done) {
             let work = (u128::from(trial.work) * u128::from(done) / u128::from(trial.count)) as u64;
             self.original_rate.store(rate(nanos, work), Relaxed);

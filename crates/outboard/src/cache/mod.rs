@@ -38,6 +38,8 @@ pub enum Finding {
     Declined(String, SystemTime),
     /// It was being worked on, perhaps as the program ended.
     Hot,
+    /// How long a run spent on attempts that gave no kernel.
+    Fruitless(Duration),
     /// The kernel for some library calls or for a client, its arrays and its schedule. Its key is a hash of its text.
     Chain(Vec<Array>, Binary, String),
     Speeds(Speeds, SystemTime),

@@ -13,7 +13,7 @@ use crate::ledger::Listing;
 use crate::options::Mode;
 use outboard_flow::Placement;
 use outboard_lift::{CARRIED, NO_STORES, Nest};
-use outboard_link::{Plan, Route, ToAgent};
+use outboard_link::{Plan, Route, TICK_NANOS, ToAgent};
 use outboard_runtime::session::COUNTERS;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
@@ -36,8 +36,11 @@ const WORTH_WIDENING_NANOS: u64 = 15_000_000;
 /// A refusal that took longer than this is kept in the cache.
 const SLOW_REFUSAL: Duration = Duration::from_millis(1500);
 const REFUSAL_LIFE: Duration = Duration::from_secs(600);
-/// The cache slot of a nest's notes, after those of its kernels.
+/// The cache slots of a nest's notes, after those of its kernels.
 const NOTE: usize = 99;
+const FRUITLESS: usize = 98;
+/// Heat cools, so it may never reach more than this.
+const MAX_DOUBT: Duration = Duration::from_millis(400);
 const SLOWER: &str = "its kernel measured slower than the original";
 
 pub fn first_state(shop: &Workshop, library: &Library, nest: &Nest) -> State {
@@ -98,6 +101,8 @@ pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
             }
             Finding::Declined(..) | Finding::Chain(..) | Finding::Speeds(..) | Finding::Made(_) => {}
             Finding::Hot => watch(process, key),
+            Finding::Fruitless(_) if shop.session.header().patient.load(Relaxed) => {}
+            Finding::Fruitless(took) => region.fruitless_before = took.min(MAX_DOUBT),
         }
     }
 }
@@ -153,7 +158,10 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
 
 pub fn drop_slower(shop: &mut Workshop, region: &mut Region) {
     region.state = State::Declined(SLOWER.into());
-    remember(shop, region, NOTE, Finding::Declined(SLOWER.into(), SystemTime::now() + REFUSAL_LIFE));
+    // In the run that made it, the kernel may only have been short of the core that the worker had.
+    if region.history.is_empty() {
+        remember(shop, region, NOTE, Finding::Declined(SLOWER.into(), SystemTime::now() + REFUSAL_LIFE));
+    }
 }
 
 /// The next kernel takes no branch to be rare that it could follow. If that escapes too, the nest is declined.
@@ -216,19 +224,23 @@ pub fn choose(shop: &mut Workshop, process: &mut Process) -> Option<u64> {
 fn wider(shop: &Workshop, process: &Process, region: &Region) -> Option<u64> {
     let nanos = shop.session.header().counters[region.counters?].nanos.load(Relaxed);
     region.parent.filter(|parent| {
-        process.regions.contains_key(parent)
-            && region.state == State::Lifted { streams: true }
-            && nanos > WORTH_WIDENING_NANOS
+        let is_worth = |parent: &Region| nanos > WORTH_WIDENING_NANOS + 10 * parent.fruitless_before.as_nanos() as u64;
+        region.state == State::Lifted { streams: true } && process.regions.get(parent).is_some_and(is_worth)
     })
 }
 
 fn first_due(process: &mut Process, order: &[u64], mut needed: u64) -> Option<u64> {
+    let has_kernels = process.regions.values().any(|region| region.counters.is_some());
     for (at, key) in order.iter().enumerate() {
         let region = &process.regions[key];
         if region.heat < needed {
             return None;
         }
+        // Proofs take cores from kernels. One that failed before waits until the loop has cost as much unaided.
+        let is_doubted = has_kernels && Duration::from_nanos(region.heat * TICK_NANOS) < region.fruitless_before;
         match region.state {
+            State::Fresh | State::Watched(_) | State::Ready if is_doubted => {}
+            State::Lifted { .. } if is_doubted => needed = STILL_HOT,
             State::Fresh => {
                 order[at..].iter().take(3).for_each(|key| watch(process, *key));
                 return None;
@@ -279,6 +291,13 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
 
 pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: Verdict, took: Duration) {
     let Some(region) = process.regions.get_mut(&key) else { return };
+    let had_failed = region.fruitless + region.fruitless_before > Duration::ZERO;
+    let is_fruitful = matches!(verdict, Verdict::Compiled { .. } | Verdict::Lifted(_));
+    region.fruitless = if is_fruitful { Duration::ZERO } else { region.fruitless + took };
+    if region.fruitless != Duration::ZERO || had_failed {
+        remember(shop, region, FRUITLESS, Finding::Fruitless(region.fruitless));
+    }
+    region.fruitless_before = Duration::ZERO;
     match verdict {
         Verdict::Compiled { plan, streams, listing, obstacle } => {
             region.obstacle = obstacle;

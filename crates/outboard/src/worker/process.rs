@@ -202,6 +202,8 @@ impl Process {
                 remark: None,
                 is_cautious: false,
                 was_late: false,
+                fruitless: Default::default(),
+                fruitless_before: Default::default(),
                 obstacle: None,
                 seen: Default::default(),
             }

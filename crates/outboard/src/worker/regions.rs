@@ -8,6 +8,7 @@ use outboard_lift::Nest;
 use outboard_link::{Route, Snapshot};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
@@ -50,6 +51,9 @@ pub struct Region {
     /// Whether a kernel of it has escaped too often, and the next must guess at no branch.
     pub is_cautious: bool,
     pub was_late: bool,
+    /// Time spent on attempts that gave no kernel, in this run and in an earlier one.
+    pub fruitless: Duration,
+    pub fruitless_before: Duration,
     /// Why its latest kernel leaves a path to the original.
     pub obstacle: Option<String>,
     pub seen: Seen,
