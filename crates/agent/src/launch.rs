@@ -4,22 +4,17 @@ use crate::away::{Away, Demand, Pace, Slice};
 use crate::context::Context;
 use crate::escapes::{AfterEscape, Reach, Saved};
 use crate::interpose::real_pthread_create;
+use crate::trial::{self, Trial, Trials};
 use crate::verify::{UNKNOWN_FLAGS, Verifier};
 use outboard_link::{Admitted, Binding, Bound, Guard, Machine, Plan, Refusal, Route, Traffic};
 use outboard_runtime::session::{Counters, Header};
-use outboard_runtime::{
-    FloatState, Launch, Loaded, Outcome, Team, now, thread_time, threads_worth_waking, usable_cores,
-};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
+use outboard_runtime::{FloatState, Launch, Loaded, Outcome, Team, now, threads_worth_waking, usable_cores};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
 
 /// Signals wait for at most one launch.
 const SLICE_NANOS: u64 = 80_000_000;
 pub const FIRST_SLICE_WORK: u64 = 1 << 29;
 const MAX_TEMP_BYTES: usize = 64 << 20;
-/// The original is timed over at least this much work, and only where that is a small part of the whole.
-const TRIAL_WORK: u64 = 200_000;
-const TRIAL_SHARE: u64 = 400;
 /// A kernel is judged only after it has run for this long.
 const PROBATION_NANOS: u64 = 40_000_000;
 
@@ -83,16 +78,6 @@ pub enum Visit {
     },
 }
 
-/// Iterations that the original is running against the clock.
-struct Trial {
-    stack: u64,
-    started: u64,
-    thread_time: u64,
-    remaining: u64,
-    count: u64,
-    work: u64,
-}
-
 pub struct Variant {
     pub guard: Guard,
     pub evidence: Vec<(u64, Vec<u8>)>,
@@ -108,19 +93,13 @@ pub struct Variant {
     away: Option<Away>,
     /// The user chose its engine, so it is kept even if it is slower.
     is_forced: bool,
-    /// The original's nanoseconds per 2^20 operations, or zero.
-    original_rate: AtomicU64,
-    trial: Mutex<Option<Trial>>,
+    trials: Trials,
     verifier: Verifier,
-}
-
-fn rate(nanos: u64, work: u64) -> u64 {
-    ((u128::from(nanos) << 20) / u128::from(work.max(1))).clamp(1, u64::MAX.into()) as u64
 }
 
 impl Variant {
     pub fn new(plan: Plan, route: Route, counters: &'static Counters) -> Result<Variant, &'static str> {
-        let (dropped, pace, original_rate, trial, verifier) = Default::default();
+        let (dropped, pace, trials, verifier) = Default::default();
         Ok(Variant {
             kernel: Loaded::new(&plan.binary, |_| None)?,
             preludes: plan.preludes.iter().map(|prelude| Loaded::new(prelude, |_| None)).collect::<Result<_, _>>()?,
@@ -133,8 +112,7 @@ impl Variant {
             pace,
             away: Away::new(plan.portable.and_then(Result::ok), route, counters),
             is_forced: route != Route::Auto,
-            original_rate,
-            trial,
+            trials,
             verifier,
         })
     }
@@ -161,7 +139,7 @@ impl Variant {
         };
         let ahead = u64::from(self.guard.checks_ahead);
         let (remaining, least) = (admitted.iterations.saturating_sub(ahead), settings.least_work.load(Relaxed));
-        self.end_trial(context, admitted.iterations);
+        self.trials.end(context.stack_pointer(), admitted.iterations, self.counters);
         let work = self.guard.work(&admitted, remaining);
         if remaining == 0 || work < least {
             self.counters.too_small.fetch_add(1, Relaxed);
@@ -178,7 +156,7 @@ impl Variant {
             if let Some(count) = self.begin_trial(context, &admitted, work) {
                 return leave(count * self.guard.period - 1, false);
             }
-            let original = self.original_rate.load(Relaxed);
+            let original = self.trials.rate();
             let is_judged =
                 self.pace.total_nanos() > PROBATION_NANOS && !self.is_forced && !settings.patient.load(Relaxed);
             if is_judged && original > 0 && self.pace.time_for(1 << 20) > Some(original + original / 8) {
@@ -379,38 +357,11 @@ impl Variant {
     }
 
     fn begin_trial(&self, context: &Context, admitted: &Admitted, whole: u64) -> Option<u64> {
-        if self.original_rate.load(Relaxed) != 0 {
-            return None;
-        }
-        let remaining = admitted.iterations;
-        let count = (u128::from(remaining) * u128::from(TRIAL_WORK) / u128::from(whole.max(1)))
-            .clamp(1, u128::from(remaining / 2).max(1)) as u64;
-        let (work, done, nanos) =
-            (self.guard.work(admitted, count), self.counters.work.load(Relaxed), self.pace.total_nanos());
         // A kernel that is plainly quick is not worth slowing for the sake of an estimate.
-        let is_suspect = nanos > PROBATION_NANOS && self.pace.time_for(10) > Some(0);
-        let mut trial = self
-            .trial
-            .try_lock()
-            .ok()
-            .filter(|_| is_suspect || work.saturating_mul(TRIAL_SHARE) <= whole.saturating_add(done))?;
-        let is_abandoned = trial.as_ref().is_none_or(|trial| now() > trial.started + 10 * SLICE_NANOS);
-        let stack = context.stack_pointer();
-        is_abandoned
-            .then(|| *trial = Some(Trial { stack, started: now(), thread_time: thread_time(), remaining, count, work }))
-            .map(|()| count)
-    }
-
-    fn end_trial(&self, context: &Context, remaining: u64) {
-        let Ok(mut slot) = self.trial.try_lock() else { return };
-        let Some(trial) = slot.take_if(|trial| trial.stack == context.stack_pointer()) else { return };
-        let (done, nanos) =
-            (trial.remaining.saturating_sub(remaining), thread_time().saturating_sub(trial.thread_time));
-        if (1..=trial.count).contains(&done) {
-            let work = (u128::from(trial.work) * u128::from(done) / u128::from(trial.count)) as u64;
-            self.original_rate.store(rate(nanos, work), Relaxed);
-            self.counters.original_nanos.fetch_add(nanos, Relaxed);
-            self.counters.original_work.fetch_add(work, Relaxed);
-        }
+        let is_suspect = self.pace.total_nanos() > PROBATION_NANOS && self.pace.time_for(10) > Some(0);
+        self.trials.begin(whole.saturating_add(self.counters.work.load(Relaxed)), is_suspect, || {
+            let (remaining, count) = (admitted.iterations, trial::length(admitted.iterations, whole));
+            Trial { stack: context.stack_pointer(), remaining, count, work: self.guard.work(admitted, count) }
+        })
     }
 }

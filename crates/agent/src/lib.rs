@@ -29,6 +29,7 @@ mod service;
 mod short;
 mod site;
 mod stack;
+mod trial;
 mod verify;
 
 use outboard_runtime::session::{Header, Session};
