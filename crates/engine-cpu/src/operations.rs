@@ -148,7 +148,10 @@ impl Function {
                 return if ty.lanes == 1 { self.lane(&wide, 0) } else { self.shuffle(&wide, 0..ty.lanes) };
             }
         };
-        self.value(ty, format!("call {ty} @llvm.x86.{intrinsic}({}{options}) strictfp", listed(args)))
+        let result = self.value(ty, format!("call {ty} @llvm.x86.{intrinsic}({}{options}) strictfp", listed(args)));
+        // LLVM does not know that it raises flags, and would drop it where its result is not needed.
+        self.line(format_args!(r#"call void asm sideeffect "", "v"({result}) strictfp nounwind willreturn memory(inaccessiblemem: readwrite)"#));
+        result
     }
 
     fn integer(&mut self, op: Op, ty: Ty, result: Type, args: &[Value]) -> Value {
