@@ -27,7 +27,9 @@ pub struct Patched {
     pub site: Site,
     /// The trampoline's page. The next page starts with the count of visits to skip.
     pages: AtomicUsize,
-    armed: AtomicBool,
+    /// Where the jump goes if it must spare the instructions after the first. Set once that has been sought.
+    stone: OnceLock<Option<usize>>,
+armed: AtomicBool,
     broken: AtomicBool,
     watched: AtomicBool,
     /// The site becomes watched when a tick falls between these offsets.
@@ -83,7 +85,8 @@ impl Patched {
     }
 
     fn bytes(&self, armed: bool) -> [u8; 5] {
-        let [a, b, c, d] = (self.pages.load(Relaxed).wrapping_sub(self.address + 5) as u32).to_le_bytes();
+        let target = self.stone.get().copied().flatten().unwrap_or(self.pages.load(Relaxed));
+        let [a, b, c, d] = (target.wrapping_sub(self.address + 5) as u32).to_le_bytes();
         if armed { [0xe9, a, b, c, d] } else { std::array::from_fn(|at| self.site.bytes[at]) }
     }
 
@@ -128,7 +131,7 @@ impl Patched {
             return;
         }
         let has_threads = attached::is_attached() || !sampler::is_alone();
-        // SAFETY: the site is one instruction, or `on_tick` has seen the only thread outside it, or it holds our jump,
+        // SAFETY: one instruction changes, or `on_tick` has seen the only thread outside the site, or it holds our jump,
         // which no thread can be inside. The trampoline runs the same instructions.
         let written = unsafe { patch::rewrite(self.address, self.bytes(armed), has_threads) };
         if written.is_ok() { &self.armed } else { &self.broken }.store(armed || written.is_err(), Relaxed);
@@ -159,7 +162,12 @@ impl Patched {
         let is_safe = || {
             self.site.only_within.is_none_or(|(start, end)| {
                 let inside_jump = (self.address + 1..self.address + self.site.bytes.len()).contains(&interrupted);
-                (is_plain || (start..end).contains(&offset)) && !inside_jump && sampler::is_alone()
+                let stone = || patch::stepping_stone(self.address, self.bytes(false), self.site.first_len, self.pages.load(Relaxed));
+                if sampler::is_alone() {
+                    (is_plain || (start..end).contains(&offset)) && !inside_jump
+                } else {
+                    self.stone.get_or_init(stone).is_some()
+                }
             })
         };
         if wanted != self.armed.load(Relaxed) && (!wanted || is_safe()) {

@@ -29,9 +29,11 @@ pub struct Site {
     pub moved: Vec<u8>,
     /// Where in `moved` there are 32-bit distances from the instruction pointer.
     pub relative: Vec<usize>,
-    /// Set when the jump covers several instructions. It is then written only while the process's one thread is
-    /// elsewhere, and either in no signal handler or in this function, given as offsets.
+    /// Set when the jump covers several instructions. A jump that changes more than the first is then written only
+    /// while the process's one thread is elsewhere, and either in no signal handler or in this function, given as offsets.
     pub only_within: Option<(u64, u64)>,
+    /// The length of the first instruction.
+    pub first_len: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,19 +1,23 @@
 // A function without a name is known by the nearest caller that has one, and not by its neighbour in the file.
+// The loop is one that is declined, so that both threads are sampled for the whole run.
 // build: gcc -O2 -rdynamic -fopenmp -fno-optimize-sibling-calls
 // expect: caller solve
 // expect: hint several threads
 #include "../work.h"
-#include <time.h>
 
 OPAQUE void neighbour(void) { puts("not this"); }
 
-OPAQUE void solve(double *a, double *c) {
+OPAQUE void solve(unsigned *states) {
 #pragma omp parallel for num_threads(2)
-    FOR(part, 2) FOR(round, 40) product(N, c + part * N * N, a, a), clock();
+    FOR(part, 2) {
+        unsigned state = states[part];
+        FOR(step, 100000000) state = (state ^ state >> 7) * 2654435761u + 1;
+        states[part] = state;
+    }
 }
 
 int main(void) {
-    double *c = calloc(2 * N * N, sizeof *c);
-    solve(random_doubles(N * N), c);
-    print_checksum(c, 2 * N * N * 8);
+    unsigned states[2] = {1, 2};
+    solve(states);
+    print_checksum(states, sizeof states);
 }

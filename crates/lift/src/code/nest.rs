@@ -175,7 +175,7 @@ impl Function {
         if offset % CACHE_LINE == CACHE_LINE - 1 {
             return None;
         }
-        let mut site = Site { offset, ..Site::default() };
+        let mut site = Site { offset, first_len: self.graph.nodes[first].instruction.len(), ..Site::default() };
         let mut id = first;
         loop {
             let bytes = module.read_only(self.offset(id))?;

@@ -196,7 +196,7 @@ pub fn choose(shop: &mut Workshop, process: &mut Process) -> Option<u64> {
     }
     hot.sort_unstable_by(|a, b| b.cmp(a));
     let wider: Vec<u64> = process.regions.values().filter_map(|region| wider(shop, process, region)).collect();
-    // A site of several instructions cannot be patched in a process that has threads.
+    // A site of several instructions cannot always be patched in a process that has threads.
     let is_stalled = |region: &Region| {
         let is_wide = region.nest.sites.get(region.site).is_some_and(|site| site.only_within.is_some());
         is_wide

@@ -88,6 +88,10 @@ const LEAST_SWITCHES: u32 = 2;
 /// Reading debug information takes time, so a loop with fewer samples and no kernel goes without.
 const LEAST_TICKS_FOR_SOURCE: u64 = 5;
 
+/// A loop that is this hot has long been due for a snapshot.
+const STUCK_HEAT: u64 = 50;
+
+const NO_SAFE_PLACE: &str = "its machine code has no room for a jump to a kernel while the program has other threads";
 pub const TOO_SMALL: &str = "its calls are too small to gain from a kernel";
 
 pub fn place(library: &Library, offset: u64) -> (String, Option<String>) {
@@ -118,13 +122,15 @@ impl Region {
     }
 
     fn item(&self) -> Item {
+        let is_cramped = self.nest.sites.get(self.site).is_some_and(|site| site.only_within.is_some());
         let (place, symbol) = place(&self.library, self.nest.header);
         let reason = match &self.state {
             State::Declined(reason) => Some(reason.clone()),
             State::TooSmall => Some(TOO_SMALL.into()),
             _ if self.kernels > 0 => self.remark.clone(),
             State::Compiling => Some("the program ended while its kernel was being compiled".into()),
-            _ => Some("it did not run long enough to be compiled".into()),
+            State::Watched(_) if is_cramped && self.heat > STUCK_HEAT => Some(NO_SAFE_PLACE.into()),
+_ => Some("it did not run long enough to be compiled".into()),
         };
         Item {
             place,
