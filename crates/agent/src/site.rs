@@ -29,7 +29,7 @@ pub struct Patched {
     pages: AtomicUsize,
     /// Where the jump goes if it must spare the instructions after the first. Set once that has been sought.
     stone: OnceLock<Option<usize>>,
-armed: AtomicBool,
+    armed: AtomicBool,
     broken: AtomicBool,
     watched: AtomicBool,
     /// The site becomes watched when a tick falls between these offsets.
@@ -162,7 +162,14 @@ impl Patched {
         let is_safe = || {
             self.site.only_within.is_none_or(|(start, end)| {
                 let inside_jump = (self.address + 1..self.address + self.site.bytes.len()).contains(&interrupted);
-                let stone = || patch::stepping_stone(self.address, self.bytes(false), self.site.first_len, self.pages.load(Relaxed));
+                let stone = || {
+                    patch::stepping_stone(
+                        self.address,
+                        self.bytes(false),
+                        self.site.first_len,
+                        self.pages.load(Relaxed),
+                    )
+                };
                 if sampler::is_alone() {
                     (is_plain || (start..end).contains(&offset)) && !inside_jump
                 } else {

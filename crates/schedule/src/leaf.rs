@@ -11,6 +11,8 @@ use outboard_poly::Bounds;
 
 /// Blocks of rows that share one packed panel.
 pub const PANEL_ROWS: i64 = 40;
+/// Blocks of lanes that are packed together, so that each visit to a row of the matrix reads several cache lines.
+pub const PANEL_STRIPS: i64 = 8;
 /// How many rows of a matrix are read side by side. Hardware prefetchers follow few streams.
 pub const STREAM_ROWS: i64 = 8;
 
@@ -97,6 +99,12 @@ struct Leaf<'a> {
 /// A variable of the shape, the variable at which its block starts, and the block's length.
 type Extent = (usize, usize, i64);
 
+/// Strips of a panel's second dimension that are filled together.
+struct Group {
+    start: usize,
+    strips: Span,
+}
+
 impl Leaf<'_> {
     fn sweeps(&self, lanes: Lanes) -> Written<Vec<Node>> {
         let range = span(&self.constraints, lanes.var)?;
@@ -127,7 +135,7 @@ impl Leaf<'_> {
     }
 
     fn strips(&mut self, inner: usize, own: &[usize], panels: &mut Vec<Array>) -> Written<Vec<Node>> {
-        let (mut loops, mut before_lanes, mut before_rows) = (Vec::new(), Vec::new(), Vec::new());
+        let mut loops = Vec::new();
         let depth = if self.shape.packs { panel_depth(self.context, self.shape) } else { STREAM_ROWS };
         if self.shape.packs || self.shape.streams {
             loops.push(self.strip(inner, depth, own)?);
@@ -135,7 +143,12 @@ impl Leaf<'_> {
         if let (Some(rows), true) = (self.shape.rows, self.shape.packs) {
             loops.push(self.strip(rows.var, PANEL_ROWS * rows.count as i64, own)?);
         }
-        let (domain, outer) = (self.constraints.clone(), loops.len());
+        let domain = self.constraints.clone();
+        let packed = self.shape.rows.zip(self.shape.lanes).filter(|_| self.shape.packs);
+        if let Some((_, lanes)) = packed {
+            loops.push(self.strip(lanes.var, PANEL_STRIPS * (lanes.width * lanes.count) as i64, own)?);
+        }
+        let in_group = self.constraints.clone();
         let mut extents: Vec<Extent> = Vec::new();
         let mut blocked: Vec<(usize, i64)> =
             self.shape.lanes.map(|lanes| (lanes.var, (lanes.width * lanes.count) as i64)).into_iter().collect();
@@ -147,16 +160,17 @@ impl Leaf<'_> {
             loops.push(self.strip(var, len, own)?);
             extents.push((var, loops[loops.len() - 1].0.var, len));
         }
-        if let (Some(rows), Some(lanes), true) = (self.shape.rows, self.shape.lanes, self.shape.packs) {
+        let mut before = vec![Vec::new(); loops.len()];
+        if let Some((rows, lanes)) = packed {
             let steps = (inner, loops[0].0.var, depth);
-            let in_block = [&domain[..], &within(lanes.var, extents[0].1, extents[0].2)].concat();
-            before_rows = self.pack([steps, extents[0]], rows.var, &in_block, panels)?;
-            before_lanes = self.pack([(rows.var, loops[1].0.var, loops[1].1), steps], lanes.var, &domain, panels)?;
+            let in_block = [&in_group[..], &within(lanes.var, extents[0].1, extents[0].2)].concat();
+            let group = Group { start: loops[2].0.var, strips: loops[3].0.clone() };
+            before[3] = self.pack([steps, extents[0]], Some(group), rows.var, &in_block, panels)?;
+            before[2] = self.pack([(rows.var, loops[1].0.var, loops[1].1), steps], None, lanes.var, &domain, panels)?;
         }
         let mut body = self.block(inner, &domain, &extents)?;
-        for (level, (span, step)) in loops.into_iter().enumerate().rev() {
-            let packing = if level == outer { &mut before_lanes } else { &mut before_rows };
-            body = [std::mem::take(packing), vec![Node::Loop { span, step, body }]].concat();
+        for ((span, step), packing) in loops.into_iter().zip(before).rev() {
+            body = [packing, vec![Node::Loop { span, step, body }]].concat();
         }
         Ok(body)
     }
@@ -165,6 +179,7 @@ impl Leaf<'_> {
     fn pack(
         &mut self,
         dims: [Extent; 2],
+        group: Option<Group>,
         shared: usize,
         domain: &[Cond],
         panels: &mut Vec<Array>,
@@ -199,11 +214,14 @@ impl Leaf<'_> {
         let (domain, mut code) = (without(domain, shared), Vec::new());
         for id in packed.collect::<Vec<_>>() {
             let ty = statement.nodes[id].ty;
-            let subscripts = dims.map(|(var, start, _)| Index::var(var) - Index::var(start)).to_vec();
+            let strip =
+                group.iter().map(|group| (Index::var(dims[1].1) - Index::var(group.start)).floor_div(dims[1].2));
+            let subscripts = strip.chain(dims.map(|(var, start, _)| Index::var(var) - Index::var(start))).collect();
             let cell = Access { array: self.context.kernel.arrays.len() + panels.len(), subscripts };
             // Rows of scalars are padded, so that they do not all fall in the same cache sets.
             let lens = [dims[0].2, dims[1].2 + if self.shape.inner == Some(dims[1].0) { 16 } else { 0 }];
-            let sizes = lens.map(|len| Range { start: 0.into(), end: len.into() }).to_vec();
+            let lens = group.iter().map(|_| PANEL_STRIPS).chain(lens);
+            let sizes = lens.map(|len| Range { start: 0.into(), end: len.into() }).collect();
             panels.push(Array {
                 name: format!("panel{}", panels.len()),
                 ty,
@@ -219,13 +237,17 @@ impl Leaf<'_> {
                 carried: Vec::new(),
                 accumulates: false,
             };
-            let sweep = Node::Sweep {
+            let mut sweep = Node::Sweep {
                 work,
                 rows: None,
                 span: span(&domain, dims[1].0)?,
                 width: self.shape.lanes.map_or(1, |lanes| lanes.width),
             };
-            let rows = without(&domain, dims[1].0);
+            let mut rows = without(&domain, dims[1].0);
+            if let Some(Group { strips, .. }) = &group {
+                sweep = Node::Loop { span: strips.clone(), step: dims[1].2, body: vec![sweep] };
+                rows = without(&rows, strips.var);
+            }
             let cond = Cond::all(rows.iter().filter(|cond| !uses(cond, &[dims[0].0])).cloned());
             code.push(Node::If { cond, body: vec![each(span(&rows, dims[0].0)?, vec![sweep])] });
             self.work.statement.nodes[id] = outboard_ir::Node::leaf(ty, Value::Load(cell));

@@ -1,6 +1,6 @@
 //! Sizes a band's tiles for the caches, and decides how threads share them.
 
-use crate::leaf::{PANEL_ROWS, panel_depth};
+use crate::leaf::{PANEL_ROWS, PANEL_STRIPS, panel_depth};
 use crate::piece::Piece;
 use crate::plan::{Context, Plan, leaves};
 use crate::shape::Shape;
@@ -9,6 +9,9 @@ use std::collections::HashMap;
 
 /// Fewer cycles than this are not worth a barrier, and moving the data between cores.
 const LEAST_SHARED_WORK: f64 = 25_000.0;
+
+/// About what one thread does in one launch.
+const LAUNCH_CYCLES: f64 = 3.2e8;
 
 pub struct Tile {
     pub var: usize,
@@ -91,7 +94,15 @@ pub fn tile(context: &Context, mut body: Vec<Plan>, carrying: &[bool], repeats: 
     match sharing {
         Sharing::Tasks(count) => make_tasks(&mut dims, &order[..count], 6 * threads),
         Sharing::Fixed => make_tasks(&mut dims, &order[..1], 8 * threads),
-        Sharing::Pipeline => order[..2].iter().for_each(|row| make_tasks(&mut dims, &[*row], 3 * threads)),
+        Sharing::Pipeline => {
+            order[..2].iter().for_each(|row| make_tasks(&mut dims, &[*row], 3 * threads));
+            let slabs = &mut dims[order[0]];
+            if piece.time.get(1) == Some(&piece.rows[order[0]]) {
+                // Each thread needs a slab of its own in every launch.
+                let fitting = (LAUNCH_CYCLES * slabs.extent as f64 / weight) as i64;
+                slabs.size = slabs.size.min(fitting / slabs.unit * slabs.unit).max(slabs.unit);
+            }
+        }
         Sharing::Alone => {}
     }
 
@@ -122,7 +133,7 @@ fn first_guess(context: &Context, piece: &Piece, shape: &Shape, row: &Index, in_
         (Some(lanes), _) if moves(lanes.var) => {
             let unit = (lanes.width * lanes.count) as i64;
             match shape.inner {
-                Some(_) if shape.packs => (8 * unit, unit, 2 * unit),
+                Some(_) if shape.packs => (4 * PANEL_STRIPS * unit, unit, 2 * unit),
                 Some(_) if !shape.streams => (4 * unit, unit, unit),
                 Some(_) => (1024, unit, unit),
                 None if in_time => (256 * unit, unit, 16 * unit.max(8)),

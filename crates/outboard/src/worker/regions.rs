@@ -130,7 +130,7 @@ impl Region {
             _ if self.kernels > 0 => self.remark.clone(),
             State::Compiling => Some("the program ended while its kernel was being compiled".into()),
             State::Watched(_) if is_cramped && self.heat > STUCK_HEAT => Some(NO_SAFE_PLACE.into()),
-_ => Some("it did not run long enough to be compiled".into()),
+            _ => Some("it did not run long enough to be compiled".into()),
         };
         Item {
             place,
