@@ -18,7 +18,9 @@ if [[ $purpose == test || $purpose == bench ]]; then
 fi
 [[ $purpose == test ]] && packages+=(shellcheck graphviz libosmesa6-dev libglu1-mesa-dev libonnx-testdata)
 [[ $purpose == test ]] && packages+=(chromium fonts-dejavu-core man-db)
-[[ $purpose == bench ]] && packages+=(libomp-19-dev libopenblas0-pthread time npm)
+[[ $purpose == bench ]] && packages+=(libomp-19-dev libopenblas0-pthread time)
+# Other makers' packages of Node.js hold npm, and conflict with Debian's.
+[[ $purpose == bench ]] && ! command -v npm >/dev/null && packages+=(npm)
 
 # The programs of benches/jobs.
 [[ $purpose == bench ]] && packages+=(r-base-core imagemagick netpbm octave python3-pandas clustalw sox flac libsvm-tools)
