@@ -1,6 +1,6 @@
 //! Joins the kernels of a chain of calls into one, which does them one after the other.
 
-use outboard_ir::{Array, Cond, Function, Index, Kernel, Range, Value};
+use outboard_ir::{Array, Function, Index, Kernel, Range, Value};
 use outboard_link::hook::Storage;
 
 /// A kernel, and where each of its arrays lies.
@@ -19,16 +19,7 @@ fn hull(a: &Range, b: &Range) -> Range {
 
 /// The kernels are for images, and so have no sizes or scalars.
 pub fn compose(instances: &[Composed]) -> Composed {
-    let (sizes, scalars, functions) = Default::default();
-    let mut kernel = Kernel {
-        name: "chain".into(),
-        sizes,
-        requires: Cond::TRUE,
-        scalars,
-        arrays: Vec::new(),
-        functions,
-        body: Vec::new(),
-    };
+    let mut kernel = Kernel { name: "chain".into(), ..Kernel::default() };
     let mut storage: Vec<Storage> = Vec::new();
     for (number, instance) in instances.iter().enumerate() {
         let mut places = Vec::new();

@@ -1,7 +1,7 @@
 //! The kernel for one call.
 
 use crate::{Entry, template};
-use outboard_ir::{Array, Index, Kernel, Range, Storage, Type, Value};
+use outboard_ir::{Array, Kernel, Range, Storage, Type, Value};
 use outboard_link::hook::{self, Bindings};
 use outboard_link::{Argument, Buffer, Call, Parameter};
 
@@ -153,10 +153,7 @@ impl Entry {
 
     fn filled(&self, source: &str, call: &Call, arrays: Vec<Array>) -> Result<Kernel, String> {
         let text = template::fill(source, &self.parameters, &call.arguments)?;
-        let (sizes, scalars, functions, body) = Default::default();
-        let head =
-            Kernel { name: "call".into(), sizes, requires: outboard_ir::Cond::TRUE, scalars, arrays, functions, body }
-                .to_string();
+        let head = Kernel { name: "call".into(), arrays, ..Kernel::default() }.to_string();
         let (temps, items): (Vec<&str>, Vec<&str>) =
             text.lines().map(str::trim).filter(|line| !line.is_empty()).partition(|line| line.starts_with("temp "));
         let text = format!("{}{}\n{}\n}}", head.trim_end().trim_end_matches('}'), temps.join("\n"), items.join("\n"));
@@ -174,12 +171,12 @@ impl Entry {
             (_, Some(at)) => (bits(at) as i32).into(),
             _ => self.position(name, &[Parameter::Long]).map_or(0, |at| bits(at) as i64),
         };
-        let sizes: Vec<i64> = std::mem::take(&mut kernel.sizes).iter().map(size).collect();
+        let sizes: Vec<i64> = kernel.sizes.iter().map(size).collect();
         let scalars = std::mem::take(&mut kernel.scalars)
             .iter()
             .map(|scalar| self.scalar_position(scalar).map(bits))
             .collect::<Result<Vec<_>, _>>()?;
-        kernel.substitute(&|var| sizes.get(var).map_or_else(|| Index::var(var - sizes.len()), |size| (*size).into()));
+        kernel = kernel.specialised(&sizes);
         for node in
             kernel.body.iter_mut().flat_map(|item| item.statements_mut()).flat_map(|statement| &mut statement.nodes)
         {

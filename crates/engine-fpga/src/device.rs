@@ -1,7 +1,7 @@
 //! The FPGA as an engine with its own memory: the host's side of each pass.
 
 use crate::walk::Walk;
-use crate::{Custom, Data, Design, Hardware, Job, MAX_PASSES, first_passes, for_each_pass, specialise};
+use crate::{Custom, Data, Design, Hardware, Job, MAX_PASSES, first_passes, for_each_pass};
 use outboard_device::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
 use outboard_ir::{Array, Kernel, Storage};
 use outboard_wire::{About, Definition, Done, FloatMode, Launch, Run};
@@ -114,7 +114,7 @@ impl Device for Fpga {
     }
 
     fn compile(&mut self, kernel: Proved, definition: &Definition) -> Result<u64, String> {
-        let designs = first_passes(&specialise(&kernel, &definition.typical), &self.customs)?;
+        let designs = first_passes(&kernel.specialised(&definition.typical), &self.customs)?;
         for design in &designs {
             dump(&format!("{:016x}-{:016x}", definition.key, design.id), "v", || design.sources[0].1.clone());
             // The sizes of a loop's first launch are seldom the typical ones, so it is built then.
@@ -147,7 +147,7 @@ impl Device for Fpga {
         if launch.mode != FloatMode::default() {
             return Err("an FPGA needs the default rounding".into());
         }
-        let kernel = &specialise(kernel, &launch.sizes);
+        let kernel = &kernel.specialised(&launch.sizes);
         if passes.as_ref().is_some_and(|passes| passes.0 != launch.sizes) {
             let designs = first_passes(kernel, &self.customs)?;
             *passes = (designs.len() < MAX_PASSES).then(|| (launch.sizes.clone(), designs));

@@ -25,7 +25,7 @@ pub use design::{Channel, Contents, Custom, Design, Interface, Setting};
 pub use device::{Fpga, dense_strides, first_cell};
 pub use estimate::Resources;
 pub use job::{Data, Hardware, Job};
-pub use passes::{MAX_PASSES, Pass, first_passes, for_each_pass, specialise};
+pub use passes::{MAX_PASSES, Pass, first_passes, for_each_pass};
 pub use simulator::{Simulator, verilate};
 pub use verilog::{Source, tree, with_library};
 pub use walk::Walk;

@@ -21,18 +21,9 @@ pub struct Pass<'a> {
 }
 
 fn substitute(items: &[Item], value: &dyn Fn(usize) -> Index) -> Vec<Item> {
-    let (name, sizes, scalars, arrays, functions) = Default::default();
-    let mut holder =
-        Kernel { name, sizes, requires: outboard_ir::Cond::TRUE, scalars, arrays, functions, body: items.into() };
+    let mut holder = Kernel { body: items.into(), ..Kernel::default() };
     holder.substitute(value);
     holder.body
-}
-
-/// The kernel for exactly these sizes.
-pub fn specialise(kernel: &Kernel, sizes: &[i64]) -> Kernel {
-    let mut kernel = Kernel { sizes: Vec::new(), ..kernel.clone() };
-    kernel.substitute(&|var| sizes.get(var).map_or_else(|| Index::var(var - sizes.len()), |size| (*size).into()));
-    kernel
 }
 
 fn without_conditions(items: &[Item]) -> Vec<Item> {

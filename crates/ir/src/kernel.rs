@@ -223,7 +223,20 @@ impl Statement {
     }
 }
 
+impl Default for Kernel {
+    fn default() -> Kernel {
+        let (name, sizes, scalars, arrays, functions, body) = Default::default();
+        Kernel { name, sizes, requires: Cond::TRUE, scalars, arrays, functions, body }
+    }
+}
+
 impl Kernel {
+    /// The kernel for exactly these sizes.
+    pub fn specialised(&self, sizes: &[i64]) -> Kernel {
+        let mut kernel = Kernel { sizes: Vec::new(), ..self.clone() };
+        kernel.substitute(&|var| sizes.get(var).map_or_else(|| Index::var(var - sizes.len()), |size| (*size).into()));
+        kernel
+    }
     /// Whether any statement has such a node.
     pub fn has(&self, value: &Value) -> bool {
         let statements = self.body.iter().flat_map(Item::statements);

@@ -175,9 +175,7 @@ impl<'a> Raster<'a> {
         for area in unstored {
             let outside = &mut self.outside;
             pieces.extend(match self.boundary.is_filled[load.array] {
-                false => {
-                    vec![Piece { area, from: Origin::Nothing, shift: [Shift::Back(0); 2], conversions: Vec::new() }]
-                }
+                false => outside::in_place(area, Origin::Nothing),
                 true => match is_weight.then(|| outside.weights(load, area)).flatten() {
                     Some(weights) => weights,
                     None => outside.stream(load, area).or_else(|_| {

@@ -105,7 +105,7 @@ impl Stream {
     }
 }
 
-fn in_place(area: Area, from: Origin) -> Vec<Piece> {
+pub fn in_place(area: Area, from: Origin) -> Vec<Piece> {
     vec![Piece { area, from, shift: [Shift::Back(0); 2], conversions: Vec::new() }]
 }
 

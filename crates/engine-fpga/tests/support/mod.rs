@@ -5,9 +5,7 @@ use outboard_conformance::Trial;
 use outboard_conformance::board::Folder;
 use outboard_device::{Device, Proved};
 use outboard_engine_fpga::tools;
-use outboard_engine_fpga::{
-    Design, Fpga, Hardware, Simulator, Source, dense_strides, first_cell, first_passes, specialise,
-};
+use outboard_engine_fpga::{Design, Fpga, Hardware, Simulator, Source, dense_strides, first_cell, first_passes};
 use outboard_ir::{Arguments, Kernel, parse};
 use outboard_wire::{About, Definition, Launch, Run};
 
@@ -28,7 +26,7 @@ pub fn kernel(text: &str) -> Kernel {
 }
 
 pub fn designs(text: &str, sizes: &[i64]) -> Result<Vec<Design>, String> {
-    first_passes(&specialise(&kernel(text), sizes), &[])
+    first_passes(&kernel(text).specialised(sizes), &[])
 }
 
 pub fn lint(sources: &[Source]) {
@@ -47,7 +45,7 @@ pub fn lint(sources: &[Source]) {
 pub fn launch(fpga: &mut Fpga, text: &str, given: &Arguments) -> Result<(Vec<Vec<u64>>, u64), String> {
     let definition = Definition { key: 1, text: text.into(), typical: given.sizes.clone(), is_chain: false };
     fpga.compile(Proved::new(&definition, &[]).unwrap(), &definition)?;
-    let (kernel, mut memory, mut bases) = (specialise(&kernel(text), &given.sizes), vec![0], Vec::new());
+    let (kernel, mut memory, mut bases) = (kernel(text).specialised(&given.sizes), vec![0], Vec::new());
     for (array, cells) in kernel.arrays.iter().zip(&given.arrays) {
         bases.push(memory.len() as i64 - first_cell(array, &dense_strides(array)) * array.ty.bytes() as i64);
         cells.iter().for_each(|cell| memory.extend(&cell.to_le_bytes()[..array.ty.bytes()]));

@@ -30,11 +30,6 @@ fn empty_statement() -> Statement {
     Statement { nodes: Vec::new(), value: 0, target: None, when: None }
 }
 
-fn empty_kernel() -> Kernel {
-    let (name, sizes, scalars, arrays, functions, body) = Default::default();
-    Kernel { name, sizes, requires: Cond::TRUE, scalars, arrays, functions, body }
-}
-
 /// Parses a file of one kernel, and checks its types.
 pub fn parse(source: &str) -> Result<Kernel, ParseError> {
     let mut parser = Parser::new(source)?;
@@ -57,7 +52,7 @@ impl<'a> Parser<'a> {
         if !tokens.eat(&FORMAT_VERSION.to_string()) {
             return Err(tokens.expected(&format!("format {FORMAT_VERSION} (a higher one needs a newer Outboard)")));
         }
-        Ok(Parser { tokens, kernel: empty_kernel(), names: HashMap::new(), vars: 0, statement: empty_statement() })
+        Ok(Parser { tokens, kernel: Kernel::default(), names: HashMap::new(), vars: 0, statement: empty_statement() })
     }
 
     fn kernel(&mut self) -> Parsed<Kernel> {
@@ -67,7 +62,7 @@ impl<'a> Parser<'a> {
         self.tokens.expect("{")?;
         while self.declaration()? {}
         self.kernel.body = self.items()?;
-        Ok(std::mem::replace(&mut self.kernel, empty_kernel()))
+        Ok(std::mem::take(&mut self.kernel))
     }
 
     fn word(&mut self) -> Parsed<&'a str> {

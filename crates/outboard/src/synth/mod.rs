@@ -14,7 +14,7 @@ use crate::units::duration;
 use crate::{Failure, complain, engines, print};
 use clap::Args;
 use outboard_engine_fpga::serial::Line;
-use outboard_engine_fpga::{Custom, MAX_PASSES, Resources, first_passes, specialise};
+use outboard_engine_fpga::{Custom, MAX_PASSES, Resources, first_passes};
 use outboard_flow::Flow;
 use outboard_ir::Kernel;
 use outboard_link::Work;
@@ -82,7 +82,7 @@ fn concrete(text: &str, sizes: &[i64]) -> Result<Kernel, String> {
             kernel.requires.show(&kernel.sizes)
         ));
     }
-    Ok(specialise(&kernel, sizes))
+    Ok(kernel.specialised(sizes))
 }
 
 impl Synthesis {
