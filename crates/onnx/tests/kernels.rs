@@ -70,6 +70,14 @@ fn layers_that_mix_samples_are_noticed() {
 }
 
 #[test]
+fn a_backward_slice_from_before_the_start_begins_at_the_first_element() {
+    let mut builder = Builder::new(&[]);
+    let [start, end, axis, step] = [-9, -9, 0, -1].map(|value| builder.integers(&[1], &[value]));
+    builder.node("Slice", &["x", &start, &end, &axis, &step], &[]);
+    assert_eq!(run(&import(&builder, &[3]), FLOAT, &[&[4.0, 5.0, 6.0]])[0].to_floats(), [4.0]);
+}
+
+#[test]
 fn the_functions_are_accurate_over_their_whole_range() {
     let sizes = (-300..70).map(|tenth| 2f32.powf(tenth as f32 / 10.0)).chain([0.0, 1e30, f32::INFINITY, f32::NAN]);
     let input: Vec<f32> = sizes.flat_map(|size| [size, -size]).collect();

@@ -212,8 +212,9 @@ pub fn slice(i: &mut Importer) -> Outputs {
     for (at, axis) in cut.into_iter().enumerate() {
         let len = shape[axis] as i64;
         let (step, lowest) = (steps[at].clamp(-len - 1, len + 1), -i64::from(steps[at] < 0));
-        let [start, end] =
-            [starts[at], ends[at]].map(|bound| if bound < 0 { bound + len } else { bound }.clamp(lowest, len + lowest));
+        let from_start = |bound: i64| if bound < 0 { bound + len } else { bound };
+        let start = from_start(starts[at]).max(0).min(len + lowest);
+        let end = from_start(ends[at]).clamp(lowest, len + lowest);
         shape[axis] = ((end - start + step - step.signum()) / step).max(0) as usize;
         courses[axis] = Course { start: start.max(0) as usize, step: step as isize, along: Some(axis) };
     }
