@@ -25,6 +25,9 @@ const MAX_ITERATION_WORK: u64 = 1 << 32;
 /// Operations per byte touched, below which a kernel is taken to be limited by memory.
 const STREAMING: u64 = 12;
 
+/// What LLVM takes for each byte of its text, roughly.
+const COMPILE_NANOS: u64 = 750;
+
 pub struct Job {
     pub library: Arc<Library>,
     pub nest: Arc<Nest>,
@@ -37,6 +40,8 @@ pub struct Job {
     pub host: Host,
     pub least_work: u64,
     pub compiles: bool,
+    /// How long compiling may take, if there is a limit.
+    pub allowance: Option<Duration>,
     /// Set if the run has engines outside the program.
     pub weights: Option<Weights>,
     /// An FPGA takes sums and other nests with nothing to do in parallel, too.
@@ -56,6 +61,8 @@ pub enum Verdict {
     /// It has work enough, in too few iterations.
     TooFew,
     TooSmall,
+    /// Compiling would take about this long, which is over the allowance.
+    TooCostly(Duration),
     Declined(String),
 }
 
@@ -90,6 +97,7 @@ pub fn start(job: Job, session: Arc<Session>) -> (mpsc::Receiver<Event>, mpsc::S
             Verdict::TooLate | Verdict::TooFew | Verdict::TooSmall => {
                 job.dump("log", || "too little is left of this call\n".into())
             }
+            Verdict::TooCostly(cost) => job.dump("log", || format!("put off: compiling would take {cost:.1?}\n")),
             _ => {}
         }
         announce(Event::Done(if answers || !matches!(verdict, Verdict::Declined(_)) {
@@ -174,6 +182,10 @@ impl Job {
             return Ok(Verdict::Lifted(Traced { sizes: typical, text: plain.to_string() }));
         }
         self.dump("ll", || translate(&kernel, &schedule, &self.host));
+        let cost = || Duration::from_nanos(COMPILE_NANOS * translate(&kernel, &schedule, &self.host).len() as u64);
+        if let Some(cost) = self.allowance.and_then(|allowance| Some(cost()).filter(|cost| *cost > allowance)) {
+            return Ok(Verdict::TooCostly(cost));
+        }
         let binary = self.timed("compile", || compile(&kernel, &schedule, &self.host))?;
         let build = |prelude| {
             let schedule = outboard_schedule::schedule(prelude, &typical, &self.host.target)?;

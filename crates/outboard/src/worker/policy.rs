@@ -41,6 +41,8 @@ const NOTE: usize = 99;
 const FRUITLESS: usize = 98;
 /// Heat cools, so it may never reach more than this.
 const MAX_DOUBT: Duration = Duration::from_millis(400);
+/// A minor loop's kernel may take this long to compile, or as long as the loop has run.
+const LEAST_ALLOWANCE: Duration = Duration::from_millis(500);
 const SLOWER: &str = "its kernel measured slower than the original";
 
 pub fn first_state(shop: &Workshop, library: &Library, nest: &Nest) -> State {
@@ -102,7 +104,7 @@ pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
             Finding::Declined(..) | Finding::Chain(..) | Finding::Speeds(..) | Finding::Made(_) => {}
             Finding::Hot => watch(process, key),
             Finding::Fruitless(_) if shop.session.header().patient.load(Relaxed) => {}
-            Finding::Fruitless(took) => region.fruitless_before = took.min(MAX_DOUBT),
+            Finding::Fruitless(took) => region.fruitless_before = took,
         }
     }
 }
@@ -224,7 +226,8 @@ pub fn choose(shop: &mut Workshop, process: &mut Process) -> Option<u64> {
 fn wider(shop: &Workshop, process: &Process, region: &Region) -> Option<u64> {
     let nanos = shop.session.header().counters[region.counters?].nanos.load(Relaxed);
     region.parent.filter(|parent| {
-        let is_worth = |parent: &Region| nanos > WORTH_WIDENING_NANOS + 10 * parent.fruitless_before.as_nanos() as u64;
+        let doubt = |parent: &Region| parent.fruitless_before.min(MAX_DOUBT).as_nanos() as u64;
+        let is_worth = |parent: &Region| nanos > WORTH_WIDENING_NANOS + 10 * doubt(parent);
         region.state == State::Lifted { streams: true } && process.regions.get(parent).is_some_and(is_worth)
     })
 }
@@ -237,7 +240,9 @@ fn first_due(process: &mut Process, order: &[u64], mut needed: u64) -> Option<u6
             return None;
         }
         // Proofs take cores from kernels. One that failed before waits until the loop has cost as much unaided.
-        let is_doubted = has_kernels && Duration::from_nanos(region.heat * TICK_NANOS) < region.fruitless_before;
+        let is_doubted = has_kernels
+            && Duration::from_nanos(region.heat * TICK_NANOS) < region.fruitless_before.min(MAX_DOUBT)
+            || region.time() < region.fruitless_before && process.is_minor(region);
         match region.state {
             State::Fresh | State::Watched(_) | State::Ready if is_doubted => {}
             State::Lifted { .. } if is_doubted => needed = STILL_HOT,
@@ -262,6 +267,7 @@ fn first_due(process: &mut Process, order: &[u64], mut needed: u64) -> Option<u6
 }
 
 pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
+    let is_limited = process.is_minor(&process.regions[&key]) && !shop.session.header().patient.load(Relaxed);
     let region = process.regions.get_mut(&key).expect("the region was just chosen");
     if region.kernels == 0 {
         region.state = State::Compiling;
@@ -284,6 +290,7 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
         host,
         least_work,
         compiles: shop.settings.mode == Mode::Accelerate,
+        allowance: is_limited.then(|| region.time().max(LEAST_ALLOWANCE)),
         weights: shop.settings.engines.weights.clone(),
         is_for_fpga: region.route == Route::To(outboard_link::Venue::Fpga),
     }
@@ -293,11 +300,12 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
     let Some(region) = process.regions.get_mut(&key) else { return };
     let had_failed = region.fruitless + region.fruitless_before > Duration::ZERO;
     let is_fruitful = matches!(verdict, Verdict::Compiled { .. } | Verdict::Lifted(_));
-    region.fruitless = if is_fruitful { Duration::ZERO } else { region.fruitless + took };
+    let owed = if let Verdict::TooCostly(cost) = verdict { cost } else { Duration::ZERO };
+    region.fruitless = if is_fruitful { Duration::ZERO } else { owed.max(region.fruitless + took) };
     if region.fruitless != Duration::ZERO || had_failed {
         remember(shop, region, FRUITLESS, Finding::Fruitless(region.fruitless));
     }
-    region.fruitless_before = Duration::ZERO;
+    region.fruitless_before = owed;
     match verdict {
         Verdict::Compiled { plan, streams, listing, obstacle } => {
             region.obstacle = obstacle;
@@ -313,6 +321,12 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
             let (at, symbol) = place(&region.library, region.nest.header);
             process.calls.name_module(&region.library);
             process.lifted.push(outboard_flow::Loop { at, symbol, sizes, lifted: text, ..Default::default() });
+        }
+        Verdict::TooCostly(_) => {
+            region.history.remove(0);
+            if region.kernels == 0 {
+                region.state = State::Fresh;
+            }
         }
         failure if region.kernels > 0 => {
             (region.failures, region.heat) = (

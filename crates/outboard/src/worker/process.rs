@@ -194,6 +194,7 @@ impl Process {
                 parent: None,
                 state,
                 heat: 0,
+                ticks: 0,
                 snapshots,
                 history,
                 kernels: 0,

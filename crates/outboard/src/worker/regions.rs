@@ -5,7 +5,7 @@ use super::names;
 use super::process::Located;
 use crate::ledger::Item;
 use outboard_lift::Nest;
-use outboard_link::{Route, Snapshot};
+use outboard_link::{Route, Snapshot, TICK_NANOS};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,8 +34,9 @@ pub struct Region {
     pub site: usize,
     pub parent: Option<u64>,
     pub state: State,
-    /// Recent samples of its original code.
+    /// The samples of its original code: the recent ones, and all.
     pub heat: u64,
+    pub ticks: u64,
     /// Entries that no kernel has been made for, latest last.
     pub snapshots: Vec<Snapshot>,
     /// Entries that kernels were made for.
@@ -51,7 +52,7 @@ pub struct Region {
     /// Whether a kernel of it has escaped too often, and the next must guess at no branch.
     pub is_cautious: bool,
     pub was_late: bool,
-    /// Time spent on attempts that gave no kernel, in this run and in an earlier one.
+    /// Time spent on attempts that gave no kernel, and what an earlier run or a kernel that was put off says to expect.
     pub fruitless: Duration,
     pub fruitless_before: Duration,
     /// Why its latest kernel leaves a path to the original.
@@ -117,6 +118,11 @@ impl Region {
         seen.in_blas |= frames[0].library.is_reference_blas();
         seen.switches = seen.switches.saturating_add(u32::from(std::mem::replace(&mut seen.thread, thread) != thread));
     }
+    /// What it has cost unaided.
+    pub fn time(&self) -> Duration {
+        Duration::from_nanos(self.ticks * TICK_NANOS)
+    }
+
     pub fn site(&self) -> Option<u64> {
         self.nest.sites.get(self.site).map(|site| self.base + site.offset)
     }

@@ -2,7 +2,7 @@
 
 use super::Workshop;
 use super::process::{Located, Process};
-use super::regions::{self, Spot};
+use super::regions::{self, Region, Spot};
 use outboard_lift::Frame;
 use outboard_link::Sample;
 
@@ -14,6 +14,7 @@ const MAX_FRAMES: usize = 16;
 
 /// Heat halves after this many samples.
 const COOLING_TICKS: u64 = 128;
+const MINOR_SHARE: u64 = 3;
 
 impl Process {
     /// The sample's own place, and then that of each call that led there, as far as its copy of the stack goes.
@@ -40,6 +41,11 @@ impl Process {
         let nanos = u64::from(sample.weight) * outboard_link::TICK_NANOS;
         let inside = inside.and_then(|mapped| mapped.library.as_deref());
         inside.is_some_and(|library| self.calls.absorbs(library, nanos, shop.host.target.threads))
+    }
+
+    /// Whether the loop has only a small share of the recent samples.
+    pub fn is_minor(&self, region: &Region) -> bool {
+        MINOR_SHARE * region.heat < self.spots.values().map(|spot| spot.heat).sum()
     }
 
     pub fn place(&mut self, shop: &mut Workshop, sample: &Sample) {
@@ -94,6 +100,7 @@ impl Process {
         for (at, header) in chain.iter().enumerate() {
             if let Some(region) = self.regions.get_mut(header) {
                 region.heat += weight;
+                region.ticks += weight;
                 region.parent = at.checked_sub(1).map(|outer| chain[outer]).or(region.parent);
             }
         }
