@@ -23,5 +23,5 @@ pub mod tracee;
 
 pub use float_state::FloatState;
 pub use loader::Loaded;
-pub use os::{Mapping, PAGE, now, thread_time, usable_cores};
+pub use os::{FileView, Mapping, PAGE, now, thread_time, usable_cores};
 pub use team::{Launch, Outcome, Spawn, Team, threads_worth_waking};

@@ -3,7 +3,7 @@
 use super::module::Module;
 use super::modules::Modules;
 use iced_x86::{FlowControl, Instruction, Mnemonic};
-use petgraph::graphmap::DiGraphMap;
+use petgraph::graph::{DiGraph, NodeIndex};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
@@ -154,18 +154,22 @@ impl Graph {
 
     /// Orders `nodes`, ignoring the edges into `header`.
     pub fn steps(&self, nodes: &BTreeSet<NodeId>, header: Option<NodeId>) -> Vec<Step> {
-        let mut edges = DiGraphMap::<NodeId, ()>::new();
+        let (mut edges, mut places) = (DiGraph::<NodeId, ()>::new(), vec![None; self.nodes.len()]);
         for id in header.iter().chain(nodes) {
-            edges.add_node(*id);
+            places[*id].get_or_insert_with(|| edges.add_node(*id));
         }
-        for id in nodes {
-            for next in self.nodes[*id].next.iter().filter(|next| nodes.contains(next) && Some(**next) != header) {
-                edges.add_edge(*id, *next, ());
+        // The search takes the edge that was added last first.
+        for id in nodes.iter().rev() {
+            let all = &self.nodes[*id].next;
+            for (at, next) in all.iter().enumerate().rev().filter(|next| Some(*next.1) != header) {
+                if let Some((from, to)) = places[*id].zip(places[*next]).filter(|_| !all[..at].contains(next)) {
+                    edges.add_edge(from, to, ());
+                }
             }
         }
-        let step = |group: Vec<NodeId>| match group[..] {
-            [only] if !edges.contains_edge(only, only) => Step::Instruction(only),
-            _ => Step::Cycle(group.into_iter().collect()),
+        let step = |group: Vec<NodeIndex>| match group[..] {
+            [only] if !edges.contains_edge(only, only) => Step::Instruction(edges[only]),
+            _ => Step::Cycle(group.into_iter().map(|place| edges[place]).collect()),
         };
         petgraph::algo::kosaraju_scc(&edges).into_iter().rev().map(step).collect()
     }

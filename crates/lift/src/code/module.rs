@@ -16,11 +16,12 @@ struct Segment {
 
 #[derive(Default)]
 pub struct Module {
-    data: Vec<u8>,
+    data: Option<Box<dyn AsRef<[u8]> + Send + Sync>>,
     segments: Vec<Segment>,
     functions: BTreeMap<u64, u64>,
     unwinding: Unwinding,
-    symbols: BTreeMap<u64, String>,
+    /// Where each function's name is in the file.
+    symbols: BTreeMap<u64, Range<usize>>,
     /// Slots of the global offset table, and the symbols that fill them.
     imports: HashMap<u64, String>,
     /// A module that is not position independent has base zero.
@@ -28,9 +29,9 @@ pub struct Module {
 }
 
 impl Module {
-    pub fn parse(data: Vec<u8>) -> Result<Module, String> {
-        let elf =
-            ElfFile64::<Endianness>::parse(&*data).map_err(|why| format!("it is not a 64-bit ELF file: {why}"))?;
+    pub fn parse(file: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Module, String> {
+        let data = file.as_ref();
+        let elf = ElfFile64::<Endianness>::parse(data).map_err(|why| format!("it is not a 64-bit ELF file: {why}"))?;
         if elf.architecture() != Architecture::X86_64 {
             return Err("it is not x86-64 code".into());
         }
@@ -48,25 +49,30 @@ impl Module {
         let segments = segments.collect();
         let unwinding = elf.section_by_name(".eh_frame").and_then(|section| {
             let (start, len) = section.file_range()?;
-            Unwinding::new(&data, start as usize..start.checked_add(len)? as usize, section.address())
+            Unwinding::new(data, start as usize..start.checked_add(len)? as usize, section.address())
         });
         let unwinding = unwinding.unwrap_or_default();
-        let mut functions: BTreeMap<u64, u64> =
-            unwinding.functions.iter().map(|(start, own)| (*start, own.0)).collect();
-        let mut symbols = BTreeMap::new();
+        let (mut functions, mut symbols) = (Vec::new(), Vec::new());
         for symbol in elf.symbols().chain(elf.dynamic_symbols()) {
-            if let (Ok(name), object::SymbolKind::Text, 1..) = (symbol.name(), symbol.kind(), symbol.size()) {
-                symbols.insert(symbol.address(), name.to_owned());
-                functions.entry(symbol.address()).or_insert(symbol.address().saturating_add(symbol.size()));
+            if let (object::SymbolKind::Text, 1..) = (symbol.kind(), symbol.size())
+                && let Ok(name) = symbol.name_bytes()
+            {
+                let start = name.as_ptr().addr() - data.as_ptr().addr();
+                symbols.push((symbol.address(), start..start + name.len()));
+                functions.push((symbol.address(), symbol.address().saturating_add(symbol.size())));
             }
         }
+        // Of the ends that are given for one start, the last counts.
+        let unwound = unwinding.functions.iter().map(|(start, own)| (*start, own.0));
+        let (functions, symbols) =
+            (functions.into_iter().rev().chain(unwound).collect(), symbols.into_iter().collect());
         let named = |(slot, relocation): (u64, object::Relocation)| {
             let object::RelocationTarget::Symbol(index) = relocation.target() else { return None };
             Some((slot, elf.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()?.to_owned()))
         };
         let imports = elf.dynamic_relocations().into_iter().flatten().filter_map(named).collect();
         let movable = elf.kind() != ObjectKind::Executable;
-        Ok(Module { data, segments, functions, unwinding, symbols, imports, movable })
+        Ok(Module { data: Some(Box::new(file)), segments, functions, unwinding, symbols, imports, movable })
     }
 
     /// The base of a module that has `file_offset` of its code mapped at `address`.
@@ -80,7 +86,7 @@ impl Module {
     pub(crate) fn read_only(&self, offset: u64) -> Option<&[u8]> {
         let mut fixed = self.segments.iter().filter(|segment| segment.flags & PF_W == 0);
         fixed.find_map(|segment| {
-            let rest = self.data[segment.file.clone()].get(offset.checked_sub(segment.start)? as usize..)?;
+            let rest = self.bytes()[segment.file.clone()].get(offset.checked_sub(segment.start)? as usize..)?;
             (!rest.is_empty()).then_some(rest)
         })
     }
@@ -100,18 +106,19 @@ impl Module {
 
     /// Whether it defines or imports this function.
     pub fn mentions(&self, name: &str) -> bool {
-        self.symbols.values().chain(self.imports.values()).any(|known| known == name)
+        let defined = self.symbols.values().map(|place| &self.bytes()[place.clone()]);
+        defined.chain(self.imports.values().map(String::as_bytes)).any(|known| known == name.as_bytes())
     }
 
     pub fn symbol_at(&self, offset: u64) -> Option<String> {
-        let name = self.symbols.get(&self.function_at(offset)?.start)?;
+        let name = String::from_utf8_lossy(&self.bytes()[self.symbols.get(&self.function_at(offset)?.start)?.clone()]);
         let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-        let demangled = cpp_demangle::Symbol::new(name.as_str()).ok().filter(|_| name.starts_with("_Z"));
-        Some(demangled.and_then(|symbol| symbol.demangle(&options).ok()).unwrap_or_else(|| name.clone()))
+        let demangled = cpp_demangle::Symbol::new(name.as_bytes()).ok().filter(|_| name.starts_with("_Z"));
+        Some(demangled.and_then(|symbol| symbol.demangle(&options).ok()).unwrap_or_else(|| name.to_string()))
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.data
+        self.data.as_deref().map_or(&[], AsRef::as_ref)
     }
 
     /// The slot and the symbol that a call or jump goes through.
@@ -137,6 +144,6 @@ impl Module {
 
     /// `offset` is where in the module `frame` is, and `word` reads the stack.
     pub fn caller(&self, offset: u64, frame: &Frame, word: &dyn Fn(u64) -> Option<u64>) -> Option<Frame> {
-        self.unwinding.caller(&self.data, offset, frame, word)
+        self.unwinding.caller(self.bytes(), offset, frame, word)
     }
 }

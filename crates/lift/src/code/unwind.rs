@@ -24,16 +24,16 @@ pub struct Unwinding {
 impl Unwinding {
     pub fn new(file: &[u8], section: Range<usize>, address: u64) -> Option<Unwinding> {
         let frames = EhFrame::new(file.get(section.clone())?, LittleEndian);
-        let (bases, mut functions) = (BaseAddresses::default().set_eh_frame(address), BTreeMap::new());
+        let (bases, mut functions) = (BaseAddresses::default().set_eh_frame(address), Vec::new());
         let mut entries = frames.entries(&bases);
         while let Ok(Some(entry)) = entries.next() {
             if let gimli::CieOrFde::Fde(partial) = entry
                 && let Ok(fde) = partial.parse(EhFrame::cie_from_offset)
             {
-                functions.insert(fde.initial_address(), (fde.end_address(), fde.offset()));
+                functions.push((fde.initial_address(), (fde.end_address(), fde.offset())));
             }
         }
-        Some(Unwinding { section, bases, functions })
+        Some(Unwinding { section, bases, functions: functions.into_iter().collect() })
     }
 
     /// `offset` is where in the module `frame` is, and `word` reads the stack.

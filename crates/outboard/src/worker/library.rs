@@ -4,6 +4,7 @@ use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, ReadCache};
 use outboard_engine_cpu::Host;
 use outboard_lift::{Module, Nest, nests_of};
+use outboard_runtime::FileView;
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -14,6 +15,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
+/// Copying a larger file would take a core from the program for a noticeable time.
+const LEAST_MAPPED_BYTES: u64 = 4 << 20;
 
 type Nests = Result<Vec<Arc<Nest>>, String>;
 
@@ -95,12 +98,12 @@ impl Libraries {
 
 impl Library {
     pub fn module(&self) -> Result<&Module, String> {
+        let unreadable = |why: std::io::Error| format!("its file cannot be read: {why}");
         let read = || match fs::metadata(&self.path).map(|about| about.len()) {
-            Ok(..MAX_FILE_BYTES) => {
-                fs::read(&self.path).map_err(|why| format!("its file cannot be read: {why}")).and_then(Module::parse)
-            }
+            Ok(..LEAST_MAPPED_BYTES) => fs::read(&self.path).map_err(unreadable).and_then(Module::parse),
+            Ok(..MAX_FILE_BYTES) => FileView::open(&self.path).map_err(unreadable).and_then(Module::parse),
             Ok(_) => Err("its file is larger than 1 GiB".into()),
-            Err(why) => Err(format!("its file cannot be read: {why}")),
+            Err(why) => Err(unreadable(why)),
         };
         self.module.get_or_init(read).as_ref().map_err(String::clone)
     }
