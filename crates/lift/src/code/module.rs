@@ -24,6 +24,8 @@ pub struct Module {
     symbols: BTreeMap<u64, Range<usize>>,
     /// Slots of the global offset table, and the symbols that fill them.
     imports: HashMap<u64, String>,
+    has_go: bool,
+    has_ocaml_fibers: bool,
     /// A module that is not position independent has base zero.
     pub(crate) movable: bool,
 }
@@ -72,7 +74,11 @@ impl Module {
         };
         let imports = elf.dynamic_relocations().into_iter().flatten().filter_map(named).collect();
         let movable = elf.kind() != ObjectKind::Executable;
-        Ok(Module { data: Some(Box::new(file)), segments, functions, unwinding, symbols, imports, movable })
+        let has_go = [".go.buildinfo", ".gopclntab"].iter().any(|name| elf.section_by_name(name).is_some());
+        let data = Some(Box::new(file) as _);
+        let module =
+            Module { data, segments, functions, unwinding, symbols, imports, has_go, has_ocaml_fibers: false, movable };
+        Ok(Module { has_ocaml_fibers: module.mentions("caml_call_realloc_stack"), ..module })
     }
 
     /// The base of a module that has `file_offset` of its code mapped at `address`.
@@ -98,6 +104,13 @@ impl Module {
 
     pub fn function_at(&self, offset: u64) -> Option<Range<u64>> {
         self.functions.range(..=offset).next_back().map(|(start, end)| *start..*end).filter(|f| f.contains(&offset))
+    }
+
+    /// The language of the code at `offset`, if that runs on stacks with no room beyond what its own functions ask for.
+    pub(crate) fn tight_stack_language(&self, offset: u64) -> Option<&'static str> {
+        // In a Go program, only the functions written in C have unwind tables.
+        let is_c = || self.function_at(offset).is_some_and(|own| self.unwinding.functions.contains_key(&own.start));
+        (self.has_go && !is_c()).then_some("Go").or(self.has_ocaml_fibers.then_some("OCaml 5"))
     }
 
     pub fn has_symbol_at(&self, offset: u64) -> bool {

@@ -45,6 +45,9 @@ impl Nest {
 
 /// The loops of the function that holds `offset`. Each comes after the loops around it.
 pub fn nests_of(module: &Module, offset: u64) -> Result<Vec<Nest>, String> {
+    if let Some(language) = module.tight_stack_language(offset) {
+        return Err(format!("it is {language} code, whose stacks have no room for a jump to a kernel"));
+    }
     let range = module
         .function_at(offset)
         .ok_or("its function cannot be found without unwind tables: build it with `-fasynchronous-unwind-tables`")?;

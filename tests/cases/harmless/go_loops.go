@@ -1,0 +1,26 @@
+// Saving the registers at a loop of Go's own would overwrite the stacks of the goroutines below it.
+// build: go
+// expect: says Go code
+package main
+
+// // This links the program dynamically.
+import "C"
+
+import "fmt"
+
+func main() {
+	sums := make(chan uint64)
+	for g := uint64(0); g < 16; g++ {
+		go func(state uint64) {
+			for i := 0; i < 20000000; i++ {
+				state = state*6364136223846793005 + 1
+			}
+			sums <- state
+		}(g)
+	}
+	total := uint64(0)
+	for g := 0; g < 16; g++ {
+		total += <-sums
+	}
+	fmt.Println(total)
+}
