@@ -73,11 +73,9 @@ fn lifted_loops_go_from_a_binary_to_hardware() {
     for nest in ["blur", "smooth"] {
         let command = [&program, "400", "120", nest];
         let ran = sandbox.aided(&FPGA, &command).like(&sandbox.plain(&command));
-        assert!(
-            on_fpga(&ran)[0]["kind"] == "loop" && on_fpga(&ran)[0]["launches"].as_u64().unwrap() > 10,
-            "{:#}",
-            ran.report
-        );
+        // A loop that fills the arrays may be taken too, for one launch.
+        let is_nest = |region: &Value| region["kind"] == "loop" && region["launches"].as_u64().unwrap() > 10;
+        assert!(on_fpga(&ran).into_iter().any(is_nest), "{:#}", ran.report);
     }
 }
 

@@ -121,8 +121,11 @@ fn seconds(nanos: u64) -> f64 {
 pub fn launches(counters: &Counters, choice: Option<&Choice>) -> Option<Launches> {
     let get = |counter: &AtomicU64| counter.load(Relaxed);
     let (launches, taken) = (get(&counters.launches), seconds(get(&counters.nanos)));
+    let bytes_moved = counters.away.iter().map(|away| get(&away.bytes)).sum();
+    // A forced engine, such as a simulator, may be far slower than the original.
+    let least = if bytes_moved == 0 { taken } else { 0.0 };
     let replaced_seconds = match get(&counters.original_work) {
-        0 => taken.max(get(&counters.work) as f64 * ASSUMED_SECONDS_PER_OPERATION),
+        0 => least.max(get(&counters.work) as f64 * ASSUMED_SECONDS_PER_OPERATION),
         timed => seconds(get(&counters.original_nanos)) * get(&counters.work) as f64 / timed as f64,
     };
     let engines = || choice.iter().flat_map(|choice| &choice.engines);
@@ -133,7 +136,7 @@ pub fn launches(counters: &Counters, choice: Option<&Choice>) -> Option<Launches
         seconds: taken,
         replaced_seconds,
         transfer_seconds: seconds(counters.away.iter().map(|away| get(&away.transfer_nanos)).sum()),
-        bytes_moved: counters.away.iter().map(|away| get(&away.bytes)).sum(),
+        bytes_moved,
         clock: engines().find_map(|engine| engine.clock),
     })
 }
