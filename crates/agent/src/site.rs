@@ -17,6 +17,8 @@ const MISS_SPACING_NANOS: u64 = 150_000;
 /// After this many of them in a row the jump is taken out, and put back now and then for a few more.
 const MISSES_BEFORE_REST: u64 = 200;
 const MISSES_PER_RETRY: u64 = 20;
+/// With no least work the jump stays, and a long run of such visits is spaced out only slowly.
+const EAGER_MISSES_PER_SKIP: u64 = 32;
 const REST_NANOS: u64 = 60_000_000;
 const REFUSAL_SPACING_NANOS: u64 = 3_000_000;
 
@@ -236,7 +238,7 @@ impl Patched {
     /// How many visits to skip.
     fn note_miss(&self) -> u64 {
         if crate::settings().is_some_and(|settings| settings.least_work.load(Relaxed) == 0) {
-            return 0;
+            return self.backoff.fetch_add(1, Relaxed) / EAGER_MISSES_PER_SKIP;
         }
         let (now, backoff) = (now(), self.backoff.load(Relaxed));
         let soon = now.saturating_sub(self.last_miss.swap(now, Relaxed)) < MISS_SPACING_NANOS;
