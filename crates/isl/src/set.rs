@@ -82,6 +82,17 @@ impl Set {
 
     /// Disjoint, non-empty sets that each need no `or`.
     pub fn pieces(&self) -> Vec<Set> {
+        let pieces = self.marked_pieces();
+        let overlaps = |at: usize| pieces[..at].iter().any(|other| !other.intersect(&pieces[at]).is_empty());
+        if !(1..pieces.len()).any(overlaps) {
+            return pieces;
+        }
+        // A new union has no mark.
+        pieces[1..].iter().fold(pieces[0].clone(), |all, piece| all.union(piece)).marked_pieces()
+    }
+
+    /// isl leaves a set alone that is marked as disjoint, and keeps that mark when it widens the set's parts.
+    fn marked_pieces(&self) -> Vec<Set> {
         let disjoint = give!(RawSet, isl_set_make_disjoint(isl_set_compute_divs(self.raw.share())));
         let basics = collect::<BasicSet>(isl_set_foreach_basic_set, disjoint.0);
         let sets = basics.iter().map(|basic| self.with(give!(RawSet, isl_set_from_basic_set(basic.share()))));
@@ -218,5 +229,25 @@ impl Set {
 impl fmt::Debug for Set {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{{{}}}", self.to_cond().show(&[]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::time::Duration;
+
+    #[test]
+    fn pieces_are_disjoint_after_divisibility_is_dropped() {
+        let covers = crate::within(Duration::from_secs(60), || {
+            let x = || Index::var(0);
+            let within = |first: i64, last: i64| Set::new(1, &Cond::all([x().at_least(first), x().at_most(last)]));
+            let is_even = (x().floor_div(2) * 2).equals(x());
+            let both = within(0, 10).and(&is_even).union(&within(5, 15).and(&is_even.negated()));
+            let disjoint = both.with(give!(RawSet, isl_set_make_disjoint(both.raw.share())));
+            let pieces = disjoint.without_divs().pieces();
+            (0..=15).map(|x| pieces.iter().filter(|piece| !piece.fix(0, x).is_empty()).count()).collect::<Vec<_>>()
+        });
+        assert_eq!(covers.ok(), Some(vec![1; 16]));
     }
 }
