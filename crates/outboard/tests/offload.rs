@@ -39,7 +39,10 @@ fn each_link_gives_the_same_bits_and_flags_and_keeps_the_data_there() {
                 let (sandbox, command) = (&sandbox, [&program, way]);
                 scope.spawn(move || {
                     let ran = sandbox.aided(&remote, &command).like(&sandbox.plain(&command));
-                    assert!(on(&ran, "remote").len() >= 2 && on(&ran, "cpu").is_empty(), "{:#}", ran.report);
+                    // One row's loop may get an entry for short calls, which are never sent away.
+                    let is_row =
+                        |region: &&Value| region["choice"]["score"] == 0 && region["share"].as_f64() < Some(0.01);
+                    assert!(on(&ran, "remote").len() >= 2 && on(&ran, "cpu").iter().all(is_row), "{:#}", ran.report);
                 });
             }
         });
