@@ -45,6 +45,19 @@ static void changing() {
     }
 }
 
+// The window touches each edge in turn, where a filter's border changes from real pixels to made-up ones.
+static void moving() {
+    Mat whole = scene(SIZE + cv::Size(20, 12), 0), grey, blurred, across;
+    for (int time = 0; time < 8 * FRAMES; time++) {
+        Mat window = whole(cv::Rect(cv::Point(time % 21, time % 13), SIZE));
+        cv::cvtColor(window, grey, cv::COLOR_BGR2GRAY);
+        cv::Sobel(grey, across, CV_16S, 1, 0);
+        print_mat(across);
+        cv::blur(window, blurred, cv::Size(3, 3));
+        print_mat(blurred);
+    }
+}
+
 // The second thread reads a result as soon as a plain store says that it is there.
 static void threads() {
     std::atomic<int> ready(-1), checked(-1);
@@ -105,5 +118,6 @@ static void video(const std::string &way) {
 
 int main(int argc, char **argv) {
     std::string way = argc > 1 ? argv[1] : "";
+    if (way == "moving") return moving(), 0;
     way == "between" ? between_calls() : way == "changing" ? changing() : way == "threads" ? threads() : video(way);
 }

@@ -111,22 +111,16 @@ impl Entry {
         if !self.takes_images() {
             return self.generic_instance(call, source);
         }
-        let named = self.parameters.iter().zip(&call.arguments);
-        let images: Vec<(&str, &Buffer)> = named
-            .filter_map(|(parameter, argument)| {
-                if let Argument::Buffer(buffer) = argument { Some((parameter.0.as_str(), buffer)) } else { None }
-            })
-            .collect();
+        let images = self.images(call);
         if images.iter().all(|image| image.1.is_output)
             || images.iter().any(|(_, buffer)| buffer.image.cols < LEAST_COLS || buffer.image.rows < LEAST_ROWS)
         {
             return Err("its images are too small to gain from a kernel".into());
         }
-        let arrays = images.iter().map(|(name, buffer)| image_array(name, buffer)).collect::<Result<Vec<_>, _>>()?;
-        let kernel = if is_whole(source) {
-            self.specialised(source, call, images[0].1, &arrays)?
+        let (kernel, call) = if is_whole(source) {
+            (self.specialised(source, call, images[0].1, &self.image_arrays(call)?)?, call.clone())
         } else {
-            self.filled(source, call, arrays)?
+            self.filled(source, call)?
         };
         let storage = |array: &Array| {
             images
@@ -134,8 +128,21 @@ impl Entry {
                 .find(|image| image.0 == array.name)
                 .map_or(hook::Storage::Temp, |image| hook::Storage::Buffer(image.1.at))
         };
-        let instance = Instance { storage: kernel.arrays.iter().map(storage).collect(), kernel, call: call.clone() };
+        let instance = Instance { storage: kernel.arrays.iter().map(storage).collect(), kernel, call };
         instance.check_in_place().map(|()| instance)
+    }
+
+    fn images<'a>(&'a self, call: &'a Call) -> Vec<(&'a str, &'a Buffer)> {
+        let named = self.parameters.iter().zip(&call.arguments);
+        named
+            .filter_map(|(parameter, argument)| {
+                if let Argument::Buffer(buffer) = argument { Some((parameter.0.as_str(), buffer)) } else { None }
+            })
+            .collect()
+    }
+
+    fn image_arrays(&self, call: &Call) -> Result<Vec<Array>, String> {
+        self.images(call).iter().map(|(name, buffer)| image_array(name, buffer)).collect()
     }
 
     /// A kernel for a C function takes the arguments that it names, and is good only for the given values of the others.
@@ -151,13 +158,15 @@ impl Entry {
         Ok(Instance { storage: bindings.arrays.iter().map(|array| array.1).collect(), kernel, call })
     }
 
-    fn filled(&self, source: &str, call: &Call, arrays: Vec<Array>) -> Result<Kernel, String> {
-        let text = template::fill(source, &self.parameters, &call.arguments)?;
+    fn filled(&self, source: &str, call: &Call) -> Result<(Kernel, Call), String> {
+        let (text, arguments) = template::fill(source, &self.parameters, &call.arguments)?;
+        let call = Call { arguments, ..*call };
+        let arrays = self.image_arrays(&call)?;
         let head = Kernel { name: "call".into(), arrays, ..Kernel::default() }.to_string();
         let (temps, items): (Vec<&str>, Vec<&str>) =
             text.lines().map(str::trim).filter(|line| !line.is_empty()).partition(|line| line.starts_with("temp "));
         let text = format!("{}{}\n{}\n}}", head.trim_end().trim_end_matches('}'), temps.join("\n"), items.join("\n"));
-        outboard_ir::parse(&text).map_err(|why| format!("its template gives no kernel: {why}"))
+        Ok((outboard_ir::parse(&text).map_err(|why| format!("its template gives no kernel: {why}"))?, call))
     }
 
     /// A whole kernel, with the call's numbers and strides put in.

@@ -2,9 +2,9 @@
 
 use minijinja::value::{Rest, Value};
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, context};
-use outboard_link::{Argument, Buffer, Parameter, Values};
+use outboard_link::{Argument, Buffer, MAX_MARGIN, Parameter, Values};
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 const MACROS: &str =
     concat!(include_str!("../../../catalog/pixels.jinja"), include_str!("../../../catalog/filters.jinja"));
@@ -27,9 +27,9 @@ fn numbers(values: &Values) -> Vec<f64> {
 }
 
 fn image(name: &str, buffer: &Buffer) -> Value {
-    let (image, [top, bottom, left, right]) = (buffer.image, buffer.image.margins);
+    let image = buffer.image;
     context! {
-        name, top, bottom, left, right,
+        name,
         rows => image.rows,
         cols => image.cols,
         channels => image.channels(),
@@ -116,13 +116,48 @@ pub fn check(template: &str) -> Result<(), String> {
     environment(Arc::default()).template_from_str(&source).map(drop).map_err(|error| explain(&error))
 }
 
-pub fn fill(template: &str, parameters: &[(String, Parameter)], arguments: &[Argument]) -> Result<String, String> {
+/// An image's margins, and how far into each the template has asked to see.
+struct Surroundings {
+    buffer: Buffer,
+    asked: [usize; 4],
+}
+
+/// Gives the kernel's body, and the arguments without the margins that it does not depend on.
+pub fn fill(
+    template: &str,
+    parameters: &[(String, Parameter)],
+    arguments: &[Argument],
+) -> Result<(String, Vec<Argument>), String> {
     let named =
         parameters.iter().zip(arguments).map(|((name, parameter), argument)| (name, value(name, *parameter, argument)));
     let declined = Arc::new(Mutex::new(None));
-    let text =
-        environment(declined.clone()).render_str(&format!("{MACROS}{template}"), named.collect::<BTreeMap<_, _>>());
-    text.map_err(|error| {
+    let surroundings = |((name, _), argument): (&(String, Parameter), &Argument)| match argument {
+        Argument::Buffer(buffer) => Some((name.clone(), Surroundings { buffer: *buffer, asked: [0; 4] })),
+        _ => None,
+    };
+    let images: BTreeMap<_, _> = parameters.iter().zip(arguments).filter_map(surroundings).collect();
+    let (images, mut environment) = (Arc::new(Mutex::new(images)), environment(declined.clone()));
+    let seen = images.clone();
+    environment.add_function("margins", move |image: Value, reach: Vec<usize>| {
+        let (name, mut images) = (image.get_attr("name")?, seen.lock().unwrap_or_else(PoisonError::into_inner));
+        let found = name.as_str().and_then(|name| images.get_mut(name)).zip(<[usize; 4]>::try_from(reach).ok());
+        let (image, reach) = found
+            .filter(|(image, reach)| reach.iter().zip(image.buffer.reach).all(|(asked, known)| *asked <= known))
+            .ok_or_else(|| {
+                Error::new(
+                    ErrorKind::InvalidOperation,
+                    format!("`margins` takes an image and four numbers up to {MAX_MARGIN}"),
+                )
+            })?;
+        image.asked = std::array::from_fn(|side| image.asked[side].max(reach[side]));
+        Ok(image.buffer.narrowed(reach).image.margins.to_vec())
+    });
+    let text = environment.render_str(&format!("{MACROS}{template}"), named.collect::<BTreeMap<_, _>>());
+    let images = images.lock().unwrap_or_else(PoisonError::into_inner);
+    let narrowed = |((name, _), argument): (&(String, Parameter), &Argument)| {
+        images.get(name).map_or_else(|| argument.clone(), |image| Argument::Buffer(image.buffer.narrowed(image.asked)))
+    };
+    text.map(|text| (text, parameters.iter().zip(arguments).map(narrowed).collect())).map_err(|error| {
         declined
             .lock()
             .ok()

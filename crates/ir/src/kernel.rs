@@ -237,6 +237,7 @@ impl Kernel {
         kernel.substitute(&|var| sizes.get(var).map_or_else(|| Index::var(var - sizes.len()), |size| (*size).into()));
         kernel
     }
+
     /// Whether any statement has such a node.
     pub fn has(&self, value: &Value) -> bool {
         let statements = self.body.iter().flat_map(Item::statements);

@@ -71,6 +71,8 @@ pub struct Buffer {
     pub is_output: bool,
     /// Whether the caller has fixed the output's type.
     pub is_fixed: bool,
+    /// How much of each margin counts: all of it in a record, and in a plan what the kernel depends on.
+    pub reach: [usize; 4],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -138,6 +140,21 @@ impl Image {
 }
 
 impl Buffer {
+    pub fn input(image: Image, at: u64) -> Buffer {
+        Buffer { image, at, is_output: false, is_fixed: false, reach: [MAX_MARGIN; 4] }
+    }
+
+    /// Without the margins that lie beyond `reach`, so that a submatrix is the same wherever it has moved.
+    pub fn narrowed(&self, reach: [usize; 4]) -> Buffer {
+        let margins = std::array::from_fn(|side| self.image.margins[side].min(reach[side]));
+        Buffer { image: Image { margins, ..self.image }, reach, ..*self }
+    }
+
+    /// Whether the planned buffer's kernel is good for this one, wherever the two are.
+    pub fn is_like(&self, planned: &Buffer) -> bool {
+        Buffer { at: planned.at, ..self.narrowed(planned.reach) } == *planned
+    }
+
     /// What a call may touch. A filter reads the margins of its input.
     pub fn footprint(&self) -> Footprint {
         let Image { rows, cols, pitch, .. } = self.image;
@@ -155,6 +172,27 @@ impl Buffer {
 }
 
 impl Call {
+    /// With each buffer narrowed to the reach that it has in `model`.
+    pub fn narrowed_like(&self, model: &Call) -> Call {
+        let mut call = self.clone();
+        for pair in call.arguments.iter_mut().zip(&model.arguments) {
+            if let (Argument::Buffer(own), Argument::Buffer(model)) = pair {
+                *own = own.narrowed(model.reach);
+            }
+        }
+        call
+    }
+
+    /// Whether this call, with its buffers numbered, is one that `planned` stands for.
+    pub fn is_instance_of(&self, planned: &Call) -> bool {
+        let same = |pair: (&Argument, &Argument)| match pair {
+            (Argument::Buffer(own), Argument::Buffer(planned)) => own.at == planned.at && own.is_like(planned),
+            (own, planned) => own == planned || *planned == Argument::Other,
+        };
+        (self.function, self.site) == (planned.function, planned.site)
+            && self.arguments.iter().zip(&planned.arguments).all(same)
+    }
+
     /// Tells apart the calls at one site that have other numbers for arguments.
     pub fn variety(&self) -> u64 {
         let mut hasher = DefaultHasher::new();

@@ -95,6 +95,16 @@ fn python_gets_a_kernel_for_each_call() {
 }
 
 #[test]
+fn a_moving_submatrix_needs_new_kernels_only_where_a_filter_meets_an_edge() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build(&root().join("tests/programs/meddling.cpp"), &format!("gcc -O2 {OPENCV}"), "meddling");
+    let ran = sandbox.aided(&["--verify"], &[&program, "moving"]).like(&sandbox.plain(&[&program, "moving"]));
+    let (pointwise, filters) = (regions_with(&ran, "cv::cvtColor"), regions_with(&ran, "cv::blur"));
+    assert!(pointwise.len() == 1 && pointwise[0]["launches"].as_u64() > Some(200), "{:#}", ran.report);
+    assert!((2..=9).contains(&filters.len()) && !ran.says("another result"), "{:#}", ran.report);
+}
+
+#[test]
 fn a_program_that_meddles_gets_its_usual_results() {
     let (sandbox, video) = with_opencv("video");
     let program = sandbox.build(&root().join("tests/programs/meddling.cpp"), &format!("gcc -O2 {OPENCV}"), "meddling");

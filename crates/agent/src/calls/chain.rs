@@ -229,7 +229,6 @@ impl Installed {
         let is_due = !self.chain.is_trusted && CHECK_BASE.pow(number.ilog(CHECK_BASE)) == number;
         if is_due || settings.verify.load(Relaxed) {
             // SAFETY: the caller's promise.
-
             unsafe { self.compare(&bound, calls) }
         } else {
             self.launch(&bound)

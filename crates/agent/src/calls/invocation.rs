@@ -88,7 +88,7 @@ impl Invocation {
             Wrapped::Other => (None, None),
         };
         let Some((image, mat)) = image.zip(mat) else { return Argument::Other };
-        let buffer = Buffer { image, at: mat.data as u64, is_output: false, is_fixed: false };
+        let buffer = Buffer::input(image, mat.data as u64);
         // A filter would read around a small submatrix too.
         if image.rows * image.row_bytes() <= MAX_VALUES_BYTES && image.margins == [0; 4] && !image.is_part {
             self.peeked.push(buffer.footprint());
@@ -105,9 +105,11 @@ impl Invocation {
         let Wrapped::Mat(mat) = (unsafe { wrapper.open() }) else { return Argument::Other };
         self.mats[at] = mat.image().map(|_| Held::new(mat));
         match mat.image() {
-            Some(image) => {
-                Argument::Buffer(Buffer { image, at: mat.data as u64, is_output: true, is_fixed: wrapper.fixes_type() })
-            }
+            Some(image) => Argument::Buffer(Buffer {
+                is_output: true,
+                is_fixed: wrapper.fixes_type(),
+                ..Buffer::input(image, mat.data as u64)
+            }),
             None if mat.is_empty() => Argument::Nothing,
             None => Argument::Other,
         }
@@ -142,9 +144,7 @@ impl Invocation {
                     wrapper.is_free() || mat.fits(&planned.image) || mat.is_empty() && mat.kind() == planned.image.kind;
                 may_take && wrapper.fixes_type() == planned.is_fixed
             }
-            (Argument::Buffer(own), Argument::Buffer(planned), None) => {
-                (own.image, own.is_fixed) == (planned.image, planned.is_fixed)
-            }
+            (Argument::Buffer(own), Argument::Buffer(planned), None) => own.is_like(planned),
             _ => own == planned || *planned == Argument::Other,
         };
         (self.call.function, self.call.site) == (planned.function, planned.site)

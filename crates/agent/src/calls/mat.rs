@@ -24,7 +24,6 @@ pub fn opencv() -> Option<&'static OpenCv> {
 pub fn has_known_dispatch() -> bool {
     let asks = |function: u64, feature: u64| {
         // SAFETY: these take a number or nothing, and give a `bool`.
-
         unsafe { invoke_with(function, &[feature]) }.is_some_and(|answer| answer[0] as u8 != 0)
     };
     opencv().is_some_and(|opencv| {

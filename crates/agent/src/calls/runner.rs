@@ -4,7 +4,7 @@ use super::chain::{CHAINS, Installed};
 use super::invocation::Invocation;
 use super::mat::has_known_dispatch;
 use super::pool::Pool;
-use outboard_link::{Argument, Call, Footprint, Numbering};
+use outboard_link::{Call, Footprint, Numbering};
 use outboard_runtime::FloatState;
 
 /// Above every real address.
@@ -17,12 +17,6 @@ pub struct Runner {
     numbered: Vec<Call>,
     buffers: Numbering,
     pub pool: Pool,
-}
-
-fn is_instance(own: &Call, planned: &Call) -> bool {
-    let same = |(own, planned): (&Argument, &Argument)| own == planned || *planned == Argument::Other;
-    (own.function, own.site) == (planned.function, planned.site)
-        && own.arguments.iter().zip(&planned.arguments).all(same)
 }
 
 /// Whether some chain starts at this call.
@@ -44,7 +38,7 @@ impl Runner {
             let calls = &installed.chain.calls;
             !installed.is_dropped()
                 && calls.len() >= self.numbered.len()
-                && self.numbered.iter().zip(calls).all(|(own, planned)| is_instance(own, planned))
+                && self.numbered.iter().zip(calls).all(|(own, planned)| own.is_instance_of(planned))
         })
     }
 
@@ -56,7 +50,7 @@ impl Runner {
                 return false;
             };
             let numbered = self.buffers.clone().number(&invocation.as_created(planned, UNUSED_ADDRESSES), &[]);
-            numbered.is_some_and(|numbered| is_instance(&numbered, planned))
+            numbered.is_some_and(|numbered| numbered.is_instance_of(planned))
         })
     }
 

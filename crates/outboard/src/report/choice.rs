@@ -78,6 +78,10 @@ fn reason(counters: &Counters, own: &Away, log: &Log, item: &Item, is_named: boo
         }
         () if get(&own.launches) > 0 => return None,
         () if log.problem.is_some() => return log.problem.clone(),
+        // Only the entry for short calls launches without giving a score.
+        () if is_named && get(&counters.launches) > 0 && get(&counters.score) == 0 => {
+            "the calls were too short to be worth sending away"
+        }
         () if is_named => "it had compiled the kernel only after its last use; a longer run will use it",
         () if log.about.as_ref().is_some_and(|about| about.simulated) => {
             "it is a simulator or the processor itself, which `auto` never picks; name it with --engine"

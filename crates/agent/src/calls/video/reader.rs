@@ -115,7 +115,6 @@ impl Reader {
         let (output, started) = (mats[0].as_output(), now());
         let succeeds = |slot, arguments: &[u64]| {
             // SAFETY: this is the only decoding job, and the output is its own.
-
             unsafe { self.real.call(slot, arguments) }.is_some_and(|result| result[0] as u8 != 0)
         };
         let was_grabbed = succeeds(GRAB, &[]);

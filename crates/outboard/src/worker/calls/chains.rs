@@ -9,7 +9,7 @@ use outboard_catalog::{Composed, Instance};
 use outboard_device::dump;
 use outboard_link::hook::{Chain, Order};
 use outboard_link::{Argument, Call, Numbering, Record, Role, Route};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 
@@ -19,6 +19,10 @@ const MAX_BUILT: usize = 64;
 /// A chain is built once it has been seen this often and has taken this long in all.
 const LEAST_COUNT: u64 = 2;
 const LEAST_NANOS: u64 = 2_000_000;
+/// A chain with less than this part of its site's time is one of many, as where the size of the image varies. Compiling
+/// them all would take a core from the program, so each must first have taken about twice its time to compile.
+const MINOR_PART: u64 = 8;
+const MINOR_NANOS_PER_CALL: u64 = 100_000_000;
 /// Hooking and launching cost microseconds for each call.
 const LEAST_NANOS_PER_CALL: u64 = 20_000;
 
@@ -43,6 +47,17 @@ struct Known {
     state: State,
 }
 
+impl Known {
+    fn is_brief(&self) -> bool {
+        self.nanos < self.count * self.calls.len() as u64 * LEAST_NANOS_PER_CALL
+    }
+
+    fn is_minor(&self, nanos_by_site: &HashMap<u64, u64>) -> bool {
+        self.nanos
+            < (nanos_by_site[&self.calls[0].site] / MINOR_PART).min(self.calls.len() as u64 * MINOR_NANOS_PER_CALL)
+    }
+}
+
 #[derive(Default)]
 pub struct Chains {
     /// Each thread's calls since its last chain ended.
@@ -50,6 +65,8 @@ pub struct Chains {
     known: Vec<Known>,
     /// Why a call has no kernel, by the call with its buffers numbered.
     refusals: HashMap<Call, Option<String>>,
+    /// By variety, the latest call that has a kernel. It tells how much of a submatrix's margins matters.
+    models: HashMap<u64, Call>,
     /// The time of calls that are in no chain, by site, function and reason.
     leftovers: BTreeMap<(u64, usize, String), (Call, u64)>,
     /// Calls that took part in a wrong result. They are tried alone, so that the others keep their kernels.
@@ -59,6 +76,21 @@ pub struct Chains {
 }
 
 impl Chains {
+    fn narrowed(&self, call: &Call) -> Call {
+        self.models.get(&call.variety()).map_or_else(|| call.clone(), |model| call.narrowed_like(model))
+    }
+
+    /// The time of all chains that pass through each site.
+    fn nanos_by_site(&self) -> HashMap<u64, u64> {
+        let mut totals = HashMap::new();
+        for known in &self.known {
+            for site in known.calls.iter().map(|call| call.site).collect::<BTreeSet<_>>() {
+                *totals.entry(site).or_default() += known.nanos;
+            }
+        }
+        totals
+    }
+
     pub fn dropped(&mut self, counters: usize, reason: String) {
         for known in
             self.known.iter_mut().filter(|known| matches!(known.state, State::Installed(own) if own == counters))
@@ -99,14 +131,22 @@ impl Calls {
         let Some(call) = Numbering::default().number(&record.call, &record.fresh) else {
             return Some("its images partly overlap each other".into());
         };
-        if !self.chains.refusals.contains_key(&call) {
-            if self.chains.refusals.len() > 4 * MAX_KNOWN {
-                return Some(VARIES.into());
-            }
-            let refusal = self.instance(shop, &call).err();
-            self.chains.refusals.insert(call.clone(), refusal);
+        let chains = &self.chains;
+        if let Some(known) = chains.refusals.get(&chains.narrowed(&call)).or_else(|| chains.refusals.get(&call)) {
+            return known.clone();
         }
-        self.chains.refusals[&call].clone()
+        if chains.refusals.len() > 4 * MAX_KNOWN {
+            return Some(VARIES.into());
+        }
+        let (call, refusal) = match self.instance(shop, &call) {
+            Ok(instance) => {
+                self.chains.models.insert(call.variety(), instance.call.clone());
+                (instance.call, None)
+            }
+            Err(reason) => (call, Some(reason)),
+        };
+        self.chains.refusals.insert(call, refusal.clone());
+        refusal
     }
 
     fn source<'s>(&self, shop: &'s Workshop, call: &Call) -> Option<&'s str> {
@@ -144,7 +184,7 @@ impl Calls {
             numbered = instance.call;
         }
         let Some(joins) = record.joins.or((!takes_images || is_suspect).then_some(false)) else { return };
-        calls.push(numbered);
+        calls.push(self.chains.narrowed(&numbered));
         records.push(record);
         if joins && takes_images && !is_suspect && calls.len() < MAX_CALLS {
             self.chains.open.insert(thread, (records, calls, buffers));
@@ -198,9 +238,9 @@ impl Calls {
                 built.map_or_else(|reason| State::Declined(None, reason), |built| self.install(shop, at, built));
         }
         let is_eager = shop.session.header().patient.load(Relaxed);
+        let totals = self.chains.nanos_by_site();
         let is_due = |known: &Known| {
-            let is_worthwhile = known.nanos >= LEAST_NANOS
-                && known.nanos >= known.count * known.calls.len() as u64 * LEAST_NANOS_PER_CALL;
+            let is_worthwhile = known.nanos >= LEAST_NANOS && !known.is_brief() && !known.is_minor(&totals);
             matches!(known.state, State::Seen)
                 && (known.count >= LEAST_COUNT && (is_worthwhile || is_eager) || self.is_forced(shop, known))
         };
@@ -298,6 +338,7 @@ impl Calls {
                     .count()
                     > 8
         };
+        let totals = self.chains.nanos_by_site();
         let chains = known.iter().map(|known| {
             let (counters, reason) = match &known.state {
                 State::Installed(counters) => (Some(*counters), None),
@@ -306,9 +347,8 @@ impl Calls {
                     (None, Some("the program ended while its kernel was being compiled; a longer run will gain"))
                 }
                 State::Seen if varies(known) => (None, Some(VARIES)),
-                State::Seen if known.nanos < known.count * known.calls.len() as u64 * LEAST_NANOS_PER_CALL => {
-                    (None, Some(crate::worker::regions::TOO_SMALL))
-                }
+                State::Seen if known.is_brief() => (None, Some(crate::worker::regions::TOO_SMALL)),
+                State::Seen if known.is_minor(&totals) && !self.is_traced => (None, Some(VARIES)),
                 State::Seen => (None, (!self.is_traced).then_some(SELDOM)),
             };
             let (route, kept_here) =
