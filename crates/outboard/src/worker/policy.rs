@@ -242,7 +242,8 @@ fn first_due(process: &mut Process, order: &[u64], mut needed: u64) -> Option<u6
         // Proofs take cores from kernels. One that failed before waits until the loop has cost as much unaided.
         let is_doubted = has_kernels
             && Duration::from_nanos(region.heat * TICK_NANOS) < region.fruitless_before.min(MAX_DOUBT)
-            || region.time() < region.fruitless_before && process.is_minor(region);
+            || region.time() < region.fruitless_before && process.is_minor(region)
+            || process.calls.dwarfs(&region.library, region.time());
         match region.state {
             State::Fresh | State::Watched(_) | State::Ready if is_doubted => {}
             State::Lifted { .. } if is_doubted => needed = STILL_HOT,

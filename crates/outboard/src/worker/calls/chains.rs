@@ -9,7 +9,7 @@ use outboard_catalog::{Composed, Instance};
 use outboard_device::dump;
 use outboard_link::hook::{Chain, Order};
 use outboard_link::{Argument, Call, Numbering, Record, Role, Route};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 
@@ -21,8 +21,8 @@ const LEAST_COUNT: u64 = 2;
 const LEAST_NANOS: u64 = 2_000_000;
 /// A chain with less than this part of its site's time is one of many, as where the size of the image varies. Compiling
 /// them all would take a core from the program, so each must first have taken about twice its time to compile.
-const MINOR_PART: u64 = 8;
-const MINOR_NANOS_PER_CALL: u64 = 100_000_000;
+const MINOR_PART: f64 = 0.125;
+const MINOR_NANOS_PER_CALL: f64 = 1e8;
 /// Hooking and launching cost microseconds for each call.
 const LEAST_NANOS_PER_CALL: u64 = 20_000;
 
@@ -44,6 +44,7 @@ struct Known {
     latest: Vec<Record>,
     count: u64,
     nanos: u64,
+    recorded_nanos: u64,
     state: State,
 }
 
@@ -52,9 +53,11 @@ impl Known {
         self.nanos < self.count * self.calls.len() as u64 * LEAST_NANOS_PER_CALL
     }
 
-    fn is_minor(&self, nanos_by_site: &HashMap<u64, u64>) -> bool {
-        self.nanos
-            < (nanos_by_site[&self.calls[0].site] / MINOR_PART).min(self.calls.len() as u64 * MINOR_NANOS_PER_CALL)
+    /// A record stands for unrecorded calls of any shape, so the chain's part is judged by the recorded ones alone.
+    fn is_minor(&self, nanos_by_site: &HashMap<u64, (u64, u64)>) -> bool {
+        let (all, recorded) = nanos_by_site[&self.calls[0].site];
+        let part = self.recorded_nanos as f64 / recorded as f64;
+        part < MINOR_PART && part * (all as f64) < self.calls.len() as f64 * MINOR_NANOS_PER_CALL
     }
 }
 
@@ -80,12 +83,13 @@ impl Chains {
         self.models.get(&call.variety()).map_or_else(|| call.clone(), |model| call.narrowed_like(model))
     }
 
-    /// The time of all chains that pass through each site.
-    fn nanos_by_site(&self) -> HashMap<u64, u64> {
+    /// The time of all chains that pass through each site: in all, and in the calls that were recorded.
+    fn nanos_by_site(&self) -> HashMap<u64, (u64, u64)> {
         let mut totals = HashMap::new();
         for known in &self.known {
             for site in known.calls.iter().map(|call| call.site).collect::<BTreeSet<_>>() {
-                *totals.entry(site).or_default() += known.nanos;
+                let (all, recorded) = totals.entry(site).or_insert((0, 0));
+                (*all, *recorded) = (*all + known.nanos, *recorded + known.recorded_nanos);
             }
         }
         totals
@@ -199,9 +203,11 @@ impl Calls {
         let (known, nanos) =
             (&mut self.chains.known, latest.iter().map(|record| record.weight * record.nanos).sum::<u64>());
         let count = latest.first().map_or(0, |record| record.weight.max(1));
+        let recorded_nanos = latest.iter().map(|record| record.nanos).sum();
         match known.iter_mut().find(|known| known.calls == calls) {
             None if is_scrap => {}
             Some(known) => {
+                known.recorded_nanos += recorded_nanos;
                 (known.count, known.nanos, known.latest) = (known.count + count, known.nanos + nanos, latest)
             }
             None => {
@@ -213,6 +219,7 @@ impl Calls {
                     latest,
                     count,
                     nanos,
+                    recorded_nanos,
                     state: State::Seen,
                 }));
             }
@@ -338,6 +345,10 @@ impl Calls {
                     .count()
                     > 8
         };
+        let sizes_at = |own: &Known| {
+            let peers = known.iter().filter(|other| other.calls[0].site == own.calls[0].site);
+            peers.map(|other| &other.calls[0]).collect::<HashSet<_>>().len()
+        };
         let totals = self.chains.nanos_by_site();
         let chains = known.iter().map(|known| {
             let (counters, reason) = match &known.state {
@@ -348,7 +359,9 @@ impl Calls {
                 }
                 State::Seen if varies(known) => (None, Some(VARIES)),
                 State::Seen if known.is_brief() => (None, Some(crate::worker::regions::TOO_SMALL)),
-                State::Seen if known.is_minor(&totals) && !self.is_traced => (None, Some(VARIES)),
+                State::Seen if known.is_minor(&totals) && !self.is_traced && sizes_at(known) > 1 => {
+                    (None, Some(VARIES))
+                }
                 State::Seen => (None, (!self.is_traced).then_some(SELDOM)),
             };
             let (route, kept_here) =

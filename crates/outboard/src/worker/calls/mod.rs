@@ -26,6 +26,7 @@ const FIRST_RECORDS: usize = 1200;
 const MAX_RECORDS: usize = 1800;
 /// Samples may run this far ahead of the measurements, which come after the calls.
 const FIRST_CALL_NANOS: u64 = 300_000_000;
+const DWARFED_BY: u64 = 8;
 const MAX_TALLIES: usize = 4096;
 /// Their time is that of the hooked calls which reach them, and their loops are vectorised already.
 const BEHIND_OPENCV: [&str; 8] = ["libopencv_", "libtbb", "libav", "libsw", "libx26", "libxvid", "libvpx", "libjpeg"];
@@ -100,12 +101,21 @@ impl Calls {
         self.sites.contains_key(&site)
     }
 
+    fn is_behind_hooks(&self, library: &Library) -> bool {
+        let has_opencv = self.libraries.iter().any(|name| name.starts_with(BEHIND_OPENCV[0]));
+        has_opencv && BEHIND_OPENCV.iter().any(|stem| library.name.starts_with(stem))
+            || self.libraries.iter().any(|name| library.is_named(name))
+    }
+
+    /// Whether a loop with so little time is probably inside the hooked calls, and was sampled past their measurements.
+    pub fn dwarfs(&self, library: &Library, time: std::time::Duration) -> bool {
+        time.as_nanos() < u128::from(self.absorbed_nanos / DWARFED_BY) && self.is_behind_hooks(library)
+    }
+
     /// Whether a sample in the library is time that the hooks have measured. What exceeds that is in other functions.
     pub fn absorbs(&mut self, library: &Library, nanos: u64, threads: usize) -> bool {
-        let has_opencv = self.libraries.iter().any(|name| name.starts_with(BEHIND_OPENCV[0]));
-        let is_behind = has_opencv && BEHIND_OPENCV.iter().any(|stem| library.name.starts_with(stem))
-            || self.libraries.iter().any(|name| library.is_named(name));
-        let is_covered = is_behind && self.absorbed_nanos < self.measured_nanos * threads as u64 + FIRST_CALL_NANOS;
+        let is_covered = self.is_behind_hooks(library)
+            && self.absorbed_nanos < (self.measured_nanos + FIRST_CALL_NANOS) * threads as u64;
         self.absorbed_nanos += if is_covered { nanos } else { 0 };
         is_covered
     }
