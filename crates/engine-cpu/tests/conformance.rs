@@ -159,3 +159,16 @@ fn folds_in_registers_and_their_lookalikes() {
     let has_fold = |kernel: Kernel| schedule(&kernel, &[], &target).unwrap().show(&kernel).contains("fold over");
     assert_eq!(kernels.map(has_fold).collect::<Vec<_>>(), [true, true, true, false, false, false, false]);
 }
+
+#[test]
+fn the_taps_of_a_scattering_filter_are_not_skewed() {
+    let text = "outboard 1 kernel k { size n in w: f64[15, 15] in a: f64[n, 100] out c: f64[n + 14, 114] \
+        for i in n { for j in 15 { for k in 15 { for l in 100 { c[i + j, l + k] = c[i + j, l + k] + w[j, k] * a[i, l] } } } } }";
+    let case =
+        Case { name: "filter".into(), text: text.into(), typical: vec![900], sizes: vec![vec![1], vec![23]], seed: 1 };
+    assert!(check(&case).iter().all(|count| *count > 0));
+    let (kernel, target) = (case.kernel(), Host::new(Vectors::Sse2, 1).target);
+    let shown = schedule(&kernel, &case.typical, &target).unwrap().show(&kernel);
+    let block = shown.lines().find(|line| line.contains("block over")).unwrap();
+    assert!(!block.contains("*x"), "{shown}");
+}

@@ -20,8 +20,19 @@ pub fn find(group: &Group) -> Vec<Row> {
         return own;
     }
     let found = within(SEARCH_TIME, || search(group)).ok().flatten();
-    let found = independent(group, found.unwrap_or_default().into_iter().take_while(|row| group.runs_forwards(row)));
+    let mut found =
+        independent(group, found.unwrap_or_default().into_iter().take_while(|row| group.runs_forwards(row)));
+    found.truncate(worth_having(group, &found));
     if found.len() > own.len() { found } else { own }
+}
+
+/// How many of the rows to keep. Two that carry nothing already give tiles, threads and a block of registers, and a
+/// skew of the loops that remain, as over the taps of a filter, would only cut that block to pieces.
+fn worth_having(group: &Group, rows: &[Row]) -> usize {
+    let [piece] = &group.pieces[..] else { return rows.len() };
+    let parallel = rows.iter().take_while(|row| !group.carries(row)).count();
+    let is_plain = |row: &&Row| piece.free.iter().filter(|own| row[0].uses(**own)).count() < 2;
+    if parallel < 2 { rows.len() } else { parallel + rows[parallel..].iter().take_while(is_plain).count() }
 }
 
 /// Whether a statement overwrites its own results from anywhere along an inner loop, as with a scratch array. No skew
