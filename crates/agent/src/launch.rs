@@ -17,6 +17,8 @@ pub const FIRST_SLICE_WORK: u64 = 1 << 29;
 const MAX_TEMP_BYTES: usize = 64 << 20;
 /// A kernel is judged only after it has run for this long.
 const PROBATION_NANOS: u64 = 40_000_000;
+/// A guard that takes longer is faulting pages in, which the original would have to do as well.
+const MAX_GUARD_NANOS: u64 = 50_000;
 
 static TEAM: AtomicPtr<Team> = AtomicPtr::new(std::ptr::null_mut());
 
@@ -90,6 +92,8 @@ pub struct Variant {
     dropped: AtomicBool,
     /// On this machine's cores.
     pub pace: Pace,
+    /// The same with the guard's time, which can outweigh a short launch.
+    guarded_pace: Pace,
     away: Option<Away>,
     /// The user chose its engine, so it is kept even if it is slower.
     is_forced: bool,
@@ -99,7 +103,7 @@ pub struct Variant {
 
 impl Variant {
     pub fn new(plan: Plan, route: Route, counters: &'static Counters) -> Result<Variant, &'static str> {
-        let (dropped, pace, trials, verifier) = Default::default();
+        let (dropped, pace, guarded_pace, trials, verifier) = Default::default();
         Ok(Variant {
             kernel: Loaded::new(&plan.binary, |_| None)?,
             preludes: plan.preludes.iter().map(|prelude| Loaded::new(prelude, |_| None)).collect::<Result<_, _>>()?,
@@ -110,6 +114,7 @@ impl Variant {
             counters,
             dropped,
             pace,
+            guarded_pace,
             away: Away::new(plan.portable.and_then(Result::ok), route, counters),
             is_forced: route != Route::Auto,
             trials,
@@ -133,6 +138,7 @@ impl Variant {
             self.counters.trapping.fetch_add(1, Relaxed);
             return leave(0, true);
         }
+        let entered = now();
         let admitted = match self.guard.admit(context) {
             Ok(admitted) => admitted,
             Err(refusal) => return Visit::Refused(refusal),
@@ -157,9 +163,8 @@ impl Variant {
                 return leave(count * self.guard.period - 1, false);
             }
             let original = self.trials.rate();
-            let is_judged =
-                self.pace.total_nanos() > PROBATION_NANOS && !self.is_forced && !settings.patient.load(Relaxed);
-            if is_judged && original > 0 && self.pace.time_for(1 << 20) > Some(original + original / 8) {
+            let is_judged = self.is_past_probation() && !self.is_forced && !settings.patient.load(Relaxed);
+            if is_judged && original > 0 && self.guarded_pace.time_for(1 << 20) > Some(original + original / 8) {
                 self.dropped.store(true, Relaxed);
                 return Visit::Dropped { escapes: false };
             }
@@ -203,7 +208,12 @@ impl Variant {
             None => {}
         }
         self.advance(context, count, &cells, outcome.flags);
+        self.guarded_pace.add((started - entered).min(MAX_GUARD_NANOS) + (now() - started), work);
         Visit::Launched { more: count < remaining, errno: Some(outcome.errno).filter(|errno| *errno != 0) }
+    }
+
+    fn is_past_probation(&self) -> bool {
+        self.guarded_pace.total_nanos() > PROBATION_NANOS
     }
 
     fn advance(&self, context: &mut Context, count: u64, cells: &[u64], flags: u32) {
@@ -358,7 +368,7 @@ impl Variant {
 
     fn begin_trial(&self, context: &Context, admitted: &Admitted, whole: u64) -> Option<u64> {
         // A kernel that is plainly quick is not worth slowing for the sake of an estimate.
-        let is_suspect = self.pace.total_nanos() > PROBATION_NANOS && self.pace.time_for(10) > Some(0);
+        let is_suspect = self.is_past_probation() && self.guarded_pace.time_for(10) > Some(0);
         self.trials.begin(whole.saturating_add(self.counters.work.load(Relaxed)), is_suspect, || {
             let (remaining, count) = (admitted.iterations, trial::length(admitted.iterations, whole));
             Trial { stack: context.stack_pointer(), remaining, count, work: self.guard.work(admitted, count) }
