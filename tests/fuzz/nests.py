@@ -119,6 +119,9 @@ class Generator:
         return f"{self.access(counters, ARRAYS)} > {self.random.choice(['s', self.access(counters, ARRAYS)])}"
 
     def statement(self, counters: str) -> Statement:
+        # A scalar that moves in fixed steps looks like a counter, whatever its type.
+        if self.random.random() < 0.08:
+            return Statement("t", f"t {self.random.choice('++-*')} {self.random.choice('3s')}", None)
         target = "t" if self.random.random() < 0.2 else self.access(counters, "aab")
         value = self.expression(counters, self.random.choice([1, 1, 2]))
         condition = self.condition(counters) if self.random.random() < 0.15 else None

@@ -25,11 +25,9 @@ impl Prover<'_> {
         }
         // In a merge of two lists that end at sentinels, the keys are taken to match.
         let equality = self.values.args_of(taken, Op::Not).map_or(taken, |args| args[0]);
-        let keys = self
-            .values
-            .args_of(equality, Op::Eq)
-            .filter(|keys| keys.iter().all(|key| self.values.bits(*key).is_none()));
-        if self.hints.merges && !self.hints.cautious && is_innermost && !ends_loop && keys.is_some() {
+        let compares_keys = matches!(&self.values[equality].kind, Kind::Op { op: Op::Eq, args, .. }
+            if args.iter().all(|key| self.values.bits(*key).is_none()));
+        if self.hints.merges && !self.hints.cautious && is_innermost && !ends_loop && compares_keys {
             return Some(equality == taken);
         }
         // A test for equality also asks for parity, but then branches again either way.

@@ -124,10 +124,10 @@ impl Values {
         if let Kind::Constant(bits) = self[value].kind { Some(bits) } else { None }
     }
 
-    /// The arguments of `value`, if it is this operation.
+    /// The arguments of `value`, if it is this operation on integers or truth values. Floats obey other laws.
     pub fn args_of(&self, value: Val, wanted: Op) -> Option<&[Val]> {
         match &self[value].kind {
-            Kind::Op { op, args, .. } if *op == wanted => Some(args),
+            Kind::Op { op, ty, args, .. } if *op == wanted && !ty.is_float() => Some(args),
             _ => None,
         }
     }
