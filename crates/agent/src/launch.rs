@@ -336,7 +336,13 @@ impl Variant {
             }
             // SAFETY: the guard has bound these arguments, and the temporaries have the sizes that they declare.
             let run = |kernel, arguments: &[u64]| unsafe {
-                team().run(&Launch { kernel, arguments, threads, float_state: context.float_state() })
+                team().run(&Launch {
+                    kernel,
+                    arguments,
+                    threads,
+                    float_state: context.float_state(),
+                    catches_faults: false,
+                })
             };
             let mut flags = 0;
             for (number, prelude) in self.preludes.iter().enumerate() {

@@ -20,6 +20,7 @@ mod context;
 mod endings;
 mod entry;
 mod escapes;
+mod faults;
 mod interpose;
 mod launch;
 mod memory;

@@ -137,7 +137,13 @@ impl Device for Cpu {
             // SAFETY: the kernel is proved in bounds, its arrays were found to lie in our memory, and its
             // temporaries have their sizes. Arrays that overlap only give wrong numbers, and no number is an address.
             unsafe {
-                self.team.run(&outboard_runtime::Launch { kernel: code, arguments: &arguments, threads, float_state })
+                self.team.run(&outboard_runtime::Launch {
+                    kernel: code,
+                    arguments: &arguments,
+                    threads,
+                    float_state,
+                    catches_faults: false,
+                })
             }
         };
         let outcome =

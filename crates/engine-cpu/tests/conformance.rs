@@ -86,9 +86,16 @@ fn compare(kernel: &Kernel, binary: &Binary, sizes: &[i64], round: usize, random
         .collect();
     let float_state = FloatState::in_mode(trial.mode);
     // SAFETY: the kernel is verified, and its arrays are separate and as large as it declares.
-    let outcome =
-        unsafe { TEAM.run(&Launch { kernel: &loaded, arguments: &arguments, threads: 1 + round % 3, float_state }) }
-            .unwrap();
+    let outcome = unsafe {
+        TEAM.run(&Launch {
+            kernel: &loaded,
+            arguments: &arguments,
+            threads: 1 + round % 3,
+            float_state,
+            catches_faults: false,
+        })
+    }
+    .unwrap();
     trial.check(kernel, Some(outcome.flags), |array, at| fenced[array].cell(kernel.arrays[array].ty, at))
 }
 

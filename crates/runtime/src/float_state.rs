@@ -26,6 +26,19 @@ impl FloatState {
         state
     }
 
+    /// The exception flags of the x87 unit, which are laid out as in `MXCSR`.
+    pub(crate) fn x87_flags() -> u32 {
+        let status: u16;
+        // SAFETY: reads a status register.
+        unsafe { asm!("fnstsw ax", out("ax") status) };
+        u32::from(status) & Self::FLAGS
+    }
+
+    pub(crate) fn clear_x87_flags() {
+        // SAFETY: changes a status register that compiled code does not read.
+        unsafe { asm!("fnclex") };
+    }
+
     pub fn in_mode(mode: FloatMode) -> FloatState {
         let flushing = u32::from(mode.flushes_results) << 15 | u32::from(mode.flushes_operands) << 6;
         let rounding = mode.rounding & 3;

@@ -6,6 +6,7 @@
 //! - What comes through shared memory is checked before use: the other side may have crashed halfway.
 
 mod float_state;
+pub mod landing;
 pub mod lane;
 mod loader;
 #[cfg(feature = "mpi")]
@@ -23,5 +24,5 @@ pub mod tracee;
 
 pub use float_state::FloatState;
 pub use loader::Loaded;
-pub use os::{FileView, Mapping, PAGE, now, thread_time, usable_cores};
+pub use os::{FileView, Mapping, PAGE, SET_ID_SIGNAL, now, thread_time, usable_cores};
 pub use team::{Launch, Outcome, Spawn, Team, threads_worth_waking};

@@ -5,6 +5,8 @@ use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 pub const PAGE: usize = 4096;
+/// With this signal glibc has every thread change its user or group.
+pub const SET_ID_SIGNAL: i32 = 33;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Pages that are unmapped on drop.

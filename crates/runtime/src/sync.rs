@@ -1,8 +1,9 @@
 //! What a kernel's threads call while they run: barriers, task claims, pipeline progress and `errno`.
 
-use crate::FloatState;
+use crate::landing::Landing;
 use crate::os::wait_until;
-use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::*};
+use crate::{FloatState, Outcome};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::*};
 
 pub const MAX_THREADS: usize = 256;
 const MAX_TIME: usize = 32;
@@ -23,6 +24,8 @@ pub struct Board {
     claims: Line<AtomicI64>,
     /// The claims before the last barrier. Task numbers never repeat, so progress needs no clearing.
     base: Line<AtomicI64>,
+    /// Set once a thread has left the kernel after a fault. Nobody may wait for it.
+    abandoned: Line<AtomicBool>,
     /// A pipeline's tasks end in order, so fewer than this many are ever in flight.
     progress: [Line<Progress>; MAX_THREADS + 1],
 }
@@ -42,6 +45,7 @@ pub struct Member<'a> {
     escaped: u64,
     /// `None` for a thread that works alone.
     board: Option<&'a Board>,
+    landing: Option<&'static Landing>,
     own_claims: i64,
     latest: LatestErrno,
 }
@@ -64,12 +68,18 @@ impl Board {
             rounds: Line(AtomicUsize::new(0)),
             claims: Line(AtomicI64::new(0)),
             base: Line(AtomicI64::new(0)),
+            abandoned: Line(AtomicBool::new(false)),
             progress: [const { Line(Progress { task: AtomicI64::new(0), step: AtomicI64::new(0) }) }; MAX_THREADS + 1],
         }
     }
 
+    pub fn start_launch(&self) {
+        self.abandoned.0.store(false, Relaxed);
+        self.start_round();
+    }
+
     /// Before a launch, and at each barrier.
-    pub fn start_round(&self) {
+    fn start_round(&self) {
         self.arrived.0.store(0, Relaxed);
         self.base.0.store(self.claims.0.fetch_add(1, Relaxed) + 1, Relaxed);
     }
@@ -77,6 +87,18 @@ impl Board {
     fn progress(&self, task: i64) -> (i64, &Progress) {
         let number = self.base.0.load(Relaxed) + task;
         (number, &self.progress[number as usize % self.progress.len()].0)
+    }
+}
+
+impl Member<'_> {
+    /// Does not return if the launch is abandoned.
+    fn wait_until(&self, done: impl Fn() -> bool) {
+        let Some((landing, board)) = self.landing.zip(self.board) else { return wait_until(done) };
+        wait_until(|| done() || board.abandoned.0.load(Acquire));
+        if board.abandoned.0.load(Acquire) {
+            // SAFETY: only a kernel calls this, through functions that own nothing.
+            unsafe { landing.leave() }
+        }
     }
 }
 
@@ -95,13 +117,13 @@ extern "C" fn barrier(member: &mut Member) {
         board.start_round();
         board.rounds.0.store(round + 1, Release);
     } else {
-        wait_until(|| board.rounds.0.load(Acquire) != round);
+        member.wait_until(|| board.rounds.0.load(Acquire) != round);
     }
 }
 
 extern "C" fn wait(member: &mut Member, task: i64, step: i64) {
     if let Some((number, progress)) = member.board.filter(|_| task >= 0).map(|board| board.progress(task)) {
-        wait_until(|| (progress.task.load(Acquire), progress.step.load(Acquire)) >= (number, step));
+        member.wait_until(|| (progress.task.load(Acquire), progress.step.load(Acquire)) >= (number, step));
     }
 }
 
@@ -135,6 +157,7 @@ pub struct Part {
     pub thread: usize,
     pub threads: usize,
     pub float_state: FloatState,
+    pub catches_faults: bool,
 }
 
 impl Part {
@@ -143,6 +166,17 @@ impl Part {
     /// # Safety
     /// As for `Launch`. `scratch` is this thread's own, and large enough.
     pub unsafe fn run(self, board: Option<&Board>) -> (u32, LatestErrno) {
+        // SAFETY: the caller's promise.
+        let run = |landing| unsafe { self.run_with(board, landing) };
+        let ended = if self.catches_faults { Landing::with(|landing| run(Some(landing))).flatten() } else { run(None) };
+        ended.unwrap_or_else(|| {
+            board.iter().for_each(|board| board.abandoned.0.store(true, Release));
+            (Outcome::ESCAPED, LatestErrno::NONE)
+        })
+    }
+
+    /// `None` if the kernel was abandoned.
+    unsafe fn run_with(self, board: Option<&Board>, landing: Option<&'static Landing>) -> Option<(u32, LatestErrno)> {
         let Part { thread, threads, scratch, .. } = self;
         // SAFETY: the caller's promise covers the call. `errno` is this thread's own.
         unsafe {
@@ -159,16 +193,21 @@ impl Part {
                 note_errno,
                 escaped: 0,
                 board,
+                landing,
                 own_claims: 0,
                 latest,
             };
             let kernel = std::mem::transmute::<usize, extern "C" fn(usize, &mut Member)>(self.entry);
             errno.write(0);
-            let after = self.float_state.run(|| kernel(self.arguments, &mut member));
-            (
-                after.mxcsr & FloatState::FLAGS | if member.escaped == 0 { 0 } else { crate::Outcome::ESCAPED },
-                member.latest,
-            )
+            let x87_before = FloatState::x87_flags();
+            let mut finished = true;
+            let after = self.float_state.run(|| match landing {
+                Some(landing) => finished = landing.call(self.entry, self.arguments, &raw mut member as usize),
+                None => kernel(self.arguments, &mut member),
+            });
+            // Some of libm raises its flags in the x87 unit.
+            let flags = after.mxcsr & FloatState::FLAGS | FloatState::x87_flags() & !x87_before;
+            finished.then_some((flags | if member.escaped == 0 { 0 } else { Outcome::ESCAPED }, member.latest))
         }
     }
 }

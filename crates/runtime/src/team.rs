@@ -32,6 +32,9 @@ pub struct Launch<'a> {
     pub arguments: &'a [u64],
     pub threads: usize,
     pub float_state: FloatState,
+    /// Whether a fault in the kernel makes the launch escape. The process's handlers of `SIGSEGV` and `SIGBUS` must
+    /// begin with [`crate::landing::abandon_kernel`].
+    pub catches_faults: bool,
 }
 
 pub struct Outcome {
@@ -55,11 +58,19 @@ struct Helper {
     state: AtomicU32,
     asleep: AtomicBool,
     tid: AtomicI32,
-    job: Mutex<(Option<Part>, u32, LatestErrno)>,
+    job: Mutex<Job>,
+}
+
+struct Job {
+    part: Option<Part>,
+    flags: u32,
+    errno: LatestErrno,
 }
 
 pub struct Team {
     spawn: Spawn,
+    /// A child that was forked behind the C library's back has the team, but not its helpers.
+    process: u32,
     board: Board,
     /// Held for a whole launch.
     helpers: Mutex<Vec<&'static Helper>>,
@@ -81,6 +92,7 @@ impl Team {
     pub fn new(spawn: Spawn) -> &'static Team {
         Box::leak(Box::new(Team {
             spawn,
+            process: std::process::id(),
             board: Board::new(),
             helpers: Mutex::default(),
             spare_scratch: Mutex::default(),
@@ -101,7 +113,7 @@ impl Team {
         Some(result)
     }
 
-    /// Uses fewer threads if the helpers are taken or cannot start. They inherit the caller's signal mask. `None`
+    /// Uses fewer threads if the helpers are taken or cannot start. They take none of the program's signals. `None`
     /// means that memory ran out and nothing was done.
     ///
     /// # Safety
@@ -110,7 +122,8 @@ impl Team {
         let wanted = if launch.kernel.parallel { launch.threads.clamp(1, MAX_THREADS) } else { 1 };
         let each = launch.kernel.scratch_bytes.next_multiple_of(crate::PAGE);
         self.with_scratch(wanted * each, |scratch| {
-            let mut guard = if wanted > 1 { self.helpers.try_lock().ok() } else { None };
+            let mut guard =
+                if wanted > 1 && self.process == std::process::id() { self.helpers.try_lock().ok() } else { None };
             let helpers = guard.as_mut().map_or(&[][..], |helpers| self.reserve(helpers, wanted - 1));
             let (entry, arguments, threads) =
                 (launch.kernel.entry(), launch.arguments.as_ptr() as usize, helpers.len() + 1);
@@ -121,11 +134,12 @@ impl Team {
                 thread,
                 threads,
                 float_state: launch.float_state,
+                catches_faults: launch.catches_faults,
             };
             let board = (threads > 1).then_some(&self.board);
-            board.iter().for_each(|board| board.start_round());
+            board.iter().for_each(|board| board.start_launch());
             for (helper, thread) in helpers.iter().zip(1..) {
-                lock(&helper.job).0 = Some(part(thread));
+                lock(&helper.job).part = Some(part(thread));
                 helper.set(RUNNING);
             }
             // SAFETY: the caller's promise. Each thread has its own part of the scratch memory.
@@ -133,7 +147,8 @@ impl Team {
             for helper in helpers {
                 wait_until(|| helper.state.load(Acquire) != RUNNING);
                 let job = lock(&helper.job);
-                (flags, latest) = (flags | job.1, latest.max(job.2));
+                flags |= job.flags;
+                latest = latest.max(job.errno);
             }
             Outcome { flags, errno: latest.errno }
         })
@@ -148,7 +163,7 @@ impl Team {
                     state,
                     asleep,
                     tid,
-                    job: Mutex::new((None, 0, LatestErrno::NONE)),
+                    job: Mutex::new(Job { part: None, flags: 0, errno: LatestErrno::NONE }),
                 })));
             }
             if helpers[at].state.compare_exchange(IDLE, RESERVED, AcqRel, Acquire).is_err() {
@@ -222,6 +237,9 @@ impl Helper {
         unsafe {
             libc::prctl(libc::PR_SET_NAME, c"outboard".as_ptr());
             self.tid.store(libc::gettid(), Release);
+            // `setuid` and its kin wait for every thread to take the C library's signal.
+            let blocked = !(1u64 << (crate::os::SET_ID_SIGNAL - 1));
+            libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const blocked, 0usize, 8);
         }
         let mut idle_since = now();
         loop {
@@ -230,9 +248,10 @@ impl Helper {
                 GONE => return,
                 RUNNING => {
                     let mut job = lock(&self.job);
-                    if let Some(part) = job.0.take() {
+                    if let Some(part) = job.part.take() {
+                        FloatState::clear_x87_flags();
                         // SAFETY: `Team::run` made this part, and waits for it.
-                        (job.1, job.2) = unsafe { part.run(Some(self.board)) };
+                        (job.flags, job.errno) = unsafe { part.run(Some(self.board)) };
                     }
                     drop(job);
                     self.state.store(IDLE, Release);

@@ -157,8 +157,13 @@ impl Installed {
             unsafe {
                 let here = || {
                     let started = now();
-                    let outcome =
-                        team().run(&Launch { kernel: &self.kernel, arguments: &arguments, threads, float_state })?;
+                    let outcome = team().run(&Launch {
+                        kernel: &self.kernel,
+                        arguments: &arguments,
+                        threads,
+                        float_state,
+                        catches_faults: false,
+                    })?;
                     self.pace.add(now() - started, bound.bytes);
                     self.counters.count_launch(now() - started, bound.bytes);
                     Some(outcome.flags)
