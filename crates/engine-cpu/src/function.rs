@@ -1,5 +1,6 @@
 //! Writes one LLVM function as text: values, control flow, and indices.
 
+use crate::Vectors;
 use outboard_ir::{Atom, Cond, Index, Type};
 use std::collections::HashMap;
 use std::fmt::{self, Write};
@@ -48,8 +49,8 @@ impl fmt::Display for Value {
     }
 }
 
-#[derive(Default)]
 pub struct Function {
+    pub vectors: Vectors,
     allocas: String,
     body: String,
     names: usize,
@@ -62,8 +63,16 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn new(vars: usize) -> Function {
-        Function { known: vec![HashMap::new()], vars: vec!["poison".into(); vars], ..Function::default() }
+    pub fn new(vars: usize, vectors: Vectors) -> Function {
+        Function {
+            vectors,
+            allocas: String::new(),
+            body: String::new(),
+            names: 0,
+            known: vec![HashMap::new()],
+            vars: vec!["poison".into(); vars],
+            escapes: Vec::new(),
+        }
     }
 
     pub fn finish(mut self) -> String {

@@ -22,6 +22,10 @@ impl Vectors {
         Vectors::ALL[usize::from(avx2) + usize::from(avx2 && avx512)]
     }
 
+    pub fn bytes(self) -> usize {
+        16 << self as usize
+    }
+
     pub fn name(self) -> &'static str {
         ["SSE2", "AVX2", "AVX-512"][self as usize]
     }
@@ -46,7 +50,7 @@ fn cache_bytes(level: &str) -> Option<usize> {
 impl Host {
     pub fn new(vectors: Vectors, threads: usize) -> Host {
         let target = Target {
-            vector_bytes: 16 << vectors as usize,
+            vector_bytes: vectors.bytes(),
             vector_registers: if vectors == Vectors::Avx512 { 32 } else { 16 },
             l1_bytes: cache_bytes("1").unwrap_or(32 << 10),
             l2_bytes: cache_bytes("2").unwrap_or(512 << 10),

@@ -1,7 +1,8 @@
 //! Compiles kernels for the host's cores.
 //!
 //! Invariants:
-//! - Floating-point operations are LLVM's constrained intrinsics, so none is fused, folded or speculated.
+//! - Floating-point operations are LLVM's constrained intrinsics or assembly, so none is fused, folded or speculated,
+//!   and none has its operands swapped.
 //! - A lane past the end of a loop repeats an active lane's operands, so it raises no new flag. It stores nothing.
 //! - LLVM is loaded on first use. Only `llvm` and `device` have `unsafe` code.
 #![deny(unsafe_code)]
@@ -15,6 +16,7 @@ mod image;
 mod llvm;
 mod loops;
 mod memory;
+mod operand_order;
 mod operations;
 mod short;
 mod statement;

@@ -24,14 +24,14 @@ struct Translator<'a> {
 
 /// The function's text, and the scratch bytes that each thread needs.
 pub fn translate(kernel: &Kernel, schedule: &Schedule, host: &Host) -> (String, usize) {
-    let mut f = Function::new(schedule.vars);
+    let mut f = Function::new(schedule.vars, host.vectors);
     let scratch_bytes = write(&mut f, kernel, schedule, host, "%arguments");
     (f.finish(), scratch_bytes)
 }
 
 /// The same behind a guard.
 pub fn translate_short(kernel: &Kernel, schedule: &Schedule, host: &Host, entry: &Entry) -> String {
-    let mut f = Function::new(schedule.vars.max(entry.vars()));
+    let mut f = Function::new(schedule.vars.max(entry.vars()), host.vectors);
     entry.write(&mut f, |f, values| {
         let arguments = f.slot(format_args!("[{} x i64]", values.len()));
         for (at, value) in values.iter().enumerate() {

@@ -3,9 +3,9 @@
 use crate::function::{Function, Ty, Value};
 use outboard_ir::{Op, Type};
 
-const ROUNDING: &str = r#", metadata !"round.dynamic""#;
+pub const ROUNDING: &str = r#", metadata !"round.dynamic""#;
 
-fn listed(args: &[Value]) -> String {
+pub fn listed(args: &[Value]) -> String {
     args.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")
 }
 
@@ -36,7 +36,7 @@ impl Function {
         self.value(ty, format!("{instruction} {a}, {}", b.name))
     }
 
-    fn with_constant(&mut self, instruction: &str, a: &Value, bits: u64) -> Value {
+    pub fn with_constant(&mut self, instruction: &str, a: &Value, bits: u64) -> Value {
         let b = self.constant(a.ty, bits & a.ty.element.mask());
         self.binary(instruction, a, &b)
     }
@@ -46,7 +46,7 @@ impl Function {
         self.value(ty, format!("call {ty} @llvm.{name}.{}({}{more})", ty.suffix(), listed(args)))
     }
 
-    fn constrained(&mut self, name: &str, result: Ty, args: &[Value], options: &str) -> Value {
+    pub fn constrained(&mut self, name: &str, result: Ty, args: &[Value], options: &str) -> Value {
         let text = format!(
             r#"call {result} @llvm.experimental.constrained.{name}({}{options}, metadata !"fpexcept.strict") strictfp"#,
             listed(args)
@@ -92,8 +92,9 @@ impl Function {
 
     fn float(&mut self, op: Op, ty: Ty, result: Type, args: &[Value]) -> Value {
         let (name, options) = match op {
-            Op::Add | Op::Sub | Op::Mul | Op::Div => (format!("f{}", op.name()), ROUNDING),
-            Op::Sqrt | Op::Fma => (op.name().into(), ROUNDING),
+            _ if op.commutes_but_for_nans(ty.element) => return self.in_operand_order(op, args),
+            Op::Sub | Op::Div => (format!("f{}", op.name()), ROUNDING),
+            Op::Sqrt => (op.name().into(), ROUNDING),
             Op::Floor | Op::Ceil | Op::Trunc => (op.name().into(), ""),
             Op::RoundEven => ("roundeven".into(), ""),
             Op::Neg => return self.value(ty, format!("fneg {}", args[0])),

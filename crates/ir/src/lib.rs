@@ -18,5 +18,5 @@ pub use check::check_types;
 pub use index::{Atom, Cond, Index};
 pub use interpret::{Arguments, interpret};
 pub use kernel::{Access, Array, Function, Item, Kernel, Loop, Node, NodeId, Range, Scalar, Statement, Storage, Value};
-pub use op::{Op, Type};
+pub use op::{FusedSigns, Op, Type};
 pub use text::{ParseError, TEXT_HEADER, parse, parse_all};

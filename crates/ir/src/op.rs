@@ -58,6 +58,25 @@ impl Type {
         (bits << (64 - self.bits())) as i64 >> (64 - self.bits())
     }
 
+    /// Whether these bits of a floating-point type are a NaN.
+    pub fn is_nan(self, bits: u64) -> bool {
+        self.is_float() && bits & self.mask() & !self.sign_bit() > self.infinity()
+    }
+
+    pub fn infinity(self) -> u64 {
+        if self == Type::F32 { f32::INFINITY.to_bits().into() } else { f64::INFINITY.to_bits() }
+    }
+
+    /// The bit that is set in a quiet NaN and clear in a signalling one.
+    pub fn quiet_bit(self) -> u64 {
+        1 << if self == Type::F32 { 22 } else { 51 }
+    }
+
+    /// What an invalid operation, such as `0 / 0`, gives.
+    pub fn default_nan(self) -> u64 {
+        self.sign_bit() | self.infinity() | self.quiet_bit()
+    }
+
     /// The bits of `value` in this floating-point type.
     pub fn encode(self, value: f64) -> u64 {
         if self == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
@@ -66,8 +85,8 @@ impl Type {
 
 macro_rules! operations {
     ($($(#[$doc:meta])* $op:ident $name:literal $arity:literal,)*) => {
-        /// Integers wrap. Floats follow IEEE 754 in the caller's rounding mode; the sign and payload of a
-        /// computed NaN are unspecified.
+        /// Integers wrap. Floats follow IEEE 754 in the caller's rounding mode, with the NaNs of x86: arithmetic
+        /// gives its first operand that is a NaN, made quiet, and an invalid operation gives [`Type::default_nan`].
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub enum Op { $($(#[$doc])* $op,)* }
 
@@ -102,6 +121,10 @@ operations! {
     Sqrt "sqrt" 1,
     /// `a * b + c`, rounded once.
     Fma "fma" 3,
+    /// `a * b - c`, `-(a * b) + c` and `-(a * b) - c`. Unlike `neg`, they leave the sign of a NaN alone.
+    Fms "fms" 3,
+    Fnma "fnma" 3,
+    Fnms "fnms" 3,
     And "and" 2,
     Or "or" 2,
     Xor "xor" 2,
@@ -150,6 +173,18 @@ operations! {
     ToIntSaturated "to_int_saturated" 1,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FusedSigns {
+    pub negates_product: bool,
+    pub negates_addend: bool,
+}
+
+impl FusedSigns {
+    pub fn op(self) -> Op {
+        [[Op::Fma, Op::Fms], [Op::Fnma, Op::Fnms]][usize::from(self.negates_product)][usize::from(self.negates_addend)]
+    }
+}
+
 impl Op {
     /// Whether the result type is named in the text, as in `sext.i32(x)`.
     pub fn is_conversion(self) -> bool {
@@ -162,8 +197,19 @@ impl Op {
 
     pub fn is_commutative(self, ty: Type) -> bool {
         use Op::*;
-        matches!(self, Add | Mul | MulHigh | MulHighUnsigned | And | Or | Xor | Eq | MinUnsigned | MaxUnsigned)
-            || matches!(self, Min | Max) && !ty.is_float()
+        matches!(self, MulHigh | MulHighUnsigned | And | Or | Xor | Eq | MinUnsigned | MaxUnsigned)
+            || matches!(self, Add | Mul | Min | Max) && !ty.is_float()
+    }
+
+    /// Whether the first two operands can change places unless both are NaNs.
+    pub fn commutes_but_for_nans(self, ty: Type) -> bool {
+        ty.is_float() && (matches!(self, Op::Add | Op::Mul) || self.fused_signs().is_some())
+    }
+
+    /// For `fma` and its kin.
+    pub fn fused_signs(self) -> Option<FusedSigns> {
+        let form = [Op::Fma, Op::Fms, Op::Fnma, Op::Fnms].iter().position(|op| *op == self)?;
+        Some(FusedSigns { negates_product: form >= 2, negates_addend: form % 2 == 1 })
     }
 
     /// Whether the operation can set a floating-point exception flag, given its last operand's type.
@@ -184,7 +230,7 @@ impl Op {
             Add | Sub | Mul | Div | Neg | Abs | Min | Max | Eq | Lt | Le => ty != Type::Bool,
             Rem | MulHigh | MulHighUnsigned | Shl | Shr | Sar => ty.is_integer(),
             MinUnsigned | MaxUnsigned | LtUnsigned | LeUnsigned => ty.is_integer(),
-            Sqrt | Fma | LtQuiet | LeQuiet | Floor | Ceil | Trunc | RoundEven => ty.is_float(),
+            Sqrt | Fma | Fms | Fnma | Fnms | LtQuiet | LeQuiet | Floor | Ceil | Trunc | RoundEven => ty.is_float(),
             And | Or | Xor | Not => !ty.is_float(),
             Select => operands[0] == Type::Bool,
             Bitcast => ty.bits() == result.bits() && ty != result,
@@ -208,7 +254,14 @@ impl Op {
             (_, Type::F64) => eval_f64(self, result, [a, b, c].map(f64::from_bits)),
             _ => eval_integer(self, ty, result, a, b),
         };
-        black_box(bits) & result.mask()
+        let bits = black_box(bits) & result.mask();
+        // The compiler may have swapped the operands, and other processors pick other NaNs.
+        let is_arithmetic = matches!(self, Op::Sub | Op::Div | Op::Sqrt) || self.commutes_but_for_nans(ty);
+        if is_arithmetic && ty.is_nan(bits) {
+            let first_nan = operands.iter().find(|operand| ty.is_nan(**operand));
+            return first_nan.map_or(ty.default_nan(), |nan| nan | ty.quiet_bit());
+        }
+        bits
     }
 }
 
@@ -286,6 +339,9 @@ macro_rules! float_semantics {
                 Op::Div => bits(black_box(a) / b),
                 Op::Sqrt => bits(black_box(a).sqrt()),
                 Op::Fma => bits(black_box(a).mul_add(b, c)),
+                Op::Fms => bits(black_box(a).mul_add(b, -c)),
+                Op::Fnma => bits(black_box(-a).mul_add(b, c)),
+                Op::Fnms => bits(black_box(-a).mul_add(b, -c)),
                 Op::Min => bits(if less(a, b, true) { a } else { b }),
                 Op::Max => bits(if less(b, a, true) { a } else { b }),
                 Op::Eq => order(a, b, false).is_some_and(|order| order.is_eq()).into(),

@@ -208,6 +208,11 @@ impl Graph {
                 let negated = self.apply(Neg, ty, ty, &[b]);
                 return self.apply(Add, ty, ty, &[a, negated]);
             }
+            Fms | Fnma | Fnms => {
+                let a = if op == Fms { a } else { self.apply(Neg, ty, ty, &[a]) };
+                let addend = if op == Fnma { operands[2] } else { self.apply(Neg, ty, ty, &[operands[2]]) };
+                return self.apply(Fma, ty, ty, &[a, b, addend]);
+            }
             Min | Max => {
                 let takes_a = self.apply(Lt, ty, Type::Bool, &if op == Min { [a, b] } else { [b, a] });
                 return self.select(takes_a, a, b);

@@ -63,11 +63,6 @@ impl Cpu<'_, '_> {
         value
     }
 
-    fn flip_sign(&mut self, value: Val, ty: Type) -> Val {
-        let sign = self.constant(ty.bytes(), ty.sign_bit());
-        self.prover.values.op(Op::Xor, &[value, sign])
-    }
-
     fn bitwise(&mut self, name: &str) -> Lifting<Option<Vec<Val>>> {
         let stem = float_form(name).map_or(name.trim_start_matches('p').trim_end_matches(['q']), |form| form.0);
         let op = match stem {
@@ -162,14 +157,11 @@ impl Cpu<'_, '_> {
         let operands = order.bytes().map(|digit| self.lanes(u32::from(digit - b'1'), ty.bytes(), count));
         let operands = operands.collect::<Lifting<Vec<_>>>()?;
         let each = (0..count).map(|at| {
-            let [mut a, b, mut c] = [0, 1, 2].map(|operand| operands[operand][at]);
-            if kind.starts_with("fn") {
-                a = self.flip_sign(a, ty);
-            }
-            if kind == ["fmaddsub", "fmsubadd"][at % 2] || matches!(kind, "fmsub" | "fnmsub") {
-                c = self.flip_sign(c, ty);
-            }
-            self.float(Op::Fma, ty, ty, &[a, b, c])
+            let signs = outboard_ir::FusedSigns {
+                negates_product: kind.starts_with("fn"),
+                negates_addend: kind == ["fmaddsub", "fmsubadd"][at % 2] || matches!(kind, "fmsub" | "fnmsub"),
+            };
+            self.float(signs.op(), ty, ty, &[0, 1, 2].map(|operand| operands[operand][at]))
         });
         Ok(each.collect())
     }
