@@ -40,4 +40,4 @@ bench: build
 
 fuzz: build
 	scripts/setup.sh test
-	python3 tests/fuzz --outboard $(OUTBOARD) --programs 5000 $(FUZZ)
+	python3 tests/fuzz --outboard $(OUTBOARD) --programs 20000 $(FUZZ)

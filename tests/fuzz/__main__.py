@@ -1,99 +1,83 @@
-"""Builds random nests with each compiler and level, and compares their plain and accelerated runs."""
+"""Generates programs around random loop nests, and compares their plain and accelerated runs bit for bit."""
 
 import argparse
-import json
 import os
-import shutil
-import subprocess
 import sys
 import tempfile
-from collections import Counter
+import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
-from random import Random
 
-from nests import Generator, Program, driver_flags, nest_source, smaller
+from features import Feature, fits
+from program import Mode, Program, generate, source
+from tally import Tally
+from toolchain import Toolchain
+from trial import Failure, Outcome, Tester
 
-DRIVER = str(Path(__file__).resolve().with_name("driver.c"))
 FAILURES = Path(__file__).resolve().parents[2] / "target/fuzz"
-AVX2 = ["-O2 -mavx2", "-O3 -mavx2 -mfma"] if " avx2 " in Path("/proc/cpuinfo").read_text() else []
-LEVELS = ["-O0", "-O1", "-O2", "-O2", "-O3", "-O3", "-Os", *AVX2]
-
-MARKS = {
-    "followed a pointer": "Follow(",
-    "gathered": "gather.",
-    "could escape": "escape(",
-    "had a short entry": "short calls",
-}
-ABILITIES: Counter[str] = Counter()
-DIFFERENT, ACCELERATED = "DIFFERENT", "accelerated"
+PROGRESS_SECONDS = 30
+# A run in which fewer programs gain has tested little. Small or filtered runs are exempt.
+LEAST_ACCELERATED = {Mode.DEFAULT: 0.2, Mode.PATIENT: 0.4}
+LEAST_JUDGED = 40
 
 
-def trial(outboard: str, program: Program, build: list[str], keep: Path) -> str:
-    """`DIFFERENT`, `ACCELERATED`, or why the nest was declined. A failure's files go to `keep`."""
-    with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, "nest.f90" if program.fortran else "nest.c")
-        source.write_text(nest_source(program))
-        lax = "-ffree-line-length-none" if program.fortran else "-w"
-        link = ["gcc", "-O1", "-s", *driver_flags(program), DRIVER, "nest.o", "-lm"]
-        for command in [[*build, lax, "-fwrapv", "-c", source.name], link]:
-            subprocess.run(command, cwd=folder, check=True)
-        settings = {"OUTBOARD_CACHE_DIR": folder, "OUTBOARD_PATIENT": "1", "OUTBOARD_LEAST_WORK": "0"}
-        settings["OUTBOARD_DUMP"] = folder
-        if program.nest.last == "100 * n":
-            del settings["OUTBOARD_LEAST_WORK"]
-        plain, aided = (
-            subprocess.run([*launcher, "./a.out"], cwd=folder, env=os.environ | settings, capture_output=True)
-            for launcher in [[], [outboard, "run", "--threads", "2", "--report", "report.json", "--"]]
-        )
-        regions = json.loads(Path(folder, "report.json").read_text())["regions"]
-        reasons = [str(region["reason"]) for region in regions if "reason" in region]
-        if (plain.returncode, plain.stdout) != (aided.returncode, aided.stdout) or any("a bug" in r for r in reasons):
-            Path(folder, "outputs.txt").write_text(f"{plain}\n{aided}\n")
-            shutil.rmtree(keep, ignore_errors=True)
-            shutil.copytree(folder, keep)
-            return DIFFERENT
-        places = [region["where"] for region in regions if "launches" in region]
-        dumps = "".join(path.read_text() for place in places for path in Path(folder).glob(f"{place}.*"))
-        ABILITIES.update(name for name, mark in MARKS.items() if mark in dumps)
-    return ACCELERATED if any("launches" in region for region in regions) else [*reasons, "never hot"][0]
-
-
-def shrink(outboard: str, program: Program, build: list[str], keep: Path) -> Program:
-    for nest in smaller(program.nest):
-        if trial(outboard, replace(program, nest=nest), build, keep) == DIFFERENT:
-            return shrink(outboard, replace(program, nest=nest), build, keep)
-    return program
-
-
-def fuzz(outboard: str, seed: int) -> str:
-    program, random = Generator(seed).program(), Random(seed)
-    compiler = "gfortran" if program.fortran else random.choice(["gcc", "clang-19"])
-    build = [compiler, *random.choice(LEVELS).split()]
-    keep = FAILURES / str(seed)
-    outcome = trial(outboard, program, build, keep)
-    if outcome == DIFFERENT:
-        least = shrink(outboard, program, build, keep)
-        print(f"seed {seed}: {' '.join(build + driver_flags(least))}\n{nest_source(least)}See {keep}\n", flush=True)
-    return outcome
-
-
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--outboard", required=True, type=os.path.abspath, help="the executable to test")
     parser.add_argument("--programs", required=True, type=int, help="how many programs to try")
-    parser.add_argument("--seed", default=0, type=int, help="the first program's seed")
+    parser.add_argument("--seed", default=0, type=int, help="the first program's seed; even seeds use default settings")
+    parser.add_argument(
+        "--feature", action="append", default=[], type=Feature, choices=Feature, help="give it to every program"
+    )
+    # Programs sleep while the worker compiles, so one job for each core would leave gaps.
+    parser.add_argument("--jobs", default=len(os.sched_getaffinity(0)) * 3 // 2, type=int, help="programs at once")
+    parser.add_argument("--shrink", default=30, type=int, help="the most trials spent on making a failure smaller")
+    parser.add_argument("--timeout", default=60, type=float, help="seconds after which a run has failed")
     options = parser.parse_args()
-    seeds = range(options.seed, options.seed + options.programs)
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        outcomes = Counter(pool.map(lambda seed: fuzz(options.outboard, seed), seeds))
-    for outcome, count in outcomes.most_common():
-        print(f"{count:6}  {outcome}")
-    print("Of those accelerated,", ", ".join(f"{ABILITIES[name]} {name}" for name in MARKS))
-    print(f"{len(seeds) - outcomes[DIFFERENT]} passed, {outcomes[DIFFERENT]} failed")
-    if outcomes[DIFFERENT] or 2 * outcomes[ACCELERATED] < len(seeds):
-        sys.exit("Every program must match, and at least half must be accelerated.")
+    if not all(fits(feature, set(options.feature)) for feature in options.feature):
+        parser.error("no program can have all of these features")
+    return options
+
+
+def fuzz(tester: Tester, seed: int, options: argparse.Namespace) -> tuple[Program, Outcome]:
+    program, keep = generate(seed, options.feature), FAILURES / str(seed)
+    outcome = tester.trial(program, keep)
+    if outcome.failure:
+        traits = " ".join([program.mode, program.compiler, program.level, program.element, *sorted(program.features)])
+        print(f"seed {seed}: {outcome.failure.value} ({traits}). See {keep}", flush=True)
+        if options.shrink and outcome.failure not in (Failure.TIMED_OUT, Failure.NOT_BUILT):
+            least = tester.shrink(program, outcome.failure, keep, options.shrink)
+            print(f"seed {seed} shrinks to:\n{source(least)}", flush=True)
+    return program, outcome
+
+
+def processor_seconds() -> float:
+    return sum(os.times()[:4])
+
+
+def main() -> None:
+    options, tally = parse_options(), Tally()
+    seeds, reported = range(options.seed, options.seed + options.programs), time.monotonic()
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
+        tester = Tester(options.outboard, Toolchain(Path(folder)), options.timeout)
+        try:
+            for program, outcome in pool.map(lambda seed: fuzz(tester, seed, options), seeds):
+                tally.add(program, outcome)
+                if time.monotonic() > reported + PROGRESS_SECONDS:
+                    reported, total = time.monotonic(), tally.total
+                    counts = f"{total.programs} done, {total.accelerated} accelerated, {total.failed} failed"
+                    print(f"{counts}; --seed {program.seed + 1} resumes here", flush=True)
+        except KeyboardInterrupt:
+            pool.shutdown(cancel_futures=True)
+            sys.exit(f"{tally}\nInterrupted; --seed {options.seed + tally.total.programs} resumes here")
+    print(f"{tally}\n{processor_seconds() / max(len(seeds), 1):.3f} s of processor time for each program")
+    if tally.total.failed:
+        sys.exit("Every program must match.")
+    for mode, share in LEAST_ACCELERATED.items():
+        counts_in_mode = tally.counts("all", mode)
+        is_judged = counts_in_mode.programs >= LEAST_JUDGED and not options.feature
+        if is_judged and counts_in_mode.accelerated < share * counts_in_mode.programs:
+            sys.exit(f"At least {share:.0%} of the programs in {mode} mode must be accelerated.")
 
 
 main()
