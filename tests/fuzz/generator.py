@@ -125,6 +125,14 @@ class Generator:
             x = f"({x} {self.random.choice('-*/')} {self.access(counters, 'cd')})"
         return Statement(self.assignment(counters, mathematics.fill(self.random, templates, self.element, x, y)))
 
+    def where_nans_meet(self, counters: str) -> Statement:
+        """Of two NaNs, an instruction keeps its first operand, so these operations do not commute."""
+        value = self.access(counters, "cd")
+        for _ in range(self.random.randint(1, 3)):
+            operands = self.random.sample([value, self.access(counters, "cd")], 2)
+            value = f"({operands[0]} {self.random.choice('++**-/')} {operands[1]})"
+        return Statement(self.assignment(counters, value))
+
     def with_errno(self, counters: str) -> list[Statement]:
         failing, target = self.mathematical(counters, mathematics.SETS_ERRNO), self.access(counters, "b")
         clear, count = Statement("errno = 0"), Statement("tally += errno != 0")
@@ -187,6 +195,8 @@ class Generator:
         if Feature.MATH_MACROS in self.features:
             inline = mathematics.FORTRAN_INLINE if self.fortran else mathematics.INLINE
             groups.append([self.mathematical(counters, inline)])
+        if Feature.NANS in self.features and self.chance(0.6):
+            groups.append([self.where_nans_meet(counters)])
         if Feature.ERRNO in self.features:
             groups.append(self.with_errno(counters))
         if Feature.STRUCTS in self.features:

@@ -30,7 +30,8 @@ SETS_ERRNO = [f"{name}{{f}}({{x}})" for name in "log log log sqrt acos log10 log
 SETS_ERRNO += ["exp{f}({x} * 400)", "pow{f}({x}, {y})"]
 
 # Compilers turn these into a few instructions.
-TESTS = [f"{name}(({{real}})({{x}}))" for name in "signbit signbit signbit isnan isinf isfinite isnormal".split()]
+USUAL_TESTS = ["signbit"] * 12 + ["isnan"] * 3 + ["isinf", "isfinite", "isnormal"]
+TESTS = [f"{name}(({{real}})({{x}}))" for name in USUAL_TESTS]
 TESTS += [f"fpclassify(({{real}})({{x}})) == FP_{kind}" for kind in "NAN INFINITE ZERO SUBNORMAL NORMAL".split()]
 TESTS += [
     f"{name}(({{real}})({{x}}), ({{real}})({{y}}))"

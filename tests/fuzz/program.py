@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 from pathlib import Path
 from random import Random
 
-from features import NEEDS_CPP, NEEDS_FLOATS, SHARING, Feature, Features, combine
+from features import NEEDS_CPP, NEEDS_FLOATS, SHARING, THREADS, Feature, Features, combine
 from generator import Generator
 from nests import Loop, smaller, write
 from readers import Reader
@@ -51,7 +51,8 @@ def generate(seed: int, required: list[Feature]) -> Program:
     features = combine(random, seed // 2, required)
     language = "f90" if Feature.FORTRAN in features else "cpp" if features & NEEDS_CPP else "c"
     integers = [] if features & NEEDS_FLOATS else ["int", "long"] if language == "f90" else ["int", "long", "short"]
-    element = random.choice(["double", "float", "double", "float", *integers])
+    # Loops over integers have the shortest instructions, which are the hardest to patch under running threads.
+    element = random.choice(["double", "float"] * 2 + integers * (3 if features & THREADS else 1))
     shape = random_shape(random, features, mode == Mode.PATIENT)
     generator = Generator(random, features, element, shape)
     return Program(

@@ -50,13 +50,18 @@ def random_reader(random: Random, features: Features) -> Reader:
         kept = " ".join(random.sample(["a[0] = 0;", "b[0] = 0;", "note(n);", "note(*d > 0);"], random.randint(0, 3)))
         return Reader("", f"note_state(state); {slot} = -1; note_aside(0); {kept}", slot, is_counter)
     if Feature.NARROW_READ in features:
-        before = f"union {{ {kind} all[4]; unsigned char bytes[4 * sizeof({kind})]; }} slots = {{{{0}}}};\n"
+        # Otherwise the compiler mostly keeps the slot in a register until the nest has ended.
+        before = "volatile " * (random.random() < 0.7)
+        before += f"union {{ {kind} all[4]; unsigned char bytes[4 * sizeof({kind})]; }} slots = {{{{1, -3}}}};\n"
         after = random.choice(
             [
-                f"note(((volatile unsigned char *)&slots)[sizeof({kind}) + {random.randrange(2)}]);",
+                f"note(((volatile unsigned char *)&slots)[sizeof({kind}) + 1]);",
+                f"note(((volatile unsigned char *)&slots)[2 * sizeof({kind}) - 1]);",
+                f"note_bytes_before((const void *)(slots.all + 3), 2 * sizeof({kind}));",
+                f"{note}((slots.all + 3)[-(long)((unsigned)me / 2 + 2)]);",
                 f"note(slots.bytes[sizeof({kind}) + (n & 1)]);",
                 f"{note}(slots.all[(n > 0) + (n > pitch)]);",
-                f"note_bytes(slots.bytes, 2 * sizeof({kind}));",
+                f"note_bytes((const void *)slots.bytes, 2 * sizeof({kind}));",
             ]
         )
         return Reader(before, after, "slots.all[1]", is_counter)

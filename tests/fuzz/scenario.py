@@ -2,7 +2,7 @@
 
 from random import Random
 
-from features import COMPANY, ENDS_AT_SENTINEL, FAULTS, SHARING, SMALL_STACKS, Feature, Features
+from features import COMPANY, ENDS_AT_SENTINEL, FAULTS, SHARING, SMALL_STACKS, THREADS, Feature, Features
 from shapes import Shape
 
 Settings = dict[str, int | str]
@@ -36,7 +36,7 @@ def data_settings(random: Random, features: Features, shape: Shape) -> Settings:
         "raised": int(Feature.FLAGS in features and random.random() < 0.5),
         "flush": int(bool(features & {Feature.FLAGS, Feature.DENORMALS}) and random.random() < 0.3),
     }
-    settings |= {name: random.choice([5, 40, 400, 3000]) for feature, name in GAPS.items() if feature in features}
+    settings |= {name: random.choice([3, 3, 12, 100, 3000]) for feature, name in GAPS.items() if feature in features}
     if Feature.MIRROR in features:
         settings |= {"mirror": 1, "c_offset": random.choice([apart, *overlaps])}
         settings["later_c_offset"] = random.choice(overlaps)
@@ -58,9 +58,11 @@ def sharing_settings(random: Random, features: Features, shape: Shape, by_parity
 def process_settings(random: Random, features: Features) -> Settings:
     settings: Settings = {}
     if features & (COMPANY | FAULTS | SMALL_STACKS | {Feature.SECCOMP, Feature.IDLE_ALTSTACK}):
-        settings["disturb_late"] = random.randrange(2)
+        settings["disturb_late"] = int(random.random() < (0.3 if features & THREADS else 0.6))
     for feature in features & COMPANY:
         settings |= {"company": COMPANIONS[feature], "role": "peer"}
+        # All companions are the second party, so only one may have shared cells.
+        settings["companions"] = 1 if features & SHARING else random.choice([1, 3 if feature in THREADS else 2])
     for feature in features & STACKS.keys():
         settings["stack"] = STACKS[feature]
     if features & FAULTS:

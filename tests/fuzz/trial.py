@@ -19,6 +19,7 @@ from toolchain import BuildError, Toolchain, compile_command
 
 # What the dump of an accelerated nest shows.
 ABILITIES = {
+    "used threads": "task\n",
     "followed a pointer": "Follow(",
     "gathered": "gather.",
     "could escape": "escape(",

@@ -1,19 +1,22 @@
-/* A second thread or process. A peer calls the nest too. A neighbour only counts in the cells that it owns. */
+/* Other threads or processes. A peer calls the nest too. A neighbour only counts in the cells that it owns. */
 #include <pthread.h>
 #include <sys/wait.h>
 #include <threads.h>
 
 #include "driver.h"
 
-enum { LEAST_ROUNDS = 2, NEIGHBOUR_MICROS = 200, REST_MICROS = 3000 };
+enum { MOST_COMPANIONS = 3, LEAST_ROUNDS = 2, NEIGHBOUR_MICROS = 200, REST_MICROS = 3000 };
 
-static pthread_t posix_thread;
-static thrd_t c11_thread;
-static pid_t child;
+static struct companion {
+    pthread_t posix_thread;
+    thrd_t c11_thread;
+    pid_t child;
+} companions[MOST_COMPANIONS];
+static _Thread_local uint64_t own_digest;
 
 static void report(const char *what, uint64_t value) {
     (void)what;
-    board->companion_digest = board->companion_digest * 1000003 + value;
+    own_digest = own_digest * 1000003 + value;
 }
 
 static void be_peer(void) {
@@ -43,6 +46,7 @@ static int accompany(void *unused) {
     (void)unused;
     if (is("role", "peer")) be_peer();
     else be_neighbour();
+    board->companions_digest += own_digest;
     return 0;
 }
 
@@ -51,24 +55,33 @@ static void *accompany_posix(void *unused) {
     return NULL;
 }
 
-void start_companion(void) {
-    if (is("company", "pthread")) REQUIRE(!pthread_create(&posix_thread, NULL, accompany_posix, NULL));
-    if (is("company", "c11_thread")) REQUIRE(thrd_create(&c11_thread, accompany, NULL) == thrd_success);
-    if (is("company", "fork") || is("company", "_Fork")) {
-        child = is("company", "fork") ? fork() : _Fork();
-        REQUIRE(child >= 0);
-        if (!child) _exit(accompany(NULL));
+static int companion_count(void) { return is("company", "") ? 0 : number("companions"); }
+
+void start_companions(void) {
+    REQUIRE(companion_count() <= MOST_COMPANIONS);
+    for (struct companion *next = companions; next < companions + companion_count(); next++) {
+        if (is("company", "pthread")) {
+            REQUIRE(!pthread_create(&next->posix_thread, NULL, accompany_posix, NULL));
+        } else if (is("company", "c11_thread")) {
+            REQUIRE(thrd_create(&next->c11_thread, accompany, NULL) == thrd_success);
+        } else {
+            next->child = is("company", "fork") ? fork() : _Fork();
+            REQUIRE(next->child >= 0);
+            if (!next->child) _exit(accompany(NULL));
+        }
     }
 }
 
-void join_companion(void) {
-    if (is("company", "")) return;
+void join_companions(void) {
+    if (!companion_count()) return;
     board->is_over = true;
-    int status = 0;
-    if (is("company", "pthread")) REQUIRE(!pthread_join(posix_thread, NULL));
-    else if (is("company", "c11_thread")) REQUIRE(thrd_join(c11_thread, &status) == thrd_success);
-    else REQUIRE(waitpid(child, &status, 0) == child);
-    say(is("role", "peer") ? "the peer's rounds" : "the neighbour's lost stores", board->companion_digest);
-    if (status) say("the companion's status", status);
-    REQUIRE(status == 0);
+    for (struct companion *next = companions; next < companions + companion_count(); next++) {
+        int status = 0;
+        if (is("company", "pthread")) REQUIRE(!pthread_join(next->posix_thread, NULL));
+        else if (is("company", "c11_thread")) REQUIRE(thrd_join(next->c11_thread, &status) == thrd_success);
+        else REQUIRE(waitpid(next->child, &status, 0) == next->child);
+        if (status) say("a companion's status", status);
+        REQUIRE(status == 0);
+    }
+    say(is("role", "peer") ? "the peers' rounds" : "the neighbour's lost stores", board->companions_digest);
 }

@@ -37,7 +37,7 @@ struct round {
 /* In memory that all parties share. */
 struct board {
     atomic_bool is_resting, is_heated, is_over;
-    _Atomic uint64_t companion_digest;
+    _Atomic uint64_t companions_digest;
 };
 
 /* settings.c */
@@ -93,8 +93,8 @@ void run_on_chosen_stack(void (*work)(void));
 void report_idle_stack(void);
 
 /* company.c */
-void start_companion(void);
-void join_companion(void);
+void start_companions(void);
+void join_companions(void);
 
 /* sandbox.c */
 void inherit_sandbox(char **arguments);

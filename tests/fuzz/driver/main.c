@@ -20,7 +20,7 @@ static void disturb(void) {
     catch_faults();
     prepare_stacks();
     is_disturbed = true;
-    start_companion();
+    start_companions();
     enter_sandbox();
 }
 
@@ -42,6 +42,6 @@ int main(int count, char **arguments) {
     if (number("heat_later")) heat(&party, 1, SECOND_HEAT);
     play_odd_rounds(&party, 1, say);
     cancel_threads();
-    join_companion();
+    join_companions();
     report_idle_stack();
 }

@@ -15,6 +15,7 @@ void nest(struct state *state, int n, ELEMENT *a, ELEMENT *b, ELEMENT *c, ELEMEN
 void note(long value);
 void note_element(ELEMENT value);
 void note_bytes(const void *bytes, unsigned long length);
+void note_bytes_before(const void *end, unsigned long length);
 void note_state(const struct state *state);
 __attribute__((cold)) void note_cold(long value);
 /* The same, with a call into the C library that no kernel can follow. */

@@ -13,6 +13,8 @@ void note_element(ELEMENT value) {
     note(bits);
 }
 
+void note_bytes_before(const void *end, unsigned long length) { note_bytes((const char *)end - length, length); }
+
 void note_state(const struct state *state) {
     note(state->last);
     note_element(state->best);
