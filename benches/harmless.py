@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import BUILT, LIBRARIES, OUTBOARD, REFERENCE_BLAS, ROOT, Rows, programs, timed
+from harness import BUILT, LIBRARIES, OUTBOARD, REFERENCE_BLAS, ROOT, Rows, programs, shell, timed
 
 # Takes a cache folder, and gives the time and the output.
 Run = Callable[[str], tuple[float, bytes]]
@@ -20,6 +20,8 @@ SHARED_INPUTS, OWN_INPUTS = (
     "nep sep se2 svd glm gqr gsv csd lse".split(),
     "ec ed gg gd sb sg bal bak gbal gbak bb".split(),
 )
+# Some of the BLAS tests print nothing, and write a file.
+WRITTEN = "shopt -s nullglob; cat /dev/null ?blat?.out"
 
 
 def everyday(options: argparse.Namespace) -> Rows:
@@ -29,9 +31,12 @@ def everyday(options: argparse.Namespace) -> Rows:
         command, pairs = shlex.split(line), []
         if not re.search(options.only, command[0]):
             continue
+        # That is how `diff` says that its files differ.
+        status = int(command[0] == "diff")
         with tempfile.TemporaryDirectory() as cache:
             for _ in range(3 * options.runs):
-                plain, aided = (timed([*before, *command], {"OUTBOARD_CACHE_DIR": cache}) for before in [[], OUTBOARD])
+                settings = {"OUTBOARD_CACHE_DIR": cache}
+                plain, aided = (timed([*before, *command], settings, status) for before in [[], OUTBOARD])
                 if plain[1] != aided[1]:
                     sys.exit(f"{line}: the output differs")
                 pairs.append((plain[0], 1000 * (aided[0] - plain[0])))
@@ -46,13 +51,15 @@ def everyday(options: argparse.Namespace) -> Rows:
 
 
 def crowded(launcher: list[str], commands: list[list[str]], cache: str) -> tuple[float, bytes]:
-    script = "".join(f"{shlex.join(launcher + command)} > {n}.out & " for n, command in enumerate(commands))
-    return timed(["sh", "-c", f"{script} wait; cat [0-7].out"], {"OUTBOARD_CACHE_DIR": cache})
+    script = "".join(f"{shlex.join(launcher + command)} > {n}.out & all+=($!); " for n, command in enumerate(commands))
+    # Without an argument, `wait` succeeds whatever became of the jobs.
+    script += 'for job in "${all[@]}"; do wait "$job"; done; cat [0-7].out'
+    return timed(shell(script), {"OUTBOARD_CACHE_DIR": cache})
 
 
 def attached(command: list[str], cache: str) -> tuple[float, bytes]:
-    script = f"{shlex.join(command)} & sleep 2; {shlex.quote(OUTBOARD[0])} attach --quiet $!; wait"
-    return timed(["sh", "-c", script], {"OUTBOARD_CACHE_DIR": cache})
+    script = f"{shlex.join(command)} & sleep 2; {shlex.quote(OUTBOARD[0])} attach --quiet $!; wait $!"
+    return timed(shell(script), {"OUTBOARD_CACHE_DIR": cache})
 
 
 def signal_wait(cache: str) -> float:
@@ -63,7 +70,8 @@ def signal_wait(cache: str) -> float:
 
 def situations(options: argparse.Namespace) -> Rows:
     yield ["Situation", "Alone", "With Outboard", "Target"]
-    eight = [program.command("gcc -O2") or [] for program in programs("suite", "jacobi|ikj|lu|heat|wave|nbody|adi")]
+    chosen = programs("suite", "jacobi|ikj|lu|heat|wave|nbody|adi")
+    eight = [program.command("gcc -O2") or sys.exit(f"{program.name} does not build") for program in chosen]
     long_run = [eight[0][0], "2000", "2200"]
     cases: list[tuple[str, str, Run, Run]] = [
         ("Eight programs at once", "no later", lambda c: crowded([], eight, c), lambda c: crowded(OUTBOARD, eight, c)),
@@ -100,11 +108,15 @@ def reference(options: argparse.Namespace) -> Rows:
                 source = f"{LIBRARIES}/{folder}/{name}" if name else "/dev/null"
                 sized = f"sed 's/^0 1 2 3 5 9 /0 1 3 9 31 63 /' {source}" if folder == "blas" else f"cat {source}"
                 line = f"ulimit -s unlimited; rm -f ?blat?.out; {sized} | {LIBRARIES}/{folder}/{program} 2>&1"
-                command = ["sh", "-c", f"{line} | grep -v 'time used'; cat ?blat?.out 2>&1"]
+                command = shell(f"{line} | sed '/time used/d'; {WRITTEN}")
                 plain, aided = (
                     timed([*before, *command], settings)[1] for before in [[], [*OUTBOARD, "--report", str(report)]]
                 )
+                # A Fortran program that gives up with `stop` still exits with 0.
+                if not re.search(rb"(?i)end of tests|-- pass --", plain):
+                    sys.exit(f"{program} < {name}: it did not run its tests")
                 if plain != aided:
                     sys.exit(f"{program} < {name}: the output differs")
                 launches += sum(region.get("launches", 0) for region in json.loads(report.read_text())["regions"])
-            yield [title, str(len(runs)), f"{launches:,}", "identical"]
+            if runs:
+                yield [title, str(len(runs)), f"{launches:,}", "identical"]

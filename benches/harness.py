@@ -37,8 +37,8 @@ class Program:
     small: list[str]
     full: list[str]
 
-    def command(self, build: str, small: bool = False) -> list[str] | None:
-        """None if the compiler does not take the language, or fails on the program."""
+    def command(self, build: str, small: bool = False, is_peer: bool = False) -> list[str] | None:
+        """None if the compiler does not take the language. Only a peer's compiler may fail on the program."""
         stem, *call = self.name.split(":")
         source, (compiler, *flags) = next(SOURCES.glob(f"{stem}.*")), build.split()
         arguments = [*(self.small if small else self.full), *call]
@@ -49,7 +49,10 @@ class Program:
         if driver is None:
             return None
         line = [driver, "-s", "-o", str(output), str(source), *flags, *(BLAS_LINK if call else []), "-lm"]
-        return None if subprocess.run(line, capture_output=True, cwd=BUILT).returncode else [str(output), *arguments]
+        done = subprocess.run(line, capture_output=True, text=True, cwd=BUILT)
+        if done.returncode and not is_peer:
+            sys.exit(f"{self.name} does not build with {build}:\n{done.stderr}")
+        return None if done.returncode else [str(output), *arguments]
 
 
 def programs(group: str, only: str) -> list[Program]:
@@ -62,13 +65,22 @@ def judged(text: str, is_met: bool) -> str:
     return text + ("" if is_met else ", missed")
 
 
-def timed(command: list[str], environment: dict[str, str]) -> tuple[float, bytes]:
+def shell(script: str) -> list[str]:
+    """Fails if any of its commands does, also within a pipeline."""
+    return ["bash", "-e", "-o", "pipefail", "-c", script]
+
+
+def timed(command: list[str], environment: dict[str, str], status: int | None = 0) -> tuple[float, bytes]:
+    """The seconds, and the output with the exit status as its last byte. That must be `status`, unless it is None."""
     started = time.perf_counter()
     settings = os.environ | REFERENCE_BLAS | environment
     done = subprocess.run(
         command, env=settings, cwd=BUILT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False
     )
-    return time.perf_counter() - started, done.stdout + bytes([done.returncode % 256])
+    seconds = time.perf_counter() - started
+    if status not in (None, done.returncode):
+        sys.exit(f"{command} failed with status {done.returncode}:\n{done.stdout[-2000:].decode(errors='replace')}")
+    return seconds, done.stdout + bytes([done.returncode % 256])
 
 
 @dataclass
@@ -88,7 +100,7 @@ class Result:
 
 
 def measure(command: list[str], runs: int, peers: dict[str, list[str] | None]) -> Result:
-    """A peer whose output differs is left out. OpenBLAS is known to differ in the last bits."""
+    """A peer that fails, or whose output differs, is left out. OpenBLAS is known to differ in the last bits."""
     times: list[float] = []
     ratios: dict[str, list[float]] = {}
     for _ in range(runs):
@@ -101,7 +113,9 @@ def measure(command: list[str], runs: int, peers: dict[str, list[str] | None]) -
                     sys.exit(f"{command}: the {name} run's output differs")
                 ratios.setdefault(name, []).append(alone / seconds)
         for name, peer in peers.items():
-            seconds, output = timed(peer, OPENBLAS if name == "OpenBLAS" else {}) if peer else (0, b"")
-            if peer and (output == expected or name == "OpenBLAS"):
+            if not peer:
+                continue
+            seconds, output = timed(peer, OPENBLAS) if name == "OpenBLAS" else timed(peer, {}, status=None)
+            if output == expected or name == "OpenBLAS":
                 ratios.setdefault(name, []).append(alone / seconds)
     return Result(statistics.median(times), ratios)

@@ -44,7 +44,7 @@ def suite(options: argparse.Namespace) -> Rows:
     results: dict[str, Result] = {}
     for program in programs("suite", options.only):
         command = program.command("gcc -O2") or sys.exit(f"{program.name} does not build")
-        peers = {"native": program.command(NATIVE), "Polly": program.command(POLLY)}
+        peers = {"native": program.command(NATIVE), "Polly": program.command(POLLY, is_peer=True)}
         result = results[program.name] = measure(command, options.runs, peers)
         yield [program.name, f"{result.alone:.1f} s", *map(result.cell, columns)]
     with_polly = [result for result in results.values() if result.median("Polly")]

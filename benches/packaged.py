@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import tomllib
 
-from harness import BUILT, OUTBOARD, ROOT, SOURCES, Rows, judged, measure, timed
+from harness import BUILT, OUTBOARD, ROOT, SOURCES, Rows, judged, measure, shell, timed
 
 JOBS = ROOT / "benches/jobs"
 
@@ -26,7 +26,7 @@ def packaged(options: argparse.Namespace) -> Rows:
     subprocess.run(["/usr/bin/python3", JOBS / "inputs.py"], cwd=BUILT, check=True)
     for job in tomllib.loads((JOBS / "jobs.toml").read_text())["job"]:
         if re.search(options.only, job["title"]):
-            command = ["sh", "-ec", job["command"]]
+            command = shell(job["command"])
             result = measure(command, options.runs, {})
             is_met = (result.median("second") or 0) >= job.get("target", 0)
             verdict = judged(str(job["target"]), is_met) if "target" in job else hottest(command)
