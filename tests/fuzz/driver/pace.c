@@ -52,7 +52,14 @@ static glob_t thread_files(pid_t process, const char *name) {
     return found;
 }
 
-/* The launcher's other child, or zero. */
+static bool is_worker(pid_t process) {
+    char path[64], arguments[32] = "";
+    snprintf(path, sizeof path, "/proc/%d/cmdline", process);
+    read_text(path, arguments, sizeof arguments);
+    return !memcmp(arguments, "outboard\0worker", sizeof "outboard\0worker");
+}
+
+/* Among the launcher's children. Zero if it has not started. */
 static pid_t find_worker(void) {
     pid_t worker = 0;
     glob_t lists = thread_files(getppid(), "children");
@@ -60,7 +67,7 @@ static pid_t find_worker(void) {
         char text[200], *next = text;
         read_text(lists.gl_pathv[at], text, sizeof text);
         do worker = strtol(next, &next, 10);
-        while (worker == getpid());
+        while (worker && !is_worker(worker));
     }
     globfree(&lists);
     return worker;
