@@ -1,7 +1,9 @@
 //! The agent as `outboard attach` loads it. It then wraps no function, so a thread of its own finds the program's
 //! threads, and restores everything when the launcher asks or is gone.
 
-use crate::{SESSION, interpose, memory, sampler, service};
+use crate::system::{self, bit};
+use crate::{SESSION, actions, faults, interpose, memory, presence, sampler, service};
+use outboard_runtime::descriptors;
 use outboard_runtime::session::{ADDRESS_BYTES, ADDRESS_TAG};
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
@@ -16,6 +18,7 @@ struct Address([u8; 16], [u8; ADDRESS_BYTES]);
 static ADDRESS: Address = Address(*ADDRESS_TAG, [0; ADDRESS_BYTES]);
 /// The process that was attached to. Its forked children have the agent, but not its thread.
 static ATTACHED: AtomicU32 = AtomicU32::new(0);
+static HAS_BARE_HANDLERS: AtomicBool = AtomicBool::new(false);
 static LEAVING: AtomicBool = AtomicBool::new(false);
 
 /// The session's address, if the launcher has written one into this library.
@@ -29,28 +32,33 @@ pub fn is_attached() -> bool {
     ATTACHED.load(Relaxed) != 0
 }
 
-/// Whether all other threads are the agent's own. Unlike [`threads`], this does not call `malloc`.
-pub fn is_alone() -> bool {
-    let count = || {
-        let status = std::fs::read("/proc/self/status").ok()?;
-        String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix("Threads:")?.trim().parse().ok())
-    };
-    crate::launch::team().without_helpers(count) == Some(1 + usize::from(ATTACHED.load(Relaxed) == std::process::id()))
+/// A forked child has not.
+pub fn has_own_thread() -> bool {
+    is_attached() && ATTACHED.load(Relaxed) == std::process::id()
+}
+
+/// Whether the program had a handler that is not wrapped, when that was last looked at.
+pub fn has_bare_handlers() -> bool {
+    HAS_BARE_HANDLERS.load(Relaxed)
 }
 
 /// Whether the original code is wanted back.
 pub fn is_leaving() -> bool {
-    LEAVING.load(SeqCst) || crate::settings().is_some_and(|settings| settings.detach.load(SeqCst))
+    !presence::is_active()
+        || LEAVING.load(SeqCst)
+        || crate::settings().is_some_and(|settings| settings.detach.load(SeqCst))
 }
 
 pub fn start() {
     extern "C" fn main(_: *mut c_void) -> *mut c_void {
+        system::change_mask(libc::SIG_SETMASK, memory::HELD_SIGNALS);
         watch();
         std::ptr::null_mut()
     }
     ATTACHED.store(std::process::id(), Relaxed);
-    interpose::note_existing_handlers();
-    let Some(settings) = crate::settings().filter(|_| sampler::install_handler()) else { return };
+    HAS_BARE_HANDLERS.store(actions::survey(), Relaxed);
+    actions::choose_stack_for_ticks();
+    let Some(settings) = crate::settings().filter(|_| actions::adopt(sampler::SIGNAL).is_wrapped()) else { return };
     let mut thread = 0;
     settings.attached.store(true, Relaxed);
     // SAFETY: the function takes no argument. The thread inherits a full mask, so it takes none of the program's signals.
@@ -65,46 +73,54 @@ pub fn start() {
 }
 
 /// The program's live threads, and whether each blocks the sampling signal.
-fn threads() -> BTreeMap<i32, bool> {
+fn threads() -> Option<BTreeMap<i32, bool>> {
     let about = |entry: std::fs::DirEntry| {
         let status = std::fs::read(entry.path().join("status")).ok()?;
         let status = String::from_utf8_lossy(&status);
         let field = |name: &str| status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
-        let blocked = u64::from_str_radix(field("SigBlk:")?, 16).ok()? >> (sampler::SIGNAL - 1) & 1 == 1;
+        let blocked = u64::from_str_radix(field("SigBlk:")?, 16).ok()? & bit(sampler::SIGNAL) != 0;
         let is_ours = field("Name:")? == "outboard" && blocked;
         (!is_ours && !field("State:")?.starts_with('Z')).then_some((field("Pid:")?.parse().ok()?, blocked))
     };
-    std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten().filter_map(about).collect()
+    descriptors::apart(|| Some(std::fs::read_dir("/proc/self/task").ok()?.flatten().filter_map(about).collect()))
 }
 
 fn watch() {
-    let mut timers: BTreeMap<i32, i32> = BTreeMap::new();
-    while !is_leaving() && SESSION.get().is_some_and(|session| session.is_open()) && sampler::has_handler() {
+    let mut timers: BTreeMap<i32, Option<i32>> = BTreeMap::new();
+    while !is_leaving() && SESSION.get().is_some_and(|session| session.is_open()) {
+        // The C library takes the signal when a thread is first cancelled.
+        actions::adopt(sampler::SIGNAL);
+        HAS_BARE_HANDLERS.store(actions::survey(), Relaxed);
         let threads = threads();
-        if threads.is_empty() && std::fs::read_dir("/proc/self/task").is_ok() {
+        if threads.as_ref().is_some_and(BTreeMap::is_empty) {
             break;
         }
-        timers
-            .extract_if(.., |thread, _| !threads.contains_key(thread))
-            .for_each(|(_, timer)| sampler::stop_timer(timer));
-        // A tick that is left pending would end the thread's next `sigwait`.
-        for (thread, _) in threads.into_iter().filter(|(_, blocked)| !blocked) {
-            timers.entry(thread).or_insert_with(|| sampler::start_timer(thread));
+        if let Some(threads) = threads {
+            let ended = timers.extract_if(.., |thread, _| !threads.contains_key(thread));
+            ended.filter_map(|(_, timer)| timer).for_each(sampler::stop_timer);
+            // A tick that is left pending would end the thread's next `sigwait`.
+            for (thread, _) in threads.into_iter().filter(|(_, blocked)| !blocked) {
+                timers.entry(thread).or_insert_with(|| sampler::start_timer(thread));
+            }
         }
         std::thread::sleep(ROUND);
     }
-    timers.into_values().for_each(sampler::stop_timer);
-    leave();
+    if presence::is_active() {
+        timers.into_values().flatten().for_each(sampler::stop_timer);
+        leave();
+    }
+    crate::settings().into_iter().for_each(|settings| settings.attached.store(false, Relaxed));
 }
 
 fn leave() {
     LEAVING.store(true, SeqCst);
-    while service::try_with(service::Service::restore_code) != Some(true) {
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    crate::launch::dismiss_team();
-    if sampler::has_handler() {
-        interpose::give_back_signal();
-    }
+    presence::leave(|| {
+        while service::try_with(service::Service::restore_code) != Some(true) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        crate::launch::dismiss_team();
+        sampler::stop();
+        faults::SIGNALS.into_iter().for_each(actions::give_back);
+    });
     crate::settings().into_iter().for_each(|settings| settings.attached.store(false, Relaxed));
 }

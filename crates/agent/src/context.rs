@@ -1,4 +1,4 @@
-//! A thread's registers, as the entry stub saved them at a site.
+//! A thread's registers, as the trampoline and the entry stub saved them at a site.
 
 use crate::memory;
 use outboard_ir::Type;
@@ -12,6 +12,7 @@ const POINTEE_BYTES: usize = 64;
 const STACK_POINTERS: usize = 96;
 
 /// Offsets in the `xsave` area.
+const X87_CONTROL: usize = 0;
 const MXCSR: usize = 24;
 const XMM: usize = 160;
 const SAVED_COMPONENTS: usize = 512;
@@ -111,7 +112,9 @@ impl Context {
     }
 
     pub fn float_state(&self) -> FloatState {
-        FloatState { mxcsr: self.field(MXCSR), ..FloatState::current() }
+        const INITIAL_X87_CONTROL: u16 = 0x37f;
+        let x87_control = if self.is_saved(0) { self.field(X87_CONTROL) } else { INITIAL_X87_CONTROL };
+        FloatState { mxcsr: self.field(MXCSR), x87_control }
     }
 
     pub fn raise(&mut self, flags: u32) {
@@ -153,9 +156,7 @@ impl Machine for Context {
         let (address, mut bytes) = (address as usize, [0; 8]);
         let page = address / PAGE;
         let remembered = &self.known_pages[page % self.known_pages.len()];
-        let known = [remembered.get(), self.general as usize / PAGE].contains(&page)
-            && page != 0
-            && address % PAGE + len <= PAGE;
+        let known = remembered.get() == page && page != 0 && address % PAGE + len <= PAGE;
         if len > 8 || !known && memory::readable(address, len) < len {
             return None;
         }

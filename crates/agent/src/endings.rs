@@ -1,8 +1,9 @@
 //! Lets video frames that are written behind reach their encoder, however the process ends.
 
-use crate::interpose::{look_up, real_action, real_sigaction};
+use crate::interpose::real_sigaction;
+use crate::{actions, presence};
 use outboard_runtime::now;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
 /// An encoder that takes longer than this for one frame is stuck, perhaps on a lock that the dying thread holds.
 const STUCK_NANOS: u64 = 10_000_000_000;
@@ -13,6 +14,9 @@ static GUARDED: AtomicBool = AtomicBool::new(false);
 
 /// Safe in a signal handler.
 pub extern "C" fn finish_writing() {
+    if presence::is_absent() {
+        return;
+    }
     let (target, mut progress) = (FRAMES_QUEUED.load(Acquire), (0, 0));
     while let Some(written) = Some(FRAMES_WRITTEN.load(Acquire)).filter(|written| *written < target) {
         if progress.0 != written + 1 {
@@ -32,26 +36,28 @@ fn is_fatal(number: i32) -> bool {
 
 extern "C" fn die(signal: i32) {
     finish_writing();
-    // SAFETY: the handler was reset on entry, so the signal takes its default action when this returns.
-    unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), libc::gettid(), signal) };
+    // The handler was reset on entry, so the signal takes its default action.
+    crate::system::signal_thread(crate::system::thread_id(), signal);
 }
 
 /// Stands in for the signal's default action, if that is in force and would end the process.
 pub fn guard(signal: i32) {
-    if GUARDED.load(Relaxed) && is_fatal(signal) && real_action(signal).sa_sigaction == libc::SIG_DFL {
-        let action = libc::sigaction {
-            sa_sigaction: die as *const () as usize,
-            sa_flags: libc::SA_RESETHAND | libc::SA_ONSTACK,
-            ..real_action(signal)
-        };
-        // SAFETY: the action is initialised, and the handler takes the signal's number.
-        unsafe { real_sigaction()(signal, &raw const action, std::ptr::null_mut()) };
+    if GUARDED.load(Relaxed) && is_fatal(signal) && actions::in_kernel(signal).handler == libc::SIG_DFL {
+        // SAFETY: zeros are a valid action, and the handler takes the signal's number.
+        unsafe {
+            let action = libc::sigaction {
+                sa_sigaction: die as *const () as usize,
+                sa_flags: libc::SA_RESETHAND | libc::SA_ONSTACK,
+                ..std::mem::zeroed()
+            };
+            real_sigaction()(signal, &raw const action, std::ptr::null_mut());
+        }
     }
 }
 
-/// A handler as the program should see it.
-pub fn disguise(handler: usize) -> usize {
-    if handler == die as *const () as usize { libc::SIG_DFL } else { handler }
+/// Whether the program should see this handler as the default action.
+pub fn is_stand_in(handler: usize) -> bool {
+    handler == die as *const () as usize
 }
 
 pub fn guard_all() {
@@ -61,40 +67,3 @@ pub fn guard_all() {
         (1..=64).for_each(guard);
     }
 }
-
-/// Functions that end the process or its program, and run no exit handler. Some are variadic, so each wrapper keeps
-/// the registers and jumps to the original.
-macro_rules! endings {
-    ($($name:ident)*) => {
-        $(#[allow(non_snake_case)] mod $name {
-            use super::*;
-
-            pub extern "C" fn original() -> usize {
-                static ADDRESS: AtomicUsize = AtomicUsize::new(0);
-                if ADDRESS.load(Relaxed) == 0 {
-                    let name = std::ffi::CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes());
-                    ADDRESS.store(look_up(libc::RTLD_NEXT, name.unwrap_or_default()), Relaxed);
-                }
-                ADDRESS.load(Relaxed)
-            }
-
-            #[unsafe(naked)]
-            #[unsafe(no_mangle)]
-            unsafe extern "C" fn $name() {
-                std::arch::naked_asm!(
-                    "endbr64", "push rdi; push rsi; push rdx; push rcx; push r8; push r9; push rax",
-                    "call {}", "call {}", "mov r11, rax",
-                    "pop rax; pop r9; pop r8; pop rcx; pop rdx; pop rsi; pop rdi", "jmp r11",
-                    sym finish_writing, sym original,
-                )
-            }
-        })*
-
-        /// Looking them up later would not be safe in a signal handler, or after `vfork`.
-        pub fn find_originals() {
-            $($name::original();)*
-        }
-    };
-}
-
-endings!(_exit _Exit quick_exit abort raise execve execv execvp execvpe execl execlp execle fexecve);

@@ -1,68 +1,35 @@
-//! The machine code between a patched site and Rust.
+//! The long way from a trampoline into Rust: with every register saved, and with signals blocked.
 
 use crate::context::{Context, component};
-use crate::site::Patched;
+use crate::home::Home;
+use crate::system::{self, bit};
+use crate::trampoline::Trampoline;
+use crate::{attached, delivery, presence, sandbox};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// x87, SSE, AVX and the three parts of AVX-512. Nothing here touches the rest.
-const COMPONENTS: u32 = 0xe7;
-/// What lies between the saved registers' end and the program's stack pointer: the flags, a return address, the
-/// trampoline's RCX, and the red zone.
-const ABOVE_REGISTERS: usize = 3 * 8 + 128;
+pub const COMPONENTS: u32 = 0xe7;
 
 static XSAVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
-/// A trampoline for code at `address`. Its skip counter is at `counter`, within 2 GiB.
-///
-/// While the counter is not zero, a visit costs a few instructions and changes no flag.
-pub fn trampoline(address: usize, counter: usize, patched: &Patched) -> Option<Vec<u8>> {
-    if !is_x86_feature_detected!("xsave") {
-        return None;
-    }
+/// `None` if the processor cannot save its state as [`stub`] does.
+pub fn prepare() -> Option<()> {
+    is_x86_feature_detected!("xsave").then_some(())?;
     let end = [2, 5, 6, 7].into_iter().map(component).map(|(start, len)| start + len).max()?;
     XSAVE_BYTES.store(end.max(576).next_multiple_of(64), Relaxed);
-    let mut code: Vec<u8> = Vec::new();
-    let relative = |code: &mut Vec<u8>, opcode: &[u8], target: usize| {
-        code.extend(opcode);
-        let distance = i32::try_from(target as i64 - (address + code.len() + 4) as i64).ok()?;
-        code.extend(distance.to_le_bytes());
-        Some(())
-    };
-    code.extend([0x48, 0x8d, 0x64, 0x24, 0x80, 0x51]); // lea rsp, [rsp - 128]; push rcx
-    relative(&mut code, &[0x48, 0x8b, 0x0d], counter)?; // mov rcx, [counter]
-    code.extend([0xe3, 13, 0x48, 0x8d, 0x49, 0xff]); // jrcxz enter; lea rcx, [rcx - 1]
-    relative(&mut code, &[0x48, 0x89, 0x0d], counter)?; // mov [counter], rcx
-    code.extend([0xeb, 16, 0x48, 0xb9]); // jmp resume; enter: mov rcx, patched
-    code.extend((std::ptr::from_ref(patched) as usize).to_le_bytes());
-    relative(&mut code, &[0xff, 0x15], counter + 64)?; // call [stub]
-    code.extend([0x59, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0]); // resume: pop rcx; lea rsp, [rsp + 128]
-    let (moved_to, mut displaced) = (address + code.len(), patched.site.moved.clone());
-    for at in &patched.site.relative {
-        let field: &mut [u8; 4] = displaced.get_mut(*at..at + 4)?.try_into().ok()?;
-        *field = i32::try_from(i64::from(i32::from_le_bytes(*field)) + patched.address as i64 - moved_to as i64)
-            .ok()?
-            .to_le_bytes();
-    }
-    code.extend(&displaced);
-    relative(&mut code, &[0xe9], patched.address + patched.site.bytes.len())?; // jmp back
-    Some(code)
+    Some(())
 }
 
-/// Saves every register, calls [`entered`], and restores what that leaves.
+/// Saves what the trampoline has not, calls [`entered`], and restores what that leaves.
 ///
 /// # Safety
-/// Only a trampoline may call it: RCX holds the site, and the program's RCX is above the return address.
+/// Only a trampoline may call it.
 #[unsafe(naked)]
 pub unsafe extern "C" fn stub() {
     std::arch::naked_asm!(
         "endbr64",
+        "lea rsi, [rsp + 8]",
         "pushfq",
-        "push r15", "push r14", "push r13", "push r12", "push r11", "push r10", "push r9", "push r8",
-        "push rdi", "push rsi", "push rbp", "push rax", "push rbx", "push rdx", "push rax", "push rax",
-        "mov rax, [rsp + 144]",
-        "mov [rsp + 8], rax",
-        "lea rax, [rsp + 128 + {above}]",
-        "mov [rsp + 32], rax",
         "mov rbx, rsp",
         "sub rsp, [rip + {bytes}]",
         "and rsp, -64",
@@ -73,41 +40,51 @@ pub unsafe extern "C" fn stub() {
         "mov eax, {components}",
         "xsave64 [rsp]",
         "cld",
-        "mov rdi, rcx",
-        "mov rsi, rbx",
+        // The program may have values on the x87 stack, and libm needs room there.
+        "fninit",
         "mov rdx, rsp",
         "call {entered}",
         "xor edx, edx",
         "mov eax, {components}",
         "xrstor64 [rsp]",
         "mov rsp, rbx",
-        "mov rax, [rsp + 8]",
-        "mov [rsp + 144], rax",
-        "pop rax", "pop rcx", "pop rdx", "pop rbx", "pop rbp", "pop rbp", "pop rsi", "pop rdi",
-        "pop r8", "pop r9", "pop r10", "pop r11", "pop r12", "pop r13", "pop r14", "pop r15",
         "popfq",
         "ret",
-        above = const ABOVE_REGISTERS,
         bytes = sym XSAVE_BYTES,
         components = const COMPONENTS,
         entered = sym entered,
     )
 }
 
-extern "C" fn entered(patched: &'static Patched, general: *mut [u64; 16], xsave: *mut u8) {
-    // SAFETY: these are the stub's save areas, which live until this returns.
-    let mut context = unsafe { Context::new(general, xsave, patched.module_base) };
-    // Signal handlers run between launches, and may leave by `longjmp`. Nothing is held or owned there.
+extern "C" fn entered(trampoline: &Trampoline, home: &Home, xsave: *mut u8) {
+    let may_visit = || sandbox::is_mode_known() && home.is_callers();
+    if presence::acting(|| may_visit().then(|| visit(trampoline, home, xsave))).flatten().is_none() {
+        // A thread that only shares the home's storage leaves the count to the others after the next tick.
+        trampoline.skip(if presence::is_active() { 1 << 12 } else { u64::MAX });
+    }
+}
+
+/// Launches until the loop is nearly done, or a signal has come.
+fn visit(trampoline: &Trampoline, home: &Home, xsave: *mut u8) {
+    let patched = trampoline.patched();
+    // SAFETY: these are the save areas of the trampoline and the stub, which live until this returns.
+    let mut context = unsafe { Context::new(home.frame.get().cast(), xsave, patched.module_base) };
     let mut more = true;
-    while more {
-        crate::memory::holding_signals(|blocked| {
-            context.blocked_signals = blocked;
-            crate::keeping_errno(|| {
-                let (again, errno) = crate::stack::with_room(|| patched.visit(&mut context)).unwrap_or_default();
-                more = again;
-                errno
-            });
+    while more && presence::is_active() {
+        let blocked = system::change_mask(libc::SIG_BLOCK, crate::memory::HELD_SIGNALS);
+        if home.postponed.load(Relaxed) != 0 {
+            return;
+        }
+        context.blocked_signals = blocked;
+        crate::keeping_errno(|| {
+            let (again, errno) = crate::stack::with_room(|| patched.visit(&mut context)).unwrap_or_default();
+            more = again;
+            errno
         });
+        if attached::is_attached() && system::pending_signals() & !blocked & !bit(crate::sampler::SIGNAL) != 0 {
+            return delivery::unblock_at_site(home, blocked);
+        }
+        system::change_mask(libc::SIG_SETMASK, blocked);
         context.forget_pages();
     }
 }

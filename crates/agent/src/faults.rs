@@ -1,9 +1,50 @@
-//! Faults in kernels, for programs that handle their own.
+//! Faults in kernels, for programs that handle their own. The kernel is given up, so that the original takes the fault.
 
-/// Whether the program has a handler for `SIGSEGV` or `SIGBUS`.
-#[allow(dead_code)]
+use crate::signal_frame::Frame;
+use crate::system::{self, bit};
+use crate::{actions, home, short};
+use outboard_runtime::landing;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub const SIGNALS: [i32; 2] = [libc::SIGSEGV, libc::SIGBUS];
+
+static WAS_HANDLED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the program has a handler for `SIGSEGV` or `SIGBUS`. If so, a launch can now catch faults.
 pub fn program_catches() -> bool {
-    [libc::SIGSEGV, libc::SIGBUS]
-        .into_iter()
-        .any(|signal| crate::interpose::real_action(signal).sa_sigaction > libc::SIG_IGN)
+    SIGNALS.map(actions::adopt).iter().any(actions::Action::is_handler)
+}
+
+/// Whether it has ever had one, as far as a wrapper or a tick has seen. It makes no system call.
+pub fn was_handled() -> bool {
+    WAS_HANDLED.load(Relaxed)
+}
+
+pub fn note_handler(signal: i32) {
+    if SIGNALS.contains(&signal) {
+        WAS_HANDLED.store(true, Relaxed);
+    }
+}
+
+/// True if the signal is no business of the program's, or not yet.
+pub fn absorb(signal: i32, frame: &mut Frame) -> bool {
+    if frame.is_fault(signal) {
+        return landing::abandon_kernel(&mut frame.context.machine)
+            || home::own().is_some_and(|home| short::abandon_probe(home, &mut frame.context));
+    }
+    // Somebody has sent it, and it came only because a launch lets faults in. It must wait like any other.
+    let is_early = landing::is_catching_faults();
+    if is_early {
+        frame.context.mask |= bit(signal);
+        let (process, info) = (std::process::id() as usize, &raw const frame.info as usize);
+        // SAFETY: the kernel only reads the information. It takes that from the first thread only, if `kill` made it.
+        unsafe {
+            if frame.info.si_code == libc::SI_TKILL {
+                system::signal_thread(system::thread_id(), signal);
+            } else if system::call(libc::SYS_rt_sigqueueinfo, [process, signal as usize, info]) != 0 {
+                system::call(libc::SYS_kill, [process, signal as usize]);
+            }
+        }
+    }
+    is_early
 }

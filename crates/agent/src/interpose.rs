@@ -1,55 +1,156 @@
-//! The few C library functions that the agent wraps. `dlopen` is not one: it depends on who calls it.
+//! The C library functions that the agent wraps. `dlopen` is not one: it depends on who calls it.
 
-use crate::endings;
-use crate::memory::without_signals;
-use crate::sampler::{self, SIGNAL, THREADS};
-use libc::{pthread_attr_t, pthread_t, sigaction as Action, sigset_t};
+use crate::actions::{self, Action};
+use crate::signal_stack::{self, SignalStack};
+use crate::suspension::{self, Suspension};
+use crate::system::{self, bit, with_errno};
+use crate::{endings, presence, sampler, sandbox, threads};
+use libc::{pthread_attr_t, pthread_t};
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 type Start = extern "C" fn(*mut c_void) -> *mut c_void;
-
-/// What the program believes the sampling signal's action to be.
-static PROGRAM_ACTION: Mutex<Option<Action>> = Mutex::new(None);
-static HANDLERS_UNMASKED: AtomicBool = AtomicBool::new(false);
-static SAMPLING: AtomicBool = AtomicBool::new(false);
-/// Not null where the program believes that the thread blocks the sampling signal.
-static BLOCKED_KEY: AtomicU32 = AtomicU32::new(0);
 
 pub fn look_up(handle: *mut c_void, name: &CStr) -> usize {
     // SAFETY: the handle is one of the two that need no library, and the name is a C string.
     unsafe { libc::dlsym(handle, name.as_ptr()) as usize }
 }
 
+/// The next definition of a function, whose name ends with a zero.
+fn original(known: &AtomicUsize, name: &str) -> usize {
+    if known.load(Relaxed) == 0 {
+        known.store(look_up(libc::RTLD_NEXT, CStr::from_bytes_with_nul(name.as_bytes()).unwrap_or_default()), Relaxed);
+    }
+    known.load(Relaxed)
+}
+
 macro_rules! originals {
-    ($($name:ident $symbol:literal: fn($($argument:ty),*) -> $result:ty;)*) => {
+    ($($name:ident $symbol:ident: fn($($argument:ty),*) -> $result:ty;)*) => {
         $(pub fn $name() -> unsafe extern "C" fn($($argument),*) -> $result {
             static ADDRESS: AtomicUsize = AtomicUsize::new(0);
-            if ADDRESS.load(Relaxed) == 0 {
-                ADDRESS.store(look_up(libc::RTLD_NEXT, $symbol), Relaxed);
-            }
+            let address = original(&ADDRESS, concat!(stringify!($symbol), "\0"));
             // SAFETY: the C library, which this library links, defines the function with this signature.
-            unsafe { std::mem::transmute::<usize, unsafe extern "C" fn($($argument),*) -> $result>(ADDRESS.load(Relaxed)) }
+            unsafe { std::mem::transmute::<usize, unsafe extern "C" fn($($argument),*) -> $result>(address) }
         })*
 
-        /// Looking them up later would not be safe in a signal handler.
-        pub fn find_originals() {
+        fn find_called() {
             $($name();)*
         }
     };
 }
 
 originals! {
-    real_pthread_create c"pthread_create": fn(*mut pthread_t, *const pthread_attr_t, Start, *mut c_void) -> i32;
-    real_sigaction c"sigaction": fn(i32, *const Action, *mut Action) -> i32;
-    real_signal c"signal": fn(i32, usize) -> usize;
-    real_sysv_signal c"__sysv_signal": fn(i32, usize) -> usize;
-    real_pthread_sigmask c"pthread_sigmask": fn(i32, *const sigset_t, *mut sigset_t) -> i32;
-    real_sigprocmask c"sigprocmask": fn(i32, *const sigset_t, *mut sigset_t) -> i32;
-    real_dlclose c"dlclose": fn(*mut c_void) -> i32;
-    real_unshare c"unshare": fn(i32) -> i32;
-    real_setns c"setns": fn(i32, i32) -> i32;
+    real_pthread_create pthread_create: fn(*mut pthread_t, *const pthread_attr_t, Start, *mut c_void) -> i32;
+    real_thrd_create thrd_create: fn(*mut pthread_t, usize, usize) -> i32;
+    real_pthread_cancel pthread_cancel: fn(pthread_t) -> i32;
+    real_sigaction sigaction: fn(i32, *const libc::sigaction, *mut libc::sigaction) -> i32;
+    real_signal signal: fn(i32, usize) -> usize;
+    real_sysv_signal __sysv_signal: fn(i32, usize) -> usize;
+    real_sigset sigset: fn(i32, usize) -> usize;
+    real_siglongjmp siglongjmp: fn(usize, i32) -> ();
+    real_dlclose dlclose: fn(*mut c_void) -> i32;
+}
+
+/// A call's registers and return address, as [`watched`] saves them.
+#[repr(C)]
+struct Call {
+    arguments: [usize; 6],
+    vector_count: usize,
+    return_address: usize,
+}
+
+/// Wrappers that look at a call, and then jump to the original or to the function that they choose. They leave no frame,
+/// so they suit functions that are variadic, that unwind, or that do not return once.
+macro_rules! watched {
+    ($($($name:ident)* => $watch:expr;)*) => {
+        $($(#[allow(non_snake_case)] mod $name {
+            use super::*;
+
+            pub fn next() -> usize {
+                static ADDRESS: AtomicUsize = AtomicUsize::new(0);
+                original(&ADDRESS, concat!(stringify!($name), "\0"))
+            }
+
+            extern "C" fn target(call: &Call) -> usize {
+                let (watch, mut chosen): (fn(&Call) -> Option<usize>, _) = ($watch, 0);
+                crate::keeping_errno(|| {
+                    chosen = watch(call).unwrap_or_else(next);
+                    None
+                });
+                chosen
+            }
+
+            #[unsafe(naked)]
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $name() {
+                std::arch::naked_asm!(
+                    ".cfi_startproc", "endbr64",
+                    ".irp register, rax, r9, r8, rcx, rdx, rsi, rdi", "push \\register", ".cfi_adjust_cfa_offset 8", ".endr",
+                    "mov rdi, rsp", "call {}", "mov r11, rax",
+                    ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax", "pop \\register", ".cfi_adjust_cfa_offset -8", ".endr",
+                    "jmp r11", ".cfi_endproc",
+                    sym target,
+                )
+            }
+        })*)*
+
+        fn find_watched() {
+            $($($name::next();)*)*
+        }
+    };
+}
+
+watched! {
+    // These end the process or its program, and run no exit handler.
+    _exit _Exit quick_exit abort raise => |_| passing(|| endings::finish_writing());
+    execve execv execvp execvpe execl execlp execle fexecve => |_| passing(|| {
+        endings::finish_writing();
+        sampler::before_exec();
+    });
+    // The first two need a process with one thread. After the third, a helper must not be the one to end the process.
+    unshare setns => |_| passing(dismiss_team);
+    pthread_exit thrd_exit => |_| passing(|| {
+        if presence::is_active() && system::thread_id() as u32 == std::process::id() {
+            dismiss_team();
+        }
+    });
+    pthread_cancel => |_| passing(threads::before_cancel);
+    clone => |call| passing(|| threads::note_clone(call.arguments[2]));
+    sigprocmask pthread_sigmask => |call| passing(|| {
+        // SAFETY: the set is null or valid, as for the function that this stands in for.
+        if unsafe { (call.arguments[1] as *const u64).as_ref() }.is_some_and(|set| set & bit(sampler::FIRST_SIGNAL) != 0) {
+            sampler::leave_first_signal();
+        }
+    });
+    sigsuspend => |call| suspending(call, libc::SYS_rt_sigsuspend, 0);
+    ppoll __ppoll_chk => |call| suspending(call, libc::SYS_ppoll, 3);
+    pselect => |call| suspending(call, libc::SYS_pselect6, 5);
+    epoll_pwait => |call| suspending(call, libc::SYS_epoll_pwait, 4);
+    // It lets a jump go down the address space only if the kernel says that it leaves the signal stack.
+    __longjmp_chk => |_| signal_stack::is_on_programs().then(|| real_siglongjmp() as usize);
+}
+
+fn passing(work: impl FnOnce()) -> Option<usize> {
+    work();
+    None
+}
+
+fn suspending(call: &Call, number: i64, mask: usize) -> Option<usize> {
+    let (return_slot, return_address) = (&raw const call.return_address as usize, call.return_address);
+    passing(|| suspension::begin(Suspension { number, mask: call.arguments[mask], return_slot, return_address }))
+}
+
+fn dismiss_team() {
+    if presence::is_active_here() {
+        crate::launch::dismiss_team();
+    }
+}
+
+/// Looking them up later would not be safe in a signal handler, or after `vfork`.
+pub fn find_originals() {
+    find_called();
+    find_watched();
+    original(&NEXT_SYSCALL, "syscall\0");
 }
 
 /// Sanitisers keep their own account of signals, threads and memory.
@@ -73,237 +174,177 @@ extern "C" fn __asan_default_options() -> *const c_char {
     c"verify_asan_link_order=0".as_ptr()
 }
 
-/// Installs the agent's handler, and from then on keeps the program's wishes for the signal on the side.
-pub fn take_over_signal(action: &Action) -> bool {
-    // SAFETY: the structures are initialised, and the handler is the caller's.
-    unsafe {
-        let (mut key, mut before, mut mask) = (0, std::mem::zeroed(), std::mem::zeroed());
-        if libc::pthread_key_create(&raw mut key, None) != 0 || real_sigaction()(SIGNAL, action, &raw mut before) != 0 {
-            return false;
-        }
-        swap_program_action(Some(before));
-        BLOCKED_KEY.store(key, Relaxed);
-        if crate::attached::is_attached() {
-            return true;
-        }
-        SAMPLING.store(true, Relaxed);
-        real_pthread_sigmask()(libc::SIG_BLOCK, std::ptr::null(), &raw mut mask);
-        set_mask(real_pthread_sigmask(), libc::SIG_SETMASK, Some(&mask), std::ptr::null_mut()) == 0
+/// The first word of the C library's set is the kernel's.
+fn first_word(set: &mut libc::sigset_t) -> &mut u64 {
+    // SAFETY: the set is an array of such words.
+    unsafe { &mut *std::ptr::from_mut(set).cast() }
+}
+
+fn convert(given: &mut libc::sigaction, change: impl FnOnce(Action) -> Action) {
+    let action = change(Action {
+        handler: given.sa_sigaction,
+        flags: actions::flag(given.sa_flags),
+        restorer: 0,
+        mask: *first_word(&mut given.sa_mask),
+    });
+    given.sa_sigaction = action.handler;
+    given.sa_flags = action.flags as i32;
+    *first_word(&mut given.sa_mask) = action.mask;
+}
+
+fn before_action_changes(signal: i32) {
+    if [sampler::FIRST_SIGNAL, sampler::SIGNAL].contains(&signal) {
+        sampler::leave_first_signal();
     }
 }
 
-pub fn give_back_signal() {
-    let Some(action) = swap_program_action(None) else { return };
-    // SAFETY: both actions are initialised. Ignoring the signal discards the ticks that are pending.
-    unsafe {
-        real_sigaction()(SIGNAL, &Action { sa_sigaction: libc::SIG_IGN, ..action }, std::ptr::null_mut());
-        real_sigaction()(SIGNAL, &raw const action, std::ptr::null_mut());
-    }
-}
-
-pub fn real_action(signal: i32) -> Action {
-    // SAFETY: only reads the action into a local, for which zeros are valid.
-    unsafe {
-        let mut action = std::mem::zeroed();
-        real_sigaction()(signal, std::ptr::null(), &raw mut action);
-        action
-    }
-}
-
-/// For handlers that were installed before the agent came.
-pub fn note_existing_handlers() {
-    HANDLERS_UNMASKED.store((1..=64).any(|signal| real_action(signal).sa_flags & libc::SA_NODEFER != 0), Relaxed);
-}
-
-/// A handler runs with its own signal blocked, unless the program has asked otherwise.
-pub fn may_be_in_handler(context: &libc::ucontext_t) -> bool {
-    // SAFETY: the kernel's mask is the first word of the set.
-    HANDLERS_UNMASKED.load(Relaxed) || unsafe { (&raw const context.uc_sigmask).cast::<u64>().read() } != 0
-}
-
-fn swap_program_action(new: Option<Action>) -> Option<Action> {
-    without_signals(|| {
-        let mut action = PROGRAM_ACTION.lock().ok()?;
-        new.map_or(*action, |new| action.replace(new))
-    })
-}
-
-pub fn forward_signal(signal: i32, info: &libc::siginfo_t, context: &libc::ucontext_t) {
-    if let Some(action) =
-        swap_program_action(None).filter(|action| ![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction))
-    {
-        // SAFETY: the program gave this handler. One that takes only the signal ignores the other arguments.
-        unsafe {
-            std::mem::transmute::<usize, extern "C" fn(i32, &libc::siginfo_t, &libc::ucontext_t)>(action.sa_sigaction)(
-                signal, info, context,
-            )
-        }
-    }
+fn as_programs(signal: i32, action: Action) -> Action {
+    let action = actions::for_program(signal, action);
+    if endings::is_stand_in(action.handler) { Action { handler: libc::SIG_DFL, flags: 0, ..action } } else { action }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sigaction(signal: i32, new: *const Action, old: *mut Action) -> i32 {
+unsafe extern "C" fn sigaction(signal: i32, new: Option<&libc::sigaction>, old: *mut libc::sigaction) -> i32 {
+    before_action_changes(signal);
+    let mut new = new.copied();
+    new.iter_mut().for_each(|new| convert(new, |action| actions::for_kernel(signal, action)));
     // SAFETY: the caller's pointers are null or valid, as for the function that this stands in for.
     unsafe {
-        HANDLERS_UNMASKED.fetch_or(new.as_ref().is_some_and(|new| new.sa_flags & libc::SA_NODEFER != 0), Relaxed);
-        if signal != SIGNAL || !SAMPLING.load(Relaxed) {
-            let result = real_sigaction()(signal, new, old);
-            if let Some(old) =
-                old.as_mut().filter(|old| result == 0 && endings::disguise(old.sa_sigaction) != old.sa_sigaction)
-            {
-                (old.sa_sigaction, old.sa_flags) = (libc::SIG_DFL, 0);
-            }
+        let result = real_sigaction()(signal, new.as_ref().map_or(std::ptr::null(), std::ptr::from_ref), old);
+        if result == 0 {
+            old.as_mut().into_iter().for_each(|old| convert(old, |action| as_programs(signal, action)));
             endings::guard(signal);
-            return result;
-        }
-        if let (Some(before), Some(old)) = (swap_program_action(new.as_ref().copied()), old.as_mut()) {
-            *old = before;
-        }
-    }
-    0
-}
-
-fn set_handler(original: unsafe extern "C" fn(i32, usize) -> usize, signal: i32, handler: usize) -> usize {
-    // SAFETY: passes the caller's arguments on. An action of zeros is valid.
-    unsafe {
-        if signal != SIGNAL || !SAMPLING.load(Relaxed) {
-            let old = original(signal, handler);
-            endings::guard(signal);
-            return endings::disguise(old);
-        }
-        swap_program_action(Some(Action { sa_sigaction: handler, ..std::mem::zeroed() }))
-            .map_or(libc::SIG_DFL, |old| old.sa_sigaction)
-    }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn signal(signal: i32, handler: usize) -> usize {
-    set_handler(real_signal(), signal, handler)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn __sysv_signal(signal: i32, handler: usize) -> usize {
-    HANDLERS_UNMASKED.store(true, Relaxed);
-    set_handler(real_sysv_signal(), signal, handler)
-}
-
-/// A tick that is left pending would end a `sigsuspend` or `sigwait`, so the signal is blocked in name only.
-///
-/// # Safety
-/// `old` is null or writable.
-unsafe fn set_mask(
-    original: unsafe extern "C" fn(i32, *const sigset_t, *mut sigset_t) -> i32,
-    how: i32,
-    new: Option<&sigset_t>,
-    old: *mut sigset_t,
-) -> i32 {
-    let (mut new, key) = (new.copied(), BLOCKED_KEY.load(Relaxed));
-    // SAFETY: the caller's promise. The new mask is a local copy.
-    unsafe {
-        let sampling = SAMPLING.load(Relaxed);
-        let was_blocked = sampling && !libc::pthread_getspecific(key).is_null();
-        let named = new.as_ref().map(|new| libc::sigismember(new, SIGNAL) == 1);
-        if let Some(new) = new.as_mut().filter(|_| sampling && how != libc::SIG_UNBLOCK) {
-            libc::sigdelset(new, SIGNAL);
-        }
-        let result = original(how, new.as_ref().map_or(std::ptr::null(), std::ptr::from_ref), old);
-        if result == 0 && was_blocked && !old.is_null() {
-            libc::sigaddset(old, SIGNAL);
-        }
-        if let Some(named) = named.filter(|named| sampling && result == 0 && (*named || how == libc::SIG_SETMASK)) {
-            libc::pthread_setspecific(key, usize::from(named && how != libc::SIG_UNBLOCK) as *mut c_void);
         }
         result
     }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn pthread_sigmask(how: i32, new: Option<&sigset_t>, old: *mut sigset_t) -> i32 {
-    // SAFETY: as for the function that this stands in for.
-    unsafe { set_mask(real_pthread_sigmask(), how, new, old) }
+unsafe extern "C" fn __sigaction(signal: i32, new: Option<&libc::sigaction>, old: *mut libc::sigaction) -> i32 {
+    // SAFETY: passes the caller's arguments on.
+    unsafe { sigaction(signal, new, old) }
+}
+
+fn set_handler(original: unsafe extern "C" fn(i32, usize) -> usize, signal: i32, handler: usize) -> usize {
+    before_action_changes(signal);
+    // SAFETY: passes the caller's arguments on.
+    let old = unsafe { original(signal, handler) };
+    if old != libc::SIG_ERR {
+        actions::adopt_if_wrapping(signal);
+        endings::guard(signal);
+    }
+    as_programs(signal, Action { handler: old, ..Action::default() }).handler
+}
+
+macro_rules! handler_setters {
+    ($($($name:ident)* => $original:ident;)*) => {
+        $($(#[unsafe(no_mangle)]
+        extern "C" fn $name(signal: i32, handler: usize) -> usize {
+            set_handler($original(), signal, handler)
+        })*)*
+    };
+}
+
+handler_setters! {
+    signal bsd_signal ssignal => real_signal;
+    sysv_signal __sysv_signal => real_sysv_signal;
+    sigset => real_sigset;
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sigprocmask(how: i32, new: Option<&sigset_t>, old: *mut sigset_t) -> i32 {
-    // SAFETY: as for the function that this stands in for.
-    unsafe { set_mask(real_sigprocmask(), how, new, old) }
+unsafe extern "C" fn sigaltstack(new: *const SignalStack, old: *mut SignalStack) -> i32 {
+    // SAFETY: passes the caller's arguments on.
+    with_errno(unsafe { signal_stack::change(new, old) }) as i32
 }
 
-#[repr(C)]
-struct Handover {
-    start: Start,
-    argument: *mut c_void,
+#[unsafe(no_mangle)]
+unsafe extern "C" fn prctl(option: i32, a: usize, b: usize, c: usize, d: usize) -> i32 {
+    // SAFETY: passes the caller's arguments on.
+    unsafe { special_call(libc::SYS_prctl, option as usize, a, b, c, d) as i32 }
 }
 
-/// The program's start function, its argument, and whether the thread inherits the signal as blocked.
-type Parcel = (Handover, *mut c_void);
+static NEXT_SYSCALL: AtomicUsize = AtomicUsize::new(0);
 
-extern "C" fn prepare_thread(parcel: *mut Parcel) -> Handover {
-    // SAFETY: `pthread_create` below made the parcel with `malloc`, for this thread alone.
-    unsafe {
-        let (handover, blocked) = parcel.read();
-        libc::free(parcel.cast());
-        libc::pthread_setspecific(BLOCKED_KEY.load(Relaxed), blocked);
-        crate::keeping_errno(|| {
-            sampler::start_thread();
-            None
-        });
-        handover
-    }
-}
-
-/// Jumps to the program's function, so that `pthread_exit` and cancellation unwind through no frame of ours.
+/// Allocators call it before anything can be looked up, so until then it makes the call itself.
 #[unsafe(naked)]
-extern "C" fn thread_start(parcel: *mut c_void) -> *mut c_void {
-    std::arch::naked_asm!("endbr64", "push rax", "call {}", "pop rcx", "mov rdi, rdx", "jmp rax", sym prepare_thread)
+#[unsafe(no_mangle)]
+unsafe extern "C" fn syscall() {
+    std::arch::naked_asm!(
+        ".cfi_startproc", "endbr64",
+        ".irp number, {seccomp}, {prctl}, {sigaltstack}, {sigaction}", "cmp edi, \\number", "je {special}", ".endr",
+        "mov rax, [rip + {next}]", "test rax, rax", "jz 2f", "jmp rax",
+        "2: mov rax, rdi; mov rdi, rsi; mov rsi, rdx; mov rdx, rcx; mov r10, r8; mov r8, r9; mov r9, [rsp + 8]",
+        "syscall", "mov rdi, rax", "jmp {with_errno}", ".cfi_endproc",
+        seccomp = const libc::SYS_seccomp,
+        prctl = const libc::SYS_prctl,
+        sigaltstack = const libc::SYS_sigaltstack,
+        sigaction = const libc::SYS_rt_sigaction,
+        special = sym special_call,
+        next = sym NEXT_SYSCALL,
+        with_errno = sym with_errno,
+    )
+}
+
+/// # Safety
+/// As for the system call.
+unsafe extern "C" fn special_call(number: i64, a: usize, b: usize, c: usize, d: usize, e: usize) -> i64 {
+    let (number, operation) = (i64::from(number as i32), a as u32);
+    // SAFETY: the caller's promise.
+    let plain = || unsafe { system::call(number, [a, b, c, d, e]) };
+    with_errno(match number {
+        libc::SYS_seccomp if operation == libc::SECCOMP_SET_MODE_FILTER => sandbox::enter(Some(c), plain),
+        libc::SYS_seccomp if operation == libc::SECCOMP_SET_MODE_STRICT && b as u32 == 0 => sandbox::enter(None, plain),
+        libc::SYS_prctl if operation as i32 == libc::PR_SET_SECCOMP => {
+            sandbox::enter((b as u32 != libc::SECCOMP_MODE_STRICT).then_some(c), plain)
+        }
+        // A filter usually follows.
+        libc::SYS_prctl if operation as i32 == libc::PR_SET_NO_NEW_PRIVS => {
+            let is_risky = presence::is_active_here() && sandbox::may_set_filter_itself(usize::MAX);
+            if is_risky { sandbox::enter(None, plain) } else { plain() }
+        }
+        // SAFETY: the caller's promise.
+        libc::SYS_sigaltstack => unsafe { signal_stack::change(a as *const _, b as *mut _) },
+        // SAFETY: the caller's promise.
+        libc::SYS_rt_sigaction => unsafe { raw_sigaction(a as i32, b as *const _, c as *mut _, d) },
+        _ => plain(),
+    })
+}
+
+/// # Safety
+/// The pointers are null or valid.
+unsafe fn raw_sigaction(signal: i32, new: *const Action, old: *mut Action, set_bytes: usize) -> i64 {
+    before_action_changes(signal);
+    // SAFETY: the caller's promise. The new action is a local copy.
+    unsafe {
+        let new = new.as_ref().map(|new| actions::for_kernel(signal, *new));
+        let new = new.as_ref().map_or(0, |new| std::ptr::from_ref(new) as usize);
+        let result = system::call(libc::SYS_rt_sigaction, [signal as usize, new, old as usize, set_bytes]);
+        old.as_mut().filter(|_| result == 0).into_iter().for_each(|old| *old = as_programs(signal, *old));
+        result
+    }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn pthread_create(
     thread: *mut pthread_t,
     attributes: *const pthread_attr_t,
-    start: Start,
-    argument: *mut c_void,
+    start: usize,
+    argument: usize,
 ) -> i32 {
-    THREADS.fetch_add(1, Relaxed);
-    sampler::note_start(start as usize);
-    // SAFETY: passes the caller's arguments on. The parcel comes from the program's allocator, because a tick may
-    // need the agent's at any moment.
-    unsafe {
-        let parcel = if SAMPLING.load(Relaxed) {
-            libc::malloc(size_of::<Parcel>()).cast::<Parcel>()
-        } else {
-            std::ptr::null_mut()
-        };
-        if parcel.is_null() {
-            return real_pthread_create()(thread, attributes, start, argument);
-        }
-        parcel.write((Handover { start, argument }, libc::pthread_getspecific(BLOCKED_KEY.load(Relaxed))));
-        let error = real_pthread_create()(thread, attributes, thread_start, parcel.cast());
-        if error != 0 {
-            THREADS.fetch_sub(1, Relaxed);
-            libc::free(parcel.cast());
-        }
-        error
-    }
+    // SAFETY: passes the caller's arguments on, or a function and its argument that stand for them.
+    threads::create(start, argument, |start, argument| unsafe {
+        real_pthread_create()(thread, attributes, std::mem::transmute::<usize, Start>(start), argument as *mut c_void)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn thrd_create(thread: *mut pthread_t, start: usize, argument: usize) -> i32 {
+    // SAFETY: as for `pthread_create`.
+    threads::create(start, argument, |start, argument| unsafe { real_thrd_create()(thread, start, argument) })
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlclose(handle: *mut c_void) -> i32 {
     // SAFETY: passes the caller's argument on.
     crate::service::while_unmapping(|| unsafe { real_dlclose()(handle) })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn unshare(flags: i32) -> i32 {
-    crate::launch::dismiss_team();
-    // SAFETY: passes the caller's argument on.
-    unsafe { real_unshare()(flags) }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn setns(fd: i32, kind: i32) -> i32 {
-    crate::launch::dismiss_team();
-    // SAFETY: passes the caller's arguments on.
-    unsafe { real_setns()(fd, kind) }
 }

@@ -8,34 +8,52 @@
 //! - It waits for an engine outside the program only while that shows signs of life and no signal is kept waiting.
 //!   The program's memory changes only once a whole result is here.
 //! - It runs in the timer's signal handler, at a patched site or in a hook, always with every signal blocked. It has its
-//!   own allocator, and only hooks use thread-local storage, so it cannot re-enter itself or the program's `malloc`.
+//!   own allocator, and only hooks use Rust's thread-local storage, so it cannot re-enter itself or the program's `malloc`.
 //! - It leaves `errno`, the floating-point state and every register as the original code would.
+//! - Its ticks and visits use none of the program's stacks: see `home`. The program's handlers never see it: see `delivery`.
+//! - It makes only the system calls that `outboard_runtime::seccomp` lists, and none once a filter may forbid them.
 //! - When anything fails, the original code runs.
 //! - It has no destructor.
 
+mod actions;
 mod attached;
 mod away;
 mod calls;
 mod context;
+mod delivery;
 mod endings;
 mod entry;
 mod escapes;
 mod faults;
+mod home;
 mod interpose;
 mod launch;
 mod memory;
 mod patch;
+mod presence;
 mod sampler;
+mod sandbox;
 mod service;
 mod short;
+mod signal_frame;
+mod signal_stack;
 mod site;
 mod stack;
+mod suspension;
+mod system;
+mod threads;
+mod trampoline;
 mod trial;
 mod verify;
 
 use outboard_runtime::session::{Header, Session};
 use std::ffi::CStr;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::*};
+
+const SESSION_VARIABLE: &CStr = c"OUTBOARD_SESSION";
+/// Looking through more code than this would slow the start of every process.
+const CODE_TO_LOOK_THROUGH: usize = 512 << 10;
 
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
@@ -60,22 +78,41 @@ fn keeping_errno(work: impl FnOnce() -> Option<i32>) {
     }
 }
 
+/// For work that opens a file. Signals must be blocked.
+fn with_own_descriptors<T>(work: impl FnOnce() -> T) -> T {
+    if threads::is_alone() { work() } else { outboard_runtime::descriptors::apart(work) }
+}
+
+/// A wrapper calls it too, since another library's constructor may come first.
 extern "C" fn start() {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    unsafe extern "C" {
+        static environ: *const *const std::ffi::c_char;
+    }
+    // SAFETY: only compared. The C library sets it before any constructor but the executable's earliest.
+    if unsafe { environ }.is_null() && attached::address().is_none() || HAS_BEGUN.swap(true, SeqCst) {
+        return;
+    }
     keeping_errno(|| {
         interpose::find_originals();
-        endings::find_originals();
         // SAFETY: the name is a C string. The environment does not change while libraries are being initialised.
-        let address = unsafe { libc::getenv(c"OUTBOARD_SESSION".as_ptr()).as_ref().map(|value| CStr::from_ptr(value)) };
+        let variable = unsafe { libc::getenv(SESSION_VARIABLE.as_ptr()).as_ref().map(|value| CStr::from_ptr(value)) };
         let given = attached::address();
-        let session =
-            Session::join(given.as_deref().or_else(|| address?.to_str().ok()).filter(|_| !interpose::is_sanitised())?)?;
-        SESSION.set(session).ok()?;
+        let address = given.as_deref().or_else(|| variable?.to_str().ok()).filter(|_| !interpose::is_sanitised())?;
+        sandbox::allows_start(Session::trusted_filters(address)?).then_some(())?;
+        SESSION.set(Session::join(address)?).ok()?;
+        if sandbox::may_set_filter_itself(CODE_TO_LOOK_THROUGH) {
+            settings()?.sandboxed.store(true, Relaxed);
+            return None;
+        }
+        presence::start()?;
         service::start();
         if given.is_some() {
             attached::start();
-        } else if sampler::install_handler() {
-            sampler::start_thread();
-            settings()?.eager.load(std::sync::atomic::Ordering::Relaxed).then(service::start_eagerly);
+        } else {
+            memory::without_signals(actions::wrap_all);
+            settings()?.eager.load(Relaxed).then(service::start_eagerly);
+            memory::without_signals(sampler::start);
         }
         None
     });

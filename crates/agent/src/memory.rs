@@ -1,6 +1,9 @@
 //! Reads the program's memory without faulting.
 
-use outboard_runtime::{Mapping, PAGE};
+use outboard_runtime::{Mapping, PAGE, SET_ID_SIGNAL};
+
+/// All that the program can see. A thread in `setuid` waits for the other, and holds a lock that starting a helper needs.
+pub const HELD_SIGNALS: u64 = !crate::system::bit(SET_ID_SIGNAL);
 
 /// Asks the kernel to take a signal mask from the page, with an invalid request. It reads the mask first, so the
 /// error tells whether it could. Nothing is changed, and no sandbox forbids the call.
@@ -28,15 +31,10 @@ pub unsafe extern "C" fn raw_signal_mask(how: i32, new: *const u64, old: *mut u6
 
 /// Runs `work` with every signal blocked. Those that came meanwhile are handled on the way out.
 pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    holding_signals(|_| work())
-}
-
-/// The same, and `work` gets the signals that the program itself has blocked.
-pub fn holding_signals<T>(work: impl FnOnce(u64) -> T) -> T {
-    let (all, mut before) = (u64::MAX, 0);
+    let (all, mut before) = (HELD_SIGNALS, 0);
     // SAFETY: both masks are locals.
     unsafe { raw_signal_mask(libc::SIG_BLOCK, &raw const all, &raw mut before) };
-    let result = work(before);
+    let result = work();
     // SAFETY: as above.
     unsafe { raw_signal_mask(libc::SIG_SETMASK, &raw const before, std::ptr::null_mut()) };
     result

@@ -69,6 +69,9 @@ pub unsafe fn rewrite(address: usize, new: [u8; 5], has_threads: bool) -> Result
     unsafe {
         let head = |bytes: [u8; 2]| std::arch::asm!("mov word ptr [{}], {:x}", in(reg) address, in(reg) u16::from_le_bytes(bytes));
         let publish = || has_threads && membarrier(MEMBARRIER_SYNC_CORE);
+        // The program may have made its own code writable, and must find it so afterwards.
+        let closed = (start..start + len).step_by(PAGE).map(|page| (!crate::memory::is_writable(page)).then_some(page));
+        let closed: Vec<usize> = closed.flatten().collect();
         if libc::mprotect(start as *mut _, len, libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC) != 0 {
             return Err("the process may not change its own code; a sandbox or SELinux forbids it");
         }
@@ -78,7 +81,9 @@ pub unsafe fn rewrite(address: usize, new: [u8; 5], has_threads: bool) -> Result
         publish();
         head([new[0], new[1]]);
         publish();
-        libc::mprotect(start as *mut _, len, libc::PROT_READ | libc::PROT_EXEC);
+        for page in closed {
+            libc::mprotect(page as *mut _, PAGE, libc::PROT_READ | libc::PROT_EXEC);
+        }
     }
     Ok(())
 }

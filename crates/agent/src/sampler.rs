@@ -1,112 +1,197 @@
 //! A timer on each thread's CPU clock. It leaves sleeping threads alone, and needs no privilege.
 
-use crate::{attached, interpose};
+use crate::actions::{self, Action};
+use crate::home::{self, Home};
+use crate::signal_frame::Frame;
+use crate::system::{self, bit};
+use crate::{attached, faults, presence, sandbox, signal_stack, suspension};
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, Ordering::*};
 
-/// Ignored by default, so a tick that outlives its handler, as across `exec`, does no harm.
-pub const SIGNAL: i32 = libc::SIGURG;
-/// Tells our ticks from the program's own use of the signal.
+pub use crate::threads::{all_threads_started_in, is_alone};
+
+/// glibc keeps this signal for cancelling threads. It lets no program handle, block or wait for it, and its own handler
+/// ignores a timer's. `exec` discards a timer's pending signal.
+pub const SIGNAL: i32 = 32;
+/// `posix_spawn` leaves [`SIGNAL`] ignored, and `/proc` shows that. So in such a process the first tick comes by a signal
+/// that Linux never sends, and the many that end sooner are left as they were.
+pub const FIRST_SIGNAL: i32 = libc::SIGSTKFLT;
+/// Tells our ticks from other uses of the signal.
 const MARK: usize = 0x6f75_7462;
 
-/// Holds each thread's timer plus two, since a key whose value is null has no destructor.
-static TIMER_KEY: AtomicU32 = AtomicU32::new(0);
-/// The program's own threads, as far as the wrapper of `pthread_create` has seen them.
-pub static THREADS: AtomicUsize = AtomicUsize::new(1);
+static CURRENT_SIGNAL: AtomicI32 = AtomicI32::new(SIGNAL);
 
-/// The functions that threads have started in. A last entry that is not zero means that there were more.
-static STARTS: [AtomicUsize; 32] = [const { AtomicUsize::new(0) }; 32];
-
-pub fn note_start(function: usize) {
-    let _ = STARTS
-        .iter()
-        .find(|slot| slot.compare_exchange(0, function, Relaxed, Relaxed).err().is_none_or(|known| known == function));
+pub fn signal() -> i32 {
+    CURRENT_SIGNAL.load(Relaxed)
 }
 
-/// Whether every thread but the first began in one of these ranges of code.
-pub fn all_threads_started_in(ranges: &[(u64, u64)]) -> bool {
-    let is_inside = |start: u64| start == 0 || ranges.iter().any(|range| (range.0..range.1).contains(&start));
-    // SAFETY: these have no arguments and cannot fail.
-    let is_first = unsafe { libc::gettid() == libc::getpid() };
-    let is_complete = !attached::is_attached() && STARTS[STARTS.len() - 1].load(Relaxed) == 0;
-    is_first && is_complete && STARTS.iter().all(|start| is_inside(start.load(Relaxed) as u64))
-}
-
-/// Whether the caller is the program's only thread.
-pub fn is_alone() -> bool {
-    if attached::is_attached() { attached::is_alone() } else { THREADS.load(Relaxed) == 1 }
-}
-
-pub fn install_handler() -> bool {
-    extern "C" fn thread_ends(timer: *mut c_void) {
-        THREADS.fetch_sub(1, Relaxed);
-        stop_timer(timer as i32 - 2);
-    }
-    // SAFETY: the action and the key are initialised locals, and the handler has the signature that its flag asks.
-    unsafe {
-        let (mut key, mut action): (_, libc::sigaction) = (0, std::mem::zeroed());
-        action.sa_sigaction = on_signal as *const () as usize;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
-        libc::sigfillset(&raw mut action.sa_mask);
-        let has_key = libc::pthread_key_create(&raw mut key, Some(thread_ends)) == 0;
-        TIMER_KEY.store(key, Relaxed);
-        has_key && interpose::take_over_signal(&action)
-    }
-}
-
-/// False once the program has taken the signal in a way that no wrapper saw.
-pub fn has_handler() -> bool {
-    interpose::real_action(SIGNAL).sa_sigaction == on_signal as *const () as usize
-}
-
-/// Samples the calling thread until it ends.
-pub fn start_thread() {
-    // SAFETY: the key is ours, and its value is a number.
-    unsafe {
-        libc::pthread_setspecific(TIMER_KEY.load(Relaxed), (start_timer(libc::gettid()) as isize + 2) as *mut c_void)
+/// Takes the signal, and samples the calling thread.
+pub fn start() {
+    let is_first_free = || {
+        actions::in_kernel(FIRST_SIGNAL).handler == libc::SIG_DFL && system::blocked_signals() & bit(FIRST_SIGNAL) == 0
     };
+    if actions::in_kernel(SIGNAL).handler == libc::SIG_IGN && is_first_free() {
+        CURRENT_SIGNAL.store(FIRST_SIGNAL, Relaxed);
+    }
+    if actions::adopt(signal()).is_wrapped() {
+        start_thread(None, true);
+    } else {
+        presence::fall_silent();
+    }
 }
 
-/// Gives the timer's id, or -1.
-pub fn start_timer(thread: i32) -> i32 {
-    let tick = libc::timespec { tv_sec: 0, tv_nsec: outboard_link::TICK_NANOS as i64 };
-    let (period, mut timer) = (libc::itimerspec { it_interval: tick, it_value: tick }, -1i32);
+/// Moves on from the first signal, at its tick, or before the program has a use for it or a second thread.
+pub fn leave_first_signal() {
+    if signal() != FIRST_SIGNAL || !presence::is_active_here() {
+        return;
+    }
+    crate::memory::without_signals(|| {
+        if signal() == FIRST_SIGNAL {
+            stop();
+            CURRENT_SIGNAL.store(SIGNAL, Relaxed);
+            if actions::adopt(SIGNAL).is_wrapped() {
+                home::own().iter().for_each(|home| home.set_timer(start_timer(system::thread_id())));
+            }
+        }
+    });
+}
+
+/// Deletes every timer that a home has, and gives the signal back.
+pub fn stop() {
+    home::all().for_each(|home| home.set_timer(None));
+    let action = actions::for_program(signal(), actions::in_kernel(signal()));
+    if !action.is_handler() {
+        // Ignoring the signal discards the ticks that are pending.
+        actions::exchange(signal(), Some(Action { handler: libc::SIG_IGN, ..action }));
+    }
+    actions::exchange(signal(), Some(action));
+}
+
+/// A new program inherits an ignored signal, but not a handler that stands in for that.
+pub fn before_exec() {
+    let action = || actions::for_program(SIGNAL, actions::in_kernel(SIGNAL));
+    if let Some(ignored) = presence::is_active().then(action).filter(|action| action.handler == libc::SIG_IGN) {
+        actions::exchange(SIGNAL, Some(ignored));
+    }
+}
+
+/// Gives the calling thread a home, with a stack for its ticks.
+pub fn start_thread(reserved: Option<&'static Home>, is_sampled: bool) -> Option<()> {
+    let (local, home) = (home::local()?, reserved.or_else(Home::reserve)?);
+    home.move_in(local);
+    if !attached::is_attached() {
+        signal_stack::replace(local, home).then_some(())?;
+    }
+    home.set_timer(is_sampled.then(|| start_timer(system::thread_id()))?);
+    Some(())
+}
+
+pub fn start_in_child() {
+    home::forget_other_threads();
+    match home::own() {
+        Some(home) => home.set_timer(start_timer(system::thread_id())),
+        None => _ = start_thread(None, true),
+    }
+}
+
+pub fn start_timer(thread: i32) -> Option<i32> {
+    let mut timer = -1i32;
     // How the kernel numbers the CPU clock of a thread.
     let clock = !thread << 3 | 6;
-    // SAFETY: the structures are initialised locals. The raw calls give the kernel's own timer id, and do not allocate.
+    // SAFETY: the structures are initialised locals. The raw call gives the kernel's own timer id, and does not allocate.
     unsafe {
         let mut event: libc::sigevent = std::mem::zeroed();
-        (event.sigev_notify, event.sigev_signo, event.sigev_notify_thread_id) = (libc::SIGEV_THREAD_ID, SIGNAL, thread);
+        event.sigev_notify = libc::SIGEV_THREAD_ID;
+        event.sigev_signo = signal();
+        event.sigev_notify_thread_id = thread;
         event.sigev_value.sival_ptr = MARK as *mut c_void;
-        if libc::syscall(libc::SYS_timer_create, clock, &raw const event, &raw mut timer) == 0 {
-            libc::syscall(libc::SYS_timer_settime, timer, 0, &raw const period, 0usize);
-        }
+        let arguments = [clock as usize, &raw const event as usize, &raw mut timer as usize];
+        (system::call(libc::SYS_timer_create, arguments) == 0).then_some(())?;
     }
-    timer
+    set_period(timer, outboard_link::TICK_NANOS);
+    Some(timer)
+}
+
+fn set_period(timer: i32, nanos: u64) {
+    let tick = libc::timespec { tv_sec: 0, tv_nsec: nanos as i64 };
+    let period = libc::itimerspec { it_interval: tick, it_value: tick };
+    // SAFETY: the timer is ours, and the kernel only reads the period.
+    unsafe { system::call(libc::SYS_timer_settime, [timer as usize, 0, &raw const period as usize]) };
 }
 
 pub fn stop_timer(timer: i32) {
-    // SAFETY: the id is from `start_timer`. The kernel refuses -1.
-    unsafe { libc::syscall(libc::SYS_timer_delete, timer) };
+    // SAFETY: the id is from `start_timer`.
+    unsafe { system::call(libc::SYS_timer_delete, [timer as usize]) };
 }
 
-extern "C" fn on_signal(signal: i32, info: &libc::siginfo_t, context: &libc::ucontext_t) {
-    // SAFETY: the value is read only for a timer's signal, which has one. Its overrun count is where a sender's id is.
-    let missed = unsafe {
-        (info.si_code == libc::SI_TIMER && info.si_value().sival_ptr as usize == MARK).then(|| info.si_uid())
+/// Runs `work`, which gives the signal a new handler, while no tick comes.
+pub fn while_handler_changes(work: impl FnOnce()) {
+    home::all().filter_map(Home::timer).for_each(|timer| set_period(timer, 0));
+    work();
+    actions::adopt(SIGNAL);
+    home::all().filter_map(Home::timer).for_each(|timer| set_period(timer, outboard_link::TICK_NANOS));
+}
+
+pub fn is_tick(signal: i32, frame: &Frame) -> bool {
+    // SAFETY: the value is read only for a timer's signal, which has one.
+    [SIGNAL, FIRST_SIGNAL].contains(&signal)
+        && frame.info.si_code == libc::SI_TIMER
+        && unsafe { frame.info.si_value().sival_ptr } as usize == MARK
+}
+
+pub fn on_tick(signal: i32, frame: &mut Frame) {
+    presence::acting(|| {
+        if !sandbox::is_mode_known() {
+            return;
+        }
+        suspension::repeat_if_overtaken(&mut frame.context);
+        if is_fit_to_sample(frame) {
+            crate::keeping_errno(|| {
+                crate::stack::with_room(|| sample(signal, frame));
+                None
+            });
+        }
+    });
+}
+
+/// A thread is sampled no more once it has set its own signal stack or thread pointer behind the wrappers' backs.
+fn is_fit_to_sample(frame: &Frame) -> bool {
+    let stack = frame.context.stack.range();
+    let Some(local) = home::local() else {
+        // SAFETY: a timer's id is where a sender's is.
+        set_period(unsafe { frame.info.si_pid() }, 0);
+        return false;
     };
-    let Some(missed) = missed else { return interpose::forward_signal(signal, info, context) };
-    let [address, stack, frame] = [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP]
-        .map(|register| context.uc_mcontext.gregs[register as usize] as usize);
+    local.keep_off(stack.clone());
+    match local.home() {
+        None => crate::keeping_errno(|| start_thread(None, false).and(None)),
+        Some(home) if !attached::is_attached() && stack != home.signal_stack() => {
+            home.set_timer(None);
+            return false;
+        }
+        Some(_) => {}
+    }
+    true
+}
+
+fn sample(signal: i32, frame: &Frame) {
+    if signal == FIRST_SIGNAL {
+        leave_first_signal();
+    }
+    // This finds handlers that no wrapper has seen. Under `attach` they are left alone until there is a kernel.
+    if !attached::is_attached() {
+        faults::program_catches();
+    }
+    // SAFETY: a timer's overrun count is where a sender's user is.
+    let missed = unsafe { frame.info.si_uid() };
+    let [address, stack, frame_pointer] =
+        [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|register| frame.context.get(register));
     // A tick that waited for a launch to end is that launch's time, which is measured by itself.
     let was_launching = address.wrapping_sub(crate::memory::raw_signal_mask as *const () as usize) < 32;
-    crate::keeping_errno(|| {
-        crate::service::tick(
-            address,
-            [stack, frame],
-            !interpose::may_be_in_handler(context),
-            if was_launching { 0 } else { missed.saturating_add(1) },
-        );
-        None
-    });
+    crate::service::tick(
+        address,
+        [stack, frame_pointer],
+        !actions::may_be_in_handler(frame.context.mask),
+        if was_launching { 0 } else { missed.saturating_add(1) },
+    );
 }

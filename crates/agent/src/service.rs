@@ -1,8 +1,7 @@
 //! The agent's side of the conversation with the worker. It advances at each tick of the sampler.
 
-use crate::sampler::{self, THREADS};
 use crate::site::Patched;
-use crate::{SESSION, attached, calls, memory};
+use crate::{SESSION, attached, calls, home, memory, presence, sampler, sandbox};
 use outboard_link::{Plan, Route, Sample, Site, ToAgent, ToWorker, decode, encode};
 use outboard_runtime::now;
 use outboard_runtime::session::Mailbox;
@@ -38,7 +37,19 @@ static SERVICE: Mutex<Option<Service>> = Mutex::new(None);
 static UNMAPPING: AtomicUsize = AtomicUsize::new(0);
 static MAPS_CHANGED: AtomicBool = AtomicBool::new(false);
 
-struct HeldOverFork(std::cell::UnsafeCell<Option<MutexGuard<'static, Option<Service>>>>);
+struct HeldOverFork(std::cell::UnsafeCell<Option<Held>>);
+
+struct Held {
+    service: MutexGuard<'static, Option<Service>>,
+    /// The thread's home is closed meanwhile, since a visit would need the allocator that the fork holds.
+    was_open: u32,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        home::local().iter().for_each(|local| local.is_open.store(self.was_open, Release));
+    }
+}
 
 // SAFETY: only the thread that holds the service's lock touches it.
 unsafe impl Sync for HeldOverFork {}
@@ -46,27 +57,42 @@ unsafe impl Sync for HeldOverFork {}
 static HELD: HeldOverFork = HeldOverFork(std::cell::UnsafeCell::new(None));
 
 pub fn start() {
+    /// The thread that has filled `HELD`. Another may fork without doing so, once the agent has left.
+    static HOLDER: AtomicUsize = AtomicUsize::new(0);
+    fn this_thread() -> usize {
+        // SAFETY: has no arguments and cannot fail.
+        unsafe { libc::pthread_self() as usize }
+    }
+    fn take_held() -> Option<Held> {
+        HOLDER.compare_exchange(this_thread(), 0, SeqCst, SeqCst).ok()?;
+        // SAFETY: this thread holds the lock.
+        unsafe { (*HELD.0.get()).take() }
+    }
     extern "C" fn before_fork() {
         crate::endings::finish_writing();
-        let guard = SERVICE.lock().ok();
-        // SAFETY: this thread holds the lock.
-        unsafe { *HELD.0.get() = guard };
+        if let Some(Ok(service)) = presence::is_active().then(|| SERVICE.lock()) {
+            let was_open = home::local().map_or(0, |local| local.is_open.swap(0, Acquire));
+            // SAFETY: this thread holds the lock.
+            unsafe { *HELD.0.get() = Some(Held { service, was_open }) };
+            HOLDER.store(this_thread(), SeqCst);
+        }
     }
     extern "C" fn in_parent() {
-        // SAFETY: this thread holds the lock.
-        drop(unsafe { (*HELD.0.get()).take() });
+        drop(take_held());
     }
     extern "C" fn in_child() {
         crate::keeping_errno(|| {
-            // SAFETY: this thread holds the lock.
-            if let Some(Some(service)) = unsafe { (*HELD.0.get()).take() }.as_deref_mut() {
-                (service.mailbox, service.ticks) = (None, 0);
+            if let Some(service) = take_held()?.service.as_mut() {
+                service.mailbox = None;
+                service.ticks = 0;
             }
-            THREADS.store(1, Relaxed);
             UNMAPPING.store(0, Relaxed);
             crate::launch::forget_team();
+            crate::threads::forget_in_child();
+            outboard_runtime::landing::forget_landings();
+            presence::resume_in_child();
             if !attached::is_leaving() {
-                sampler::start_thread();
+                memory::without_signals(sampler::start_in_child);
             }
             None
         });
@@ -80,6 +106,9 @@ pub fn start() {
 }
 
 pub fn while_unmapping<T>(work: impl FnOnce() -> T) -> T {
+    if !presence::is_active() {
+        return work();
+    }
     UNMAPPING.fetch_add(1, SeqCst);
     // Waits for a patch that is being written.
     memory::without_signals(|| drop(SERVICE.lock()));
@@ -91,6 +120,7 @@ pub fn while_unmapping<T>(work: impl FnOnce() -> T) -> T {
 
 /// Gives up at once if another thread is being served. Signals must be blocked.
 pub fn try_with<T>(work: impl FnOnce(&mut Service) -> T) -> Option<T> {
+    presence::may_change_code().then_some(())?;
     let mut guard = SERVICE.try_lock().ok().filter(|_| UNMAPPING.load(SeqCst) == 0)?;
     crate::stack::with_room(|| {
         let service = guard.get_or_insert_default();
@@ -108,7 +138,9 @@ pub fn record(message: &ToWorker) -> bool {
         service.listen();
         service.slots.patch_bound();
     };
-    (0..RECORD_TRIES).any(|_| try_with(serve).is_some() || (std::thread::sleep(Duration::from_micros(100)), false).1)
+    (0..RECORD_TRIES)
+        .take_while(|_| presence::is_active())
+        .any(|_| try_with(serve).is_some() || (std::thread::sleep(Duration::from_micros(100)), false).1)
 }
 
 /// The calling thread was interrupted at `address`. `is_plain` says that this was in no signal handler.
@@ -137,7 +169,14 @@ pub fn tick(address: usize, [stack, frame]: [usize; 2], is_plain: bool, weight: 
             });
         }
         if open && service.ticks == TICKS_BEFORE_HELLO {
+            if !sandbox::is_count_known() {
+                return;
+            }
             service.say_hello();
+        }
+        let has_orders = service.mailbox.as_ref().is_some_and(|mailbox| !mailbox.to_agent.is_empty());
+        if has_orders && !sandbox::is_count_known() {
+            return;
         }
         if service.mailbox.is_some() && service.samples.len() >= if service.ticks < EAGER_TICKS { 1 } else { BATCH } {
             let samples = std::mem::take(&mut service.samples);
@@ -164,7 +203,7 @@ pub fn start_eagerly() {
 impl Service {
     fn say_hello(&mut self) {
         if self.mailbox.is_none() {
-            self.mailbox = SESSION.get().and_then(|session| session.claim_mailbox());
+            self.mailbox = SESSION.get().and_then(|session| crate::with_own_descriptors(|| session.claim_mailbox()));
             self.send_maps();
         }
     }
@@ -191,7 +230,9 @@ impl Service {
 
     /// Another library may have taken the place of one that was closed.
     fn forget_unloaded(&mut self) {
-        self.sites = self.sites.iter().copied().filter(|patched| self.is_current(patched)).collect();
+        let (current, gone): (_, Vec<_>) = self.sites.iter().copied().partition(|patched| self.is_current(patched));
+        gone.into_iter().filter(|patched: &&Patched| !patched.is_intact()).for_each(Patched::forget);
+        self.sites = current;
         self.send_maps();
     }
 
@@ -203,8 +244,8 @@ impl Service {
         if self.mailbox.is_none() {
             return;
         }
-        let program = std::fs::read_link("/proc/self/exe").unwrap_or_default().into_os_string().into_vec();
-        let all = std::fs::read("/proc/self/maps").unwrap_or_default();
+        let program = std::fs::read_link("/proc/thread-self/exe").unwrap_or_default().into_os_string().into_vec();
+        let all = crate::with_own_descriptors(|| std::fs::read("/proc/thread-self/maps")).unwrap_or_default();
         let is_code =
             |line: &&[u8]| line.split(|byte| *byte == b' ').nth(1).is_some_and(|rights| rights.starts_with(b"r-x"));
         self.send(&ToWorker::Maps {

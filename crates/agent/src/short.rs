@@ -1,9 +1,12 @@
 //! The quick way from a patched site into a kernel, for single loops that are called very often.
 //!
-//! It saves only what the kernel may change, and leaves signals alone: a kernel with one statement in one loop stores
-//! in the original's order.
+//! It saves only what the kernel may change, and makes no system call. A signal that comes meanwhile is postponed by
+//! [`crate::delivery`]. Where the program handles faults, the kernel tries each page before its first store.
 
-use crate::site::Patched;
+use crate::home::Home;
+use crate::signal_frame::Interrupted;
+use crate::trampoline::Trampoline;
+use crate::{attached, faults, presence};
 use outboard_link::short::Frame;
 use outboard_link::{Binary, TICK_NANOS};
 use outboard_runtime::session::Counters;
@@ -13,6 +16,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Picoseconds: what an entry and a skipped visit cost, and the least that an operation gains.
 const ENTRY_COST: u64 = 15_000;
+const FAULT_COST: u64 = 3_000_000;
 const VISIT_COST: u64 = 1_500;
 const GAIN: u64 = 20;
 
@@ -56,12 +60,17 @@ impl Short {
 }
 
 /// False if the visit must take the long way.
-extern "C" fn entered(patched: &'static Patched, frame: &mut Frame) -> bool {
+extern "C" fn entered(trampoline: &Trampoline, frame: &mut Frame) -> bool {
     static MEMBER: [u64; 16] = [0; 16];
+    let patched = trampoline.patched();
+    if !presence::is_active() || attached::has_bare_handlers() {
+        return false;
+    }
     let Some(short) = patched.short().filter(|_| !FloatState { mxcsr: frame.mxcsr, x87_control: 0 }.traps()) else {
         return false;
     };
     frame.module_base = patched.module_base;
+    frame.must_probe = faults::was_handled().into();
     // SAFETY: the code is a short entry for this site, which checks its own guard, and only reads the member record.
     unsafe { short.code.call(std::ptr::from_mut(frame).cast(), MEMBER.as_ptr()) };
     match frame.outcome {
@@ -78,6 +87,41 @@ extern "C" fn entered(patched: &'static Patched, frame: &mut Frame) -> bool {
     true
 }
 
+/// After a fault. If the kernel was only trying its pages, the visit ends there and the original runs the call.
+pub fn abandon_probe(home: &Home, context: &mut Interrupted) -> bool {
+    if !home.entry_stack().contains(&context.get(libc::REG_RSP)) {
+        return false;
+    }
+    // SAFETY: the thread is in a visit, which it is not running now.
+    let iterations = std::mem::take(unsafe { &mut (*home.frame.get()).probing });
+    if iterations > 0 {
+        // SAFETY: a visit has named its trampoline before it calls a stub.
+        let patched = unsafe { &*home.trampoline.load(Relaxed) }.patched();
+        patched.skip(iterations);
+        patched.short().iter().for_each(|short| bump(&short.wasted, FAULT_COST));
+        context.set(libc::REG_RSP, home.address() - 8);
+        context.set(libc::REG_RIP, give_up as *const () as usize);
+    }
+    iterations > 0
+}
+
+/// The frame lies above a stub's return address.
+const FRAME: usize = 8 + offset_of!(Home, frame);
+
+macro_rules! restore_vectors {
+    () => {
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        vmovups xmm\\n, [rsp + {vectors} + 32 * \\n]
+        .endr"
+    };
+}
+
+/// Returns from [`stub`].
+#[unsafe(naked)]
+unsafe extern "C" fn give_up() {
+    std::arch::naked_asm!("vzeroupper", restore_vectors!(), "ret", vectors = const FRAME + offset_of!(Frame, vectors))
+}
+
 /// Tries [`entered`], and goes on to [`crate::entry::stub`] if that will not do.
 ///
 /// # Safety
@@ -85,26 +129,9 @@ extern "C" fn entered(patched: &'static Patched, frame: &mut Frame) -> bool {
 #[unsafe(naked)]
 pub unsafe extern "C" fn stub() {
     std::arch::naked_asm!(
-        ".macro short_entry_leave",
-        "mov eax, [rsp + {flags}]", "add al, 127", "sahf",
-        "mov rax, [rsp + 8]", "mov [rsp + {size} + 8], rax",
-        "mov rax, [rsp]", "mov rdx, [rsp + 16]", "mov rbx, [rsp + 24]", "mov rbp, [rsp + 40]",
-        "mov rsi, [rsp + 48]", "mov rdi, [rsp + 56]",
-        ".irp n, 8, 9, 10, 11, 12, 13, 14, 15", "mov r\\n, [rsp + 8 * \\n]", ".endr",
-        "lea rsp, [rsp + {size}]",
-        ".endm",
-
         "endbr64",
-        "lea rsp, [rsp - {size}]",
         // It is slow, and runs while the registers are being saved.
         "stmxcsr [rsp + {mxcsr}]",
-        "mov [rsp], rax", "mov [rsp + 16], rdx", "mov [rsp + 24], rbx", "mov [rsp + 40], rbp",
-        "mov [rsp + 48], rsi", "mov [rsp + 56], rdi",
-        ".irp n, 8, 9, 10, 11, 12, 13, 14, 15", "mov [rsp + 8 * \\n], r\\n", ".endr",
-        "seto al", "lahf", "mov [rsp + {flags}], eax",
-        // Above the frame lie a return address, the program's RCX, and the red zone.
-        "mov rax, [rsp + {size} + 8]", "mov [rsp + 8], rax",
-        "lea rax, [rsp + {size} + 16 + 128]", "mov [rsp + 32], rax",
         ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
         "vmovups [rsp + {vectors} + 32 * \\n], xmm\\n",
         ".endr",
@@ -112,25 +139,18 @@ pub unsafe extern "C" fn stub() {
         "vextractf128 [rsp + {vectors} + 16], ymm0, 1",
         ".irp n, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "vorps ymm0, ymm0, ymm\\n", ".endr",
         "vextractf128 xmm0, ymm0, 1", "vptest xmm0, xmm0", "jnz 3f",
-        "mov rbx, rsp", "mov rbp, rcx", "mov rdi, rcx", "mov rsi, rsp", "and rsp, -16",
+        "lea rsi, [rsp + {frame}]", "push rdi",
         "vzeroupper",
         "call {entered}",
-        "mov rsp, rbx", "mov rcx, rbp",
-        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
-        "vmovups xmm\\n, [rsp + {vectors} + 32 * \\n]",
-        ".endr",
-        "test al, al", "jz 4f",
-        "short_entry_leave",
+        "pop rdi",
+        restore_vectors!(),
+        "test al, al", "jz {long}",
         "ret",
         "3:", "vmovups ymm0, [rsp + {vectors}]",
-        "4:",
-        "short_entry_leave",
         "jmp {long}",
-        ".purgem short_entry_leave",
-        size = const size_of::<Frame>(),
-        flags = const offset_of!(Frame, flags),
-        mxcsr = const offset_of!(Frame, mxcsr),
-        vectors = const offset_of!(Frame, vectors),
+        frame = const FRAME,
+        mxcsr = const FRAME + offset_of!(Frame, mxcsr),
+        vectors = const FRAME + offset_of!(Frame, vectors),
         entered = sym entered,
         long = sym crate::entry::stub,
     )

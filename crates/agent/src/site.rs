@@ -4,12 +4,13 @@ use crate::context::Context;
 use crate::launch::{Variant, Visit};
 use crate::service::{self, Service};
 use crate::short::{self, Short};
-use crate::{attached, entry, memory, patch, sampler};
+use crate::trampoline::Trampoline;
+use crate::{attached, delivery, entry, faults, memory, patch, sampler};
 use outboard_link::{Plan, Refusal, Route, Site, ToWorker};
+use outboard_runtime::now;
 use outboard_runtime::session::Counters;
-use outboard_runtime::{PAGE, now};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
 
 const MAX_VARIANTS: usize = 12;
 /// Visits that launch nothing are spaced out to about this, so that they cost about one percent.
@@ -22,16 +23,13 @@ const EAGER_MISSES_PER_SKIP: u64 = 32;
 const REST_NANOS: u64 = 60_000_000;
 const REFUSAL_SPACING_NANOS: u64 = 3_000_000;
 
-#[derive(Default)]
 pub struct Patched {
     pub address: usize,
     pub module_base: u64,
     pub site: Site,
-    /// The trampoline's page. The next page starts with the count of visits to skip.
-    pages: AtomicUsize,
+    trampoline: &'static Trampoline,
     /// Where the jump goes if it must spare the instructions after the first. Set once that has been sought.
     stone: OnceLock<Option<usize>>,
-    armed: AtomicBool,
     broken: AtomicBool,
     watched: AtomicBool,
     /// The site becomes watched when a tick falls between these offsets.
@@ -50,21 +48,27 @@ impl Patched {
     pub fn new(module_base: u64, site: Site) -> Result<&'static Patched, &'static str> {
         const NO_ROOM: &str = "there is no executable memory to be had near its code";
         let address = module_base.wrapping_add(site.offset) as usize;
-        let mut pages = patch::pages_near(address).ok_or(NO_ROOM)?;
-        let start = pages.address();
-        let patched: &Patched =
-            Box::leak(Box::new(Patched { address, module_base, site, pages: start.into(), ..Patched::default() }));
-        patched.enter_by(entry::stub);
-        pages.seal_code(&entry::trampoline(start, start + PAGE, patched).ok_or(NO_ROOM)?).ok_or(NO_ROOM)?;
-        // A thread may be inside the trampoline at any later time.
-        std::mem::forget(pages);
+        let trampoline = entry::prepare().and_then(|()| Trampoline::new(address, &site)).ok_or(NO_ROOM)?;
+        let patched = Box::leak(Box::new(Patched {
+            address,
+            module_base,
+            site,
+            trampoline,
+            stone: Default::default(),
+            broken: Default::default(),
+            watched: Default::default(),
+            watch_after: Default::default(),
+            settled: Default::default(),
+            variants: Default::default(),
+            short: Default::default(),
+            misses: Default::default(),
+            backoff: Default::default(),
+            last_miss: Default::default(),
+            last_refusal: Default::default(),
+        }));
+        trampoline.patched.store(patched, Release);
+        trampoline.enter_by(entry::stub);
         Ok(patched)
-    }
-
-    fn enter_by(&self, stub: unsafe extern "C" fn()) {
-        // SAFETY: the second page is ours, writable and never unmapped. The trampoline calls through this word.
-        unsafe { AtomicUsize::from_ptr((self.pages.load(Relaxed) + PAGE + 64) as *mut usize) }
-            .store(stub as usize, Release);
     }
 
     pub fn short(&self) -> Option<&'static Short> {
@@ -73,8 +77,7 @@ impl Patched {
     }
 
     pub fn skip(&self, visits: u64) {
-        // SAFETY: the page is never unmapped, and the trampoline treats the word as a hint.
-        unsafe { AtomicU64::from_ptr((self.pages.load(Relaxed) + PAGE) as *mut u64) }.store(visits, Relaxed);
+        self.trampoline.skip(visits);
     }
 
     pub fn variants(&self) -> impl Iterator<Item = &Variant> {
@@ -87,14 +90,23 @@ impl Patched {
     }
 
     fn bytes(&self, armed: bool) -> [u8; 5] {
-        let target = self.stone.get().copied().flatten().unwrap_or(self.pages.load(Relaxed));
+        let target = self.stone.get().copied().flatten().unwrap_or(self.trampoline.start);
         let [a, b, c, d] = (target.wrapping_sub(self.address + 5) as u32).to_le_bytes();
         if armed { [0xe9, a, b, c, d] } else { std::array::from_fn(|at| self.site.bytes[at]) }
     }
 
     /// False once the module has been unloaded.
     pub fn is_intact(&self) -> bool {
-        memory::copy(self.address, 5) == self.bytes(self.armed.load(Relaxed))
+        memory::copy(self.address, 5) == self.bytes(self.is_armed())
+    }
+
+    fn is_armed(&self) -> bool {
+        self.trampoline.is_armed.load(Relaxed)
+    }
+
+    /// After its module has been unloaded.
+    pub fn forget(&self) {
+        self.trampoline.is_armed.store(false, Release);
     }
 
     pub fn watch(&self, after: Option<(u64, u64)>) {
@@ -118,7 +130,7 @@ impl Patched {
         if let Some(binary) = &plan.short {
             let short = Short::new(binary, plan.guard.work_per_iteration(), counters)?;
             self.short.store(Box::leak(Box::new(short)), Release);
-            self.enter_by(short::stub);
+            self.trampoline.enter_by(short::stub);
         }
         let _ = free.set(Box::new(Variant::new(plan, route, counters)?));
         self.misses.store(0, Relaxed);
@@ -129,14 +141,17 @@ impl Patched {
     pub fn set_armed(&self, service: &Service, armed: bool) {
         // Under `attach` nothing tells of a library that was unloaded.
         let is_there = || if armed { service.is_current(self) } else { self.is_intact() };
-        if self.armed.load(Relaxed) == armed || self.broken.load(Relaxed) || !is_there() {
+        if self.is_armed() == armed || self.broken.load(Relaxed) || !is_there() {
             return;
         }
         let has_threads = attached::is_attached() || !sampler::is_alone();
         // SAFETY: one instruction changes, or `on_tick` has seen the only thread outside the site, or it holds our jump,
         // which no thread can be inside. The trampoline runs the same instructions.
         let written = unsafe { patch::rewrite(self.address, self.bytes(armed), has_threads) };
-        if written.is_ok() { &self.armed } else { &self.broken }.store(armed || written.is_err(), Relaxed);
+        match written {
+            Ok(()) => self.trampoline.is_armed.store(armed, Release),
+            Err(_) => self.broken.store(true, Relaxed),
+        }
         service.report(self.address as u64, written);
     }
 
@@ -147,6 +162,9 @@ impl Patched {
         let offset = (interrupted as u64).wrapping_sub(self.module_base);
         if (self.watch_after[0].load(Relaxed)..self.watch_after[1].load(Relaxed)).contains(&offset) {
             self.watch(None);
+        }
+        if self.short().is_some() && attached::is_attached() {
+            faults::program_catches();
         }
         match self.short().and_then(Short::settle_up) {
             Some(true) => self.misses.store(0, Relaxed),
@@ -164,24 +182,21 @@ impl Patched {
         let is_safe = || {
             self.site.only_within.is_none_or(|(start, end)| {
                 let inside_jump = (self.address + 1..self.address + self.site.bytes.len()).contains(&interrupted);
-                let stone = || {
-                    patch::stepping_stone(
-                        self.address,
-                        self.bytes(false),
-                        self.site.first_len,
-                        self.pages.load(Relaxed),
-                    )
-                };
-                if sampler::is_alone() {
-                    (is_plain || (start..end).contains(&offset)) && !inside_jump
-                } else {
-                    self.stone.get_or_init(stone).is_some()
-                }
+                let is_alone = sampler::is_alone();
+                // A handler may have switched to another coroutine, and left this one amid the site's instructions.
+                let wants_stone = !is_alone || delivery::has_run_handler() || self.stone.get().is_some();
+                wants_stone && self.stone.get_or_init(|| self.lay_stone()).is_some()
+                    || is_alone && (is_plain || (start..end).contains(&offset)) && !inside_jump
             })
         };
-        if wanted != self.armed.load(Relaxed) && (!wanted || is_safe()) {
+        if wanted != self.is_armed() && (!wanted || is_safe()) {
             self.set_armed(service, wanted);
         }
+    }
+
+    fn lay_stone(&self) -> Option<usize> {
+        patch::stepping_stone(self.address, self.bytes(false), self.site.first_len, self.trampoline.start)
+            .inspect(|_| self.trampoline.covers_others.store(false, Relaxed))
     }
 
     fn send_snapshot(&self, context: &Context, refusal: Option<Refusal>) {

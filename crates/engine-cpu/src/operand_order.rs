@@ -41,7 +41,8 @@ impl Function {
 
     fn instruction(&mut self, op: Op, args: &[Value]) -> Value {
         let ty = args[0].ty;
-        let (shape, precision) = (if ty.lanes == 1 { 's' } else { 'p' }, if ty.element == Type::F32 { 's' } else { 'd' });
+        let (shape, precision) =
+            (if ty.lanes == 1 { 's' } else { 'p' }, if ty.element == Type::F32 { 's' } else { 'd' });
         let stem = match op {
             Op::Fma => "fmadd231",
             Op::Fms => "fmsub231",

@@ -107,22 +107,55 @@ impl<'g> Entry<'g> {
         Cond::All(indices.cloned().map(Cond::Zero).chain([self.conditions.clone(), self.apart.clone()]).collect())
     }
 
-    /// That nothing which is written overlaps anything else.
-    fn apart(&self) -> Option<Cond> {
-        let guard = self.guard;
-        let size = |var: usize| guard.sizes.get(var).cloned().unwrap_or(Index::var(self.count));
-        let in_frame =
-            |offset: i64, len: i64| (Index::var(self.stack) + offset, Index::var(self.stack) + (offset + len));
-        let mut spans: Vec<(Span, bool, bool)> = Vec::new();
-        for (array, binding) in &guard.arrays {
+    /// The bytes of each array, and whether it is written.
+    fn array_spans(&self) -> Option<Vec<(Span, bool)>> {
+        let size = |var: usize| self.guard.sizes.get(var).cloned().unwrap_or(Index::var(self.count));
+        let mut spans = Vec::new();
+        for (array, binding) in &self.guard.arrays {
             let (Binding::Address(base), Storage::View { strides }) = (binding, &array.storage) else { return None };
             let mut span = (base.clone(), base.clone() + array.ty.bytes() as i64);
             for (dim, stride) in array.dims.iter().zip(strides) {
                 let step = stride.as_constant().filter(|stride| *stride > 0)? * array.ty.bytes() as i64;
                 span = (span.0 + dim.start.substitute(&size) * step, span.1 + (dim.end.substitute(&size) - 1) * step);
             }
-            spans.push((span, array.writable, false));
+            spans.push((span, array.writable));
         }
+        Some(spans)
+    }
+
+    /// Touches every page that the kernel will, and changes no byte.
+    fn probe(&self, f: &mut Function) {
+        const PAGE: i64 = 4096;
+        let probing = Self::in_frame(f, offset_of!(Frame, probing));
+        let count = f.vars[self.count].clone();
+        f.line(format_args!("store volatile i64 {count}, ptr {probing}"));
+        for ((start, end), is_written) in self.array_spans().unwrap_or_default() {
+            let (start, end, next) = (wrapping(f, &start), wrapping(f, &end), f.slot("i64"));
+            f.set(&next, format_args!("i64 {start}"));
+            f.repeat(|f| {
+                let address = f.get(Type::I64.into(), &next).name;
+                let byte = f.pure(format!("inttoptr i64 {address} to ptr"));
+                f.effect(match is_written {
+                    true => format!("cmpxchg volatile ptr {byte}, i8 0, i8 0 monotonic monotonic"),
+                    false => format!("load volatile i8, ptr {byte}"),
+                });
+                let last = f.pure(format!("or i64 {address}, {}", PAGE - 1));
+                let page = f.pure(format!("add i64 {last}, 1"));
+                f.set(&next, format_args!("i64 {page}"));
+                f.pure(format!("icmp slt i64 {page}, {end}"))
+            });
+        }
+        f.line(format_args!("store volatile i64 0, ptr {probing}"));
+        f.line(format_args!("fence syncscope(\"singlethread\") seq_cst"));
+    }
+
+    /// That nothing which is written overlaps anything else.
+    fn apart(&self) -> Option<Cond> {
+        let guard = self.guard;
+        let in_frame =
+            |offset: i64, len: i64| (Index::var(self.stack) + offset, Index::var(self.stack) + (offset + len));
+        let mut spans: Vec<(Span, bool, bool)> =
+            self.array_spans()?.into_iter().map(|(span, is_written)| (span, is_written, false)).collect();
         spans.extend(guard.frame_writes.iter().map(|(offset, len)| (in_frame(*offset, *len), true, true)));
         spans.extend(guard.inputs.iter().filter_map(|input| match (&input.source, input.ty.bytes() as i64) {
             (Source::Cell(Cell::Frame(offset)), len) => Some((in_frame(*offset, len), false, true)),
@@ -205,6 +238,10 @@ impl<'g> Entry<'g> {
         });
         let is_due = Cond::all([count.clone().at_least(least), count.clone().at_most(most), self.apart.clone()]);
         f.when_all(&is_due, |f| {
+            let wish = Self::in_frame(f, offset_of!(Frame, must_probe));
+            let wish = f.get(Type::I32.into(), &wish);
+            let must_probe = f.pure(format!("icmp ne {wish}, 0"));
+            f.when(&must_probe, |f| self.probe(f));
             f.set(outcome, format_args!("i64 {}", f.vars[self.count].clone()));
             let mut arguments: Vec<String> = guard.sizes.iter().chain([&count]).map(|size| f.index(size)).collect();
             let bases = guard

@@ -17,7 +17,10 @@ pub struct Frame {
     pub module_base: u64,
     /// The iterations that were done. Or `!n` if only `n` were left, which is too few. Or zero if the guard refused.
     pub outcome: i64,
-    pub flags: u32,
+    /// While the entry tries its pages, the iterations that are left. Otherwise zero. It has changed nothing by then.
+    pub probing: u64,
+    /// Not zero if a fault must come before the first store.
+    pub must_probe: u32,
     pub mxcsr: u32,
 }
 

@@ -23,6 +23,8 @@ const FAREWELL: Duration = Duration::from_millis(500);
 /// A trace is worth waiting for.
 const TRACE_FAREWELL: Duration = Duration::from_secs(10);
 
+const SANDBOXED: &str = "a seccomp filter forbids system calls that Outboard needs";
+
 pub struct Backing {
     pub session: Arc<Session>,
     settings: WorkerSettings,
@@ -45,6 +47,9 @@ impl Backing {
         options::vectors()?;
         let choices = Choices::load(options, executable)?;
         let outside = Outside::new(options, mode, &choices)?;
+        if !outboard_runtime::seccomp::inherited_filters_spare_us() {
+            return Ok(Err(SANDBOXED.into()));
+        }
         let prepare = || {
             let (session, (mut file, path)) = (Session::create()?, memory_file(c"outboard-choices")?);
             file.write_all(&serde_json::to_vec(&choices)?)?;
@@ -86,6 +91,9 @@ impl Backing {
         let header = self.session.header();
         header.closed.store(true, Relaxed);
         header.ring();
+        if header.sandboxed.load(Relaxed) {
+            problems.push(format!("a process ran unaided from when it entered a sandbox: {SANDBOXED}, or may do so"));
+        }
         let accounts = match self.keeper.and_then(|keeper| keeper.join().ok()) {
             Some(Ok(Some(worker))) => {
                 let patience = if self.settings.mode == Mode::Accelerate { FAREWELL } else { TRACE_FAREWELL };

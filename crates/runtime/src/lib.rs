@@ -5,6 +5,8 @@
 //! - No descriptor is kept open inside a program, so the program may close them all.
 //! - What comes through shared memory is checked before use: the other side may have crashed halfway.
 
+mod bpf;
+pub mod descriptors;
 mod float_state;
 pub mod landing;
 pub mod lane;
@@ -14,6 +16,7 @@ pub mod mpi;
 mod os;
 pub mod pipe;
 pub mod process;
+pub mod seccomp;
 pub mod session;
 pub mod supervise;
 mod sync;

@@ -14,10 +14,12 @@ use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use std::time::Duration;
 
-/// Holds the session's path and name, with a space between.
+/// Holds the session's path, its name, and how many seccomp filters are known to spare the agent, with spaces between.
 pub const VARIABLE: &str = "OUTBOARD_SESSION";
 /// The agent's image holds this, then zeros. `attach` cannot set a variable, and writes the same value over them.
 pub const ADDRESS_TAG: &[u8; 16] = b"outboard\x01session";
+/// The number of filters has a fixed width, so that an agent can change it in place.
+pub const FILTER_DIGITS: usize = 3;
 pub const ADDRESS_BYTES: usize = 112;
 pub const MAILBOXES: usize = 512;
 pub const COUNTERS: usize = 4096;
@@ -97,6 +99,8 @@ pub struct Header {
     pub detach: AtomicBool,
     /// Set while the agent that `attach` loaded is at work.
     pub attached: AtomicBool,
+    /// Set once an agent has stood aside for a seccomp filter.
+    pub sandboxed: AtomicBool,
     /// Launches of fewer operations stay in the original code.
     pub least_work: AtomicU64,
     /// Whether the run may choose each engine by itself.
@@ -149,13 +153,17 @@ impl Session {
         Ok(Session { path, name, header, _file: Some(file) })
     }
 
-    /// The value for [`VARIABLE`].
+    /// The value for [`VARIABLE`]. It vouches for the caller's own filters.
     pub fn address(&self) -> String {
-        format!("{} {}", self.path, self.name)
+        format!("{} {} {:0FILTER_DIGITS$}", self.path, self.name, crate::seccomp::own_filters().unwrap_or(0))
+    }
+
+    pub fn trusted_filters(address: &str) -> Option<u32> {
+        address.rsplit_once(' ')?.1.parse().ok()
     }
 
     pub fn join(address: &str) -> Option<Session> {
-        let (path, name) = address.split_once(' ')?;
+        let (path, name) = address.rsplit_once(' ')?.0.split_once(' ')?;
         Some(Session { path: path.into(), name: name.into(), header: map(path, name, 0, HEADER_BYTES)?, _file: None })
     }
 

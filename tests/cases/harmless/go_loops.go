@@ -1,4 +1,4 @@
-// Saving the registers at a loop of Go's own would overwrite the stacks of the goroutines below it.
+// Go's own loops are declined, and ticks leave the goroutines' tiny stacks alone.
 // build: go
 // expect: says Go code
 package main

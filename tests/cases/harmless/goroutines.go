@@ -1,4 +1,4 @@
-// Go has tiny stacks, and preempts with the signal that the agent samples with.
+// Go has tiny stacks, and runs its handlers on whatever signal stack the kernel names.
 // build: go
 // expect: accelerated
 package main

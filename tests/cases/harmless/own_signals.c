@@ -1,4 +1,4 @@
-// The program resets every handler, takes the sampling signal for itself, and runs its own profiling timer.
+// The program resets every handler, handles a signal that is ignored by default, and runs its own profiling timer.
 // expect: accelerated
 #include "../work.h"
 

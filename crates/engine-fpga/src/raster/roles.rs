@@ -123,7 +123,10 @@ impl<'a> Survey<'a> {
             }
         }
         for (around, statement) in &self.statements {
-            let multiplies = statement.nodes.iter().any(|node| matches!(node.value, Value::Op(Op::Mul | Op::Fma | Op::Fms | Op::Fnma | Op::Fnms)));
+            let multiplies = statement
+                .nodes
+                .iter()
+                .any(|node| matches!(node.value, Value::Op(Op::Mul | Op::Fma | Op::Fms | Op::Fnma | Op::Fnms)));
             let is_stored = |var: usize| statement.target.iter().any(|target| target.uses(var));
             for (var, own) in around.iter().enumerate() {
                 let others = around.iter().filter(|other| *other != own).map(|other| class_of[*other]);

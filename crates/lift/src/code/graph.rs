@@ -137,17 +137,35 @@ impl Graph {
         std::iter::successors(Some(id), |id| jump(id)?.next.first().copied()).take(4).last().unwrap_or(id)
     }
 
-    /// Whether the flags are read from `id` on before they are set.
-    pub fn flags_live(&self, mut id: NodeId) -> bool {
-        for _ in 0..64 {
-            let node = &self.nodes[id];
-            if node.instruction.rflags_read() & !iced_x86::RflagsBits::DF != 0 {
+    /// Whether some path from `id` may read an arithmetic flag before it sets that. A site's trampoline changes them all.
+    pub fn flags_live(&self, id: NodeId) -> bool {
+        use Mnemonic::*;
+        use iced_x86::RflagsBits as Flag;
+        let mut paths = vec![(id, Flag::OF | Flag::SF | Flag::ZF | Flag::AF | Flag::CF | Flag::PF)];
+        let mut seen = BTreeSet::new();
+        while let Some((id, unset)) = paths.pop() {
+            let Node { instruction, next, .. } = &self.nodes[id];
+            if instruction.rflags_read() & unset != 0 {
                 return true;
             }
-            match node.next[..] {
-                [next] if node.instruction.rflags_modified() == 0 => id = next,
-                _ => break,
+            // With a count of zero these leave the flags as they were.
+            let is_shift = matches!(instruction.mnemonic(), Shl | Sal | Shr | Sar | Rol | Ror | Shld | Shrd);
+            let has_count = instruction.op_register(instruction.op_count().max(1) - 1) == iced_x86::Register::CL;
+            let may_keep =
+                is_shift && has_count || instruction.has_repe_prefix() && instruction.is_string_instruction();
+            let unset = if may_keep || instruction.has_repne_prefix() && instruction.is_string_instruction() {
+                unset
+            } else {
+                unset & !instruction.rflags_modified()
+            };
+            // The ABI passes no flag to a function, or back from one.
+            if unset == 0 || matches!(instruction.mnemonic(), Call | Ret | Ud2) || !seen.insert((id, unset)) {
+                continue;
             }
+            if next.is_empty() && !matches!(self.nodes[id].flow, Flow::Import { .. }) && unset != Flag::AF {
+                return true;
+            }
+            paths.extend(next.iter().map(|next| (*next, unset)));
         }
         false
     }

@@ -106,8 +106,8 @@ impl Module {
         self.functions.range(..=offset).next_back().map(|(start, end)| *start..*end).filter(|f| f.contains(&offset))
     }
 
-    /// The language of the code at `offset`, if that runs on stacks with no room beyond what its own functions ask for.
-    pub(crate) fn tight_stack_language(&self, offset: u64) -> Option<&'static str> {
+    /// The language of the code at `offset`, if that has its own rules for calls and stacks.
+    pub(crate) fn foreign_abi_language(&self, offset: u64) -> Option<&'static str> {
         // In a Go program, only the functions written in C have unwind tables.
         let is_c = || self.function_at(offset).is_some_and(|own| self.unwinding.functions.contains_key(&own.start));
         (self.has_go && !is_c()).then_some("Go").or(self.has_ocaml_fibers.then_some("OCaml 5"))

@@ -45,8 +45,8 @@ impl Nest {
 
 /// The loops of the function that holds `offset`. Each comes after the loops around it.
 pub fn nests_of(module: &Module, offset: u64) -> Result<Vec<Nest>, String> {
-    if let Some(language) = module.tight_stack_language(offset) {
-        return Err(format!("it is {language} code, whose stacks have no room for a jump to a kernel"));
+    if let Some(language) = module.foreign_abi_language(offset) {
+        return Err(format!("it is {language} code, which does not keep to the System V ABI as the proof assumes"));
     }
     let range = module
         .function_at(offset)

@@ -48,7 +48,7 @@ pub fn attach(pid: i32, options: &Options) -> Result<ExitCode, Failure> {
         } else if !target.is_alive() {
             break "the process has ended";
         } else if !session.header().attached.load(Relaxed) {
-            break "detached, because the program took over SIGURG, the signal with which Outboard finds hot code; start it with `outboard run`";
+            break "detached, because the program has no thread left, or has entered a sandbox";
         } else if !target.is_served() && target.is_alive() {
             break "the process has replaced its program; attach again to speed up the new one";
         } else if progress.is_due() {

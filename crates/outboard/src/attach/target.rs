@@ -2,6 +2,7 @@
 
 use crate::program::obstacle_in;
 use outboard_runtime::process::user_id;
+use outboard_runtime::seccomp;
 use procfs::ProcError;
 use procfs::process::{MMapPath, Process, Status};
 use std::fs::File;
@@ -55,6 +56,8 @@ impl Target {
         };
         if about.lines().any(|line| line.starts_with("x86_Thread_features:") && line.contains("shstk")) {
             refuse("it uses a shadow stack, which forbids borrowing a thread; start it with `outboard run`")
+        } else if seccomp::filters_in(about.as_bytes()) > seccomp::own_filters() {
+            refuse("its sandbox might kill it for what Outboard does; start it with `outboard run`")
         } else if !shares("ns/pid")
             || !shares("ns/user")
             || !std::path::Path::new(&target.entry(&format!("root/proc/{}", std::process::id()))).exists()
