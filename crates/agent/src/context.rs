@@ -13,6 +13,7 @@ const STACK_POINTERS: usize = 96;
 
 /// Offsets in the `xsave` area.
 const X87_CONTROL: usize = 0;
+const X87_STATUS: usize = 2;
 const MXCSR: usize = 24;
 const XMM: usize = 160;
 const SAVED_COMPONENTS: usize = 512;
@@ -72,6 +73,10 @@ impl Context {
     }
 
     fn byte(&self, offset: usize) -> u8 {
+        if let Some(at) = offset.checked_sub(registers::ERRNO) {
+            // SAFETY: has no arguments and cannot fail.
+            return unsafe { libc::__errno_location() }.addr().to_le_bytes()[at];
+        }
         if let Some(at) = offset.checked_sub(registers::THREAD) {
             // SAFETY: has no arguments and cannot fail. In glibc, a thread's handle is its thread pointer.
             return unsafe { libc::pthread_self() }.to_le_bytes()[at];
@@ -100,14 +105,12 @@ impl Context {
     /// # Safety
     /// The nest itself writes this cell.
     pub unsafe fn set_cell(&mut self, cell: Cell, len: usize, bits: u64) {
-        for (at, byte) in bits.to_le_bytes().into_iter().enumerate().take(len) {
-            match cell {
-                Cell::Register(offset) => self.set_byte(offset + at, byte),
-                // SAFETY: the caller's promise.
-                Cell::Frame(offset) => unsafe {
-                    (self.stack_pointer().wrapping_add_signed(offset) as *mut u8).add(at).write(byte)
-                },
-            }
+        match cell {
+            Cell::Register(offset) => (0..len).for_each(|at| self.set_byte(offset + at, bits.to_le_bytes()[at])),
+            // SAFETY: the caller's promise.
+            Cell::Frame(offset) => unsafe {
+                memory::store(self.stack_pointer().wrapping_add_signed(offset) as usize, len, bits)
+            },
         }
     }
 
@@ -115,6 +118,12 @@ impl Context {
         const INITIAL_X87_CONTROL: u16 = 0x37f;
         let x87_control = if self.is_saved(0) { self.field(X87_CONTROL) } else { INITIAL_X87_CONTROL };
         FloatState { mxcsr: self.field(MXCSR), x87_control }
+    }
+
+    /// The exception flags of the SSE and the x87 unit together, as C reads them.
+    pub fn raised(&self) -> u32 {
+        let x87 = if self.is_saved(0) { self.field::<u16>(X87_STATUS).into() } else { 0 };
+        (self.field::<u32>(MXCSR) | x87) & FloatState::FLAGS
     }
 
     pub fn raise(&mut self, flags: u32) {
@@ -189,7 +198,7 @@ impl Machine for Context {
     }
 
     fn is_readable(&self, pages: std::ops::Range<u64>) -> bool {
-        memory::is_all_readable(pages.start as usize..pages.end as usize)
+        memory::is_all_readable(pages)
     }
 
     fn module_base(&self) -> u64 {

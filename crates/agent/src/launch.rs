@@ -1,14 +1,17 @@
 //! Runs one kernel of a site: checks its guard, sizes the launch, and moves the thread's registers on.
 
-use crate::away::{Away, Demand, Pace, Slice};
+use crate::away::{Away, Demand, Pace, Slice, Trip};
+use crate::compiled::{Compiled, Failure, Request};
 use crate::context::Context;
-use crate::escapes::{AfterEscape, Reach, Saved};
+use crate::escapes::{AfterEscape, Reach};
+use crate::hazards::{self, Exposure, Hazard};
 use crate::interpose::real_pthread_create;
+use crate::shadow::{Filling, Shadow};
 use crate::trial::{self, Trial, Trials};
-use crate::verify::{UNKNOWN_FLAGS, Verifier};
-use outboard_link::{Admitted, Binding, Bound, Guard, Machine, Plan, Refusal, Route, Traffic};
+use crate::verify::{self, Prediction, Progress, Trust, Verifier};
+use outboard_link::{Admitted, Binding, Bound, Cell, Guard, Judgement, Machine, Plan, Refusal, Route};
 use outboard_runtime::session::{Counters, Header};
-use outboard_runtime::{FloatState, Launch, Loaded, Outcome, Team, now, threads_worth_waking, usable_cores};
+use outboard_runtime::{Outcome, Team, now, threads_worth_waking, usable_cores};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
 
 /// Signals wait for at most one launch.
@@ -74,18 +77,37 @@ pub enum Visit {
         iterations: u64,
         is_miss: bool,
     },
-    /// The kernel is slower than the original, or escapes too often.
-    Dropped {
-        escapes: bool,
-    },
+    /// Nothing was launched, and the worker should hear this.
+    Judged(Judgement),
+}
+
+fn leave(iterations: u64, is_miss: bool) -> Visit {
+    Visit::LeftToOriginal { iterations, is_miss }
+}
+
+/// An entry that the guard has admitted.
+struct Entry<'a> {
+    settings: &'a Header,
+    admitted: Admitted,
+    /// The iterations that launches may take, and their work.
+    remaining: u64,
+    work: u64,
+    since: u64,
+}
+
+/// A value for each array, of which those of carried cells count.
+struct Carried {
+    before: Vec<u64>,
+    after: Vec<u64>,
 }
 
 pub struct Variant {
+    id: u32,
     pub guard: Guard,
     pub evidence: Vec<(u64, Vec<u8>)>,
-    kernel: Loaded,
-    preludes: Vec<Loaded>,
-    undo: Option<Traffic>,
+    compiled: Compiled,
+    /// Whether calls that are too small for a launch have an entry of their own, once the kernel is trusted.
+    has_short_entry: bool,
     /// Set if it may escape.
     reach: Option<Reach>,
     pub counters: &'static Counters,
@@ -99,26 +121,28 @@ pub struct Variant {
     is_forced: bool,
     trials: Trials,
     verifier: Verifier,
+    trust: Trust,
 }
 
 impl Variant {
     pub fn new(plan: Plan, route: Route, counters: &'static Counters) -> Result<Variant, &'static str> {
-        let (dropped, pace, guarded_pace, trials, verifier) = Default::default();
+        let may_escape = !plan.preludes.is_empty() || plan.stores.as_ref().is_some_and(|stores| stores.may_be_void);
         Ok(Variant {
-            kernel: Loaded::new(&plan.binary, |_| None)?,
-            preludes: plan.preludes.iter().map(|prelude| Loaded::new(prelude, |_| None)).collect::<Result<_, _>>()?,
-            reach: (!plan.preludes.is_empty() || plan.undo.is_some()).then(Reach::default),
-            undo: plan.undo,
+            id: plan.id,
+            compiled: Compiled::new(&plan)?,
+            has_short_entry: plan.short.is_some(),
+            reach: may_escape.then(Reach::default),
             guard: plan.guard,
             evidence: plan.evidence,
             counters,
-            dropped,
-            pace,
-            guarded_pace,
+            dropped: AtomicBool::new(false),
+            pace: Pace::default(),
+            guarded_pace: Pace::default(),
             away: Away::new(plan.portable.and_then(Result::ok), route, counters),
             is_forced: route != Route::Auto,
-            trials,
-            verifier,
+            trials: Trials::default(),
+            verifier: Verifier::default(),
+            trust: Trust::new(plan.is_trusted),
         })
     }
 
@@ -126,28 +150,37 @@ impl Variant {
         self.dropped.load(Relaxed)
     }
 
+    /// Whether its kernel for the cores has been seen to give the original's results.
+    pub fn is_trusted(&self) -> bool {
+        self.trust.covers(None)
+    }
+
+    fn drop_for(&self, judgement: Judgement) -> Visit {
+        self.dropped.store(true, Relaxed);
+        Visit::Judged(judgement)
+    }
+
     pub fn visit(&self, context: &mut Context) -> Visit {
-        let leave = |iterations, is_miss| Visit::LeftToOriginal { iterations, is_miss };
         let Some(settings) = crate::settings() else { return leave(0, true) };
         let verifying = settings.verify.load(Relaxed);
-        if verifying && self.verifier.is_waiting(self, context) {
-            return leave(0, false);
+        if let Some(visit) = self.follow_comparison(context, verifying) {
+            return visit;
         }
         // The guard computes with floats too.
         if context.float_state().traps() {
             self.counters.trapping.fetch_add(1, Relaxed);
             return leave(0, true);
         }
-        let entered = now();
+        let since = now();
         let admitted = match self.guard.admit(context) {
             Ok(admitted) => admitted,
             Err(refusal) => return Visit::Refused(refusal),
         };
-        let ahead = u64::from(self.guard.checks_ahead);
-        let (remaining, least) = (admitted.iterations.saturating_sub(ahead), settings.least_work.load(Relaxed));
+        let remaining = admitted.iterations.saturating_sub(self.guard.checks_ahead.into());
         self.trials.end(context.stack_pointer(), admitted.iterations, self.counters);
-        let work = self.guard.work(&admitted, remaining);
-        if remaining == 0 || work < least {
+        let (work, least) = (self.guard.work(&admitted, remaining), settings.least_work.load(Relaxed));
+        let must_compare = verifying || !self.is_trusted();
+        if remaining == 0 || work < least && !(must_compare && self.has_short_entry) {
             self.counters.too_small.fetch_add(1, Relaxed);
             return leave(remaining, remaining > 0);
         }
@@ -158,102 +191,231 @@ impl Variant {
             Some(Some(false)) => return Visit::Refused(Refusal::Changed),
             _ => {}
         }
-        if !verifying && least > 0 {
+        if !must_compare && least > 0 {
             if let Some(count) = self.begin_trial(context, &admitted, work) {
                 return leave(count * self.guard.period - 1, false);
             }
             let original = self.trials.rate();
             let is_judged = self.is_past_probation() && !self.is_forced && !settings.patient.load(Relaxed);
             if is_judged && original > 0 && self.guarded_pace.time_for(1 << 20) > Some(original + original / 8) {
-                self.dropped.store(true, Relaxed);
-                return Visit::Dropped { escapes: false };
+                return self.drop_for(Judgement::Slower);
             }
         }
         if self.away.as_ref().is_some_and(|away| away.is_awaited(context.blocked_signals)) {
             return leave(0, true);
         }
-        if !verifying && let Some(count) = self.run_away(context, &admitted, work) {
-            return Visit::Launched { more: count < remaining, errno: None };
-        }
-        let most = self.reach.as_ref().map_or(remaining, |reach| reach.limit(remaining, work));
-        let (count, work) = self.slice(&admitted, most, &self.pace, FIRST_SLICE_WORK, self.kernel.granule);
-        let wider = if ahead > 0 { self.guard.bind(context, &admitted, count + ahead).map(drop) } else { Ok(()) };
-        let mut bound = match wider.and_then(|()| self.guard.bind(context, &admitted, count)) {
-            Ok(bound) => bound,
-            Err(refusal) => return Visit::Refused(refusal),
+        let entry = Entry { settings, admitted, remaining, work, since };
+        let visit = if verifying {
+            let (count, work) = self.local_slice(&entry);
+            let trip = self.choose_trip(context, &self.guard.sizes(&entry.admitted, count), work);
+            self.compare(context, &entry, count, trip)
+        } else if must_compare {
+            self.compare(context, &entry, verify::short_length(remaining, work), None)
+        } else {
+            self.try_offload(context, &entry).map_or_else(|| self.launch(context, &entry), Ok)
         };
-        if verifying {
-            let run = |context: &Context, bound: &mut Bound| {
-                self.run(settings, context, bound, work).filter(|run| !run.0.has_escaped())
-            };
-            self.verifier.begin(self, context, bound, count, run);
-            return leave(0, false);
-        }
-        let started = now();
-        let Some((outcome, cells)) = self.run(settings, context, &mut bound, work) else {
-            return leave(remaining, true);
-        };
-        match self.reach.as_ref().map(|reach| (reach, outcome.has_escaped())) {
-            Some((reach, true)) => {
-                return match reach.escaped(count, work, now() - started, self.pace.total_nanos()) {
-                    AfterEscape::TryFewer => Visit::Launched { more: true, errno: None },
-                    AfterEscape::LeaveToOriginal => leave((count + ahead) * self.guard.period - 1, false),
-                    AfterEscape::GiveUp => {
-                        self.dropped.store(true, Relaxed);
-                        Visit::Dropped { escapes: true }
-                    }
-                };
+        visit.unwrap_or_else(|instead| instead)
+    }
+
+    /// `None` if no comparison with the original is under way, or the visit may go on after one.
+    fn follow_comparison(&self, context: &Context, verifying: bool) -> Option<Visit> {
+        match self.verifier.advance(&self.guard, context) {
+            Progress::Idle => None,
+            Progress::Waiting => Some(leave(0, false)),
+            Progress::Same(_) | Progress::Inconclusive if verifying => None,
+            Progress::Same(venue) => {
+                self.trust.grant(venue);
+                venue.is_none().then_some(Visit::Judged(Judgement::Same(self.id)))
             }
-            Some((reach, false)) => reach.passed(work),
-            None => {}
+            Progress::Inconclusive => self.trust.has_run_out().then(|| self.drop_for(Judgement::Incomparable)),
+            Progress::Differs { is_certain } => {
+                self.counters.mismatches.fetch_add(1, Relaxed);
+                (!verifying).then(|| self.drop_for(Judgement::Differs { is_certain }))
+            }
         }
-        self.advance(context, count, &cells, outcome.flags);
-        self.guarded_pace.add((started - entered).min(MAX_GUARD_NANOS) + (now() - started), work);
-        Visit::Launched { more: count < remaining, errno: Some(outcome.errno).filter(|errno| *errno != 0) }
+    }
+
+    /// Iterations for one launch on the cores, and their work.
+    fn local_slice(&self, entry: &Entry) -> (u64, u64) {
+        let most = self.reach.as_ref().map_or(entry.remaining, |reach| reach.limit(entry.remaining, entry.work));
+        self.slice(&entry.admitted, most, &self.pace, FIRST_SLICE_WORK, self.compiled.granule())
+    }
+
+    /// Makes every check that is left for a launch of `count` iterations. `copies` says that its arrays will be copied.
+    fn bind(&self, context: &Context, entry: &Entry, count: u64, copies: bool) -> Result<(Bound, Exposure), Visit> {
+        let checked = count + u64::from(self.guard.checks_ahead);
+        if checked > count {
+            self.guard.bind(context, &entry.admitted, checked).map_err(Visit::Refused)?;
+        }
+        let bound = self.guard.bind(context, &entry.admitted, count).map_err(Visit::Refused)?;
+        let catches = crate::faults::program_catches();
+        // A handler that leaves the nest would find scratch variables stale, if the fault came just after a launch.
+        let horizon = if catches && self.reach.is_none() { entry.admitted.iterations } else { checked };
+        let must_not_fault = catches || copies || self.compiled.shield.is_some();
+        let exposure = hazards::inspect(&self.guard, &entry.admitted, horizon, must_not_fault).map_err(|hazard| {
+            match hazard {
+                Hazard::Mirrored => self.counters.mirrored.fetch_add(1, Relaxed),
+                Hazard::Protected => self.counters.protected.fetch_add(1, Relaxed),
+            };
+            leave(entry.remaining, true)
+        })?;
+        Ok((bound, exposure))
+    }
+
+    /// The carried cells' present values, at which the launch is pointed.
+    fn carry(&self, context: &Context, bound: &mut Bound) -> Result<Carried, Visit> {
+        let value = |(array, binding): &(outboard_ir::Array, Binding)| match binding {
+            Binding::Cell(cell) => context.cell(*cell, array.ty.bytes()),
+            _ => Some(0),
+        };
+        let before: Option<Vec<u64>> = self.guard.arrays.iter().map(value).collect();
+        let before = before.ok_or(Visit::Refused(Refusal::Unreadable))?;
+        let mut carried = Carried { after: before.clone(), before };
+        for (at, _) in self.guard.arrays.iter().enumerate().filter(|array| matches!(array.1.1, Binding::Cell(_))) {
+            bound.arguments[bound.first_array + at] = carried.after.as_mut_ptr().wrapping_add(at) as u64;
+        }
+        Ok(carried)
+    }
+
+    fn launch(&self, context: &mut Context, entry: &Entry) -> Result<Visit, Visit> {
+        let (count, work) = self.local_slice(entry);
+        let (mut bound, exposure) = self.bind(context, entry, count, false)?;
+        let (carried, threads) = (self.carry(context, &mut bound)?, threads_for(entry.settings, work));
+        let (request, started) = (Request { guard: &self.guard, context, threads, exposure: Some(exposure) }, now());
+        // SAFETY: `bind` and `carry` have made the arguments, and have checked the memory where there is a shield.
+        let launched = unsafe { self.compiled.launch(&request, &mut bound) };
+        let outcome = launched.map_err(|failure| self.after_failure(failure, entry, count, started))?;
+        let nanos = now() - started;
+        self.pace.add(nanos, work);
+        self.counters.count_launch(nanos, work);
+        self.reach.iter().for_each(|reach| reach.passed(work));
+        self.advance(context, count, &carried, outcome.flags);
+        self.guarded_pace.add((started - entry.since).min(MAX_GUARD_NANOS) + (now() - started), work);
+        Ok(Visit::Launched { more: count < entry.remaining, errno: Some(outcome.errno).filter(|errno| *errno != 0) })
+    }
+
+    fn after_failure(&self, failure: Failure, entry: &Entry, count: u64, started: u64) -> Visit {
+        let reach = match (failure, &self.reach) {
+            (Failure::MetNans, _) => return self.drop_for(Judgement::MetNans),
+            (Failure::Escaped, Some(reach)) => reach,
+            _ => return leave(entry.remaining, true),
+        };
+        let (work, ahead) = (self.guard.work(&entry.admitted, count), u64::from(self.guard.checks_ahead));
+        match reach.escaped(count, work, now() - started, self.pace.total_nanos()) {
+            AfterEscape::TryFewer => Visit::Launched { more: true, errno: None },
+            AfterEscape::LeaveToOriginal => leave((count + ahead) * self.guard.period - 1, false),
+            AfterEscape::GiveUp => self.drop_for(Judgement::EscapesTooOften),
+        }
+    }
+
+    /// Runs `count` iterations on copies, on the trip's engine or else on the cores, for the original to catch up with.
+    fn compare(&self, context: &Context, entry: &Entry, count: u64, trip: Option<Trip>) -> Result<Visit, Visit> {
+        let count = self.reach.as_ref().map_or(count, |reach| count.min(reach.limit(entry.remaining, entry.work)));
+        let (count, work) = self.slice(&entry.admitted, count, &Pace::default(), u64::MAX / 4, 1);
+        let verifying = entry.settings.verify.load(Relaxed);
+        let predict = || {
+            let (mut bound, exposure) = self.bind(context, entry, count, true)?;
+            let (carried, is_seen_by_others) = (self.carry(context, &mut bound)?, exposure.is_seen_by_others());
+            // Others may change the cells between those that the nest writes.
+            let filling = if is_seen_by_others { Filling::ValuesTwice } else { Filling::Values };
+            let written = self.guard.arrays.iter().enumerate().filter(|(_, (array, _))| array.writable);
+            let arrays: Vec<_> = written.map(|(at, (array, _))| (at, array.ty, filling)).collect();
+            // SAFETY: `bind` has found the arrays readable.
+            let shadow = unsafe { Shadow::new(&mut bound, &arrays, None) }.ok_or_else(|| {
+                if self.trust.has_run_out() {
+                    self.drop_for(Judgement::Incomparable)
+                } else {
+                    leave(entry.remaining, true)
+                }
+            })?;
+            // As many threads as the launches after it will have.
+            let threads = threads_for(entry.settings, if verifying { work } else { entry.work });
+            let (request, started) = (Request { guard: &self.guard, context, threads, exposure: None }, now());
+            let failed = |failure| self.after_failure(failure, entry, count, started);
+            let venue = trip.as_ref().map(Trip::venue);
+            // SAFETY: `bind` and `carry` have made the arguments, and the copies are as large as the arrays.
+            let (venue, outcome) = unsafe {
+                trip.iter().try_for_each(|_| self.compiled.scan_for_nans(&request, &bound)).map_err(failed)?;
+                let slice = Slice { arguments: &bound.arguments, work };
+                match trip.and_then(|trip| trip.once(&slice)) {
+                    Some(flags) => (venue, Outcome { flags, errno: 0 }),
+                    // `try_offload` then turns to the cores.
+                    None if venue.is_some() && !verifying => return Err(leave(0, false)),
+                    None => (None, self.compiled.launch(&request, &mut bound).map_err(failed)?),
+                }
+            };
+            if verifying && venue.is_none() {
+                self.pace.add(now() - started, work);
+                self.counters.count_launch(now() - started, work);
+                self.reach.iter().for_each(|reach| reach.passed(work));
+            }
+            Ok(Prediction {
+                venue,
+                iterations: count,
+                work,
+                shadow,
+                cells: self.changes(context, count, &carried.after),
+                flags: outcome.flags | context.raised(),
+                inputs: self.guard.memory_inputs(&entry.admitted).collect(),
+                is_seen_by_others,
+            })
+        };
+        self.verifier.begin(&self.guard, context, predict).transpose().map(|begun| leave(0, begun.is_none()))
     }
 
     fn is_past_probation(&self) -> bool {
         self.guarded_pace.total_nanos() > PROBATION_NANOS
     }
 
-    fn advance(&self, context: &mut Context, count: u64, cells: &[u64], flags: u32) {
-        for (cell, len, bits) in self.changes(context, count, cells) {
-            // SAFETY: these are the cells that the proof found the nest to write.
-            unsafe { context.set_cell(cell, len, bits) };
+    fn advance(&self, context: &mut Context, count: u64, carried: &Carried, flags: u32) {
+        let before = self.changes(context, 0, &carried.before);
+        for (change, old) in self.changes(context, count, &carried.after).into_iter().zip(before) {
+            // The original may not have written a slot that is unchanged, and another thread may be doing so.
+            if change != old {
+                // SAFETY: these are the cells that the proof found the nest to write.
+                unsafe { context.set_cell(change.0, change.1, change.2) };
+            }
         }
         context.raise(flags);
     }
 
-    fn demand<'a>(&'a self, context: &Context, sizes: &'a [i64], work: u64) -> Demand<'a> {
-        Demand {
-            sizes,
-            work,
-            local: &self.pace,
-            float_state: context.float_state(),
-            blocked_signals: context.blocked_signals,
+    fn choose_trip(&self, context: &Context, sizes: &[i64], work: u64) -> Option<Trip<'_>> {
+        let (float_state, blocked_signals) = (context.float_state(), context.blocked_signals);
+        self.away.as_ref()?.choose(&Demand { sizes, work, local: &self.pace, float_state, blocked_signals })
+    }
+
+    /// `None` if the cores are to run the call.
+    fn try_offload(&self, context: &mut Context, entry: &Entry) -> Option<Visit> {
+        self.away.as_ref()?;
+        let trip =
+            self.choose_trip(context, &self.guard.sizes(&entry.admitted, entry.admitted.iterations), entry.work)?;
+        if !self.trust.covers(Some(trip.venue())) {
+            let short = verify::short_length(entry.remaining, entry.work);
+            let count = if trip.takes_whole_calls() { entry.remaining } else { short };
+            return match self.compare(context, entry, count, Some(trip)) {
+                Ok(visit) | Err(visit @ Visit::Judged(_)) => Some(visit),
+                Err(_) => None,
+            };
         }
-    }
-
-    /// Gives how many iterations another engine has done.
-    fn run_away(&self, context: &mut Context, admitted: &Admitted, work: u64) -> Option<u64> {
-        let (away, sizes) = (self.away.as_ref()?, self.guard.sizes(admitted, admitted.iterations));
-        let (trip, mut cells) = (away.choose(&self.demand(context, &sizes, work))?, self.carried(context)?);
-        let (count, flags) = self.travel(trip, context, admitted, &mut cells)?;
-        self.advance(context, count, &cells, flags);
-        Some(count)
-    }
-
-    /// A value for each array, which is the present one for those that are carried cells.
-    fn carried(&self, context: &Context) -> Option<Vec<u64>> {
-        let value = |(array, binding): &(outboard_ir::Array, Binding)| match binding {
-            Binding::Cell(cell) => context.cell(*cell, array.ty.bytes()),
-            _ => Some(0),
-        };
-        self.guard.arrays.iter().map(value).collect()
+        let (mut bound, exposure) = self.bind(context, entry, entry.remaining, true).ok()?;
+        // Another engine's results arrive in no particular order.
+        if self.compiled.shield.as_ref().is_some_and(|shield| shield.is_order_seen(exposure)) {
+            return None;
+        }
+        let mut carried = self.carry(context, &mut bound).ok()?;
+        if self.compiled.scans_for_nans() {
+            let threads = threads_for(entry.settings, entry.work);
+            let request = Request { guard: &self.guard, context, threads, exposure: None };
+            // SAFETY: `bind` and `carry` have made the arguments.
+            unsafe { self.compiled.scan_for_nans(&request, &bound) }.ok()?;
+        }
+        let (count, flags) = self.travel(trip, context, &entry.admitted, &mut carried.after)?;
+        self.advance(context, count, &carried, flags);
+        Some(Visit::Launched { more: count < entry.remaining, errno: None })
     }
 
     /// The registers and slots after `count` iterations. `cells` has a value for each array.
-    pub fn changes(&self, context: &Context, count: u64, cells: &[u64]) -> Vec<(outboard_link::Cell, usize, u64)> {
+    pub fn changes(&self, context: &Context, count: u64, cells: &[u64]) -> Vec<(Cell, usize, u64)> {
         let stepped = self.guard.steps.iter().map(|step| {
             let bits = context
                 .cell(step.cell, step.ty.bytes())
@@ -290,86 +452,6 @@ impl Variant {
             work = self.guard.work(admitted, count);
         }
         (count, work)
-    }
-
-    /// Gives the kernel's outcome, and the value of each array that is a carried cell.
-    fn run(&self, settings: &Header, context: &Context, bound: &mut Bound, work: u64) -> Option<(Outcome, Vec<u64>)> {
-        let threads = threads_for(settings, work);
-        let (mut cells, mut temp_bytes) = (self.carried(context)?, 0usize);
-        for (at, (array, binding)) in self.guard.arrays.iter().enumerate() {
-            match binding {
-                Binding::Cell(_) => {
-                    bound.arguments[bound.first_array + at] = cells.as_mut_ptr().wrapping_add(at) as u64
-                }
-                Binding::Temp => {
-                    cells[at] = temp_bytes as u64;
-                    temp_bytes = temp_bytes.checked_add(
-                        array.cells(&bound.sizes).checked_mul(array.ty.bytes())?.checked_next_multiple_of(64)?,
-                    )?;
-                }
-                Binding::Address(_) => {}
-            }
-        }
-        // Under `--verify` the arrays are copies, so each launch makes a trip of its own.
-        let away = self.away.as_ref().filter(|_| settings.verify.load(Relaxed));
-        if let Some(trip) = away.and_then(|away| away.choose(&self.demand(context, &bound.sizes, work))) {
-            let lacks_flags = trip.lacks_flags();
-            // SAFETY: the guard has bound these arguments.
-            if let Some(flags) = unsafe { trip.once(&Slice { arguments: &bound.arguments, work }) } {
-                return Some((
-                    Outcome {
-                        flags: if lacks_flags {
-                            UNKNOWN_FLAGS
-                        } else {
-                            flags | context.float_state().mxcsr & FloatState::FLAGS
-                        },
-                        errno: 0,
-                    },
-                    cells,
-                ));
-            }
-        }
-        let started = now();
-        let mut launch = |temps: usize| {
-            for (at, _) in self.guard.arrays.iter().enumerate().filter(|array| matches!(array.1.1, Binding::Temp)) {
-                bound.arguments[bound.first_array + at] = temps as u64 + cells[at];
-            }
-            // SAFETY: the guard has bound these arguments, and the temporaries have the sizes that they declare.
-            let run = |kernel, arguments: &[u64]| unsafe {
-                team().run(&Launch {
-                    kernel,
-                    arguments,
-                    threads,
-                    float_state: context.float_state(),
-                    catches_faults: false,
-                })
-            };
-            let mut flags = 0;
-            for (number, prelude) in self.preludes.iter().enumerate() {
-                let mut arguments = bound.arguments.clone();
-                arguments[bound.sizes.len() - 1] += u64::from(number == 0 && self.guard.checks_ahead);
-                match run(prelude, &arguments)? {
-                    outcome if outcome.has_escaped() => return Some(outcome),
-                    outcome => flags |= outcome.flags,
-                }
-            }
-            let saved = self.undo.as_ref().map(|undo| Saved::new(undo, &self.guard, bound));
-            if matches!(saved, Some(None)) {
-                self.counters.irrevocable.fetch_add(1, Relaxed);
-                return None;
-            }
-            let outcome = run(&self.kernel, &bound.arguments)?;
-            saved.flatten().filter(|_| outcome.has_escaped()).into_iter().for_each(Saved::restore);
-            Some(Outcome { flags: outcome.flags | flags, ..outcome })
-        };
-        let outcome = if temp_bytes == 0 { launch(0) } else { team().with_scratch(temp_bytes, launch)? }?;
-        if outcome.has_escaped() {
-            return Some((outcome, cells));
-        }
-        let nanos = now() - started;
-        self.pace.add(nanos, work);
-        self.counters.count_launch(nanos, work);
-        Some((outcome, cells))
     }
 
     fn begin_trial(&self, context: &Context, admitted: &Admitted, whole: u64) -> Option<u64> {

@@ -1,6 +1,9 @@
 //! Reads the program's memory without faulting.
 
 use outboard_runtime::{Mapping, PAGE, SET_ID_SIGNAL};
+use std::arch::asm;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// All that the program can see. A thread in `setuid` waits for the other, and holds a lock that starting a helper needs.
 pub const HELD_SIGNALS: u64 = !crate::system::bit(SET_ID_SIGNAL);
@@ -49,52 +52,103 @@ pub fn readable(address: usize, len: usize) -> usize {
         .map_or(len, |page| page.saturating_sub(address))
 }
 
-/// The error from asking to grow the range in place, further than any mapping can. The kernel first makes sure that it
-/// lies in one mapping.
-fn growth_error(pages: &std::ops::Range<usize>) -> Option<i32> {
+/// The error from asking to grow `len` bytes in place, further than any mapping can. The kernel first makes sure that
+/// they lie in one mapping. With no bytes it asks for a second address of the same memory, which private memory lacks.
+fn growth_error(start: u64, len: u64) -> Option<i32> {
     const TOO_LONG: usize = (1 << 47) - 2 * PAGE;
     // SAFETY: without leave to move it, the call can only fail, since the stack is in the way.
-    unsafe { libc::syscall(libc::SYS_mremap, pages.start, pages.len(), TOO_LONG, 0) };
+    unsafe { libc::syscall(libc::SYS_mremap, start, len, TOO_LONG, 0) };
     std::io::Error::last_os_error().raw_os_error()
 }
 
-/// Whether many pages surely all have the same rights. It takes no longer for more of them.
-fn is_one_mapping(pages: &std::ops::Range<usize>) -> bool {
-    const LEAST_PAGES: usize = 16;
-    static TELLS_APART: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
-    let tells_apart = || {
-        Mapping::private(2 * PAGE).is_some_and(|two| {
-            // SAFETY: the page is ours and unused.
-            let is_split = unsafe { libc::mprotect(two.address() as *mut _, PAGE, libc::PROT_NONE) } == 0;
-            is_split && growth_error(&(two.address()..two.address() + 2 * PAGE)) == Some(libc::EFAULT)
-        })
-    };
-    pages.len() >= LEAST_PAGES * PAGE
-        && pages.end < 1 << 47
-        && *TELLS_APART.get_or_init(tells_apart)
-        && growth_error(pages) == Some(libc::ENOMEM)
+/// Whether those errors mean here what they do on Linux. A sandbox may give others.
+fn growth_errors_tell() -> bool {
+    static TELL: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    *TELL.get_or_init(|| {
+        let Some((two, shared)) = Mapping::private(2 * PAGE).zip(crate::settings()) else { return false };
+        // SAFETY: the page is ours and unused.
+        let is_split = unsafe { libc::mprotect(two.address() as *mut _, PAGE, libc::PROT_NONE) } == 0;
+        is_split
+            && growth_error(two.address() as u64, 2 * PAGE as u64) == Some(libc::EFAULT)
+            && growth_error(std::ptr::from_ref(shared) as u64, 0) != Some(libc::EINVAL)
+    })
 }
 
-/// For many whole pages. One call does for all where the kernel has it.
-pub fn is_all_readable(pages: std::ops::Range<usize>) -> bool {
-    // A mapped file may end early, so it is the last page that tells.
-    if is_one_mapping(&pages) {
-        return is_readable(pages.end - PAGE);
+/// The end of some first part of `pages` that lies in one mapping.
+fn end_of_part(pages: &Range<u64>) -> Option<u64> {
+    /// Where mappings have been found to end. They are only hints.
+    static ENDS: [AtomicU64; 13] = [const { AtomicU64::new(0) }; _];
+    let page = PAGE as u64;
+    let is_one_mapping = |end: &u64| growth_error(pages.start, end - pages.start) == Some(libc::ENOMEM);
+    let hint = ENDS.iter().map(|end| end.load(Relaxed)).filter(|end| (pages.start + 1..pages.end).contains(end)).min();
+    if let Some(end) = [pages.end].into_iter().chain(hint).find(is_one_mapping) {
+        return Some(end);
     }
-    // SAFETY: it only faults the pages in, as reading them would, and fails where that would raise a signal.
-    let is_populated = unsafe { libc::madvise(pages.start as *mut _, pages.len(), libc::MADV_POPULATE_READ) } == 0;
-    is_populated || readable(pages.start, pages.len()) == pages.len()
+    let (mut inside, mut beyond) = (Some(pages.start + page).filter(is_one_mapping)?, pages.end);
+    while beyond - inside > page {
+        let middle = inside.midpoint(beyond) / page * page;
+        *if is_one_mapping(&middle) { &mut inside } else { &mut beyond } = middle;
+    }
+    ENDS[(inside / page) as usize % ENDS.len()].store(inside, Relaxed);
+    Some(inside)
 }
 
-/// The same for writing.
-pub fn is_all_writable(pages: std::ops::Range<u64>) -> bool {
+/// Whether `holds` is true of each mapping's part of `pages`. It takes no longer for more pages. `None` if the
+/// kernel does not tell the mappings apart, or there are many.
+fn holds_of_mappings(mut pages: Range<u64>, holds: impl Fn(Range<u64>) -> bool) -> Option<bool> {
+    const MAX_PARTS: usize = 16;
+    (pages.end < 1 << 47 && growth_errors_tell()).then_some(())?;
+    for _ in 0..MAX_PARTS {
+        let part = pages.start..end_of_part(&pages)?;
+        pages.start = part.end;
+        let holds = holds(part);
+        if !holds || pages.is_empty() {
+            return Some(holds);
+        }
+    }
+    None
+}
+
+/// Whether it is certain that the pages are mapped privately, and so have no other address, here or in another process.
+pub fn is_private(pages: Range<u64>) -> bool {
+    holds_of_mappings(pages, |part| growth_error(part.start, 0) == Some(libc::EINVAL)) == Some(true)
+}
+
+/// Whether `probe` is true of whole pages. `advice` has the kernel fault them all in, and fail where a signal would come.
+fn are_all(pages: Range<u64>, probe: fn(usize) -> bool, advice: i32) -> bool {
+    const FEW_PAGES: usize = 16;
     let (start, len) = (pages.start as usize, (pages.end - pages.start) as usize);
-    if is_one_mapping(&(start..start + len)) {
-        return is_writable(start + len - PAGE);
+    // A mapped file may end early, so it is the last page that tells.
+    let by_mappings = || holds_of_mappings(pages, |part| probe(part.end as usize - PAGE));
+    (len >= FEW_PAGES * PAGE).then(by_mappings).flatten().unwrap_or_else(|| {
+        // SAFETY: it only faults the pages in, as using them would, and changes no byte.
+        let is_populated = unsafe { libc::madvise(start as *mut _, len, advice) } == 0;
+        is_populated || (start..start + len).step_by(PAGE).all(probe)
+    })
+}
+
+pub fn is_all_readable(pages: Range<u64>) -> bool {
+    are_all(pages, is_readable, libc::MADV_POPULATE_READ)
+}
+
+pub fn is_all_writable(pages: Range<u64>) -> bool {
+    are_all(pages, is_writable, libc::MADV_POPULATE_WRITE)
+}
+
+/// Writes 1, 2, 4 or 8 bytes with one instruction, so that another thread sees all of them or none.
+///
+/// # Safety
+/// The bytes are writable, and are the caller's to write.
+pub unsafe fn store(address: usize, len: usize, bits: u64) {
+    // SAFETY: the caller's promise. The processor needs no alignment.
+    unsafe {
+        match len {
+            1 => asm!("mov [{}], {:l}", in(reg) address, in(reg) bits, options(nostack)),
+            2 => asm!("mov [{}], {:x}", in(reg) address, in(reg) bits, options(nostack)),
+            4 => asm!("mov [{}], {:e}", in(reg) address, in(reg) bits, options(nostack)),
+            _ => asm!("mov [{}], {:r}", in(reg) address, in(reg) bits, options(nostack)),
+        }
     }
-    // SAFETY: it only faults the pages in, as writing them would, and changes no byte.
-    let is_populated = unsafe { libc::madvise(start as *mut _, len, libc::MADV_POPULATE_WRITE) } == 0;
-    is_populated || (start..start + len).step_by(PAGE).all(is_writable)
 }
 
 /// As many of the bytes as can be read.

@@ -232,10 +232,9 @@ impl Patched {
                     self.skip(if is_miss { self.note_miss().max(iterations) } else { iterations });
                     return (false, None);
                 }
-                Visit::Dropped { escapes } => {
-                    let site = self.address as u64;
-                    service::record(&if escapes { ToWorker::Escapes { site } } else { ToWorker::Slower { site } });
-                    return (false, None);
+                Visit::Judged(judgement) => {
+                    service::record(&ToWorker::Judged { site: self.address as u64, judgement });
+                    return (!variant.is_dropped(), None);
                 }
             }
         }

@@ -1,102 +1,185 @@
-//! `--verify`: runs the kernel on copies, lets the original run the same iterations, and compares.
+//! Compares a kernel with the original: the kernel runs on copies, and the original then runs the same iterations.
+//!
+//! Every new kernel has one short launch compared before it is trusted. Under `--verify` all launches are.
 
 use crate::context::Context;
-use crate::launch::Variant;
 use crate::memory;
-use outboard_ir::Type;
-use outboard_link::{Bound, Cell, Footprint, Machine};
-use outboard_runtime::{FloatState, Mapping, Outcome};
+use crate::shadow::Shadow;
+use outboard_link::{Cell, Footprint, Guard, Machine, Step, Venue};
+use outboard_runtime::now;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
-/// Stands for the flags of an engine that raises none.
-pub const UNKNOWN_FLAGS: u32 = u32::MAX;
+/// A few milliseconds of the original. That is several rows of a large product, so whole blocks and tiles run.
+const SHORT_WORK: u64 = 1 << 23;
+/// Each iteration that is compared costs a whole entry, of about a microsecond.
+const MAX_SHORT_ITERATIONS: u64 = 250;
+/// A thread that has not caught up by then, with this much more for each operation, has left the loop.
+const ABANDONED_NANOS: u64 = 100_000_000;
+const ABANDONED_NANOS_PER_OPERATION: u64 = 20;
+const MAX_FAILED_ATTEMPTS: u32 = 32;
 
-struct Expected {
-    /// Tells the thread and the call.
-    stack: u64,
-    visits_left: u64,
-    arrays: Vec<(Footprint, Type, Mapping)>,
-    cells: Vec<(Cell, usize, u64)>,
-    flags: u32,
+/// What the thread and its memory will hold if the kernel is right.
+pub struct Prediction {
+    /// Where the kernel ran, if not on the program's own cores.
+    pub venue: Option<Venue>,
+    pub iterations: u64,
+    pub work: u64,
+    pub shadow: Shadow,
+    pub cells: Vec<(Cell, usize, u64)>,
+    pub flags: u32,
+    /// Variables that the proof takes to be constant. A signal handler may change one meanwhile.
+    pub inputs: Vec<Footprint>,
+    pub is_seen_by_others: bool,
+}
+
+struct Pending {
+    prediction: Prediction,
+    input_values: Vec<Option<u64>>,
+    /// The first counter's value at the start.
+    origin: Option<u64>,
+    visits: u64,
+}
+
+pub enum Progress {
+    Idle,
+    /// The original has yet to catch up.
+    Waiting,
+    Same(Option<Venue>),
+    /// `is_certain` says that no other thread or process can have been the cause.
+    Differs {
+        is_certain: bool,
+    },
+    /// The original did not run those iterations undisturbed.
+    Inconclusive,
+}
+
+/// The engines on which a kernel has given the original's results.
+pub struct Trust {
+    /// A bit for the cores, and then one for each venue.
+    engines: AtomicU32,
+    failed_attempts: AtomicU32,
+}
+
+impl Trust {
+    pub fn new(covers_cores: bool) -> Trust {
+        Trust { engines: u32::from(covers_cores).into(), failed_attempts: 0.into() }
+    }
+
+    fn bit(venue: Option<Venue>) -> u32 {
+        venue.map_or(1, |venue| 2 << venue as u32)
+    }
+
+    pub fn covers(&self, venue: Option<Venue>) -> bool {
+        self.engines.load(Relaxed) & Trust::bit(venue) != 0
+    }
+
+    pub fn grant(&self, venue: Option<Venue>) {
+        self.engines.fetch_or(Trust::bit(venue), Relaxed);
+    }
+
+    /// Counts an attempt to compare that came to nothing, and says whether to make no more.
+    pub fn has_run_out(&self) -> bool {
+        self.failed_attempts.fetch_add(1, Relaxed) >= MAX_FAILED_ATTEMPTS
+    }
 }
 
 #[derive(Default)]
-pub struct Verifier(Mutex<Option<Expected>>);
+pub struct Verifier {
+    /// The stack pointer of the call that is being compared, which tells its thread too. Zero if there is none.
+    owner: AtomicU64,
+    deadline: AtomicU64,
+    /// Other threads leave it alone until the deadline.
+    pending: Mutex<Option<Pending>>,
+}
 
-fn same(ty: Type, a: u64, b: u64) -> bool {
-    let is_nan = |bits: u64| ty.is_float() && bits & !ty.sign_bit() > ty.encode(f64::INFINITY);
-    a == b || is_nan(a) && is_nan(b)
+/// How many of the `remaining` iterations, which have `whole` work, make a short launch.
+pub fn short_length(remaining: u64, whole: u64) -> u64 {
+    let fitting = u128::from(remaining) * u128::from(SHORT_WORK) / u128::from(whole.max(1));
+    fitting.clamp(1, (remaining / 4).clamp(1, MAX_SHORT_ITERATIONS).into()) as u64
+}
+
+fn counter(guard: &Guard, context: &Context) -> Option<(Step, u64)> {
+    let step = guard.steps.first()?;
+    Some((step.clone(), context.cell(step.cell, step.ty.bytes())?))
+}
+
+fn values(inputs: &[Footprint], context: &Context) -> Vec<Option<u64>> {
+    inputs.iter().map(|input| context.load(input.start as u64, input.size())).collect()
 }
 
 impl Verifier {
-    pub fn begin(
+    /// `None` if another thread is already comparing. `predict` runs the kernel.
+    pub fn begin<E>(
         &self,
-        variant: &Variant,
+        guard: &Guard,
         context: &Context,
-        mut bound: Bound,
-        count: u64,
-        run: impl FnOnce(&Context, &mut Bound) -> Option<(Outcome, Vec<u64>)>,
-    ) -> Option<()> {
-        let mut slot = self.0.try_lock().ok().filter(|slot| slot.is_none())?;
-        let mut arrays = Vec::new();
-        for (at, (array, _)) in variant.guard.arrays.iter().enumerate().filter(|(_, (array, _))| array.writable) {
-            let Some(footprint) = bound.footprints[at] else { continue };
-            let (start, len) = (footprint.start as usize, (footprint.end - footprint.start) as usize);
-            let copy = Mapping::private(len).filter(|_| memory::readable(start, len) == len)?;
-            // SAFETY: the source was just found readable, and the copy is ours and as long.
-            unsafe { std::ptr::copy_nonoverlapping(start as *const u8, copy.address() as *mut u8, len) };
-            let pointer = &mut bound.arguments[bound.first_array + at];
-            *pointer = pointer.wrapping_add(copy.address().wrapping_sub(start) as u64);
-            arrays.push((footprint, array.ty, copy));
-        }
-        let (outcome, cells) = run(context, &mut bound)?;
-        let cells = variant.changes(context, count, &cells);
-        *slot = Some(Expected {
-            stack: context.stack_pointer(),
-            visits_left: count * variant.guard.period,
-            arrays,
-            cells,
-            flags: outcome.flags,
-        });
-        Some(())
+        predict: impl FnOnce() -> Result<Prediction, E>,
+    ) -> Option<Result<(), E>> {
+        let mut pending = self.pending.try_lock().ok().filter(|pending| pending.is_none())?;
+        Some(predict().map(|prediction| {
+            let allowed = ABANDONED_NANOS.saturating_add(prediction.work.saturating_mul(ABANDONED_NANOS_PER_OPERATION));
+            self.deadline.store(now().saturating_add(allowed), Relaxed);
+            let (input_values, origin) =
+                (values(&prediction.inputs, context), counter(guard, context).map(|own| own.1));
+            *pending = Some(Pending { prediction, input_values, origin, visits: 0 });
+            self.owner.store(context.stack_pointer(), Release);
+        }))
     }
 
-    /// Whether the original has yet to catch up. When it has, the results are compared.
-    pub fn is_waiting(&self, variant: &Variant, context: &Context) -> bool {
-        let Ok(mut slot) = self.0.lock() else { return true };
-        let Some(expected) = slot.as_mut() else { return false };
-        if expected.stack == context.stack_pointer() {
-            expected.visits_left -= 1;
+    /// Counts a visit to the site, and compares once the original has caught up.
+    pub fn advance(&self, guard: &Guard, context: &Context) -> Progress {
+        let owner = self.owner.load(Acquire);
+        if owner == 0 {
+            return Progress::Idle;
         }
-        if let Some(expected) = slot.take_if(|expected| expected.visits_left == 0)
-            && !expected.is_met(context)
-        {
-            variant.counters.mismatches.fetch_add(1, Relaxed);
+        let is_owner = owner == context.stack_pointer();
+        if !is_owner && now() < self.deadline.load(Relaxed) {
+            return Progress::Waiting;
         }
-        slot.is_some()
+        let Ok(mut slot) = self.pending.try_lock() else { return Progress::Idle };
+        let progress = match slot.as_mut() {
+            None => return Progress::Idle,
+            Some(pending) if is_owner => pending.advance(guard, context),
+            Some(_) => Progress::Inconclusive,
+        };
+        if !matches!(progress, Progress::Waiting) {
+            *slot = None;
+            self.owner.store(0, Release);
+        }
+        progress
     }
 }
 
-impl Expected {
-    fn is_met(&self, context: &Context) -> bool {
-        let cell_matches = |(cell, len, bits): &(Cell, usize, u64)| {
-            context.cell(*cell, *len).is_some_and(|found| same(Type::float(*len).unwrap_or(Type::I64), found, *bits))
-        };
-        let array_matches = |(footprint, ty, copy): &(Footprint, Type, Mapping)| {
-            let len = (footprint.end - footprint.start) as usize;
-            let (pitch, width) = footprint.rows.map_or((len, len), |(pitch, width)| (pitch as usize, width as usize));
-            let element = |base: usize, offset: usize| {
-                let mut bytes = [0; 8];
-                // SAFETY: both ranges were readable when the copy was made, and the nest has only written to them since.
-                unsafe { std::ptr::copy_nonoverlapping((base + offset) as *const u8, bytes.as_mut_ptr(), ty.bytes()) };
-                u64::from_le_bytes(bytes)
-            };
-            let mut offsets = (0..len).step_by(pitch).flat_map(|row| (row..len.min(row + width)).step_by(ty.bytes()));
-            offsets.all(|offset| same(*ty, element(footprint.start as usize, offset), element(copy.address(), offset)))
-        };
-        let flags_match =
-            self.flags == UNKNOWN_FLAGS || (context.float_state().mxcsr ^ self.flags) & FloatState::VISIBLE_FLAGS == 0;
-        flags_match && self.cells.iter().all(cell_matches) && self.arrays.iter().all(array_matches)
+impl Pending {
+    fn advance(&mut self, guard: &Guard, context: &Context) -> Progress {
+        self.visits += 1;
+        if !self.visits.is_multiple_of(guard.period) {
+            return Progress::Waiting;
+        }
+        let (done, prediction) = (self.visits / guard.period, &self.prediction);
+        // A handler may have jumped out of the loop, and this may be another call.
+        let is_in_step = counter(guard, context).zip(self.origin).is_none_or(|((step, bits), origin)| {
+            origin.wrapping_add((step.stride as u64).wrapping_mul(done)) & step.ty.mask() == bits
+        });
+        if is_in_step && done < prediction.iterations {
+            return Progress::Waiting;
+        }
+        let copies = &prediction.shadow.copies;
+        if !is_in_step
+            || values(&prediction.inputs, context) != self.input_values
+            || !copies.iter().all(|copy| memory::is_all_readable(copy.footprint.pages()))
+        {
+            return Progress::Inconclusive;
+        }
+        let is_same = context.raised() == prediction.flags
+            && prediction.cells.iter().all(|(cell, len, bits)| context.cell(*cell, *len) == Some(*bits))
+            // SAFETY: the footprints were just found readable.
+            && copies.iter().all(|copy| unsafe { copy.is_matched() });
+        if is_same {
+            Progress::Same(prediction.venue)
+        } else {
+            Progress::Differs { is_certain: !prediction.is_seen_by_others }
+        }
     }
 }

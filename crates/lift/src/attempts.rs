@@ -7,7 +7,7 @@ use crate::prove::facts::Facts;
 use crate::reasons::UNPROVED;
 use crate::{Declined, Lifted, Lifting, Request, Stop, prepare, recover};
 use outboard_ir::Kernel;
-use outboard_link::{Evidence, Refusal, Snapshot};
+use outboard_link::{Evidence, Refusal, Snapshot, Stores};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -47,6 +47,8 @@ pub struct Hints {
     pub usual: BTreeMap<Place, bool>,
     /// Whether no branch is taken to be rare that a predicate can express.
     pub cautious: bool,
+    /// Whether copies of a statement count as one only if no two NaNs could tell them apart.
+    pub keeps_operand_order: bool,
 }
 
 pub struct Attempts<'r, 'm> {
@@ -73,6 +75,7 @@ impl<'r, 'm> Attempts<'r, 'm> {
         let hints = Hints {
             period: 1,
             cautious: request.cautious,
+            keeps_operand_order: request.has_nans,
             least_iterations: request.least_iterations,
             ..Hints::default()
         };
@@ -172,12 +175,12 @@ impl<'r, 'm> Attempts<'r, 'm> {
         let facts = Facts::new(self.snapshots.clone(), self.fetch);
         let mut prover = Prover::new(&self.modules, &graph, &nodes, &self.hints, facts);
         let proved = prover.run_nest(0).and_then(|(scope, exits)| recover::recover(&mut prover, scope, &exits));
-        let checked = proved.and_then(|proved| Ok((check(&mut prover, &proved.0, &proved.1)?, proved)));
+        let checked = proved.and_then(|proved| Ok((check(&mut prover, &proved.kernel, &proved.guard)?, proved)));
         // It has gained the pages that were fetched.
         self.snapshots[0] = std::mem::take(&mut prover.facts.snapshots[0]);
         self.failed = prover.failed.map(|id| graph.nodes[id].place());
         self.guessed = prover.trace.guesses;
-        let (launch, (kernel, mut guard)) = checked?;
+        let (launch, recover::Recovered { kernel, mut guard, swaps_operands }) = checked?;
         let mut evidence = evidence(&prover);
         let bases = std::mem::take(&mut guard.modules).into_iter().zip(prover.trace.bases.keys());
         guard.modules = bases.map(|((base, _), number)| (base, evidence.remove(number).unwrap_or_default())).collect();
@@ -194,8 +197,15 @@ impl<'r, 'm> Attempts<'r, 'm> {
         if !self.hints.cuts.is_empty() && iterations < LEAST_BETWEEN_CUTS {
             return Err(Stop::TooLate);
         }
-        let prepared = prepare::prepare(&kernel, guard, &typical, self.request.stages).map_err(Stop::Decline)?;
-        if self.guessed && prepared.undo.as_ref().is_some_and(|undo| !undo.doubtful.is_empty()) {
+        let nan_scan = swaps_operands.then(|| prepare::nan_scan(&kernel, &typical));
+        if matches!(nan_scan, Some(None)) {
+            self.hints.keeps_operand_order = true;
+            return Ok(None);
+        }
+        let prepared = prepare::prepare(&kernel, guard, nan_scan.flatten(), &typical, self.request.stages);
+        let prepared = prepared.map_err(Stop::Decline)?;
+        let undoes_doubtful = |stores: &Stores| stores.may_be_void && !stores.cells.doubtful.is_empty();
+        if self.guessed && prepared.stores.as_ref().is_some_and(undoes_doubtful) {
             self.hints.cautious = true;
             return Ok(None);
         }
@@ -220,8 +230,9 @@ fn check(
 ) -> Lifting<Result<Launch, Vec<Range<i64>>>> {
     let ahead = prover.facts.point(prover.facts.snapshots.len());
     let machine = prover.facts.live();
-    let admitted = guard.admit(&machine).map_err(|_| {
-        Stop::decline("what the proof must assume, such as arrays that do not overlap, does not hold in this run")
+    let admitted = guard.admit(&machine).map_err(|refusal| match refusal {
+        Refusal::Nan => Stop::decline(refusal.reason()),
+        _ => Stop::decline("what the proof must assume, such as arrays that do not overlap, does not hold in this run"),
     })?;
     let iterations = Some(admitted.iterations).filter(|left| *left > 0).ok_or(Stop::TooLate)?;
     let bound = match guard.bind(&machine, &admitted, iterations) {

@@ -5,6 +5,7 @@
 //!   only choose what to assume.
 //! - An iteration runs from the nest's site to its site. The original always runs the last one, so a kernel never
 //!   has to leave the loop.
+//! - When the nest ends, every byte of memory that the original would write has the original's value.
 //! - A kernel that escapes has done nothing, once the cells that it writes are restored.
 //! - Nothing is recognised by name or shape, except C library functions by their symbols.
 #![forbid(unsafe_code)]
@@ -43,6 +44,8 @@ pub struct Request<'r, 'm> {
     pub locate: &'r dyn Fn(u64) -> Option<(&'m Module, u64)>,
     /// Set once a kernel of this nest has escaped too often.
     pub cautious: bool,
+    /// Set once a kernel of this nest has met NaNs that it could not take.
+    pub has_nans: bool,
     /// Whether the prepared kernel may have more temporaries than the plain one.
     pub stages: bool,
     /// A snapshot with fewer iterations left is too late.

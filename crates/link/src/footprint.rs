@@ -2,6 +2,9 @@
 
 use outboard_ir::{Array, Storage};
 
+const PAGE: u64 = 4096;
+const ADDRESS_LIMIT: i128 = 1 << 56;
+
 /// A range of addresses. With `rows`, only the first `width` bytes of every `pitch` are touched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Footprint {
@@ -36,10 +39,27 @@ impl Footprint {
         Some(Footprint { start, end: start.saturating_add(total), rows })
     }
 
+    /// Whether a process could have memory there. The methods that give addresses rely on it.
+    pub fn is_plausible(&self) -> bool {
+        self.start >= PAGE.into() && self.end <= ADDRESS_LIMIT
+    }
+
+    /// From its first byte to its last.
+    pub fn size(&self) -> usize {
+        (self.end - self.start) as usize
+    }
+
     /// The whole pages that it lies in.
     pub fn pages(&self) -> std::ops::Range<u64> {
-        const PAGE: u64 = 4096;
         self.start as u64 / PAGE * PAGE..(self.end as u64).next_multiple_of(PAGE)
+    }
+
+    /// Its rows, or else the whole of it.
+    pub fn pieces(&self) -> impl Iterator<Item = std::ops::Range<usize>> + use<> {
+        let (start, end) = (self.start as usize, self.end as usize);
+        let (pitch, width) =
+            self.rows.map_or((end - start, end - start), |(pitch, width)| (pitch as usize, width as usize));
+        (start..end).step_by(pitch).map(move |row| row..end.min(row + width))
     }
 
     /// May say yes for footprints that merely interleave.

@@ -12,8 +12,7 @@ pub mod vars {
     pub const INPUTS: usize = 16;
 }
 
-const ADDRESS_LIMIT: i128 = 1 << 56;
-const PAGE: i128 = 4096;
+pub const ERRNO_BYTES: i64 = 4;
 
 /// Bytes of the register file or the stack frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -78,9 +77,13 @@ pub struct Guard {
     pub conditions: Vec<Cond>,
     /// Predicates on floating-point inputs that must be true. A `Scalar` node names an input.
     pub checks: Vec<Statement>,
+    /// The scalars that must not be NaNs, with their types.
+    pub numbers: Vec<(usize, Type)>,
     pub tables: Vec<Table>,
     /// Outer iterations that the kernel may take. The original runs the rest, and so leaves the loop itself.
     pub iterations: Index,
+    /// How many iterations after those have data that `checks` looks at. The nest must not change that data.
+    pub foreseen: u64,
     /// Visits to the site that make one iteration.
     pub period: u64,
     /// Whether a launch must leave one more iteration, and have the first prelude check that one too.
@@ -94,6 +97,8 @@ pub struct Guard {
     pub arrays: Vec<(Array, Binding)>,
     /// Arrays that the kernel may read where the original would not have.
     pub speculative: Vec<usize>,
+    /// Whether the kernel also reads at addresses that are data.
+    pub gathers: bool,
     pub functions: Vec<Index>,
     /// Other modules whose functions were inlined, each with its base.
     pub modules: Vec<(Index, Evidence)>,
@@ -147,6 +152,8 @@ pub enum Refusal {
     Overlap,
     Unreadable,
     UnevenRows,
+    Errno,
+    Nan,
 }
 
 /// The inputs of an entry that met the guard's conditions.
@@ -176,6 +183,9 @@ impl Guard {
         }
         if !self.conditions.iter().all(|cond| cond.eval(&vars)) || !self.checks.iter().all(|c| self.holds(c, &vars)) {
             return Err(Refusal::Changed);
+        }
+        if self.numbers.iter().any(|(scalar, ty)| ty.is_nan(self.scalars[*scalar].eval(&vars) as u64)) {
+            return Err(Refusal::Nan);
         }
         Ok(Admitted { iterations: self.iterations.eval(&vars).max(0) as u64, vars })
     }
@@ -241,15 +251,64 @@ impl Guard {
         arguments.extend(self.arrays.iter().map(|(_, binding)| binding.base(vars).unwrap_or(0) as u64));
         let footprints = self.footprints(admitted, count);
         arguments.extend(self.functions.iter().map(|function| function.eval(vars) as u64));
-        if footprints.iter().flatten().any(|footprint| footprint.start < PAGE || footprint.end > ADDRESS_LIMIT) {
+        if !footprints.iter().flatten().all(Footprint::is_plausible) {
             return Err(Refusal::Unreadable);
         }
         self.check_overlap(machine, vars, &footprints)?;
+        self.check_errno(machine, admitted, &footprints)?;
+        self.check_foreseen(admitted)?;
         self.tables.iter().try_for_each(|table| table.check(machine, vars))?;
         for footprint in self.speculative.iter().filter_map(|array| footprints[*array]) {
             machine.is_readable(footprint.pages()).then_some(()).ok_or(Refusal::Unreadable)?;
         }
         Ok(Bound { sizes, arguments, first_array, footprints })
+    }
+
+    /// The inputs that are in memory outside the frame.
+    pub fn memory_inputs(&self, admitted: &Admitted) -> impl Iterator<Item = Footprint> {
+        self.inputs.iter().filter_map(|input| input.footprint(&admitted.vars))
+    }
+
+    /// What the guard itself reads outside the frame.
+    pub fn memory_read(&self, admitted: &Admitted) -> impl Iterator<Item = Footprint> {
+        self.tables.iter().filter_map(|table| table.footprint(&admitted.vars)).chain(self.memory_inputs(admitted))
+    }
+
+    /// The footprints of the arrays that are written.
+    pub fn written<'f>(&self, footprints: &'f [Option<Footprint>]) -> impl Iterator<Item = &'f Footprint> {
+        footprints
+            .iter()
+            .zip(&self.arrays)
+            .filter_map(|(footprint, array)| footprint.as_ref().filter(|_| array.0.writable))
+    }
+
+    /// A call of libm may write `errno`, which the proof does not see as a store.
+    fn check_errno(
+        &self,
+        machine: &impl Machine,
+        admitted: &Admitted,
+        arrays: &[Option<Footprint>],
+    ) -> Result<(), Refusal> {
+        if self.functions.is_empty() {
+            return Ok(());
+        }
+        let errno = Footprint::bytes(machine.register(crate::registers::ERRNO, 8).into(), ERRNO_BYTES.into());
+        let mut touched = arrays.iter().flatten().copied().chain(self.memory_read(admitted));
+        if touched.any(|footprint| footprint.overlaps(&errno)) { Err(Refusal::Errno) } else { Ok(()) }
+    }
+
+    /// Other launches, and the original's last iterations, come between this check of that data and its use.
+    fn check_foreseen(&self, admitted: &Admitted) -> Result<(), Refusal> {
+        if self.foreseen == 0 {
+            return Ok(());
+        }
+        let to_the_end = self.footprints(admitted, admitted.iterations + self.foreseen);
+        let mut checked = self.checks.iter().flat_map(|check| &check.nodes).filter_map(|node| match node.value {
+            Value::Scalar(input) => self.inputs[input].footprint(&admitted.vars),
+            _ => None,
+        });
+        let changes = checked.any(|cell| self.written(&to_the_end).any(|array| array.overlaps(&cell)));
+        if changes { Err(Refusal::Overlap) } else { Ok(()) }
     }
 
     /// The proof took arrays, inputs and frame cells to be different memory.
@@ -296,11 +355,18 @@ impl Refusal {
             Refusal::Overlap => "its arrays overlap each other or its loop variables",
             Refusal::Unreadable => "its arrays seem to reach past the memory that the program has",
             Refusal::UnevenRows => "a table of rows or indices in it is no longer evenly spaced",
+            Refusal::Errno => "it reads or sets `errno` between its calls of libm, which set that too",
+            Refusal::Nan => "one of its factors is a NaN, and which of two NaNs survives depends on the iteration",
         }
     }
 }
 
 impl Input {
+    fn footprint(&self, vars: &[i64]) -> Option<Footprint> {
+        let Source::Memory(address) = &self.source else { return None };
+        Some(Footprint::bytes(address.eval(vars).into(), self.ty.bytes() as i128))
+    }
+
     /// `vars` holds the movements of the earlier inputs.
     pub fn read(&self, machine: &impl Machine, vars: &[i64]) -> Option<i64> {
         let bits = match &self.source {

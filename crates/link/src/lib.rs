@@ -15,6 +15,7 @@ pub mod hook;
 mod message;
 mod portable;
 pub mod short;
+mod stores;
 mod traffic;
 mod work;
 
@@ -24,8 +25,11 @@ pub use call::{
 };
 pub use footprint::Footprint;
 pub use gap::Gap;
-pub use guard::{Admitted, Binding, Bound, Cell, Evidence, Guard, Input, Machine, Refusal, Source, Step, Table, vars};
-pub use message::{Plan, Sample, Site, Snapshot, TICK_NANOS, ToAgent, ToWorker, decode, encode, registers};
+pub use guard::{
+    Admitted, Binding, Bound, Cell, ERRNO_BYTES, Evidence, Guard, Input, Machine, Refusal, Source, Step, Table, vars,
+};
+pub use message::{Judgement, Plan, Sample, Site, Snapshot, TICK_NANOS, ToAgent, ToWorker, decode, encode, registers};
 pub use portable::{Portable, Route, Venue};
+pub use stores::Stores;
 pub use traffic::{Cover, Touched, Traffic};
 pub use work::{Weights, Work};

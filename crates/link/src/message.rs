@@ -1,21 +1,23 @@
 //! What the agent and the worker tell each other.
 
 use crate::hook::Order;
-use crate::{Binary, Evidence, Guard, Machine, Portable, Record, Refusal, Route, Traffic};
+use crate::{Binary, Evidence, Guard, Machine, Portable, Record, Refusal, Route, Stores};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// The CPU time between samples.
 pub const TICK_NANOS: u64 = 4_000_000;
 
-/// The register file as bytes: 16 general registers in encoding order, 32 vector registers, and the thread pointer.
+/// The register file as bytes: 16 general registers in encoding order, 32 vector registers, the thread pointer, and
+/// the address of the thread's `errno`.
 pub mod registers {
     pub const RSP: usize = 4 * 8;
     pub const RBP: usize = 5 * 8;
     pub const VECTORS: usize = 16 * 8;
     pub const VECTOR_BYTES: usize = 64;
     pub const THREAD: usize = VECTORS + 32 * VECTOR_BYTES;
-    pub const BYTES: usize = THREAD + 8;
+    pub const ERRNO: usize = THREAD + 8;
+    pub const BYTES: usize = ERRNO + 8;
 }
 
 /// Code that runs once per outer iteration, and that the agent replaces with a jump.
@@ -38,6 +40,10 @@ pub struct Site {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
+    /// Tells the kernels of a site apart.
+    pub id: u32,
+    /// Whether an earlier run has compared the kernel with the original.
+    pub is_trusted: bool,
     pub site: Site,
     /// What the proof read in the site's own module.
     pub evidence: Evidence,
@@ -47,8 +53,10 @@ pub struct Plan {
     pub binary: Binary,
     /// Kernels with the same arguments that store to temporaries only. They run first, and may call the launch off.
     pub preludes: Vec<Binary>,
-    /// If the kernel itself may escape, the cells to restore then.
-    pub undo: Option<Traffic>,
+    /// If the kernel is right only for data without NaNs: another with the same arguments, which escapes if it finds one.
+    pub nan_scan: Option<Binary>,
+    /// Present unless the kernel may always store straight into the program's memory.
+    pub stores: Option<Stores>,
     /// The guard and the kernel as one function, for short calls. See [`crate::short`].
     pub short: Option<Binary>,
     /// Present if the run has other engines. The error says why they cannot have it.
@@ -127,14 +135,26 @@ pub enum ToWorker {
         site: u64,
         reason: String,
     },
-    /// A kernel measured slower than the original, and is no longer used.
-    Slower {
+    Judged {
         site: u64,
+        judgement: Judgement,
     },
-    /// A kernel escaped too often, and is no longer used.
-    Escapes {
-        site: u64,
+}
+
+/// What the agent has found out about a kernel. After any but the first, the kernel is no longer used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Judgement {
+    /// The plan with this id gave the original's results.
+    Same(u32),
+    /// It gave other results. `is_certain` says that no other thread or process can have been the cause.
+    Differs {
+        is_certain: bool,
     },
+    /// Every attempt to compare it with the original failed.
+    Incomparable,
+    Slower,
+    EscapesTooOften,
+    MetNans,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

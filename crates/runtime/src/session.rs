@@ -42,8 +42,9 @@ pub struct Counters {
     pub original_work: AtomicU64,
     pub too_small: AtomicU64,
     pub trapping: AtomicU64,
-    /// Launches that could not have been taken back after an escape.
-    pub irrevocable: AtomicU64,
+    /// Calls whose memory is mapped twice, and calls that would have faulted.
+    pub mirrored: AtomicU64,
+    pub protected: AtomicU64,
     pub mismatches: AtomicU64,
     /// The call with the highest score among those that other engines were considered for.
     pub score: AtomicU64,

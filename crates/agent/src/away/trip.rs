@@ -132,6 +132,10 @@ impl<'a> Trip<'a> {
         &self.away.paces[self.venue as usize].compute
     }
 
+    pub fn venue(&self) -> Venue {
+        self.venue
+    }
+
     pub fn is_simulated(&self) -> bool {
         self.claim.0.figures.is_simulated.load(Relaxed)
     }
@@ -222,11 +226,7 @@ impl<'a> Trip<'a> {
             bytes.addr() as u64 / page * page..((bytes.addr() + bytes.len()) as u64).next_multiple_of(page)
         };
         let pages: Extents = reads.ranges().iter().chain(doubtful.ranges()).map(pages).collect();
-        pages
-            .ranges()
-            .iter()
-            .all(|pages| memory::is_all_readable(pages.start as usize..pages.end as usize))
-            .then_some(())?;
+        pages.ranges().iter().all(|pages| memory::is_all_readable(pages.clone())).then_some(())?;
         for range in doubtful.ranges() {
             let (size, own) = (
                 self.regions.last().map_or(0, |last| last.offset + last.addresses.end - last.addresses.start),

@@ -1,16 +1,18 @@
-//! Whether the code after a nest can read a register or stack slot before writing it.
+//! Whether the code after a nest can read a register before writing it.
 
 use super::graph::Place;
-use super::module::Module;
 use super::modules::Modules;
-use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
-use std::collections::{HashMap, HashSet};
+use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
+use std::collections::HashSet;
 
 const MAX_STEPS: usize = 20_000;
 const INTEGER_ARGUMENTS: [Register; 6] =
     [Register::RDI, Register::RSI, Register::RDX, Register::RCX, Register::R8, Register::R9];
 const CALLEE_SAVED: [Register; 7] =
     [Register::RBX, Register::RBP, Register::RSP, Register::R12, Register::R13, Register::R14, Register::R15];
+
+/// Functions of one float that compilers call on a rare path.
+const NEVER_THROWING: [&str; 8] = ["sqrt", "sqrtf", "exp", "expf", "log", "logf", "sin", "cos"];
 
 /// Which function an instruction is reached in.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,11 +30,16 @@ fn arguments(name: &str, count_in_eax: Option<usize>) -> (usize, usize) {
         "calloc" | "clock_gettime" | "gettimeofday" | "fputs" | "fputc" | "putc" | "_ZdlPvm" => (2, 0),
         "memset" | "memcpy" | "memmove" | "posix_memalign" | "write" => (3, 0),
         "fwrite" => (4, 0),
-        "sqrt" | "sqrtf" | "exp" | "expf" | "log" | "logf" | "sin" | "cos" => (0, 1),
-        _ if name.ends_with("printf") || name.ends_with("printf_chk") => (6, count_in_eax.unwrap_or(8)),
+        _ if NEVER_THROWING.contains(&name) => (0, 1),
+        "printf" | "fprintf" | "sprintf" | "snprintf" => (6, count_in_eax.unwrap_or(8)),
+        "__printf_chk" | "__fprintf_chk" | "__sprintf_chk" | "__snprintf_chk" => (6, count_in_eax.unwrap_or(8)),
         _ if name.starts_with("_gfortran_st_") || name.starts_with("_gfortran_transfer_") => (6, 0),
         _ => (6, 8),
     }
+}
+
+fn bytes_up_to_end(register: Register) -> usize {
+    register.size() + usize::from(matches!(register, Register::AH | Register::BH | Register::CH | Register::DH))
 }
 
 fn is_read(access: OpAccess) -> bool {
@@ -57,7 +64,7 @@ fn falls_and_jumps(instruction: &Instruction) -> Vec<u64> {
 /// `register` is a full register, and `byte` a position in it. Calls and returns follow the System V ABI.
 pub fn register_is_live(module: &Modules, (callers, from): &Place, register: Register, byte: usize) -> bool {
     let mut factory = InstructionInfoFactory::new();
-    let (mut seen, mut landings) = (HashSet::new(), HashMap::new());
+    let mut seen = HashSet::new();
     let mut work = vec![(*from, Depth::Inlined(callers.len()), None)];
     while let Some((offset, in_callee, mut eax)) = work.pop() {
         if !seen.insert((offset, in_callee, eax)) {
@@ -72,7 +79,7 @@ pub fn register_is_live(module: &Modules, (callers, from): &Place, register: Reg
         let uses = || used.iter().filter(|used| used.register().full_register() == register);
         let is_upper_lane = register.is_zmm() && byte >= 8;
         if !(is_upper_lane && is_legacy_scalar(&instruction))
-            && uses().any(|used| is_read(used.access()) && byte < used.register().size())
+            && uses().any(|used| is_read(used.access()) && byte < bytes_up_to_end(used.register()))
         {
             return true;
         }
@@ -94,6 +101,15 @@ pub fn register_is_live(module: &Modules, (callers, from): &Place, register: Reg
             .map(|import| import.1)
             .filter(|_| is_call || instruction.mnemonic() == Mnemonic::Jmp);
         let flow = instruction.flow_control();
+        // An exception gives the saved registers to a landing pad, which no jump leads to.
+        if let Depth::Inlined(depth) = in_callee
+            && (is_call || import.is_some())
+            && CALLEE_SAVED.contains(&register)
+            && import.is_none_or(|name| !NEVER_THROWING.contains(&name))
+            && callers[..depth].iter().map(|after| after - 1).chain([offset]).any(|call| module.may_catch(call))
+        {
+            return true;
+        }
         if import.is_some() || flow == FlowControl::IndirectCall {
             let (integers, floats) = arguments(import.unwrap_or(""), eax);
             let kept = CALLEE_SAVED.contains(&register);
@@ -113,12 +129,7 @@ pub fn register_is_live(module: &Modules, (callers, from): &Place, register: Reg
             FlowControl::Return if in_callee != Depth::Callee && (returned || CALLEE_SAVED.contains(&register)) => {
                 return true;
             }
-            FlowControl::IndirectBranch => {
-                let Some(cases) = landings.entry(offset).or_insert_with(|| module.landings_of(&instruction)) else {
-                    return true;
-                };
-                work.extend(cases.iter().map(|case| (*case, in_callee, None)));
-            }
+            FlowControl::IndirectBranch | FlowControl::Interrupt | FlowControl::XbeginXabortXend => return true,
             FlowControl::Call if !is_call => return true,
             // A callee only saves and restores these.
             FlowControl::Call if CALLEE_SAVED.contains(&register) => {}
@@ -128,85 +139,4 @@ pub fn register_is_live(module: &Modules, (callers, from): &Place, register: Reg
         work.extend(falls_and_jumps(&instruction).into_iter().map(|next| (next, in_callee, eax.filter(|_| !is_call))));
     }
     false
-}
-
-/// `byte` is an offset from the stack pointer. `frame_pointer` is that of RBP, if RBP points into the frame.
-pub fn slot_is_live(module: &Module, from: u64, byte: i64, frame_pointer: Option<i64>) -> bool {
-    if may_escape(module, from, byte, frame_pointer) {
-        return true;
-    }
-    let mut factory = InstructionInfoFactory::new();
-    let mut seen = HashSet::new();
-    let mut work = vec![(from, 0i64)];
-    while let Some((offset, mut rsp)) = work.pop() {
-        if !seen.insert((offset, rsp)) {
-            continue;
-        }
-        let Some(instruction) = module.decode(offset).filter(|_| seen.len() < MAX_STEPS) else { return true };
-        let info = factory.info(&instruction);
-        let mut overwritten = false;
-        for memory in info.used_memory() {
-            let base = match memory.base() {
-                Register::RSP => rsp,
-                Register::RBP if frame_pointer.is_some() => frame_pointer.unwrap_or(0),
-                _ => continue,
-            };
-            let start = base + memory.displacement() as i64;
-            if (start..start + memory.memory_size().size() as i64).contains(&byte) {
-                if is_read(memory.access()) {
-                    return true;
-                }
-                overwritten |= memory.access() == OpAccess::Write && memory.index() == Register::None;
-            }
-        }
-        let on_rsp = instruction.op0_register() == Register::RSP;
-        match (instruction.mnemonic(), instruction.try_immediate(1), frame_pointer) {
-            (Mnemonic::Call, ..) => {}
-            (Mnemonic::Ret, ..) if byte >= rsp => return true,
-            (Mnemonic::Add, Ok(step), _) if on_rsp => rsp += step as i64,
-            (Mnemonic::Sub, Ok(step), _) if on_rsp => rsp -= step as i64,
-            (Mnemonic::Leave, _, Some(rbp)) => rsp = rbp + 8,
-            (Mnemonic::Lea, _, Some(rbp)) if on_rsp && instruction.memory_base() == Register::RBP => {
-                rsp = rbp + instruction.memory_displacement64() as i64;
-            }
-            (Mnemonic::Leave, ..) => return true,
-            _ if on_rsp => return true,
-            _ if instruction.flow_control() == FlowControl::IndirectBranch => {
-                let Some(cases) = Modules::of(module).landings_of(&instruction) else { return true };
-                work.extend(cases.into_iter().map(|case| (case, rsp)));
-            }
-            _ => rsp += i64::from(instruction.stack_pointer_increment()),
-        }
-        // What lies below the red zone is dead by the ABI.
-        if !overwritten && byte >= rsp - 128 {
-            work.extend(falls_and_jumps(&instruction).into_iter().map(|next| (next, rsp)));
-        }
-    }
-    false
-}
-
-/// Whether the function forms a pointer to the slot, or to an object that starts below it.
-fn may_escape(module: &Module, inside: u64, byte: i64, frame_pointer: Option<i64>) -> bool {
-    /// Arguments that are being pushed move the stack pointer by at most this.
-    const PUSHED: i64 = 128;
-    let Some(function) = module.function_at(inside) else { return true };
-    let sweep = std::iter::successors(module.decode(function.start), |i| module.decode(i.next_ip()));
-    let mut pushed = 0;
-    sweep.take_while(|instruction| instruction.ip() < function.end).any(|instruction| {
-        match instruction.mnemonic() {
-            Mnemonic::Push if instruction.ip() > function.start + 32 => pushed = PUSHED,
-            Mnemonic::Call => pushed = 0,
-            _ => {}
-        }
-        let (target, displacement) = (instruction.op0_register(), instruction.memory_displacement64() as i64);
-        let forms_pointer = instruction.mnemonic() == Mnemonic::Lea || instruction.memory_index() != Register::None;
-        let copies_rsp = instruction.op1_kind() == OpKind::Register && instruction.op1_register() == Register::RSP;
-        match (instruction.memory_base(), frame_pointer) {
-            _ if target == Register::RSP => false,
-            _ if copies_rsp => target != Register::RBP || frame_pointer.is_none(),
-            (Register::RSP, _) => forms_pointer && displacement - pushed <= byte,
-            (Register::RBP, Some(rbp)) => forms_pointer && rbp + displacement <= byte,
-            _ => false,
-        }
-    })
 }

@@ -113,6 +113,24 @@ impl Module {
         (self.has_go && !is_c()).then_some("Go").or(self.has_ocaml_fibers.then_some("OCaml 5"))
     }
 
+    /// Whether the function finds its frame through RBP at `offset`. One without unwind information may.
+    pub(crate) fn has_frame_pointer(&self, offset: u64) -> bool {
+        self.unwinding.finds_frame_by_rsp(self.bytes(), offset) != Some(true)
+    }
+
+    pub(crate) fn may_catch(&self, offset: u64) -> bool {
+        let unwound = self.unwinding.functions.range(..=offset).next_back().filter(|(_, own)| offset < own.0);
+        unwound.is_none_or(|(start, _)| self.unwinding.with_landing_pads.contains(start))
+    }
+
+    /// Whether the function that holds `offset` calls one that can return a second time, as `setjmp` does.
+    pub(crate) fn may_be_reentered(&self, offset: u64) -> bool {
+        let returns_twice = |name: &str| name.contains("setjmp") || name.ends_with("getcontext");
+        let sweep = self.function_at(offset).map_or(Vec::new(), |function| self.sweep(&function));
+        let mut calls = sweep.iter().filter(|instruction| instruction.mnemonic() == Mnemonic::Call);
+        calls.any(|call| self.import_slot(call).is_some_and(|(_, name)| returns_twice(name)))
+    }
+
     pub fn has_symbol_at(&self, offset: u64) -> bool {
         self.function_at(offset).is_some_and(|function| self.symbols.contains_key(&function.start))
     }

@@ -66,12 +66,13 @@ impl<'m> Modules<'m> {
         calls.filter(|call| call.next_ip() == offset).find_map(|call| Some(self.import_of(&call)?.1))
     }
 
-    /// At least every place that an indirect jump can land on.
-    pub fn landings_of(&self, jump: &Instruction) -> Option<Vec<u64>> {
-        let (module, own) = self.holding(jump.ip())?;
-        let function = module.function_at(own)?;
-        let landings = super::switch::landings(module, &function)?.into_iter();
-        Some(landings.map(|landing| landing + (jump.ip() - own)).collect())
+    pub fn has_frame_pointer(&self, offset: u64) -> bool {
+        self.holding(offset).is_some_and(|(module, own)| module.has_frame_pointer(own))
+    }
+
+    /// Whether the function that holds `offset` may have landing pads for exceptions.
+    pub fn may_catch(&self, offset: u64) -> bool {
+        self.holding(offset).is_none_or(|(module, own)| module.may_catch(own))
     }
 
     /// Where the jump of a `switch` seems to go.

@@ -7,7 +7,7 @@ use super::checks::{add, logic};
 use super::image::is_pure;
 use outboard_ir::{Index, Item, Kernel, Node, NodeId, Op, Scalar, Statement, Storage, Type, Value};
 use outboard_link::vars::INPUTS;
-use outboard_link::{Binding, Cell, Guard, Input, Source, registers};
+use outboard_link::{Binding, Cell, ERRNO_BYTES, Guard, Input, Source, registers};
 
 /// An element that starts this far below a fence may still reach into it.
 const WIDEST: i64 = 7;
@@ -44,6 +44,10 @@ pub fn fence(kernel: &mut Kernel, guard: &mut Guard) {
     if let (Some(first), Some(last)) = (guard.frame_writes.first(), guard.frame_writes.last()) {
         spans.push((Index::var(INPUTS + guard.inputs.len()), first.0.into(), (last.0 + last.1).into()));
         guard.inputs.push(Input { source: Source::Cell(Cell::Register(registers::RSP)), ty: Type::I64, snapshot: 0 });
+    }
+    if !guard.functions.is_empty() {
+        spans.push((Index::var(INPUTS + guard.inputs.len()), 0.into(), ERRNO_BYTES.into()));
+        guard.inputs.push(Input { source: Source::Cell(Cell::Register(registers::ERRNO)), ty: Type::I64, snapshot: 0 });
     }
     let fence = |(base, start, end): (Index, Index, Index)| {
         guard.scalars.push(base);

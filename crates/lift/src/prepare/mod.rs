@@ -4,21 +4,32 @@ mod carried;
 mod checks;
 mod fences;
 mod image;
+mod nans;
 mod staging;
+mod stores;
 
-use outboard_ir::{Kernel, Value};
-use outboard_link::{Binding, Guard, Traffic};
+pub use nans::nan_scan;
+
+use outboard_ir::{Item, Kernel, Value};
+use outboard_link::{Binding, Guard, Stores};
 
 pub struct Prepared {
     pub kernel: Kernel,
     pub guard: Guard,
     /// Kernels with the same arguments that run first and store to temporaries only, so an escape costs nothing there.
     pub preludes: Vec<Kernel>,
-    /// The cells to restore if `kernel` escapes.
-    pub undo: Option<Traffic>,
+    /// A kernel with the same arguments that escapes if there is a NaN in the arrays. `kernel` may then not run.
+    pub nan_scan: Option<Kernel>,
+    pub stores: Option<Stores>,
 }
 
-pub fn prepare(plain: &Kernel, mut guard: Guard, typical: &[i64], stages: bool) -> Result<Prepared, String> {
+pub fn prepare(
+    plain: &Kernel,
+    mut guard: Guard,
+    nan_scan: Option<Vec<Item>>,
+    typical: &[i64],
+    stages: bool,
+) -> Result<Prepared, String> {
     let mut kernel = plain.clone();
     let checks = checks::hoist(&mut kernel, typical, guard.checks_ahead)?;
     guard.checks_ahead &= !checks.is_empty();
@@ -47,9 +58,10 @@ pub fn prepare(plain: &Kernel, mut guard: Guard, typical: &[i64], stages: bool) 
     let bodies = [checks, kernel.body.drain(..if gathers { staged } else { 0 }).collect()];
     let preludes = bodies.into_iter().filter(|body| !body.is_empty()).map(|body| Kernel { body, ..kernel.clone() });
     let preludes: Vec<Kernel> = preludes.collect();
-    for changed in [&kernel].into_iter().chain(&preludes).filter(|changed| *changed != plain) {
+    let nan_scan = nan_scan.map(|body| Kernel { body, ..kernel.clone() });
+    for changed in [&kernel].into_iter().chain(&preludes).chain(&nan_scan).filter(|changed| *changed != plain) {
         outboard_poly::verify_lifted(changed).map_err(|why| format!("its kernel failed verification: {why}"))?;
     }
-    let undo = kernel.has(&Value::Escape).then(|| outboard_poly::written(&kernel));
-    Ok(Prepared { kernel, guard, preludes, undo })
+    let stores = stores::stores(&kernel, &guard);
+    Ok(Prepared { kernel, guard, preludes, nan_scan, stores })
 }

@@ -81,7 +81,7 @@ impl Prover<'_> {
         let taken = self.condition(node.instruction.condition_code(), &state, ends_loop)?;
         let [yes, no] = self.branch(id, taken, state, leaves_if, is_innermost)?;
         if let [(Some(state), None, other), _] | [_, (Some(state), None, other)] = [(&no, &yes, 1), (&yes, &no, 0)] {
-            self.note_poll(node.next[other], state);
+            self.note_poll(id, node.next[other], state);
         }
         Ok([(node.next[0], no), (node.next[1], yes)].into_iter().filter_map(|(to, state)| Some((to, state?))).collect())
     }

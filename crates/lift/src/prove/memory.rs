@@ -76,12 +76,15 @@ impl Prover<'_> {
             return Ok(None);
         }
         if base == registers::RBP {
+            // In most optimised code it is a pointer like any other.
+            if !self.has_frame_pointer {
+                return Ok(None);
+            }
             let rsp = self.facts.input(Source::Cell(Cell::Register(registers::RSP)), Type::I64);
             let gap = rsp.map(|rsp| address.clone() - self.facts.value_of(rsp)).unwrap_or_default();
             if self.facts.pin(&gap)?.is_none() {
                 return Ok(None);
             }
-            self.frame_pointer = Some(self.facts.snapshots[0].register(registers::RBP, 8) as i64 - stack);
         }
         Ok([registers::RSP, registers::RBP].contains(&base).then_some(FRAME + offset))
     }

@@ -137,8 +137,8 @@ pub struct Prover<'a> {
     pub trace: Trace,
     /// The widest vector register that the nest names, in bytes.
     pub vector_bytes: usize,
-    /// RBP's offset from RSP, once it has served as a frame pointer.
-    pub frame_pointer: Option<i64>,
+    /// Whether RBP points at the frame of the nest's function.
+    has_frame_pointer: bool,
     /// Set when the outer loop passes pointers round in a cycle of this length.
     pub rotation: usize,
     /// Set when the escapes must be checked for one more iteration than a launch runs.
@@ -181,7 +181,7 @@ impl<'a> Prover<'a> {
             exits: Vec::new(),
             trace: Trace::default(),
             vector_bytes,
-            frame_pointer: None,
+            has_frame_pointer: graph.nodes.first().is_some_and(|site| modules.has_frame_pointer(site.instruction.ip())),
             rotation: 1,
             checks_ahead: false,
             scope: 0,

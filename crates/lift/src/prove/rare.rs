@@ -1,13 +1,14 @@
 //! Branches that a kernel takes one way only. It escapes where the program would go the other.
 
 use super::Prover;
-use super::state::State;
+use super::state::{State, cell_at};
 use super::value::{Kind, Val};
 use crate::code::graph::NodeId;
 use crate::x86::Flags;
 use iced_x86::{ConditionCode, Mnemonic};
 use outboard_ir::{Cond, Index, Op};
 use outboard_isl::Set;
+use outboard_link::Cell;
 
 const POLL_REACH: usize = 16;
 const MAX_TRIPS: usize = 4096;
@@ -56,19 +57,30 @@ impl Prover<'_> {
         exits.all(|other| other == first).then(|| if leaves_if { leaves } else { leaves.negated() })
     }
 
-    /// A branch on a global, with a call on the side not taken, polls for an interrupt. The guard keeps its way for
-    /// one launch, but a signal handler may change it before the next.
-    pub(super) fn note_poll(&mut self, other: NodeId, state: &State) {
-        let Flags::Compare(mut tested, _) = state.flags else { return };
-        while let [operand, ..] = self.values.operands(tested)[..] {
-            tested = operand;
-        }
-        let Kind::Load(address) = self.values[tested].kind.clone() else { return };
-        let is_global = (address - self.module_address(0)).as_constant().is_some();
+    /// A branch on a variable in memory, with a call or an exit on the side not taken, polls for an interrupt. The guard
+    /// keeps its way for one launch, but a signal handler or another thread may change it before the next.
+    pub(super) fn note_poll(&mut self, branch: NodeId, other: NodeId, state: &State) {
+        let Flags::Compare(left, right) = state.flags else { return };
+        let condition = self.graph.nodes[branch].instruction.condition_code();
+        let tests_equality = matches!(condition, ConditionCode::e | ConditionCode::ne);
+        let is_polled = |mut tested: Val| {
+            while let [operand, ..] = self.values.operands(tested)[..] {
+                tested = operand;
+            }
+            match self.values[tested].kind.clone() {
+                Kind::Load(address) => {
+                    tests_equality && self.is_fixed_address(&address)
+                        || (address - self.module_address(0)).as_constant().is_some()
+                }
+                Kind::Entry(offset) => tests_equality && matches!(cell_at(offset), Cell::Frame(_)),
+                _ => false,
+            }
+        };
+        let is_polled = [left, right].into_iter().any(is_polled);
         let mut ahead =
             std::iter::successors(Some(other), |id| self.graph.nodes[*id].next.first().copied()).take(POLL_REACH);
         let is_call = |id: NodeId| self.graph.nodes[id].instruction.mnemonic() == Mnemonic::Call;
-        if is_global && (!self.nest.contains(&other) || ahead.any(is_call)) {
+        if is_polled && (!self.nest.contains(&other) || ahead.any(is_call)) {
             self.trace.polls.push((other, state.clone()));
         }
     }

@@ -12,6 +12,9 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Where the stack pointer at entry points. Registers come first, at their offsets in the register file.
 pub const FRAME: i64 = 1 << 40;
 
+/// The bytes below the stack pointer that a function may keep values in, if it makes no calls.
+pub const RED_ZONE: i64 = 128;
+
 pub fn cell_at(offset: i64) -> Cell {
     if offset < FRAME / 2 { Cell::Register(offset as usize) } else { Cell::Frame(offset - FRAME) }
 }

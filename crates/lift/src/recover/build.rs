@@ -29,15 +29,12 @@ struct Builder<'b, 'r, 'a> {
     depth: usize,
     /// How many gathers the present value goes into.
     in_address: usize,
-    /// Whether the present value goes to the program's memory as it is.
-    is_copied: bool,
 }
 
 type Built = Result<NodeId, Snag>;
 
 /// The statement, and the operations of the original whose flags it raises.
 pub fn build(flow: &mut Dataflow, write: &Write, domain: &Set) -> Result<(Statement, Vec<Val>), Snag> {
-    let is_copied = write.target.as_ref().is_some_and(|target| target.0 < flow.regions.list.len());
     let mut builder = Builder {
         flow,
         write,
@@ -47,7 +44,6 @@ pub fn build(flow: &mut Dataflow, write: &Write, domain: &Set) -> Result<(Statem
         effects: Vec::new(),
         depth: 0,
         in_address: 0,
-        is_copied,
     };
     let ty = builder.float_type(write.value, 4).unwrap_or(integer_type(builder.flow.prover.values[write.value].size));
     let value = builder.value(write.value, ty)?;
@@ -90,20 +86,6 @@ impl Builder<'_, '_, '_> {
         when.map(|when| self.value(when, Type::Bool)).transpose()
     }
 
-    fn cast(&mut self, id: NodeId, ty: Type) -> Built {
-        match self.nodes[id].ty {
-            own if own == ty => Ok(id),
-            // A float in a struct with narrower fields is stored in parts, and a NaN's parts still make a NaN.
-            own if own.is_float()
-                && !self.is_copied
-                && matches!(self.nodes[id].value, Value::Op(_) | Value::Call(_)) =>
-            {
-                Err(Stop::decline("it uses the bits of a computed float, and a NaN's bits may differ").into())
-            }
-            _ => Ok(self.op(Op::Bitcast, ty, &[id])),
-        }
-    }
-
     fn value(&mut self, value: Val, ty: Type) -> Built {
         if let Some(id) = self.built.get(&(value, ty)) {
             return Ok(*id);
@@ -120,18 +102,12 @@ impl Builder<'_, '_, '_> {
             && !matches!(self.flow.prover.values[value].kind, Kind::Exit(..) | Kind::Choice(..));
         let home =
             if is_discarded || is_recomputed { None } else { self.flow.home(value, self.write.at, self.domain)? };
-        let passes_on = matches!(
-            self.flow.prover.values[value].kind,
-            Kind::Part(..) | Kind::Choice(..) | Kind::Op { op: Op::Select, .. }
-        );
-        let was_copied = self.is_copied;
-        self.is_copied &= passes_on;
         let id = match home {
             Some(home) => self.leaf(home, ty)?,
             None => self.computed(value, ty)?,
         };
-        (self.depth, self.is_copied) = (self.depth - 1, was_copied);
-        let id = self.cast(id, ty)?;
+        self.depth -= 1;
+        let id = if self.nodes[id].ty == ty { id } else { self.op(Op::Bitcast, ty, &[id]) };
         self.built.insert((value, ty), id);
         Ok(id)
     }

@@ -4,6 +4,7 @@
 //! the cell that is proved to hold it.
 
 use super::build::{Leaves, build};
+use super::matching::Swaps;
 use super::regions::Regions;
 use super::webs::web_of;
 use super::{Line, Order};
@@ -33,6 +34,8 @@ pub struct Flow {
     /// Temporary `n` is array `regions + n`.
     pub temps: Vec<Temp>,
     pub leaves: Leaves,
+    /// What rolling up its loops has relied on.
+    pub swaps: Swaps,
 }
 
 /// A store, or without a target an operation that runs for its flags.
@@ -114,7 +117,8 @@ pub fn solve(prover: &mut Prover, regions: &Regions, results: &[Val]) -> Lifting
     loop {
         match flow.lines()? {
             Ok(lines) => {
-                return Ok(Flow { lines, regions: regions.list.len(), temps: flow.temps, leaves: flow.leaves });
+                let (temps, leaves, swaps) = (flow.temps, flow.leaves, Swaps::default());
+                return Ok(Flow { lines, regions: regions.list.len(), temps, leaves, swaps });
             }
             Err(homeless) => flow.give_home(homeless)?,
         }

@@ -29,8 +29,10 @@ pub fn finish(prover: &mut Prover, nest: usize, draft: Draft, iterations: Index)
         // The context comes first: it keeps the parameters small enough for the other conditions to be exact.
         conditions: [vec![facts.assumed.context.to_cond()], facts.assumed.conditions.clone()].concat(),
         checks: facts.assumed.checks.clone(),
+        numbers: Vec::new(),
         tables,
         iterations,
+        foreseen: 0,
         period: prover.hints.period as u64,
         checks_ahead: prover.checks_ahead,
         steps: prover.steps(nest),
@@ -39,6 +41,7 @@ pub fn finish(prover: &mut Prover, nest: usize, draft: Draft, iterations: Index)
         scalars: draft.scalars,
         arrays: kernel.arrays.iter().cloned().zip(draft.bindings).collect(),
         speculative: draft.speculative,
+        gathers: kernel.has(&Value::Gather),
         functions: draft.functions,
         modules: prover.trace.bases.values().map(|base| (base.clone(), Vec::new())).collect(),
         work: Work::of(&kernel),

@@ -1,25 +1,32 @@
 //! Makes sure that the registers and slots which a kernel leaves stale do not matter.
 //!
-//! The original runs the last iterations itself. That refreshes most scratch values, and the rest must be dead.
+//! The original runs the last iterations itself, which refreshes most scratch values. The kernel delivers the rest,
+//! except registers that are dead. Memory is never taken to be dead while it is on the stack.
 
 use super::dataflow::Temp;
 use crate::Lifting;
 use crate::code::graph::NodeId;
-use crate::code::liveness::{register_is_live, slot_is_live};
-
-use crate::prove::state::{State, cell_at};
+use crate::code::liveness::register_is_live;
+use crate::prove::state::{FRAME, RED_ZONE, State, cell_at};
 use crate::prove::value::{Kind, Val};
 use crate::prove::{COUNTERS, Class, DIMS, Prover};
 use crate::x86::register_at;
 use iced_x86::Mnemonic;
 use outboard_ir::{Cond, Index, Op};
 use outboard_isl::Set;
-use outboard_link::Cell;
+use outboard_link::{Cell, registers};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Margins to try, each with whether the guard may look at data.
 const MARGINS: [(i64, bool); 9] =
     [(0, false), (1, false), (2, false), (0, true), (1, true), (4, false), (8, false), (16, false), (33, false)];
+
+/// The whole iterations that are left to the original.
+pub struct Margin {
+    pub iterations: i64,
+    /// Whether the guard checks some of their data.
+    pub looks_ahead: bool,
+}
 
 /// For each byte of state, the parameters for which it is stale at the top of an iteration.
 type Stale = BTreeMap<i64, Set>;
@@ -142,22 +149,33 @@ impl Taint<'_, '_> {
     }
 }
 
-fn is_live(prover: &Prover, exit: NodeId, byte: i64) -> bool {
+/// If so, the nest's function keeps nothing below its stack pointer.
+fn makes_calls(prover: &Prover) -> bool {
+    prover.graph.nodes.iter().any(|node| !node.callers.is_empty())
+        || prover.nest.iter().any(|id| prover.graph.nodes[*id].instruction.mnemonic() == Mnemonic::Call)
+}
+
+/// How far the stack pointer has moved since the site.
+fn stack_movement(prover: &mut Prover, nest: usize, state: &State) -> Option<i64> {
+    let [at_site, now] = [&prover.scopes[nest].entry.clone(), state].map(|state| {
+        let pointer = state.read(&mut prover.values, registers::RSP as i64, 8);
+        prover.index_of(pointer, &state.domain).ok().flatten()
+    });
+    (now? - at_site?).as_constant()
+}
+
+/// Whether the original could see a cell, once it has left the proved paths at `exit` in that state.
+fn is_live(prover: &mut Prover, nest: usize, (exit, state): (NodeId, &State), (start, size): (i64, usize)) -> bool {
     let node = &prover.graph.nodes[exit];
-    let from = node.callers.first().copied().unwrap_or(node.instruction.ip());
-    let calls = !prover.trace.imports.is_empty() || prover.graph.nodes.iter().any(|node| !node.callers.is_empty());
-    let is_push = |id: &NodeId| {
-        prover.graph.nodes[*id].callers.is_empty() && prover.graph.nodes[*id].instruction.mnemonic() == Mnemonic::Push
-    };
-    match cell_at(byte) {
-        Cell::Register(offset) => {
-            register_is_live(prover.modules, &node.place(), register_at(offset).0, register_at(offset).1)
+    match cell_at(start) {
+        Cell::Register(offset) => (offset..offset + size)
+            .step_by(4)
+            .map(register_at)
+            .any(|(register, byte)| register_is_live(prover.modules, &node.place(), register, byte)),
+        Cell::Frame(offset) => {
+            let below = if node.callers.is_empty() && makes_calls(prover) { 0 } else { RED_ZONE };
+            stack_movement(prover, nest, state).is_none_or(|moved| offset + size as i64 > moved - below)
         }
-        // A function that makes calls keeps nothing below its stack pointer, and a callee reads only what it has set.
-        Cell::Frame(..0) if calls => false,
-        // The stack pointer is then not the site's.
-        Cell::Frame(_) if !node.callers.is_empty() && prover.nest.iter().any(is_push) => true,
-        Cell::Frame(offset) => slot_is_live(prover.modules.get(0), from, offset, prover.frame_pointer),
     }
 }
 
@@ -180,7 +198,7 @@ fn seen_on(
                 Taint { prover, nest, stale, looks_ahead: false, known: HashMap::new(), met: BTreeSet::new() };
             let (tainted, met) = (taint.of(value), taint.met);
             if tainted.is_some_and(|set| !set.intersect(&state.domain).is_empty())
-                && (offset..offset + size as i64).step_by(4).any(|byte| is_live(prover, target, byte))
+                && is_live(prover, nest, (target, &state), (offset, size))
             {
                 culprits.extend(met);
             }
@@ -196,22 +214,31 @@ pub fn margin(
     exits: &[(NodeId, State)],
     temps: &[Temp],
     escapes_are_early: bool,
-) -> Lifting<Result<i64, Vec<Val>>> {
+) -> Lifting<Result<Margin, Vec<Val>>> {
     let scope = prover.scopes[nest].clone();
-    let Some(latch) = &scope.latch else { return Ok(Ok(0)) };
+    let Some(latch) = &scope.latch else { return Ok(Ok(Margin { iterations: 0, looks_ahead: false })) };
     let delivered =
         |byte: &i64| temps.iter().any(|temp| temp.cell.is_some_and(|at| (at..at + temp.size as i64).contains(byte)));
     let carried = scope.classes.iter().filter(|(_, class)| class.1 == Class::Carried);
     let mut cells: Vec<(i64, usize)> = carried.map(|(offset, class)| (*offset, class.0)).collect();
     let everywhere = Set::new(DIMS, &Cond::TRUE);
     let bytes = |(offset, size): (i64, usize)| offset..offset + size as i64;
-    let all: Stale = cells
-        .iter()
-        .copied()
-        .flat_map(bytes)
-        .filter(|byte| !delivered(byte))
-        .map(|byte| (byte, everywhere.clone()))
-        .collect();
+    let lowest = if makes_calls(prover) { 0 } else { -RED_ZONE };
+    let is_stale = |byte: &i64| !delivered(byte) && !matches!(cell_at(*byte), Cell::Frame(offset) if offset < lowest);
+    let all: Stale =
+        cells.iter().copied().flat_map(bytes).filter(is_stale).map(|byte| (byte, everywhere.clone())).collect();
+    // A signal's handler may jump back into the function from any iteration.
+    if prover.modules.get(0).may_be_reentered(prover.graph.nodes[0].instruction.ip()) {
+        let slots = cells.iter().filter(|cell| cell.0 > FRAME / 2 && bytes(**cell).any(|byte| all.contains_key(&byte)));
+        let top = scope.before + 1;
+        let phi = |&(offset, size): &(i64, usize)| {
+            prover.values.at(top, |values| values.make(size, Kind::Phi { scope: nest, offset }))
+        };
+        let slots: Vec<Val> = slots.map(phi).collect();
+        if !slots.is_empty() {
+            return Ok(Err(slots));
+        }
+    }
     let mut seen = seen_on(prover.trace.rare_paths.clone(), prover, nest, &all, &cells);
     // If the iteration after a launch is known to take no rare branch, it refreshes most cells first.
     prover.checks_ahead = !seen.is_empty() && escapes_are_early;
@@ -255,10 +282,7 @@ pub fn margin(
             let mut taint =
                 Taint { prover, nest, stale: &stale, looks_ahead, known: HashMap::new(), met: BTreeSet::new() };
             for (cell, set, value) in taint.after(state, &cells, &scope.last) {
-                if *live
-                    .entry((*exit, cell))
-                    .or_insert_with(|| bytes(cell).step_by(4).any(|byte| is_live(prover, *exit, byte)))
-                {
+                if *live.entry((*exit, cell)).or_insert_with(|| is_live(prover, nest, (*exit, state), cell)) {
                     harmful.push((set, value));
                 }
             }
@@ -267,7 +291,7 @@ pub fn margin(
             harmful.into_iter().partition(|(set, _)| prover.facts.is_possible(set));
         if possible.is_empty() {
             remote.iter().try_for_each(|(set, _)| prover.facts.rule_out(set).map(drop))?;
-            return Ok(Ok(margin));
+            return Ok(Ok(Margin { iterations: margin, looks_ahead }));
         }
         let mut taint = Taint { prover, nest, stale: &stale, looks_ahead, known: HashMap::new(), met: BTreeSet::new() };
         possible.iter().for_each(|(_, value)| drop(taint.of(*value)));

@@ -23,6 +23,9 @@ use outboard_isl::Set;
 use outboard_link::Guard;
 use std::collections::BTreeSet;
 
+/// Cells that a kernel delivers only because the code after it may read them.
+const MAX_RESULTS: usize = 24;
+
 /// A place, and a rank among the stores at that place.
 type Order = (usize, usize);
 
@@ -72,7 +75,14 @@ impl Prover<'_> {
     }
 }
 
-pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> Lifting<(Kernel, Guard)> {
+pub struct Recovered {
+    pub kernel: Kernel,
+    pub guard: Guard,
+    /// Whether the kernel is the nest only while no two different NaNs meet.
+    pub swaps_operands: bool,
+}
+
+pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> Lifting<Recovered> {
     prover.check_tables()?;
     let mut results = Vec::new();
     let (regions, mut flow, margin) = loop {
@@ -89,7 +99,9 @@ pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> L
             });
         match leftovers::margin(prover, nest, exits, &flow.temps, escapes_are_early)? {
             Ok(margin) => break (regions, flow, margin),
-            Err(more) if results.len() < 8 => results.extend(more),
+            Err(more) if results.len() < MAX_RESULTS && more.iter().any(|value| !results.contains(value)) => {
+                results.extend(more)
+            }
             Err(_) => {
                 return Err(Stop::decline("it leaves variables behind whose last values could not be worked out"));
             }
@@ -101,7 +113,13 @@ pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> L
     reroll::reroll(prover, &mut flow)?;
     let lanes = reroll::reroll_outermost(prover, &mut flow)?;
     reskew::reskew(&mut flow.lines, 1);
-    let iterations = prover.scopes[nest].last.clone() - margin;
+    let iterations = prover.scopes[nest].last.clone() - margin.iterations;
     let draft = emit::emit(prover, &regions, &flow, &iterations, lanes)?;
-    guard::finish(prover, nest, draft, iterations)
+    let (kernel, mut guard) = guard::finish(prover, nest, draft, iterations)?;
+    let swaps = flow.swaps;
+    let scalars = kernel.scalars.iter().enumerate();
+    let numbers = scalars.filter(|(at, scalar)| scalar.ty.is_float() && (swaps.of_data || swaps.scalars.contains(at)));
+    guard.numbers = numbers.map(|(at, scalar)| (at, scalar.ty)).collect();
+    guard.foreseen = if margin.looks_ahead { margin.iterations as u64 + 1 } else { 0 };
+    Ok(Recovered { kernel, guard, swaps_operands: swaps.of_data })
 }

@@ -4,7 +4,7 @@
 //! that counter, and every pair of instances that touch one cell must keep its order.
 
 use super::dataflow::Flow;
-use super::matching::{collision, collisions, renamed, same_statement};
+use super::matching::{Swaps, collision, collisions, renamed, same_statement};
 use super::{Line, Order};
 use crate::Lifting;
 use crate::prove::facts::gcd;
@@ -32,11 +32,12 @@ struct Rolled {
     /// Each with its rank in the new body.
     templates: Vec<(Order, Statement)>,
     members: Vec<Member>,
+    swaps: Swaps,
 }
 
 pub fn reroll(prover: &mut Prover, flow: &mut Flow) -> Lifting<()> {
     flow.lines = std::mem::take(&mut flow.lines).into_iter().flat_map(without_choices).collect();
-    join_twins(prover, &mut flow.lines)?;
+    join_twins(prover, &mut flow.lines, &mut flow.swaps)?;
     let mut done = BTreeSet::new();
     loop {
         let lines = &flow.lines;
@@ -45,7 +46,7 @@ pub fn reroll(prover: &mut Prover, flow: &mut Flow) -> Lifting<()> {
         let size = |path: &&Vec<usize>| lines.iter().filter(|line| line.path == **path).count();
         // The outer loop's counter belongs to the launch, and keeps its meaning.
         let Some(path) = paths.filter(|path| path.len() > 1).rev().max_by_key(size).cloned() else { return Ok(()) };
-        if roll_loop(prover, &mut flow.lines, &path)? {
+        if roll_loop(prover, &mut flow.lines, &path, &mut flow.swaps)? {
             let inside = flow.lines.iter().filter(|line| line.path == path).flat_map(|line| &line.statement.target);
             let regions = flow.regions;
             for temp in inside.filter_map(|target| target.array.checked_sub(regions)) {
@@ -77,6 +78,7 @@ pub fn reroll_outermost(prover: &mut Prover, flow: &mut Flow) -> Lifting<i64> {
             && rolled.keeps_order(prover, 0)?
         {
             flow.lines = rolled.lines(&lines[0].path);
+            flow.swaps.include(rolled.swaps);
             return Ok(lanes);
         }
     }
@@ -136,7 +138,7 @@ fn can_cross<'l>(
 }
 
 /// Makes one statement of copies on different paths, as where each version of a loop clears its accumulator.
-fn join_twins(prover: &mut Prover, lines: &mut Vec<Line>) -> Lifting<()> {
+fn join_twins(prover: &mut Prover, lines: &mut Vec<Line>, swaps: &mut Swaps) -> Lifting<()> {
     let mut later = 1;
     'lines: while later < lines.len() {
         let line = lines[later].clone();
@@ -148,20 +150,20 @@ fn join_twins(prover: &mut Prover, lines: &mut Vec<Line>) -> Lifting<()> {
         };
         for earlier in (0..later).filter(|earlier| could_match(&lines[*earlier])).collect::<Vec<_>>() {
             let twin = &lines[earlier];
-            let covers = |general: &Line, special: &Line| {
-                sample(prover, &special.domain).is_some_and(|point| {
-                    same_statement(&general.statement, &special.statement, &special.domain, &point)
-                })
+            let covers = |(general, special): (&Line, &Line)| {
+                let (point, may_swap) = (sample(prover, &special.domain)?, !prover.hints.keeps_operand_order);
+                let terms = same_statement(&general.statement, &special.statement, &special.domain, &point, may_swap)?;
+                Some((general.statement.clone(), terms))
             };
-            let Some(general) = [(twin, &line), (&line, twin)].into_iter().find(|(a, b)| covers(a, b)) else {
+            let Some((statement, terms)) = [(twin, &line), (&line, twin)].into_iter().find_map(covers) else {
                 continue;
             };
-            let statement = general.0.statement.clone();
             if twin.domain.intersect(&line.domain).is_empty()
                 && can_cross(prover, &line, lines[earlier + 1..later].iter(), line.path.len())?
             {
                 lines[earlier] = Line { domain: twin.domain.union(&line.domain).coalesce(), statement, ..twin.clone() };
                 lines.remove(later);
+                swaps.include(terms);
                 continue 'lines;
             }
         }
@@ -171,7 +173,7 @@ fn join_twins(prover: &mut Prover, lines: &mut Vec<Line>) -> Lifting<()> {
 }
 
 /// Whether the loop changed.
-fn roll_loop(prover: &mut Prover, lines: &mut Vec<Line>, path: &[usize]) -> Lifting<bool> {
+fn roll_loop(prover: &mut Prover, lines: &mut Vec<Line>, path: &[usize], swaps: &mut Swaps) -> Lifting<bool> {
     let (parent, counter) = (&path[..path.len() - 1], COUNTERS + path.len() - 1);
     let own: Vec<Line> = lines.iter().filter(|line| line.path == path).cloned().collect();
     let moving = own.iter().flat_map(|line| indices(&line.statement));
@@ -212,13 +214,14 @@ fn roll_loop(prover: &mut Prover, lines: &mut Vec<Line>, path: &[usize]) -> Lift
     lines.extend(before.into_iter().rev());
     lines.extend(if changed { rolled.lines(path) } else { own });
     lines.extend(after);
+    swaps.include(rolled.swaps);
     Ok(changed)
 }
 
 impl Rolled {
     /// Reads the loop's body as `lanes` copies of a shorter one.
     fn new(prover: &Prover, lines: &[Line], counter: usize, lanes: i64) -> Option<Rolled> {
-        let mut rolled = Rolled { counter, templates: Vec::new(), members: Vec::new() };
+        let mut rolled = Rolled { counter, templates: Vec::new(), members: Vec::new(), swaps: Swaps::default() };
         let is_peeled = |line: &&Line| line.domain.implies(&Index::var(counter).at_most(0));
         let (peeled, regular): (Vec<&Line>, Vec<&Line>) = lines.iter().partition(is_peeled);
         let mut placed: Vec<(usize, &Line, Index)> = Vec::new();
@@ -269,8 +272,8 @@ impl Rolled {
         placed.into_iter().all(|(template, line, position)| rolled.add(template, line, position)).then_some(rolled)
     }
 
-    /// The template that `line` is an instance of, and at which position.
-    fn find(&self, prover: &Prover, line: &Line) -> Option<(usize, Index)> {
+    /// The template that `line` is an instance of, and at which position. Notes the swaps that this takes.
+    fn find(&mut self, prover: &Prover, line: &Line) -> Option<(usize, Index)> {
         let mut point = None;
         let theirs: Vec<&Access> = line.statement.target.iter().chain(line.statement.loads()).collect();
         for (number, (_, template)) in self.templates.iter().enumerate() {
@@ -289,9 +292,12 @@ impl Rolled {
                 let reduced = || exact_quotient(&line.domain.reduce(&distance), step);
                 let Some(position) = exact_quotient(&distance, step).or_else(reduced) else { continue };
                 let point = point.get_or_insert_with(|| sample(prover, &line.domain)).as_ref()?;
+                let (instance, may_swap) =
+                    (|| renamed(template, self.counter, &position), !prover.hints.keeps_operand_order);
                 if is_nearby(&position)
-                    && same_statement(&renamed(template, self.counter, &position), &line.statement, &line.domain, point)
+                    && let Some(swaps) = same_statement(&instance(), &line.statement, &line.domain, point, may_swap)
                 {
+                    self.swaps.include(swaps);
                     return Some((number, position));
                 }
             }
@@ -323,9 +329,9 @@ impl Rolled {
 
     /// Takes in a statement or a whole loop that `between` separates from this loop.
     fn absorb(&mut self, prover: &mut Prover, unit: &[Line], between: &[Line], depth: usize) -> Lifting<bool> {
-        let found = unit.iter().map(|line| self.find(prover, line).filter(|_| line.path.len() <= depth));
-        let Some(found) = found.collect::<Option<Vec<_>>>() else { return Ok(false) };
         let mut grown = self.clone();
+        let found = unit.iter().map(|line| grown.find(prover, line).filter(|_| line.path.len() <= depth));
+        let Some(found) = found.collect::<Option<Vec<_>>>() else { return Ok(false) };
         for (line, (template, position)) in unit.iter().zip(found) {
             if !grown.add(template, line, position) || !can_cross(prover, line, between.iter(), depth - 1)? {
                 return Ok(false);

@@ -34,8 +34,10 @@ pub enum Finding {
         /// A run that has the kernel from its start takes no samples of the loop.
         seen: crate::worker::Seen,
     },
-    /// Only for reasons that took long to find. Those depend on how busy the machine was, so they expire.
+    /// Only for reasons that took long to find. Most depend on how busy the machine was, so they expire.
     Declined(String, SystemTime),
+    /// The kernel with this id has given the original's results.
+    Trusted(u32),
     /// It was being worked on, perhaps as the program ended.
     Hot,
     /// How long a run spent on attempts that gave no kernel.

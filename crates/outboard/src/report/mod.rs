@@ -157,9 +157,10 @@ fn region(account: &Account, item: &Item, totals: Totals) -> Region {
             "floating-point exceptions are unmasked, so the program must stop exactly at a bad operation; \
              leave out -ffpe-trap or feenableexcept"
         }
-        _ if counters.irrevocable.load(Relaxed) > 0 => {
-            "a rare branch in it would need its stores taken back, and other threads may be using the same arrays"
+        _ if counters.mirrored.load(Relaxed) > 0 => {
+            "memory that it writes is mapped a second time, at an address that it may also use"
         }
+        _ if counters.protected.load(Relaxed) > 0 => "it touches memory that is protected or not there",
         (_, 1..) => "its calls are too small to gain from a kernel",
         _ if item.method.is_some() => {
             "only video files that OpenCV handles through FFmpeg are overlapped; this was a camera, a pipe, \
@@ -212,6 +213,14 @@ impl Report {
             .collect();
         // Under `--verify` the original runs too, and has been sampled.
         let verifying = totals.is_some_and(|(header, _)| header.verify.load(Relaxed));
+        let is_refuted = |region: &&Region| !verifying && region.mismatches > 0 && region.calls.is_empty();
+        problems.extend(regions.iter().filter(is_refuted).map(|region| {
+            format!(
+                "a kernel for {} gave another result than the original when they were compared, so it was never used. \
+                 Unless another thread changed its data meanwhile, that is a bug in Outboard",
+                region.place
+            )
+        }));
         let replaced = |region: &Region| {
             region.launches.as_ref().filter(|_| !verifying).map_or(0.0, |launches| launches.replaced_seconds)
         };

@@ -3,16 +3,18 @@
 use super::library::{Library, Mapped};
 use super::portable::portable;
 use super::regions::place;
+use super::room::check_room_to_compare;
 use crate::ledger::Listing;
 use outboard_device::dump;
 use outboard_engine_cpu::{Host, compile, compile_short, load_llvm, translate};
 use outboard_flow::Traced;
 use outboard_lift::{Declined, Lifted, Nest, Prepared, Request, lift};
-use outboard_link::{Plan, Site, Snapshot, Weights, short};
+use outboard_link::{Plan, Site, Snapshot, Weights, encode, short};
 use outboard_runtime::session::Session;
 use outboard_schedule::schedule;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
+use xxhash_rust::xxh3::xxh3_64;
 
 /// The lifter recurses along expressions.
 pub const STACK_BYTES: usize = 256 << 20;
@@ -35,6 +37,7 @@ pub struct Job {
     pub snapshots: Vec<Snapshot>,
     pub maps: Vec<Mapped>,
     pub is_cautious: bool,
+    pub has_nans: bool,
     /// Whether the last snapshot had work enough, in too few iterations. The next is then judged before it is proved.
     pub was_late: bool,
     pub host: Host,
@@ -134,6 +137,7 @@ impl Job {
             locate: &locate,
             log: &|line| self.dump("attempts", line),
             cautious: self.is_cautious,
+            has_nans: self.has_nans,
             // Other engines get the plain kernel, with the same arguments.
             stages: self.weights.is_none(),
             least_iterations: if self.was_late && self.least_work > 0 { LEAST_ITERATIONS } else { 0 },
@@ -149,12 +153,13 @@ impl Job {
         };
         let Lifted { kernel: mut plain, prepared, evidence, imports, typical, iterations, work, bytes, obstacle } =
             lifted;
-        let Prepared { mut kernel, guard, preludes, undo } = prepared;
+        let Prepared { mut kernel, guard, preludes, nan_scan, stores } = prepared;
         plain.name = format!("nest_{:x}", self.nest.header);
         kernel.name.clone_from(&plain.name);
-        self.dump("kernel", || preludes.iter().chain([&kernel]).map(ToString::to_string).collect());
+        self.dump("kernel", || nan_scan.iter().chain(&preludes).chain([&kernel]).map(ToString::to_string).collect());
+        let is_bare = preludes.is_empty() && nan_scan.is_none() && stores.is_none();
         let may_be_short =
-            self.nest.is_legacy && preludes.is_empty() && self.weights.as_ref().is_none_or(|_| work < self.least_work);
+            self.nest.is_legacy && is_bare && self.weights.as_ref().is_none_or(|_| work < self.least_work);
         let short = if may_be_short && self.least_work > 0 && work < short::MOST_WORK {
             self.timed("short", || compile_short(&kernel, &guard, &self.host))?
         } else {
@@ -170,6 +175,7 @@ impl Job {
         if work / iterations > MAX_ITERATION_WORK {
             return Err("one of its iterations is so long that Ctrl-C and other signals would be held up".into());
         }
+        check_room_to_compare(&kernel, &typical)?;
         if self.compiles {
             std::thread::spawn(load_llvm);
         }
@@ -197,8 +203,24 @@ impl Job {
             .weights
             .as_ref()
             .map(|weights| self.timed("traffic", || portable(&plain, &typical, false, weights, &[])));
+        let nan_scan = nan_scan.as_ref().map(build).transpose()?;
+        let (id, is_trusted) = (0, false);
+        let plan = Plan {
+            id,
+            is_trusted,
+            site,
+            evidence,
+            imports,
+            guard,
+            binary,
+            preludes,
+            nan_scan,
+            stores,
+            short,
+            portable,
+        };
         Ok(Verdict::Compiled {
-            plan: Box::new(Plan { site, evidence, imports, guard, binary, preludes, undo, short, portable }),
+            plan: Box::new(Plan { id: xxh3_64(&encode(&plan)) as u32, ..plan }),
             obstacle,
             streams: work / bytes.max(1) < STREAMING,
             listing: Listing { kernel: kernel.to_string(), schedule: schedule.show(&kernel) },

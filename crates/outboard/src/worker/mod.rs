@@ -8,6 +8,7 @@ mod policy;
 mod portable;
 mod process;
 mod regions;
+mod room;
 mod samples;
 
 pub use job::STACK_BYTES;

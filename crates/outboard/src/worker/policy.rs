@@ -13,7 +13,7 @@ use crate::ledger::Listing;
 use crate::options::Mode;
 use outboard_flow::Placement;
 use outboard_lift::{CARRIED, NO_STORES, Nest};
-use outboard_link::{Plan, Route, TICK_NANOS, ToAgent};
+use outboard_link::{Judgement, Plan, Route, TICK_NANOS, ToAgent};
 use outboard_runtime::session::COUNTERS;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
@@ -36,14 +36,22 @@ const WORTH_WIDENING_NANOS: u64 = 15_000_000;
 /// A refusal that took longer than this is kept in the cache.
 const SLOW_REFUSAL: Duration = Duration::from_millis(1500);
 const REFUSAL_LIFE: Duration = Duration::from_secs(600);
+/// A wrong kernel stays wrong for as long as this build is in use.
+const REFUTATION_LIFE: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 /// The cache slots of a nest's notes, after those of its kernels.
 const NOTE: usize = 99;
 const FRUITLESS: usize = 98;
+/// Each kernel that has been compared with the original has the slot of this plus its id.
+const TRUSTED: usize = 100;
 /// Heat cools, so it may never reach more than this.
 const MAX_DOUBT: Duration = Duration::from_millis(400);
 /// A minor loop's kernel may take this long to compile, or as long as the loop has run.
 const LEAST_ALLOWANCE: Duration = Duration::from_millis(500);
 const SLOWER: &str = "its kernel measured slower than the original";
+const DIFFERS: &str = "its kernel gave another result than the original, which is a bug in Outboard";
+const DIFFERS_AMONG_THREADS: &str = "its kernel gave another result than the original, which is a bug in Outboard unless another thread changed its data";
+const INCOMPARABLE: &str =
+    "its kernel could not be compared with the original, for want of memory or of a call that ran undisturbed";
 
 pub fn first_state(shop: &Workshop, library: &Library, nest: &Nest) -> State {
     let (_, symbol) = if shop.settings.exclude.is_empty() { Default::default() } else { place(library, nest.header) };
@@ -83,6 +91,9 @@ pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
     else {
         return;
     };
+    let trusted =
+        |entry: &Entry| if let Finding::Trusted(id) = entry.finding { Some((entry.header, id)) } else { None };
+    let trusted: Vec<(u64, u32)> = entries.iter().filter_map(trusted).collect();
     entries.sort_by_key(|entry| !matches!(entry.finding, Finding::Declined(..)));
     for Entry { header, parent, finding, .. } in entries {
         let mut region =
@@ -94,14 +105,19 @@ pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
         };
         region.parent = parent;
         match finding {
-            Finding::Kernel { plan, streams, listing, seen } => {
+            Finding::Kernel { mut plan, streams, listing, seen } => {
+                plan.is_trusted = trusted.contains(&(header, plan.id));
                 region.seen = seen;
                 install(shop, process, key, plan, streams, listing)
             }
             Finding::Declined(reason, until) if SystemTime::now() < until && region.route == Route::Auto => {
                 region.state = State::Declined(reason)
             }
-            Finding::Declined(..) | Finding::Chain(..) | Finding::Speeds(..) | Finding::Made(_) => {}
+            Finding::Declined(..)
+            | Finding::Trusted(_)
+            | Finding::Chain(..)
+            | Finding::Speeds(..)
+            | Finding::Made(_) => {}
             Finding::Hot => watch(process, key),
             Finding::Fruitless(_) if shop.session.header().patient.load(Relaxed) => {}
             Finding::Fruitless(took) => region.fruitless_before = took,
@@ -158,7 +174,29 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
     process.send(&message);
 }
 
-pub fn drop_slower(shop: &mut Workshop, region: &mut Region) {
+pub fn judge(shop: &mut Workshop, region: &mut Region, judgement: Judgement) {
+    match judgement {
+        Judgement::Same(id) => remember(shop, region, TRUSTED + id as usize, Finding::Trusted(id)),
+        Judgement::Differs { is_certain } => {
+            let reason = if is_certain { DIFFERS } else { DIFFERS_AMONG_THREADS };
+            let life = if is_certain { REFUTATION_LIFE } else { REFUSAL_LIFE };
+            region.state = State::Declined(reason.into());
+            remember(shop, region, NOTE, Finding::Declined(reason.into(), SystemTime::now() + life));
+        }
+        Judgement::Incomparable => region.state = State::Declined(INCOMPARABLE.into()),
+        Judgement::Slower => drop_slower(shop, region),
+        Judgement::EscapesTooOften => drop_escaping(shop, region),
+        Judgement::MetNans => {
+            region.has_nans = true;
+            region.kernels = 0;
+            region.state = State::Fresh;
+            region.history.clear();
+            remember(shop, region, 0, Finding::Hot);
+        }
+    }
+}
+
+fn drop_slower(shop: &mut Workshop, region: &mut Region) {
     region.state = State::Declined(SLOWER.into());
     // In the run that made it, the kernel may only have been short of the core that the worker had.
     if region.history.is_empty() {
@@ -167,7 +205,7 @@ pub fn drop_slower(shop: &mut Workshop, region: &mut Region) {
 }
 
 /// The next kernel takes no branch to be rare that it could follow. If that escapes too, the nest is declined.
-pub fn drop_escaping(shop: &mut Workshop, region: &mut Region) {
+fn drop_escaping(shop: &mut Workshop, region: &mut Region) {
     let obstacle = region.obstacle.as_deref().unwrap_or("it looks up a table that it also writes");
     let reason = format!("too often, {obstacle}");
     (region.kernels, region.state) =
@@ -287,6 +325,7 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
         snapshots,
         maps: process.maps.clone(),
         is_cautious: region.is_cautious,
+        has_nans: region.has_nans,
         was_late: region.was_late,
         host,
         least_work,

@@ -115,11 +115,8 @@ impl Process {
                 Some(ToWorker::GaveUp { site, reason }) => {
                     self.region_at(site).into_iter().for_each(|region| region.state = State::Declined(reason.clone()))
                 }
-                Some(ToWorker::Slower { site }) => {
-                    self.region_at(site).into_iter().for_each(|region| policy::drop_slower(shop, region))
-                }
-                Some(ToWorker::Escapes { site }) => {
-                    self.region_at(site).into_iter().for_each(|region| policy::drop_escaping(shop, region))
+                Some(ToWorker::Judged { site, judgement }) => {
+                    self.region_at(site).into_iter().for_each(|region| policy::judge(shop, region, judgement))
                 }
                 None => break,
             }
@@ -202,6 +199,7 @@ impl Process {
                 counters: None,
                 remark: None,
                 is_cautious: false,
+                has_nans: false,
                 was_late: false,
                 fruitless: Default::default(),
                 fruitless_before: Default::default(),

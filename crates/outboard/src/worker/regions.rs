@@ -51,6 +51,8 @@ pub struct Region {
     pub kept_here: Option<String>,
     /// Whether a kernel of it has escaped too often, and the next must guess at no branch.
     pub is_cautious: bool,
+    /// Whether a kernel of it has met NaNs, and the next must keep the order of all operands.
+    pub has_nans: bool,
     pub was_late: bool,
     /// Time spent on attempts that gave no kernel, and what an earlier run or a kernel that was put off says to expect.
     pub fruitless: Duration,

@@ -1,0 +1,36 @@
+//! Finds the stores that other threads must not see early.
+
+use outboard_ir::{Item, Kernel, Statement, Value};
+use outboard_link::{Binding, Guard, Stores};
+
+/// `None` if the kernel may always store straight into the program's memory.
+pub fn stores(kernel: &Kernel, guard: &Guard) -> Option<Stores> {
+    let statements: Vec<&Statement> = kernel.body.iter().flat_map(Item::statements).collect();
+    let (may_be_void, possible_flags) = (kernel.has(&Value::Escape), possible_flags(kernel, guard, &statements));
+    let is_loaded = |array: &usize| statements.iter().flat_map(|own| own.loads()).any(|load| load.array == *array);
+    (may_be_void || !possible_flags.is_empty()).then(|| Stores {
+        cells: outboard_poly::written(kernel),
+        may_be_void,
+        possible_flags,
+        write_only: (0..kernel.arrays.len()).filter(|array| !is_loaded(array)).collect(),
+    })
+}
+
+/// Integers that are stored after other data, as in `ready[i] = 1`, and then those with one cell, as in `done = i`.
+fn possible_flags(kernel: &Kernel, guard: &Guard, statements: &[&Statement]) -> Vec<usize> {
+    let is_in_memory = |array: &usize| matches!(guard.arrays[*array].1, Binding::Address(_));
+    let targets = statements.iter().filter_map(|own| Some(own.target.as_ref()?.array));
+    let targets: Vec<usize> = targets.filter(is_in_memory).collect();
+    let last_store = |array: usize| targets.iter().rposition(|target| *target == array);
+    let is_one_cell = |array: usize| {
+        kernel.arrays[array].dims.iter().all(|dim| (dim.end.clone() - dim.start.clone()).as_constant() == Some(1))
+    };
+    let may_be_flag = |array: &usize| {
+        let follows_data = |last: usize| targets[..last].iter().any(|earlier| earlier != array);
+        kernel.arrays[*array].ty.is_integer()
+            && last_store(*array).is_some_and(|last| follows_data(last) || is_one_cell(*array))
+    };
+    let mut flags: Vec<usize> = (0..kernel.arrays.len()).filter(may_be_flag).collect();
+    flags.sort_by_key(|array| (is_one_cell(*array), last_store(*array)));
+    flags
+}

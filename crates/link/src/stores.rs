@@ -1,0 +1,17 @@
+//! What it takes to keep a kernel's stores from the program until they are known to be the original's.
+
+use crate::Traffic;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stores {
+    /// The cells that a launch writes. It lists no reads.
+    pub cells: Traffic,
+    /// Whether the kernel may escape, after it has stored to cells that the original will never touch.
+    pub may_be_void: bool,
+    /// Arrays whose cells may tell another thread that the others are ready, in the order in which they may be shown.
+    /// On x86 such a store is an ordinary move.
+    pub possible_flags: Vec<usize>,
+    /// Arrays whose old values the kernel does not read.
+    pub write_only: Vec<usize>,
+}

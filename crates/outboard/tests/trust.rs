@@ -1,0 +1,36 @@
+//! A new kernel is compared with the original before it is used, and the result is kept.
+
+mod support;
+
+use support::{Sandbox, root, text};
+
+const LIE: &str = "lie";
+
+fn two_faced() -> (Sandbox, String) {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build(&root().join("tests/programs/two_faced.c"), "gcc -O2 -fno-plt -Wl,-z,norelro", "case");
+    (sandbox, program)
+}
+
+#[test]
+fn a_kernel_that_differs_is_never_used_and_is_reported() {
+    let (sandbox, program) = two_faced();
+    let plain = sandbox.plain(&[&program, LIE]);
+    let first = sandbox.aided(&["--summary"], &[&program, LIE]);
+    assert_eq!((&first.output.stdout, first.launches()), (&plain.stdout, 0), "{:#}", first.report);
+    assert_eq!(first.regions()[0]["mismatches"], 1);
+    assert!(text(&first.output.stderr).contains("is a bug in Outboard"), "{:?}", first.output);
+
+    let second = sandbox.aided(&[], &[&program, LIE]);
+    assert_eq!((&second.output, second.launches()), (&plain, 0));
+    assert!(second.says("which is a bug") && second.regions()[0]["mismatches"].is_null(), "{:#}", second.report);
+}
+
+#[test]
+fn a_kernel_that_agreed_is_not_compared_again() {
+    let (sandbox, program) = two_faced();
+    assert!(sandbox.aided(&[], &[&program]).like(&sandbox.plain(&[&program])).launches() > 0);
+    // Another comparison would fail now.
+    let later = sandbox.aided(&[], &[&program, LIE]);
+    assert!(later.launches() > 0 && !later.says("a bug"), "{:#}", later.report);
+}

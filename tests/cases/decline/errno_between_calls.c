@@ -1,0 +1,28 @@
+// libm sets errno, so a loop that also uses it cannot have its calls reordered.
+// build: gcc -O2
+// build: clang -O2
+// expect: says `errno`
+#include "../work.h"
+
+enum { COUNT = 100000 };
+
+OPAQUE static void codes(int n, int *code, double *y, const double *x) {
+    FOR(i, n) y[i] = exp(x[i]) + acos(x[i]), code[i] = errno;
+}
+
+OPAQUE static void cleared(int n, double *y, const double *x) {
+    FOR(i, n) y[i] = log(x[i]), *(volatile int *)&errno = 0;
+}
+
+int main(void) {
+    double *x = random_doubles(COUNT), *y = random_doubles(COUNT);
+    int *code = calloc(COUNT, sizeof *code);
+    x[5000] = 2, x[70000] = -1;
+    REPEAT(60) {
+        errno = 0;
+        codes(COUNT, code, y, x);
+        print_checksum(code, COUNT * sizeof *code);
+        cleared(COUNT, y, x);
+        printf("%d\n", errno);
+    }
+}
