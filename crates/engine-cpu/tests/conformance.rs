@@ -108,10 +108,8 @@ fn check(case: &Case) -> [usize; 2] {
         let mut host = Host::new(vectors, 3);
         // Tiny caches make small problems span several tiles.
         (host.target.l1_bytes, host.target.l2_bytes) = (1 << 10, 8 << 10);
-        let schedule = match schedule(&kernel, &case.typical, &host.target) {
-            Err(why) if why.contains("took over") => return counts,
-            scheduled => scheduled.unwrap_or_else(|why| panic!("{name}: {why}\n{kernel}")),
-        };
+        let schedule =
+            schedule(&kernel, &case.typical, &host.target).unwrap_or_else(|why| panic!("{name}: {why}\n{kernel}"));
         let binary = compile(&kernel, &schedule, &host).unwrap_or_else(|why| panic!("{name}: {why}\n{kernel}"));
         for (round, sizes) in case.sizes.iter().enumerate() {
             if let Err(why) = compare(&kernel, &binary, sizes, round + case.seed as usize, &mut random) {

@@ -15,6 +15,8 @@ use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
 
 const INTERRUPTS: [i32; 2] = [2, 15];
+const DIFFERENT: u8 = 1;
+const BOTH_FAILED: u8 = 2;
 
 /// Piped input is saved so that both runs can read it. Neither reads a terminal.
 fn saved_input() -> io::Result<Option<File>> {
@@ -79,15 +81,26 @@ pub fn compare(Invocation { options, command }: &Invocation) -> Result<ExitCode,
         (status != plain_status)
             .then(|| format!("it ended with {plain_status} alone, and with {status} under Outboard")),
     );
-    let verdict =
-        if differences.is_empty() { format!("identical output, and {status}") } else { differences.join("; ") };
+    let (verdict, exit_code) = if !differences.is_empty() {
+        (differences.join("; "), DIFFERENT)
+    } else if status.success() {
+        (format!("identical output, and {status}"), 0)
+    } else {
+        (format!("both runs failed in the same way, with {status}; run the program alone to see why"), BOTH_FAILED)
+    };
     if !options.quiet {
         crate::print(&summary::summary(&report, &Mode::Accelerate));
     }
-    let (seconds, speed_up) = (report.seconds, plain_seconds / report.seconds);
+    let seconds = report.seconds;
+    // A run that failed may not have done its work.
+    let gain = if plain_status.success() && status.success() {
+        format!(", {:.2} times as fast", plain_seconds / seconds)
+    } else {
+        String::new()
+    };
     crate::print(&format!(
-        "alone:         {plain_seconds:.3} s\nwith Outboard: {seconds:.3} s, {speed_up:.2} times as fast\nresult:        {verdict}\n"
+        "alone:         {plain_seconds:.3} s\nwith Outboard: {seconds:.3} s{gain}\nresult:        {verdict}\n"
     ));
     destination.map(|destination| destination.write(&report)).transpose()?;
-    Ok(ExitCode::from(u8::from(!differences.is_empty())))
+    Ok(ExitCode::from(exit_code))
 }

@@ -205,6 +205,12 @@ fn compare_tells_same_from_different() {
     );
     let piped = sandbox.plain(&["sh", "-c", "echo input | \"$0\" compare -- grep input", OUTBOARD]);
     assert!(text(&piped.stdout).contains("identical output, and exit status: 0"), "{piped:?}");
+    for script in ["echo same; exit 3", "kill -ABRT $$"] {
+        let failed = sandbox.outboard(&["compare", "--", "sh", "-c", script]);
+        let said = text(&failed.stdout);
+        assert!(failed.status.code() == Some(2) && said.contains("both runs failed"), "{failed:?}");
+        assert!(!said.contains("identical") && !said.contains("times as fast"), "{said}");
+    }
 }
 
 #[test]

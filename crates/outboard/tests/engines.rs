@@ -67,7 +67,7 @@ fn conforms(engine: &mut dyn Engine, cases: impl Iterator<Item = Case>) {
             }
         }
     }
-    assert!(passed > 10 * slow, "{slow} kernels could not be scheduled in time");
+    assert!(passed > 0 && slow == 0, "{slow} kernels could not be scheduled in time");
 }
 
 #[test]

@@ -14,7 +14,8 @@ fn everyday_programs_behave_the_same() {
     for line in fs::read_to_string(root().join("benches/everyday.txt")).unwrap().lines().skip(1) {
         let command = ["sh", "-c", &format!("exec {line}")];
         let (plain, aided) = (sandbox.plain(&command), sandbox.aided(&[], &command));
-        assert!(matches!(plain.status.code(), Some(0 | 1)), "{line}: {:?}", plain.status);
+        // That is how `diff` says that its files differ.
+        assert_eq!(plain.status.code(), Some(i32::from(line.starts_with("diff "))), "{line}");
         assert!(plain == aided.output && !aided.says("which is a bug"), "{line}: {:#}", aided.report);
     }
 }
