@@ -1,7 +1,7 @@
 //! What a guard cannot tell from addresses: whether a launch's memory is there, mapped twice, or seen by others.
 
 use crate::mappings::Mappings;
-use crate::{memory, sampler};
+use crate::{memory, threads};
 use outboard_link::{Admitted, Footprint, Guard};
 
 pub enum Hazard {
@@ -19,7 +19,7 @@ pub struct Exposure {
 impl Exposure {
     /// Whether another thread or process may be using the cells that the launch writes, or their neighbours.
     pub fn is_seen_by_others(self) -> bool {
-        self.is_in_shared_memory || !sampler::is_alone()
+        self.is_in_shared_memory || !threads::is_alone()
     }
 
     /// Whether it is certain that nothing else uses them, not even the kernel. This is slower to find out.

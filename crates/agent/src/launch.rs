@@ -7,6 +7,7 @@ use crate::escapes::{AfterEscape, Reach};
 use crate::hazards::{self, Exposure, Hazard};
 use crate::interpose::real_pthread_create;
 use crate::shadow::{Filling, Shadow};
+use crate::short::Short;
 use crate::trial::{self, Trial, Trials};
 use crate::verify::{self, Prediction, Progress, Trust, Verifier};
 use outboard_link::{Admitted, Binding, Bound, Cell, Guard, Judgement, Machine, Plan, Refusal, Route};
@@ -106,8 +107,8 @@ pub struct Variant {
     pub guard: Guard,
     pub evidence: Vec<(u64, Vec<u8>)>,
     compiled: Compiled,
-    /// Whether calls that are too small for a launch have an entry of their own, once the kernel is trusted.
-    has_short_entry: bool,
+    /// The entry for calls that are too small for a launch. It waits until the kernel is trusted.
+    pub short: Option<&'static Short>,
     /// Set if it may escape.
     reach: Option<Reach>,
     pub counters: &'static Counters,
@@ -127,10 +128,11 @@ pub struct Variant {
 impl Variant {
     pub fn new(plan: Plan, route: Route, counters: &'static Counters) -> Result<Variant, &'static str> {
         let may_escape = !plan.preludes.is_empty() || plan.stores.as_ref().is_some_and(|stores| stores.may_be_void);
+        let short = plan.short.as_ref().map(|binary| Short::new(binary, plan.guard.work_per_iteration(), counters));
         Ok(Variant {
             id: plan.id,
             compiled: Compiled::new(&plan)?,
-            has_short_entry: plan.short.is_some(),
+            short: short.transpose()?.map(|short| &*Box::leak(Box::new(short))),
             reach: may_escape.then(Reach::default),
             guard: plan.guard,
             evidence: plan.evidence,
@@ -180,7 +182,7 @@ impl Variant {
         self.trials.end(context.stack_pointer(), admitted.iterations, self.counters);
         let (work, least) = (self.guard.work(&admitted, remaining), settings.least_work.load(Relaxed));
         let must_compare = verifying || !self.is_trusted();
-        if remaining == 0 || work < least && !(must_compare && self.has_short_entry) {
+        if remaining == 0 || work < least && !(must_compare && self.short.is_some()) {
             self.counters.too_small.fetch_add(1, Relaxed);
             return leave(remaining, remaining > 0);
         }

@@ -47,7 +47,7 @@ impl Mapped {
 
 impl Mappings {
     pub fn read() -> Option<Mappings> {
-        let text = std::fs::read("/proc/self/maps").ok()?;
+        let text = crate::with_own_descriptors(|| std::fs::read("/proc/self/maps")).ok()?;
         String::from_utf8_lossy(&text).lines().map(Mapped::parse).collect::<Option<_>>().map(Mappings)
     }
 

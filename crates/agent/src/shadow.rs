@@ -89,7 +89,8 @@ impl ArrayCopy {
     fn each_changed_of<T: Into<u64>>(&self, range: Range<usize>, mut visit: impl FnMut(usize, u64)) {
         for address in range.step_by(size_of::<T>()) {
             // SAFETY: both copies are in the shadow's memory, which lives as long as they do.
-            let read = |distance: usize| unsafe { (address.wrapping_add(distance) as *const T).read_unaligned() }.into();
+            let read =
+                |distance: usize| unsafe { (address.wrapping_add(distance) as *const T).read_unaligned() }.into();
             let new = read(self.distance);
             if self.distance_to_old.is_none_or(|old| read(old) != new) {
                 visit(address, new);

@@ -127,14 +127,17 @@ impl Patched {
             .iter()
             .find(|slot| slot.get().is_none())
             .ok_or("it has been called with too many different shapes of array, and each needs a kernel")?;
-        if let Some(binary) = &plan.short {
-            let short = Short::new(binary, plan.guard.work_per_iteration(), counters)?;
-            self.short.store(Box::leak(Box::new(short)), Release);
-            self.trampoline.enter_by(short::stub);
-        }
-        let _ = free.set(Box::new(Variant::new(plan, route, counters)?));
+        let variant = Box::new(Variant::new(plan, route, counters)?);
+        self.use_short_entry(free.get_or_init(|| variant));
         self.misses.store(0, Relaxed);
         Ok(())
+    }
+
+    fn use_short_entry(&self, variant: &Variant) {
+        if let Some(short) = variant.short.filter(|_| variant.is_trusted() && !variant.is_dropped()) {
+            self.short.store(std::ptr::from_ref(short).cast_mut(), Release);
+            self.trampoline.enter_by(short::stub);
+        }
     }
 
     /// The service's lock makes this the only writer.
@@ -233,6 +236,7 @@ impl Patched {
                     return (false, None);
                 }
                 Visit::Judged(judgement) => {
+                    self.use_short_entry(variant);
                     service::record(&ToWorker::Judged { site: self.address as u64, judgement });
                     return (!variant.is_dropped(), None);
                 }

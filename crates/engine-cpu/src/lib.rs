@@ -52,7 +52,7 @@ pub fn compile_short(kernel: &Kernel, guard: &Guard, host: &Host) -> Result<Opti
         && !kernel.has(&Value::Escape);
     let widest = statement.nodes.iter().map(|node| node.ty.bytes()).max().unwrap_or(8);
     let lanes = nest.range.end.factor(counter - 1).clamp(1, 16 / widest as i64) as u64;
-    let Some(entry) = short::Entry::new(guard, lanes).filter(|_| suits) else { return Ok(None) };
+    let Some(entry) = short::Entry::new(guard, statement, lanes).filter(|_| suits) else { return Ok(None) };
     // The agent saves no register that only AVX-512 has.
     let host = Host::new(Vectors::Avx2, 1);
     let Some(schedule) = outboard_schedule::schedule_in_order(kernel, &host.target)? else { return Ok(None) };

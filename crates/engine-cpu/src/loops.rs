@@ -20,12 +20,14 @@ struct Translator<'a> {
     met: String,
     claimed: String,
     has_masks: bool,
+    /// Whether an iteration may run twice, where it does not read the array that it writes.
+    may_repeat: bool,
 }
 
 /// The function's text, and the scratch bytes that each thread needs.
 pub fn translate(kernel: &Kernel, schedule: &Schedule, host: &Host) -> (String, usize) {
     let mut f = Function::new(schedule.vars, host.vectors);
-    let scratch_bytes = write(&mut f, kernel, schedule, host, "%arguments");
+    let scratch_bytes = write(&mut f, kernel, schedule, host, "%arguments", true);
     (f.finish(), scratch_bytes)
 }
 
@@ -38,12 +40,20 @@ pub fn translate_short(kernel: &Kernel, schedule: &Schedule, host: &Host, entry:
             let place = f.pure(format!("getelementptr i64, ptr {arguments}, i64 {at}"));
             f.set(&place, format_args!("i64 {value}"));
         }
-        write(f, kernel, schedule, host, &arguments);
+        // The entry cannot tell whether an array that it reads is a second address of the one that it writes.
+        write(f, kernel, schedule, host, &arguments, false);
     });
     f.finish()
 }
 
-fn write(f: &mut Function, kernel: &Kernel, schedule: &Schedule, host: &Host, arguments: &str) -> usize {
+fn write(
+    f: &mut Function,
+    kernel: &Kernel,
+    schedule: &Schedule,
+    host: &Host,
+    arguments: &str,
+    may_repeat: bool,
+) -> usize {
     let mut next = 0..;
     let mut argument = |f: &mut Function, ty: &str| {
         let address = f.pure(format!("getelementptr i64, ptr {arguments}, i64 {}", next.next().unwrap_or(0)));
@@ -74,6 +84,7 @@ fn write(f: &mut Function, kernel: &Kernel, schedule: &Schedule, host: &Host, ar
         met: f.slot("i64"),
         claimed: f.slot("i64"),
         has_masks: host.vectors == Vectors::Avx512,
+        may_repeat,
     };
     translator.forget_tasks(f);
     translator.nodes(f, &schedule.body);
@@ -256,7 +267,7 @@ impl Translator<'_> {
             whole.chunks(1).for_each(|row| Instance::run(row, f));
         };
         let target = work.statement.target.as_ref().map(|target| target.array);
-        if work.statement.loads().all(|load| Some(load.array) != target) && !self.has_masks {
+        if work.statement.loads().all(|load| Some(load.array) != target) && !self.has_masks && self.may_repeat {
             // Running an iteration twice changes nothing here, so the first and last vectors may overlap their neighbours.
             f.if_in_order(first, &to, |f| {
                 let is_aligned = f.pure(format!("icmp eq i64 {head}, 0"));

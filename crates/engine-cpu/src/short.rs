@@ -2,7 +2,7 @@
 //! that it can take.
 
 use crate::function::{Function, Ty, Value};
-use outboard_ir::{Atom, Cond, Index, Storage, Type};
+use outboard_ir::{Access, Atom, Cond, Index, Statement, Storage, Type};
 use outboard_link::short::{Frame, LEAST_WORK, MOST_WORK};
 use outboard_link::vars::INPUTS;
 use outboard_link::{Binding, Cell, Guard, Source, registers};
@@ -10,6 +10,10 @@ use std::mem::offset_of;
 
 /// The entry refuses an input that has moved further, and then no index overflows.
 const MAX_MOVEMENT: i128 = 1 << 48;
+
+const PAGE: i64 = 4096;
+/// No load is further ahead of a store than this, in bytes: four vectors of AVX2.
+const MAX_LEAD: i64 = 128;
 
 /// Bytes from one address up to another.
 type Span = (Index, Index);
@@ -57,7 +61,7 @@ fn wrapping(f: &mut Function, index: &Index) -> String {
 
 impl<'g> Entry<'g> {
     /// `None` if the guard needs more than registers, the frame and the module's own variables.
-    pub fn new(guard: &'g Guard, lanes: u64) -> Option<Entry<'g>> {
+    pub fn new(guard: &'g Guard, statement: &Statement, lanes: u64) -> Option<Entry<'g>> {
         let is_plain = guard.checks.is_empty()
             && guard.tables.is_empty()
             && guard.speculative.is_empty()
@@ -91,7 +95,7 @@ impl<'g> Entry<'g> {
             conditions: Cond::All(others),
             apart: Cond::TRUE,
         };
-        entry.apart = entry.apart()?;
+        entry.apart = Cond::all([entry.apart()?, entry.safe_if_mirrored(statement)?]);
         let mut limits = vec![MAX_MOVEMENT; entry.vars()];
         guard.params.iter().enumerate().for_each(|(at, param)| limits[at] = magnitude(param, &limits));
         (widest(&entry.exact(), &limits) <= i64::MAX.into()).then_some(entry)
@@ -125,7 +129,6 @@ impl<'g> Entry<'g> {
 
     /// Touches every page that the kernel will, and changes no byte.
     fn probe(&self, f: &mut Function) {
-        const PAGE: i64 = 4096;
         let probing = Self::in_frame(f, offset_of!(Frame, probing));
         let count = f.vars[self.count].clone();
         f.line(format_args!("store volatile i64 {count}, ptr {probing}"));
@@ -170,6 +173,39 @@ impl<'g> Entry<'g> {
                 Cond::any([a.1.clone().at_most(b.0.clone()), b.1.clone().at_most(a.0.clone())])
             }),
         ))
+    }
+
+    /// That the result is the original's even if two pages are the same memory, which only a system call could tell. A
+    /// store and a load of one byte then have the same place in their pages, so they must not be close in time.
+    fn safe_if_mirrored(&self, statement: &Statement) -> Option<Cond> {
+        let (guard, counter) = (self.guard, self.guard.sizes.len() + 1);
+        // Where an access starts, and how many bytes it moves in an iteration.
+        let path = |access: &Access| {
+            let (array, Binding::Address(base)) = &guard.arrays[access.array] else { return None };
+            let (Storage::View { strides }, [subscript]) = (&array.storage, &access.subscripts[..]) else {
+                return None;
+            };
+            let offset = subscript.clone() * (strides[0].as_constant()? * array.ty.bytes() as i64);
+            let size = |var: usize| guard.sizes.get(var).cloned().unwrap_or(Index::var(self.count));
+            Some((base.clone() + offset.replace(counter, &0.into()).substitute(&size), offset.slope(counter)?))
+        };
+        let Some(target) = &statement.target else { return Some(Cond::TRUE) };
+        let (written, step) = path(target)?;
+        let each = statement.loads().map(|load| {
+            let (read, _) = path(load).filter(|(_, own)| *own == step)?;
+            let lead = (written.clone() - read) * step.signum();
+            Some((lead - 1).modulo(PAGE).at_least(MAX_LEAD - 1))
+        });
+        each.collect::<Option<Vec<_>>>().map(Cond::all)
+    }
+
+    fn has_no_nans(&self, f: &mut Function) -> String {
+        self.guard.numbers.iter().fold("true".to_owned(), |all, (scalar, ty)| {
+            let bits = wrapping(f, &self.guard.scalars[*scalar]);
+            let magnitude = f.pure(format!("and i64 {bits}, {}", ty.sign_bit() - 1));
+            let is_number = f.pure(format!("icmp ule i64 {magnitude}, {}", ty.infinity()));
+            f.pure(format!("and i1 {all}, {is_number}"))
+        })
     }
 
     fn in_frame(f: &mut Function, offset: usize) -> String {
@@ -222,7 +258,8 @@ impl<'g> Entry<'g> {
                 let gap = wrapping(f, gap);
                 f.pure(format!("or i64 {any}, {gap}"))
             });
-            let is_same = f.pure(format!("icmp eq i64 {differs}, 0"));
+            let (is_same, has_no_nans) = (f.pure(format!("icmp eq i64 {differs}, 0")), self.has_no_nans(f));
+            let is_same = f.pure(format!("and i1 {is_same}, {has_no_nans}"));
             f.when(&is_same, |f| f.when_all(&self.conditions, |f| self.launch(f, &outcome, kernel)));
         });
     }
