@@ -35,6 +35,30 @@ pub fn has_run_handler() -> bool {
     HAS_RUN_HANDLER.load(Relaxed)
 }
 
+/// A handler has not returned while the stack pointer is below its frame, and its return address is in place.
+#[derive(Clone, Copy, Default)]
+pub struct RunningHandler {
+    frame: usize,
+    restorer: usize,
+}
+
+impl RunningHandler {
+    fn is_above(self, stack_pointer: usize) -> bool {
+        const DEPTH: usize = 1 << 20;
+        self.frame.wrapping_sub(stack_pointer) < DEPTH
+    }
+}
+
+/// Whether the caller's latest visit came from one of the program's handlers. Signals must be blocked.
+pub fn is_in_handler() -> bool {
+    home::own().is_some_and(|home| {
+        let handler = home.handler.get();
+        // SAFETY: the frame is this thread's own.
+        handler.is_above(unsafe { (*home.frame.get()).general[4] } as usize)
+            && crate::memory::copy(handler.frame, 8) == handler.restorer.to_le_bytes()
+    })
+}
+
 pub fn arrive(signal: i32, frame: &mut Frame, entry: usize) {
     let (action, is_fault) = (actions::at(entry), frame.is_fault(signal));
     if faults::SIGNALS.contains(&signal) && faults::absorb(signal, frame) {
@@ -178,6 +202,10 @@ fn run_handler(signal: i32, frame: &mut Frame, action: Action, stack_pointer: us
     // A fault's handler may step over the instruction.
     if trampoline::may_hide(frame.context.get(REG_RIP), frame.is_fault(signal)) {
         frame.restorer = restorer as *const () as usize + 1;
+    }
+    // A handler that interrupts another finds that one's signal blocked.
+    if let Some(home) = home.filter(|home| frame.context.mask == 0 || !home.handler.get().is_above(stack_pointer)) {
+        home.handler.set(RunningHandler { frame: frame.address(), restorer: frame.restorer });
     }
     let mut start = frame.context;
     start.set(REG_RIP, action.handler);

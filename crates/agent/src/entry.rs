@@ -4,7 +4,7 @@ use crate::context::{Context, component};
 use crate::home::Home;
 use crate::system::{self, bit};
 use crate::trampoline::Trampoline;
-use crate::{attached, delivery, presence, sandbox};
+use crate::{actions, attached, delivery, presence, sampler, sandbox};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// x87, SSE, AVX and the three parts of AVX-512. Nothing here touches the rest.
@@ -81,10 +81,20 @@ fn visit(trampoline: &Trampoline, home: &Home, xsave: *mut u8) {
             more = again;
             errno
         });
-        if attached::is_attached() && system::pending_signals() & !blocked & !bit(crate::sampler::SIGNAL) != 0 {
+        if attached::is_attached() && has_bare_signal(blocked) {
             return delivery::unblock_at_site(home, blocked);
         }
         system::change_mask(libc::SIG_SETMASK, blocked);
         context.forget_pages();
     }
+}
+
+/// Under `attach`, whether a signal waits whose handler may not be wrapped.
+fn has_bare_signal(blocked: u64) -> bool {
+    let waiting = system::pending_signals() & !blocked;
+    if waiting != 0 {
+        // The C library takes the signal when a thread is first cancelled, which may be just now.
+        actions::adopt(sampler::SIGNAL);
+    }
+    waiting & !bit(sampler::SIGNAL) != 0
 }

@@ -2,6 +2,7 @@
 //!
 //! A thread that the agent did not see start has no home. It is not sampled, and runs the original at every site.
 
+use crate::delivery::RunningHandler;
 use crate::signal_frame::Copied;
 use crate::signal_stack::SignalStack;
 use crate::suspension::Suspension;
@@ -97,6 +98,8 @@ pub struct Home {
     pub program_stack: Cell<SignalStack>,
     /// Where the thread's own stack is, roughly.
     pub first_stack_pointer: Cell<usize>,
+    /// The outermost handler that may still be running.
+    pub handler: Cell<RunningHandler>,
     pub suspension: Cell<Suspension>,
     /// What a new thread is to run.
     pub start: Cell<Start>,
@@ -149,6 +152,7 @@ impl Home {
         home.postponed.store(0, Relaxed);
         home.held_mask.set(None);
         home.suspension.take();
+        home.handler.take();
         Some(home)
     }
 

@@ -5,7 +5,6 @@ use crate::compiled::{Compiled, Failure, Request};
 use crate::context::Context;
 use crate::escapes::{AfterEscape, Reach};
 use crate::hazards::{self, Exposure, Hazard};
-use crate::interpose::real_pthread_create;
 use crate::shadow::{Filling, Shadow};
 use crate::short::Short;
 use crate::trial::{self, Trial, Trials};
@@ -33,7 +32,7 @@ fn existing_team() -> Option<&'static Team> {
 
 pub fn team() -> &'static Team {
     existing_team().unwrap_or_else(|| {
-        let team = Team::new(real_pthread_create());
+        let team = Team::new(crate::threads::start_helper);
         let _ = TEAM.compare_exchange(std::ptr::null_mut(), std::ptr::from_ref(team).cast_mut(), AcqRel, Acquire);
         existing_team().unwrap_or(team)
     })

@@ -83,10 +83,39 @@ pub fn create(function: usize, argument: usize, spawn: impl FnOnce(usize, usize)
         None
     });
     let Some(home) = home else { return spawn(function, argument) };
+    let is_agents = !home.start.get().is_sampled;
     let error = spawn(thread_start as *const () as usize, home.address());
+    if is_agents {
+        block_ticks_again();
+    }
     if error != 0 {
         home.vacate();
     }
+    error
+}
+
+/// Starting the process's first thread unblocks the C library's signals in the caller.
+fn block_ticks_again() {
+    system::change_mask(libc::SIG_BLOCK, bit(sampler::SIGNAL));
+}
+
+/// Starts a helper of the team. Signals must be blocked.
+///
+/// # Safety
+/// As for `pthread_create`.
+pub unsafe extern "C" fn start_helper(
+    thread: *mut libc::pthread_t,
+    attributes: *const libc::pthread_attr_t,
+    start: extern "C" fn(*mut c_void) -> *mut c_void,
+    argument: *mut c_void,
+) -> i32 {
+    // The C library calls `calloc` for a new thread, and the handler may have interrupted that.
+    if crate::delivery::is_in_handler() {
+        return libc::EAGAIN;
+    }
+    // SAFETY: the caller's promise.
+    let error = unsafe { real_pthread_create()(thread, attributes, start, argument) };
+    block_ticks_again();
     error
 }
 

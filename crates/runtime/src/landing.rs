@@ -1,5 +1,6 @@
 //! Leaves a kernel from the middle: after a fault in it, or because another thread of its team has had one.
 
+use crate::os::change_mask;
 use std::arch::naked_asm;
 use std::sync::atomic::{AtomicUsize, Ordering::*};
 
@@ -23,13 +24,6 @@ static USED: AtomicUsize = AtomicUsize::new(0);
 fn this_thread() -> usize {
     // SAFETY: has no arguments and cannot fail.
     unsafe { libc::pthread_self() as usize }
-}
-
-fn change_mask(how: i32, signals: u64) -> u64 {
-    let mut before = 0u64;
-    // SAFETY: both masks are locals.
-    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &raw const signals, &raw mut before, 8) };
-    before
 }
 
 impl Landing {

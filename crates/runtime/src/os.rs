@@ -121,6 +121,14 @@ pub fn usable_cores() -> usize {
     (mask.iter().map(|word| word.count_ones()).sum::<u32>() as usize).max(1)
 }
 
+/// Gives the signals that were blocked before. Unlike the C library's function, it can block that library's own.
+pub(crate) fn change_mask(how: i32, signals: u64) -> u64 {
+    let mut before = 0u64;
+    // SAFETY: both masks are locals.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &raw const signals, &raw mut before, 8) };
+    before
+}
+
 /// Sleeps while `word` is `seen`, for at most `limit`. Works across processes.
 pub(crate) fn futex_wait(word: &AtomicU32, seen: u32, limit: Duration) {
     let limit = libc::timespec { tv_sec: limit.as_secs() as i64, tv_nsec: limit.subsec_nanos().into() };

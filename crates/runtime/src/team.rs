@@ -1,6 +1,6 @@
 //! The threads that run a kernel. The caller is one of them.
 
-use crate::os::{futex_wait, futex_wake, wait_until};
+use crate::os::{SET_ID_SIGNAL, change_mask, futex_wait, futex_wake, wait_until};
 use crate::sync::{Board, LatestErrno, MAX_THREADS, Part};
 use crate::{FloatState, Loaded, Mapping, now};
 use std::ffi::c_void;
@@ -237,10 +237,9 @@ impl Helper {
         unsafe {
             libc::prctl(libc::PR_SET_NAME, c"outboard".as_ptr());
             self.tid.store(libc::gettid(), Release);
-            // `setuid` and its kin wait for every thread to take the C library's signal.
-            let blocked = !(1u64 << (crate::os::SET_ID_SIGNAL - 1));
-            libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const blocked, 0usize, 8);
         }
+        // `setuid` and its kin wait for every thread to take the C library's signal.
+        change_mask(libc::SIG_SETMASK, !(1 << (SET_ID_SIGNAL - 1)));
         let mut idle_since = now();
         loop {
             let (state, idle) = (self.state.load(Acquire), now() - idle_since);
