@@ -338,7 +338,7 @@ impl Variant {
             let (venue, outcome) = unsafe {
                 trip.iter().try_for_each(|_| self.compiled.scan_for_nans(&request, &bound)).map_err(failed)?;
                 let slice = Slice { arguments: &bound.arguments, work };
-                match trip.and_then(|trip| trip.once(&slice)) {
+                match trip.and_then(|trip| if verifying { trip.once(&slice) } else { trip.rehearse(&slice) }) {
                     Some(flags) => (venue, Outcome { flags, errno: 0 }),
                     // `try_offload` then turns to the cores.
                     None if venue.is_some() && !verifying => return Err(leave(0, false)),

@@ -71,6 +71,24 @@ pub fn tiled() -> impl Iterator<Item = Case> {
     })
 }
 
+/// The bits of a computed NaN matter here, though no NaN is stored.
+pub fn nans() -> impl Iterator<Item = Case> {
+    let bodies = [
+        "for i in n { signs[i] = shr(bitcast.i64(a[i] * b[i] - a[i] / b[i]), 63i64) }",
+        "for i in n { signs[i] = zext.i64(bitcast.i32(to_float.f32(sqrt(a[i]) + b[i]))) }",
+        "for i in n { c[i] = select(lt(bitcast.i64(fma(a[i], b[i], a[i])), 0i64), 1f64, 2f64) }",
+    ];
+    bodies.into_iter().map(|body| Case {
+        name: body.into(),
+        text: format!(
+            "outboard 1 kernel k {{ size n in a: f64[n] in b: f64[n] out c: f64[n] out signs: i64[n] {body} }}"
+        ),
+        typical: vec![500],
+        sizes: vec![vec![500]; 4],
+        seed: 0,
+    })
+}
+
 /// Nests of known size whose points are independent, and then some that only look so.
 pub fn points() -> impl Iterator<Item = Case> {
     let bodies = [

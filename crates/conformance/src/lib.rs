@@ -6,5 +6,5 @@ mod cases;
 mod generate;
 mod trial;
 
-pub use cases::{Case, examples, operations, points, random, tiled};
+pub use cases::{Case, examples, nans, operations, points, random, tiled};
 pub use trial::{Trial, twice};

@@ -9,7 +9,8 @@ pub struct Trial {
     pub given: Arguments,
     pub mode: FloatMode,
     expected: Arguments,
-    flags: u32,
+    /// What the interpreter raised.
+    pub flags: u32,
 }
 
 /// The function that random kernels call.
@@ -19,10 +20,12 @@ pub extern "C" fn twice(value: f64) -> f64 {
 
 /// Small whole numbers raise no flag by themselves, so a stray one shows. The other styles raise more.
 fn value(random: &mut Rng, ty: Type, style: usize) -> u64 {
-    const ODD: [f64; 13] = [
+    const ODD: [f64; 15] = [
         0.0,
         -0.0,
         f64::INFINITY,
+        f64::NAN,
+        f64::NAN,
         f64::NAN,
         1e300,
         1e-40,
@@ -37,7 +40,13 @@ fn value(random: &mut Rng, ty: Type, style: usize) -> u64 {
     match (ty.is_float(), style) {
         (true, 0) => ty.encode(random.u8(1..3).into()),
         (true, 2 | 3) if random.u16(..[300, 2][style - 2]) == 0 => {
-            ty.encode(ODD[random.usize(..ODD.len())] * [1.0, -1.0][random.usize(..2)])
+            let (odd, sign) = (ODD[random.usize(..ODD.len())], random.u64(..) & ty.sign_bit());
+            // A NaN has any payload, and so may be signalling.
+            sign | if odd.is_nan() {
+                ty.encode(f64::INFINITY) | random.u64(..) & ty.mask() >> 1 | 1
+            } else {
+                ty.encode(odd)
+            }
         }
         (true, _) => ty.encode(random.f64() * 2.0 - 1.0),
         (false, 3) if random.bool() => [0, 1, ty.mask(), ty.sign_bit(), ty.sign_bit() - 1][random.usize(..5)],
@@ -60,24 +69,28 @@ impl Trial {
             ..FloatMode::default()
         };
         let mut expected = given.clone();
-        let flags = FloatState::in_mode(mode).run(|| interpret(kernel, &mut expected).expect("the kernel runs")).mxcsr;
+        let flags = FloatState::in_mode(mode).run(|| interpret(kernel, &mut expected).expect("the kernel runs")).mxcsr
+            & FloatState::FLAGS;
         Trial { given, mode, expected, flags }
     }
 
-    /// `cell` gives an array's element by its position in the dense order.
+    /// `cell` gives an array's element by its position in the dense order. Only a run that is not strict has no `flags`,
+    /// and only there may one NaN stand for another.
     pub fn check(&self, kernel: &Kernel, flags: Option<u32>, cell: impl Fn(usize, usize) -> u64) -> Result<(), String> {
         let arrays = kernel.arrays.iter().zip(&self.expected.arrays).enumerate();
         for (number, (array, cells)) in arrays.filter(|array| array.1.0.storage != Storage::Temp) {
-            let is_nan =
-                |bits: u64| array.ty.is_float() && bits & !array.ty.sign_bit() > array.ty.encode(f64::INFINITY);
-            let differs =
-                |at: &usize| cells[*at] != cell(number, *at) && !(is_nan(cells[*at]) && is_nan(cell(number, *at)));
+            let is_any_nan = |bits: u64| {
+                flags.is_none() && array.ty.is_float() && bits & !array.ty.sign_bit() > array.ty.encode(f64::INFINITY)
+            };
+            let differs = |at: &usize| {
+                cells[*at] != cell(number, *at) && !(is_any_nan(cells[*at]) && is_any_nan(cell(number, *at)))
+            };
             if let Some(at) = (0..cells.len()).find(differs) {
                 return Err(format!("{}[{at}] is {:#x}, not {:#x}", array.name, cell(number, at), cells[at]));
             }
         }
         match flags.filter(|flags| (flags ^ self.flags) & FloatState::VISIBLE_FLAGS != 0) {
-            Some(flags) => Err(format!("the flags are {flags:#x}, not {:#x}", self.flags & FloatState::FLAGS)),
+            Some(flags) => Err(format!("the flags are {flags:#x}, not {:#x}", self.flags)),
             None => Ok(()),
         }
     }

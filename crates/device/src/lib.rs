@@ -5,8 +5,10 @@
 #![forbid(unsafe_code)]
 
 mod proved;
+mod seconded;
 
 pub use proved::{Proved, check_portable, temporaries};
+pub use seconded::Seconded;
 
 use outboard_wire::{About, Definition, Done, Launch, Run};
 use std::io::{self, Read, Write};

@@ -1,7 +1,8 @@
 //! Generates streaming hardware from kernels, and runs it.
 //!
 //! Invariants:
-//! - Results match the interpreter in the default rounding mode, however the streams stall. Flags are not raised.
+//! - Results match the interpreter in the default rounding mode, however the streams stall, but for the bits of a
+//!   computed NaN. Flags are not raised. So a program gets this engine only inside an `outboard_device::Seconded`.
 //! - A design is for one set of sizes. Where its data lies is the host's affair, and is not in the Verilog.
 //! - What cannot stream is refused, with the statement or the resource that is the cause.
 //!

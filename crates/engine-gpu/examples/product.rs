@@ -9,7 +9,7 @@ const PRODUCT: &str = "outboard 1 kernel product { size n in a: f64[n, n] in b: 
 fn main() -> Result<(), String> {
     let order: i64 = std::env::args().nth(1).and_then(|order| order.parse().ok()).ok_or("give the order")?;
     let (mut gpu, bytes) = (outboard_engine_gpu::Gpu::open(u64::MAX)?, 8 * order * order);
-    let definition = Definition { key: 0, text: PRODUCT.into(), typical: vec![order], is_chain: false };
+    let definition = Definition { key: 0, text: PRODUCT.into(), typical: vec![order], ..Definition::default() };
     gpu.compile(Proved::new(&definition, &[])?, &definition)?;
     gpu.reserve(3 * bytes as u64)?;
     gpu.launch(&Launch { sizes: vec![order], bases: vec![0, bytes, 2 * bytes], ..Launch::default() }).map(drop)

@@ -28,6 +28,7 @@ pub enum Line {
         count: i64,
         body: Vec<Line>,
     },
+    Call(String),
     Barrier,
 }
 
@@ -52,6 +53,7 @@ fn block(out: &mut impl Write, lines: &[Line], depth: usize) -> fmt::Result {
             Line::Declare { ty, name, value: Some(value) } => (format!("{ty} {name} = {value};"), None),
             Line::Declare { ty, name, value: None } => (format!("{ty} {name};"), None),
             Line::Assign { place, value } => (format!("{place} = {value};"), None),
+            Line::Call(call) => (format!("{call};"), None),
             Line::Barrier => ("barrier(CLK_LOCAL_MEM_FENCE);".into(), None),
             Line::If(cond, body) => (format!("if ({cond}) {{"), Some(body)),
             Line::For { ty, name, first, last, step, body } => {

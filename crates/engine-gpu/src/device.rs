@@ -1,21 +1,24 @@
 //! An OpenCL device as an engine. Its memory is one buffer, which keeps its contents from launch to launch.
 
-use crate::driver::{Buffer, Driver, Function};
-use crate::program::{HostStep, Program};
+use crate::driver::{Buffer, Driver, Event, Function, complete};
+use crate::program::{HostStep, Program, float_types};
+use crate::{probe, strict};
 use outboard_device::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
-use outboard_ir::Storage;
-use outboard_wire::{About, Definition, Done, FloatMode, Launch, Run};
+use outboard_ir::{Storage, Type};
+use outboard_wire::{About, Definition, Done, FloatMode, Launch, Run, flags};
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
+use std::rc::Rc;
 
 const STAGING_BYTES: u64 = 4 << 20;
 /// A long loop on the host would otherwise fill the queue without bound.
-const MAX_QUEUED: u64 = 512;
+const MAX_QUEUED: usize = 512;
 
 struct Compiled {
     kernel: Proved,
     steps: Vec<HostStep>,
     functions: Vec<Function>,
+    is_strict: bool,
 }
 
 /// It grows and never shrinks.
@@ -25,13 +28,20 @@ struct Memory {
 }
 
 pub struct Gpu {
-    driver: Driver,
+    driver: Rc<Driver>,
     max_bytes: u64,
     kernels: HashMap<u64, Compiled>,
     /// The client's, the temporaries, and the arguments.
     memories: [Memory; 3],
     reserved: u64,
     staging: Vec<u8>,
+    /// Whether the arithmetic on each type that has been tried is exact.
+    probed: HashMap<Type, Result<(), String>>,
+}
+
+/// The last is waited for first, so that the thread wakes once.
+fn complete_all(queued: &mut Vec<Event>) -> Result<(), String> {
+    queued.drain(..).rev().try_for_each(|command| complete(&command))
 }
 
 impl Memory {
@@ -48,9 +58,27 @@ impl Gpu {
     /// `OUTBOARD_GPU` may hold part of the device's name.
     pub fn open(max_bytes: u64) -> Result<Gpu, String> {
         let driver = Driver::open(&std::env::var("OUTBOARD_GPU").unwrap_or_default())?;
+        Gpu::on(Rc::new(driver), max_bytes)
+    }
+
+    fn on(driver: Rc<Driver>, max_bytes: u64) -> Result<Gpu, String> {
         let empty = || driver.buffer(0).map(|buffer| Memory { buffer, bytes: 0 });
         let (memories, max_bytes) = ([empty()?, empty()?, empty()?], max_bytes.min(driver.max_buffer_bytes));
-        Ok(Gpu { driver, max_bytes, kernels: HashMap::new(), memories, reserved: 0, staging: Vec::new() })
+        Ok(Gpu {
+            driver,
+            max_bytes,
+            kernels: HashMap::new(),
+            memories,
+            reserved: 0,
+            staging: Vec::new(),
+            probed: HashMap::new(),
+        })
+    }
+
+    fn check_arithmetic(&mut self, ty: Type) -> Result<(), String> {
+        let driver = &self.driver;
+        let probe = || probe::check(&mut Gpu::on(driver.clone(), u64::MAX)?, ty, driver.abilities.divides(ty));
+        self.probed.entry(ty).or_insert_with(probe).clone()
     }
 
     /// Calls `pass` with each part of the run in the staging memory, before it goes to the device or after it comes.
@@ -94,7 +122,7 @@ impl Gpu {
         steps: &[HostStep],
         vars: &mut Vec<i64>,
         counters: &[i64],
-        queued: &mut u64,
+        queued: &mut Vec<Event>,
     ) -> Result<(), String> {
         for step in steps {
             match step {
@@ -113,9 +141,10 @@ impl Gpu {
                     let items = [0, 1, 2].map(|at| points(at).div_ceil(tile[at]) * group[at]);
                     if !items.contains(&0) {
                         let buffers = self.memories.each_ref().map(|memory| &memory.buffer);
-                        self.driver.enqueue(&functions[*function], buffers, counters, [items, *group])?;
-                        *queued += 1;
-                        queued.is_multiple_of(MAX_QUEUED).then(|| self.driver.finish()).transpose()?;
+                        queued.push(self.driver.enqueue(&functions[*function], buffers, counters, [items, *group])?);
+                        if queued.len() == MAX_QUEUED {
+                            complete_all(queued)?;
+                        }
                     }
                 }
             }
@@ -126,7 +155,7 @@ impl Gpu {
 
 impl Device for Gpu {
     fn about(&self) -> About {
-        let Driver { name, is_processor, .. } = &self.driver;
+        let Driver { name, is_processor, .. } = &*self.driver;
         About {
             description: name.clone(),
             simulated: *is_processor,
@@ -137,11 +166,13 @@ impl Device for Gpu {
     }
 
     fn compile(&mut self, kernel: Proved, definition: &Definition) -> Result<u64, String> {
-        let Program { source, functions, steps } =
-            Program::generate(&kernel, &definition.typical, &self.driver.abilities)?;
+        let Program { source, functions, steps } = Program::generate(&kernel, definition, &self.driver.abilities)?;
+        if definition.is_strict {
+            float_types(&kernel).into_iter().try_for_each(|ty| self.check_arithmetic(ty))?;
+        }
         dump(&format!("{:016x}", definition.key), "cl", || source.clone());
         let functions = if functions.is_empty() { Vec::new() } else { self.driver.build(&source, &functions)? };
-        self.kernels.insert(definition.key, Compiled { kernel, steps, functions });
+        self.kernels.insert(definition.key, Compiled { kernel, steps, functions, is_strict: definition.is_strict });
         Ok(1)
     }
 
@@ -161,7 +192,7 @@ impl Device for Gpu {
     }
 
     fn launch(&mut self, launch: &Launch) -> Result<Done, String> {
-        let Compiled { kernel, steps, functions } = self.kernels.get(&launch.key).ok_or(UNDEFINED)?;
+        let Compiled { kernel, steps, functions, is_strict } = self.kernels.get(&launch.key).ok_or(UNDEFINED)?;
         kernel.check(launch, self.reserved)?;
         let mut views = kernel.arrays.iter().zip(&launch.bases).filter(|array| array.0.storage != Storage::Temp);
         if launch.mode != FloatMode::default() || views.any(|(array, base)| base % array.ty.bytes() as i64 != 0) {
@@ -171,12 +202,20 @@ impl Device for Gpu {
             temporaries(&kernel.arrays, &launch.sizes, self.max_bytes.saturating_sub(self.reserved))?;
         let bases = launch.bases.iter().zip(offsets).map(|(base, temp)| temp.unwrap_or(*base as u64));
         let words = launch.sizes.iter().map(|size| *size as u64).chain(launch.scalars.iter().copied()).chain(bases);
-        let mut arguments: Vec<u8> = words.chain([0]).flat_map(u64::to_le_bytes).collect();
+        let raised = launch.raised & flags::EXCEPTIONS;
+        let mut arguments: Vec<u8> = words.chain([raised.into(), 0]).flat_map(u64::to_le_bytes).collect();
         let whole = Run { start: 0, len: arguments.len() as u64, gap: 0, count: 1 };
         self.memories[1].grow(&self.driver, bytes)?;
         self.memories[2].grow(&self.driver, whole.len)?;
         self.driver.transfer(&mut self.memories[2].buffer, whole, &mut arguments, true)?;
-        self.run(functions, steps, &mut launch.sizes.clone(), &[], &mut 0)?;
-        self.driver.finish().map(|()| Done::default())
+        let mut queued = Vec::new();
+        self.run(functions, steps, &mut launch.sizes.clone(), &[], &mut queued)?;
+        complete_all(&mut queued)?;
+        let mut word = [0; 4];
+        if *is_strict {
+            let last = Run { start: whole.len - 8, len: 4, ..whole };
+            self.driver.transfer(&mut self.memories[2].buffer, last, &mut word, false)?;
+        }
+        Ok(strict::outcome(u32::from_le_bytes(word), raised))
     }
 }

@@ -1,10 +1,14 @@
 //! The calls of OpenCL. Every transfer blocks, so no call outlives the bytes that it is given.
+//!
+//! A command may fail after it was queued, and only its event need tell: `clFinish` may still succeed. So no event is
+//! dropped before it has been waited for.
 
 use crate::Abilities;
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::*;
 use opencl3::error_codes::ClError;
+use opencl3::event::CL_COMPLETE;
 use opencl3::memory::{CL_MEM_READ_WRITE, ClMem};
 use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, cl_mem};
@@ -12,6 +16,7 @@ use outboard_wire::Run;
 use std::ptr::{null, null_mut};
 
 pub type Buffer = opencl3::memory::Buffer<u8>;
+pub use opencl3::event::Event;
 pub use opencl3::kernel::Kernel as Function;
 
 const NONE_FOUND: &str = "there is no OpenCL device: install your GPU's OpenCL driver, or try without a GPU (on \
@@ -29,6 +34,17 @@ pub struct Driver {
 
 fn explain(error: ClError) -> String {
     format!("the GPU's OpenCL driver failed with {error}")
+}
+
+/// Waits for a command, and makes sure that it did not fail.
+pub fn complete(command: &Event) -> Result<(), String> {
+    // Before OpenCL 1.1, waiting for a failed command is no error. Since then, it does not say which.
+    let waited = command.wait();
+    match command.command_execution_status().map_err(explain)?.0 {
+        CL_COMPLETE => waited.map_err(explain),
+        status if status < 0 => Err(format!("a command failed on the GPU with {}", ClError(status))),
+        _ => waited.map_err(explain).and(Err("the GPU's OpenCL driver did not wait for a command".into())),
+    }
 }
 
 impl Driver {
@@ -81,10 +97,11 @@ impl Driver {
         // SAFETY: no host memory is given, and OpenCL copies the pattern.
         let create = || unsafe {
             let mut buffer = Buffer::create(&self.context, CL_MEM_READ_WRITE, bytes, null_mut())?;
-            self.queue.enqueue_fill_buffer(&mut buffer, &[0], 0, bytes, &[])?;
-            Ok(buffer)
+            let fill = self.queue.enqueue_fill_buffer(&mut buffer, &[0], 0, bytes, &[])?;
+            Ok((buffer, fill))
         };
-        create().map_err(explain)
+        let (buffer, fill) = create().map_err(explain)?;
+        complete(&fill).map(|()| buffer)
     }
 
     /// Moves the run's rows from or to `bytes`, where they lie without gaps.
@@ -126,27 +143,24 @@ impl Driver {
                 ),
             }
         };
-        done.map(drop).map_err(explain)
+        complete(&done.map_err(explain)?)
     }
 
-    /// `buffers` and `counters` are the arguments of a generated function, for a launch that has been checked.
+    /// `buffers` and `counters` are the arguments of a generated function, for a launch that has been checked. The
+    /// caller must [`complete`] the command.
     pub fn enqueue(
         &self,
         function: &Function,
         buffers: [&Buffer; 3],
         counters: &[i64],
         [items, group]: [[usize; 3]; 2],
-    ) -> Result<(), String> {
+    ) -> Result<Event, String> {
         // SAFETY: OpenCL copies the arguments and checks their sizes. The function stays within the buffers by proof.
         let enqueue = || unsafe {
             (0..).zip(buffers).try_for_each(|(at, buffer)| function.set_arg::<cl_mem>(at, &buffer.get()))?;
             (3..).zip(counters).try_for_each(|(at, counter)| function.set_arg(at, counter))?;
             self.queue.enqueue_nd_range_kernel(function.get(), 3, null(), items.as_ptr(), group.as_ptr(), &[])
         };
-        enqueue().map(drop).map_err(explain)
-    }
-
-    pub fn finish(&self) -> Result<(), String> {
-        self.queue.finish().map_err(explain)
+        enqueue().map_err(explain)
     }
 }

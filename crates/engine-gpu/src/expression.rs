@@ -1,7 +1,7 @@
 //! Indices, accesses and statements as OpenCL C. Integers are held unsigned, so that they wrap.
 
-use crate::Abilities;
 use crate::code::Line;
+use crate::{Abilities, strict};
 use outboard_ir::{Access, Atom, Cond, Index, Kernel, Op, Statement, Storage, Type, Value};
 
 pub const HELPERS: &str =
@@ -34,6 +34,8 @@ pub fn identifier(name: &str, kind: char, number: usize) -> String {
 pub struct Writer<'a> {
     pub kernel: &'a Kernel,
     pub abilities: &'a Abilities,
+    /// Whether operations on floats must give x86's exception flags and NaNs.
+    pub is_strict: bool,
 }
 
 impl Writer<'_> {
@@ -49,22 +51,26 @@ impl Writer<'_> {
         identifier(&self.kernel.scalars[scalar].name, 's', scalar)
     }
 
-    /// A sum of type `long`.
-    pub fn index(&self, index: &Index) -> String {
+    fn atom(&self, atom: &Atom) -> String {
         let nested = |function: &str, list: &[Index]| {
             list.iter()
                 .map(|index| self.index(index))
                 .reduce(|a, b| format!("{function}({a}, {b})"))
                 .unwrap_or_default()
         };
+        match atom {
+            Atom::Var(var) => self.var(*var),
+            Atom::Floor(inner, divisor) => format!("floor_div({}, {divisor})", self.index(inner)),
+            Atom::Min(list) => nested("min", list),
+            Atom::Max(list) => nested("max", list),
+            Atom::If(cond, yes, no) => format!("({} ? {} : {})", self.cond(cond), self.index(yes), self.index(no)),
+        }
+    }
+
+    /// A sum of type `long`.
+    pub fn index(&self, index: &Index) -> String {
         let terms = index.terms().iter().map(|(atom, factor)| {
-            let text = match atom {
-                Atom::Var(var) => self.var(*var),
-                Atom::Floor(inner, divisor) => format!("floor_div({}, {divisor})", self.index(inner)),
-                Atom::Min(list) => nested("min", list),
-                Atom::Max(list) => nested("max", list),
-                Atom::If(cond, yes, no) => format!("({} ? {} : {})", self.cond(cond), self.index(yes), self.index(no)),
-            };
+            let text = self.atom(atom);
             match factor {
                 1 => text,
                 -1 => format!("-{text}"),
@@ -73,6 +79,12 @@ impl Writer<'_> {
         });
         let constant = (index.constant() != 0 || index.terms().is_empty()).then(|| format!("{}L", index.constant()));
         terms.chain(constant).collect::<Vec<_>>().join(" + ").replace("+ -", "- ")
+    }
+
+    /// An index that is used as data may overflow, which OpenCL C defines only for unsigned types.
+    fn wrapping(&self, index: &Index) -> String {
+        let term = |(atom, factor): &(Atom, i64)| format!("{}ul * (ulong)({})", *factor as u64, self.atom(atom));
+        index.terms().iter().map(term).chain([format!("{}ul", index.constant() as u64)]).collect::<Vec<_>>().join(" + ")
     }
 
     pub fn cond(&self, cond: &Cond) -> String {
@@ -116,7 +128,7 @@ impl Writer<'_> {
             let text = match &node.value {
                 Value::Constant(bits) => literal(node.ty, *bits),
                 Value::Scalar(scalar) => self.scalar(*scalar),
-                Value::Index(index) => self.index(index),
+                Value::Index(index) => self.wrapping(index),
                 Value::Load(access) => load(access).unwrap_or_else(|| self.access(access)),
                 Value::Lookup(table) => match &self.kernel.arrays[*table].storage {
                     Storage::View { strides } => {
@@ -136,13 +148,14 @@ impl Writer<'_> {
 
     fn operation(&self, op: Op, ty: Type, result: Type, args: &[String]) -> Result<String, String> {
         let (a, b) = (&args[0], &args[args.len().min(2) - 1]);
-        match op {
-            Op::Select => Ok(format!("{a} ? {b} : {}", args[2])),
-            Op::Bitcast => Ok(format!("as_{}({a})", type_name(result))),
-            Op::Eq => Ok(format!("{a} == {b}")),
-            _ if ty.is_float() => self.on_floats(op, ty, result, args),
-            _ => Ok(on_integers(op, ty, result, a, b)),
-        }
+        let plain = match op {
+            Op::Select => format!("{a} ? {b} : {}", args[2]),
+            Op::Bitcast => format!("as_{}({a})", type_name(result)),
+            Op::Eq => format!("{a} == {b}"),
+            _ if ty.is_float() => self.on_floats(op, ty, result, args)?,
+            _ => on_integers(op, ty, result, a, b),
+        };
+        if self.is_strict && op.may_raise(ty) { strict::operation(op, ty, result, args, &plain) } else { Ok(plain) }
     }
 
     fn on_floats(&self, op: Op, ty: Type, result: Type, args: &[String]) -> Result<String, String> {
@@ -152,7 +165,7 @@ impl Writer<'_> {
         // A double's quotient or root, rounded again, is the float's.
         let needs_doubles =
             ty == Type::F32 && matches!(op, Op::Div | Op::Sqrt) && !self.abilities.divides_floats_exactly;
-        if needs_doubles && !self.abilities.has_doubles {
+        if needs_doubles && !self.abilities.divides(ty) {
             return Err(
                 "the device does not round quotients and square roots correctly, so the last bits would differ".into(),
             );

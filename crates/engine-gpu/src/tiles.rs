@@ -205,12 +205,12 @@ impl Tiler<'_> {
         Line::Unrolled { name: "row".into(), count: self.points, body: vec![row, columns] }
     }
 
-    /// Stores in `place` where `is_inside`. What comes from tiles may be computed for every point.
+    /// Stores in `place` where `is_inside`. What comes from tiles may be computed for every point, unless flags count.
     fn update(&self, is_inside: &str, place: &str, is_in_register: bool) -> Result<Vec<Line>, String> {
         let near =
             |load: &Access| (is_in_register && load == self.target).then(|| place.into()).or_else(|| self.staged(load));
         let (mut lines, store) = (self.writer.nodes(self.statement, &near)?, store(self.statement, place.into()));
-        if self.statement.loads().all(|load| near(load).is_some()) {
+        if !self.writer.is_strict && self.statement.loads().all(|load| near(load).is_some()) {
             lines.push(Line::If(is_inside.into(), vec![store]));
             return Ok(lines);
         }
@@ -228,11 +228,12 @@ impl Tiler<'_> {
         const OWN: &str = "sums[row][column]";
         let (writer, cell, term) = (self.writer, self.writer.access(self.target), Index::var(sum.var));
         let has_terms = writer.cond(&Cond::all([cond.clone(), sum.last.clone().at_least(sum.first.clone())]));
-        let is_local = self.statement.loads().all(|load| load == self.target || self.staged(load).is_some());
+        let is_near = |load: &Access| load == self.target || self.staged(load).is_some();
+        let may_overrun = !writer.is_strict && self.statement.loads().all(is_near);
         let limits =
             [(term.clone().at_least(sum.first.clone()), &sum.first), (term.at_most(sum.last.clone()), &sum.last)];
         let uneven = limits.into_iter().filter(|limit| self.moving[..2].iter().any(|axis| limit.1.uses(axis.0)));
-        let is_term = Cond::all(uneven.map(|limit| limit.0).chain((!is_local).then(|| cond.clone())));
+        let is_term = Cond::all(uneven.map(|limit| limit.0).chain((!may_overrun).then(|| cond.clone())));
         let start = Index::var(sum.var + ORIGIN);
         let terms = Line::For {
             ty: "long",

@@ -37,7 +37,7 @@ fn engines(region: &Region) -> String {
         if let Some(Clock { cycles, clock_megahertz, clock_seconds }) = share.clock {
             text += &format!(": {cycles} cycles, or {:.3} ms at {clock_megahertz} MHz", 1e3 * clock_seconds);
         }
-        if let Some(reason) = share.reason.as_ref().filter(|_| share.is_named) {
+        if let Some(reason) = share.reason.as_ref().filter(|_| share.is_explained) {
             text += &format!("; not {}on {engine}: {reason}", if share.launches > 0 { "always " } else { "" });
         }
     }

@@ -3,13 +3,13 @@
 
 mod support;
 
-use outboard_conformance::{Case, Trial, examples, operations, random, tiled};
+use outboard_conformance::{Case, Trial, examples, nans, operations, random, tiled};
 use outboard_ir::{Array, Kernel, Storage};
 use outboard_link::Traffic;
 use outboard_remote::{Engine, Error, Split};
-use outboard_wire::{Call, Definition, Extents, Launch, Run};
-use support::Sandbox;
+use outboard_wire::{Call, Definition, Extents, Launch, Run, flags};
 use support::server::{SHM, TCP};
+use support::{Sandbox, eventually};
 
 /// The offset of an array's subscripts zero from its first cell.
 fn origin(array: &Array, sizes: &[i64]) -> i64 {
@@ -18,7 +18,17 @@ fn origin(array: &Array, sizes: &[i64]) -> i64 {
         * array.dims.iter().zip(strides).map(|(dim, stride)| dim.start.eval(sizes) * stride.eval(sizes)).sum::<i64>()
 }
 
-fn run(engine: &mut dyn Engine, key: u64, kernel: &Kernel, traffic: &Traffic, trial: &Trial) -> Result<(), String> {
+/// A kernel that an engine has compiled.
+struct Defined {
+    key: u64,
+    is_strict: bool,
+    kernel: Kernel,
+    traffic: Traffic,
+}
+
+/// Gives the launch's doubts. Without any, its results have been checked.
+fn run(engine: &mut dyn Engine, defined: &Defined, trial: &Trial, raised: u32) -> Result<u32, String> {
+    let Defined { key, is_strict, kernel, traffic } = defined;
     let (sizes, mut memory, mut starts) = (&trial.given.sizes, Vec::new(), Vec::new());
     for (array, cells) in kernel.arrays.iter().zip(&trial.given.arrays) {
         memory.resize(memory.len().next_multiple_of(8) + 8, 0);
@@ -33,35 +43,67 @@ fn run(engine: &mut dyn Engine, key: u64, kernel: &Kernel, traffic: &Traffic, tr
     let noise =
         Call { reserve: Some(len), writes: Extents::from_iter(std::iter::once(0..len)).runs(), ..Call::default() };
     engine.start(&noise, &mut &vec![0x5a; memory.len()][..]).unwrap();
-    let launch = Launch { key, sizes: sizes.clone(), scalars: trial.given.scalars.clone(), bases, mode: trial.mode };
+    let launch = Launch {
+        key: *key,
+        sizes: sizes.clone(),
+        scalars: trial.given.scalars.clone(),
+        bases,
+        mode: trial.mode,
+        raised,
+    };
     let rows = |runs: &[Run]| runs.iter().flat_map(|run| run.rows()).flatten().collect::<Vec<usize>>();
     let (input, mut output): (Vec<u8>, _) = (rows(&sent).into_iter().map(|at| memory[at]).collect(), Vec::new());
     let call = Call { reserve: None, writes: sent, launch: Some(launch), reads: received };
     let done = engine.start(&call, &mut &input[..]).map_err(|why| why.to_string())?;
     engine.finish(&call, &mut output).unwrap();
     rows(&call.reads).into_iter().zip(output).for_each(|(at, byte)| memory[at] = byte);
-    trial.check(kernel, engine.about().has_float_modes.then_some(done.flags), |array, at| {
+    if done.doubts != 0 {
+        return Ok(done.doubts);
+    }
+    let found = done.flags & !raised | trial.flags & raised;
+    trial.check(kernel, is_strict.then_some(found), |array, at| {
         let bytes = kernel.arrays[array].ty.bytes();
         memory[starts[array] + at * bytes..][..bytes].iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(*byte))
-    })
+    })?;
+    Ok(0)
+}
+
+/// An engine may void a launch for a flag that is not raised yet. It must take the launch once that flag is.
+fn run_until_valid(engine: &mut dyn Engine, defined: &Defined, trial: &Trial, is_clean: bool) -> Result<(), String> {
+    let doubts = run(engine, defined, trial, 0)?;
+    if is_clean && doubts & !trial.flags != 0 || doubts & flags::OTHER_BITS != 0 {
+        return Err(format!("the launch is void for {doubts:#x}, though the flags are only {:#x}", trial.flags));
+    }
+    if doubts != 0 && run(engine, defined, trial, doubts)? != 0 {
+        return Err(format!("the launch is still void after {doubts:#x}"));
+    }
+    Ok(())
 }
 
 fn conforms(engine: &mut dyn Engine, cases: impl Iterator<Item = Case>) {
+    conforms_as(engine, true, cases);
+}
+
+fn conforms_as(engine: &mut dyn Engine, is_strict: bool, cases: impl Iterator<Item = Case>) {
     let (mut passed, mut slow) = (0, 0);
     for (key, case) in (1..).zip(cases.map(Case::portable)) {
-        let (kernel, definition) = (
-            case.kernel(),
-            Definition { key, text: case.text.clone(), typical: case.typical.clone(), is_chain: false },
-        );
+        let kernel = case.kernel();
+        let definition = Definition {
+            key,
+            text: case.text.clone(),
+            typical: case.typical.clone(),
+            is_strict,
+            ..Definition::default()
+        };
         match engine.define(&definition) {
             Err(Error::Refused(why)) if why.contains("took over") => slow += 1,
-            defined => {
-                defined.unwrap_or_else(|why| panic!("{}: {why}\n{kernel}", case.name));
-                let traffic = outboard_poly::traffic(&kernel);
-                for (round, sizes) in case.sizes.iter().enumerate() {
-                    let trial = Trial::new(&kernel, sizes, round + case.seed as usize, engine.about().has_float_modes);
-                    run(engine, key, &kernel, &traffic, &trial)
-                        .unwrap_or_else(|why| panic!("{}, {sizes:?}: {why}\n{kernel}", case.name));
+            outcome => {
+                outcome.unwrap_or_else(|why| panic!("{}: {why}\n{kernel}", case.name));
+                let defined = Defined { key, is_strict, traffic: outboard_poly::traffic(&kernel), kernel };
+                for (round, sizes) in (case.seed as usize..).zip(&case.sizes) {
+                    let trial = Trial::new(&defined.kernel, sizes, round, engine.about().has_float_modes);
+                    run_until_valid(engine, &defined, &trial, round % 4 < 2)
+                        .unwrap_or_else(|why| panic!("{}, {sizes:?}: {why}\n{}", case.name, defined.kernel));
                 }
                 passed += 1;
             }
@@ -73,7 +115,10 @@ fn conforms(engine: &mut dyn Engine, cases: impl Iterator<Item = Case>) {
 #[test]
 fn a_servers_cores_over_tcp() {
     let sandbox = Sandbox::new();
-    conforms(&mut sandbox.serve(TCP, &["--threads", "3"]).client("cpu"), examples().chain(tiled()).chain(random(60)));
+    conforms(
+        &mut sandbox.serve(TCP, &["--threads", "3"]).client("cpu"),
+        examples().chain(tiled()).chain(nans()).chain(random(60)),
+    );
 }
 
 #[test]
@@ -89,7 +134,35 @@ fn three_servers_as_one() {
 #[test]
 fn the_gpu_engine_on_fixed_kernels() {
     let sandbox = Sandbox::new();
-    conforms(&mut sandbox.serve(SHM, &[]).client("gpu"), operations().chain(examples()).chain(tiled()));
+    conforms(&mut sandbox.serve(SHM, &[]).client("gpu"), operations().chain(examples()).chain(tiled()).chain(nans()));
+}
+
+#[test]
+fn the_gpu_engine_on_kernels_that_are_not_strict() {
+    let sandbox = Sandbox::new();
+    conforms_as(&mut sandbox.serve(SHM, &[]).client("gpu"), false, tiled().take(4));
+}
+
+#[test]
+fn a_command_that_fails_on_the_gpu_after_it_was_queued_gives_no_result() {
+    let text = "outboard 1 kernel k { out a: i64[1] for i in 1 { a[i] = a[i] + 1i64 } }";
+    let cell = vec![Run { start: 0, len: 8, gap: 0, count: 1 }];
+    let launch = Some(Launch { bases: vec![0], ..Launch::default() });
+    let call = Call { reserve: Some(8), writes: cell.clone(), launch, reads: cell };
+    let mut sandbox = Sandbox::new().with_faulty_opencl();
+    // Opening the engine fills three buffers.
+    for fault in ["none", "fill:4", "write:1", "write:2", "kernel:1", "read:1"] {
+        sandbox = sandbox.with("FAULT", fault);
+        let server = sandbox.serve(SHM, &[]);
+        let (mut client, mut result) = (server.client("gpu"), Vec::new());
+        client.define(&Definition { text: text.into(), ..Definition::default() }).unwrap();
+        let outcome =
+            client.start(&call, &mut &41u64.to_le_bytes()[..]).and_then(|_| client.finish(&call, &mut result));
+        match outcome {
+            Ok(()) => assert_eq!((fault, result), ("none", 42u64.to_le_bytes().into())),
+            Err(_) => eventually("the server says why", || server.log().contains("CL_OUT_OF_RESOURCES")),
+        }
+    }
 }
 
 #[test]

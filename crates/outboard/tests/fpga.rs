@@ -80,6 +80,16 @@ fn lifted_loops_go_from_a_binary_to_hardware() {
 }
 
 #[test]
+fn flags_and_nans_are_those_of_the_original() {
+    let sandbox = Sandbox::new().for_hardware();
+    let program = sandbox.build(&root().join("tests/programs/exceptional.c"), "gcc -O2", "exceptional");
+    let (sandbox, command) = (sandbox.with("OUTBOARD_LEAST_WORK", "900"), [&program, "smooth", "120"]);
+    let ran = sandbox.aided(&FPGA, &command).like(&sandbox.plain(&command));
+    assert!(on_fpga(&ran).iter().any(|region| region["launches"].as_u64().unwrap() > 10), "{:#}", ran.report);
+    assert!(ran.report.to_string().contains("a NaN's sign and payload"), "{:#}", ran.report);
+}
+
+#[test]
 fn a_users_module_gets_its_ports_and_may_hang_or_be_wrong() {
     let (sandbox, program) = opencv("vision");
     let (command, module) = ([&program, "8", "64", "32", "hog"], include_str!("../../../examples/verilog/grey.v"));

@@ -81,6 +81,40 @@ fn the_gpu_takes_what_it_can_compute_exactly_and_says_why_not() {
 }
 
 #[test]
+fn the_gpu_gives_the_flags_and_nans_of_the_original_or_leaves_the_launch_to_the_cores() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build(&root().join("tests/programs/exceptional.c"), "gcc -O2", "exceptional");
+    let run = |way: &str, rounds: &str| {
+        let command = [&program, way, rounds];
+        sandbox.aided(&["--engine", "gpu"], &command).like(&sandbox.plain(&command))
+    };
+    let launches = |ran: &Ran, engine: &str| share(&ran.regions()[0], engine)["launches"].as_u64().unwrap();
+    // Infinities, zeros, overflow and NaNs void nothing, and nor does a sum that is always exact.
+    for (way, rounds) in [("loud", "600"), ("paths", "30")] {
+        let ran = run(way, rounds);
+        assert!(launches(&ran, "gpu") > 5 && launches(&ran, "cpu") == 0, "{:#}", ran.report);
+    }
+    let ran = run("quiet", "600");
+    assert!(launches(&ran, "gpu") > 5 && gives_reason(&ran, "gpu", "denormal operand"), "{:#}", ran.report);
+    let ran = run("tiny", "600");
+    // The first launch may come late in a call, when the original has raised the flag.
+    assert!(launches(&ran, "gpu") <= 1 && launches(&ran, "cpu") > 5, "{:#}", ran.report);
+    assert!(gives_reason(&ran, "gpu", "floating-point flag: underflow"), "{:#}", ran.report);
+}
+
+#[test]
+fn a_gpu_that_fails_silently_or_computes_loosely_costs_only_time() {
+    let (sandbox, program) = offloaded();
+    let (command, mut sandbox) = ([&program, "long", "3000"], sandbox.with_faulty_opencl());
+    let plain = sandbox.plain(&command);
+    for (fault, reason) in [("kernel:50", "failed on the GPU with CL_OUT_OF_RESOURCES"), ("hasty", "tried on f64")] {
+        sandbox = sandbox.with("FAULT", fault);
+        let ran = sandbox.aided(&["--engine", "gpu"], &command).like(&plain);
+        assert!(ran.regions()[0]["engine"] == "cpu" && gives_reason(&ran, "gpu", reason), "{:#}", ran.report);
+    }
+}
+
+#[test]
 fn a_chain_of_calls_goes_where_the_flow_puts_it() {
     let (sandbox, program) = with_opencv("vision");
     let (command, server) = ([&program, "8", "160", "120", "hog"], sandbox.serve(SHM, &[]));

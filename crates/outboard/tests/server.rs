@@ -14,7 +14,12 @@ use support::{Sandbox, eventually};
 const DOUBLE: &str = "size n out a: i8[n] for i in n { a[i] = a[i] + a[i] }";
 
 fn definition(body: &str) -> Definition {
-    Definition { key: 1, text: format!("outboard 1 kernel k {{ {body} }}"), typical: vec![100], is_chain: false }
+    Definition {
+        key: 1,
+        text: format!("outboard 1 kernel k {{ {body} }}"),
+        typical: vec![100],
+        ..Definition::default()
+    }
 }
 
 fn first(len: u64) -> Vec<Run> {
@@ -148,7 +153,7 @@ fn products_are_cut_into_blocks_and_stencils_get_halos() {
         let sandbox = sandbox.with("OUTBOARD_DUMP", &dump);
         let server = sandbox.serve(SHM, &[]);
         let mut split = Split::new(vec![server.client("cpu"), server.client("cpu")]).unwrap();
-        split.define(&Definition { key: 1, text: case.text, typical: case.typical, is_chain: false }).unwrap();
+        split.define(&Definition { key: 1, text: case.text, typical: case.typical, ..Definition::default() }).unwrap();
         let sent = std::fs::read_to_string(sandbox.path("0000000000000001.kernel")).unwrap();
         assert_eq!(sent.matches("size n, steps, block_start").count(), [2, 2, 0, 2, 0, 0][number], "{sent}");
     }

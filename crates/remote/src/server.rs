@@ -154,7 +154,9 @@ impl Connection {
         }
         let stream = &mut self.lock().stream;
         send(stream, &Reply::Done(done))?;
-        call.reads.iter().try_for_each(|run| device.read(*run, stream))?;
+        // No refusal may follow now: the client would take its bytes for results.
+        let cut = |why: io::Error| io::Error::new(ErrorKind::ConnectionAborted, why);
+        call.reads.iter().try_for_each(|run| device.read(*run, stream)).map_err(cut)?;
         stream.flush()
     }
 }

@@ -117,7 +117,12 @@ impl Split {
         for (rank, (_, _, own)) in self.ranks.iter_mut().zip(&parts) {
             (rank.valid, rank.newer) = (rank.valid.with(own), rank.newer.with(own));
             let done = rank.client.await_call()?;
-            all = Done { flags: all.flags | done.flags, nanos: all.nanos.max(done.nanos), ..all };
+            all = Done {
+                flags: all.flags | done.flags,
+                doubts: all.doubts | done.doubts,
+                nanos: all.nanos.max(done.nanos),
+                ..all
+            };
         }
         Ok(all)
     }
@@ -139,6 +144,7 @@ impl Split {
         rounds.iter().try_fold(Done::default(), |all, launch| {
             self.round(&known, launch).map(|done| Done {
                 flags: all.flags | done.flags,
+                doubts: all.doubts | done.doubts,
                 nanos: all.nanos + done.nanos,
                 ..all
             })

@@ -71,6 +71,10 @@ pub struct Away {
     pub other_modes: AtomicU64,
     /// Calls that are too large for the engine's memory, or whose cells are too scattered to list.
     pub too_large: AtomicU64,
+    /// Calls whose results were for pages that cannot be written.
+    pub unwritable: AtomicU64,
+    /// Why launches were void, as in `Done::doubts`.
+    pub doubts: AtomicU32,
 }
 
 impl Counters {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::io::{self, BufRead, ErrorKind, Read, Write};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 const MAX_FRAME_BYTES: usize = 8 << 20;
 const MAGIC: [u8; 8] = *b"outboard";
 

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod extents;
+pub mod flags;
 mod frame;
 mod message;
 

@@ -33,13 +33,13 @@ pub struct About {
     /// Whether its times say nothing about the hardware that it stands for.
     pub simulated: bool,
     pub memory_bytes: u64,
-    /// Whether it takes every [`FloatMode`], and reports exception flags.
+    /// Whether it takes every [`FloatMode`].
     pub has_float_modes: bool,
     /// Of an engine that counts cycles. Otherwise zero.
     pub clock_hertz: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
     /// The client's name for the kernel.
     pub key: u64,
@@ -48,6 +48,10 @@ pub struct Definition {
     pub typical: Vec<i64>,
     /// Whether it is a list of nests over the rows of images.
     pub is_chain: bool,
+    /// Whether it stands for a program's code, so that its exception flags and the bits of its NaNs must be x86's.
+    pub is_strict: bool,
+    /// If the text calls users' modules: the same kernel with the arithmetic that they stand for.
+    pub without_modules: Option<String>,
 }
 
 /// The steps happen in the order of the fields. Each may be empty.
@@ -68,6 +72,8 @@ pub struct Launch {
     /// For each array, the offset in the memory of its subscripts zero. That of a temporary is ignored.
     pub bases: Vec<i64>,
     pub mode: FloatMode,
+    /// The exception [flags](crate::flags) that are raised already, so that raising them again changes nothing.
+    pub raised: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,8 +86,10 @@ pub struct FloatMode {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Done {
-    /// From bit 0: invalid, denormal operand, divide by zero, overflow, underflow and inexact.
+    /// The exception [flags](crate::flags) that a strict kernel raised. Those that were raised already may be in or out.
     pub flags: u32,
+    /// What the engine could not get right. Unless it is zero, the launch is void and the memory's contents unspecified.
+    pub doubts: u32,
     /// The time that the launch took.
     pub nanos: u64,
     /// Its clock cycles, if the engine counts them.

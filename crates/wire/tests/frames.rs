@@ -10,11 +10,19 @@ fn requests() -> Vec<Request> {
         scalars: vec![u64::MAX],
         bases: vec![-8],
         mode: FloatMode { rounding: 2, ..FloatMode::default() },
+        raised: 33,
     };
     let run = Run { start: 64, len: 16, gap: 8, count: 3 };
     vec![
         Request::Open("cpu".into()),
-        Request::Define(Definition { key: 7, text: "k".into(), typical: vec![5], is_chain: true }),
+        Request::Define(Definition {
+            key: 7,
+            text: "k".into(),
+            typical: vec![5],
+            is_chain: true,
+            is_strict: true,
+            without_modules: None,
+        }),
         Request::Call(Call { reserve: Some(4096), writes: vec![run], launch: Some(launch), reads: vec![run] }),
     ]
 }
@@ -26,21 +34,24 @@ fn encoded(message: &impl serde::Serialize) -> Vec<u8> {
 }
 
 #[test]
-fn version_1_keeps_its_bytes() {
+fn version_2_keeps_its_bytes() {
     let about =
         About { description: "d".into(), simulated: true, memory_bytes: 9, has_float_modes: false, clock_hertz: 4 };
     let replies = [
         Reply::Opened(about),
         Reply::Defined { granule: 3 },
-        Reply::Done(Done { flags: 32, nanos: 5, cycles: 6 }),
+        Reply::Done(Done { flags: 32, doubts: 16, nanos: 5, cycles: 6 }),
         Reply::Working,
         Reply::Refused("no".into()),
     ];
     let frames = requests().iter().map(encoded).chain(replies.iter().map(encoded)).collect::<Vec<_>>();
     let hex: Vec<String> =
         frames.iter().map(|frame| frame[4..].iter().map(|byte| format!("{byte:02x}")).collect()).collect();
-    let call = "02018020014010080301 0702d80403 01ffffffffffffffffff01 010f 020000 0140100803".replace(' ', "");
-    assert_eq!(hex, ["0003637075", "0107016b010a01", &call, "00016401090004", "0103", "02200506", "03", "04026e6f"]);
+    let call = "02018020014010080301 0702d80403 01ffffffffffffffffff01 010f 020000 21 0140100803".replace(' ', "");
+    assert_eq!(
+        hex,
+        ["0003637075", "0107016b010a010100", &call, "00016401090004", "0103", "0220100506", "03", "04026e6f"]
+    );
 }
 
 #[test]

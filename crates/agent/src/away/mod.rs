@@ -1,8 +1,10 @@
 //! Decides, for each call of a kernel, whether an engine outside the program would end it sooner.
 
 mod ahead;
+mod delivery;
 mod pace;
 mod trip;
+mod voids;
 
 pub use pace::Pace;
 pub use trip::{Slice, Trip};
@@ -17,6 +19,7 @@ use std::cell::Cell;
 use std::io::Write;
 use std::sync::atomic::{AtomicPtr, Ordering::*};
 use std::time::Duration;
+use voids::Voids;
 
 /// Until a kernel is worth this much time in all, no other engine is woken or measured for it.
 const WORTH_ASKING_NANOS: u64 = 60_000_000;
@@ -43,6 +46,7 @@ pub struct Away {
     route: Route,
     counters: &'static Counters,
     paces: [Paces; Venue::ALL.len()],
+    voids: [Voids; Venue::ALL.len()],
 }
 
 /// One whole call.
@@ -53,6 +57,13 @@ pub struct Demand<'a> {
     pub local: &'a Pace,
     pub float_state: FloatState,
     pub blocked_signals: u64,
+}
+
+impl Demand<'_> {
+    /// The exception flags that the thread has raised.
+    fn raised(&self) -> u32 {
+        self.float_state.mxcsr & FloatState::FLAGS
+    }
 }
 
 fn lane(venue: Venue) -> Option<&'static Lane> {
@@ -86,7 +97,7 @@ impl Away {
     pub fn new(portable: Option<Portable>, route: Route, counters: &'static Counters) -> Option<Away> {
         let portable = portable.filter(|_| route != Route::Cpu)?;
         counters.key.store(portable.definition.key, Relaxed);
-        Some(Away { portable, route, counters, paces: Default::default() })
+        Some(Away { portable, route, counters, paces: Default::default(), voids: Default::default() })
     }
 
     /// An upper bound, which needs no listing of cells.
@@ -177,7 +188,8 @@ impl Away {
             self.counters.away[venue as usize].other_modes.fetch_add(1, Relaxed);
             return None;
         }
-        (lane.kernel(self.portable.definition.key) != Some(None)).then_some(lane)
+        let is_refused = lane.kernel(self.portable.definition.key) == Some(None);
+        (!is_refused && self.voids[venue as usize].allows(demand)).then_some(lane)
     }
 
     /// A kernel that is new to the engine is sent, and compiled there while the program goes on.

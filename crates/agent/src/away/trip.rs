@@ -1,6 +1,7 @@
 //! One call on an engine outside the program. Its data stays there from launch to launch, and the program's memory
-//! is written only at the end. So a trip that fails has changed nothing.
+//! is written only at the end. So a trip that fails, or has a void launch, has changed nothing.
 
+use super::delivery::{Parcel, deliver};
 use super::{Away, Demand, Pace};
 use crate::launch::team;
 use crate::memory;
@@ -9,7 +10,7 @@ use outboard_runtime::lane::{Claim, Lane};
 use outboard_runtime::pipe::{End, Side};
 use outboard_runtime::session::Header;
 use outboard_runtime::{FloatState, Mapping, PAGE, now};
-use outboard_wire::{Call, Extents, FloatMode, Launch, Reply, Request, Run, Stream, receive, send};
+use outboard_wire::{Call, Extents, FloatMode, Launch, Reply, Request, Run, Stream, flags, receive, send};
 use std::io::{self, ErrorKind, Read, Write};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -51,6 +52,9 @@ pub struct Trip<'a> {
     claim: Claim<'static>,
     pub terms: Terms,
     whole_work: u64,
+    /// The kernel's time on the cores so far, and the estimate for the whole call there.
+    local_nanos: u64,
+    local_estimate: u64,
     mode: FloatMode,
     blocked_signals: u64,
     regions: Vec<Region>,
@@ -63,6 +67,7 @@ pub struct Trip<'a> {
     before: Option<Mapping>,
     last: Option<Launch>,
     started: u64,
+    /// Those of the thread, and then of each launch.
     flags: u32,
     launches: u64,
     compute_nanos: u64,
@@ -70,6 +75,7 @@ pub struct Trip<'a> {
     work: u64,
     bytes: u64,
     is_home: bool,
+    is_rehearsal: bool,
 }
 
 /// Whether a signal waits that the program has not blocked.
@@ -99,7 +105,7 @@ pub fn link(settings: &'static Header, lane: &'static Lane, blocked_signals: u64
 impl<'a> Trip<'a> {
     pub fn new(away: &'a Away, venue: Venue, claim: Claim<'static>, terms: Terms, demand: &Demand) -> Trip<'a> {
         let (regions, reserve, resident, written, doubtful, before, last) = Default::default();
-        let (flags, launches, compute_nanos, cycles, work, bytes, is_home) = Default::default();
+        let (launches, compute_nanos, cycles, work, bytes, is_home) = Default::default();
         let (whole_work, mode, blocked_signals, started) =
             (demand.work, demand.float_state.mode(), demand.blocked_signals, now());
         Trip {
@@ -108,6 +114,8 @@ impl<'a> Trip<'a> {
             claim,
             terms,
             whole_work,
+            local_nanos: demand.local.total_nanos(),
+            local_estimate: demand.local.time_for(demand.work).unwrap_or(0),
             mode,
             blocked_signals,
             regions,
@@ -118,13 +126,14 @@ impl<'a> Trip<'a> {
             before,
             last,
             started,
-            flags,
+            flags: demand.raised(),
             launches,
             compute_nanos,
             cycles,
             work,
             bytes,
             is_home,
+            is_rehearsal: false,
         }
     }
 
@@ -143,10 +152,6 @@ impl<'a> Trip<'a> {
     /// Hardware is made for one set of sizes, so a call is not cut into launches of many lengths.
     pub fn takes_whole_calls(&self) -> bool {
         self.venue == Venue::Fpga
-    }
-
-    pub fn lacks_flags(&self) -> bool {
-        !self.claim.0.figures.has_float_modes.load(Relaxed)
     }
 
     /// Plans the engine's memory. False if it is too small.
@@ -207,7 +212,14 @@ impl<'a> Trip<'a> {
             None => Some(0),
         };
         let bases = portable.arrays.iter().zip(addresses).map(base).collect::<Option<_>>()?;
-        Some(Launch { key: portable.definition.key, sizes, scalars: scalars.to_vec(), bases, mode: self.mode })
+        Some(Launch {
+            key: portable.definition.key,
+            sizes,
+            scalars: scalars.to_vec(),
+            bases,
+            mode: self.mode,
+            raised: self.flags,
+        })
     }
 
     /// Notes what the launch will write. Gives the bytes to send from the program's memory, and from `before`.
@@ -275,18 +287,24 @@ impl<'a> Trip<'a> {
             let results = unsafe { std::slice::from_raw_parts_mut(scratch as *mut u8, result_bytes) };
             link.read_exact(results)?;
             // SAFETY: the caller's promise.
-            unsafe { self.commit(&changed, results) };
-            Ok(done)
+            let is_kept = done.doubts == 0 && unsafe { self.commit(&changed, results) };
+            Ok((done, is_kept))
         };
-        let Some(Ok(done)) = team().with_scratch(result_bytes.max(1), exchange) else {
+        let Some(Ok((done, is_kept))) = team().with_scratch(result_bytes.max(1), exchange) else {
             self.claim.0.channel.close();
             self.away.counters.away[self.venue as usize].failures.fetch_add(1, Relaxed);
             return None;
         };
+        if !is_kept {
+            self.note_void(done.doubts, self.work + work.unwrap_or(0));
+            return None;
+        }
         if let Some(work) = work {
             // The engine's own word cannot be more than the time that has passed.
             let nanos = done.nanos.min(now() - self.started - self.compute_nanos);
-            self.pace().add(nanos, work);
+            if !self.is_rehearsal {
+                self.pace().add(nanos, work);
+            }
             (self.launches, self.work, self.compute_nanos) =
                 (self.launches + 1, self.work + work, self.compute_nanos + nanos);
         }
@@ -295,27 +313,36 @@ impl<'a> Trip<'a> {
         Some(())
     }
 
-    /// Of the doubtful bytes, only those that differ from what was sent were written.
-    unsafe fn commit(&mut self, changed: &Extents, mut results: &[u8]) {
+    /// The cores must now do the trip's `work` over again. Without `doubts`, its results could not be stored.
+    fn note_void(&self, doubts: u32, work: u64) {
+        let counters = &self.away.counters.away[self.venue as usize];
+        if doubts == 0 {
+            counters.unwritable.fetch_add(1, Relaxed);
+        }
+        counters.doubts.fetch_or(doubts, Relaxed);
+        let redone = u128::from(self.local_estimate) * u128::from(work) / u128::from(self.whole_work.max(work).max(1));
+        // No flag settles a protected page.
+        let awaited = if doubts == 0 { flags::OTHER_BITS } else { doubts };
+        self.away.voids[self.venue as usize].note(awaited, self.local_nanos.saturating_add(redone as u64));
+    }
+
+    /// Of the doubtful bytes, only those that differ from what was sent were written. False if nothing could be stored.
+    unsafe fn commit(&mut self, changed: &Extents, mut results: &[u8]) -> bool {
         let unsure = self.doubtful.without(&self.written);
         let mut parts: Vec<_> = changed.without(&unsure).ranges().iter().map(|range| (range.clone(), true)).collect();
         parts.extend(changed.within(&unsure).ranges().iter().map(|range| (range.clone(), false)));
         parts.sort_by_key(|part| part.0.start);
-        for (range, is_sure) in parts {
-            let own = self.own_bytes(&range);
-            let new = results.split_off(..own.len()).unwrap_or_default();
-            let before =
-                self.before.as_mut().filter(|_| !is_sure).map(|before| &before.bytes_mut()[range.start as usize..]);
-            // SAFETY: the kernel would have written these bytes. Those that it left alone are not touched.
-            unsafe {
-                match before {
-                    None => std::ptr::copy_nonoverlapping(new.as_ptr(), own.cast(), new.len()),
-                    Some(old) => (0..new.len())
-                        .filter(|at| new[*at] != old[*at])
-                        .for_each(|at| own.cast::<u8>().add(at).write_volatile(new[at])),
-                }
-            }
-        }
+        let mut mapping = self.before.take();
+        let before = &*mapping.as_mut().map_or(&mut [][..], Mapping::bytes_mut);
+        let parcel = |(range, is_sure): (Range<u64>, bool)| Parcel {
+            address: self.own_bytes(&range).addr(),
+            bytes: results.split_off(..(range.end - range.start) as usize).unwrap_or_default(),
+            sent: (!is_sure).then(|| &before[range.start as usize..range.end as usize]),
+        };
+        // SAFETY: the kernel has stored these bytes, in place of the program's code.
+        let is_stored = unsafe { deliver(&parts.into_iter().map(parcel).collect::<Vec<_>>()) };
+        self.before = mapping;
+        is_stored
     }
 
     /// Whether to bring the results home before the call's other iterations.
@@ -331,7 +358,7 @@ impl<'a> Trip<'a> {
         is_slower || is_due || has_signal(self.blocked_signals) || crate::attached::is_leaving()
     }
 
-    /// Counts a trip whose results have come home, and gives its exception flags.
+    /// Counts a trip whose results have come home, and gives the thread's exception flags after it.
     pub fn end(self) -> u32 {
         assert!(self.is_home);
         let (nanos, all) = (now() - self.started, self.away.counters);
@@ -361,6 +388,23 @@ impl<'a> Trip<'a> {
     /// # Safety
     /// The kernel could run here with these arguments.
     pub unsafe fn once(mut self, slice: &Slice) -> Option<u32> {
+        // SAFETY: the caller's promise.
+        unsafe { self.there_and_back(slice) }.map(|()| self.end())
+    }
+
+    /// A launch that is only to be compared with the original. It saves nothing, and is too short to be timed.
+    ///
+    /// # Safety
+    /// As for `once`.
+    pub unsafe fn rehearse(mut self, slice: &Slice) -> Option<u32> {
+        self.is_rehearsal = true;
+        // SAFETY: the caller's promise.
+        unsafe { self.there_and_back(slice) }.map(|()| self.flags)
+    }
+
+    /// # Safety
+    /// As for `once`.
+    unsafe fn there_and_back(&mut self, slice: &Slice) -> Option<()> {
         let portable = &self.away.portable;
         let sizes: Vec<i64> =
             slice.arguments.iter().take(portable.definition.typical.len()).map(|size| *size as i64).collect();
@@ -370,6 +414,6 @@ impl<'a> Trip<'a> {
             return None;
         }
         // SAFETY: the caller's promise.
-        unsafe { self.call(Some((self.prepare(slice)?, slice.work)), true) }.map(|()| self.end())
+        unsafe { self.call(Some((self.prepare(slice)?, slice.work)), true) }
     }
 }

@@ -43,7 +43,7 @@ pub fn lint(sources: &[Source]) {
 
 /// Gives the arrays afterwards, and the cycles. The arrays must be dense.
 pub fn launch(fpga: &mut Fpga, text: &str, given: &Arguments) -> Result<(Vec<Vec<u64>>, u64), String> {
-    let definition = Definition { key: 1, text: text.into(), typical: given.sizes.clone(), is_chain: false };
+    let definition = Definition { key: 1, text: text.into(), typical: given.sizes.clone(), ..Definition::default() };
     fpga.compile(Proved::new(&definition, &[]).unwrap(), &definition)?;
     let (kernel, mut memory, mut bases) = (kernel(text).specialised(&given.sizes), vec![0], Vec::new());
     for (array, cells) in kernel.arrays.iter().zip(&given.arrays) {

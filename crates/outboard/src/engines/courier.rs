@@ -141,7 +141,7 @@ impl Courier {
             None => {
                 let mut speeds = measure::link(engine)?;
                 speeds.nanos_per_work =
-                    if needs_yardstick { measure::nanos_per_work(engine, speeds.latency_nanos)? } else { 0 };
+                    if needs_yardstick { measure::nanos_per_work(engine, speeds.latency_nanos, true)? } else { 0 };
                 cache.iter_mut().for_each(|cache| cache.keep_speeds(&name, speeds));
                 speeds
             }

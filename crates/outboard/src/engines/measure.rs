@@ -3,7 +3,7 @@
 use outboard_ir::parse;
 use outboard_link::Work;
 use outboard_remote::{Engine, Error};
-use outboard_wire::{Call, Definition, Launch, Run};
+use outboard_wire::{Call, Definition, Launch, Run, flags};
 use serde::{Deserialize, Serialize};
 use std::io::{self, BufReader};
 use std::time::{Duration, Instant};
@@ -50,9 +50,15 @@ pub fn link(engine: &mut dyn Engine) -> Result<Speeds, Error> {
 }
 
 /// Zero if the engine does not take the yardstick.
-pub fn nanos_per_work(engine: &mut dyn Engine, latency_nanos: u64) -> Result<u64, Error> {
+pub fn nanos_per_work(engine: &mut dyn Engine, latency_nanos: u64, is_strict: bool) -> Result<u64, Error> {
     let work = Work::of(&parse(PRODUCT).expect("the yardstick is a kernel"));
-    match engine.define(&Definition { key: 0, text: PRODUCT.into(), typical: vec![ORDERS[1]], is_chain: false }) {
+    match engine.define(&Definition {
+        key: 0,
+        text: PRODUCT.into(),
+        typical: vec![ORDERS[1]],
+        is_strict,
+        ..Definition::default()
+    }) {
         Err(Error::Refused(_)) => return Ok(0),
         other => other?,
     };
@@ -65,7 +71,7 @@ pub fn nanos_per_work(engine: &mut dyn Engine, latency_nanos: u64) -> Result<u64
             &Call { reserve: Some(2 * bytes as u64), writes: all(2 * bytes as u64), ..Call::default() },
             1,
         )?;
-        let launch = Launch { sizes: vec![order], bases: vec![0, bytes], ..Launch::default() };
+        let launch = Launch { sizes: vec![order], bases: vec![0, bytes], raised: flags::INEXACT, ..Launch::default() };
         let time = best_time(engine, &Call { launch: Some(launch), ..Call::default() }, 3)?;
         rate =
             (((time.as_nanos() as u64).saturating_sub(latency_nanos) << 20) / work.estimate(&mut vec![order])).max(1);

@@ -77,7 +77,12 @@ impl Station {
     pub fn define(&self, text: &str) -> Result<u64, Error> {
         let key = xxhash_rust::xxh3::xxh3_64(text.as_bytes());
         if self.defined.lock().unwrap_or_else(PoisonError::into_inner).insert(key) {
-            self.engine().define(&Definition { key, text: text.into(), typical: Vec::new(), is_chain: false })?;
+            self.engine().define(&Definition {
+                key,
+                text: text.into(),
+                typical: Vec::new(),
+                ..Definition::default()
+            })?;
         }
         Ok(key)
     }
@@ -128,7 +133,7 @@ impl Stations {
             let engine = &mut **station.engine();
             let mut speeds = if place == Place::Cpu { Speeds::default() } else { measure::link(engine).ok()? };
             speeds.nanos_per_work =
-                measure::nanos_per_work(engine, speeds.latency_nanos).ok().filter(|rate| *rate > 0)?;
+                measure::nanos_per_work(engine, speeds.latency_nanos, false).ok().filter(|rate| *rate > 0)?;
             cache.iter_mut().for_each(|cache| cache.keep_speeds(&name, speeds));
             Some(speeds)
         })

@@ -5,6 +5,7 @@ use crate::engines::Log;
 use crate::ledger::Item;
 use outboard_link::{Route, Venue};
 use outboard_runtime::session::{Away, Counters};
+use outboard_wire::flags;
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -31,9 +32,9 @@ pub struct Share {
     /// Why it was not used, or not always.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// Whether the user chose it.
+    /// Whether the summary gives the reason: the user chose the engine, or it has voided a launch.
     #[serde(skip)]
-    pub is_named: bool,
+    pub is_explained: bool,
     #[serde(skip)]
     pub work: u64,
 }
@@ -61,6 +62,24 @@ fn estimate(nanos: &AtomicU64) -> Option<f64> {
     Some(get(nanos)).filter(|nanos| *nanos > 0).map(seconds)
 }
 
+fn why_void(doubts: u32) -> String {
+    if doubts & flags::OTHER_BITS != 0 {
+        return "its results differed from those of the cores, as a NaN's sign and payload do, so the cores' were kept"
+            .into();
+    }
+    let names = [
+        (flags::INVALID, "invalid"),
+        (flags::DENORMAL_OPERAND, "denormal operand"),
+        (flags::UNDERFLOW, "underflow"),
+        (flags::INEXACT, "inexact"),
+    ];
+    let doubted: Vec<&str> = names.iter().filter(|name| doubts & name.0 != 0).map(|name| name.1).collect();
+    format!(
+        "some launches ran here, since it could not tell whether they raise a floating-point flag: {}",
+        doubted.join(", ")
+    )
+}
+
 fn reason(counters: &Counters, own: &Away, log: &Log, item: &Item, is_named: bool) -> Option<String> {
     let known = item.kept_here.clone().or(log.refusals.get(&get(&counters.key)).cloned());
     let reason = match () {
@@ -69,6 +88,8 @@ fn reason(counters: &Counters, own: &Away, log: &Log, item: &Item, is_named: boo
             "the program changed how floats are rounded or flushed to zero, as -ffast-math does, and it needs the default rounding"
         }
         () if get(&own.too_large) > 0 => "the arrays are too large for its memory, or too scattered",
+        () if own.doubts.load(Relaxed) != 0 => return Some(why_void(own.doubts.load(Relaxed))),
+        () if get(&own.unwritable) > 0 => "its results were for pages that the program had protected",
         () if get(&own.failures) > 0 => {
             return Some(
                 log.problem
@@ -110,7 +131,7 @@ impl Choice {
                 transfer_seconds: seconds(get(&own.transfer_nanos)),
                 clock: log.about.as_ref().and_then(|about| Clock::new(get(&own.cycles), about.clock_hertz)),
                 reason: reason(counters, own, log, item, is_named(*venue)),
-                is_named: is_named(*venue),
+                is_explained: is_named(*venue) || own.doubts.load(Relaxed) != 0,
                 work: get(&own.work),
             }
         };

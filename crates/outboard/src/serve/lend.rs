@@ -5,7 +5,7 @@ use crate::engines::FpgaTerms;
 use crate::options::{self, Terms};
 use crate::worker::STACK_BYTES;
 use crate::{Failure, complain};
-use outboard_device::Device;
+use outboard_device::{Device, Seconded};
 use outboard_engine_cpu::{Cpu, Host};
 use outboard_engine_gpu::Gpu;
 use outboard_remote::{Credential, Limits, shm, tls};
@@ -84,17 +84,17 @@ pub fn lend(settings: &str) -> Result<ExitCode, Failure> {
 pub fn converse(stream: Box<dyn Stream>, terms: &Terms, fpga: Option<&FpgaTerms>, greeted: fn()) -> io::Result<()> {
     let (limits, max_bytes) =
         (Limits { compile: terms.max_compile_time, run: terms.max_run_time }, terms.max_memory << 20);
+    let cores = || -> Result<Box<dyn Device>, String> {
+        let host = Host::new(options::vectors().map_err(|failure| failure.message)?, options::threads(terms.threads));
+        Ok(Box::new(Cpu::new(host, max_bytes, Cache::open().ok().map(|cache| Box::new(cache) as _))))
+    };
     let open = |engine: &str| -> Result<Box<dyn Device>, String> {
         greeted();
         if let Some(fpga) = fpga.filter(|_| engine == "fpga") {
-            return fpga.open(max_bytes);
+            return Ok(Box::new(Seconded::new(fpga.open(max_bytes)?, cores()?)));
         }
         match engine {
-            "cpu" => {
-                let host =
-                    Host::new(options::vectors().map_err(|failure| failure.message)?, options::threads(terms.threads));
-                Ok(Box::new(Cpu::new(host, max_bytes, Cache::open().ok().map(|cache| Box::new(cache) as _))))
-            }
+            "cpu" => cores(),
             "gpu" => Ok(Box::new(Gpu::open(max_bytes)?)),
             other => {
                 Err(format!("the server has no engine `{:.40}`; it has cpu and gpu", other.escape_debug().to_string()))

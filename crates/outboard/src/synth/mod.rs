@@ -73,7 +73,7 @@ fn cap(text: &str) -> Result<(usize, u64), String> {
 
 /// Checks a kernel as an engine would, and gives it its sizes.
 fn concrete(text: &str, sizes: &[i64]) -> Result<Kernel, String> {
-    let definition = outboard_wire::Definition { key: 0, text: text.into(), typical: sizes.into(), is_chain: false };
+    let definition = outboard_wire::Definition { text: text.into(), typical: sizes.into(), ..Default::default() };
     let kernel = outboard_device::Proved::new(&definition, &[])?;
     if !kernel.requires.eval(sizes) {
         return Err(format!(

@@ -22,7 +22,14 @@ pub fn portable(
         return Err(format!("its kernel's text is over {} KiB", MAX_TEXT_BYTES >> 10));
     }
     Ok(Portable {
-        definition: Definition { key: xxh3_64(text.as_bytes()), text, typical: typical.into(), is_chain },
+        definition: Definition {
+            key: xxh3_64(text.as_bytes()),
+            text,
+            typical: typical.into(),
+            is_chain,
+            is_strict: true,
+            without_modules: None,
+        },
         arrays: kernel.arrays.clone(),
         traffic: outboard_poly::traffic(kernel),
         score: Work::weighted(kernel, weights),

@@ -1,6 +1,6 @@
 //! A running `outboard serve`, and clients of it.
 
-use super::{OUTBOARD, Sandbox, eventually};
+use super::{OUTBOARD, Sandbox, eventually, root};
 use outboard_remote::{Address, Client, Credential, shm, tls};
 use outboard_wire::Stream;
 use std::os::unix::process::CommandExt;
@@ -31,6 +31,13 @@ impl Sandbox {
             .with("OCLGRIND_DATA_RACES", "1")
             .with("OCLGRIND_UNIFORM_WRITES", "1")
             .with("OCLGRIND_LOG", &log)
+    }
+
+    /// OpenCL then has the fault that the variable `FAULT` names.
+    pub fn with_faulty_opencl(self) -> Sandbox {
+        let compiler = "gcc -shared -fPIC -Wl,--no-as-needed -l:libOpenCL.so.1";
+        let library = self.build(&root().join("tests/programs/faulty_opencl.c"), compiler, "faulty.so");
+        self.with("OPENCL_DYLIB_PATH", &library)
     }
 
     /// `link` is `TCP` or `SHM`, and gets an address that no other test has.

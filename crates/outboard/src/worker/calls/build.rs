@@ -40,7 +40,10 @@ impl Build {
         };
         let kernel = self.joined(self.parts.iter().map(delegated).collect::<Result<_, _>>()?).kernel;
         let modules: Vec<String> = self.parts.iter().filter_map(|part| part.1.clone()).collect();
-        portable(&kernel, typical, self.generic.is_none(), weights, &modules)
+        let mut portable = portable(&kernel, typical, self.generic.is_none(), weights, &modules)?;
+        let undelegated = || self.joined(self.parts.iter().map(|part| part.0.clone()).collect()).kernel.to_string();
+        portable.definition.without_modules = (!modules.is_empty()).then(undelegated);
+        Ok(portable)
     }
 
     pub fn run(self) -> Result<Product, String> {
