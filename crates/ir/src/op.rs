@@ -330,6 +330,8 @@ macro_rules! float_semantics {
             };
             let less = |a, b, signals| order(a, b, signals).is_some_and(|order| order.is_lt());
             let at_most = |a, b, signals| order(a, b, signals).is_some_and(|order| order.is_le());
+            // Where denormals are read as zero, the comparison says so.
+            let read = |a: $float| if black_box(a) == 0.0 { <$float>::copysign(0.0, a) } else { a };
             let limit = f64::from_bits(u64::from(1022 + result.bits()) << 52);
             let fits = |a: $float| !is_nan(a) && (-limit..limit).contains(&f64::from(black_box(a)).trunc());
             match op {
@@ -342,14 +344,14 @@ macro_rules! float_semantics {
                 Op::Fms => bits(black_box(a).mul_add(b, -c)),
                 Op::Fnma => bits(black_box(-a).mul_add(b, c)),
                 Op::Fnms => bits(black_box(-a).mul_add(b, -c)),
-                Op::Min => bits(if less(a, b, true) { a } else { b }),
-                Op::Max => bits(if less(b, a, true) { a } else { b }),
+                Op::Min => bits(read(if less(a, b, true) { a } else { b })),
+                Op::Max => bits(read(if less(b, a, true) { a } else { b })),
                 Op::Eq => order(a, b, false).is_some_and(|order| order.is_eq()).into(),
                 Op::Lt | Op::LtQuiet => less(a, b, op == Op::Lt).into(),
                 Op::Le | Op::LeQuiet => at_most(a, b, op == Op::Le).into(),
                 Op::Floor | Op::Ceil | Op::Trunc | Op::RoundEven if is_nan(a) => bits(black_box(a) + a),
-                Op::Floor => bits(black_box(a).floor()),
-                Op::Ceil => bits(black_box(a).ceil()),
+                Op::Floor => bits(black_box(read(a)).floor()),
+                Op::Ceil => bits(black_box(read(a)).ceil()),
                 Op::Trunc => bits(black_box(a).trunc()),
                 Op::RoundEven => Type::float(size_of::<$float>()).map_or(0, |ty| ty.encode(round_even(a.into()))),
                 Op::ToFloat => (black_box(a) as $other).to_bits().into(),

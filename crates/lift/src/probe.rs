@@ -1,65 +1,257 @@
-//! Evaluates straight-line code as the lifter understands it, so that tests can compare with the processor.
+//! Evaluates a few instructions as the prover understands them, so that tests can compare with the processor.
 
 use crate::code::graph::{Flow, Graph, Node};
 use crate::code::modules::Modules;
-use crate::prove::Prover;
 use crate::prove::facts::Facts;
 use crate::prove::state::{State, cell_at};
-use crate::prove::value::{Kind, Val};
-use crate::{Hints, Module, Stop};
-use iced_x86::{Decoder, DecoderOptions};
+use crate::prove::value::{Kind, Val, Values, integer_type};
+use crate::prove::{COUNTERS, Prover, Scope, Store};
+use crate::x86::{Meaning, meaning_of_code, offset_of};
+use crate::{Hints, Lifting, Module, Stop};
+use iced_x86::{Code, ConditionCode, Decoder, DecoderOptions, OpKind, Register};
+use outboard_ir::{Cond, Index};
 use outboard_link::vars::INPUTS;
-use outboard_link::{Machine, Snapshot, registers};
+use outboard_link::{Cell, Input, Machine, Snapshot};
 
-/// The machine after `code` has run on `before`, or why the lifter declines it.
-pub fn run(code: &[u8], before: &Snapshot, vector_bytes: usize) -> Result<Snapshot, String> {
+/// Whether some instruction with this encoding may be lifted.
+pub fn accepts(code: Code) -> bool {
+    meaning_of_code(code).is_some()
+}
+
+/// What the prover knows of a register. The others are inputs, which no iteration changes.
+#[derive(Clone, Copy, Debug)]
+pub enum Role {
+    Data,
+    /// Each iteration adds this to each of its parts of `size` bytes.
+    Counter {
+        size: usize,
+        stride: i64,
+    },
+}
+
+/// Code to be taken for the body of a loop. It ends at its first branch, or where control leaves it.
+pub struct Body<'b> {
+    pub code: &'b [u8],
+    pub address: u64,
+    pub roles: &'b [(Register, Role)],
+    pub iterations: i64,
+    /// To be tested afterwards.
+    pub conditions: &'b [ConditionCode],
+    pub vector_bytes: usize,
+}
+
+/// What the prover made of a body, and assumed for it.
+pub struct Reading {
+    values: Values,
+    inputs: Vec<Input>,
+    params: Vec<Index>,
+    assumptions: Vec<Cond>,
+    effects: Vec<Val>,
+    cells: Vec<(Cell, Val)>,
+    stores: Vec<RepeatedStore>,
+    conditions: Vec<(ConditionCode, Val)>,
+    exit: Exit,
+}
+
+struct RepeatedStore {
+    store: Store,
+    /// The last iteration of its string instruction, if it has one.
+    last: Option<Index>,
+}
+
+struct Exit {
+    next: u64,
+    /// When control goes elsewhere, and where.
+    branch: Option<(Val, u64)>,
+}
+
+pub struct Outcome {
+    pub machine: Snapshot,
+    pub next: u64,
+    /// Those that the prover claims to know.
+    pub conditions: Vec<(ConditionCode, bool)>,
+}
+
+/// Reads the body for the first of `snapshots`, or says why the lifter declines it.
+pub fn read(body: &Body, snapshots: &[Snapshot]) -> Result<Reading, String> {
     let (module, graph, hints) = (Module::default(), Graph::default(), Hints::default());
     let mut fetch = |_| None;
     let (modules, nest) = (Modules::of(&module), Default::default());
-    let mut prover = Prover::new(&modules, &graph, &nest, &hints, Facts::new(vec![before.clone()], &mut fetch));
-    prover.vector_bytes = vector_bytes;
-    prover.facts.exact = true;
-    let mut state = State::at_entry();
-    for instruction in Decoder::new(64, code, DecoderOptions::NONE) {
-        prover.advance(&state);
-        let node = Node { instruction, flow: Flow::Plain, next: Vec::new(), callers: Vec::new() };
-        prover.execute(&node, &mut state).map_err(|stop| match stop {
-            Stop::Decline(reason) | Stop::TryTables(reason, _) => reason,
-            other => format!("{other:?}"),
-        })?;
-    }
-    let mut after = before.clone();
-    for offset in (0..registers::BYTES).step_by(8) {
-        let value = state.read(&mut prover.values, offset as i64, 8);
-        after.registers[offset..][..8].copy_from_slice(&evaluate(&prover, before, value).to_le_bytes());
-    }
-    for store in &prover.trace.stores {
-        let bytes = evaluate(&prover, before, store.value).to_le_bytes();
-        for (address, byte) in (store.address.constant() as u64..).zip(&bytes[..prover.values[store.value].size]) {
-            let (start, memory) = after.memory.first_mut().ok_or("there is no memory to store to")?;
-            *memory.get_mut(address.wrapping_sub(*start) as usize).ok_or("a store is outside the memory")? = *byte;
-        }
-    }
-    Ok(after)
+    let prover = Prover::new(&modules, &graph, &nest, &hints, Facts::new(snapshots.to_vec(), &mut fetch));
+    read_with(prover, body).map_err(|stop| match stop {
+        Stop::Decline(reason) | Stop::TryTables(reason, _) => reason,
+        other => format!("{other:?}"),
+    })
 }
 
-fn evaluate(prover: &Prover, machine: &Snapshot, value: Val) -> u64 {
-    let node = &prover.values[value];
-    let unmoved = vec![0; INPUTS + prover.facts.inputs.len()];
-    let bits = match &node.kind {
-        Kind::Constant(bits) => *bits,
-        Kind::Int(index) => index.eval(&unmoved) as u64,
-        Kind::Entry(offset) => machine.cell(cell_at(*offset), node.size).unwrap_or(0),
-        Kind::Load(address) => machine.load(address.constant() as u64, node.size).unwrap_or(0),
-        Kind::Op { op, ty, result, args, .. } => {
-            op.eval(*ty, *result, &args.iter().map(|arg| evaluate(prover, machine, *arg)).collect::<Vec<_>>())
-        }
-        Kind::Concat(parts) => parts
-            .iter()
-            .rev()
-            .fold(0, |high, part| high << (8 * prover.values[*part].size) | evaluate(prover, machine, *part)),
-        Kind::Part(whole, offset) => evaluate(prover, machine, *whole) >> (8 * offset),
-        other => unreachable!("straight-line code does not make {other:?}"),
+fn read_with(mut prover: Prover, body: &Body) -> Lifting<Reading> {
+    prover.vector_bytes = body.vector_bytes;
+    prover.facts.exact = true;
+    let top = enter_loop(&mut prover, body)?;
+    let mut state = top.clone();
+    let exit = run_body(&mut prover, body, &mut state)?;
+    let known = |code: &ConditionCode| Some((*code, prover.condition(*code, &state, false).ok()?));
+    let conditions = body.conditions.iter().filter_map(known).collect();
+    let changed = |(offset, size)| (cell_at(offset), state.read(&mut prover.values, offset, size));
+    let cells = state.changes(&top).into_iter().map(changed).collect();
+    let repeated = |store: &Store| {
+        let scope = &prover.scopes[prover.places[store.place].scope];
+        RepeatedStore { store: store.clone(), last: (scope.depth > 1).then(|| scope.last.clone()) }
     };
-    bits & crate::prove::value::integer_type(node.size).mask()
+    let stores = prover.trace.stores.iter().map(repeated).collect();
+    let assumed = prover.facts.assumed;
+    Ok(Reading {
+        values: prover.values,
+        inputs: prover.facts.inputs,
+        params: assumed.params,
+        assumptions: [vec![assumed.context.to_cond()], assumed.conditions].concat(),
+        effects: prover.trace.effects,
+        cells,
+        stores,
+        conditions,
+        exit,
+    })
+}
+
+fn enter_loop(prover: &mut Prover, body: &Body) -> Lifting<State> {
+    let (mut state, counter) = (State::at_entry(), Index::var(COUNTERS));
+    state.domain =
+        state.domain.and(&Cond::all([counter.clone().at_least(0), counter.clone().at_most(body.iterations - 1)]));
+    prover.scopes.push(Scope { depth: 1, ..prover.scopes[0].clone() });
+    prover.scope = 1;
+    prover.advance(&state);
+    for &(register, role) in body.roles {
+        let size = if let Role::Counter { size, .. } = role { size } else { 8 };
+        for offset in (offset_of(register)..).step_by(size).take(register.size() / size) {
+            let value = match role {
+                Role::Data => prover.values.make(size, Kind::Phi { scope: 1, offset }),
+                Role::Counter { stride, .. } => {
+                    let start = prover.read(&state, offset, size);
+                    let start = prover.address_of(start, &state.domain)?;
+                    prover.values.int(size, start + counter.clone() * stride)
+                }
+            };
+            prover.write(&mut state, offset, value);
+        }
+    }
+    Ok(state)
+}
+
+fn run_body(prover: &mut Prover, body: &Body, state: &mut State) -> Lifting<Exit> {
+    let (mut next, mut callers) = (body.address, Vec::new());
+    while let Some(code @ [_, ..]) = body.code.get(next.wrapping_sub(body.address) as usize..) {
+        let instruction = Decoder::with_ip(64, code, next, DecoderOptions::NONE).decode();
+        let (meaning, target) = (meaning_of_code(instruction.code()), instruction.near_branch_target());
+        prover.advance(state);
+        next = instruction.next_ip();
+        let flow = match meaning {
+            Some(Meaning::Branch) => {
+                return Ok(Exit { next, branch: Some((prover.is_taken(&instruction, state, true)?, target)) });
+            }
+            Some(Meaning::Call | Meaning::Jump) if instruction.op0_kind() != OpKind::NearBranch64 => Flow::Indirect,
+            Some(Meaning::Call) => Flow::Enter,
+            Some(Meaning::Return) => Flow::Return,
+            _ => Flow::Plain,
+        };
+        let mut node = Node { instruction, flow, next: Vec::new(), callers: callers.clone() };
+        match (prover.execute(&node, state), meaning) {
+            (Err(Stop::Follow(target, _)), _) => {
+                node.flow = Flow::Through { slot: None, target };
+                prover.execute(&node, state)?;
+                next = target;
+            }
+            (Err(stop), _) => return Err(stop),
+            (_, Some(Meaning::Call)) => callers.push(std::mem::replace(&mut next, target)),
+            (_, Some(Meaning::Jump)) => next = target,
+            (_, Some(Meaning::Return)) => next = callers.pop().unwrap_or(next),
+            _ => {}
+        }
+    }
+    Ok(Exit { next, branch: None })
+}
+
+impl Reading {
+    /// Runs one iteration of a loop that was entered as `entry`, and has now reached `now`. `None` if the guard would
+    /// refuse that entry. Floating-point flags are raised on the calling thread.
+    pub fn run(&self, entry: &Snapshot, now: &Snapshot, iteration: i64) -> Option<Outcome> {
+        let mut vars = vec![0; INPUTS];
+        for input in &self.inputs {
+            vars.push(input.read(entry, &vars)?.wrapping_sub(input.snapshot));
+        }
+        for (number, param) in self.params.iter().enumerate() {
+            vars[number] = param.eval(&vars);
+        }
+        self.assumptions.iter().all(|cond| cond.eval(&vars)).then_some(())?;
+        vars[COUNTERS] = iteration;
+        let mut evaluator = Evaluator { values: &self.values, vars, machine: now.clone() };
+        self.effects.iter().for_each(|effect| _ = evaluator.bits(*effect));
+        let conditions = self.conditions.iter().map(|(code, truth)| (*code, evaluator.bits(*truth) != 0)).collect();
+        let taken = self.exit.branch.filter(|(truth, _)| evaluator.bits(*truth) != 0);
+        let cells: Vec<_> = self.cells.iter().map(|(cell, value)| (*cell, evaluator.bytes(*value))).collect();
+        // Only a string instruction loads what the body has stored.
+        let mut stored = Vec::new();
+        for RepeatedStore { store, last } in &self.stores {
+            for element in 0..=last.as_ref().map_or(0, |last| last.eval(&evaluator.vars)) {
+                evaluator.vars[COUNTERS + 1] = element;
+                let (address, bytes) = (store.address.eval(&evaluator.vars) as u64, evaluator.bytes(store.value));
+                if last.is_some() {
+                    write(&mut evaluator.machine, address, &bytes)
+                } else {
+                    stored.push((address, bytes))
+                }
+            }
+        }
+        let mut machine = evaluator.machine;
+        for (cell, bytes) in cells {
+            match cell {
+                Cell::Register(offset) => machine.registers[offset..][..bytes.len()].copy_from_slice(&bytes),
+                Cell::Frame(offset) => stored.push((entry.stack_pointer().wrapping_add_signed(offset), bytes)),
+            }
+        }
+        stored.iter().for_each(|(address, bytes)| write(&mut machine, *address, bytes));
+        Some(Outcome { machine, next: taken.map_or(self.exit.next, |(_, target)| target), conditions })
+    }
+}
+
+fn write(machine: &mut Snapshot, address: u64, bytes: &[u8]) {
+    let (start, memory) = &mut machine.memory[0];
+    let cells = memory.get_mut(address.wrapping_sub(*start) as usize..).and_then(|rest| rest.get_mut(..bytes.len()));
+    cells.expect("a store is outside the memory").copy_from_slice(bytes);
+}
+
+struct Evaluator<'r> {
+    values: &'r Values,
+    vars: Vec<i64>,
+    machine: Snapshot,
+}
+
+impl Evaluator<'_> {
+    fn bytes(&self, value: Val) -> Vec<u8> {
+        self.bits(value).to_le_bytes()[..self.values[value].size].to_vec()
+    }
+
+    fn bits(&self, value: Val) -> u64 {
+        let node = &self.values[value];
+        let bits = match &node.kind {
+            Kind::Constant(bits) => *bits,
+            Kind::Int(index) => index.eval(&self.vars) as u64,
+            Kind::Test(cond) => cond.eval(&self.vars).into(),
+            Kind::Choice(cond, yes, no) => self.bits(if cond.eval(&self.vars) { *yes } else { *no }),
+            Kind::Entry(offset) | Kind::Phi { offset, .. } => {
+                self.machine.cell(cell_at(*offset), node.size).expect("a slot is outside the memory")
+            }
+            Kind::Load(address) => {
+                self.machine.load(address.eval(&self.vars) as u64, node.size).expect("a load is outside the memory")
+            }
+            Kind::Op { op, ty, result, args, .. } => {
+                op.eval(*ty, *result, &args.iter().map(|arg| self.bits(*arg)).collect::<Vec<_>>())
+            }
+            Kind::Concat(parts) => {
+                parts.iter().rev().fold(0, |high, part| high << (8 * self.values[*part].size) | self.bits(*part))
+            }
+            Kind::Part(whole, offset) => self.bits(*whole) >> (8 * offset),
+            other => unreachable!("straight-line code does not make {other:?}"),
+        };
+        bits & integer_type(node.size).mask()
+    }
 }

@@ -9,3 +9,4 @@ pub const NO_STORES: &str = "it stores nothing, so it is at most one long sum or
 pub const UNPROVED: &str = "its loop counters could not be proved to move in fixed steps";
 pub const TARGET_VARIES: &str = "the function or `switch` case that it picks changes from one iteration to the next";
 pub const EXIT_ON_DATA: &str = "a loop's exit depends on data";
+pub const MISALIGNED: &str = "it has a vector access that faults unless aligned, and that may not be";

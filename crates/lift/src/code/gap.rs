@@ -1,7 +1,9 @@
 //! Reduces the code after a library call to its effects on addresses.
 
 use super::module::Module;
-use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
+use iced_x86::{
+    Code, CpuidFeature, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
+};
 use outboard_link::gap::{Address, Effect, Gap, Next};
 
 const MAX_STEPS: usize = 600;
@@ -54,6 +56,54 @@ fn whole(register: Register) -> Option<usize> {
     register.is_gpr64().then(|| register.number())
 }
 
+/// Whether the instruction changes only the registers that it names and the status flags, and touches only the bytes
+/// of its operands. Pending calls must run in the state that they were made in, such as its rounding mode.
+fn is_ordinary(instruction: &Instruction) -> bool {
+    use CpuidFeature::*;
+    const SETS: [CpuidFeature; 28] = [
+        INTEL8086,
+        INTEL186,
+        INTEL386,
+        INTEL486,
+        X64,
+        CMOV,
+        MULTIBYTENOP,
+        CET_IBT,
+        PREFETCHW,
+        POPCNT,
+        LZCNT,
+        MOVBE,
+        BMI1,
+        BMI2,
+        SSE,
+        SSE2,
+        SSE3,
+        SSSE3,
+        SSE4_1,
+        SSE4_2,
+        AVX,
+        AVX2,
+        FMA,
+        F16C,
+        AVX512F,
+        AVX512VL,
+        AVX512BW,
+        AVX512DQ,
+    ];
+    let is_special = match instruction.mnemonic() {
+        Mnemonic::Ldmxcsr | Mnemonic::Vldmxcsr | Mnemonic::Stmxcsr | Mnemonic::Vstmxcsr | Mnemonic::Std => true,
+        // With memory, an exchange is atomic, and a bit's number may reach far beyond the operand.
+        Mnemonic::Xchg => instruction.op0_kind() == OpKind::Memory,
+        Mnemonic::Bt | Mnemonic::Btc | Mnemonic::Btr | Mnemonic::Bts => {
+            instruction.op0_kind() == OpKind::Memory && instruction.op1_kind() == OpKind::Register
+        }
+        _ => instruction.has_lock_prefix() || instruction.is_string_instruction(),
+    };
+    !is_special
+        && !instruction.op0_register().is_segment_register()
+        && instruction.cpuid_features().iter().all(|feature| SETS.contains(feature))
+}
+
 impl Walker<'_> {
     fn step(&mut self, (callers, offset): Position) -> Option<Step> {
         let instruction = self.module.decode(offset)?;
@@ -81,7 +131,7 @@ impl Walker<'_> {
                 let push = vec![Effect::Set(RSP, at(RSP, -8)), Effect::Write(at(RSP, 0), 8)];
                 (push, vec![([&callers[..], &[after]].concat(), target)])
             }
-            FlowControl::Return if instruction.stack_pointer_increment() == 8 => {
+            FlowControl::Return if instruction.code() == Code::Retnq => {
                 let (back, outer) = callers.split_last()?;
                 (vec![Effect::Set(RSP, at(RSP, 8))], vec![(outer.to_vec(), *back)])
             }
@@ -113,8 +163,7 @@ impl Walker<'_> {
         let immediate = (instruction.op_count() == 2).then(|| instruction.try_immediate(1).ok()).flatten();
         let constant = |offset: u64| Address { offset, ..Address::default() };
         Some(match (instruction.mnemonic(), first, second, memory, immediate) {
-            _ if instruction.has_lock_prefix() || instruction.is_string_instruction() => return None,
-            (Mnemonic::Xchg, ..) if has_memory => return None,
+            _ if !is_ordinary(instruction) => return None,
             (Mnemonic::Mov, Some(to), Some(from), ..) => vec![Effect::Set(to, at(from, 0))],
             (Mnemonic::Mov, Some(to), _, Some(from), _) => vec![Effect::Load(to, from)],
             (Mnemonic::Mov, _, Some(from), Some(to), _) => vec![Effect::Store(to, from)],
@@ -137,9 +186,9 @@ impl Walker<'_> {
             (Mnemonic::Pop, Some(to), ..) if to != RSP => {
                 vec![Effect::Load(to, at(RSP, 0)), Effect::Set(RSP, at(RSP, 8))]
             }
-            (Mnemonic::Leave, ..) => vec![Effect::Set(RSP, at(RBP, 8)), Effect::Load(RBP, at(RBP, 0))],
-            // Pending calls must run in the floating-point state that they were made in.
-            (Mnemonic::Ldmxcsr | Mnemonic::Vldmxcsr | Mnemonic::Stmxcsr | Mnemonic::Vstmxcsr, ..) => return None,
+            _ if instruction.code() == Code::Leaveq => {
+                vec![Effect::Set(RSP, at(RBP, 8)), Effect::Load(RBP, at(RBP, 0))]
+            }
             _ => {
                 let (info, mut effects) = (self.info.info(instruction), Vec::new());
                 for used in info.used_memory() {

@@ -2,15 +2,17 @@
 
 use super::module::Module;
 use super::modules::Modules;
-use iced_x86::{FlowControl, Instruction, Mnemonic};
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, RflagsBits};
 use petgraph::graph::{DiGraph, NodeIndex};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 pub const MAX_INSTRUCTIONS: usize = 30_000;
 const MAX_INLINED_INSTRUCTIONS: usize = 12_000;
 const MAX_CALL_DEPTH: usize = 6;
 const MAX_INLINED_BYTES: u64 = 16_384;
+const STATUS_FLAGS: u32 =
+    RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::AF | RflagsBits::CF | RflagsBits::PF;
 
 pub type NodeId = usize;
 /// An instruction's offset, after the return addresses of the inlined calls that lead to it.
@@ -64,6 +66,14 @@ pub struct Graph {
 pub enum Step {
     Instruction(NodeId),
     Cycle(BTreeSet<NodeId>),
+}
+
+fn flags_surely_set(instruction: &Instruction) -> u32 {
+    use Mnemonic::{Rcl, Rcr, Rol, Ror, Sal, Sar, Shl, Shld, Shr, Shrd};
+    let is_shift = matches!(instruction.mnemonic(), Rcl | Rcr | Rol | Ror | Sal | Sar | Shl | Shld | Shr | Shrd);
+    // With a count of zero, these leave the flags as they were.
+    let is_counted = is_shift && instruction.op_kind(instruction.op_count() - 1) == OpKind::Register;
+    if is_counted || instruction.is_string_instruction() { 0 } else { instruction.rflags_modified() }
 }
 
 fn never_returns(name: &str) -> bool {
@@ -137,35 +147,25 @@ impl Graph {
         std::iter::successors(Some(id), |id| jump(id)?.next.first().copied()).take(4).last().unwrap_or(id)
     }
 
-    /// Whether some path from `id` may read an arithmetic flag before it sets that. A site's trampoline changes them all.
-    pub fn flags_live(&self, id: NodeId) -> bool {
-        use Mnemonic::*;
-        use iced_x86::RflagsBits as Flag;
-        let mut paths = vec![(id, Flag::OF | Flag::SF | Flag::ZF | Flag::AF | Flag::CF | Flag::PF)];
-        let mut seen = BTreeSet::new();
-        while let Some((id, unset)) = paths.pop() {
+    /// Whether some path from `start` may read an arithmetic flag before it sets that. A site's stub changes them all.
+    pub fn flags_live(&self, start: NodeId) -> bool {
+        let mut work = vec![(start, STATUS_FLAGS)];
+        let mut seen = HashSet::new();
+        while let Some((id, unset)) = work.pop() {
             let Node { instruction, next, .. } = &self.nodes[id];
             if instruction.rflags_read() & unset != 0 {
                 return true;
             }
-            // With a count of zero these leave the flags as they were.
-            let is_shift = matches!(instruction.mnemonic(), Shl | Sal | Shr | Sar | Rol | Ror | Shld | Shrd);
-            let has_count = instruction.op_register(instruction.op_count().max(1) - 1) == iced_x86::Register::CL;
-            let may_keep =
-                is_shift && has_count || instruction.has_repe_prefix() && instruction.is_string_instruction();
-            let unset = if may_keep || instruction.has_repne_prefix() && instruction.is_string_instruction() {
-                unset
-            } else {
-                unset & !instruction.rflags_modified()
-            };
+            let unset = unset & !flags_surely_set(instruction);
             // The ABI passes no flag to a function, or back from one.
-            if unset == 0 || matches!(instruction.mnemonic(), Call | Ret | Ud2) || !seen.insert((id, unset)) {
+            let is_end = matches!(instruction.mnemonic(), Mnemonic::Call | Mnemonic::Ret | Mnemonic::Ud2);
+            if unset == 0 || is_end || !seen.insert((id, unset)) {
                 continue;
             }
-            if next.is_empty() && !matches!(self.nodes[id].flow, Flow::Import { .. }) && unset != Flag::AF {
+            if next.is_empty() && !matches!(self.nodes[id].flow, Flow::Import { .. }) && unset != RflagsBits::AF {
                 return true;
             }
-            paths.extend(next.iter().map(|next| (*next, unset)));
+            work.extend(next.iter().map(|next| (*next, unset)));
         }
         false
     }

@@ -1,7 +1,8 @@
-//! Reads jump tables. This only guesses at the shape of loops: the proof follows the jump that the program makes.
+//! Reads jump tables. `cases` only guesses at the shape of loops, as the proof follows the jump that the program makes.
+//! `landings` is relied on, and so follows the registers from the table to the jump.
 
 use super::module::Module;
-use iced_x86::{Instruction, Mnemonic, Register};
+use iced_x86::{Code, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -11,7 +12,7 @@ const MAX_CASES: usize = 1024;
 /// A table's entry is read at most this many instructions before its jump.
 const MAX_DISTANCE: usize = 12;
 
-/// The instruction that reads a table's entry for the jump that ends `code`.
+/// The instruction that seems to read a table's entry for the jump that ends `code`.
 fn table_read(code: &[Instruction]) -> Option<&Instruction> {
     code.iter().rev().take(MAX_DISTANCE).find(|read| match (read.memory_index_scale(), read.memory_base()) {
         (8, Register::None) => true,
@@ -35,21 +36,74 @@ fn entries(module: &Module, table: u64, size: usize) -> impl Iterator<Item = u64
     all.take_while(|case| module.function_at(*case).or(module.function_at(case.wrapping_sub(1))).is_some())
 }
 
+/// Where the target of a `switch` comes from.
+enum Table {
+    Addresses(u64),
+    /// Of distances from the table itself, whose address is in a register.
+    Distances,
+}
+
+/// The last instruction of `block` that writes the register, and those before it.
+fn definition(block: &[Instruction], register: Register) -> Option<(&Instruction, &[Instruction])> {
+    let mut factory = InstructionInfoFactory::new();
+    let at = block.iter().rposition(|instruction| {
+        let mut used = factory.info(instruction).used_registers().iter();
+        used.any(|used| used.register().full_register() == register && used.access() != OpAccess::Read)
+    })?;
+    Some((&block[at], &block[..at]))
+}
+
+/// `block` is the code that always runs just before the jump.
+fn table_of(jump: &Instruction, block: &[Instruction]) -> Option<Table> {
+    let addresses = |read: &Instruction| {
+        let is_entry = read.memory_base() == Register::None && read.memory_index_scale() == 8;
+        is_entry.then(|| Table::Addresses(read.memory_displacement64()))
+    };
+    if jump.op0_kind() == OpKind::Memory {
+        return addresses(jump);
+    }
+    let (sum, before) = definition(block, jump.op0_register())?;
+    let (a, b) = match sum.code() {
+        Code::Mov_r64_rm64 => return addresses(sum),
+        Code::Add_rm64_r64 | Code::Add_r64_rm64 => (sum.op0_register(), sum.op1_register()),
+        _ => return None,
+    };
+    let is_distance = |entry: Register, table: Register| {
+        definition(before, entry).is_some_and(|(read, earlier)| {
+            read.code() == Code::Movsxd_r64_rm32
+                && (read.memory_base(), read.memory_index_scale(), read.memory_displacement64()) == (table, 4, 0)
+                && definition(&before[earlier.len()..], table).is_none()
+        })
+    };
+    (is_distance(a, b) || is_distance(b, a)).then_some(Table::Distances)
+}
+
 /// At least every place that the function's indirect jumps can land on. `None` if one of them is no `switch`.
 pub fn landings(module: &Module, function: &Range<u64>) -> Option<BTreeSet<u64>> {
     let (sweep, mut landings) = (module.sweep(function), BTreeSet::new());
+    sweep.last().filter(|last| last.next_ip() >= function.end)?;
+    let targets: BTreeSet<u64> = sweep.iter().map(Instruction::near_branch_target).collect();
     let mut tables = BTreeSet::new();
     for jump in (0..sweep.len()).filter(|at| sweep[*at].is_jmp_near_indirect()) {
-        let read = table_read(&sweep[..=jump])?;
-        if read.memory_base() == Register::None {
-            module.read_only(read.memory_displacement64())?;
-            tables.insert((read.memory_displacement64(), 8));
-        } else {
-            tables.extend(sweep.iter().filter(names_address).map(|lea| (lea.ip_rel_memory_address(), 4)));
+        let leads_on =
+            |own: &&Instruction| own.flow_control() == FlowControl::Next && !targets.contains(&own.next_ip());
+        let start = jump - sweep[..jump].iter().rev().take_while(leads_on).count();
+        match table_of(&sweep[jump], &sweep[start..jump])? {
+            Table::Addresses(table) => tables.extend([(table, 8)]),
+            Table::Distances => {
+                tables.extend(sweep.iter().filter(names_address).map(|lea| (lea.ip_rel_memory_address(), 4)))
+            }
         }
     }
-    tables.into_iter().for_each(|(table, size)| landings.extend(entries(module, table, size)));
-    Some(landings)
+    let has_jumps = sweep.iter().any(Instruction::is_jmp_near_indirect);
+    for (table, size) in tables {
+        // A table of addresses that the program can write, or that leads to other functions, is not a `switch`.
+        let cases: Vec<u64> = entries(module, table, size).collect();
+        (size == 4 || cases.iter().any(|case| function.contains(case) && *case != function.start)).then_some(())?;
+        landings.extend(cases);
+    }
+    // A function's cold part may jump through a table that only its hot part names.
+    (!has_jumps || !landings.is_empty()).then_some(landings)
 }
 
 /// The targets of the indirect jump at `offset` that lie in its function.

@@ -78,7 +78,7 @@ impl Prover<'_> {
         }
         let leaves_if = node.next.iter().position(|next| !nodes.contains(next)).map(|side| side == 1);
         let ends_loop = leaves_if.is_some();
-        let taken = self.condition(node.instruction.condition_code(), &state, ends_loop)?;
+        let taken = self.is_taken(&node.instruction, &state, ends_loop)?;
         let [yes, no] = self.branch(id, taken, state, leaves_if, is_innermost)?;
         if let [(Some(state), None, other), _] | [_, (Some(state), None, other)] = [(&no, &yes, 1), (&yes, &no, 0)] {
             self.note_poll(id, node.next[other], state);

@@ -10,6 +10,8 @@ use outboard_link::Source;
 use outboard_link::vars::INPUTS;
 
 const ADDRESS_LIMIT: i64 = 1 << 60;
+/// Beyond every index that is compared, yet near enough to subtract one from.
+const FAR: i64 = 1 << 62;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Relation {
@@ -87,6 +89,12 @@ impl Prover<'_> {
         {
             return Ok(None);
         }
+        if let (Some(x), Some(y)) = (x.as_constant(), y.as_constant()) {
+            let holds = [x == y, x < y, (x as u64) < y as u64][relation as usize];
+            return Ok(Some(if holds { Cond::TRUE } else { Cond::FALSE }));
+        }
+        // The distance to the ends of the range would overflow.
+        let [x, y] = [x, y].map(|side| side.as_constant().map_or(side, |constant| constant.clamp(-FAR, FAR).into()));
         let moves = [&x, &y].map(|side| self.facts.is_address_like(side));
         if !moves[0] && !moves[1] {
             let (x, y) = (self.facts.resolve(&x)?, self.facts.resolve(&y)?);

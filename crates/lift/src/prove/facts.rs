@@ -15,6 +15,8 @@ use std::cell::RefCell;
 const PAGE: u64 = 4096;
 /// Sizes move less than this. A form that moves more is the distance between unrelated arrays.
 const MAX_PARAM: i64 = 1 << 36;
+/// An input that moved further could wrap, or pass the constants that comparisons take to be beyond reach.
+const MAX_MOVEMENT: i64 = 1 << 56;
 const LOWEST_ADDRESS: u64 = 0x40_0000;
 
 #[derive(Clone)]
@@ -240,7 +242,8 @@ impl<'a> Facts<'a> {
         // One outer iteration counts upwards, which reads best.
         let sign = if moved[moved.len() - 1] < 0 { -1 } else { 1 };
         self.assumed.params.push((form.clone() * sign).floor_div(unit));
-        let limits = Cond::all([Index::var(var).at_least(-MAX_PARAM), Index::var(var).at_most(MAX_PARAM)]);
+        let most = MAX_PARAM.min(MAX_MOVEMENT / unit);
+        let limits = Cond::all([Index::var(var).at_least(-most), Index::var(var).at_most(most)]);
         self.assumed.context = self.assumed.context.and(&limits);
         let point = |sample| Cond::all(self.point(sample).iter().enumerate().map(|(p, v)| Index::var(p).equals(*v)));
         self.assumed.points = Set::new(DIMS, &Cond::any((0..self.snapshots.len()).map(point)));

@@ -270,7 +270,7 @@ impl Prover<'_> {
     /// The low bits of an address are known once the guard keeps its alignment.
     fn aligned(&mut self, op: Op, address: &Index, mask: i64) -> Option<Index> {
         let unit = if mask < 0 { mask.wrapping_neg() } else { mask.wrapping_add(1) };
-        if op != Op::And || !(unit as u64).is_power_of_two() || unit > 1 << MAX_SHIFT {
+        if op != Op::And || !(1..=1 << MAX_SHIFT).contains(&unit) || unit.count_ones() != 1 {
             return None;
         }
         let (plain, form) = split_form(address);

@@ -4,6 +4,7 @@
 //! Each loop is run loosely until a guess at its strides and trip count is stable, then once exactly, which checks
 //! the guess. Nothing from a loose pass is trusted.
 
+mod alignment;
 mod body;
 mod compare;
 pub mod facts;
@@ -135,7 +136,7 @@ pub struct Prover<'a> {
     /// The scope that each exit leaves, and the iterations in which it is taken.
     pub exits: Vec<(usize, Set)>,
     pub trace: Trace,
-    /// The widest vector register that the nest names, in bytes.
+    /// The widest vector register that the nest or the code after it names, in bytes.
     pub vector_bytes: usize,
     /// Whether RBP points at the frame of the nest's function.
     has_frame_pointer: bool,
@@ -159,8 +160,8 @@ impl<'a> Prover<'a> {
         hints: &'a Hints,
         facts: Facts<'a>,
     ) -> Self {
-        let registers =
-            nest.iter().flat_map(|id| (0..4).map(|operand| graph.nodes[*id].instruction.op_register(operand)));
+        // An instruction on a narrow register clears the rest of it, which the code after the nest may read.
+        let registers = graph.nodes.iter().flat_map(|node| (0..4).map(|operand| node.instruction.op_register(operand)));
         let vectors = registers.filter(|register| register.is_vector_register());
         let vector_bytes = vectors.map(|register| register.size()).max().unwrap_or(16);
         let entry = State::at_entry();

@@ -101,12 +101,6 @@ impl Cpu<'_, '_> {
     /// `stos` and `movs`. The ABI keeps the direction flag clear.
     pub(super) fn string_instruction(&mut self) -> Lifting<()> {
         let (instruction, size) = (self.instruction, self.instruction.memory_size().size());
-        if instruction.op0_kind() != OpKind::MemoryESRDI
-            || instruction.has_segment_prefix()
-            || instruction.rflags_modified() != 0
-        {
-            return Err(self.unsupported());
-        }
         let count = if instruction.has_rep_prefix() { self.length(Register::RCX)? } else { 1.into() };
         let (to, bytes) = (self.pointer(Register::RDI)?, count.clone() * size as i64);
         let filling = match instruction.op1_kind() {
@@ -115,10 +109,7 @@ impl Cpu<'_, '_> {
                 self.set_pointer(Register::RSI, from.clone() + bytes.clone());
                 Filling::Copy(from)
             }
-            OpKind::Register if instruction.op1_register().full_register() == Register::RAX => {
-                Filling::Pattern(self.operand(1, size)?)
-            }
-            _ => return Err(self.unsupported()),
+            _ => Filling::Pattern(self.operand(1, size)?),
         };
         self.fill(&to, count, size, filling)?;
         self.set_pointer(Register::RDI, to + bytes);

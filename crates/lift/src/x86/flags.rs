@@ -1,7 +1,7 @@
 //! The arithmetic flags, kept as the operation that set them.
 
 use crate::prove::state::State;
-use crate::prove::value::Val;
+use crate::prove::value::{Kind, Val};
 use crate::prove::{Prover, Relation};
 use crate::{Lifting, Stop};
 use iced_x86::ConditionCode;
@@ -43,6 +43,11 @@ impl Prover<'_> {
             (_, Flags::Either(truth, sides)) => {
                 let yes = self.flag_test(code, &sides[0], domain, ends_loop)?;
                 let no = self.flag_test(code, &sides[1], domain, ends_loop)?;
+                // A comparison of data must not run in iterations that took the other path: it may load, or raise a flag.
+                let is_affine = |truth: Val| matches!(self.values[truth].kind, Kind::Test(_) | Kind::Constant(_));
+                if is_affine(*truth) && !(is_affine(yes) && is_affine(no)) {
+                    return Ok(self.values.select(*truth, yes, no));
+                }
                 let untruth = self.values.not(*truth);
                 let (yes, no) = (self.values.op(Op::And, &[*truth, yes]), self.values.op(Op::And, &[untruth, no]));
                 self.values.op(Op::Or, &[yes, no])

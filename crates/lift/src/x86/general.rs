@@ -1,9 +1,11 @@
 //! Instructions on general registers.
 
+use super::meaning::General;
+use super::moves::wanted_signs;
 use super::{Cpu, Flags};
 use crate::prove::value::{Kind, Val};
 use crate::{Lifting, Stop};
-use iced_x86::{ConditionCode, Mnemonic, OpKind, Register};
+use iced_x86::{ConditionCode, OpKind, Register};
 use outboard_ir::Op;
 
 /// RAX and RDX at an operand size of four or eight bytes.
@@ -21,105 +23,93 @@ impl Cpu<'_, '_> {
         self.arithmetic(op, a, b)
     }
 
-    pub(super) fn general(&mut self) -> Lifting<()> {
-        use Mnemonic::*;
-        let instruction = self.instruction;
-        let (mnemonic, count) = (instruction.mnemonic(), instruction.op_count());
+    pub(super) fn general(&mut self, kind: General) -> Lifting<()> {
+        let count = self.instruction.op_count();
         let size = if count > 0 { self.size(0) } else { 0 };
-        let result = match mnemonic {
-            _ if instruction.is_string_instruction() => return self.string_instruction(),
-            Mov => self.operand(1, size)?,
-            Movzx | Movsx | Movsxd => {
+        let result = match kind {
+            General::Move => self.operand(1, size)?,
+            General::Extend(op) => {
                 let narrow = self.operand(1, self.size(1))?;
-                self.prover.values.extend(if mnemonic == Movzx { Op::ZeroExtend } else { Op::SignExtend }, narrow, size)
+                self.prover.values.extend(op, narrow, size)
             }
-            Lea => self.effective_address(size)?,
-            Add | Sub | And | Or | Xor | Cmp | Test => match self.binary(size)? {
-                Some(result) => result,
-                None => return Ok(()),
-            },
-            Inc | Dec => {
-                let (a, b) = (self.operand(0, size)?, self.constant(size, if mnemonic == Inc { 1 } else { u64::MAX }));
+            General::Address => self.effective_address(size)?,
+            General::Binary(op) => self.binary(op, size)?,
+            General::Test => return self.binary(Op::And, size).map(drop),
+            General::Compare => {
+                self.state.flags = Flags::Compare(self.operand(0, size)?, self.operand(1, size)?);
+                return Ok(());
+            }
+            General::Step(step) => {
+                let (a, b) = (self.operand(0, size)?, self.constant(size, step as u64));
                 let sum = self.arithmetic(Op::Add, a, b)?;
                 self.state.flags = Flags::Add { a, b, sum, carries: false };
                 sum
             }
-            Neg => {
+            General::Negate => {
                 let (zero, a) = (self.constant(size, 0), self.operand(0, size)?);
                 self.state.flags = Flags::Compare(zero, a);
                 self.arithmetic(Op::Sub, zero, a)?
             }
-            Not => self.operand(0, size).and_then(|a| self.with_constant(Op::Xor, a, u64::MAX))?,
-            Andn => {
+            General::Not => self.operand(0, size).and_then(|a| self.with_constant(Op::Xor, a, u64::MAX))?,
+            General::AndNot => {
                 let (a, b) = (self.operand(1, size)?, self.operand(2, size)?);
                 let result = self.with_constant(Op::Xor, a, u64::MAX).and_then(|a| self.arithmetic(Op::And, a, b))?;
                 self.state.flags = Flags::Compare(result, self.constant(size, 0));
                 result
             }
-            Adc | Sbb => self.with_carry(size)?,
-            Imul if count > 1 => {
+            General::WithCarry(op) => self.with_carry(op, size)?,
+            General::Multiply => {
                 let (a, b) = (self.operand(count - 2, size)?, self.operand(count - 1, size)?);
                 self.state.flags = Flags::Unknown;
                 self.arithmetic(Op::Mul, a, b)?
             }
-            Shl | Sal | Shr | Sar | Shlx | Shrx | Sarx | Rol | Ror | Rorx => self.shift(size)?,
-            _ if instruction.condition_code() != ConditionCode::None => {
-                let truth = self.prover.condition(instruction.condition_code(), self.state, false)?;
-                if count == 1 {
-                    self.prover.values.extend(Op::ZeroExtend, truth, 1)
-                } else {
-                    let (no, yes) = (self.operand(0, size)?, self.operand(1, size)?);
-                    self.choose(truth, yes, no)?
-                }
+            General::WideMultiply(upper) => {
+                let factors = [self.register(accumulators(size).0), self.operand(0, size)?];
+                let [high, low] = [upper, Op::Mul].map(|op| self.prover.values.op(op, &factors));
+                self.set_pair(size, low, high);
+                return Ok(());
             }
-            Xchg if instruction.op0_kind() == OpKind::Register && instruction.op1_kind() == OpKind::Register => {
+            General::Divide => return self.divide(size),
+            General::Shift(op) => self.shift(op, size)?,
+            General::Rotate { left } => self.rotate(left, size)?,
+            General::Set => {
+                let truth = self.prover.condition(self.instruction.condition_code(), self.state, false)?;
+                self.prover.values.extend(Op::ZeroExtend, truth, 1)
+            }
+            General::Choose => {
+                let truth = self.prover.condition(self.instruction.condition_code(), self.state, false)?;
+                let (no, yes) = (self.operand(0, size)?, self.operand(1, size)?);
+                self.choose(truth, yes, no)?
+            }
+            General::Exchange => {
                 let (a, b) = (self.operand(0, size)?, self.operand(1, size)?);
                 self.set_operand(1, a)?;
                 b
             }
-            Pop if size == 8 => self.pop()?,
-            _ => return self.implicit(size),
-        };
-        self.set_operand(0, result)
-    }
-
-    /// Instructions whose results go to fixed registers.
-    fn implicit(&mut self, size: usize) -> Lifting<()> {
-        use Mnemonic::*;
-        match self.instruction.mnemonic() {
-            Push if self.instruction.stack_pointer_increment() == -8 => {
-                self.operand(0, 8).and_then(|value| self.push(value))?
-            }
-            Leave => {
+            General::Push => return self.operand(0, 8).and_then(|value| self.push(value)),
+            General::Pop => self.pop()?,
+            General::Leave => {
                 let frame = self.register(Register::RBP);
                 self.set_register(Register::RSP, frame);
                 let saved = self.pop()?;
                 self.set_register(Register::RBP, saved);
+                return Ok(());
             }
-            mnemonic @ (Cdqe | Cwde) => {
-                let (from, to) =
-                    if mnemonic == Cdqe { (Register::EAX, Register::RAX) } else { (Register::AX, Register::EAX) };
-                let narrow = self.register(from);
-                let wide = self.prover.values.extend(Op::SignExtend, narrow, to.size());
-                self.set_register(to, wide);
+            General::WidenAccumulator(size) => {
+                let narrow = self.register(if size == 8 { Register::EAX } else { Register::AX });
+                let wide = self.prover.values.extend(Op::SignExtend, narrow, size);
+                self.set_register(accumulators(size).0, wide);
+                return Ok(());
             }
-            mnemonic @ (Cdq | Cqo) => {
-                let (low, high) = accumulators(if mnemonic == Cqo { 8 } else { 4 });
+            General::SpreadSign(size) => {
+                let (low, high) = accumulators(size);
                 let value = self.register(low);
-                let sign = self.with_constant(Op::Sar, value, 8 * low.size() as u64 - 1)?;
+                let sign = self.with_constant(Op::Sar, value, 8 * size as u64 - 1)?;
                 self.set_register(high, sign);
+                return Ok(());
             }
-            mnemonic @ (Mul | Imul) if size >= 4 => {
-                let (a, b) = (self.register(accumulators(size).0), self.operand(0, size)?);
-                let upper =
-                    self.prover.values.op(if mnemonic == Mul { Op::MulHighUnsigned } else { Op::MulHigh }, &[a, b]);
-                let lower = self.prover.values.op(Op::Mul, &[a, b]);
-                self.set_pair(size, lower, upper);
-            }
-            Idiv if size >= 4 => self.divide(size)?,
-            _ => return Err(self.unsupported()),
-        }
-        Ok(())
+        };
+        self.set_operand(0, result)
     }
 
     fn set_pair(&mut self, size: usize, low: Val, high: Val) {
@@ -174,34 +164,28 @@ impl Cpu<'_, '_> {
             && self.instruction.op0_register() == self.instruction.op1_register()
     }
 
-    /// `None` for `cmp` and `test`, which set flags only.
-    fn binary(&mut self, size: usize) -> Lifting<Option<Val>> {
-        use Mnemonic::*;
-        let (mnemonic, zero) = (self.instruction.mnemonic(), self.constant(size, 0));
-        if matches!(mnemonic, Xor | Sub) && self.is_on_itself() {
+    fn binary(&mut self, op: Op, size: usize) -> Lifting<Val> {
+        let zero = self.constant(size, 0);
+        if matches!(op, Op::Xor | Op::Sub) && self.is_on_itself() {
             self.state.flags = Flags::Compare(zero, zero);
-            return Ok(Some(zero));
+            return Ok(zero);
         }
         let (a, b) = (self.operand(0, size)?, self.operand(1, size)?);
-        let result = match mnemonic {
-            Cmp => a,
-            Add => self.arithmetic(Op::Add, a, b)?,
-            Sub => self.arithmetic(Op::Sub, a, b)?,
-            Or => self.arithmetic(Op::Or, a, b)?,
-            Xor => self.arithmetic(Op::Xor, a, b)?,
-            _ => self.and(a, b)?,
-        };
-        self.state.flags = match mnemonic {
-            Cmp | Sub => Flags::Compare(a, b),
-            Add => Flags::Add { a, b, sum: result, carries: true },
+        let result = if op == Op::And { self.and(a, b)? } else { self.arithmetic(op, a, b)? };
+        self.state.flags = match op {
+            Op::Sub => Flags::Compare(a, b),
+            Op::Add => Flags::Add { a, b, sum: result, carries: true },
             _ => Flags::Compare(result, zero),
         };
-        Ok((!matches!(mnemonic, Cmp | Test)).then_some(result))
+        Ok(result)
     }
 
     /// `test $1, %al` asks for the parity of a counter that does not fit in AL.
     fn and(&mut self, a: Val, b: Val) -> Lifting<Val> {
         let values = &mut self.prover.values;
+        if let Some(signs) = values.bits(b).and_then(|mask| wanted_signs(values, a, mask)) {
+            return Ok(signs);
+        }
         match (values[a].size, values.bits(b), self.instruction.op0_register()) {
             (1 | 2, Some(mask @ ..128), register) if register.is_gpr() && super::offset_of(register) % 8 == 0 => {
                 let wide = self.prover.read(self.state, super::offset_of(register), 4);
@@ -215,10 +199,9 @@ impl Cpu<'_, '_> {
         }
     }
 
-    fn with_carry(&mut self, size: usize) -> Lifting<Val> {
+    fn with_carry(&mut self, op: Op, size: usize) -> Lifting<Val> {
         let carry = self.prover.condition(ConditionCode::b, self.state, false)?;
         self.state.flags = Flags::Unknown;
-        let op = if self.instruction.mnemonic() == Mnemonic::Adc { Op::Add } else { Op::Sub };
         if op == Op::Sub && self.is_on_itself() {
             return Ok(self.prover.values.extend(Op::SignExtend, carry, size));
         }
@@ -227,36 +210,50 @@ impl Cpu<'_, '_> {
         self.arithmetic(op, a, b).and_then(|partial| self.arithmetic(op, partial, carry))
     }
 
-    fn shift(&mut self, size: usize) -> Lifting<Val> {
-        use Mnemonic::*;
-        let (mnemonic, operands) = (self.instruction.mnemonic(), self.instruction.op_count());
-        let (value, count) = (self.operand(operands - 2, size)?, self.operand(operands - 1, 1)?);
-        let bits = 8 * size as u64;
-        let known = self.prover.values.bits(count).map(|count| count % bits.max(32));
-        if known.is_none_or(|count| count >= bits) && (size < 4 || matches!(mnemonic, Rol | Ror)) {
+    /// What is shifted, and by how much.
+    fn shift_operands(&mut self, size: usize) -> Lifting<(Val, Val)> {
+        let last = self.instruction.op_count() - 1;
+        Ok((self.operand(last - 1, size)?, self.operand(last, 1)?))
+    }
+
+    /// The processor keeps five bits of a count even for narrow operands, and six for the widest.
+    fn known_count(&self, count: Val, size: usize) -> Option<u64> {
+        self.prover.values.bits(count).map(|count| count % if size == 8 { 64 } else { 32 })
+    }
+
+    fn shift(&mut self, op: Op, size: usize) -> Lifting<Val> {
+        let (value, count) = self.shift_operands(size)?;
+        let known = self.known_count(count, size);
+        if size < 4 && known.is_none_or(|count| count >= 8 * size as u64) {
             return Err(self.unsupported());
         }
         if known == Some(0) {
             return Ok(value);
         }
         let count = self.prover.values.extend(Op::SignExtend, count, size);
-        let result = match (mnemonic, known) {
-            (Rol | Ror | Rorx, Some(count)) => {
-                let left = if mnemonic == Rol { count } else { bits - count };
-                let (high, low) = (self.constant(size, left), self.constant(size, bits - left));
-                let values = &mut self.prover.values;
-                let halves = [values.op(Op::Shl, &[value, high]), values.op(Op::Shr, &[value, low])];
-                values.op(Op::Or, &halves)
-            }
-            (Shr | Shrx, _) => self.arithmetic(Op::Shr, value, count)?,
-            (Sar | Sarx, _) => self.arithmetic(Op::Sar, value, count)?,
-            _ => self.arithmetic(Op::Shl, value, count)?,
-        };
-        if operands == 2 {
-            let sets_result = known.is_some() && !matches!(mnemonic, Rol | Ror);
-            self.state.flags = if sets_result { Flags::Result(result) } else { Flags::Unknown };
+        let result = self.arithmetic(op, value, count)?;
+        if self.is_legacy() {
+            // A count of zero would leave the flags as they were.
+            self.state.flags = if known.is_some() { Flags::Result(result) } else { Flags::Unknown };
         }
         Ok(result)
+    }
+
+    fn rotate(&mut self, left: bool, size: usize) -> Lifting<Val> {
+        let (value, count) = self.shift_operands(size)?;
+        let bits = 8 * size as u64;
+        let count = self.known_count(count, size).ok_or_else(|| self.unsupported())? % bits;
+        if self.is_legacy() {
+            self.state.flags = Flags::Unknown;
+        }
+        if count == 0 {
+            return Ok(value);
+        }
+        let up = if left { count } else { bits - count };
+        let (up, down) = (self.constant(size, up), self.constant(size, bits - up));
+        let values = &mut self.prover.values;
+        let halves = [values.op(Op::Shl, &[value, up]), values.op(Op::Shr, &[value, down])];
+        Ok(values.op(Op::Or, &halves))
     }
 
     pub(super) fn choose(&mut self, truth: Val, yes: Val, no: Val) -> Lifting<Val> {

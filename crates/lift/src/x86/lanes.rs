@@ -59,6 +59,7 @@ impl Cpu<'_, '_> {
         let mut offset = 0;
         if self.is_memory(0) {
             let address = self.address()?;
+            self.prover.keep_aligned(&address, self.alignment, &self.state.domain)?;
             let place = self.prover.advance(self.state);
             for lane in lanes {
                 self.prover.store_at(place, self.state, address.clone() + offset as i64, *lane)?;

@@ -1,22 +1,30 @@
-//! What each x86-64 instruction does to the state. `crate::probe` lets tests compare this with the processor.
+//! What each x86-64 instruction does to the state. `table` names the encodings that have a meaning, and
+//! `crate::probe` lets tests compare each with the processor.
 
+mod accept;
 mod calls;
 mod flags;
 mod general;
 mod lanes;
+mod meaning;
+mod moves;
+mod packed;
 mod shuffle;
+mod table;
 mod vector;
 
+pub use accept::meaning_of_code;
 pub use flags::Flags;
+pub use meaning::Meaning;
 
 use crate::code::graph::{Flow, Node};
 use crate::prove::Prover;
 use crate::prove::predicate::Predicate;
 use crate::prove::state::State;
 use crate::prove::value::Val;
-use crate::reasons::TARGET_VARIES;
+use crate::reasons::{MISALIGNED, TARGET_VARIES};
 use crate::{Lifting, Stop};
-use iced_x86::{Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{Instruction, OpKind, Register};
 use outboard_ir::{Index, Op};
 use outboard_link::registers;
 
@@ -38,23 +46,24 @@ pub fn register_at(offset: usize) -> (Register, usize) {
     }
 }
 
-fn name_of(instruction: &Instruction) -> String {
-    format!("{:?}", instruction.mnemonic()).to_lowercase()
-}
-
 /// One instruction being run.
 struct Cpu<'r, 'a> {
     prover: &'r mut Prover<'a>,
     state: &'r mut State,
     instruction: &'r Instruction,
+    /// It faults unless its memory operand's address is a multiple of this.
+    alignment: i64,
 }
 
 impl Prover<'_> {
     /// Runs any instruction but a conditional branch.
     pub fn execute(&mut self, node: &Node, state: &mut State) -> Lifting<()> {
-        let mut cpu = Cpu { prover: self, state, instruction: &node.instruction };
+        if let Flow::Opaque(why) = node.flow {
+            return Err(Stop::decline(why));
+        }
+        let (instruction, meaning) = (&node.instruction, accept::meaning_of(&node.instruction)?);
+        let mut cpu = Cpu { prover: self, state, instruction, alignment: accept::alignment_of(instruction, meaning) };
         match &node.flow {
-            Flow::Opaque(why) => Err(Stop::decline(why)),
             Flow::Enter => cpu.push_return_address(),
             Flow::Return => cpu.return_to(node),
             Flow::Import { name, slot, .. } if !calls::is_known(name) => {
@@ -68,46 +77,39 @@ impl Prover<'_> {
             Flow::Through { slot, target } => {
                 let address = cpu.target(*slot)?;
                 cpu.prover.keep_target(address, *target)?;
-                if node.instruction.mnemonic() == Mnemonic::Call { cpu.push_return_address() } else { Ok(()) }
+                if meaning == Meaning::Call { cpu.push_return_address() } else { Ok(()) }
             }
-            Flow::Plain | Flow::Branch => cpu.run(),
+            Flow::Plain | Flow::Branch | Flow::Opaque(_) => cpu.run(meaning),
+        }
+    }
+
+    /// When a conditional branch jumps. `ends_loop` says that one of its ways leaves a loop.
+    pub fn is_taken(&mut self, branch: &Instruction, state: &State, ends_loop: bool) -> Lifting<Val> {
+        match accept::meaning_of(branch)? {
+            Meaning::Branch => self.condition(branch.condition_code(), state, ends_loop),
+            _ => Err(accept::unsupported(branch)),
         }
     }
 }
 
 impl Cpu<'_, '_> {
-    fn run(&mut self) -> Lifting<()> {
-        use Mnemonic::*;
-        let instruction = self.instruction;
-        let registers = || (0..instruction.op_count()).map(|operand| instruction.op_register(operand));
-        let ignored = [Nop, Reservednop, Endbr64, Jmp, Prefetcht0, Prefetcht1, Prefetcht2, Prefetchnta, Prefetchw];
-        if ignored.contains(&instruction.mnemonic()) {
-            Ok(())
-        } else if name_of(instruction).starts_with('f') {
-            Err(Stop::decline("it uses x87 (long double) arithmetic"))
-        } else if instruction.has_lock_prefix() {
-            Err(Stop::decline("it uses atomic operations, which other threads may be watching"))
-        } else if instruction.op_mask() != Register::None || registers().any(|r| r.is_k() || r.is_mm() || r.is_tmm()) {
-            Err(Stop::decline(
-                "it was built for AVX-512 or MMX, and uses parts of them that are not supported: try a build for AVX2",
-            ))
-        } else if instruction.rounding_control() != iced_x86::RoundingControl::None
-            || instruction.suppress_all_exceptions()
-        {
-            Err(self.unsupported())
-        } else if registers().any(Register::is_vector_register)
-            || [Vzeroupper, Cvttsd2si, Cvttss2si, Vcvttsd2si, Vcvttss2si].contains(&instruction.mnemonic())
-        {
-            self.vector()
-        } else if registers().all(|register| register.is_gpr() || register == Register::None) {
-            self.general()
-        } else {
-            Err(self.unsupported())
+    fn run(&mut self, meaning: Meaning) -> Lifting<()> {
+        match meaning {
+            Meaning::Nothing | Meaning::Jump => Ok(()),
+            // These have flows of their own.
+            Meaning::Branch | Meaning::Call | Meaning::Return => Err(self.unsupported()),
+            Meaning::General(kind) => self.general(kind),
+            Meaning::String => self.string_instruction(),
+            Meaning::Move(kind) => self.moves(kind),
+            Meaning::Shuffle(kind, size) => self.shuffled(kind, size).and_then(|lanes| self.set_lanes(&lanes)),
+            Meaning::Packed(kind, size) => self.packed(kind, size).and_then(|lanes| self.set_lanes(&lanes)),
+            Meaning::Float(kind, format) => self.floating(kind, format),
+            Meaning::Convert { from, to, scalar } => self.convert(from, to, scalar),
         }
     }
 
     fn unsupported(&self) -> Stop {
-        Stop::Decline(format!("it uses the instruction `{}`, which is not supported", name_of(self.instruction)))
+        accept::unsupported(self.instruction)
     }
 
     fn push_return_address(&mut self) -> Lifting<()> {
@@ -184,7 +186,6 @@ impl Cpu<'_, '_> {
         }
         let mut terms = match instruction.segment_prefix() {
             Register::FS => vec![(self.prover.read(self.state, registers::THREAD as i64, 8), 1)],
-            Register::GS => return Err(self.unsupported()),
             _ => Vec::new(),
         };
         for (register, scale) in
@@ -222,6 +223,7 @@ impl Cpu<'_, '_> {
                 self.prover.advance(&side);
                 let address =
                     self.prover.address_of(pointer, &side.domain)? + instruction.memory_displacement64() as i64;
+                self.prover.keep_aligned(&address, self.alignment, &side.domain)?;
                 self.prover.load(&side, address + offset, size)
             };
             let (yes, no) = (arm(yes, true)?, arm(no, false)?);
@@ -230,7 +232,14 @@ impl Cpu<'_, '_> {
         }
         let (terms, rest) = self.address_terms()?;
         let sum = self.prover.sum(terms, &self.state.domain)?;
-        let affine = sum.index + rest + offset;
+        let start = sum.index + rest;
+        if offset == 0 {
+            if sum.data.values().any(|factor| factor % self.alignment != 0) {
+                return Err(Stop::decline(MISALIGNED));
+            }
+            self.prover.keep_aligned(&start, self.alignment, &self.state.domain)?;
+        }
+        let affine = start + offset;
         if sum.data.is_empty() {
             return self.prover.load(self.state, affine, size);
         }
