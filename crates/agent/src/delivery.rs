@@ -64,6 +64,9 @@ pub fn arrive(signal: i32, frame: &mut Frame, entry: usize) {
     if faults::SIGNALS.contains(&signal) && faults::absorb(signal, frame) {
         return;
     }
+    if crate::calls::strays::pass_on(signal, frame, action) {
+        return;
+    }
     let phase = trampoline::phase_at(frame.context.get(REG_RIP));
     let is_working = phase.is_none_or(|(_, phase)| phase == Phase::Working);
     let visited = home::own().filter(|home| home.entry_stack().contains(&frame.context.get(REG_RSP)));

@@ -1,9 +1,10 @@
 //! The C library functions that the agent wraps. `dlopen` is not one: it depends on who calls it.
 
 use crate::actions::{self, Action};
+use crate::children;
 use crate::signal_stack::{self, SignalStack};
 use crate::suspension::{self, Suspension};
-use crate::system::{self, bit, with_errno};
+use crate::system::{bit, with_errno};
 use crate::{endings, presence, sampler, sandbox, threads};
 use libc::{pthread_attr_t, pthread_t};
 use std::ffi::{CStr, c_char, c_void};
@@ -53,10 +54,26 @@ originals! {
 
 /// A call's registers and return address, as [`watched`] saves them.
 #[repr(C)]
-struct Call {
-    arguments: [usize; 6],
-    vector_count: usize,
+pub struct Call {
+    pub arguments: [usize; 6],
+    rax: usize,
     return_address: usize,
+}
+
+impl Call {
+    /// # Safety
+    /// The call has so many integer arguments.
+    pub unsafe fn get(&self, at: usize) -> usize {
+        let others = (&raw const self.return_address) as usize + 8;
+        // SAFETY: the caller's promise.
+        self.arguments.get(at).copied().unwrap_or_else(|| unsafe { *(others as *const usize).add(at - 6) })
+    }
+}
+
+/// Takes the place of a function whose call has been made already.
+#[unsafe(naked)]
+extern "C" fn just_return() {
+    std::arch::naked_asm!(".cfi_startproc", "endbr64", "ret", ".cfi_endproc")
 }
 
 /// Wrappers that look at a call, and then jump to the original or to the function that they choose. They leave no frame,
@@ -71,13 +88,21 @@ macro_rules! watched {
                 original(&ADDRESS, concat!(stringify!($name), "\0"))
             }
 
-            extern "C" fn target(call: &Call) -> usize {
+            extern "C" fn target(call: &mut Call) -> usize {
                 let (watch, mut chosen): (fn(&Call) -> Option<usize>, _) = ($watch, 0);
                 crate::keeping_errno(|| {
                     chosen = watch(call).unwrap_or_else(next);
                     None
                 });
-                chosen
+                let start = const { children::Start::of(stringify!($name)) };
+                // SAFETY: the program is making this call, and `call` lies below its other arguments.
+                match start.and_then(|start| unsafe { children::divert(start, call, chosen) }) {
+                    Some(result) => {
+                        call.rax = result;
+                        just_return as *const () as usize
+                    }
+                    None => chosen,
+                }
             }
 
             #[unsafe(naked)]
@@ -103,14 +128,16 @@ macro_rules! watched {
 watched! {
     // These end the process or its program, and run no exit handler.
     _exit _Exit quick_exit abort raise => |_| passing(|| endings::finish_writing());
-    execve execv execvp execvpe execl execlp execle fexecve => |_| passing(|| {
+    execve execv execvp execvpe execl execlp execle fexecve execveat => |_| passing(|| {
         endings::finish_writing();
         sampler::before_exec();
     });
+    // Like those, these are for `children` to look at.
+    posix_spawn posix_spawnp system popen wordexp => |_| None;
     // The first two need a process with one thread. After the third, a helper must not be the one to end the process.
     unshare setns => |_| passing(dismiss_team);
     pthread_exit thrd_exit => |_| passing(|| {
-        if presence::is_active() && system::thread_id() as u32 == std::process::id() {
+        if presence::is_active() && crate::system::thread_id() as u32 == std::process::id() {
             dismiss_team();
         }
     });
@@ -290,7 +317,7 @@ unsafe extern "C" fn syscall() {
 unsafe extern "C" fn special_call(number: i64, a: usize, b: usize, c: usize, d: usize, e: usize) -> i64 {
     let (number, operation) = (i64::from(number as i32), a as u32);
     // SAFETY: the caller's promise.
-    let plain = || unsafe { system::call(number, [a, b, c, d, e]) };
+    let plain = || unsafe { crate::system::call(number, [a, b, c, d, e]) };
     with_errno(match number {
         libc::SYS_seccomp if operation == libc::SECCOMP_SET_MODE_FILTER => sandbox::enter(Some(c), plain),
         libc::SYS_seccomp if operation == libc::SECCOMP_SET_MODE_STRICT && b as u32 == 0 => sandbox::enter(None, plain),
@@ -318,7 +345,7 @@ unsafe fn raw_sigaction(signal: i32, new: *const Action, old: *mut Action, set_b
     unsafe {
         let new = new.as_ref().map(|new| actions::for_kernel(signal, *new));
         let new = new.as_ref().map_or(0, |new| std::ptr::from_ref(new) as usize);
-        let result = system::call(libc::SYS_rt_sigaction, [signal as usize, new, old as usize, set_bytes]);
+        let result = crate::system::call(libc::SYS_rt_sigaction, [signal as usize, new, old as usize, set_bytes]);
         old.as_mut().filter(|_| result == 0).into_iter().for_each(|old| *old = as_programs(signal, *old));
         result
     }

@@ -19,6 +19,7 @@ mod actions;
 mod attached;
 mod away;
 mod calls;
+mod children;
 mod compiled;
 mod context;
 mod delivery;
@@ -118,6 +119,15 @@ extern "C" fn start() {
             memory::without_signals(actions::wrap_all);
             settings()?.eager.load(Relaxed).then(service::start_eagerly);
             memory::without_signals(sampler::start);
+        }
+        None
+    });
+    keeping_errno(|| {
+        // It allocates, so no tick may come. An agent that is not active has none, and may be in a sandbox.
+        if presence::is_active() {
+            memory::without_signals(children::start)
+        } else {
+            children::start()
         }
         None
     });

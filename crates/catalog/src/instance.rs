@@ -122,6 +122,9 @@ impl Entry {
         } else {
             self.filled(source, call)?
         };
+        if own.is_none() && crate::floats::has_nan_constant(&kernel) {
+            return Err("an argument is a NaN, whose bits only the library is sure to pass on as it does".into());
+        }
         let storage = |array: &Array| {
             images
                 .iter()

@@ -9,10 +9,12 @@
 mod compose;
 mod delegate;
 mod entry;
+mod floats;
 mod instance;
 mod template;
 
 pub use compose::{Composed, compose};
 pub use delegate::delegate;
 pub use entry::{Catalogue, Entry};
+pub use floats::{arithmetic, notice_nans};
 pub use instance::Instance;

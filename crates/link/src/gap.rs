@@ -52,6 +52,9 @@ pub struct Path {
     stores: Vec<(u64, u64, Option<u64>, bool)>,
 }
 
+/// Whether the bytes can be read, or with `true` written, without a fault.
+pub type Reaches<'a> = &'a dyn Fn(std::ops::Range<u64>, bool) -> bool;
+
 const HEADER_BYTES: u64 = 96;
 
 impl Path {
@@ -81,10 +84,12 @@ impl Path {
         self.registers[RSP]
     }
 
-    fn apply(&mut self, effect: &Effect, memory: Words, pixels: &[Footprint]) -> Option<()> {
+    fn apply(&mut self, effect: &Effect, memory: Words, reaches: Reaches, pixels: &[Footprint]) -> Option<()> {
+        let writes = matches!(effect, Effect::Store(..) | Effect::Write(..) | Effect::Header(_));
         let touch = |address: &Address, len: u64| {
             let at = self.address(address)?;
-            (!pixels.iter().any(|pixels| pixels.overlaps(&Footprint::bytes(at.into(), len.into())))).then_some(at)
+            let is_apart = !pixels.iter().any(|pixels| pixels.overlaps(&Footprint::bytes(at.into(), len.into())));
+            (is_apart && reaches(at..at.checked_add(len)?, writes)).then_some(at)
         };
         match effect {
             Effect::Set(register, address) => self.registers[*register] = self.address(address),
@@ -102,11 +107,12 @@ impl Path {
 }
 
 impl Gap {
-    /// Whether every path leaves `pixels` alone, and ends in a call that `accepts`.
+    /// Whether every path leaves `pixels` alone, cannot fault, and ends in a call that `accepts`.
     pub fn is_blind(
         &self,
         registers: [Option<u64>; 16],
         memory: Words,
+        reaches: Reaches,
         pixels: &[Footprint],
         accepts: impl Fn(u64, &Path) -> bool,
     ) -> bool {
@@ -114,7 +120,7 @@ impl Gap {
         for _ in 0..MAX_STEPS {
             let Some((at, mut path)) = open.pop() else { return true };
             let Some((effects, next)) = self.0.get(at) else { return false };
-            if effects.iter().try_for_each(|effect| path.apply(effect, memory, pixels)).is_none() {
+            if effects.iter().try_for_each(|effect| path.apply(effect, memory, reaches, pixels)).is_none() {
                 return false;
             }
             match next {

@@ -19,7 +19,6 @@ pub struct Hook {
 pub struct OpenCv {
     /// `cv::_OutputArray::create(int, int, int, int, bool, DepthMask)`
     pub create: u64,
-    pub assign: u64,
     pub copy_to: u64,
     pub destroy: u64,
     pub has_hardware: u64,
@@ -33,9 +32,8 @@ pub struct OpenCv {
 impl OpenCv {
     pub const LIBRARY: &str = "libopencv_core.so.4.6.";
     /// In the order of the fields.
-    pub const SYMBOLS: [&str; 6] = [
+    pub const SYMBOLS: [&str; 5] = [
         "_ZNK2cv12_OutputArray6createEiiiibNS0_9DepthMaskE",
-        "_ZN2cv3MataSERKS0_",
         "_ZNK2cv3Mat6copyToERKNS_12_OutputArrayE",
         "_ZN2cv3MatD1Ev",
         "_ZN2cv20checkHardwareSupportEi",
@@ -72,6 +70,18 @@ impl Bindings {
     }
 }
 
+/// What a kernel does with floats.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Arithmetic {
+    pub has_floats: bool,
+    /// It rounds to whole numbers, which raises the inexact flag in a library and not in a kernel.
+    pub rounds: bool,
+    /// By array, whether the kernel depends on what was there before.
+    pub inputs: Vec<bool>,
+    /// Whether the kernel for the cores raises the invalid flag for a NaN in those.
+    pub notices_nans: bool,
+}
+
 /// One kernel for a run of calls.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Chain {
@@ -79,6 +89,7 @@ pub struct Chain {
     /// What each call returns.
     pub results: Vec<[u64; 2]>,
     pub bindings: Bindings,
+    pub arithmetic: Arithmetic,
     pub binary: Binary,
     pub portable: Option<Portable>,
     pub route: Route,

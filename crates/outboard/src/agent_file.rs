@@ -2,27 +2,31 @@
 
 use crate::cache;
 use outboard_runtime::process::{allows_execution, memory_file};
-use outboard_runtime::session::{ADDRESS_BYTES, ADDRESS_TAG};
+use outboard_runtime::session::{ADDRESS_BYTES, ADDRESS_TAG, Header};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
+use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::time::{Duration, Instant};
 
 const BUILD: &str = env!("OUTBOARD_BUILD");
 pub const NAME: &str = concat!(env!("OUTBOARD_BUILD"), ".agent");
 const IN_MEMORY: &std::ffi::CStr = c"outboard-agent";
 const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"));
+/// How long a new program may take to load the agent. One that is counted may also have failed to start.
+const LOAD_LIMIT: Duration = Duration::from_millis(500);
 
 pub struct AgentFile {
     pub path: OsString,
-    _memory: Option<File>,
+    memory: Option<File>,
 }
 
 impl AgentFile {
     /// A file in the cache outlives the launcher, which matters to daemons. Memory is the fallback.
     pub fn provide() -> Result<AgentFile, String> {
         if let Some(path) = in_cache() {
-            return Ok(AgentFile { path, _memory: None });
+            return Ok(AgentFile { path, memory: None });
         }
         AgentFile::in_memory(AGENT)
     }
@@ -37,10 +41,19 @@ impl AgentFile {
         AgentFile::in_memory(&image)
     }
 
+    /// A file in memory ends with the launcher, so children that are starting must first have it. The session is closed.
+    pub fn outlast_loaders(self, header: &Header) {
+        let deadline = Instant::now() + LOAD_LIMIT;
+        fence(SeqCst);
+        while self.memory.is_some() && header.loading.load(SeqCst) > 0 && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+    }
+
     fn in_memory(image: &[u8]) -> Result<AgentFile, String> {
         let written = memory_file(IN_MEMORY).and_then(|(mut file, path)| file.write_all(image).map(|()| (file, path)));
         let (file, path) = written.map_err(|why| format!("the agent could not be written to memory: {why}"))?;
-        Ok(AgentFile { path: path.into(), _memory: Some(file) })
+        Ok(AgentFile { path: path.into(), memory: Some(file) })
     }
 }
 
@@ -62,7 +75,7 @@ fn empty_library() -> Vec<u8> {
 }
 
 /// The loader fills in the platform. So a 32-bit child gets an empty library and no warning, and a musl one, whose
-/// loader takes the name literally, gets nothing.
+/// loader takes the name literally, gets nothing. That matters where the agent does not see the child being started.
 fn in_cache() -> Option<OsString> {
     let folder = cache::private_folder().ok().filter(|folder| allows_execution(folder))?;
     // `LD_PRELOAD` has no way to quote these.

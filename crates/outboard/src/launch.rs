@@ -23,8 +23,8 @@ impl Run {
     pub fn start(program: &Program, mut command: Command, options: &Options, mode: &Mode) -> Result<Run, Failure> {
         let (backing, obstacle) = (Backing::new(options, mode, program.path())?, program.obstacle());
         let unaided = |why: &str| format!("the program ran unaided: {why}");
-        let mut problems: Vec<String> = obstacle.iter().map(|(why, _)| unaided(why)).collect();
-        let aid = obstacle.is_none_or(|(_, children_may)| children_may).then(|| Ok((backing?, AgentFile::provide()?)));
+        let mut problems: Vec<String> = obstacle.iter().map(|why| unaided(why)).collect();
+        let aid = obstacle.is_none().then(|| Ok((backing?, AgentFile::provide()?)));
         let mut aid = aid.and_then(|aid| aid.map_err(|why: String| problems.push(unaided(&why))).ok());
         if let Some((backing, agent)) = &aid {
             command.env("LD_PRELOAD", preload(agent)).env(session::VARIABLE, backing.session.address());
@@ -39,7 +39,12 @@ impl Run {
     pub fn finish(self, thorough: bool) -> (ExitStatus, Report) {
         let (status, elapsed) = (self.program.wait(), self.started.elapsed());
         let report = match self.aid {
-            Some((backing, _)) => backing.finish(thorough, elapsed, self.problems),
+            Some((backing, agent)) => {
+                let session = backing.session.clone();
+                let report = backing.finish(thorough, elapsed, self.problems);
+                agent.outlast_loaders(session.header());
+                report
+            }
             None => Report::new(elapsed.as_secs_f64(), &[], None, self.problems),
         };
         (status, report)

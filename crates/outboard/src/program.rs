@@ -3,9 +3,10 @@
 use crate::Failure;
 use object::read::elf::{Dyn, ElfFile64, FileHeader, ProgramHeader};
 use object::{Architecture, Endianness, FileKind, Object, ObjectSymbol, ReadCache};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,8 @@ use std::process::Command;
 use tempfile::TempDir;
 
 const SET_ID_BITS: u32 = 0o6000;
+/// A script may name another script, as deep as the kernel allows.
+const MAX_INTERPRETERS: usize = 5;
 
 pub struct Program {
     path: PathBuf,
@@ -62,37 +65,48 @@ impl Program {
         Failure { status, message: format!("cannot run `{}`: {why}", name.to_string_lossy().escape_debug()) }
     }
 
-    /// Why the program itself must run unaided, and whether its children may still get the agent.
-    pub fn obstacle(&self) -> Option<(&'static str, bool)> {
-        let file = File::open(&self.path).ok().filter(|_| self.path.is_file())?;
+    /// Why the program must run unaided. Its children must too, since it would not see whether they can load the agent.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        let scripts = std::iter::successors(Some(self.path.clone()), |path| interpreter_of(path));
+        let path = scripts.take(MAX_INTERPRETERS + 1).last().filter(|path| path.is_file())?;
+        let file = File::open(path).ok()?;
         let about = file.metadata().ok()?;
         let changes_user = about.mode() & 0o4000 != 0 && about.uid() != outboard_runtime::process::user_id();
         if changes_user || about.mode() & SET_ID_BITS == 0o2000 {
-            return Some(("it is setuid or setgid, and the system loads no extra library into such programs", false));
+            return Some("it is setuid or setgid, and the system loads no extra library into such programs");
         }
         obstacle_in(file)
     }
 }
 
-/// Why the agent cannot be loaded into this executable, and whether its children may still get it.
-pub fn obstacle_in(file: File) -> Option<(&'static str, bool)> {
+/// The program that a script's first line names.
+fn interpreter_of(script: &Path) -> Option<PathBuf> {
+    let mut start = Vec::new();
+    script.is_file().then(|| File::open(script))?.ok()?.take(256).read_to_end(&mut start).ok()?;
+    let line = start.strip_prefix(b"#!")?.split(|byte| *byte == b'\n').next()?;
+    let name = line.split(|byte| b" \t".contains(byte)).find(|word| !word.is_empty())?;
+    Some(OsStr::from_bytes(name).into())
+}
+
+/// Why the agent cannot be loaded into this executable.
+pub fn obstacle_in(file: File) -> Option<&'static str> {
     let data = ReadCache::new(file);
     if FileKind::parse(&data).ok()? == FileKind::Elf32 {
-        return Some(("it is a 32-bit program, and only 64-bit ones can be accelerated", false));
+        return Some("it is a 32-bit program, and only 64-bit ones can be accelerated");
     }
     let elf = ElfFile64::<Endianness, _>::parse(&data).ok()?;
     if elf.architecture() != Architecture::X86_64 {
-        return Some(("it is not an x86-64 program", false));
+        return Some("it is not an x86-64 program");
     }
     let interpreter =
         elf.elf_program_headers().iter().find_map(|header| header.interpreter(elf.endian(), &data).ok()?);
     match interpreter {
-        None => Some(("it is statically linked, so no library can be loaded into it; link it without -static", true)),
+        None => Some("it is statically linked, so no library can be loaded into it; link it without -static"),
         Some(path) if path.windows(4).any(|part| part == b"musl") => {
-            Some(("it uses the musl C library, and Outboard needs a build for glibc", false))
+            Some("it uses the musl C library, and Outboard needs a build for glibc")
         }
         Some(_) => is_sanitised(&elf)
-            .then_some(("it is built with a sanitiser, which keeps its own account of memory and threads; build it without -fsanitize", false)),
+            .then_some("it is built with a sanitiser, which keeps its own account of memory and threads; build it without -fsanitize"),
     }
 }
 

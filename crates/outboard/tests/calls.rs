@@ -124,6 +124,65 @@ fn a_program_that_meddles_gets_its_usual_results() {
     }
 }
 
+fn onlooker(sandbox: &Sandbox) -> String {
+    sandbox.build(&root().join("tests/programs/onlooking.cpp"), &format!("gcc -O2 {OPENCV}"), "onlooking")
+}
+
+#[test]
+fn handlers_faults_flags_and_nans_are_as_alone() {
+    let sandbox = Sandbox::new();
+    let program = onlooker(&sandbox);
+    for (way, calls) in
+        [("handlers", 3), ("faults", 3), ("mirrored", 1), ("odd", 1), ("coroutine", 2), ("cancelled", 2)]
+    {
+        let plain = sandbox.plain(&[&program, way]);
+        assert!(plain.status.success(), "{way}: {plain:?}");
+        let ran = sandbox.aided(&[], &[&program, way]).like(&plain);
+        assert!(longest_chain(&ran) >= calls && !ran.says("another result"), "{way}: {:#}", ran.report);
+    }
+}
+
+#[test]
+fn new_arrays_have_fresh_pages_as_alone() {
+    let (sandbox, script) = (Sandbox::new(), root().join("tests/programs/fresh_pages.py"));
+    let command = ["/usr/bin/python3", script.to_str().unwrap()];
+    let ran = sandbox.aided(&[], &command).like(&sandbox.plain(&command));
+    assert!(!regions_with(&ran, "cv::add").is_empty(), "{:#}", ran.report);
+}
+
+#[test]
+fn a_video_grows_and_its_decoder_complains_as_alone() {
+    let sandbox = Sandbox::new();
+    let program = onlooker(&sandbox);
+    let ran = sandbox.aided(&["--threads", "2"], &[&program, "growing"]).like(&sandbox.plain(&[&program, "growing"]));
+    assert!(!regions_with(&ran, "cv::VideoWriter::write").is_empty(), "{:#}", ran.report);
+    // That video is of JPEG pictures, whose decoder has no threads and so complains at the same moment in every run.
+    let whole = fs::read(sandbox.path("output.avi")).unwrap();
+    let mut damaged = whole.clone();
+    let pictures = whole.windows(4).enumerate().filter(|(_, bytes)| bytes.starts_with(b"\xff\xd8\xff"));
+    for (start, _) in pictures.skip(42).step_by(7).take(3) {
+        damaged[start + 2000..][..3000].chunks_mut(2).for_each(|pair| pair.copy_from_slice(b"\xff\0"));
+    }
+    fs::write(sandbox.path("damaged.avi"), damaged).unwrap();
+    for way in ["damaged", "unasked", "raw", "rewritten"] {
+        let fresh = || fs::write(sandbox.path("copy.avi"), &whole).unwrap();
+        // The complaints name the decoder by its address.
+        let command = [
+            "sh",
+            "-c",
+            "\"$0\" \"$1\" 2>&1 >frames | sed 's/ @ 0x[0-9a-f]*//;s/^\\[ WARN[^]]*//'; cat frames",
+            &program,
+            way,
+        ];
+        fresh();
+        let plain = sandbox.plain(&command);
+        assert_eq!(text(&plain.stdout).contains("[mjpeg]"), way != "raw", "{plain:?}");
+        fresh();
+        let ran = sandbox.aided(&["--threads", "2"], &command).like(&plain);
+        assert!(!regions_with(&ran, "cv::VideoCapture::read").is_empty(), "{way}: {:#}", ran.report);
+    }
+}
+
 #[test]
 fn a_video_passes_through_a_fused_chain_unchanged() {
     let (sandbox, program) = with_opencv("video");

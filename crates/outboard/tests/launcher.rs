@@ -68,6 +68,67 @@ fn signals_to_the_launcher_reach_the_program() {
 }
 
 #[test]
+fn each_signal_arrives_once_and_stops_are_shared() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build(&root().join("tests/programs/signalled.c"), "gcc -O2", "signalled");
+    for leads in ["group", "session"] {
+        let [plain, aided] = [&[][..], &[OUTBOARD, "run", "--"]]
+            .map(|launcher| sandbox.plain(&[&[&program, leads], launcher, &[&program, "job"]].concat()));
+        assert!(plain.status.success() && text(&plain.stdout).contains("in turn: 300 times"), "{plain:?}");
+        assert_eq!(text(&plain.stdout), text(&aided.stdout));
+    }
+}
+
+#[test]
+fn no_child_hears_from_the_loader() {
+    let sandbox = Sandbox::new().with("LD_PRELOAD", "libm.so.6");
+    fs::set_permissions(sandbox.path(""), fs::Permissions::from_mode(0o755)).unwrap();
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nint main(int n, char **a) { printf(\"%d %s %.9s\\n\", n, a[1], getenv(\"LD_PRELOAD\")); }";
+    fs::write(sandbox.path("child.c"), source).unwrap();
+    for (name, build) in [("child", "gcc"), ("small", "gcc -m32")] {
+        sandbox.build(sandbox.path("child.c").as_ref(), build, name);
+    }
+    sandbox.build(&root().join("tests/programs/parent.c"), "gcc -O2", "parent");
+    sandbox.build(&root().join("tests/programs/parent.c"), "gcc -O2 -static", "static");
+    script(&sandbox, "script", "#!./small");
+    let jail = "mkdir jail && cp child jail && cp --parents /bin/sh $(ldd child | grep -o '/[^ ]*') jail";
+    assert!(sandbox.plain(&["sh", "-c", jail]).status.success());
+    let mut lines = vec![
+        "\"$@\" ./parent cache ./child a",
+        "\"$@\" ./parent nothing ./script a",
+        "\"$@\" ./script",
+        "\"$@\" sh -c './static nothing ./small a'",
+        "\"$@\" ./parent daemon ./child a; rm -rf cache; touch reaped",
+        "for n in 1 2 3 4 5 6 7 8 9; do \"$@\" sh -c './child a &'; done",
+        "\"$@\" unshare -r ./parent root ./child a",
+        "\"$@\" unshare -rm sh -c 'mkdir -p cache; mount -t tmpfs none cache; ./child a'",
+        "\"$@\" unshare -rmpf --mount-proc ./parent nothing ./child a",
+    ];
+    if is_root() {
+        lines.extend(["\"$@\" ./parent user ./child a", "\"$@\" setpriv --reuid 65534 ./child a"]);
+    }
+    // With a space in the cache's path, the agent is in the launcher's memory.
+    for cache in ["cache", "odd cache"] {
+        for line in &lines {
+            let line = format!("rm -f reaped; export OUTBOARD_CACHE_DIR='{cache}'; {line}");
+            let [plain, aided] = [&[][..], &[OUTBOARD, "run", "--"]]
+                .map(|launcher| sandbox.plain(&[&["sh", "-c", &line, "sh"], launcher].concat()));
+            assert!(plain.stderr.is_empty() && text(&plain.stdout).contains(" libm.so.6\n"), "{line}: {plain:?}");
+            assert_eq!(plain, aided, "{line}");
+        }
+    }
+}
+
+#[test]
+fn children_that_can_load_the_agent_get_it() {
+    let sandbox = Sandbox::new();
+    sandbox.build(&root().join("tests/programs/parent.c"), "gcc -O2", "parent");
+    script(&sandbox, "script", "#!/bin/sh\ngrep -m 1 -c agent /proc/self/maps");
+    let output = sandbox.outboard(&["run", "--", "./parent", "nothing", &sandbox.path("script"), "a"]);
+    assert_eq!(text(&output.stdout).lines().filter(|line| *line == "1").count(), 13, "{output:?}");
+}
+
+#[test]
 fn a_shell_can_stop_continue_and_interrupt_it_on_a_terminal() {
     let sandbox = Sandbox::new();
     let program = sandbox.build(&root().join("tests/programs/interactive.c"), "gcc -O2", "interactive");
@@ -106,12 +167,12 @@ fn a_killed_launcher_leaves_no_process_and_no_file() {
     let mut launcher =
         command.env("TMPDIR", sandbox.path("tmp")).args(["run", "--", &program, "500", "100000000"]).spawn().unwrap();
     let mut children: Vec<String> = Vec::new();
-    eventually("the program and the worker ran, and a kernel was stored", || {
+    eventually("the program, the witness and the worker ran, and a kernel was stored", || {
         let threads = fs::read_dir(format!("/proc/{}/task", launcher.id())).unwrap().flatten();
         let lists: Vec<String> =
             threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
         children = lists.iter().flat_map(|list| list.split_whitespace()).map(String::from).collect();
-        children.len() == 2 && text(&sandbox.outboard(&["cache", "list"]).stdout).contains("long+")
+        children.len() == 3 && text(&sandbox.outboard(&["cache", "list"]).stdout).contains("long+")
     });
     launcher.kill().and_then(|()| launcher.wait()).unwrap();
     let is_gone =

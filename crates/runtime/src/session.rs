@@ -100,6 +100,8 @@ pub struct Header {
     pub patient: AtomicBool,
     /// Set when no worker will answer any more.
     pub closed: AtomicBool,
+    /// New programs that are about to load the agent from the launcher's memory.
+    pub loading: AtomicU32,
     /// Asks attached agents to restore the original code.
     pub detach: AtomicBool,
     /// Set while the agent that `attach` loaded is at work.

@@ -61,6 +61,19 @@ impl Registers {
 }
 
 impl Frame {
+    /// Copies the arguments that are on the stack, and no more: a coroutine's stack may end right after them.
+    pub fn fetch_stack_arguments(&mut self) {
+        let parameters = &self.hook.parameters;
+        let floats = parameters.iter().filter(|parameter| matches!(parameter, Parameter::Float | Parameter::Double));
+        let floats = floats.count();
+        let count = floats.saturating_sub(8) + (parameters.len() - floats).saturating_sub(6);
+        let first = (&raw const self.site) as usize + 8;
+        for (at, word) in self.registers.stack.iter_mut().enumerate() {
+            // SAFETY: the caller has put so many words above the return address.
+            *word = if at < count { unsafe { (first as *const u64).add(at).read() } } else { 0 };
+        }
+    }
+
     /// The registers that are known once the call has returned, in encoding order.
     pub fn registers_after(&self) -> [Option<u64>; 16] {
         let mut known = [None; 16];
@@ -91,7 +104,7 @@ pub unsafe extern "C" fn stub() {
         "sub rsp, 256",
         "mov [rsp + 64], rdi; mov [rsp + 72], rsi; mov [rsp + 80], rdx; mov [rsp + 88], rcx; mov [rsp + 96], r8; mov [rsp + 104], r9",
         ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
-        "movq qword ptr [rsp + 112 + 8 * \\n], xmm\\n; mov r10, [rbp + 16 + 8 * \\n]; mov [rsp + 8 * \\n], r10",
+        "movq qword ptr [rsp + 112 + 8 * \\n], xmm\\n",
         ".endr",
         "mov [rsp + 176], rax; mov [rsp + 192], rbx; mov [rsp + 200], r12; mov [rsp + 208], r13; mov [rsp + 216], r14",
         "mov [rsp + 224], r15; mov [rsp + 232], r11; mov rdi, rsp",

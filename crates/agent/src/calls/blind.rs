@@ -8,6 +8,7 @@ use crate::{memory, sampler};
 use outboard_link::gap::{Path, Words};
 use outboard_link::{Footprint, Gap, Parameter};
 use outboard_runtime::PAGE;
+use std::cell::RefCell;
 use std::ops::Range;
 
 /// The most that is taken to be the caller's frames above its stack pointer, and its callees' below.
@@ -18,17 +19,27 @@ const SCALAR_BYTES: u64 = 32;
 
 pub static GAPS: List<(u64, Gap)> = List::new();
 
-/// Remembers the last page that could be read.
-struct Memory(std::cell::Cell<u64>);
+/// Remembers the pages that could be reached, and whether each is known to be writable.
+struct Memory(RefCell<Vec<(u64, bool)>>);
 
 impl Memory {
-    fn word(&self, address: u64) -> Option<u64> {
-        let is_known = self.0.get() == address / PAGE as u64 && address as usize % PAGE <= PAGE - 8;
-        (is_known || memory::readable(address as usize, 8) == 8).then(|| {
-            self.0.set(address / PAGE as u64);
-            // SAFETY: the page was just found readable.
-            unsafe { (address as *const u64).read_unaligned() }
+    fn reaches(&self, bytes: Range<u64>, writes: bool) -> bool {
+        let mut known = self.0.borrow_mut();
+        (bytes.start / PAGE as u64..bytes.end.div_ceil(PAGE as u64)).all(|page| {
+            if known.iter().any(|&(other, is_writable)| other == page && (is_writable || !writes)) {
+                return true;
+            }
+            let address = page as usize * PAGE;
+            let is_reached = if writes { memory::is_writable(address) } else { memory::readable(address, 1) == 1 };
+            known.extend(is_reached.then_some((page, writes)));
+            is_reached
         })
+    }
+
+    fn word(&self, address: u64) -> Option<u64> {
+        // SAFETY: the bytes were just found readable.
+        self.reaches(address..address.checked_add(8)?, false)
+            .then(|| unsafe { (address as *const u64).read_unaligned() })
     }
 }
 
@@ -56,8 +67,8 @@ fn argument_objects(parameters: &[Parameter], path: &Path, memory: Words, stack:
 pub fn may_wait(frame: &Frame, pixels: &[Footprint]) -> Option<bool> {
     let (gap, registers) = (&GAPS.iter().find(|gap| gap.0 == frame.site)?.1, frame.registers_after());
     let top = registers[4]?;
-    let (frames, machine) =
-        (top.saturating_sub(FRAME_REACH)..top + FRAME_REACH, Memory(((top - 8) / PAGE as u64).into()));
+    let frames = top.saturating_sub(FRAME_REACH)..top + FRAME_REACH;
+    let machine = Memory(vec![((top - 8) / PAGE as u64, true)].into());
     let words = |address: u64| machine.word(address);
     // Any store could tell another thread that the pixels are ready, unless it only builds the next call's arguments.
     let is_watched = !opencv().is_some_and(|opencv| sampler::all_threads_started_in(&opencv.pools));
@@ -71,5 +82,5 @@ pub fn may_wait(frame: &Frame, pixels: &[Footprint]) -> Option<bool> {
             is_spilled_pointer || objects.iter().any(|object| object.start <= bytes.start && bytes.end <= object.end)
         })
     };
-    Some(gap.is_blind(registers, &words, pixels, accepts))
+    Some(gap.is_blind(registers, &words, &|bytes, writes| machine.reaches(bytes, writes), pixels, accepts))
 }

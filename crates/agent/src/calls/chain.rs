@@ -1,16 +1,18 @@
 //! Runs a chain's kernel, compares it with the library now and then, and drops it if it is wrong or slow.
 
+use super::floats::{self, INEXACT, INVALID, Input};
 use super::invocation::Invocation;
 use super::list::List;
 use crate::away::{Away, Demand, Pace, Slice};
 use crate::launch::{team, threads_for};
-use crate::{memory, service};
-use outboard_ir::Type;
+use crate::service;
+use outboard_ir::{Array, Type};
 use outboard_link::hook::{Chain, Storage};
 use outboard_link::{Argument, Footprint, Numbering, Parameter, ToWorker};
 use outboard_runtime::session::Counters;
-use outboard_runtime::{FloatState, Launch, Loaded, now};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use outboard_runtime::{FloatState, Launch, Loaded, Mapping, now};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use xxhash_rust::xxh3::Xxh3;
 
 /// The first launch is compared, and then those whose numbers are powers of this.
@@ -19,6 +21,10 @@ const CHECK_BASE: u64 = 16;
 const PROBATION: u64 = 16;
 const MAX_TEMP_BYTES: usize = 1 << 30;
 const DIFFERS: &str = "its kernel gave another result than this build of the library, whose result was kept";
+/// A kernel is dropped once the library has had to do so many of its launches again, if that is a quarter of all.
+const MOST_REDONE: u64 = 8;
+const REDONE: &str =
+    "its data keeps having NaNs or raising floating-point flags, and those calls are left to the library";
 
 pub static CHAINS: List<Installed> = List::new();
 
@@ -29,6 +35,9 @@ pub struct Installed {
     away: Option<Away>,
     counters: &'static Counters,
     launches: AtomicU64,
+    redone: AtomicU64,
+    /// The flags that the library may raise where the kernel does not. The kernel runs only while they are set anyway.
+    missed_flags: AtomicU32,
     dropped: AtomicBool,
     best_nanos: AtomicU64,
     best_original_nanos: AtomicU64,
@@ -42,10 +51,60 @@ struct Bound {
     result: Option<(usize, Type)>,
     /// What the kernel writes, and whether the library would read the old values.
     written: Vec<(Footprint, bool)>,
+    /// The memory that the calls both read and write.
+    overwritten: Vec<Footprint>,
+    float_inputs: Vec<Input>,
     bytes: u64,
 }
 
-fn rows(footprint: &Footprint) -> impl Iterator<Item = *mut [u8]> {
+struct Launched {
+    /// What the last call returns.
+    result: [u64; 2],
+    flags: u32,
+}
+
+/// Bytes that a kernel is about to write.
+struct Backup<'a> {
+    places: Vec<&'a Footprint>,
+    copy: usize,
+}
+
+impl<'a> Backup<'a> {
+    /// `None` if there is no memory for it.
+    ///
+    /// # Safety
+    /// The places are the calls' outputs, which nothing else may use meanwhile.
+    unsafe fn with<T>(places: Vec<&'a Footprint>, work: impl FnOnce(&Backup) -> Option<T>) -> Option<T> {
+        let bytes: usize = places.iter().flat_map(|place| rows(place)).map(|row| row.len()).sum();
+        if bytes == 0 {
+            return work(&Backup { places, copy: 0 });
+        }
+        let copy = SPARE_BACKUP.try_with(Cell::take).ok().flatten().filter(|spare| spare.size() >= bytes);
+        let copy = copy.or_else(|| Mapping::private(bytes))?;
+        let backup = Backup { places, copy: copy.address() };
+        // SAFETY: the caller's promise, and the copy is long enough.
+        backup.rows().for_each(|(row, copy)| unsafe { copy.copy_from_nonoverlapping(row.cast(), row.len()) });
+        let result = work(&backup);
+        let _ = SPARE_BACKUP.try_with(|spare| spare.set(Some(copy)));
+        result
+    }
+
+    fn rows(&self) -> impl Iterator<Item = (*mut [u8], *mut u8)> {
+        let all = self.places.iter().flat_map(|place| rows(place));
+        all.scan(self.copy, |next, row| Some((row, std::mem::replace(next, *next + row.len()) as *mut u8)))
+    }
+
+    fn restore(&self) {
+        // SAFETY: `with` has made the copy of these rows, and its caller's promise still holds.
+        self.rows().for_each(|(row, copy)| unsafe { copy.copy_to_nonoverlapping(row.cast(), row.len()) });
+    }
+}
+
+thread_local! {
+    static SPARE_BACKUP: Cell<Option<Mapping>> = const { Cell::new(None) };
+}
+
+pub fn rows(footprint: &Footprint) -> impl Iterator<Item = *mut [u8]> {
     let (pitch, width) = footprint.rows.unwrap_or((footprint.end - footprint.start, footprint.end - footprint.start));
     (footprint.start..footprint.end)
         .step_by(pitch as usize)
@@ -62,6 +121,8 @@ impl Installed {
         Ok(Installed {
             away: Away::new(chain.portable.take(), chain.route, counters),
             pace: Pace::default(),
+            redone: 0.into(),
+            missed_flags: if chain.arithmetic.rounds { INEXACT } else { 0 }.into(),
             chain,
             kernel,
             counters,
@@ -96,18 +157,30 @@ impl Installed {
         let sizes: Vec<i64> = bindings.sizes.iter().map(size).collect();
         (sizes.iter().all(|size| size.unsigned_abs() < 1 << 40) && bindings.requires.eval(&sizes)).then_some(())?;
         let arguments = sizes.iter().map(|size| *size as u64).chain(bindings.scalars.iter().map(bits)).collect();
-        let mut bound =
-            Bound { arguments, temps: Vec::new(), temp_bytes: 0, result: None, written: Vec::new(), bytes: 0 };
+        let mut bound = Bound {
+            arguments,
+            temps: Vec::new(),
+            temp_bytes: 0,
+            result: None,
+            written: Vec::new(),
+            overwritten: Vec::new(),
+            float_inputs: Vec::new(),
+            bytes: 0,
+        };
         let mut pointed: Vec<(Footprint, bool)> = Vec::new();
-        for (array, storage) in &bindings.arrays {
+        for ((array, storage), is_input) in bindings.arrays.iter().zip(&self.chain.arithmetic.inputs) {
             let bytes = array.cells(&sizes).checked_mul(array.ty.bytes())?;
             bound.bytes = bound.bytes.saturating_add(bytes as u64);
             bound.arguments.push(match storage {
                 Storage::Buffer(number) => buffers.address(*number)?,
                 Storage::Argument(at) => {
-                    pointed.extend(
-                        Footprint::of(array, bits(at).into(), &sizes).map(|footprint| (footprint, array.writable)),
-                    );
+                    if let Some(footprint) = Footprint::of(array, bits(at).into(), &sizes) {
+                        pointed.push((footprint, array.writable));
+                        bound.overwritten.extend((*is_input && array.writable).then_some(footprint));
+                        bound
+                            .float_inputs
+                            .extend((*is_input && array.ty.is_float()).then_some(Input { footprint, ty: array.ty }));
+                    }
                     bits(at)
                 }
                 Storage::Temp | Storage::Result => {
@@ -123,12 +196,8 @@ impl Installed {
         let clashes = |(at, (own, writes)): (usize, &(Footprint, bool))| {
             pointed[..at].iter().any(|other| (*writes || other.1) && own.overlaps(&other.0))
         };
-        let is_missing = |(footprint, _): &(Footprint, bool)| {
-            [footprint.start, footprint.end - 1]
-                .iter()
-                .any(|end| usize::try_from(*end).map_or(true, |end| memory::readable(end, 1) == 0))
-        };
-        if pointed.iter().enumerate().any(clashes) || pointed.iter().any(is_missing) {
+        let is_unsafe = |(footprint, writes): &(Footprint, bool)| !super::mat::is_safe(footprint, *writes, false);
+        if pointed.iter().enumerate().any(clashes) || pointed.iter().any(is_unsafe) {
             return None;
         }
         bound.written = pointed.into_iter().filter(|array| array.1).collect();
@@ -136,23 +205,63 @@ impl Installed {
             let first_use = buffers.uses().take(at).find(|earlier| earlier.is_same_view(buffer));
             if !buffers.uses().take(at).any(|earlier| earlier.is_same_view(buffer) && earlier.is_output) {
                 bound.written.push((buffer.footprint(), first_use.is_some()));
+                bound.overwritten.extend(first_use.map(|_| buffer.footprint()));
             }
+        }
+        for (at, buffer) in buffers.uses().enumerate().filter(|(_, buffer)| !buffer.is_output) {
+            let is_new = !buffers.uses().take(at).any(|earlier| earlier.is_same_view(buffer));
+            let ty =
+                Type::float(buffer.image.element_bytes()).filter(|_| is_new && buffer.image.depth().ends_with('F'));
+            bound.float_inputs.extend(ty.map(|ty| Input { footprint: buffer.footprint(), ty }));
         }
         Some(bound)
     }
 
-    /// Gives what the last call returns, or `None` if memory ran out and nothing was done.
-    fn launch(&self, bound: &Bound) -> Option<[u64; 2]> {
-        let (threads, started) = (threads_for(crate::settings()?, bound.bytes), now());
-        let float_state = FloatState::current();
-        let result = team().with_scratch(bound.temp_bytes, |scratch| {
+    /// The kernel computes what the library does, but its operands may be in another order. That picks another NaN.
+    fn may_meet_nans(&self) -> bool {
+        let is_float = |(array, storage): &(Array, Storage)| array.ty.is_float() && *storage != Storage::Temp;
+        self.chain.arithmetic.has_floats && !self.chain.is_trusted && self.chain.bindings.arrays.iter().any(is_float)
+    }
+
+    /// # Safety
+    /// `bind` has checked the inputs.
+    unsafe fn has_nan_input(&self, bound: &Bound, first: &Invocation) -> bool {
+        let is_nan = |at: &usize| match (first.hook.parameters[*at], &first.call.arguments[*at]) {
+            (Parameter::Float, Argument::Bits(bits)) => floats::is_nan(Type::F32, *bits),
+            (Parameter::Double, Argument::Bits(bits)) => floats::is_nan(Type::F64, *bits),
+            _ => false,
+        };
+        // SAFETY: the caller's promise.
+        let has_nan = |input: &Input| unsafe { input.has_nan() };
+        self.may_meet_nans()
+            && (self.chain.bindings.scalars.iter().any(is_nan) || bound.float_inputs.iter().any(has_nan))
+    }
+
+    /// `None` if nothing was done, as when memory ran out. It leaves the thread's flags as they were.
+    fn launch(&self, bound: &Bound, first: &Invocation) -> Option<Launched> {
+        let threads = threads_for(crate::settings()?, bound.bytes);
+        let float_state = floats::without_flags(FloatState::current());
+        // Another engine need not tell of flags that are set already, except the one that shows a NaN.
+        let known = floats::flags() & !if self.may_meet_nans() { INVALID } else { 0 };
+        let away_state = FloatState { mxcsr: float_state.mxcsr | known, ..float_state };
+        let launch = |scratch| {
             let mut arguments = bound.arguments.clone();
             bound.temps.iter().for_each(|at| arguments[*at] += scratch as u64);
             let sizes: Vec<i64> =
                 arguments[..self.chain.bindings.sizes.len()].iter().map(|size| *size as i64).collect();
-            let demand =
-                Demand { sizes: &sizes, work: bound.bytes, local: &self.pace, float_state, blocked_signals: 0 };
+            let demand = Demand {
+                sizes: &sizes,
+                work: bound.bytes,
+                local: &self.pace,
+                float_state: away_state,
+                blocked_signals: 0,
+            };
             let trip = self.away.as_ref().and_then(|away| away.choose(&demand));
+            // SAFETY: `bind` has checked the inputs.
+            if (trip.is_some() || !self.chain.arithmetic.notices_nans) && unsafe { self.has_nan_input(bound, first) } {
+                self.note_redone();
+                return None;
+            }
             // SAFETY: `bind` has checked the arguments, and the temporaries and the result fit the scratch memory.
             unsafe {
                 let here = || {
@@ -168,16 +277,53 @@ impl Installed {
                     self.counters.count_launch(now() - started, bound.bytes);
                     Some(outcome.flags)
                 };
-                FloatState::raise(
-                    trip.and_then(|trip| trip.once(&Slice { arguments: &arguments, work: bound.bytes }))
-                        .or_else(here)?,
-                );
+                let slice = Slice { arguments: &arguments, work: bound.bytes };
+                let flags = trip.and_then(|trip| trip.once(&slice)).or_else(here)? & FloatState::FLAGS;
                 let returned = bound.result.map(|(at, ty)| [((scratch + at) as *const u64).read() & ty.mask(); 2]);
-                returned.or(self.chain.results.last().copied())
+                Some(Launched { result: returned.or(self.chain.results.last().copied())?, flags })
             }
-        })??;
-        self.best_nanos.fetch_min(now() - started, Relaxed);
-        Some(result)
+        };
+        floats::apart(float_state, || team().with_scratch(bound.temp_bytes, launch)).value?
+    }
+
+    fn note_redone(&self) {
+        let redone = self.redone.fetch_add(1, Relaxed) + 1;
+        if redone >= MOST_REDONE && 4 * redone > self.launches.load(Relaxed) && !self.is_kept() {
+            self.retire(REDONE);
+        }
+    }
+
+    fn is_kept(&self) -> bool {
+        self.chain.is_forced || crate::settings().is_some_and(|settings| settings.patient.load(Relaxed))
+    }
+
+    fn has_met_nan(&self, launched: &Launched) -> bool {
+        launched.flags & INVALID != 0 && self.may_meet_nans()
+    }
+
+    /// Keeps the kernel's result only if it met no NaN, and raised no flag that was clear. Whether the library raises
+    /// that flag too, on this thread, only the library can tell.
+    unsafe fn try_kernel(&self, bound: &Bound, calls: &[Invocation]) -> Option<[u64; 2]> {
+        if self.chain.is_trusted {
+            let launched = self.launch(bound, &calls[0])?;
+            FloatState::raise(launched.flags);
+            return Some(launched.result);
+        }
+        let (started, clear) = (now(), !floats::flags());
+        (self.missed_flags.load(Relaxed) & clear == 0).then_some(())?;
+        let attempt = |backup: &Backup| {
+            let launched = self.launch(bound, &calls[0])?;
+            self.best_nanos.fetch_min(now() - started, Relaxed);
+            if launched.flags & clear == 0 && !self.has_met_nan(&launched) {
+                return Some(launched.result);
+            }
+            backup.restore();
+            self.note_redone();
+            None
+        };
+        let places = bound.overwritten.iter().filter(|_| self.chain.arithmetic.has_floats).collect();
+        // SAFETY: these are the calls' outputs, which nothing else may use meanwhile.
+        unsafe { Backup::with(places, attempt) }
     }
 
     /// The library runs last, so its result is the one that stays.
@@ -192,16 +338,28 @@ impl Installed {
                     bound.result.zip(result).map(|((_, ty), result)| result[usize::from(ty.is_float())] & ty.mask()),
                 )
             };
-            let old = || bound.written.iter().filter(|written| written.1).flat_map(|written| rows(&written.0));
-            let saved: Vec<Vec<u8>> = old().map(|row| (*row).to_vec()).collect();
-            let own = hash(Some(self.launch(bound)?));
-            old().zip(saved).for_each(|(row, saved)| (*row).copy_from_slice(&saved));
+            let old = bound.written.iter().filter(|written| written.1).map(|written| &written.0).collect();
+            let (own, launched) = Backup::with(old, |backup| {
+                let started = now();
+                let launched = self.launch(bound, &calls[0])?;
+                self.best_nanos.fetch_min(now() - started, Relaxed);
+                let own = hash(Some(launched.result));
+                backup.restore();
+                Some((own, launched))
+            })?;
             let started = now();
-            let result = calls.iter().map(|call| call.replay()).fold(None, |_, result| result);
+            let replay = || calls.iter().map(|call| call.replay()).fold(None, |_, result| result);
+            let floats::Apart { value: result, flags } =
+                floats::apart(floats::without_flags(FloatState::current()), replay);
+            FloatState::raise(flags);
             let nanos = now() - started;
             self.best_original_nanos.fetch_min(nanos, Relaxed);
             self.counters.original_nanos.fetch_add(nanos, Relaxed);
             self.counters.original_work.fetch_add(bound.bytes, Relaxed);
+            if self.has_met_nan(&launched) {
+                return Some(result.unwrap_or_default());
+            }
+            self.missed_flags.fetch_or(flags & !launched.flags, Relaxed);
             if own != hash(result) {
                 self.counters.mismatches.fetch_add(1, Relaxed);
                 self.retire(DIFFERS);
@@ -210,13 +368,13 @@ impl Installed {
         }
     }
 
-    /// Does the calls, and gives what the last returns. `None` means that nothing was done.
+    /// Does the calls, and gives what the last returns. `None` means that they are still to be done.
     ///
     /// # Safety
     /// The calls are the chain's, with their outputs created, and `buffers` has numbered them.
     pub unsafe fn run(&self, calls: &[Invocation], buffers: &Numbering) -> Option<[u64; 2]> {
         let (settings, bound) = (crate::settings()?, self.bind(calls, buffers)?);
-        let is_kept = self.chain.is_forced || settings.patient.load(Relaxed);
+        let is_kept = self.is_kept();
         if !is_kept && bound.bytes < settings.least_work.load(Relaxed) {
             self.counters.too_small.fetch_add(1, Relaxed);
             return None;
@@ -236,7 +394,8 @@ impl Installed {
             // SAFETY: the caller's promise.
             unsafe { self.compare(&bound, calls) }
         } else {
-            self.launch(&bound)
+            // SAFETY: the caller's promise.
+            unsafe { self.try_kernel(&bound, calls) }
         }
     }
 }

@@ -3,11 +3,21 @@
 use super::abi::{Registers, invoke};
 use super::hooks::Hooked;
 use super::mat::{Held, Mat, Wrapped, Wrapper};
-use super::pool::Pool;
-use outboard_link::{Argument, Buffer, Call, Footprint, Image, MAX_VALUES_BYTES, Parameter, Values};
+use super::pool;
+use outboard_link::{Argument, Buffer, Call, Footprint, Image, MAX_VALUES_BYTES, Numbering, Parameter, Values};
+use std::cell::Cell;
 use xxhash_rust::xxh3::Xxh3;
 
 const SCALAR: Image = Image { rows: 4, cols: 1, kind: 6, pitch: 8, margins: [0; 4], is_part: false };
+
+thread_local! {
+    static LIBRARY_ERRNO: Cell<Option<i32>> = const { Cell::new(None) };
+}
+
+/// The last `errno` that a replayed call has set on this thread, since this was last asked.
+pub fn take_errno() -> Option<i32> {
+    LIBRARY_ERRNO.take()
+}
 
 pub struct Invocation {
     pub hook: &'static Hooked,
@@ -19,6 +29,8 @@ pub struct Invocation {
     outputs: Vec<(usize, Wrapper)>,
     /// The bytes that were read as values.
     pub peeked: Vec<Footprint>,
+    /// Whether the matrices are the agent's own.
+    is_own: bool,
 }
 
 /// # Safety
@@ -41,6 +53,7 @@ impl Invocation {
             mats: raw.iter().map(|_| None).collect(),
             outputs: Vec::new(),
             peeked: Vec::new(),
+            is_own: false,
         };
         for (at, (parameter, bits)) in hook.parameters.iter().zip(raw.iter().copied()).enumerate() {
             // SAFETY: the catalogue says that the argument is a reference to this type.
@@ -73,7 +86,7 @@ impl Invocation {
             Some(Held::new(mat))
         };
         let mats = call.arguments.iter_mut().map(hold).collect();
-        Invocation { hook, call, mats, outputs: Vec::new(), peeked: Vec::new() }
+        Invocation { hook, call, mats, outputs: Vec::new(), peeked: Vec::new(), is_own: true }
     }
 
     unsafe fn input(&mut self, at: usize, wrapped: Wrapped) -> Argument {
@@ -91,6 +104,9 @@ impl Invocation {
         let buffer = Buffer::input(image, mat.data as u64);
         // A filter would read around a small submatrix too.
         if image.rows * image.row_bytes() <= MAX_VALUES_BYTES && image.margins == [0; 4] && !image.is_part {
+            if !mat.is_safe(false) {
+                return Argument::Other;
+            }
             self.peeked.push(buffer.footprint());
             // SAFETY: the program passes these pixels to be read.
             let bytes = unsafe { mat.rows() }.flatten().copied().collect();
@@ -127,6 +143,21 @@ impl Invocation {
             fresh[at] = std::mem::replace(&mut self.call.arguments[at], now) != self.call.arguments[at];
         }
         fresh
+    }
+
+    /// Whether the pixels stay where they are, unnoticed, for as long as they are held.
+    pub fn can_be_kept(&self) -> bool {
+        self.is_own || self.mats.iter().flatten().all(|mat| mat.is_standard())
+    }
+
+    /// Whether the agent may work on all the pixels. Those in `checked` have been found so.
+    pub fn is_safe(&self, checked: &Numbering) -> bool {
+        let is_safe = |(argument, mat): (&Argument, &Option<Held>)| {
+            let (Argument::Buffer(buffer), Some(mat)) = (argument, mat) else { return true };
+            let covers = |other: &Buffer| other.is_same_view(buffer) && (other.is_output || !buffer.is_output);
+            checked.uses().any(covers) || mat.is_safe(buffer.is_output)
+        };
+        self.is_own || self.call.arguments.iter().zip(&self.mats).all(is_safe)
     }
 
     /// Whether this is the planned call but for where its buffers are. The same inputs then give the same shapes.
@@ -172,12 +203,12 @@ impl Invocation {
     ///
     /// # Safety
     /// The hook has not returned, and the call resembles `planned`.
-    pub unsafe fn create_outputs(&mut self, planned: &Call, pool: &mut Pool) -> bool {
+    pub unsafe fn create_outputs(&mut self, planned: &Call) -> bool {
         let create = |(at, wrapper): &(usize, Wrapper)| match (&planned.arguments[*at], self.mats[*at].take()) {
             (Argument::Buffer(wanted), held) if held.as_ref().is_none_or(|mat| !mat.fits(&wanted.image)) => {
                 drop(held);
                 // SAFETY: the caller's promise.
-                unsafe { pool.create(wrapper, &wanted.image) }
+                unsafe { pool::create(wrapper, &wanted.image) }
             }
             _ => true,
         };
@@ -219,6 +250,12 @@ impl Invocation {
         };
         let raw: Vec<u64> = self.hook.parameters.iter().enumerate().map(raw).collect();
         // SAFETY: the caller's promise. The headers and wrappers outlive the call.
-        unsafe { invoke(self.hook.original, Registers::new(&self.hook.parameters, &raw)) }
+        unsafe {
+            let errno = libc::__errno_location();
+            *errno = 0;
+            let result = invoke(self.hook.original, Registers::new(&self.hook.parameters, &raw));
+            LIBRARY_ERRNO.set(Some(*errno).filter(|errno| *errno != 0).or(LIBRARY_ERRNO.get()));
+            result
+        }
     }
 }

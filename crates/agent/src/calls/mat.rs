@@ -2,8 +2,10 @@
 
 use super::abi::invoke_with;
 use super::list::List;
+use crate::memory;
 use outboard_link::hook::OpenCv;
-use outboard_link::{Image, MAX_MARGIN};
+use outboard_link::{Buffer, Footprint, Image, MAX_MARGIN};
+use outboard_runtime::Mapping;
 use std::sync::atomic::{AtomicI32, Ordering::*};
 
 const MAGIC: i32 = 0x42ff_0000;
@@ -12,6 +14,10 @@ const CONTINUOUS: i32 = 1 << 14;
 const SUBMATRIX: i32 = 1 << 15;
 /// Where the shared record of a matrix's memory counts its users.
 const REFERENCE_COUNT: usize = 20;
+/// Where it points at the allocator that will free the memory.
+const ALLOCATOR: usize = 8;
+/// Vector code may read a little beyond the last row.
+const SLACK_BYTES: usize = 64;
 const AVX2_AND_FMA: [u64; 2] = [11, 12];
 
 pub static LIBRARIES: List<OpenCv> = List::new();
@@ -31,6 +37,28 @@ pub fn has_known_dispatch() -> bool {
     })
 }
 
+/// Whether the agent may work on this memory. A fault must be the library's own. And what is written must not be shared,
+/// as it may then be another argument's memory too, at another address.
+pub fn is_safe(footprint: &Footprint, writes: bool, is_from_heap: bool) -> bool {
+    if footprint.start <= 0 || footprint.end >= 1 << 56 {
+        return false;
+    }
+    let pages = footprint.pages();
+    if writes {
+        memory::is_all_writable(pages.clone()) && (is_from_heap || is_private(pages))
+    } else {
+        memory::is_all_readable(pages.start as usize..pages.end as usize)
+    }
+}
+
+fn is_private(pages: std::ops::Range<u64>) -> bool {
+    [pages.start, pages.end - 4096].into_iter().all(|page| {
+        // SAFETY: without leave to move it, the call can only fail.
+        unsafe { libc::syscall(libc::SYS_mremap, page, 0usize, 4096usize, 0) };
+        std::io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
+    })
+}
+
 #[repr(C)]
 #[derive(Clone)]
 pub struct Mat {
@@ -42,7 +70,7 @@ pub struct Mat {
     data_start: usize,
     data_end: usize,
     data_limit: usize,
-    pub allocator: usize,
+    allocator: usize,
     /// Null if the memory is the program's own.
     shared: usize,
     /// These two point into the header itself.
@@ -136,6 +164,20 @@ impl Mat {
         self.shared != 0
     }
 
+    /// Whether OpenCV's own allocator counts the pixels. The program's would notice when they are freed.
+    pub fn is_standard(&self) -> bool {
+        // SAFETY: the record lives while this header refers to it, and its allocator has virtual functions.
+        let method = || unsafe { ***((self.shared + ALLOCATOR) as *const *const *const u64) };
+        let is_opencvs = |opencv: &OpenCv| opencv.pools.iter().any(|code| (code.0..code.1).contains(&method()));
+        self.is_counted() && opencv().is_some_and(is_opencvs)
+    }
+
+    pub fn is_safe(&self, is_output: bool) -> bool {
+        let Some(image) = self.image() else { return false };
+        let footprint = Buffer { is_output, ..Buffer::input(image, self.data as u64) }.footprint();
+        is_safe(&footprint, is_output, self.is_standard())
+    }
+
     /// `None` unless it is a matrix of two dimensions with pixels.
     pub fn image(&self) -> Option<Image> {
         if self.dims != 2 || self.rows <= 0 || self.cols <= 0 || self.data == 0 {
@@ -194,7 +236,11 @@ impl Mat {
 }
 
 /// A header of the agent's own. It keeps counted pixels alive.
-pub struct Held(Box<Mat>);
+pub struct Held {
+    header: Box<Mat>,
+    /// Pixels from the program's allocator would come back to the program, with their contents.
+    own_pixels: Option<Mapping>,
+}
 
 impl Held {
     /// The matrix has at most two dimensions.
@@ -202,7 +248,7 @@ impl Held {
         let mut own = Box::new(mat.clone());
         (own.sizes, own.steps) = ((&raw const own.rows) as usize, (&raw const own.own_steps) as usize);
         own.references().map(|count| count.fetch_add(1, AcqRel));
-        Held(own)
+        Held { header: own, own_pixels: None }
     }
 
     pub fn empty() -> Held {
@@ -213,7 +259,7 @@ impl Held {
     /// A header for dense bytes that the caller keeps alive.
     pub fn over(image: &Image, data: usize) -> Held {
         let (mut held, end) = (Held::empty(), data + image.rows * image.pitch);
-        let mat = &mut *held.0;
+        let mat = &mut *held.header;
         (mat.flags, mat.dims, mat.rows, mat.cols) =
             (MAGIC | CONTINUOUS | i32::from(image.kind), 2, image.rows as i32, image.cols as i32);
         (mat.data, mat.data_start, mat.data_end, mat.data_limit) = (data, data, end, end);
@@ -223,33 +269,24 @@ impl Held {
 
     /// The wrapper through which OpenCV may change this header.
     pub fn as_output(&mut self) -> Wrapper {
-        Wrapper { object: (&raw mut *self.0) as usize, ..Wrapper::around(&self.0, false) }
+        Wrapper { object: (&raw mut *self.header) as usize, ..Wrapper::around(&self.header, false) }
     }
 
     /// Gives it pixels of its own for `image`. False if there is no memory.
     pub fn create(&mut self, image: &Image) -> bool {
-        // SAFETY: the wrapper is of this header.
-        self.fits(image) || unsafe { self.as_output().create(image) }
-    }
-
-    pub fn is_only_user(&self) -> bool {
-        self.references().is_some_and(|count| count.load(Acquire) == 1)
-    }
-
-    /// Makes the program's matrix share these pixels.
-    ///
-    /// # Safety
-    /// `target` is the address of a live header that the program has given as an output.
-    pub unsafe fn assign_to(&self, target: usize) {
-        // SAFETY: the caller's promise.
-        opencv().map(|opencv| unsafe { invoke_with(opencv.assign, &[target as u64, (&raw const *self.0) as u64]) });
+        if !self.fits(image) {
+            let Some(pixels) = Mapping::private(image.rows * image.row_bytes() + SLACK_BYTES) else { return false };
+            *self = Held::over(&image.dense(), pixels.address());
+            self.own_pixels = Some(pixels);
+        }
+        true
     }
 }
 
 impl std::ops::Deref for Held {
     type Target = Mat;
     fn deref(&self) -> &Mat {
-        &self.0
+        &self.header
     }
 }
 
@@ -257,7 +294,7 @@ impl Drop for Held {
     fn drop(&mut self) {
         if let Some(opencv) = opencv().filter(|_| self.is_counted()) {
             // SAFETY: the header is valid, and holds one reference.
-            unsafe { invoke_with(opencv.destroy, &[(&raw mut *self.0) as u64]) };
+            unsafe { invoke_with(opencv.destroy, &[(&raw mut *self.header) as u64]) };
         }
     }
 }

@@ -3,30 +3,37 @@
 //!
 //! Rules:
 //! - A call is put off only if the code up to the next hook has been run on the real registers and is blind to it.
+//! - Signals are held back from then until the call has been done, so no handler sees it undone.
+//! - The work is done on a stack of the agent's, and cannot be cancelled.
 //! - The agent allocates outputs as the library would, so a put-off call's headers are right at once.
 //! - Matrices are held, and OpenCV is called, only outside signal handlers.
 
 mod abi;
 mod blind;
 mod chain;
+mod floats;
 mod hooks;
 mod invocation;
+mod linkage;
 mod list;
 mod mat;
 mod observe;
 mod pool;
 mod runner;
+mod shelter;
+pub mod strays;
 pub mod video;
 
 pub use hooks::Slots;
 
-use crate::{attached, keeping_errno, memory};
+use crate::{attached, keeping_errno, presence};
 use abi::{Frame, Path};
 use invocation::Invocation;
 use observe::Note;
 use outboard_link::hook::Order;
 use outboard_link::{Role, ToWorker};
 use runner::Runner;
+use shelter::sheltered;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicUsize, Ordering::*};
 
@@ -70,23 +77,28 @@ pub fn tick(number: u64, slots: &mut Slots) {
 
 extern "C" fn before(frame: &mut Frame) -> Path {
     let hook = frame.hook;
-    let sequence = SEQUENCE.replace(SEQUENCE.get() + 1);
     frame.original = hook.original;
+    if !presence::is_active() && !HAS_PENDING.get() {
+        return Path::Original;
+    }
+    let sequence = SEQUENCE.replace(SEQUENCE.get() + 1);
     hook.unrecorded.fetch_add(1, Relaxed);
     let is_planned =
         HAS_PENDING.get() || runner::may_start(hook.function, frame.site) || video::concerns(hook, frame.site);
     if !is_planned && !observe::is_wanted() {
         return Path::Original;
     }
+    frame.fetch_stack_arguments();
     let mut path = Path::Original;
     keeping_errno(|| {
         video::await_result(hook, frame.site);
-        path = memory::without_signals(|| {
+        invocation::take_errno();
+        path = sheltered(|| {
             let decided = RUNNER
                 .try_with(|runner| runner.try_borrow_mut().map(|mut runner| decide(&mut runner, frame, sequence)));
             decided.ok().and_then(Result::ok).unwrap_or(Path::Original)
         });
-        None
+        invocation::take_errno()
     });
     if matches!(path, Path::Observe) {
         // SAFETY: `decide` has just made the note.
@@ -111,7 +123,7 @@ fn decide(runner: &mut Runner, frame: &mut Frame, sequence: u64) -> Path {
             runner.flush();
             invocation = Invocation::read(hook, frame.site, &raw);
         }
-        match video::serve(&mut invocation, &mut runner.pool) {
+        match video::serve(&mut invocation) {
             Some(result) => Ok(result),
             None if hook.role != Role::Pure || attached::is_leaving() => Err(invocation),
             None => runner.offer(invocation, |pixels| blind::may_wait(frame, pixels) == Some(true)),
@@ -139,7 +151,7 @@ extern "C" fn after(frame: &mut Frame) {
     let ended = outboard_runtime::now();
     keeping_errno(|| {
         // SAFETY: `decide` made the note for this frame, and the original has returned.
-        memory::without_signals(|| unsafe { Box::from_raw(frame.note.cast::<Note>()).finish(frame, ended) });
+        sheltered(|| unsafe { Box::from_raw(frame.note.cast::<Note>()).finish(frame, ended) });
         None
     });
 }

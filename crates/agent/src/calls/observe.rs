@@ -93,6 +93,7 @@ impl Note {
         {
             if let (Argument::Buffer(buffer), Some(mat)) = (argument, mat)
                 && buffer.is_output == outputs
+                && mat.is_safe(false)
             {
                 // SAFETY: the matrix is an argument of the call that is being made.
                 self.hashes[at] = unsafe { hash(mat) };
@@ -116,7 +117,7 @@ impl Note {
         self.look_at(&after, true);
         let pixels: Vec<_> = self.call.buffers().map(|buffer| buffer.footprint()).collect();
         let joins = blind::may_wait(frame, &pixels)
-            .map(|is_blind| is_blind && after.mats.iter().flatten().all(|mat| mat.is_counted()));
+            .map(|is_blind| is_blind && after.mats.iter().flatten().all(|mat| mat.is_standard()));
         let Note { call, hashes, sequence, started, .. } = self;
         // SAFETY: has no arguments and cannot fail.
         let (thread, result) = (unsafe { libc::gettid() } as u32, frame.registers.results);

@@ -1,54 +1,145 @@
 //! Gives outputs the pixels that the program has let go of, which spares a page fault for every page of every frame.
+//!
+//! It stands between `malloc` and the two modules that allocate pixels. So no matrix has a reference that it would not
+//! have alone, and `malloc` keeps its settings. A block is used again only for an output that is about to be written.
 
-use super::mat::{Held, Wrapped, Wrapper};
+use super::linkage::{self, word};
+use super::mat::Wrapper;
+use crate::children::module_of;
+use crate::{attached, service};
 use outboard_link::Image;
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 
-const MAX_BUFFERS: usize = 64;
+const MAX_BLOCKS: usize = 64;
+const LEAST_BYTES: usize = 32 << 10;
+/// `malloc` rounds a large block up to whole pages.
+const SLACK_BYTES: usize = 8 << 10;
+/// In Python, OpenCV has NumPy allocate its matrices.
+const ALLOCATING_MODULES: [&[u8]; 2] = [b"/libopencv_core.", b"/_multiarray_umath."];
+/// Added to the address of a block that the program has freed.
+const IDLE: usize = 1;
 
-/// The pool holds one reference to each buffer, so a buffer with no other is free.
-#[derive(Default)]
-pub struct Pool {
-    /// Each with when it was last handed out.
-    buffers: Vec<(Held, usize)>,
-    requests: usize,
+/// There is no lock, which a signal or a fork could find held. Whoever clears `IDLE` owns the block.
+struct Block {
+    address: AtomicUsize,
+    /// The request for which it was last handed out.
+    used_at: AtomicUsize,
 }
 
-/// Pools for an allocator that is not ours, by asking `malloc` not to give a frame's worth back to the system.
-fn keep_freed_memory() {
-    static ASKED: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
-    if !ASKED.swap(true, std::sync::atomic::Ordering::Relaxed) {
-        // SAFETY: these only tune the C library's allocator.
-        unsafe { (libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20), libc::mallopt(libc::M_TRIM_THRESHOLD, 256 << 20)) };
+static BLOCKS: [Block; MAX_BLOCKS] =
+    [const { Block { address: AtomicUsize::new(0), used_at: AtomicUsize::new(0) } }; MAX_BLOCKS];
+static REQUESTS: AtomicUsize = AtomicUsize::new(0);
+static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static IS_CREATING: Cell<bool> = const { Cell::new(false) };
+}
+
+impl Block {
+    fn change(&self, old: usize, new: usize) -> bool {
+        self.address.load(Relaxed) == old && self.address.compare_exchange(old, new, AcqRel, Relaxed).is_ok()
     }
-}
 
-impl Pool {
-    /// # Safety
-    /// `output` is an argument of the call that the program is making.
-    pub unsafe fn create(&mut self, output: &Wrapper, image: &Image) -> bool {
-        // SAFETY: the caller's promise.
-        unsafe {
-            // Python's matrices have an allocator that makes arrays of them.
-            if !matches!(output.open(), Wrapped::Mat(mat) if mat.allocator == 0) {
-                keep_freed_memory();
-                return output.create(image);
-            }
-            self.requests += 1;
-            let is_free = |buffer: &(Held, usize)| buffer.0.is_only_user();
-            if let Some((free, used)) = self.buffers.iter_mut().find(|buffer| is_free(buffer) && buffer.0.fits(image)) {
-                *used = self.requests;
-                free.assign_to(output.object);
-                return true;
-            }
-            // What a whole round of requests has not needed, and what the program keeps, is let go.
-            let oldest =
-                self.requests.saturating_sub(2 * self.buffers.len()).max(self.requests.saturating_sub(MAX_BUFFERS));
-            self.buffers.retain(|buffer| buffer.1 >= oldest);
-            let created = output.create(image);
-            if let (Wrapped::Mat(mat), true) = (output.open(), created) {
-                self.buffers.push((Held::new(mat), self.requests));
-            }
-            created
+    fn take(&self, bytes: usize) -> Option<usize> {
+        let address = self.address.load(Relaxed) & !IDLE;
+        self.change(address | IDLE, address).then_some(())?;
+        // SAFETY: the block is from `malloc`, and ours. The size is asked anew, since `realloc` may have changed it.
+        let size = unsafe { libc::malloc_usable_size(address as *mut c_void) };
+        if (bytes..bytes.saturating_add(SLACK_BYTES)).contains(&size) {
+            return Some(address);
+        }
+        // SAFETY: the block is still ours.
+        (!self.change(address, address | IDLE)).then(|| unsafe { wipe_and_free(address) });
+        None
+    }
+
+    fn forget(&self) {
+        let address = self.address.swap(0, AcqRel);
+        if address & IDLE != 0 {
+            // SAFETY: the swap has made the block ours.
+            unsafe { wipe_and_free(address & !IDLE) };
         }
     }
+}
+
+/// Alone the block was freed long ago, and its pages may since have been given back and come anew as zeros.
+///
+/// # Safety
+/// The block is from `malloc`, and the caller's.
+unsafe fn wipe_and_free(address: usize) {
+    let block = address as *mut c_void;
+    // SAFETY: the caller's promise.
+    unsafe {
+        libc::explicit_bzero(block, libc::malloc_usable_size(block));
+        libc::free(block);
+    }
+}
+
+extern "C" fn allocate(bytes: usize) -> *mut c_void {
+    // SAFETY: takes a number.
+    let fresh = || unsafe { libc::malloc(bytes) };
+    if bytes < LEAST_BYTES || !IS_CREATING.get() {
+        return fresh();
+    }
+    let request = REQUESTS.fetch_add(1, Relaxed) + 1;
+    if let Some((block, address)) = BLOCKS.iter().find_map(|block| Some((block, block.take(bytes)?))) {
+        block.used_at.store(request, Relaxed);
+        return address as *mut c_void;
+    }
+    // What a whole round of requests has not needed, and what the program keeps, is let go.
+    let known = || BLOCKS.iter().filter(|block| block.address.load(Relaxed) != 0);
+    let oldest = request.saturating_sub((2 * known().count()).min(MAX_BLOCKS));
+    known().filter(|block| block.used_at.load(Relaxed) < oldest).for_each(Block::forget);
+    let address = fresh();
+    if let Some(block) = BLOCKS.iter().find(|block| block.change(0, address as usize)) {
+        block.used_at.store(request, Relaxed);
+    }
+    address
+}
+
+unsafe extern "C" fn release(block: *mut c_void) {
+    let address = block as usize;
+    if address != 0 && !BLOCKS.iter().any(|known| known.change(address, address | IDLE)) {
+        // SAFETY: passes the caller's argument on.
+        unsafe { libc::free(block) };
+    }
+}
+
+fn install() {
+    let (malloc, free) = (libc::malloc as *const () as usize, libc::free as *const () as usize);
+    // A program's own `malloc` may count its calls, and may not know the size of a block.
+    let c_library = module_of(libc::gnu_get_libc_version as *const () as usize);
+    if [malloc, free].into_iter().any(|function| module_of(function) != c_library) {
+        return;
+    }
+    linkage::each_module(|module| {
+        if !ALLOCATING_MODULES.iter().any(|name| module.is_named(name)) {
+            return;
+        }
+        let functions = [("malloc", malloc, allocate as *const ()), ("free", free, release as *const ())];
+        for (name, original, own) in functions {
+            let mut slots = module.slots(|_, function| function == name.as_bytes()).unwrap_or_default();
+            // A slot that is not yet bound points into its own module.
+            slots.retain(|slot| word(*slot).load(SeqCst) == original || module.holds(word(*slot).load(SeqCst)));
+            module.changing(&slots, || slots.iter().for_each(|slot| word(*slot).store(own as usize, SeqCst)));
+        }
+    });
+}
+
+/// Makes the output fit `image`. False if that throws.
+///
+/// # Safety
+/// `output` is an argument of the call that the program is making, and all its pixels will be written.
+pub unsafe fn create(output: &Wrapper, image: &Image) -> bool {
+    // An agent that is attached must be able to leave no trace.
+    if !IS_INSTALLED.load(Relaxed) && !attached::is_attached() {
+        IS_INSTALLED.store(service::try_with(|_| install()).is_some(), Relaxed);
+    }
+    IS_CREATING.set(true);
+    // SAFETY: the caller's promise.
+    let created = unsafe { output.create(image) };
+    IS_CREATING.set(false);
+    created
 }

@@ -3,7 +3,6 @@
 use super::chain::{CHAINS, Installed};
 use super::invocation::Invocation;
 use super::mat::has_known_dispatch;
-use super::pool::Pool;
 use outboard_link::{Call, Footprint, Numbering};
 use outboard_runtime::FloatState;
 
@@ -16,7 +15,6 @@ pub struct Runner {
     /// The same calls as a chain has them.
     numbered: Vec<Call>,
     buffers: Numbering,
-    pub pool: Pool,
 }
 
 /// Whether some chain starts at this call.
@@ -84,15 +82,18 @@ impl Runner {
             self.flush();
             found = self.next_of(&invocation).filter(|_| is_known);
         }
-        let Some(installed) = found else { return Err(invocation) };
+        let Some(installed) = found.filter(|_| invocation.is_safe(&self.buffers)) else {
+            self.flush();
+            return Err(invocation);
+        };
         let position = self.pending.len();
         // SAFETY: the caller's promise, and the call resembles the planned one.
-        let created = unsafe { invocation.create_outputs(&installed.chain.calls[position], &mut self.pool) };
+        let created = unsafe { invocation.create_outputs(&installed.chain.calls[position]) };
         let Some(numbered) = created.then(|| self.buffers.number(&invocation.call, &[])).flatten() else {
             self.flush();
             return Err(invocation);
         };
-        let can_be_kept = invocation.mats.iter().flatten().all(|mat| mat.is_counted());
+        let can_be_kept = invocation.can_be_kept();
         self.numbered.push(numbered);
         self.pending.push(invocation.detached());
         let goes_on = self.chains().any(|longer| longer.chain.calls.len() > self.pending.len());

@@ -92,6 +92,8 @@ fn is_ordinary(instruction: &Instruction) -> bool {
     ];
     let is_special = match instruction.mnemonic() {
         Mnemonic::Ldmxcsr | Mnemonic::Vldmxcsr | Mnemonic::Stmxcsr | Mnemonic::Vstmxcsr | Mnemonic::Std => true,
+        // Signals are held back while a call is put off, so nothing may trap.
+        Mnemonic::Div | Mnemonic::Idiv | Mnemonic::Wait => true,
         // With memory, an exchange is atomic, and a bit's number may reach far beyond the operand.
         Mnemonic::Xchg => instruction.op0_kind() == OpKind::Memory,
         Mnemonic::Bt | Mnemonic::Btc | Mnemonic::Btr | Mnemonic::Bts => {
@@ -100,6 +102,7 @@ fn is_ordinary(instruction: &Instruction) -> bool {
         _ => instruction.has_lock_prefix() || instruction.is_string_instruction(),
     };
     !is_special
+        && !instruction.is_privileged()
         && !instruction.op0_register().is_segment_register()
         && instruction.cpuid_features().iter().all(|feature| SETS.contains(feature))
 }

@@ -46,7 +46,7 @@ impl Target {
             _ => {}
         }
         let executable = File::open(target.entry("exe")).map_err(|_| target.why_forbidden())?;
-        if let Some((why, _)) = obstacle_in(executable) {
+        if let Some(why) = obstacle_in(executable) {
             return refuse(why);
         }
         let about = std::fs::read_to_string(target.entry("status")).unwrap_or_default();

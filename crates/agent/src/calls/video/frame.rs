@@ -1,22 +1,42 @@
 //! A frame that was decoded ahead, and the results that a pipeline has made from it.
 
+use super::super::floats;
 use super::super::hooks::hook_of;
 use super::super::invocation::Invocation;
 use super::super::mat::Held;
-use super::super::pool::Pool;
 use super::super::runner::Runner;
+use super::messages::Ticket;
 use crate::away::CYCLES;
 use outboard_link::hook::Pipeline;
 use outboard_link::{Argument, Call};
-use outboard_runtime::now;
 use outboard_runtime::timeline::Event;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
+use outboard_runtime::{FloatState, now};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::*};
 
 /// The properties that change from frame to frame: two positions, the size, and whether it is a key frame.
 pub const PROPERTIES: [u64; 5] = [0, 1, 3, 4, 67];
 
+/// What a call that was made ahead would have done to the program's thread.
+#[derive(Default)]
+pub struct Effects {
+    pub flags: u32,
+    pub messages: Ticket,
+}
+
+impl Effects {
+    pub fn apply(&self) {
+        FloatState::raise(self.flags);
+        self.messages.release();
+    }
+}
+
 #[derive(Default)]
 pub struct Frame {
+    pub of_grab: Effects,
+    pub of_retrieval: Effects,
+    pub property_flags: [u32; PROPERTIES.len()],
+    /// The flags that the stages start with, and those that they raise. A result is good for a thread that has them all.
+    pub stage_flags: AtomicU32,
     pub was_grabbed: bool,
     pub was_retrieved: bool,
     pub properties: [f64; PROPERTIES.len()],
@@ -51,6 +71,11 @@ impl Frame {
 
     /// Runs the next stage, with kernels where there are any.
     pub fn run_stage(&self) {
+        let state = floats::default_with(self.stage_flags.load(Relaxed));
+        self.stage_flags.fetch_or(floats::apart(state, || self.run_calls()).flags, Relaxed);
+    }
+
+    fn run_calls(&self) {
         let Some(pipeline) = self.pipeline else { return };
         let (mut runner, started, cycles) = (Runner::default(), now(), CYCLES.get());
         let mut run = |planned: &Call| {
@@ -101,8 +126,9 @@ impl Frame {
     ///
     /// # Safety
     /// The program is making this call.
-    pub unsafe fn hand_over(&self, invocation: &mut Invocation, pool: &mut Pool) -> Option<[u64; 2]> {
+    pub unsafe fn hand_over(&self, invocation: &mut Invocation) -> Option<[u64; 2]> {
         let done = if self.is_abandoned.load(Relaxed) { 0 } else { self.stages_done.load(Acquire) };
+        (self.stage_flags.load(Relaxed) & !floats::flags() == 0).then_some(())?;
         let is_ready = |&(stage, _, planned): &(usize, usize, &Call)| {
             let created = invocation.as_created(planned, 1 << 60);
             let inputs_match =
@@ -124,7 +150,7 @@ impl Frame {
         let (_, number, planned) = self.calls_at(invocation.call.function, invocation.call.site).find(is_ready)?;
         // SAFETY: the caller's promise. The outputs then fit, and are apart from ours.
         unsafe {
-            invocation.create_outputs(planned, pool).then_some(())?;
+            invocation.create_outputs(planned).then_some(())?;
             for (argument, mat) in planned.arguments.iter().zip(&invocation.mats) {
                 if let (Argument::Buffer(buffer), Some(mat)) = (argument, mat)
                     && buffer.is_output

@@ -4,18 +4,20 @@
 //! exactly the same bytes, so a wrong guess costs time only.
 
 mod frame;
+mod messages;
 mod proxy;
 mod reader;
+mod tripwires;
 mod writer;
 
 use super::hooks::Hooked;
 use super::invocation::Invocation;
 use super::list::List;
 use super::mat::has_known_dispatch;
-use super::pool::Pool;
-use crate::{attached, launch, memory};
+use super::shelter::sheltered;
+use crate::{attached, launch};
 use outboard_link::hook::Pipeline;
-use outboard_link::{Argument, Role};
+use outboard_link::{Argument, Numbering, Role};
 use outboard_runtime::session::Counters;
 use outboard_runtime::{FloatState, now};
 use proxy::Real;
@@ -134,13 +136,26 @@ fn readers() -> Vec<Arc<Reader>> {
     READERS.try_with(|readers| readers.borrow().iter().filter_map(Weak::upgrade).collect()).unwrap_or_default()
 }
 
+/// A forked child must not find a decoder in the middle of a frame.
+fn pause_at_forks() {
+    extern "C" fn pause() {
+        crate::keeping_errno(|| {
+            sheltered(|| readers().iter().for_each(|reader| reader.pause()));
+            None
+        });
+    }
+    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+    if !IS_REGISTERED.swap(true, Relaxed) {
+        // SAFETY: the handler is a plain function.
+        unsafe { libc::pthread_atfork(Some(pause), None, None) };
+    }
+}
+
 /// Waits until the pipeline has done this call for the current frame.
 pub(super) fn await_result(hook: &Hooked, site: u64) {
     if hook.role == Role::Pure && is_planned(hook, site) {
         WAITING_SINCE.set(now());
-        while !memory::without_signals(|| readers().iter().all(|reader| reader.awaits(hook.function, site, WAIT_SLICE)))
-        {
-        }
+        while !sheltered(|| readers().iter().all(|reader| reader.awaits(hook.function, site, WAIT_SLICE))) {}
     }
 }
 
@@ -148,13 +163,14 @@ pub(super) fn await_result(hook: &Hooked, site: u64) {
 ///
 /// # Safety
 /// The program is making this call.
-pub(super) unsafe fn serve(invocation: &mut Invocation, pool: &mut Pool) -> Option<[u64; 2]> {
+pub(super) unsafe fn serve(invocation: &mut Invocation) -> Option<[u64; 2]> {
     let (hook, site) = (invocation.hook, invocation.call.site);
     (concerns(hook, site) && FloatState::current().is_default() && !attached::is_leaving()).then_some(())?;
     if hook.role == Role::Pure {
         let mut frames = readers().into_iter().filter_map(|reader| reader.current()).filter(|_| has_known_dispatch());
+        invocation.is_safe(&Numbering::default()).then_some(())?;
         // SAFETY: the caller's promise.
-        let result = frames.find_map(|frame| unsafe { frame.hand_over(invocation, pool) })?;
+        let result = frames.find_map(|frame| unsafe { frame.hand_over(invocation) })?;
         count(counters(PIPELINES.iter().next()?.counters)?, WAITING_SINCE.get());
         return Some(result);
     }
@@ -162,6 +178,7 @@ pub(super) unsafe fn serve(invocation: &mut Invocation, pool: &mut Pool) -> Opti
     let (real, counters) = (Real::of(owner as usize)?, counters(OVERLAPS.iter().find(|overlap| overlap.0 == site)?.1)?);
     let back_end = if hook.role == Role::ReadsVideo {
         let reader = Reader::adopt(real, counters)?;
+        pause_at_forks();
         READERS.with_borrow_mut(|readers| {
             readers.retain(|reader| reader.strong_count() > 0);
             readers.push(Arc::downgrade(&reader));

@@ -3,6 +3,7 @@
 
 use super::super::abi::invoke_with;
 use super::super::mat::opencv;
+use super::super::shelter::sheltered;
 use crate::{keeping_errno, memory};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::AtomicI32;
@@ -49,7 +50,7 @@ struct Proxy {
     back_end: Option<std::sync::Arc<dyn BackEnd>>,
 }
 
-fn word(address: usize) -> Option<usize> {
+pub fn word(address: usize) -> Option<usize> {
     Some(usize::from_le_bytes(memory::copy(address, 8).try_into().ok()?))
 }
 
@@ -88,6 +89,11 @@ impl Real {
         unsafe { super::super::abi::invoke(self.address(slot), registers) }.unwrap_or_default()
     }
 
+    /// The address of a field in the state of FFmpeg's back end.
+    pub fn field(&self, offset: usize) -> Option<usize> {
+        word(self.object + 8)?.checked_add(offset)
+    }
+
     /// The name of the container, if the back end is FFmpeg's and works on a regular file. `domain` is the slot that tells
     /// the back end's kind, and `context` the place of the `AVFormatContext` in its state.
     pub fn container(&self, domain: usize, context: usize) -> Option<Vec<u8>> {
@@ -95,20 +101,11 @@ impl Real {
         const URL: usize = 56;
         // SAFETY: the method takes no argument.
         (unsafe { self.call(domain, &[]) }?[0] as u32 == FFMPEG).then_some(())?;
-        let context = word(word(self.object + 8)?.checked_add(context)?)?;
+        let context = word(self.field(context)?)?;
         let (url, format) =
             (text(word(context.checked_add(URL)?)?), FORMATS.iter().find_map(|at| word(word(context + at)?))?);
         let path = std::path::Path::new(std::ffi::OsStr::from_bytes(&url));
         (path.is_file() && !path.starts_with("/dev") && !path.starts_with("/proc")).then(|| text(format))
-    }
-
-    /// Drops the reference, which is the only one.
-    fn release(&self) {
-        const DISPOSE_AND_DESTROY: [usize; 2] = [2, 3];
-        for slot in DISPOSE_AND_DESTROY {
-            // SAFETY: this is what the last `shared_ptr` does with its control block.
-            unsafe { invoke_with(*(*(self.control as *const *const u64)).add(slot), &[self.control as u64]) };
-        }
     }
 }
 
@@ -129,20 +126,33 @@ extern "C" fn nothing(_: usize) -> usize {
     0
 }
 
-/// The proxy's few bytes stay, since a weak reference may still count in them.
+/// Gives the real control block, or zero. The proxy's few bytes stay, since a weak reference may still count in them.
 extern "C" fn dispose(control: usize) -> usize {
     // SAFETY: the control block is inside a proxy, whose last user is calling.
     let back_end = unsafe { (*((control - 8) as *mut Proxy)).back_end.take() };
-    memory::without_signals(|| {
-        back_end.into_iter().for_each(|back_end| {
-            back_end.close();
-            back_end.real().release();
-        })
+    let Some(back_end) = back_end else { return 0 };
+    let control = back_end.real().control;
+    keeping_errno(|| {
+        sheltered(move || back_end.close());
+        None
     });
-    0
+    control
 }
 
-static CONTROL: [extern "C" fn(usize) -> usize; 5] = [nothing, nothing, dispose, nothing, nothing];
+/// Then does what the last `shared_ptr` does with the real control block, with no Rust frame for an unwinder to meet.
+#[unsafe(naked)]
+extern "C" fn dispose_and_forward(control: usize) -> usize {
+    std::arch::naked_asm!(
+        ".cfi_startproc", "endbr64", "push rax", ".cfi_def_cfa_offset 16",
+        "call {dispose}", "test rax, rax; jz 2f",
+        "mov [rsp], rax; mov rdi, rax; mov rax, [rdi]; call [rax + 16]",
+        "mov rdi, [rsp]; mov rax, [rdi]; call [rax + 24]",
+        "2: pop rax", ".cfi_def_cfa_offset 8", "ret", ".cfi_endproc",
+        dispose = sym dispose,
+    )
+}
+
+static CONTROL: [extern "C" fn(usize) -> usize; 5] = [nothing, nothing, dispose_and_forward, nothing, nothing];
 
 /// Gives the function to go on to, or zero with the result in place of the first argument.
 extern "C" fn dispatch(method: &mut Method, slot: usize) -> u64 {
@@ -150,7 +160,7 @@ extern "C" fn dispatch(method: &mut Method, slot: usize) -> u64 {
     let Some(back_end) = (unsafe { &(*(method.this as *const Proxy)).back_end }) else { return 0 };
     let mut answer = Answer::Forward;
     keeping_errno(|| {
-        answer = memory::without_signals(|| back_end.answer(slot, method));
+        answer = sheltered(|| back_end.answer(slot, method));
         None
     });
     let (this, function) = match answer {
@@ -165,11 +175,13 @@ extern "C" fn dispatch(method: &mut Method, slot: usize) -> u64 {
 #[unsafe(naked)]
 unsafe extern "C" fn method<const SLOT: usize>() {
     std::arch::naked_asm!(
-        "endbr64", "sub rsp, 40", "mov [rsp], rdi; mov [rsp + 8], rsi; mov [rsp + 16], rdx; movq qword ptr [rsp + 24], xmm0",
+        ".cfi_startproc", "endbr64", "sub rsp, 40", ".cfi_def_cfa_offset 48",
+        "mov [rsp], rdi; mov [rsp + 8], rsi; mov [rsp + 16], rdx; movq qword ptr [rsp + 24], xmm0",
         "mov rdi, rsp; mov esi, {slot}; call {dispatch}",
         "mov rdi, [rsp]; mov rsi, [rsp + 8]; mov rdx, [rsp + 16]; movq xmm0, qword ptr [rsp + 24]; add rsp, 40",
+        ".cfi_def_cfa_offset 8",
         "test rax, rax; jz 2f; jmp rax",
-        "2: mov rax, rdi; ret",
+        "2: mov rax, rdi; ret", ".cfi_endproc",
         slot = const SLOT,
         dispatch = sym dispatch,
     )

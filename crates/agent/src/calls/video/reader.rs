@@ -1,12 +1,15 @@
 //! Decodes frames ahead of the program, and runs a pipeline's stages on them.
 
 use super::super::abi::invoke_with;
-use super::super::mat::{Held, opencv};
-use super::frame::{Frame, PROPERTIES};
-use super::proxy::{Answer, BackEnd, GET, Method, Real, SET};
+use super::super::floats;
+use super::super::mat::{Held, Wrapped, Wrapper, opencv};
+use super::frame::{Effects, Frame, PROPERTIES};
+use super::messages::{Log, Ticket};
+use super::proxy::{Answer, BackEnd, GET, Method, Real, SET, word};
 use super::{PIPELINES, Shared, count, spawn};
-use outboard_runtime::now;
+use outboard_link::Image;
 use outboard_runtime::session::Counters;
+use outboard_runtime::{FloatState, now};
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::*};
 use std::sync::{Arc, MutexGuard, Weak};
@@ -18,9 +21,18 @@ const DOMAIN: usize = 7;
 const TIME: u64 = 0;
 const POSITION: u64 = 1;
 const FRAME_COUNT: u64 = 7;
+const WIDTH: u64 = 3;
+const HEIGHT: u64 = 4;
+const RAW_PACKETS: u32 = 8;
+const ROTATION: u64 = 48;
+const EXTRA_DATA: u64 = 68;
+/// OpenCV's number for three channels of bytes.
+const BGR: u16 = 16;
+/// Fields of the back end's state.
+const FORMAT_CONTEXT: usize = 0;
+const CODEC_CONTEXT: usize = 16;
+const FRAME_NUMBER: usize = 672;
 const SEEKS: std::ops::RangeInclusive<u32> = 0..=2;
-/// The properties whose setting changes what later frames hold: raw packets, and rotation.
-const CHANGES_FRAMES: [u32; 2] = [8, 49];
 /// Their indexes make a seek end in the same place wherever it starts.
 const CONTAINERS: [&[u8]; 3] = [b"avi", b"mov,", b"matroska"];
 const FRAMES_WITHOUT_PIPELINE: usize = 3;
@@ -41,6 +53,38 @@ struct State {
     reads_to_wait: u32,
     threads: usize,
     misses: u32,
+    /// The program's floating-point flags at its last grab.
+    flags: u32,
+    /// Set once the decoder has had to go back, which takes too long to do often.
+    is_given_up: bool,
+}
+
+/// Tells whether a file has been written to.
+#[derive(PartialEq)]
+struct Stamp {
+    inode: u64,
+    bytes: i64,
+    seconds: i64,
+    nanos: i64,
+}
+
+impl Stamp {
+    fn of(descriptor: i32) -> Option<Stamp> {
+        // SAFETY: the result goes to a local, for which zeros are valid.
+        let about = unsafe {
+            let mut about: libc::stat = std::mem::zeroed();
+            (libc::fstat(descriptor, &raw mut about) == 0).then_some(about)?
+        };
+        let stamp =
+            Stamp { inode: about.st_ino, bytes: about.st_size, seconds: about.st_mtime, nanos: about.st_mtime_nsec };
+        (about.st_mode & libc::S_IFMT == libc::S_IFREG).then_some(stamp)
+    }
+}
+
+/// The descriptor that FFmpeg reads from: by way of its `AVIOContext`, `URLContext` and `FileContext`.
+fn descriptor(real: &Real) -> Option<i32> {
+    let context = word(real.field(FORMAT_CONTEXT)?)?;
+    Some([32, 40, 16, 8].into_iter().try_fold(context, |object, offset| word(object.checked_add(offset)?))? as i32)
 }
 
 enum Job {
@@ -55,6 +99,11 @@ pub struct Reader {
     /// A forked child has no threads, and goes back to `position` to read for itself.
     process: u32,
     position: AtomicU64,
+    /// The bits of the time of the frame at `position`.
+    time: AtomicU64,
+    log: Log,
+    descriptor: i32,
+    stamp: Stamp,
     own: Weak<Reader>,
 }
 
@@ -93,36 +142,70 @@ impl State {
 
 impl Reader {
     pub fn adopt(real: Real, counters: &'static Counters) -> Option<Arc<Reader>> {
-        real.container(DOMAIN, 0).filter(|name| CONTAINERS.iter().any(|known| name.starts_with(known)))?;
-        let (process, position) = (std::process::id(), u64::MAX.into());
+        real.container(DOMAIN, FORMAT_CONTEXT).filter(|name| CONTAINERS.iter().any(|known| name.starts_with(known)))?;
+        // SAFETY: no thread of ours knows the back end yet.
+        let rotation = floats::apart(floats::default_with(0), || unsafe { real.property(GET, ROTATION, 0.0) }).value;
+        // The program could turn the rotation off, for frames that are ahead.
+        (rotation[1] == 0).then_some(())?;
+        let log = Log::of(word(real.field(CODEC_CONTEXT)?)?)?;
+        let descriptor = descriptor(&real)?;
+        let stamp = Stamp::of(descriptor)?;
         Some(Arc::new_cyclic(|own| Reader {
             real,
             state: Shared::default(),
             counters,
-            process,
-            position,
+            process: std::process::id(),
+            position: u64::MAX.into(),
+            time: 0.into(),
+            log,
+            descriptor,
+            stamp,
             own: own.clone(),
         }))
     }
 
     /// The caller has the real decoder to itself.
-    fn get(&self, property: u64) -> f64 {
+    fn get_apart(&self, property: u64) -> floats::Apart<f64> {
         // SAFETY: only the decoding job, or a holder of the lock while there is none, calls this.
-        f64::from_bits(unsafe { self.real.property(GET, property, 0.0) }[1])
+        floats::apart(floats::default_with(0), || f64::from_bits(unsafe { self.real.property(GET, property, 0.0) }[1]))
+    }
+
+    fn get(&self, property: u64) -> f64 {
+        self.get_apart(property).value
+    }
+
+    /// The caller has the real decoder to itself, and the arguments suit the method.
+    fn call_ahead(&self, slot: usize, arguments: &[u64], messages: Ticket) -> (bool, Effects) {
+        // SAFETY: as said above.
+        let call = || unsafe { self.real.call(slot, arguments) }.is_some_and(|result| result[0] as u8 != 0);
+        let done = self.log.holding(&messages, || floats::apart(floats::default_with(0), call));
+        (done.value, Effects { flags: done.flags, messages })
     }
 
     fn decode(&self, mut mats: Vec<Held>, wants_pipeline: bool) -> Frame {
-        let (output, started) = (mats[0].as_output(), now());
-        let succeeds = |slot, arguments: &[u64]| {
-            // SAFETY: this is the only decoding job, and the output is its own.
-            unsafe { self.real.call(slot, arguments) }.is_some_and(|result| result[0] as u8 != 0)
+        let started = now();
+        let (was_grabbed, of_grab) = self.call_ahead(GRAB, &[], Ticket::new());
+        let (was_retrieved, of_retrieval) = if was_grabbed {
+            let image = Image {
+                rows: self.get(HEIGHT) as usize,
+                cols: self.get(WIDTH) as usize,
+                kind: BGR,
+                ..Image::default()
+            };
+            mats[0].create(&image);
+            let output = mats[0].as_output();
+            self.call_ahead(RETRIEVE, &[0, (&raw const output) as u64], Ticket::new())
+        } else {
+            Default::default()
         };
-        let was_grabbed = succeeds(GRAB, &[]);
-        let was_retrieved = was_grabbed && succeeds(RETRIEVE, &[0, (&raw const output) as u64]);
+        let properties = PROPERTIES.map(|property| self.get_apart(property));
         let mut frame = Frame {
             was_grabbed,
             was_retrieved,
-            properties: PROPERTIES.map(|property| self.get(property)),
+            of_grab,
+            of_retrieval,
+            properties: properties.each_ref().map(|property| property.value),
+            property_flags: properties.each_ref().map(|property| property.flags),
             mats,
             ..Frame::default()
         };
@@ -145,6 +228,7 @@ impl Reader {
                     self.state.change(|state| {
                         (state.is_decoding, state.allowance) =
                             (false, if frame.was_retrieved { state.allowance } else { 0 });
+                        frame.stage_flags.store(state.flags, Relaxed);
                         state.ahead.push_back(Arc::new(frame));
                     });
                 }
@@ -167,7 +251,17 @@ impl Reader {
 
     fn grab(&self) -> Answer {
         let started = now();
+        let is_as_expected =
+            Stamp::of(self.descriptor).as_ref() == Some(&self.stamp) && FloatState::current().is_default();
+        if !is_as_expected
+            || !crate::presence::is_active()
+            || !self.log.is_ours()
+            || self.state.wait(|_| true).is_given_up
+        {
+            return self.give_up();
+        }
         self.state.change(|state| {
+            state.flags = floats::flags();
             if let Some(last) = state.current.take() {
                 state.misses =
                     if last.was_used.load(Relaxed) { 0 } else { state.misses + u32::from(last.pipeline.is_some()) };
@@ -195,6 +289,8 @@ impl Reader {
         });
         self.position.store(frame.as_ref().map_or(u64::MAX, |frame| frame.properties[1] as u64), Relaxed);
         frame.map_or(Answer::Forward, |frame| {
+            self.time.store(frame.properties[0].to_bits(), Relaxed);
+            frame.of_grab.apply();
             count(self.counters, started);
             Answer::Return(frame.was_grabbed.into())
         })
@@ -208,14 +304,60 @@ impl Reader {
         state.current.take()
     }
 
-    /// Puts the real decoder where the program believes it to be.
+    /// Lets no more frames be decoded until those that are ahead have been used.
+    pub fn pause(&self) {
+        if self.process == std::process::id() {
+            self.state.change(|state| state.allowance = 0);
+            drop(self.idle());
+        }
+    }
+
+    /// Leaves the capture to the program for good.
+    fn give_up(&self) -> Answer {
+        self.state.change(|state| state.is_given_up = true);
+        self.stop();
+        self.go_back()
+    }
+
+    /// Puts the real decoder where the program believes it to be. A seek may miss, so it decodes from the start.
     fn go_back(&self) -> Answer {
-        let position = self.position.swap(u64::MAX, Relaxed);
-        if position != u64::MAX {
-            // SAFETY: reading ahead has stopped.
-            unsafe { self.real.property(SET, POSITION, position as f64) };
+        let (position, time) = (self.position.swap(u64::MAX, Relaxed), self.time.load(Relaxed));
+        if position == u64::MAX || self.get(POSITION) as u64 == position {
+            return Answer::Forward;
+        }
+        // SAFETY: reading ahead has stopped.
+        let seek = || unsafe { self.real.property(SET, POSITION, 0.0) };
+        let rewind = || self.log.holding(&Ticket::SILENT, || floats::apart(floats::default_with(0), seek));
+        let skip = || self.call_ahead(GRAB, &[], Ticket::SILENT).0;
+        let has_arrived = || self.get(TIME).to_bits() == time;
+        rewind();
+        if (0..position).all(|_| skip()) && has_arrived() {
+            return Answer::Forward;
+        }
+        // One of the program's own seeks has missed, and its count of frames has been off since.
+        rewind();
+        while skip() && !has_arrived() {}
+        if let Some(count) = self.real.field(FRAME_NUMBER).filter(|at| word(*at) == Some(self.get(POSITION) as usize)) {
+            // SAFETY: the word is the back end's count of frames, as its value shows.
+            unsafe { (count as *mut u64).write(position) };
         }
         Answer::Forward
+    }
+
+    fn retrieve(&self, frame: &Frame, method: &Method) -> Answer {
+        // SAFETY: `retrieve` takes an output.
+        let is_safe = match unsafe { (*(method.integers[1] as *const Wrapper)).open() } {
+            Wrapped::Mat(mat) => mat.is_empty() || mat.is_safe(true),
+            _ => true,
+        };
+        let arguments = [(&raw const *frame.mats[0]) as u64, method.integers[1]];
+        // SAFETY: the frame's pixels are no longer written.
+        let copy = || opencv().and_then(|opencv| unsafe { invoke_with(opencv.copy_to, &arguments) }).is_some();
+        if frame.was_retrieved && !(is_safe && copy()) {
+            return self.give_up();
+        }
+        frame.of_retrieval.apply();
+        Answer::Return(frame.was_retrieved.into())
     }
 
     fn seek(&self, method: &Method) -> Answer {
@@ -268,24 +410,26 @@ impl BackEnd for Reader {
                 self.seek(method)
             }
             (_, None) => Answer::Forward,
-            (RETRIEVE, Some(frame)) if first == 0 => {
-                let arguments = [(&raw const *frame.mats[0]) as u64, method.integers[1]];
-                // SAFETY: `retrieve` takes an output, and the frame's pixels are no longer written.
-                let copied = !frame.was_retrieved
-                    || opencv().and_then(|opencv| unsafe { invoke_with(opencv.copy_to, &arguments) }).is_some();
-                if copied { Answer::Return(frame.was_retrieved.into()) } else { (self.stop(), self.go_back()).1 }
+            (RETRIEVE, Some(frame)) if first == 0 => self.retrieve(&frame, method),
+            (RETRIEVE, Some(frame)) => {
+                self.pause();
+                // Extra data is the same wherever the decoder is, and any other number means the picture.
+                if first == self.get(EXTRA_DATA) as u32 { Answer::Forward } else { self.retrieve(&frame, method) }
             }
             (GET, Some(frame)) => {
+                let known = PROPERTIES.iter().position(|property| *property == u64::from(first));
                 let known =
-                    PROPERTIES.iter().position(|property| *property == u64::from(first)).map(|at| frame.properties[at]);
-                method.float = known.unwrap_or_else(|| (self.idle(), self.get(first.into())).1);
+                    known.map(|at| floats::Apart { value: frame.properties[at], flags: frame.property_flags[at] });
+                let property = known.unwrap_or_else(|| (self.idle(), self.get_apart(first.into())).1);
+                FloatState::raise(property.flags);
+                method.float = property.value;
                 Answer::Return(0)
             }
-            (SET, _) if !CHANGES_FRAMES.contains(&first) => {
+            (SET, _) if first == RAW_PACKETS && method.float == -1.0 => self.give_up(),
+            (SET, _) => {
                 // SAFETY: the lock keeps a decoding job from starting.
                 Answer::Return((self.idle(), unsafe { self.real.property(SET, first.into(), method.float) }).1[0])
             }
-            (SET | RETRIEVE, _) => (self.stop(), self.go_back()).1,
             _ => Answer::Forward,
         }
     }

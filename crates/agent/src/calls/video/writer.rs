@@ -1,11 +1,13 @@
-//! Encodes frames behind the program, in order, on a thread of its own.
+//! Encodes frames behind the program, in order, on a thread of its own. The program waits for them before it could look
+//! at the file, or tell anyone else to.
 
-use super::super::mat::{Held, Wrapped, Wrapper};
+use super::super::floats;
+use super::super::mat::{Held, Wrapped, Wrapper, opencv};
 use super::proxy::{Answer, BackEnd, Method, Real};
-use super::{Shared, count, spawn};
+use super::{Shared, count, spawn, tripwires};
 use crate::endings::{self, FRAMES_QUEUED, FRAMES_WRITTEN};
-use outboard_runtime::now;
 use outboard_runtime::session::Counters;
+use outboard_runtime::{FloatState, now};
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::*;
 use std::sync::{Arc, Weak};
@@ -32,6 +34,21 @@ pub struct Writer {
     own: Weak<Writer>,
 }
 
+/// Whether a frame that is written behind now would be in the file before anyone could tell.
+fn is_unobserved() -> bool {
+    if !crate::presence::is_active() {
+        return false;
+    }
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the result goes to a local.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
+    // A file that outgrows its limit signals the thread that writes. Other threads would pass no tripwire.
+    limit.rlim_cur == libc::RLIM_INFINITY
+        && FloatState::current().is_default()
+        && opencv().is_some_and(|opencv| crate::threads::all_threads_started_in(&opencv.pools))
+        && tripwires::arm()
+}
+
 impl Writer {
     pub fn adopt(real: Real, counters: &'static Counters) -> Option<Arc<dyn BackEnd>> {
         real.container(DOMAIN, FORMAT_CONTEXT)?;
@@ -52,7 +69,8 @@ impl Writer {
         {
             let (wrapper, started) = (Wrapper::around(&frame, false), now());
             // SAFETY: the program's own calls wait until the queue is empty. A frame of bytes throws nothing.
-            unsafe { self.real.call(WRITE, &[(&raw const wrapper) as u64]) };
+            let write = || unsafe { self.real.call(WRITE, &[(&raw const wrapper) as u64]) };
+            tripwires::OWED_FLAGS.fetch_or(floats::apart(floats::default_with(0), write).flags, Relaxed);
             self.counters.original_nanos.fetch_add(now() - started, Relaxed);
             self.counters.original_work.fetch_add(1, Relaxed);
             self.queue.change(|queue| queue.spare.extend(queue.frames.pop_front()));
@@ -64,6 +82,7 @@ impl Writer {
         // SAFETY: the wrapper is the argument of the call that the program is making.
         let Wrapped::Mat(mat) = (unsafe { wrapper.open() }) else { return None };
         let (image, started) = (mat.image().filter(|image| image.depth() == "8U")?, now());
+        (mat.is_safe(false) && is_unobserved()).then_some(())?;
         let mut copy =
             self.queue.wait(|queue| queue.frames.len() < FRAMES_BEHIND).spare.pop().unwrap_or_else(Held::empty);
         copy.create(&image).then_some(())?;
@@ -100,6 +119,7 @@ impl BackEnd for Writer {
     fn close(&self) {
         if self.process == std::process::id() {
             drop(self.queue.wait(|queue| queue.frames.is_empty()));
+            FloatState::raise(tripwires::OWED_FLAGS.swap(0, Relaxed));
         }
     }
 }

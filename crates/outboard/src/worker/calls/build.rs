@@ -3,15 +3,16 @@
 use crate::cache::Cache;
 use crate::ledger::Listing;
 use crate::worker::portable::portable;
-use outboard_catalog::{Composed, compose, delegate};
+use outboard_catalog::{Composed, arithmetic, compose, delegate, notice_nans};
 use outboard_device::dump;
 use outboard_engine_cpu::{Host, compile, translate};
-use outboard_link::hook::Bindings;
+use outboard_link::hook::{Arithmetic, Bindings};
 use outboard_link::{Binary, Call, Portable, Weights};
 use outboard_schedule::{schedule, schedule_rows};
 
 pub struct Product {
     pub bindings: Bindings,
+    pub arithmetic: Arithmetic,
     pub binary: Binary,
     pub portable: Option<Result<Portable, String>>,
     pub listing: Listing,
@@ -48,6 +49,10 @@ impl Build {
 
     pub fn run(self) -> Result<Product, String> {
         let Composed { mut kernel, storage } = self.joined(self.parts.iter().map(|part| part.0.clone()).collect());
+        let mut arithmetic = arithmetic(&kernel);
+        if self.generic.is_none() {
+            notice_nans(&mut kernel, &mut arithmetic);
+        }
         let text = kernel.to_string();
         dump(&self.name, "kernel", || text.clone());
         let recipe = format!("{:?}{text}", self.host);
@@ -68,7 +73,7 @@ impl Build {
         };
         if let Some((arrays, binary, schedule)) = cache.as_ref().and_then(|cache| cache.compiled(&recipe)) {
             let listing = Listing { kernel: text, schedule };
-            return Ok(Product { bindings: bindings(arrays), binary, portable, listing });
+            return Ok(Product { bindings: bindings(arrays), arithmetic, binary, portable, listing });
         }
         std::thread::spawn(outboard_engine_cpu::load_llvm);
         outboard_poly::verify(&kernel)
@@ -84,6 +89,6 @@ impl Build {
         if let Some(cache) = &mut cache {
             cache.keep_compiled(&recipe, &self.name, &kernel.arrays, &binary, &listing.schedule);
         }
-        Ok(Product { bindings: bindings(kernel.arrays), binary, portable, listing })
+        Ok(Product { bindings: bindings(kernel.arrays), arithmetic, binary, portable, listing })
     }
 }

@@ -295,7 +295,7 @@ impl Calls {
     }
 
     fn install(&mut self, shop: &mut Workshop, at: usize, built: Product) -> State {
-        let Product { bindings, binary, portable, listing } = built;
+        let Product { bindings, arithmetic, binary, portable, listing } = built;
         let route = self.choice(shop, &self.chains.known[at].calls[0]).route;
         let kept_here = portable.as_ref().and_then(|portable| portable.as_ref().err().cloned());
         let (known, counters) = (&self.chains.known[at], shop.new_counters());
@@ -304,6 +304,7 @@ impl Calls {
             calls: known.calls.clone(),
             results: known.latest.iter().map(|record| record.result).collect(),
             bindings,
+            arithmetic,
             binary,
             portable: portable.and_then(Result::ok),
             route,

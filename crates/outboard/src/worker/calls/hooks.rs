@@ -82,7 +82,7 @@ pub fn find(catalogue: &Catalogue, maps: &[Mapped], early: bool, done: &mut Hash
 
 fn opencv(modules: &[Module], maps: &[Mapped]) -> Option<OpenCv> {
     let core = modules.iter().find(|module| module.library.name.starts_with(OpenCv::LIBRARY))?;
-    let [create, assign, copy_to, destroy, has_hardware, uses_ipp] =
+    let [create, copy_to, destroy, has_hardware, uses_ipp] =
         OpenCv::SYMBOLS.map(|name| Some(core.base.wrapping_add(*core.symbols.definitions.get(name)?)));
     let named = |test: &dyn Fn(&Library) -> bool| {
         maps.iter()
@@ -92,7 +92,6 @@ fn opencv(modules: &[Module], maps: &[Mapped]) -> Option<OpenCv> {
     };
     Some(OpenCv {
         create: create?,
-        assign: assign?,
         copy_to: copy_to?,
         destroy: destroy?,
         has_hardware: has_hardware?,

@@ -1,10 +1,17 @@
 //! Stands in for a child process: passes signals down, and stops and ends as it does.
 
+mod relay;
+mod witness;
+
+use relay::Relay;
 use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
+use std::time::Duration;
+use witness::{Request, Witness};
 
 /// The launcher ignores these, so that a failed write is an error and not its end.
 const WRITE_SIGNALS: [i32; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
@@ -50,9 +57,36 @@ fn suffer(signal: i32) {
     }
 }
 
+/// A descriptor from which the calling process reads its signals, which it must have blocked.
+fn signal_file() -> Option<OwnedFd> {
+    // SAFETY: the set is a local, and a descriptor that comes back is ours alone.
+    unsafe {
+        let mut all = std::mem::zeroed();
+        libc::sigfillset(&raw mut all);
+        let file = libc::signalfd(-1, &raw const all, libc::SFD_NONBLOCK | libc::SFD_CLOEXEC);
+        (file >= 0).then(|| OwnedFd::from_raw_fd(file))
+    }
+}
+
+fn next_signal(file: &OwnedFd) -> Option<libc::signalfd_siginfo> {
+    // SAFETY: the kernel writes within a local, for which any bytes are valid.
+    unsafe {
+        let mut info: libc::signalfd_siginfo = std::mem::zeroed();
+        (libc::read(file.as_raw_fd(), (&raw mut info).cast(), size_of_val(&info)) > 0).then_some(info)
+    }
+}
+
+/// Says whether one of the descriptors became readable within the limit.
+fn wait_for(descriptors: [Option<RawFd>; 2], limit: Option<Duration>) -> bool {
+    let mut asked = descriptors.map(|fd| libc::pollfd { fd: fd.unwrap_or(-1), events: libc::POLLIN, revents: 0 });
+    let millis = limit.map_or(-1, |limit| limit.as_millis() as i32);
+    // SAFETY: the kernel writes within a local. With every signal blocked, nothing interrupts the call.
+    unsafe { libc::poll(asked.as_mut_ptr(), asked.len() as libc::nfds_t, millis) > 0 }
+}
+
 pub struct Supervised {
     pid: i32,
-    all: libc::sigset_t,
+    relay: Relay,
 }
 
 impl Supervised {
@@ -70,43 +104,57 @@ impl Supervised {
                 .zip(WERE_IGNORED.get().copied().unwrap_or_default())
                 .chain([(libc::SIGCHLD, ignores_children)]);
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+            let signals = signal_file().ok_or_else(io::Error::last_os_error)?;
+            let (witness, kit) = Witness::prepare().unzip();
             command.pre_exec(move || {
                 // Whoever kills the launcher outright means the program.
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                kit.iter().for_each(witness::Kit::start);
                 for (signal, ignored) in ignored.clone() {
                     libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL });
                 }
                 libc::pthread_sigmask(libc::SIG_SETMASK, &raw const given, null_mut());
                 Ok(())
             });
-            Ok(Supervised { pid: command.spawn()?.id() as i32, all })
+            let child = command.spawn();
+            drop(command);
+            let witness = witness.and_then(Witness::meet);
+            let pid = child?.id() as i32;
+            Ok(Supervised { pid, relay: Relay::new(signals, witness, pid) })
         }
     }
 
-    pub fn wait(self) -> ExitStatus {
+    pub fn wait(mut self) -> ExitStatus {
         loop {
+            self.relay.step();
             let mut status = 0;
-            // SAFETY: the calls write to locals, and signal only our own child, which is not yet reaped.
-            unsafe {
-                let mut info: libc::siginfo_t = std::mem::zeroed();
-                let signal = libc::sigwaitinfo(&raw const self.all, &raw mut info);
-                // The terminal signals the whole group, so the child has those already.
-                let from_process =
-                    signal > 0 && info.si_code <= 0 && ![self.pid, libc::getpid()].contains(&info.si_pid());
-                let hung_up = signal == libc::SIGHUP && libc::getsid(0) == libc::getpid();
-                if from_process || hung_up || signal == libc::SIGALRM {
-                    libc::kill(self.pid, signal);
-                }
-                if libc::waitpid(self.pid, &raw mut status, libc::WNOHANG | libc::WUNTRACED) != self.pid {
-                    continue;
-                }
+            // SAFETY: the call writes to a local.
+            if unsafe { libc::waitpid(self.pid, &raw mut status, libc::WNOHANG | libc::WUNTRACED) } != self.pid {
+                self.relay.wait();
+            } else if libc::WIFSTOPPED(status) {
+                self.stop(libc::WSTOPSIG(status));
+            } else {
+                self.relay.is_program_reaped = true;
+                self.relay.step();
+                return ExitStatus::from_raw(status);
             }
-            match libc::WIFSTOPPED(status).then(|| libc::WSTOPSIG(status)) {
-                // A debugger or a job scheduler stops and continues the child alone.
-                Some(libc::SIGSTOP) => {}
-                Some(signal) => suffer(signal),
-                None => return ExitStatus::from_raw(status),
+        }
+    }
+
+    /// Stops as the program has, so that whoever started us learns of it.
+    fn stop(&mut self, signal: i32) {
+        if self.relay.holds_continue() {
+            return;
+        }
+        match self.relay.witness.as_ref().filter(|witness| witness.is_standing_by()) {
+            Some(witness) => {
+                witness.ask(Request::Stopping);
+                suffer(signal);
+                witness.ask(Request::Running);
             }
+            // A debugger or a job scheduler continues the program alone, and nobody would continue us.
+            None if signal == libc::SIGSTOP => {}
+            None => suffer(signal),
         }
     }
 }
