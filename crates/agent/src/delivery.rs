@@ -105,8 +105,8 @@ fn leave_trampoline(context: &mut Interrupted, phase: Phase) -> usize {
         Phase::Claiming if context.get(REG_EFL) & CARRY_FLAG == 0 => return 0,
         Phase::Claiming | Phase::Claimed => {}
         Phase::Saving => context.set(REG_RSP, local.stack_pointer.load(Relaxed)),
-        // SAFETY: the visit has finished with the registers.
         Phase::Restoring => {
+            // SAFETY: the visit has finished with the registers.
             local.home().iter().for_each(|home| context.set_general(unsafe { &(*home.frame.get()).general }))
         }
     }

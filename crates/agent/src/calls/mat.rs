@@ -45,18 +45,10 @@ pub fn is_safe(footprint: &Footprint, writes: bool, is_from_heap: bool) -> bool 
     }
     let pages = footprint.pages();
     if writes {
-        memory::is_all_writable(pages.clone()) && (is_from_heap || is_private(pages))
+        memory::is_all_writable(pages.clone()) && (is_from_heap || memory::is_private(pages))
     } else {
-        memory::is_all_readable(pages.start as usize..pages.end as usize)
+        memory::is_all_readable(pages)
     }
-}
-
-fn is_private(pages: std::ops::Range<u64>) -> bool {
-    [pages.start, pages.end - 4096].into_iter().all(|page| {
-        // SAFETY: without leave to move it, the call can only fail.
-        unsafe { libc::syscall(libc::SYS_mremap, page, 0usize, 4096usize, 0) };
-        std::io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
-    })
 }
 
 #[repr(C)]

@@ -65,6 +65,7 @@ impl Runner {
     ///
     /// # Safety
     /// The program is making this call, or its matrices are the agent's own.
+    #[expect(clippy::result_large_err, reason = "the call is handed back, not an error")]
     pub unsafe fn offer(
         &mut self,
         mut invocation: Invocation,
