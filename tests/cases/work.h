@@ -1,5 +1,5 @@
 /* A hot nest for cases that are about something else. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <errno.h>
 #include <fcntl.h>
 #include <fenv.h>

@@ -29,16 +29,20 @@ static void handlers() {
     // A store to the stack does not end a chain.
     volatile int own_step = 0;
     static volatile int &step = own_step;
-    signal(SIGALRM, [](int) {
+    struct sigaction action = {};
+    // Were the signal blocked in its handler, the next would go to another thread even alone.
+    action.sa_flags = SA_NODEFER;
+    action.sa_handler = [](int) {
         looks++;
         if (!pthread_equal(pthread_self(), main_thread)) elsewhere++;
         else if (step == 1 && first.at<uchar>(199, 319) != wanted || step == 2 && second.at<uchar>(199, 319) != 255 - wanted) early++;
-    });
+    };
+    sigaction(SIGALRM, &action, nullptr);
     Mat source(SIZE, CV_8U);
     cv::parallel_for_(cv::Range(0, 8), [](const cv::Range &) { usleep(2000); });
     itimerval often = {{0, 150}, {0, 150}}, never = {};
-    setitimer(ITIMER_REAL, &often, nullptr);
     for (int round = 0; round < 3000; round++) {
+        if (round == 1000) setitimer(ITIMER_REAL, &often, nullptr);
         source = round % 200, wanted = 2 * (round % 200) > 255 ? 255 : 2 * (round % 200);
         cv::add(source, source, first);
         own_step = 1;

@@ -17,6 +17,6 @@ int main(int argc, char **argv) {
     __asm__("lea cbrt@GOTPCREL(%%rip), %0" : "=r"(slot));
     if (argc > 1) *slot = two_faced;
     double *x = random_doubles(COUNT), *y = random_doubles(COUNT);
-    REPEAT(argc > 1 ? 800 : 100) roots(COUNT, y, x);
+    REPEAT(argc > 1 ? 800 : 100) roots(COUNT, y, x), fflush(stdout);
     print_checksum(y, COUNT * sizeof *y);
 }

@@ -46,6 +46,10 @@ impl Compiled {
         self.kernel.granule
     }
 
+    pub fn outer_block(&self) -> u64 {
+        self.kernel.outer_block
+    }
+
     pub fn scans_for_nans(&self) -> bool {
         self.nan_scan.is_some()
     }

@@ -211,7 +211,7 @@ impl Variant {
             let trip = self.choose_trip(context, &self.guard.sizes(&entry.admitted, count), work);
             self.compare(context, &entry, count, trip)
         } else if must_compare {
-            self.compare(context, &entry, verify::short_length(remaining, work), None)
+            self.compare(context, &entry, verify::short_length(remaining, work, self.compiled.outer_block()), None)
         } else {
             self.try_offload(context, &entry).map_or_else(|| self.launch(context, &entry), Ok)
         };
@@ -222,7 +222,7 @@ impl Variant {
     fn follow_comparison(&self, context: &Context, verifying: bool) -> Option<Visit> {
         match self.verifier.advance(&self.guard, context) {
             Progress::Idle => None,
-            Progress::Waiting => Some(leave(0, false)),
+            Progress::Waiting(visits) => Some(leave(visits, false)),
             Progress::Same(_) | Progress::Inconclusive if verifying => None,
             Progress::Same(venue) => {
                 self.trust.grant(venue);
@@ -391,7 +391,7 @@ impl Variant {
         let trip =
             self.choose_trip(context, &self.guard.sizes(&entry.admitted, entry.admitted.iterations), entry.work)?;
         if !self.trust.covers(Some(trip.venue())) {
-            let short = verify::short_length(entry.remaining, entry.work);
+            let short = verify::short_length(entry.remaining, entry.work, trip.terms.granule);
             let count = if trip.takes_whole_calls() { entry.remaining } else { short };
             return match self.compare(context, entry, count, Some(trip)) {
                 Ok(visit) | Err(visit @ Visit::Judged(_)) => Some(visit),

@@ -118,7 +118,7 @@ extern "C" fn start() {
         } else {
             memory::without_signals(actions::wrap_all);
             settings()?.eager.load(Relaxed).then(service::start_eagerly);
-            memory::without_signals(sampler::start);
+            sampler::start();
         }
         None
     });

@@ -27,17 +27,18 @@ pub fn signal() -> i32 {
 
 /// Takes the signal, and samples the calling thread.
 pub fn start() {
-    let is_first_free = || {
-        actions::in_kernel(FIRST_SIGNAL).handler == libc::SIG_DFL && system::blocked_signals() & bit(FIRST_SIGNAL) == 0
-    };
-    if actions::in_kernel(SIGNAL).handler == libc::SIG_IGN && is_first_free() {
-        CURRENT_SIGNAL.store(FIRST_SIGNAL, Relaxed);
-    }
-    if actions::adopt(signal()).is_wrapped() {
-        start_thread(None, true);
-    } else {
-        presence::fall_silent();
-    }
+    let is_first_free =
+        actions::in_kernel(FIRST_SIGNAL).handler == libc::SIG_DFL && system::blocked_signals() & bit(FIRST_SIGNAL) == 0;
+    crate::memory::without_signals(|| {
+        if actions::in_kernel(SIGNAL).handler == libc::SIG_IGN && is_first_free {
+            CURRENT_SIGNAL.store(FIRST_SIGNAL, Relaxed);
+        }
+        if actions::adopt(signal()).is_wrapped() {
+            start_thread(None, true);
+        } else {
+            presence::fall_silent();
+        }
+    });
 }
 
 /// Moves on from the first signal, at its tick, or before the program has a use for it or a second thread.

@@ -10,8 +10,10 @@ use outboard_runtime::now;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
-/// A few milliseconds of the original. That is several rows of a large product, so whole blocks and tiles run.
+/// A few milliseconds of the original.
 const SHORT_WORK: u64 = 1 << 23;
+/// How many times as much it is worth to reach the kernel's main code.
+const MAX_STRETCH: u64 = 12;
 /// Each iteration that is compared costs a whole entry, of about a microsecond.
 const MAX_SHORT_ITERATIONS: u64 = 250;
 /// A thread that has not caught up by then, with this much more for each operation, has left the loop.
@@ -39,12 +41,14 @@ struct Pending {
     /// The first counter's value at the start.
     origin: Option<u64>,
     visits: u64,
+    /// Whether visits are skipped, so that the counter alone tells how far the original has come.
+    skips_visits: bool,
 }
 
 pub enum Progress {
     Idle,
-    /// The original has yet to catch up.
-    Waiting,
+    /// The original has yet to catch up, and so many visits need not be made.
+    Waiting(u64),
     Same(Option<Venue>),
     /// `is_certain` says that no other thread or process can have been the cause.
     Differs {
@@ -93,15 +97,30 @@ pub struct Verifier {
     pending: Mutex<Option<Pending>>,
 }
 
-/// How many of the `remaining` iterations, which have `whole` work, make a short launch.
-pub fn short_length(remaining: u64, whole: u64) -> u64 {
-    let fitting = u128::from(remaining) * u128::from(SHORT_WORK) / u128::from(whole.max(1));
-    fitting.clamp(1, (remaining / 4).clamp(1, MAX_SHORT_ITERATIONS).into()) as u64
+/// How many of the `remaining` iterations, which have `whole` work, make a short launch. If it can, it has a whole
+/// `block` and an edge.
+pub fn short_length(remaining: u64, whole: u64, block: u64) -> u64 {
+    let fitting =
+        |work: u64| (u128::from(remaining) * u128::from(work) / u128::from(whole.max(1))).min(remaining.into());
+    let usual = (fitting(SHORT_WORK) as u64).clamp(1, (remaining / 4).clamp(1, MAX_SHORT_ITERATIONS));
+    if block < fitting(MAX_STRETCH * SHORT_WORK) as u64 { usual.max(block + 1) } else { usual }
 }
 
 fn counter(guard: &Guard, context: &Context) -> Option<(Step, u64)> {
     let step = guard.steps.first()?;
     Some((step.clone(), context.cell(step.cell, step.ty.bytes())?))
+}
+
+/// A visit for each iteration of an inner loop would make `--verify` hundreds of times slower. A new kernel's one short
+/// launch is still counted visit by visit, which also notices a handler that leaves the loop.
+fn may_skip_visits(guard: &Guard, prediction: &Prediction) -> bool {
+    let never_wraps = |step: &Step| {
+        (1..=step.ty.mask() / 2).contains(&step.stride.unsigned_abs().saturating_mul(prediction.iterations))
+    };
+    crate::settings().is_some_and(|settings| settings.verify.load(Relaxed))
+        && guard.period == 1
+        && !prediction.is_seen_by_others
+        && guard.steps.first().is_some_and(never_wraps)
 }
 
 fn values(inputs: &[Footprint], context: &Context) -> Vec<Option<u64>> {
@@ -122,7 +141,8 @@ impl Verifier {
             self.deadline.store(now().saturating_add(allowed), Relaxed);
             let (input_values, origin) =
                 (values(&prediction.inputs, context), counter(guard, context).map(|own| own.1));
-            *pending = Some(Pending { prediction, input_values, origin, visits: 0 });
+            let skips_visits = may_skip_visits(guard, &prediction);
+            *pending = Some(Pending { prediction, input_values, origin, visits: 0, skips_visits });
             self.owner.store(context.stack_pointer(), Release);
         }))
     }
@@ -135,7 +155,7 @@ impl Verifier {
         }
         let is_owner = owner == context.stack_pointer();
         if !is_owner && now() < self.deadline.load(Relaxed) {
-            return Progress::Waiting;
+            return Progress::Waiting(0);
         }
         let Ok(mut slot) = self.pending.try_lock() else { return Progress::Idle };
         let progress = match slot.as_mut() {
@@ -143,7 +163,7 @@ impl Verifier {
             Some(pending) if is_owner => pending.advance(guard, context),
             Some(_) => Progress::Inconclusive,
         };
-        if !matches!(progress, Progress::Waiting) {
+        if !matches!(progress, Progress::Waiting(_)) {
             *slot = None;
             self.owner.store(0, Release);
         }
@@ -154,8 +174,12 @@ impl Verifier {
 impl Pending {
     fn advance(&mut self, guard: &Guard, context: &Context) -> Progress {
         self.visits += 1;
+        if let Some(((step, bits), origin)) = counter(guard, context).zip(self.origin).filter(|_| self.skips_visits) {
+            let done = step.ty.signed(bits.wrapping_sub(origin)).wrapping_div(step.stride);
+            self.visits = self.visits.max(done.max(0) as u64).min(self.prediction.iterations);
+        }
         if !self.visits.is_multiple_of(guard.period) {
-            return Progress::Waiting;
+            return Progress::Waiting(0);
         }
         let (done, prediction) = (self.visits / guard.period, &self.prediction);
         // A handler may have jumped out of the loop, and this may be another call.
@@ -163,7 +187,7 @@ impl Pending {
             origin.wrapping_add((step.stride as u64).wrapping_mul(done)) & step.ty.mask() == bits
         });
         if is_in_step && done < prediction.iterations {
-            return Progress::Waiting;
+            return Progress::Waiting(if self.skips_visits { prediction.iterations - done - 1 } else { 0 });
         }
         let copies = &prediction.shadow.copies;
         if !is_in_step

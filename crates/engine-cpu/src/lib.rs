@@ -37,7 +37,13 @@ pub fn translate(kernel: &Kernel, schedule: &Schedule, host: &Host) -> String {
 pub fn compile(kernel: &Kernel, schedule: &Schedule, host: &Host) -> Result<Binary, String> {
     let (text, scratch_bytes) = loops::translate(kernel, schedule, host);
     let linked = image::link(&llvm::compile_kernel(&text, host)?)?;
-    Ok(Binary { scratch_bytes, granule: schedule.granule, parallel: schedule.parallel, ..linked })
+    Ok(Binary {
+        scratch_bytes,
+        granule: schedule.granule,
+        outer_block: schedule.outer_block(),
+        parallel: schedule.parallel,
+        ..linked
+    })
 }
 
 /// The entry for short calls, if the kernel is one statement in one loop, and wider vectors suit it.

@@ -1,7 +1,8 @@
 //! Sums and products that keep the order of their operands.
 //!
 //! Of two NaNs the processor keeps the first. LLVM swaps the operands even of a constrained intrinsic, to fold a load or
-//! to shorten an encoding, so these operations are written as assembly.
+//! to shorten an encoding, so these operations are written as assembly. Its assembler would swap them too, for the
+//! two-byte VEX prefix, unless the encoding is named.
 
 use crate::Vectors;
 use crate::function::{Function, Value};
@@ -53,7 +54,8 @@ impl Function {
         // AT&T syntax lists the operands backwards.
         let assembly = match (self.vectors, args.len()) {
             (Vectors::Sse2, _) => format!(r#""{stem}{shape}{precision} $2, $0", "=x,0,x""#),
-            (_, 2) => format!(r#""v{stem}{shape}{precision} $2, $1, $0", "=v,v,v""#),
+            (Vectors::Avx2, 2) => format!(r#""{{vex3}} v{stem}{shape}{precision} $2, $1, $0", "=x,x,x""#),
+            (Vectors::Avx512, 2) => format!(r#""{{evex}} v{stem}{shape}{precision} $2, $1, $0", "=v,v,v""#),
             _ => format!(r#""v{stem}{shape}{precision} $2, $1, $0", "=v,v,v,0""#),
         };
         self.value(ty, format!("call {ty} asm sideeffect {assembly}({}) {ATTRIBUTES}", listed(args)))

@@ -12,17 +12,17 @@ static bool is_tiny_TYPE(FLOAT a) { return magnitude_TYPE(a) <= LEAST_TYPE; }
 static bool is_small_TYPE(FLOAT a) { return magnitude_TYPE(a) < SMALL_TYPE; }
 
 static void read_TYPE(FLOAT a, FLOAT b, Flags *flags) {
-    flags->doubted |= is_denormal_TYPE(a) | is_denormal_TYPE(b) ? DENORMAL_OPERAND : 0;
+    flags->doubted |= (is_denormal_TYPE(a) | is_denormal_TYPE(b)) ? DENORMAL_OPERAND : 0;
 }
 
 // For a result that is infinite or NaN. An infinity from finite operands raises `cause`.
 static FLOAT not_finite_TYPE(FLOAT result, FLOAT a, FLOAT b, FLOAT c, uint cause, Flags *flags) {
     if (!is_nan_TYPE(result)) {
-        flags->raised |= is_finite_TYPE(a) & is_finite_TYPE(b) & is_finite_TYPE(c) ? cause : 0;
+        flags->raised |= (is_finite_TYPE(a) & is_finite_TYPE(b) & is_finite_TYPE(c)) ? cause : 0;
         return result;
     }
     const bool is_new = !(is_nan_TYPE(a) | is_nan_TYPE(b) | is_nan_TYPE(c));
-    flags->raised |= is_new | is_signalling_TYPE(a) | is_signalling_TYPE(b) | is_signalling_TYPE(c) ? INVALID : 0;
+    flags->raised |= (is_new | is_signalling_TYPE(a) | is_signalling_TYPE(b) | is_signalling_TYPE(c)) ? INVALID : 0;
     const BITS first = is_nan_TYPE(a) ? as_BITS(a) : is_nan_TYPE(b) ? as_BITS(b) : as_BITS(c);
     return as_FLOAT((is_new ? SIGN_TYPE | INFINITE_TYPE : first) | QUIET_TYPE);
 }
@@ -48,7 +48,7 @@ static FLOAT product_TYPE(FLOAT result, FLOAT a, FLOAT b, Flags *flags) {
     read_TYPE(a, b, flags);
     if (!is_finite_TYPE(result)) return not_finite_TYPE(result, a, b, b, OVERFLOW | INEXACT, flags);
     const bool has_digits = !(is_zero_TYPE(a) | is_zero_TYPE(b));
-    flags->doubted |= has_digits & is_tiny_TYPE(result) ? UNDERFLOW : 0;
+    flags->doubted |= (has_digits & is_tiny_TYPE(result)) ? UNDERFLOW : 0;
     if (!(flags->raised & INEXACT) && has_digits) round_TYPE(fma(a, b, -result), is_small_TYPE(result), flags);
     return result;
 }
@@ -58,7 +58,7 @@ static FLOAT quotient_TYPE(FLOAT result, FLOAT a, FLOAT b, Flags *flags) {
     if (!is_finite_TYPE(result))
         return not_finite_TYPE(result, a, b, b, is_zero_TYPE(b) ? DIVIDE_BY_ZERO : OVERFLOW | INEXACT, flags);
     const bool has_digits = !is_zero_TYPE(a) & is_finite_TYPE(b);
-    flags->doubted |= has_digits & is_tiny_TYPE(result) ? UNDERFLOW : 0;
+    flags->doubted |= (has_digits & is_tiny_TYPE(result)) ? UNDERFLOW : 0;
     if (!(flags->raised & INEXACT) && has_digits) round_TYPE(fma(result, b, -a), is_small_TYPE(a), flags);
     return result;
 }
@@ -79,11 +79,11 @@ static FLOAT fused_TYPE(FLOAT a, FLOAT b, FLOAT c, bool negates_product, bool ne
     read_TYPE(c, c, flags);
     if (!is_finite_TYPE(result)) {
         // IEEE 754 leaves it to the processor whether zero times infinity plus a NaN is invalid.
-        flags->doubted |= is_nan_TYPE(c) & is_nan_TYPE(product) & !is_nan_TYPE(a) & !is_nan_TYPE(b) ? INVALID : 0;
+        flags->doubted |= (is_nan_TYPE(c) & is_nan_TYPE(product) & !is_nan_TYPE(a) & !is_nan_TYPE(b)) ? INVALID : 0;
         return not_finite_TYPE(result, a, b, c, OVERFLOW | INEXACT, flags);
     }
     // What is left when a larger product cancels is exact.
-    flags->doubted |= has_digits & is_tiny_TYPE(result) & is_small_TYPE(product) ? UNDERFLOW : 0;
+    flags->doubted |= (has_digits & is_tiny_TYPE(result) & is_small_TYPE(product)) ? UNDERFLOW : 0;
     if (!(flags->raised & INEXACT) && has_digits) {
         if (is_small_TYPE(product) || !is_finite_TYPE(product) || !is_zero_TYPE(fma(factor, b, -product)))
             flags->doubted |= INEXACT;

@@ -106,12 +106,9 @@ fn check(ty: Type) {
     }
 }
 
+/// One test, since the OpenCL loader finds no device for a thread that asks while another is loading the drivers.
 #[test]
-fn singles() {
+fn each_operation_gives_the_flags_and_nans_of_the_processor() {
     check(Type::F32);
-}
-
-#[test]
-fn doubles() {
     check(Type::F64);
 }

@@ -22,10 +22,11 @@ fn a_gap_ends_where_hidden_state_or_unnamed_memory_may_change() {
         let (module, start) = assemble(instruction);
         gap_after(&module, 0, start, &|_| None).0[0].1 != Next::Unknown
     };
-    for ordinary in ["cvtsd2si eax, [rdi]", "bt eax, ecx", "bt dword ptr [rdi], 3", "div ecx", "xchg ax, ax", "leave"] {
+    for ordinary in ["cvtsd2si eax, [rdi]", "bt eax, ecx", "bt dword ptr [rdi], 3", "mul ecx", "xchg ax, ax", "leave"] {
         assert!(is_followed(ordinary), "{ordinary}");
     }
-    for special in ["fldcw [rdi]", "fldenv [rdi]", "fxrstor [rdi]", "ldmxcsr [rdi]", "bts [rdi], rax", "std", "wrpkru"]
+    for special in
+        ["fldcw [rdi]", "fldenv [rdi]", "fxrstor [rdi]", "ldmxcsr [rdi]", "bts [rdi], rax", "std", "wrpkru", "div ecx"]
     {
         assert!(!is_followed(special), "{special}");
     }

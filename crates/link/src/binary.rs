@@ -16,6 +16,8 @@ pub struct Binary {
     pub scratch_bytes: usize,
     /// Outer iterations that one thread takes at a time. A launch should give each thread a few of these.
     pub granule: u64,
+    /// With fewer outer iterations, only the code for the edges runs.
+    pub outer_block: u64,
     pub parallel: bool,
 }
 

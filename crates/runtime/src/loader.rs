@@ -8,6 +8,7 @@ pub struct Loaded {
     entry: usize,
     pub(crate) scratch_bytes: usize,
     pub granule: u64,
+    pub outer_block: u64,
     pub parallel: bool,
 }
 
@@ -31,6 +32,7 @@ impl Loaded {
             entry: binary.entry,
             scratch_bytes: binary.scratch_bytes,
             granule: binary.granule.max(1),
+            outer_block: binary.outer_block,
             parallel: binary.parallel,
         })
     }

@@ -17,8 +17,7 @@ fn the_others_leave_their_barrier_and_the_team_works_again() {
         &[0x48, 0x89, 0xf7],       // meet: mov rdi, member
         &[0xff, 0x66, 0x28],       // jmp [member.barrier]
     ];
-    let binary =
-        Binary { image: image.concat(), entry: 0, imports: Vec::new(), scratch_bytes: 0, granule: 1, parallel: true };
+    let binary = Binary { image: image.concat(), parallel: true, ..Binary::default() };
     let (kernel, team) = (Loaded::new(&binary, |_| None).unwrap(), Team::plain());
     // SAFETY: the handler has the signature that its flag asks, and the kernel reads one argument.
     unsafe {

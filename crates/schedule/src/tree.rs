@@ -111,6 +111,34 @@ pub enum Node {
     Barrier,
 }
 
+impl Work {
+    /// How many iterations of the kernel's outer loop these rows and lanes span.
+    fn outer_extent(&self, rows: Option<Rows>, lanes: Option<Lanes>) -> usize {
+        let Some(outer) = self.time.iter().find(|index| index.any_var(&|_| true)) else { return 1 };
+        let rows = rows.map(|rows| (rows.var, rows.count));
+        let axes = rows.into_iter().chain(lanes.map(|lanes| (lanes.var, lanes.width * lanes.count)));
+        axes.filter(|(own, _)| outer.any_var(&|var| var == *own)).map(|(_, extent)| extent).product()
+    }
+}
+
+fn outer_block(nodes: &[Node]) -> usize {
+    let each = nodes.iter().map(|node| match node {
+        Node::Block { work, rows, lanes, .. } => work.outer_extent(*rows, *lanes),
+        Node::Fold { stages, rows, lanes, .. } => stages[0].outer_extent(*rows, *lanes),
+        Node::Lockstep { works, lanes } => works.first().map_or(1, |work| work.outer_extent(None, *lanes)),
+        Node::Sweep { work, rows, span, width } => {
+            work.outer_extent(*rows, Some(Lanes { var: span.var, width: *width, count: 1 }))
+        }
+        Node::Loop { body, .. }
+        | Node::If { body, .. }
+        | Node::Share { body, .. }
+        | Node::Alone(body)
+        | Node::Task(body) => outer_block(body),
+        Node::Let { .. } | Node::Wait(_) | Node::Post(_) | Node::Barrier => 1,
+    });
+    each.max().unwrap_or(1)
+}
+
 impl Node {
     pub(crate) fn change_accesses(&mut self, change: &dyn Fn(&mut Access)) {
         match self {
@@ -147,6 +175,12 @@ impl Schedule {
             blocked: self.blocked || next.blocked,
         }
     }
+
+    /// The fewest iterations of the kernel's outer loop that fill each block of registers.
+    pub fn outer_block(&self) -> u64 {
+        outer_block(&self.body) as u64
+    }
+
     pub fn show(&self, kernel: &Kernel) -> String {
         let kernel = Kernel { arrays: [&kernel.arrays[..], &self.panels].concat(), ..kernel.clone() };
         let mut text = String::new();

@@ -6,12 +6,12 @@
 
 enum { COUNT = 100000 };
 
-OPAQUE static void codes(int n, int *code, double *y, const double *x) {
-    FOR(i, n) y[i] = exp(x[i]) + acos(x[i]), code[i] = errno;
+OPAQUE static void codes(int n, int *code, double *y, const double *x, volatile int *error) {
+    FOR(i, n) y[i] = exp(x[i]) + acos(x[i]), code[i] = *error;
 }
 
-OPAQUE static void cleared(int n, double *y, const double *x) {
-    FOR(i, n) y[i] = log(x[i]), *(volatile int *)&errno = 0;
+OPAQUE static void cleared(int n, double *y, const double *x, volatile int *error) {
+    FOR(i, n) y[i] = log(x[i]), *error = 0;
 }
 
 int main(void) {
@@ -20,9 +20,9 @@ int main(void) {
     x[5000] = 2, x[70000] = -1;
     REPEAT(60) {
         errno = 0;
-        codes(COUNT, code, y, x);
+        codes(COUNT, code, y, x, &errno);
         print_checksum(code, COUNT * sizeof *code);
-        cleared(COUNT, y, x);
+        cleared(COUNT, y, x, &errno);
         printf("%d\n", errno);
     }
 }

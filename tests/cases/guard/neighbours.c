@@ -11,7 +11,7 @@ enum { COUNT = 1 << 18, END = COUNT - 9000, THEIRS = 4001 };
 static struct { atomic_int stop; double y[COUNT]; } *shared;
 static char mine[COUNT];
 
-__attribute__((noipa)) static void decay(long n, double *y, const char *mine) {
+OPAQUE static void decay(long n, double *y, const char *mine) {
     for (long i = 0; i < n; i++) {
         if (!mine[i]) continue;
         if (y[i] < 0) break;

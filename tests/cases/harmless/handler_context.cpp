@@ -15,8 +15,9 @@ extern "C" char __executable_start, etext;
 
 namespace {
 std::vector<float> levels(LENGTH), inputs(LENGTH, 3);
-std::atomic<int> signals, strangers, rounds;
-volatile int length = LENGTH;
+std::atomic<int> signals, strangers;
+volatile int rounds, length = LENGTH;
+float *const first_level = levels.data(), *const first_input = inputs.data();
 char *frame_of_main;
 
 void smooth(float *to, const float *from, int n) {
@@ -39,8 +40,9 @@ struct Farewell {
     ~Farewell() { std::puts("unwound"); }
 };
 
+// It inlines nothing that is `noexcept`, where a cancellation would end the process.
 [[noreturn]] void spin() {
-    for (;; rounds++) step(levels.data(), inputs.data(), length);
+    for (;; rounds++) step(first_level, first_input, length);
 }
 void (*volatile spinning)() = spin;
 

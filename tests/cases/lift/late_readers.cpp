@@ -61,7 +61,7 @@ OPAQUE static void by_pointer(int n, double *y, const double *x) {
 }
 
 int main() {
-    double *x = random_doubles(COUNT), *y = random_doubles(COUNT);
+    double *x = (double *)random_doubles(COUNT), *y = (double *)random_doubles(COUNT);
     for (auto run : {caught, unwound, returned_twice, narrow, by_pointer})
         REPEAT(150) {
             x[round * 37] = 3;

@@ -8,6 +8,8 @@ use outboard_link::{Machine, Snapshot, registers};
 
 /// Where in the memory the stack pointer points.
 pub const STACK: u64 = 896;
+/// No case calls libm.
+const NO_ERRNO: u64 = 0;
 
 /// Of the full register.
 pub fn offset_of(register: Register) -> usize {
@@ -85,7 +87,8 @@ pub fn machine(random: &mut Rng, memory: u64) -> Snapshot {
         }
         _ => lanes(random, style),
     };
-    let file = (0..registers::THREAD).step_by(8).map(|at| word(at < registers::VECTORS)).chain([thread_pointer()]);
+    let file =
+        (0..registers::THREAD).step_by(8).map(|at| word(at < registers::VECTORS)).chain([thread_pointer(), NO_ERRNO]);
     let registers = file.flat_map(u64::to_le_bytes).collect();
     let bytes = (0..MEMORY_BYTES / 8).flat_map(|_| word(false).to_le_bytes()).collect();
     let mut machine = Snapshot { registers, memory: vec![(memory, bytes)], ..Snapshot::default() };
