@@ -1,10 +1,15 @@
 //! Copies of a launch's arrays, for a kernel to write in place of the program's own.
 
+use crate::launch::{team, threads_for};
 use outboard_ir::Type;
 use outboard_link::{Bound, Footprint};
 use outboard_runtime::{Mapping, PAGE};
 use std::ops::Range;
-use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
+use std::sync::atomic::{AtomicBool, Ordering::*, compiler_fence};
+
+/// Threads take long rows in chunks of this size, and a footprint of few chunks is left to one.
+const CHUNK_BYTES: usize = 256 << 10;
+const LEAST_SHARED_BYTES: usize = 16 * CHUNK_BYTES;
 
 /// What a copy holds at first.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +41,18 @@ unsafe fn bytes_at<'a>(range: &Range<usize>, distance: usize) -> &'a [u8] {
     unsafe { std::slice::from_raw_parts(range.start.wrapping_add(distance) as *const u8, range.len()) }
 }
 
+/// Calls `visit` with ranges of whole elements that make up the footprint, on several threads if it is large.
+fn each_chunk(footprint: &Footprint, visit: impl Fn(Range<usize>) + Sync) {
+    let (start, size) = (footprint.start as usize, footprint.size());
+    let settings = crate::settings().filter(|_| size >= LEAST_SHARED_BYTES);
+    team().share(settings.map_or(1, |settings| threads_for(settings, (size / 8) as u64)), &|thread, threads| {
+        let cut =
+            |piece: Range<usize>| piece.clone().step_by(CHUNK_BYTES).map(move |at| at..piece.end.min(at + CHUNK_BYTES));
+        let own = start + size * thread / threads..start + size * (thread + 1) / threads;
+        footprint.pieces().flat_map(cut).filter(|chunk| own.contains(&chunk.start)).for_each(&visit);
+    });
+}
+
 impl Shadow {
     /// Points the launch at copies of these arrays, each given by its number and type. `spare` is used if it is large
     /// enough. `None` if memory has run out, and the launch is then unchanged.
@@ -54,7 +71,7 @@ impl Shadow {
             let distance = next.wrapping_sub(footprint.start as usize / PAGE * PAGE);
             let distance_to_old = (filling == Filling::ValuesTwice).then(|| distance.wrapping_add(room(&footprint)));
             next += times(filling) * room(&footprint);
-            for piece in footprint.pieces().filter(|_| filling != Filling::Anything) {
+            let fill = |piece: Range<usize>| {
                 let at = |distance: usize| piece.start.wrapping_add(distance) as *mut u8;
                 // SAFETY: the caller's promise, and each copy has pages of its own in `memory`.
                 unsafe {
@@ -63,6 +80,9 @@ impl Shadow {
                     compiler_fence(SeqCst);
                     distance_to_old.inspect(|old| std::ptr::copy_nonoverlapping(at(distance), at(*old), piece.len()));
                 }
+            };
+            if filling != Filling::Anything {
+                each_chunk(&footprint, fill);
             }
             copies.push(ArrayCopy { array, footprint, ty, distance, distance_to_old });
         }
@@ -125,10 +145,16 @@ impl ArrayCopy {
     pub unsafe fn is_matched(&self) -> bool {
         // SAFETY: the caller's promise.
         let is_same = |part: &Range<usize>| unsafe { bytes_at(part, 0) == bytes_at(part, self.distance) };
-        let mut is_matched = true;
-        for piece in self.footprint.pieces().filter(|piece| !is_same(piece)) {
-            self.each_changed(piece, |address, _| is_matched &= is_same(&(address..address + self.ty.bytes())));
-        }
-        is_matched
+        let differs = AtomicBool::new(false);
+        each_chunk(&self.footprint, |chunk| {
+            if !is_same(&chunk) {
+                self.each_changed(chunk, |address, _| {
+                    if !is_same(&(address..address + self.ty.bytes())) {
+                        differs.store(true, Relaxed);
+                    }
+                });
+            }
+        });
+        !differs.into_inner()
     }
 }

@@ -9,6 +9,8 @@ use crate::function::{Function, Value};
 use crate::operations::{ROUNDING, listed};
 use outboard_ir::{FusedSigns, Op, Type};
 
+/// Of the forms whose second operand may be memory at any alignment. AT&T syntax lists them backwards.
+pub const OPERANDS: &str = "$2, $1, $0";
 const NARROWEST_VECTOR_BYTES: usize = 16;
 /// As for a constrained intrinsic: it raises flags, so it is neither dropped nor moved into a branch.
 const ATTRIBUTES: &str = "strictfp nounwind willreturn memory(inaccessiblemem: readwrite)";
@@ -51,12 +53,11 @@ impl Function {
             Op::Fnms => "fnmsub231",
             _ => op.name(),
         };
-        // AT&T syntax lists the operands backwards.
         let assembly = match (self.vectors, args.len()) {
             (Vectors::Sse2, _) => format!(r#""{stem}{shape}{precision} $2, $0", "=x,0,x""#),
-            (Vectors::Avx2, 2) => format!(r#""{{vex3}} v{stem}{shape}{precision} $2, $1, $0", "=x,x,x""#),
-            (Vectors::Avx512, 2) => format!(r#""{{evex}} v{stem}{shape}{precision} $2, $1, $0", "=v,v,v""#),
-            _ => format!(r#""v{stem}{shape}{precision} $2, $1, $0", "=v,v,v,0""#),
+            (Vectors::Avx2, 2) => format!(r#""{{vex3}} v{stem}{shape}{precision} {OPERANDS}", "=x,x,x""#),
+            (Vectors::Avx512, 2) => format!(r#""{{evex}} v{stem}{shape}{precision} {OPERANDS}", "=v,v,v""#),
+            _ => format!(r#""v{stem}{shape}{precision} {OPERANDS}", "=v,v,v,0""#),
         };
         self.value(ty, format!("call {ty} asm sideeffect {assembly}({}) {ATTRIBUTES}", listed(args)))
     }

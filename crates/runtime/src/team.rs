@@ -3,6 +3,7 @@
 use crate::os::{SET_ID_SIGNAL, change_mask, futex_wait, futex_wake, wait_until};
 use crate::sync::{Board, LatestErrno, MAX_THREADS, Part};
 use crate::{FloatState, Loaded, Mapping, now};
+use outboard_link::Slot;
 use std::ffi::c_void;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::*};
@@ -119,23 +120,40 @@ impl Team {
     /// # Safety
     /// The arguments must be what the kernel was proved for.
     pub unsafe fn run(&'static self, launch: &Launch) -> Option<Outcome> {
-        let wanted = if launch.kernel.parallel { launch.threads.clamp(1, MAX_THREADS) } else { 1 };
-        let each = launch.kernel.scratch_bytes.next_multiple_of(crate::PAGE);
+        let Launch { kernel, arguments, threads, float_state, catches_faults } = *launch;
+        let (entry, arguments) = (kernel.entry(), arguments.as_ptr() as usize);
+        let threads = if kernel.parallel { threads } else { 1 };
+        let whole = Part { entry, arguments, scratch: 0, thread: 0, threads, float_state, catches_faults };
+        // SAFETY: the caller's promise.
+        unsafe { self.run_parts(whole, kernel.scratch_bytes) }
+    }
+
+    /// Calls `work` on up to so many threads, each with its number and their count.
+    pub fn share<F: Fn(usize, usize) + Sync>(&'static self, threads: usize, work: &F) {
+        extern "C" fn entry<F: Fn(usize, usize)>(work: &F, member: &[usize; 2]) {
+            work(member[Slot::Thread as usize], member[Slot::Threads as usize]);
+        }
+        let (entry, arguments) = (entry::<F> as *const () as usize, std::ptr::from_ref(work) as usize);
+        let float_state = FloatState::current();
+        let whole = Part { entry, arguments, scratch: 0, thread: 0, threads, float_state, catches_faults: false };
+        // SAFETY: the entry takes this closure, and a member's record starts with those two words.
+        if threads <= 1 || unsafe { self.run_parts(whole, 0) }.is_none() {
+            work(0, 1);
+        }
+    }
+
+    /// Each thread runs a part that is like `whole`.
+    ///
+    /// # Safety
+    /// The entry may be called with those arguments, and so much scratch memory.
+    unsafe fn run_parts(&'static self, whole: Part, scratch_bytes: usize) -> Option<Outcome> {
+        let (wanted, each) = (whole.threads.clamp(1, MAX_THREADS), scratch_bytes.next_multiple_of(crate::PAGE));
         self.with_scratch(wanted * each, |scratch| {
             let mut guard =
                 if wanted > 1 && self.process == std::process::id() { self.helpers.try_lock().ok() } else { None };
             let helpers = guard.as_mut().map_or(&[][..], |helpers| self.reserve(helpers, wanted - 1));
-            let (entry, arguments, threads) =
-                (launch.kernel.entry(), launch.arguments.as_ptr() as usize, helpers.len() + 1);
-            let part = |thread| Part {
-                entry,
-                arguments,
-                scratch: scratch + thread * each,
-                thread,
-                threads,
-                float_state: launch.float_state,
-                catches_faults: launch.catches_faults,
-            };
+            let threads = helpers.len() + 1;
+            let part = |thread| Part { scratch: scratch + thread * each, thread, threads, ..whole };
             let board = (threads > 1).then_some(&self.board);
             board.iter().for_each(|board| board.start_launch());
             for (helper, thread) in helpers.iter().zip(1..) {

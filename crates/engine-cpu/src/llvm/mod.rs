@@ -1,8 +1,10 @@
 //! The few functions of LLVM's C interface that turn text into an object file.
 
+mod folding;
+
 use crate::Host;
 use libloading::Library;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
@@ -59,6 +61,36 @@ interface! {
     LLVMRunPasses(Raw, Text, Raw, Raw) -> Raw;
     LLVMConsumeError(Raw);
     LLVMTargetMachineEmitToMemoryBuffer(Raw, Raw, c_int, *mut *mut c_char, *mut Raw) -> c_int;
+    LLVMGetFirstFunction(Raw) -> Raw;
+    LLVMGetNextFunction(Raw) -> Raw;
+    LLVMGetFirstBasicBlock(Raw) -> Raw;
+    LLVMGetNextBasicBlock(Raw) -> Raw;
+    LLVMGetFirstInstruction(Raw) -> Raw;
+    LLVMGetNextInstruction(Raw) -> Raw;
+    LLVMGetFirstUse(Raw) -> Raw;
+    LLVMGetNextUse(Raw) -> Raw;
+    LLVMGetInstructionOpcode(Raw) -> c_int;
+    LLVMGetOperand(Raw, c_uint) -> Raw;
+    LLVMGetNumArgOperands(Raw) -> c_uint;
+    LLVMGetCalledValue(Raw) -> Raw;
+    LLVMIsAInlineAsm(Raw) -> Raw;
+    LLVMIsAIntrinsicInst(Raw) -> Raw;
+    LLVMTypeOf(Raw) -> Raw;
+    LLVMGetTypeKind(Raw) -> c_int;
+    LLVMFunctionType(Raw, *const Raw, c_uint, c_int) -> Raw;
+    LLVMGetInlineAsm(Raw, *const u8, usize, *const u8, usize, c_int, c_int, c_int, c_int) -> Raw;
+    LLVMGetInlineAsmAsmString(Raw, *mut usize) -> *const u8;
+    LLVMGetInlineAsmConstraintString(Raw, *mut usize) -> *const u8;
+    LLVMGetEnumAttributeKindForName(*const u8, usize) -> c_uint;
+    LLVMCreateTypeAttribute(Raw, c_uint, Raw) -> Raw;
+    LLVMAddCallSiteAttribute(Raw, c_uint, Raw);
+    LLVMRemoveEnumAttributeAtIndex(Raw, c_uint, c_uint);
+    LLVMCreateBuilderInContext(Raw) -> Raw;
+    LLVMPositionBuilderBefore(Raw, Raw);
+    LLVMBuildCall2(Raw, Raw, Raw, *const Raw, c_uint, Text) -> Raw;
+    LLVMDisposeBuilder(Raw);
+    LLVMReplaceAllUsesWith(Raw, Raw);
+    LLVMInstructionEraseFromParent(Raw);
 }
 
 fn llvm() -> Result<&'static Llvm, String> {
@@ -133,6 +165,9 @@ fn compile(source: &[u8], name: &str, cpu: &str, passes: Option<&CStr>) -> Resul
             if !error.is_null() {
                 (llvm.LLVMConsumeError)(error);
                 return Err("LLVM could not optimise the kernel".into());
+            }
+            if passes.is_some() {
+                folding::fold_loads(llvm, context, module);
             }
             step(&mut |message| {
                 (llvm.LLVMTargetMachineEmitToMemoryBuffer)(machine, module, OBJECT_FILE, message, &raw mut object)
