@@ -4,13 +4,14 @@ use crate::context::Context;
 use crate::hazards::Exposure;
 use crate::launch::team;
 use crate::stores::Shield;
-use outboard_link::{Binding, Bound, Guard, Plan};
+use outboard_link::{Binding, Bound, Guard, Plan, Traffic};
 use outboard_runtime::{Launch, Loaded, Outcome};
 
 pub struct Compiled {
     kernel: Loaded,
     preludes: Vec<Loaded>,
     nan_scan: Option<Loaded>,
+    pub written: Traffic,
     pub shield: Option<Shield>,
 }
 
@@ -38,7 +39,8 @@ impl Compiled {
             kernel: load(&plan.binary)?,
             preludes: plan.preludes.iter().map(load).collect::<Result<_, _>>()?,
             nan_scan: plan.nan_scan.as_ref().map(load).transpose()?,
-            shield: plan.stores.clone().map(Shield::new),
+            written: plan.written.clone(),
+            shield: plan.stores.clone().map(|stores| Shield::new(stores, plan.written.clone())),
         })
     }
 

@@ -220,7 +220,7 @@ impl Variant {
 
     /// `None` if no comparison with the original is under way, or the visit may go on after one.
     fn follow_comparison(&self, context: &Context, verifying: bool) -> Option<Visit> {
-        match self.verifier.advance(&self.guard, context) {
+        match self.verifier.advance(&self.guard, &self.compiled.written, context) {
             Progress::Idle => None,
             Progress::Waiting(visits) => Some(leave(visits, false)),
             Progress::Same(_) | Progress::Inconclusive if verifying => None,
@@ -250,6 +250,10 @@ impl Variant {
         }
         let bound = self.guard.bind(context, &entry.admitted, count).map_err(Visit::Refused)?;
         let catches = crate::faults::program_catches();
+        if catches && self.guard.skips_loads {
+            self.counters.unchecked_loads.fetch_add(1, Relaxed);
+            return Err(leave(entry.remaining, true));
+        }
         // A handler that leaves the nest would find scratch variables stale, if the fault came just after a launch.
         let horizon = if catches && self.reach.is_none() { entry.admitted.iterations } else { checked };
         let must_not_fault = catches || copies || self.compiled.shield.is_some();
@@ -317,6 +321,7 @@ impl Variant {
         let predict = || {
             let (mut bound, exposure) = self.bind(context, entry, count, true)?;
             let (carried, is_seen_by_others) = (self.carry(context, &mut bound)?, exposure.is_seen_by_others());
+            let in_place = bound.clone();
             // Others may change the cells between those that the nest writes.
             let filling = if is_seen_by_others { Filling::ValuesTwice } else { Filling::Values };
             let written = self.guard.arrays.iter().enumerate().filter(|(_, (array, _))| array.writable);
@@ -355,6 +360,7 @@ impl Variant {
                 iterations: count,
                 work,
                 shadow,
+                in_place,
                 cells: self.changes(context, count, &carried.after),
                 flags: outcome.flags | context.raised(),
                 inputs: self.guard.memory_inputs(&entry.admitted).collect(),

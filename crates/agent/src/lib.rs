@@ -12,6 +12,7 @@
 //! - It leaves `errno`, the floating-point state and every register as the original code would.
 //! - Its ticks and visits use none of the program's stacks: see `home`. The program's handlers never see it: see `delivery`.
 //! - It makes only the system calls that `outboard_runtime::seccomp` lists, and none once a filter may forbid them.
+//! - It passes no point of cancellation: see `uncancellable`.
 //! - When anything fails, the original code runs.
 //! - It has no destructor.
 
@@ -50,6 +51,7 @@ mod system;
 mod threads;
 mod trampoline;
 mod trial;
+mod uncancellable;
 mod verify;
 
 use outboard_runtime::session::{Header, Session};

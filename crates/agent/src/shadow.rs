@@ -138,23 +138,23 @@ impl ArrayCopy {
         self.each_changed(range, |address, bits| unsafe { crate::memory::store(address, self.ty.bytes(), bits) });
     }
 
-    /// Whether the program's array holds what the copy does. With a second copy, only what the kernel changed counts.
+    /// Whether the program's array holds what the copy does, in each element that `counts`. With a second copy, only what
+    /// the kernel changed does.
     ///
     /// # Safety
     /// The footprint is readable.
-    pub unsafe fn is_matched(&self) -> bool {
+    pub unsafe fn is_matched(&self, counts: impl Fn(Range<u64>) -> bool) -> bool {
         // SAFETY: the caller's promise.
         let is_same = |part: &Range<usize>| unsafe { bytes_at(part, 0) == bytes_at(part, self.distance) };
         let differs = AtomicBool::new(false);
-        each_chunk(&self.footprint, |chunk| {
-            if !is_same(&chunk) {
-                self.each_changed(chunk, |address, _| {
-                    if !is_same(&(address..address + self.ty.bytes())) {
-                        differs.store(true, Relaxed);
-                    }
-                });
-            }
-        });
-        !differs.into_inner()
+        each_chunk(&self.footprint, |chunk| _ = differs.fetch_or(!is_same(&chunk), Relaxed));
+        let mut is_matched = true;
+        for piece in self.footprint.pieces().filter(|piece| differs.load(Relaxed) && !is_same(piece)) {
+            self.each_changed(piece, |start, _| {
+                let end = start + self.ty.bytes();
+                is_matched &= is_same(&(start..end)) || !counts(start as u64..end as u64);
+            });
+        }
+        is_matched
     }
 }

@@ -16,6 +16,7 @@ const CHEAP_COPY_BYTES: usize = 128 << 10;
 
 pub struct Shield {
     stores: Stores,
+    written: Traffic,
     /// The last shadow's memory, whose pages are already there.
     spare: Mutex<Option<Mapping>>,
 }
@@ -36,8 +37,8 @@ pub enum Held {
 }
 
 impl Shield {
-    pub fn new(stores: Stores) -> Shield {
-        Shield { stores, spare: Mutex::default() }
+    pub fn new(stores: Stores, written: Traffic) -> Shield {
+        Shield { stores, written, spare: Mutex::default() }
     }
 
     /// Whether the order in which the results appear may matter.
@@ -88,8 +89,7 @@ impl Shield {
     /// # Safety
     /// As for `hold`.
     unsafe fn save(&self, guard: &Guard, bound: &Bound) -> Option<Held> {
-        let touched = touched(&self.stores.cells, guard, bound)?;
-        let ranges = touched.writes.with(&touched.doubtful).ranges().to_vec();
+        let ranges = possible_stores(&self.written, guard, bound)?.ranges().to_vec();
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(ranges.iter().map(|range| (range.end - range.start) as usize).sum()).ok()?;
         for range in &ranges {
@@ -102,7 +102,7 @@ impl Shield {
     }
 
     fn exactly(&self, array: usize, guard: &Guard, bound: &Bound) -> Option<Extents> {
-        let cells = &self.stores.cells;
+        let cells = &self.written;
         cells.doubtful.iter().all(|cover| cover.array != array).then_some(())?;
         let writes = cells.writes.iter().filter(|cover| cover.array == array).cloned().collect();
         Some(touched(&Traffic { writes, ..Traffic::default() }, guard, bound)?.writes)
@@ -146,6 +146,11 @@ impl Shield {
             Held::Nothing | Held::Saved { .. } => {}
         }
     }
+}
+
+/// The bytes that a launch may write. `None` if they are too scattered to list.
+pub fn possible_stores(written: &Traffic, guard: &Guard, bound: &Bound) -> Option<Extents> {
+    touched(written, guard, bound).map(|touched| touched.writes.with(&touched.doubtful))
 }
 
 fn touched(cells: &Traffic, guard: &Guard, bound: &Bound) -> Option<outboard_link::Touched> {

@@ -5,8 +5,11 @@
 use crate::context::Context;
 use crate::memory;
 use crate::shadow::Shadow;
-use outboard_link::{Cell, Footprint, Guard, Machine, Step, Venue};
+use crate::stores::possible_stores;
+use outboard_link::{Bound, Cell, Footprint, Guard, Machine, Step, Traffic, Venue};
 use outboard_runtime::now;
+use std::cell::LazyCell;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 
@@ -28,6 +31,8 @@ pub struct Prediction {
     pub iterations: u64,
     pub work: u64,
     pub shadow: Shadow,
+    /// The launch as it was before it was pointed at the copies.
+    pub in_place: Bound,
     pub cells: Vec<(Cell, usize, u64)>,
     pub flags: u32,
     /// Variables that the proof takes to be constant. A signal handler may change one meanwhile.
@@ -148,7 +153,7 @@ impl Verifier {
     }
 
     /// Counts a visit to the site, and compares once the original has caught up.
-    pub fn advance(&self, guard: &Guard, context: &Context) -> Progress {
+    pub fn advance(&self, guard: &Guard, written: &Traffic, context: &Context) -> Progress {
         let owner = self.owner.load(Acquire);
         if owner == 0 {
             return Progress::Idle;
@@ -160,7 +165,7 @@ impl Verifier {
         let Ok(mut slot) = self.pending.try_lock() else { return Progress::Idle };
         let progress = match slot.as_mut() {
             None => return Progress::Idle,
-            Some(pending) if is_owner => pending.advance(guard, context),
+            Some(pending) if is_owner => pending.advance(guard, written, context),
             Some(_) => Progress::Inconclusive,
         };
         if !matches!(progress, Progress::Waiting(_)) {
@@ -172,7 +177,7 @@ impl Verifier {
 }
 
 impl Pending {
-    fn advance(&mut self, guard: &Guard, context: &Context) -> Progress {
+    fn advance(&mut self, guard: &Guard, written: &Traffic, context: &Context) -> Progress {
         self.visits += 1;
         if let Some(((step, bits), origin)) = counter(guard, context).zip(self.origin).filter(|_| self.skips_visits) {
             let done = step.ty.signed(bits.wrapping_sub(origin)).wrapping_div(step.stride);
@@ -196,10 +201,13 @@ impl Pending {
         {
             return Progress::Inconclusive;
         }
+        // A footprint is a box, whose corners may reach into other objects, such as the agent's own.
+        let stores = LazyCell::new(|| possible_stores(written, guard, &prediction.in_place));
+        let is_stored = |bytes: Range<u64>| stores.as_ref().is_none_or(|stores| stores.touches(bytes));
         let is_same = context.raised() == prediction.flags
             && prediction.cells.iter().all(|(cell, len, bits)| context.cell(*cell, *len) == Some(*bits))
             // SAFETY: the footprints were just found readable.
-            && copies.iter().all(|copy| unsafe { copy.is_matched() });
+            && copies.iter().all(|copy| unsafe { copy.is_matched(is_stored) });
         if is_same {
             Progress::Same(prediction.venue)
         } else {

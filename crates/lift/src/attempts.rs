@@ -7,7 +7,7 @@ use crate::prove::facts::Facts;
 use crate::reasons::UNPROVED;
 use crate::{Declined, Lifted, Lifting, Request, Stop, prepare, recover};
 use outboard_ir::Kernel;
-use outboard_link::{Evidence, Refusal, Snapshot, Stores};
+use outboard_link::{Evidence, Refusal, Snapshot};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -204,8 +204,8 @@ impl<'r, 'm> Attempts<'r, 'm> {
         }
         let prepared = prepare::prepare(&kernel, guard, nan_scan.flatten(), &typical, self.request.stages);
         let prepared = prepared.map_err(Stop::Decline)?;
-        let undoes_doubtful = |stores: &Stores| stores.may_be_void && !stores.cells.doubtful.is_empty();
-        if self.guessed && prepared.stores.as_ref().is_some_and(undoes_doubtful) {
+        let may_be_void = prepared.stores.as_ref().is_some_and(|stores| stores.may_be_void);
+        if self.guessed && may_be_void && !outboard_poly::written(&prepared.kernel).doubtful.is_empty() {
             self.hints.cautious = true;
             return Ok(None);
         }

@@ -84,6 +84,8 @@ pub struct Guard {
     pub iterations: Index,
     /// How many iterations after those have data that `checks` looks at. The nest must not change that data.
     pub foreseen: u64,
+    /// Whether the original also reads arrays that the kernel has no use for, and so no footprint of.
+    pub skips_loads: bool,
     /// Visits to the site that make one iteration.
     pub period: u64,
     /// Whether a launch must leave one more iteration, and have the first prelude check that one too.
@@ -163,6 +165,7 @@ pub struct Admitted {
 }
 
 /// The arguments of one launch. Pointers to temporaries and cells are left zero, for the caller to fill in.
+#[derive(Clone)]
 pub struct Bound {
     pub sizes: Vec<i64>,
     pub arguments: Vec<u64>,

@@ -55,6 +55,8 @@ pub struct Plan {
     pub preludes: Vec<Binary>,
     /// If the kernel is right only for data without NaNs: another with the same arguments, which escapes if it finds one.
     pub nan_scan: Option<Binary>,
+    /// The cells that a launch writes. It lists no reads.
+    pub written: crate::Traffic,
     /// Present unless the kernel may always store straight into the program's memory.
     pub stores: Option<Stores>,
     /// The guard and the kernel as one function, for short calls. See [`crate::short`].

@@ -1,12 +1,9 @@
 //! What it takes to keep a kernel's stores from the program until they are known to be the original's.
 
-use crate::Traffic;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stores {
-    /// The cells that a launch writes. It lists no reads.
-    pub cells: Traffic,
     /// Whether the kernel may escape, after it has stored to cells that the original will never touch.
     pub may_be_void: bool,
     /// Arrays whose cells may tell another thread that the others are ready, in the order in which they may be shown.

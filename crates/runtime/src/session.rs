@@ -45,6 +45,8 @@ pub struct Counters {
     /// Calls whose memory is mapped twice, and calls that would have faulted.
     pub mirrored: AtomicU64,
     pub protected: AtomicU64,
+    /// Calls that might have, in a load that the kernel leaves out.
+    pub unchecked_loads: AtomicU64,
     pub mismatches: AtomicU64,
     /// The call with the highest score among those that other engines were considered for.
     pub score: AtomicU64,

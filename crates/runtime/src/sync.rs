@@ -93,9 +93,14 @@ impl Board {
 impl Member<'_> {
     /// Does not return if the launch is abandoned.
     fn wait_until(&self, done: impl Fn() -> bool) {
-        let Some((landing, board)) = self.landing.zip(self.board) else { return wait_until(done) };
-        wait_until(|| done() || board.abandoned.0.load(Acquire));
-        if board.abandoned.0.load(Acquire) {
+        let abandoned = || self.landing.zip(self.board).filter(|(_, board)| board.abandoned.0.load(Acquire));
+        // SAFETY: `errno` is this thread's own. A sleep may set it, and it would pass for that of the next call of libm.
+        unsafe {
+            let errno = self.errno.read();
+            wait_until(|| done() || abandoned().is_some());
+            self.errno.write(errno);
+        }
+        if let Some((landing, _)) = abandoned() {
             // SAFETY: only a kernel calls this, through functions that own nothing.
             unsafe { landing.leave() }
         }

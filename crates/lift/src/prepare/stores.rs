@@ -9,7 +9,6 @@ pub fn stores(kernel: &Kernel, guard: &Guard) -> Option<Stores> {
     let (may_be_void, possible_flags) = (kernel.has(&Value::Escape), possible_flags(kernel, guard, &statements));
     let is_loaded = |array: &usize| statements.iter().flat_map(|own| own.loads()).any(|load| load.array == *array);
     (may_be_void || !possible_flags.is_empty()).then(|| Stores {
-        cells: outboard_poly::written(kernel),
         may_be_void,
         possible_flags,
         write_only: (0..kernel.arrays.len()).filter(|array| !is_loaded(array)).collect(),

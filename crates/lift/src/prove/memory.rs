@@ -53,7 +53,9 @@ impl Prover<'_> {
             _ => {}
         }
         let when = state.predicate.mask(&mut self.values);
-        Ok(self.values.make(size, Kind::Gather { address, when }))
+        let load = self.values.make(size, Kind::Gather { address, when });
+        self.trace.array_loads.push(self.values[load].place);
+        Ok(load)
     }
 
     /// Whether the address is the same in every iteration, and is not known to be part of an array.
@@ -93,10 +95,13 @@ impl Prover<'_> {
         if let Some(offset) = self.slot(&address)? {
             return Ok(self.read(state, offset, size));
         }
-        Ok(match self.constant_at(&address, size) {
-            Some(bits) => self.values.constant(size, bits),
-            None => self.values.make(size, Kind::Load(address)),
-        })
+        if let Some(bits) = self.constant_at(&address, size) {
+            return Ok(self.values.constant(size, bits));
+        }
+        let varies = super::has_counters(&address);
+        let load = self.values.make(size, Kind::Load(address));
+        self.trace.array_loads.extend(varies.then_some(self.values[load].place));
+        Ok(load)
     }
 
     /// A store has a place of its own, after its instruction's loads.

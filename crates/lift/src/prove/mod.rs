@@ -100,6 +100,8 @@ pub struct Trace {
     /// Operations that may raise a flag or set `errno`, and so count even if their result is unused.
     pub effects: Vec<Val>,
     pub row_loads: Vec<RowLoad>,
+    /// The places of loads whose addresses vary. Even one whose value is unused may fault.
+    pub array_loads: Vec<usize>,
     /// Read-only bytes of the module that were taken as constants.
     pub constants: BTreeMap<u64, usize>,
     pub imports: Vec<String>,

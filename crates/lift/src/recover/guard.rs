@@ -33,6 +33,7 @@ pub fn finish(prover: &mut Prover, nest: usize, draft: Draft, iterations: Index)
         tables,
         iterations,
         foreseen: 0,
+        skips_loads: false,
         period: prover.hints.period as u64,
         checks_ahead: prover.checks_ahead,
         steps: prover.steps(nest),

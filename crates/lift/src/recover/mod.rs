@@ -121,5 +121,6 @@ pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> L
     let numbers = scalars.filter(|(at, scalar)| scalar.ty.is_float() && (swaps.of_data || swaps.scalars.contains(at)));
     guard.numbers = numbers.map(|(at, scalar)| (at, scalar.ty)).collect();
     guard.foreseen = if margin.looks_ahead { margin.iterations as u64 + 1 } else { 0 };
+    guard.skips_loads = regions.skip_loads(prover);
     Ok(Recovered { kernel, guard, swaps_operands: swaps.of_data })
 }

@@ -117,6 +117,17 @@ impl Regions {
         Ok(())
     }
 
+    /// Whether some instruction loads from an array, and neither a statement nor the guard needs any of that.
+    pub fn skip_loads(&self, prover: &Prover) -> bool {
+        let loads = self.live.iter().map(|value| &prover.values[*value]);
+        let loads = loads.filter(|node| matches!(node.kind, Kind::Load(_) | Kind::Gather { .. }));
+        let needed: BTreeSet<usize> = loads.map(|node| node.place).collect();
+        let is_table = |place: usize| {
+            prover.trace.row_loads.iter().any(|load| load.instruction == prover.places[place].instruction)
+        };
+        prover.trace.array_loads.iter().any(|place| !needed.contains(place) && !is_table(*place))
+    }
+
     /// The region and byte offset of a known access, or of part of one.
     pub fn locate(&self, place: usize, address: &Index) -> (usize, Index) {
         let near = |(known, region, offset): &(Index, usize, Index)| {

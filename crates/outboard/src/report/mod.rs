@@ -161,6 +161,9 @@ fn region(account: &Account, item: &Item, totals: Totals) -> Region {
             "memory that it writes is mapped a second time, at an address that it may also use"
         }
         _ if counters.protected.load(Relaxed) > 0 => "it touches memory that is protected or not there",
+        _ if counters.unchecked_loads.load(Relaxed) > 0 => {
+            "it loads values that it does not use, and the program would catch a fault in such a load"
+        }
         (_, 1..) => "its calls are too small to gain from a kernel",
         _ if item.method.is_some() => {
             "only video files that OpenCV handles through FFmpeg are overlapped; this was a camera, a pipe, \
