@@ -230,3 +230,19 @@ fn one_launcher_may_run_another_under_limits() {
     sandbox.aided(&[], &inner).like(&plain);
     assert!(fs::read_to_string(sandbox.path("inner.json")).unwrap().contains("accelerated"));
 }
+
+#[test]
+fn the_agent_calls_no_point_of_cancellation() {
+    // The names that POSIX lists, and glibc's for the same calls. Each may have a suffix.
+    const POINTS: &str = "accept aio_suspend clock_nanosleep close connect creat epoll_ fallocate fcntl fdatasync fsync \
+        getrandom lockf mq_ msg msync nanosleep open pause poll ppoll pread pselect pthread_cond_wait pthread_join \
+        pthread_cond_timedwait pthread_testcancel pwrite read recv select sem_ send sigsuspend sigtimedwait sigwait sleep \
+        system tcdrain usleep wait write";
+    const LOOKALIKES: [&str; 4] = ["closedir", "opendir", "readdir64", "readlink"];
+    let sandbox = Sandbox::new();
+    let listing = "nm -D --undefined-only --format=just-symbols --without-symbol-versions $(grep -o -m1 '/.*agent$' /proc/$$/maps)";
+    let imports = text(&sandbox.outboard(&["run", "--", "sh", "-c", listing]).stdout);
+    assert!(imports.lines().any(|name| name == "mprotect"), "{imports}");
+    let is_point = |name: &&str| POINTS.split(' ').any(|point| name.starts_with(point)) && !LOOKALIKES.contains(name);
+    assert_eq!(imports.lines().filter(is_point).collect::<Vec<_>>(), [""; 0]);
+}
