@@ -156,6 +156,11 @@ impl Variant {
         self.trust.covers(None)
     }
 
+    /// If so, it must get every visit. After a gap it could take a later call for the one that it has predicted.
+    pub fn is_being_compared(&self) -> bool {
+        self.verifier.is_waiting()
+    }
+
     fn drop_for(&self, judgement: Judgement) -> Visit {
         self.dropped.store(true, Relaxed);
         Visit::Judged(judgement)

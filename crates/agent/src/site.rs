@@ -181,7 +181,8 @@ impl Patched {
         if resting && now() > self.last_miss.load(Relaxed) + REST_NANOS {
             self.misses.store(MISSES_BEFORE_REST - MISSES_PER_RETRY, Relaxed);
         }
-        let wanted = self.watched.load(Relaxed) || !resting && self.variants().next().is_some();
+        let wanted =
+            self.watched.load(Relaxed) || self.variants().any(|variant| !resting || variant.is_being_compared());
         let is_safe = || {
             self.site.only_within.is_none_or(|(start, end)| {
                 let inside_jump = (self.address + 1..self.address + self.site.bytes.len()).contains(&interrupted);
@@ -223,7 +224,9 @@ impl Patched {
             self.send_snapshot(context, None);
         }
         let mut refused = None;
-        for variant in self.variants() {
+        let compared = self.variants().find(|variant| variant.is_being_compared());
+        let others = self.variants().filter(|variant| compared.is_none_or(|first| !std::ptr::eq(first, *variant)));
+        for variant in compared.into_iter().chain(others) {
             match variant.visit(context) {
                 Visit::Refused(refusal) => refused = refused.or(Some(refusal)),
                 Visit::Launched { more, errno } => {

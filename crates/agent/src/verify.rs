@@ -152,6 +152,10 @@ impl Verifier {
         }))
     }
 
+    pub fn is_waiting(&self) -> bool {
+        self.owner.load(Acquire) != 0
+    }
+
     /// Counts a visit to the site, and compares once the original has caught up.
     pub fn advance(&self, guard: &Guard, written: &Traffic, context: &Context) -> Progress {
         let owner = self.owner.load(Acquire);

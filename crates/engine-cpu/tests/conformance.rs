@@ -177,3 +177,14 @@ fn the_taps_of_a_scattering_filter_are_not_skewed() {
     let block = shown.lines().find(|line| line.contains("block over")).unwrap();
     assert!(!block.contains("*x"), "{shown}");
 }
+
+/// The other tests skip the widths that this processor lacks.
+#[test]
+fn the_widest_vectors_compile_on_any_processor() {
+    let host = Host::new(Vectors::Avx512, 2);
+    for case in outboard_conformance::operations().chain(outboard_conformance::tiled()) {
+        let kernel = case.kernel();
+        let schedule = schedule(&kernel, &case.typical, &host.target).unwrap();
+        compile(&kernel, &schedule, &host).unwrap_or_else(|why| panic!("{}: {why}", case.name));
+    }
+}

@@ -14,6 +14,13 @@ OPAQUE static void cleared(int n, double *y, const double *x, volatile int *erro
     FOR(i, n) y[i] = log(x[i]), *error = 0;
 }
 
+OPAQUE static void restored(int n, double *y, const double *x, volatile int *error) {
+    FOR(i, n) {
+        int before = *error;
+        y[i] = log(x[i]), *error = before;
+    }
+}
+
 int main(void) {
     double *x = random_doubles(COUNT), *y = random_doubles(COUNT);
     int *code = calloc(COUNT, sizeof *code);
@@ -23,6 +30,9 @@ int main(void) {
         codes(COUNT, code, y, x, &errno);
         print_checksum(code, COUNT * sizeof *code);
         cleared(COUNT, y, x, &errno);
+        printf("%d ", errno);
+        errno = 0;
+        restored(COUNT, y, x, &errno);
         printf("%d\n", errno);
     }
 }

@@ -152,7 +152,7 @@ impl Dataflow<'_, '_> {
             Some(write) => Some(write),
             None => self.next_uncovered(&mut effects, &covered)?,
         } {
-            let mut domains = vec![write.domain.clone()];
+            let (mut domains, mut restores, lines_before) = (vec![write.domain.clone()], Vec::new(), lines.len());
             while let Some(domain) = domains.pop() {
                 let (statement, effects) = match build(self, &write, &domain) {
                     Ok(built) => built,
@@ -168,14 +168,15 @@ impl Dataflow<'_, '_> {
                     Err(Snag::Stop(stop)) => return Err(stop),
                 };
                 effects.into_iter().for_each(|effect| covered.entry(effect).or_default().push(domain.clone()));
-                if statement.target.clone().map(Value::Load).as_ref() != Some(&statement.nodes[statement.value].value) {
-                    lines.push(Line {
-                        path: self.prover.path_of(write.at.scope),
-                        order: write.at.order,
-                        domain,
-                        statement,
-                    });
-                }
+                let is_restore =
+                    statement.target.clone().map(Value::Load).as_ref() == Some(&statement.nodes[statement.value].value);
+                let line = Line { path: self.prover.path_of(write.at.scope), order: write.at.order, domain, statement };
+                if is_restore { &mut restores } else { &mut lines }.push(line);
+            }
+            // Putting a cell's value back changes nothing only if the guard keeps the cell apart from the other stores
+            // and from `errno`, so it must be in some statement.
+            if lines.len() == lines_before && write.target.is_some_and(|(array, _)| array < self.regions.list.len()) {
+                lines.extend(restores);
             }
         }
         lines.sort_by_key(|line| line.order);
