@@ -48,6 +48,7 @@ static USED: AtomicUsize = AtomicUsize::new(0);
 static DELIVERED: [AtomicUsize; 65] = [const { AtomicUsize::new(0) }; 65];
 static WRAPS_ALL: AtomicBool = AtomicBool::new(false);
 static TICKS_ON_SIGNAL_STACK: AtomicBool = AtomicBool::new(true);
+static HAS_GO: AtomicBool = AtomicBool::new(false);
 static HANDLERS_UNMASKED: AtomicBool = AtomicBool::new(false);
 
 pub const fn flag(flag: i32) -> u64 {
@@ -132,6 +133,7 @@ fn wrap(signal: i32, action: Action) -> Action {
         return action;
     }
     HANDLERS_UNMASKED.fetch_or(action.has(SA_NODEFER), Relaxed);
+    HAS_GO.fetch_or(signal == libc::SIGPIPE && action.has(SA_ONSTACK) && action.mask & bit(libc::SIGHUP) != 0, Relaxed);
     crate::faults::note_handler(signal);
     let Some(handler) = stub_for(action) else {
         // Without a stub a handler could see the inside of a visit, so there are no more visits.
@@ -153,6 +155,11 @@ fn wrap(signal: i32, action: Action) -> Action {
         wrapped.restorer = plain_restorer as *const () as usize;
     }
     wrapped
+}
+
+/// Go's runtime shows itself by taking `SIGPIPE` on the signal stack, with the other signals blocked.
+pub fn has_go() -> bool {
+    HAS_GO.load(Relaxed)
 }
 
 /// A fault in a kernel must not use up a handler that is to run once.

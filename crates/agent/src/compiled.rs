@@ -5,7 +5,7 @@ use crate::hazards::Exposure;
 use crate::launch::team;
 use crate::stores::Shield;
 use outboard_link::{Binding, Bound, Guard, Plan, Traffic};
-use outboard_runtime::{Launch, Loaded, Outcome};
+use outboard_runtime::{Faults, Launch, Loaded, Outcome};
 
 pub struct Compiled {
     kernel: Loaded,
@@ -116,15 +116,15 @@ impl Request<'_> {
     /// # Safety
     /// The arguments are what the kernel was proved for.
     unsafe fn run(&self, kernel: &Loaded, arguments: &[u64]) -> Result<Outcome, Failure> {
-        // No guard knows where a gather reads. After a fault there, the original runs into the same one.
-        let catches_faults = self.guard.gathers && crate::faults::program_catches();
-        let launch = Launch {
-            kernel,
-            arguments,
-            threads: self.threads,
-            float_state: self.context.float_state(),
-            catches_faults,
+        let faults = match self.guard.gathers {
+            // No guard knows where a gather reads. After a fault there, the original runs into the same one.
+            true if crate::faults::program_catches() => Faults::Abandon,
+            // Another thread may protect a page after it was probed, and the handler may give it back.
+            _ if crate::faults::was_handled() => Faults::Deliver,
+            _ => Faults::Kill,
         };
+        let launch =
+            Launch { kernel, arguments, threads: self.threads, float_state: self.context.float_state(), faults };
         // SAFETY: the caller's promise.
         let outcome = unsafe { team().run(&launch) }.ok_or(Failure::NoMemory)?;
         if outcome.has_escaped() { Err(Failure::Escaped) } else { Ok(outcome) }

@@ -64,7 +64,7 @@ pub fn arrive(signal: i32, frame: &mut Frame, entry: usize) {
     if faults::SIGNALS.contains(&signal) && faults::absorb(signal, frame) {
         return;
     }
-    if crate::calls::strays::pass_on(signal, frame, action) {
+    if crate::strays::pass_on(signal, frame, action) {
         return;
     }
     let phase = trampoline::phase_at(frame.context.get(REG_RIP));
@@ -242,6 +242,7 @@ fn place<'f>(
     // Go asks the kernel itself for the thread's signal stack, and sets none of its own if it finds ours.
     let lent = home.filter(|home| {
         wants_other
+            && actions::has_go()
             && stack_pointer.abs_diff(home.first_stack_pointer.get()) > OWN_STACK_REACH
             && !home.signal_stack().contains(&stack_pointer)
     });

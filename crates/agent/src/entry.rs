@@ -4,7 +4,7 @@ use crate::context::{Context, component};
 use crate::home::Home;
 use crate::system::{self, bit};
 use crate::trampoline::Trampoline;
-use crate::{actions, attached, delivery, presence, sampler, sandbox};
+use crate::{actions, attached, delivery, presence, sampler, sandbox, strays};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// x87, SSE, AVX and the three parts of AVX-512. Nothing here touches the rest.
@@ -76,11 +76,13 @@ fn visit(trampoline: &Trampoline, home: &Home, xsave: *mut u8) {
             return;
         }
         context.blocked_signals = blocked;
+        let may_stray = strays::begin_holding(blocked);
         crate::keeping_errno(|| {
             let (again, errno) = crate::stack::with_room(|| patched.visit(&mut context)).unwrap_or_default();
             more = again;
             errno
         });
+        may_stray.then(strays::end_holding);
         if attached::is_attached() && has_bare_signal(blocked) {
             return delivery::unblock_at_site(home, blocked);
         }

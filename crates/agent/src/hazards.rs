@@ -21,11 +21,6 @@ impl Exposure {
     pub fn is_seen_by_others(self) -> bool {
         self.is_in_shared_memory || !threads::is_alone()
     }
-
-    /// Whether it is certain that nothing else uses them, not even the kernel. This is slower to find out.
-    pub fn is_unobserved(self) -> bool {
-        !self.is_seen_by_others() && Mappings::read().is_some_and(|mappings| !mappings.has_channels())
-    }
 }
 
 /// Looks at the memory of the next `count` iterations. Without `must_not_fault`, a fault that would only end the
@@ -52,6 +47,8 @@ pub fn inspect(guard: &Guard, admitted: &Admitted, count: u64, must_not_fault: b
     if must_not_fault || exposure.is_in_shared_memory {
         let is_accessible = |(footprint, array): (&Footprint, &outboard_ir::Array)| match &mappings {
             _ if !array.writable => memory::is_all_readable(footprint.pages()),
+            // A file's disk may be full, which only a store to each page shows.
+            Some(_) if crate::faults::was_handled() => memory::is_each_writable(footprint.pages()),
             Some(mappings) => mappings.is_writable(&footprint.pages()) && memory::is_all_readable(footprint.pages()),
             None => memory::is_all_writable(footprint.pages()),
         };

@@ -12,9 +12,33 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 type Start = extern "C" fn(*mut c_void) -> *mut c_void;
 
-pub fn look_up(handle: *mut c_void, name: &CStr) -> usize {
-    // SAFETY: the handle is one of the two that need no library, and the name is a C string.
-    unsafe { libc::dlsym(handle, name.as_ptr()) as usize }
+/// The C library's `dlsym`, which has a wrapper and so cannot find itself.
+fn real_dlsym() -> unsafe extern "C" fn(*mut c_void, *const c_char) -> usize {
+    static ADDRESS: AtomicUsize = AtomicUsize::new(0);
+    // SAFETY: both names are C strings, and every glibc has the function in its first version.
+    unsafe {
+        if ADDRESS.load(Relaxed) == 0 {
+            ADDRESS.store(libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr()) as usize, Relaxed);
+        }
+        std::mem::transmute::<usize, unsafe extern "C" fn(*mut c_void, *const c_char) -> usize>(ADDRESS.load(Relaxed))
+    }
+}
+
+fn look_up(handle: *mut c_void, name: &CStr) -> usize {
+    // SAFETY: the handle is one that needs no library, or the program's own, and the name is a C string.
+    unsafe { real_dlsym()(handle, name.as_ptr()) }
+}
+
+/// Python's `ctypes` asks the C library itself for its functions, and could then set a filter unseen.
+extern "C" fn look_up_wrapped(handle: *mut c_void, name: *const c_char) -> usize {
+    // SAFETY: the wrapper of `dlsym` has read it as a C string.
+    let name = unsafe { CStr::from_ptr(name) };
+    let (next, found) = (look_up(libc::RTLD_NEXT, name), look_up(handle, name));
+    match name.to_bytes() {
+        b"prctl" if found == next => prctl as *const () as usize,
+        b"syscall" if found == next => syscall as *const () as usize,
+        _ => found,
+    }
 }
 
 /// The next definition of a function, whose name ends with a zero.
@@ -49,6 +73,7 @@ originals! {
     real_sysv_signal __sysv_signal: fn(i32, usize) -> usize;
     real_sigset sigset: fn(i32, usize) -> usize;
     real_siglongjmp siglongjmp: fn(usize, i32) -> ();
+    real_kill kill: fn(i32, i32) -> i32;
     real_dlclose dlclose: fn(*mut c_void) -> i32;
 }
 
@@ -142,8 +167,17 @@ watched! {
         }
     });
     pthread_cancel => |_| passing(threads::before_cancel);
+    __register_atfork => |_| passing(crate::forks::register_first);
+    dlsym => |call| {
+        let [handle, name, ..] = call.arguments;
+        let is_library = ![libc::RTLD_DEFAULT as usize, libc::RTLD_NEXT as usize].contains(&handle);
+        // SAFETY: the name is a C string, as for the function that this stands in for.
+        let sets_filters = is_library && [c"prctl", c"syscall"].contains(&unsafe { CStr::from_ptr(name as *const c_char) });
+        Some(if sets_filters { look_up_wrapped as *const () as usize } else { real_dlsym() as usize })
+    };
     clone => |call| passing(|| threads::note_clone(call.arguments[2]));
     sigprocmask pthread_sigmask => |call| passing(|| {
+        crate::strays::note_new_mask();
         // SAFETY: the set is null or valid, as for the function that this stands in for.
         if unsafe { (call.arguments[1] as *const u64).as_ref() }.is_some_and(|set| set & bit(sampler::FIRST_SIGNAL) != 0) {
             sampler::leave_first_signal();
@@ -153,6 +187,7 @@ watched! {
     ppoll __ppoll_chk => |call| suspending(call, libc::SYS_ppoll, 3);
     pselect => |call| suspending(call, libc::SYS_pselect6, 5);
     epoll_pwait => |call| suspending(call, libc::SYS_epoll_pwait, 4);
+    epoll_pwait2 => |call| suspending(call, libc::SYS_epoll_pwait2, 4);
     // It lets a jump go down the address space only if the kernel says that it leaves the signal stack.
     __longjmp_chk => |_| signal_stack::is_on_programs().then(|| real_siglongjmp() as usize);
 }
@@ -298,7 +333,7 @@ static NEXT_SYSCALL: AtomicUsize = AtomicUsize::new(0);
 unsafe extern "C" fn syscall() {
     std::arch::naked_asm!(
         ".cfi_startproc", "endbr64",
-        ".irp number, {seccomp}, {prctl}, {sigaltstack}, {sigaction}", "cmp edi, \\number", "je {special}", ".endr",
+        ".irp number, {seccomp}, {prctl}, {sigaltstack}, {sigaction}, {unshare}, {setns}", "cmp edi, \\number", "je {special}", ".endr",
         "mov rax, [rip + {next}]", "test rax, rax", "jz 2f", "jmp rax",
         "2: mov rax, rdi; mov rdi, rsi; mov rsi, rdx; mov rdx, rcx; mov r10, r8; mov r8, r9; mov r9, [rsp + 8]",
         "syscall", "mov rdi, rax", "jmp {with_errno}", ".cfi_endproc",
@@ -306,6 +341,8 @@ unsafe extern "C" fn syscall() {
         prctl = const libc::SYS_prctl,
         sigaltstack = const libc::SYS_sigaltstack,
         sigaction = const libc::SYS_rt_sigaction,
+        unshare = const libc::SYS_unshare,
+        setns = const libc::SYS_setns,
         special = sym special_call,
         next = sym NEXT_SYSCALL,
         with_errno = sym with_errno,
@@ -333,6 +370,10 @@ unsafe extern "C" fn special_call(number: i64, a: usize, b: usize, c: usize, d: 
         libc::SYS_sigaltstack => unsafe { signal_stack::change(a as *const _, b as *mut _) },
         // SAFETY: the caller's promise.
         libc::SYS_rt_sigaction => unsafe { raw_sigaction(a as i32, b as *const _, c as *mut _, d) },
+        libc::SYS_unshare | libc::SYS_setns => {
+            dismiss_team();
+            plain()
+        }
         _ => plain(),
     })
 }
@@ -368,6 +409,23 @@ unsafe extern "C" fn pthread_create(
 unsafe extern "C" fn thrd_create(thread: *mut pthread_t, start: usize, argument: usize) -> i32 {
     // SAFETY: as for `pthread_create`.
     threads::create(start, argument, |start, argument| unsafe { real_thrd_create()(thread, start, argument) })
+}
+
+/// Alone, the program would lead the group that the launcher leads, so `kill -- -$$` means that group.
+#[unsafe(no_mangle)]
+extern "C" fn kill(target: i32, signal: i32) -> i32 {
+    let program =
+        crate::settings().filter(|_| presence::is_active()).map_or(0, |own| own.would_lead_group.load(Relaxed));
+    // SAFETY: both take plain numbers.
+    unsafe {
+        let group = (program > 0 && target == -program).then(|| libc::getpgid(program)).filter(|group| *group > 1);
+        real_kill()(group.map_or(target, |group| -group), signal)
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn killpg(group: i32, signal: i32) -> i32 {
+    if group < 0 { with_errno((-libc::EINVAL).into()) as i32 } else { kill(-group, signal) }
 }
 
 #[unsafe(no_mangle)]

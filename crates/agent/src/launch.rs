@@ -269,6 +269,10 @@ impl Variant {
             };
             leave(entry.remaining, true)
         })?;
+        if self.compiled.shield.as_ref().is_some_and(|shield| shield.needs_original(exposure)) {
+            self.counters.flag_fields.fetch_add(1, Relaxed);
+            return Err(leave(entry.remaining, true));
+        }
         Ok((bound, exposure))
     }
 

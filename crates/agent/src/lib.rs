@@ -28,7 +28,9 @@ mod endings;
 mod entry;
 mod escapes;
 mod faults;
+mod forks;
 mod hazards;
+mod heap;
 mod home;
 mod interpose;
 mod launch;
@@ -46,6 +48,7 @@ mod signal_stack;
 mod site;
 mod stack;
 mod stores;
+mod strays;
 mod suspension;
 mod system;
 mod threads;
@@ -62,9 +65,6 @@ use std::sync::atomic::{AtomicBool, Ordering::*};
 const SESSION_VARIABLE: &CStr = c"OUTBOARD_SESSION";
 /// Looking through more code than this would slow the start of every process.
 const CODE_TO_LOOK_THROUGH: usize = 512 << 10;
-
-#[global_allocator]
-static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
 static SESSION: OnceLock<Session> = OnceLock::new();
 
@@ -114,7 +114,7 @@ extern "C" fn start() {
             return None;
         }
         presence::start()?;
-        service::start();
+        forks::register_first();
         if given.is_some() {
             attached::start();
         } else {

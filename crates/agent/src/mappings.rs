@@ -1,4 +1,4 @@
-//! What `/proc/self/maps` says of memory that may not be private.
+//! What `/proc` says of memory that may not be private.
 
 use std::ops::Range;
 
@@ -9,8 +9,6 @@ struct Mapped {
     /// The device and the inode. Shared memory has them too, and anonymous private memory has none.
     file: Option<(String, u64)>,
     file_offset: u64,
-    /// Whether it is a queue or a device through which the kernel or hardware may reach any memory.
-    is_channel: bool,
 }
 
 pub struct Mappings(Vec<Mapped>);
@@ -21,15 +19,12 @@ impl Mapped {
         let mut fields = line.split_ascii_whitespace();
         let ((start, end), rights) = (fields.next()?.split_once('-')?, fields.next()?);
         let (file_offset, device, inode) = (hex(fields.next()?)?, fields.next()?, fields.next()?.parse().ok()?);
-        let (path, is_shared) = (fields.next().unwrap_or_default(), rights.ends_with('s'));
-        let is_device = path.starts_with("/dev/") && !path.starts_with("/dev/shm/") && path != "/dev/zero";
         Some(Mapped {
             addresses: hex(start)?..hex(end)?,
             is_writable: rights.contains('w'),
-            is_shared,
+            is_shared: rights.ends_with('s'),
             file: (device != "00:00").then(|| (device.into(), inode)),
             file_offset,
-            is_channel: is_shared && (is_device || path == "/[aio]" || !path.starts_with(['/', '['])),
         })
     }
 
@@ -47,7 +42,8 @@ impl Mapped {
 
 impl Mappings {
     pub fn read() -> Option<Mappings> {
-        let text = crate::with_own_descriptors(|| std::fs::read("/proc/self/maps")).ok()?;
+        // That of the process is empty once its first thread has ended.
+        let text = crate::with_own_descriptors(|| std::fs::read("/proc/thread-self/maps")).ok()?;
         String::from_utf8_lossy(&text).lines().map(Mapped::parse).collect::<Option<_>>().map(Mappings)
     }
 
@@ -61,11 +57,6 @@ impl Mappings {
 
     pub fn is_writable(&self, bytes: &Range<u64>) -> bool {
         self.holding(bytes).all(|own| own.is_writable)
-    }
-
-    /// Whether input or output may be under way that no thread waits for, as through `io_uring`.
-    pub fn has_channels(&self) -> bool {
-        self.0.iter().any(|own| own.is_channel)
     }
 
     /// The other addresses at which a store to these bytes may show. A private mapping of the same file counts.

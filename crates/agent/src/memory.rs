@@ -114,17 +114,25 @@ pub fn is_private(pages: Range<u64>) -> bool {
     holds_of_mappings(pages, |part| growth_error(part.start, 0) == Some(libc::EINVAL)) == Some(true)
 }
 
-/// Whether `probe` is true of whole pages. `advice` has the kernel fault them all in, and fail where a signal would come.
-fn are_all(pages: Range<u64>, probe: fn(usize) -> bool, advice: i32) -> bool {
-    const FEW_PAGES: usize = 16;
+/// Whether `probe` is true of each page. `advice` has the kernel fault them all in, and fail where a signal would come.
+fn is_each(pages: Range<u64>, probe: fn(usize) -> bool, advice: i32) -> bool {
     let (start, len) = (pages.start as usize, (pages.end - pages.start) as usize);
+    // SAFETY: it only faults the pages in, as using them would, and changes no byte.
+    let is_populated = unsafe { libc::madvise(start as *mut _, len, advice) } == 0;
+    is_populated || (start..start + len).step_by(PAGE).all(probe)
+}
+
+/// The same, but many pages are judged by their mappings.
+fn are_all(pages: Range<u64>, probe: fn(usize) -> bool, advice: i32) -> bool {
+    const FEW_PAGES: u64 = 16;
+    let is_many = pages.end - pages.start >= FEW_PAGES * PAGE as u64;
     // A mapped file may end early, so it is the last page that tells.
-    let by_mappings = || holds_of_mappings(pages, |part| probe(part.end as usize - PAGE));
-    (len >= FEW_PAGES * PAGE).then(by_mappings).flatten().unwrap_or_else(|| {
-        // SAFETY: it only faults the pages in, as using them would, and changes no byte.
-        let is_populated = unsafe { libc::madvise(start as *mut _, len, advice) } == 0;
-        is_populated || (start..start + len).step_by(PAGE).all(probe)
-    })
+    let by_mappings = || holds_of_mappings(pages.clone(), |part| probe(part.end as usize - PAGE));
+    is_many.then(by_mappings).flatten().unwrap_or_else(|| is_each(pages, probe, advice))
+}
+
+pub fn is_each_writable(pages: Range<u64>) -> bool {
+    is_each(pages, is_writable, libc::MADV_POPULATE_WRITE)
 }
 
 pub fn is_all_readable(pages: Range<u64>) -> bool {

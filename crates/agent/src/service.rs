@@ -1,7 +1,7 @@
 //! The agent's side of the conversation with the worker. It advances at each tick of the sampler.
 
 use crate::site::Patched;
-use crate::{SESSION, attached, calls, home, memory, presence, sampler, sandbox};
+use crate::{SESSION, attached, calls, memory, presence, sandbox};
 use outboard_link::{Plan, Route, Sample, Site, ToAgent, ToWorker, decode, encode};
 use outboard_runtime::now;
 use outboard_runtime::session::Mailbox;
@@ -37,72 +37,18 @@ static SERVICE: Mutex<Option<Service>> = Mutex::new(None);
 static UNMAPPING: AtomicUsize = AtomicUsize::new(0);
 static MAPS_CHANGED: AtomicBool = AtomicBool::new(false);
 
-struct HeldOverFork(std::cell::UnsafeCell<Option<Held>>);
-
-struct Held {
-    service: MutexGuard<'static, Option<Service>>,
-    /// The thread's home is closed meanwhile, since a visit would need the allocator that the fork holds.
-    was_open: u32,
+/// Signals must be blocked.
+pub fn lock() -> MutexGuard<'static, Option<Service>> {
+    SERVICE.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
-impl Drop for Held {
-    fn drop(&mut self) {
-        home::local().iter().for_each(|local| local.is_open.store(self.was_open, Release));
+/// In a forked child.
+pub fn forget_parent(service: Option<&mut Service>) {
+    if let Some(service) = service {
+        service.mailbox = None;
+        service.ticks = 0;
     }
-}
-
-// SAFETY: only the thread that holds the service's lock touches it.
-unsafe impl Sync for HeldOverFork {}
-
-static HELD: HeldOverFork = HeldOverFork(std::cell::UnsafeCell::new(None));
-
-pub fn start() {
-    /// The thread that has filled `HELD`. Another may fork without doing so, once the agent has left.
-    static HOLDER: AtomicUsize = AtomicUsize::new(0);
-    fn this_thread() -> usize {
-        // SAFETY: has no arguments and cannot fail.
-        unsafe { libc::pthread_self() as usize }
-    }
-    fn take_held() -> Option<Held> {
-        HOLDER.compare_exchange(this_thread(), 0, SeqCst, SeqCst).ok()?;
-        // SAFETY: this thread holds the lock.
-        unsafe { (*HELD.0.get()).take() }
-    }
-    extern "C" fn before_fork() {
-        crate::endings::finish_writing();
-        if let Some(Ok(service)) = presence::is_active().then(|| SERVICE.lock()) {
-            let was_open = home::local().map_or(0, |local| local.is_open.swap(0, Acquire));
-            // SAFETY: this thread holds the lock.
-            unsafe { *HELD.0.get() = Some(Held { service, was_open }) };
-            HOLDER.store(this_thread(), SeqCst);
-        }
-    }
-    extern "C" fn in_parent() {
-        drop(take_held());
-    }
-    extern "C" fn in_child() {
-        crate::keeping_errno(|| {
-            if let Some(service) = take_held()?.service.as_mut() {
-                service.mailbox = None;
-                service.ticks = 0;
-            }
-            UNMAPPING.store(0, Relaxed);
-            crate::launch::forget_team();
-            crate::threads::forget_in_child();
-            outboard_runtime::landing::forget_landings();
-            presence::resume_in_child();
-            if !attached::is_leaving() {
-                memory::without_signals(sampler::start_in_child);
-            }
-            None
-        });
-    }
-    // SAFETY: the handlers are plain functions. Those registered last prepare first, so a tick cannot ask for the
-    // allocator while the fork holds it.
-    unsafe {
-        dlmalloc::enable_alloc_after_fork();
-        libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
-    }
+    UNMAPPING.store(0, Relaxed);
 }
 
 pub fn while_unmapping<T>(work: impl FnOnce() -> T) -> T {

@@ -1,18 +1,14 @@
 //! Keeps a launch's stores from whatever could see them, until they are known to be the original's.
 //!
-//! A kernel that escapes has stored to cells that the original may never touch. Putting their old values back is safe
-//! only if nothing else uses that memory. Otherwise the kernel writes to copies, which are committed if it ends well.
+//! A kernel that escapes has stored to cells that the original may never touch. Those may be another thread's, or lie past
+//! the array's end in memory that the agent itself is using. So it writes to copies, which are committed if it ends well.
 
 use crate::hazards::Exposure;
 use crate::shadow::{Filling, Shadow};
 use outboard_link::{Binding, Bound, Guard, Stores, Traffic};
 use outboard_runtime::Mapping;
 use outboard_wire::Extents;
-use std::ops::Range;
 use std::sync::Mutex;
-
-/// Copying this much takes about as long as finding out that there is no need to.
-const CHEAP_COPY_BYTES: usize = 128 << 10;
 
 pub struct Shield {
     stores: Stores,
@@ -22,18 +18,11 @@ pub struct Shield {
 }
 
 /// The stores of one launch.
-pub enum Held {
-    Nothing,
-    /// They go to the program's memory, which held these bytes.
-    Saved {
-        ranges: Vec<Range<u64>>,
-        bytes: Vec<u8>,
-    },
+#[derive(Default)]
+pub struct Held {
+    shadow: Option<Shadow>,
     /// For each copy, the bytes that the launch writes if those are known exactly.
-    Shadowed {
-        shadow: Shadow,
-        written: Vec<Option<Extents>>,
-    },
+    written: Vec<Option<Extents>>,
 }
 
 impl Shield {
@@ -46,6 +35,11 @@ impl Shield {
         !self.stores.possible_flags.is_empty() && exposure.is_seen_by_others()
     }
 
+    /// Whether it may matter in a way that copies cannot keep.
+    pub fn needs_original(&self, exposure: Exposure) -> bool {
+        self.stores.has_flag_field && exposure.is_seen_by_others()
+    }
+
     /// May point the launch at copies. `None` if memory has run out.
     ///
     /// # Safety
@@ -54,20 +48,12 @@ impl Shield {
         let flags = &self.stores.possible_flags;
         let mut arrays = Vec::new();
         if self.stores.may_be_void {
-            let bytes: usize = guard.written(&bound.footprints).map(|footprint| footprint.size()).sum();
-            if bytes > CHEAP_COPY_BYTES
-                && exposure.is_unobserved()
-                // SAFETY: the caller's promise.
-                && let Some(saved) = unsafe { self.save(guard, bound) }
-            {
-                return Some(saved);
-            }
             let is_data = |at: &usize| {
                 matches!(&guard.arrays[*at], (array, Binding::Address(_)) if array.writable) && !flags.contains(at)
             };
             arrays.extend((0..guard.arrays.len()).filter(is_data));
         } else if !self.is_order_seen(exposure) {
-            return Some(Held::Nothing);
+            return Some(Held::default());
         }
         arrays.extend(flags);
         arrays.retain(|array| bound.footprints[*array].is_some());
@@ -83,22 +69,7 @@ impl Shield {
         let requests: Vec<_> = arrays.iter().zip(&written).map(request).collect();
         let spare = self.spare.try_lock().ok().and_then(|mut spare| spare.take());
         // SAFETY: the caller's promise.
-        Some(Held::Shadowed { shadow: unsafe { Shadow::new(bound, &requests, spare) }?, written })
-    }
-
-    /// # Safety
-    /// As for `hold`.
-    unsafe fn save(&self, guard: &Guard, bound: &Bound) -> Option<Held> {
-        let ranges = possible_stores(&self.written, guard, bound)?.ranges().to_vec();
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(ranges.iter().map(|range| (range.end - range.start) as usize).sum()).ok()?;
-        for range in &ranges {
-            // SAFETY: the range is in an array of the launch.
-            bytes.extend_from_slice(unsafe {
-                std::slice::from_raw_parts(range.start as *const u8, (range.end - range.start) as usize)
-            });
-        }
-        Some(Held::Saved { ranges, bytes })
+        Some(Held { shadow: Some(unsafe { Shadow::new(bound, &requests, spare) }?), written })
     }
 
     fn exactly(&self, array: usize, guard: &Guard, bound: &Bound) -> Option<Extents> {
@@ -113,37 +84,23 @@ impl Shield {
     /// # Safety
     /// `held` is from `hold`, for the launch that has just ended.
     pub unsafe fn release(&self, held: Held, is_void: bool) {
-        match held {
-            Held::Saved { ranges, bytes } if is_void => {
-                let mut rest = &bytes[..];
-                for range in ranges {
-                    let own;
-                    (own, rest) = rest.split_at((range.end - range.start) as usize);
-                    // SAFETY: the range is writable, and nothing else uses it.
-                    unsafe { std::ptr::copy_nonoverlapping(own.as_ptr(), range.start as *mut u8, own.len()) };
+        let Some(shadow) = held.shadow else { return };
+        for (copy, written) in shadow.copies.iter().zip(held.written).filter(|_| !is_void) {
+            let is_flag = self.stores.possible_flags.contains(&copy.array);
+            let ranges = written.iter().flat_map(Extents::ranges).map(|own| own.start as usize..own.end as usize);
+            // SAFETY: the launch has run to its end, so the original would make the same stores.
+            unsafe {
+                match written {
+                    None => copy.footprint.pieces().for_each(|piece| copy.commit_elements(piece)),
+                    Some(_) if is_flag => ranges.for_each(|range| copy.commit_elements(range)),
+                    Some(_) => ranges.for_each(|range| copy.commit(range)),
                 }
             }
-            Held::Shadowed { shadow, written } => {
-                for (copy, written) in shadow.copies.iter().zip(written).filter(|_| !is_void) {
-                    let is_flag = self.stores.possible_flags.contains(&copy.array);
-                    let ranges =
-                        written.iter().flat_map(Extents::ranges).map(|own| own.start as usize..own.end as usize);
-                    // SAFETY: the launch has run to its end, so the original would make the same stores.
-                    unsafe {
-                        match written {
-                            None => copy.footprint.pieces().for_each(|piece| copy.commit_elements(piece)),
-                            Some(_) if is_flag => ranges.for_each(|range| copy.commit_elements(range)),
-                            Some(_) => ranges.for_each(|range| copy.commit(range)),
-                        }
-                    }
-                    // Long copies use stores that a later one may overtake.
-                    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
-                }
-                if let Ok(mut spare) = self.spare.try_lock() {
-                    *spare = Some(shadow.memory);
-                }
-            }
-            Held::Nothing | Held::Saved { .. } => {}
+            // Long copies use stores that a later one may overtake.
+            std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+        }
+        if let Ok(mut spare) = self.spare.try_lock() {
+            *spare = Some(shadow.memory);
         }
     }
 }

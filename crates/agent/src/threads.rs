@@ -33,6 +33,10 @@ pub fn is_alone() -> bool {
     count() == Some(1 + usize::from(attached::has_own_thread()))
 }
 
+pub fn were_any_started() -> bool {
+    STARTED.load(Relaxed) > 0
+}
+
 /// Whether every thread but the first began in one of these ranges of code.
 pub fn all_threads_started_in(ranges: &[(u64, u64)]) -> bool {
     let is_inside = |start: u64| start == 0 || ranges.iter().any(|range| (range.0..range.1).contains(&start));

@@ -4,7 +4,7 @@ use crate::{Host, compile};
 use outboard_device::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
 use outboard_ir::Array;
 use outboard_link::{Binary, Work};
-use outboard_runtime::{FloatState, Loaded, Mapping, Team, threads_worth_waking};
+use outboard_runtime::{Faults, FloatState, Loaded, Mapping, Team, threads_worth_waking};
 use outboard_schedule::{schedule, schedule_rows};
 use outboard_wire::{About, Definition, Done, Launch, Run};
 use std::collections::HashMap;
@@ -142,7 +142,7 @@ impl Device for Cpu {
                     arguments: &arguments,
                     threads,
                     float_state,
-                    catches_faults: false,
+                    faults: Faults::Kill,
                 })
             }
         };

@@ -160,8 +160,8 @@ impl<'g> Entry<'g> {
         let mut spans: Vec<(Span, bool, bool)> =
             self.array_spans()?.into_iter().map(|(span, is_written)| (span, is_written, false)).collect();
         spans.extend(guard.frame_writes.iter().map(|(offset, len)| (in_frame(*offset, *len), true, true)));
+        spans.extend(guard.frame_reads.iter().map(|(offset, len)| (in_frame(*offset, *len), false, true)));
         spans.extend(guard.inputs.iter().filter_map(|input| match (&input.source, input.ty.bytes() as i64) {
-            (Source::Cell(Cell::Frame(offset)), len) => Some((in_frame(*offset, len), false, true)),
             (Source::Memory(address), len) => Some(((address.clone(), address.clone() + len), false, false)),
             _ => None,
         }));

@@ -6,7 +6,7 @@ use outboard_conformance::{Case, Trial, twice};
 use outboard_engine_cpu::{Host, Vectors, compile};
 use outboard_ir::{Array, Kernel, Storage, Type};
 use outboard_link::Binary;
-use outboard_runtime::{FloatState, Launch, Loaded, Mapping, PAGE, Team};
+use outboard_runtime::{Faults, FloatState, Launch, Loaded, Mapping, PAGE, Team};
 use outboard_schedule::schedule;
 use std::ffi::CString;
 use std::sync::LazyLock;
@@ -92,7 +92,7 @@ fn compare(kernel: &Kernel, binary: &Binary, sizes: &[i64], round: usize, random
             arguments: &arguments,
             threads: 1 + round % 3,
             float_state,
-            catches_faults: false,
+            faults: Faults::Kill,
         })
     }
     .unwrap();

@@ -82,8 +82,10 @@ pub struct Guard {
     pub tables: Vec<Table>,
     /// Outer iterations that the kernel may take. The original runs the rest, and so leaves the loop itself.
     pub iterations: Index,
-    /// How many iterations after those have data that `checks` looks at. The nest must not change that data.
-    pub foreseen: u64,
+    /// How many iterations after those read arrays.
+    pub left_to_original: u64,
+    /// Whether `checks` looks at data of those iterations. The nest must not change that data.
+    pub foresees: bool,
     /// Whether the original also reads arrays that the kernel has no use for, and so no footprint of.
     pub skips_loads: bool,
     /// Visits to the site that make one iteration.
@@ -91,8 +93,11 @@ pub struct Guard {
     /// Whether a launch must leave one more iteration, and have the first prelude check that one too.
     pub checks_ahead: bool,
     pub steps: Vec<Step>,
-    /// Frame bytes that the nest writes: offset from the stack pointer, and length.
+    /// Frame bytes that the nest only reads, and those that it writes: offset from the stack pointer, and length.
+    pub frame_reads: Vec<(i64, i64)>,
     pub frame_writes: Vec<(i64, i64)>,
+    /// Those that a launch leaves stale, for the original's last iterations to write.
+    pub stale_slots: Vec<(i64, i64)>,
     /// The kernel's sizes but the last, which is the number of iterations to run.
     pub sizes: Vec<Index>,
     pub scalars: Vec<Index>,
@@ -171,6 +176,11 @@ pub struct Bound {
     pub arguments: Vec<u64>,
     pub first_array: usize,
     pub footprints: Vec<Option<Footprint>>,
+}
+
+fn in_frame(machine: &impl Machine, spans: &[(i64, i64)]) -> Vec<Footprint> {
+    let stack = i128::from(machine.stack_pointer());
+    spans.iter().map(|&(offset, len)| Footprint::bytes(stack + i128::from(offset), len.into())).collect()
 }
 
 impl Guard {
@@ -259,7 +269,7 @@ impl Guard {
         }
         self.check_overlap(machine, vars, &footprints)?;
         self.check_errno(machine, admitted, &footprints)?;
-        self.check_foreseen(admitted)?;
+        self.check_last_iterations(machine, admitted)?;
         self.tables.iter().try_for_each(|table| table.check(machine, vars))?;
         for footprint in self.speculative.iter().filter_map(|array| footprints[*array]) {
             machine.is_readable(footprint.pages()).then_some(()).ok_or(Refusal::Unreadable)?;
@@ -300,37 +310,29 @@ impl Guard {
         if touched.any(|footprint| footprint.overlaps(&errno)) { Err(Refusal::Errno) } else { Ok(()) }
     }
 
-    /// Other launches, and the original's last iterations, come between this check of that data and its use.
-    fn check_foreseen(&self, admitted: &Admitted) -> Result<(), Refusal> {
-        if self.foreseen == 0 {
+    /// The original's last iterations must read no stale slot through an array. Nor may they, or other launches, change
+    /// data between its check and its use.
+    fn check_last_iterations(&self, machine: &impl Machine, admitted: &Admitted) -> Result<(), Refusal> {
+        if !self.foresees && self.stale_slots.is_empty() {
             return Ok(());
         }
-        let to_the_end = self.footprints(admitted, admitted.iterations + self.foreseen);
+        let to_the_end = self.footprints(admitted, admitted.iterations + self.left_to_original);
+        let stale = in_frame(machine, &self.stale_slots);
+        let reads_stale = to_the_end.iter().flatten().any(|array| stale.iter().any(|slot| array.overlaps(slot)));
         let mut checked = self.checks.iter().flat_map(|check| &check.nodes).filter_map(|node| match node.value {
             Value::Scalar(input) => self.inputs[input].footprint(&admitted.vars),
             _ => None,
         });
-        let changes = checked.any(|cell| self.written(&to_the_end).any(|array| array.overlaps(&cell)));
-        if changes { Err(Refusal::Overlap) } else { Ok(()) }
+        let changes = self.foresees && checked.any(|cell| self.written(&to_the_end).any(|array| array.overlaps(&cell)));
+        if reads_stale || changes { Err(Refusal::Overlap) } else { Ok(()) }
     }
 
     /// The proof took arrays, inputs and frame cells to be different memory.
     fn check_overlap(&self, machine: &impl Machine, vars: &[i64], arrays: &[Option<Footprint>]) -> Result<(), Refusal> {
-        let frame = |offset: i64, len: i64| {
-            Footprint::bytes(i128::from(machine.stack_pointer()) + i128::from(offset), len.into())
-        };
-        let cells_written: Vec<Footprint> =
-            self.frame_writes.iter().map(|(offset, len)| frame(*offset, *len)).collect();
-        let mut cells_read = Vec::new();
-        let mut memory_read: Vec<Footprint> = self.tables.iter().filter_map(|table| table.footprint(vars)).collect();
-        for input in &self.inputs {
-            let len = input.ty.bytes() as i64;
-            match &input.source {
-                Source::Cell(Cell::Frame(offset)) => cells_read.push(frame(*offset, len)),
-                Source::Memory(address) => memory_read.push(Footprint::bytes(address.eval(vars).into(), len.into())),
-                _ => {}
-            }
-        }
+        let [cells_read, cells_written] = [&self.frame_reads, &self.frame_writes].map(|spans| in_frame(machine, spans));
+        let tables = self.tables.iter().filter_map(|table| table.footprint(vars));
+        let memory_read: Vec<Footprint> =
+            tables.chain(self.inputs.iter().filter_map(|input| input.footprint(vars))).collect();
         let hits = |one: &Footprint, others: &[Footprint]| others.iter().any(|other| one.overlaps(other));
         let mut clash = memory_read.iter().any(|read| hits(read, &cells_written));
         for (at, footprint) in arrays.iter().enumerate() {

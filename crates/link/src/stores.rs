@@ -9,6 +9,8 @@ pub struct Stores {
     /// Arrays whose cells may tell another thread that the others are ready, in the order in which they may be shown.
     /// On x86 such a store is an ordinary move.
     pub possible_flags: Vec<usize>,
+    /// Whether such cells may lie among their data, so that only the original shows them in order.
+    pub has_flag_field: bool,
     /// Arrays whose old values the kernel does not read.
     pub write_only: Vec<usize>,
 }

@@ -23,7 +23,7 @@ const FAREWELL: Duration = Duration::from_millis(500);
 /// A trace is worth waiting for.
 const TRACE_FAREWELL: Duration = Duration::from_secs(10);
 
-const SANDBOXED: &str = "a seccomp filter forbids system calls that Outboard needs";
+pub const SANDBOXED: &str = "a seccomp filter forbids system calls that Outboard needs";
 
 pub struct Backing {
     pub session: Arc<Session>,

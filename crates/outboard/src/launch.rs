@@ -10,6 +10,7 @@ use outboard_runtime::session;
 use outboard_runtime::supervise::Supervised;
 use std::ffi::OsString;
 use std::process::{Command, ExitStatus};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 pub struct Run {
@@ -20,7 +21,18 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn start(program: &Program, mut command: Command, options: &Options, mode: &Mode) -> Result<Run, Failure> {
+    pub fn start(program: &Program, command: Command, options: &Options, mode: &Mode) -> Result<Run, Failure> {
+        Run::start_then(program, command, options, mode, || ())
+    }
+
+    /// `after_spawn` runs before any other process or thread is started.
+    pub fn start_then(
+        program: &Program,
+        mut command: Command,
+        options: &Options,
+        mode: &Mode,
+        after_spawn: impl FnOnce(),
+    ) -> Result<Run, Failure> {
         let (backing, obstacle) = (Backing::new(options, mode, program.path())?, program.obstacle());
         let unaided = |why: &str| format!("the program ran unaided: {why}");
         let mut problems: Vec<String> = obstacle.iter().map(|why| unaided(why)).collect();
@@ -31,7 +43,11 @@ impl Run {
         }
         let started = Instant::now();
         let supervised = Supervised::spawn(command).map_err(|error| program.cannot_start(&error))?;
-        aid.iter_mut().for_each(|(backing, _)| backing.serve());
+        after_spawn();
+        if let Some((backing, _)) = &mut aid {
+            backing.session.header().would_lead_group.store(supervised.id_as_leader().unwrap_or(0), Relaxed);
+            backing.serve();
+        }
         Ok(Run { program: supervised, started, aid, problems })
     }
 

@@ -64,7 +64,14 @@ fn run(Invocation { options, command }: &Invocation) -> Result<ExitCode, Failure
     let summarise = !options.quiet && (options.summary || std::io::stderr().is_terminal());
     let destination = options.report.as_deref().map(Destination::open).transpose()?;
     let wants_report = summarise || destination.is_some() || options.verify;
-    let (status, report) = launch::Run::start(&program, program.command(), options, &mode)?.finish(wants_report);
+    if !outboard_runtime::seccomp::inherited_filters_spare_supervisor() {
+        let problem = format!("the program ran unaided: {}", backing::SANDBOXED);
+        publish(&Report::new(0.0, &[], None, vec![problem]), options, destination, None);
+        return Err(program.cannot_start(&outboard_runtime::supervise::hand_over(program.command())));
+    }
+    let release = || outboard_runtime::process::release_inherited_descriptors(wants_report);
+    let (status, report) =
+        launch::Run::start_then(&program, program.command(), options, &mode, release)?.finish(wants_report);
     drop(program);
     publish(&report, options, destination, summarise.then_some(&mode));
     exit_like(status)

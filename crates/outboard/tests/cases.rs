@@ -4,7 +4,7 @@
 //!
 //! Comments at the top of a case direct this:
 //! - `build: COMPILER FLAGS`, once for each build (default `gcc -O2`);
-//! - `library: NAME FLAGS` also builds the file as a shared library;
+//! - `library: NAME FLAGS` also builds the file as a shared library, which the program links if NAME starts with `./`;
 //! - `expect: accelerated`, `expect: same`, or `expect: says TEXT` for a reason in the report;
 //! - `expect: uses TEXT` for what the dump of an accelerated nest holds;
 //! - `expect: caller TEXT`, and the same for `source` and `hint`, for a field of a region.
@@ -72,7 +72,9 @@ fn case_trials(source: PathBuf) -> Vec<Trial> {
             for (name, flags) in libraries.iter().filter_map(|library| library.split_once(' ')) {
                 sandbox.build(&source, &format!("{build} -shared -fPIC {flags}"), name);
             }
-            let program = sandbox.build(&source, &build, "case");
+            let linked =
+                libraries.iter().filter_map(|library| library.split(' ').next().filter(|name| name.starts_with("./")));
+            let program = sandbox.build(&source, &linked.fold(build, |build, name| build + " " + name), "case");
             check(&sandbox, &[&program], &expectations);
             if is_root() && source.parent().unwrap().ends_with("harmless") {
                 let cache = sandbox.path("ordinary cache");

@@ -4,6 +4,7 @@ mod support;
 
 use support::{OUTBOARD, Ran, SIZE, hot, root};
 
+const SOCKETPAIR: &str = "53";
 const PTRACE: &str = "101";
 const TIMER_CREATE: &str = "222";
 const MEMFD_CREATE: &str = "319";
@@ -25,8 +26,9 @@ fn an_inherited_filter_costs_the_gain_only_if_it_would_kill() {
         assert!(around_launcher(verdict, call).launches() > 0, "{verdict} {call}");
         assert!(inside_run(verdict, call).launches() > 0, "{verdict} {call}");
     }
-    for call in [TIMER_CREATE, CLONE3, MEMFD_CREATE] {
+    for call in [TIMER_CREATE, CLONE3, MEMFD_CREATE, SOCKETPAIR] {
         assert!(around_launcher("kill", call).says("a seccomp filter forbids"), "{call}");
     }
+    assert!(around_launcher("refuse", SOCKETPAIR).says("a seccomp filter forbids"));
     assert!(inside_run("kill", TIMER_CREATE).says("entered a sandbox"));
 }

@@ -149,6 +149,8 @@ fn timeout_and_closed_pipes_end_it_as_they_would_alone() {
         "timeout -s KILL --foreground 1 \"$@\" ./long 500 100000000 | cat; echo ${PIPESTATUS[0]}",
         "\"$@\" yes | head -n 2; echo ${PIPESTATUS[0]}",
         "trap '' PIPE INT; \"$@\" grep -E 'SigIgn|SigBlk' /proc/self/status",
+        "\"$@\" sh -c 'exec >&- 2>&- 7>&-; until [ -e read ]; do sleep .01; done; rm read' 2>&1 7>&1 | (timeout 20 cat; echo $?; touch read)",
+        "setsid -w \"$@\" bash -c 'sleep 20 & kill -- -$$; echo missed'; echo $?",
         "\"$@\" ls /proc/self/fd <&- 7</dev/null",
         "\"$@\" sh -c 'test -e /proc/self/fd/2; echo $?' 2>&-",
     ] {

@@ -26,15 +26,20 @@ fn this_thread() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
+pub(crate) fn with_faults_open<T>(work: impl FnOnce() -> T) -> T {
+    let before = change_mask(libc::SIG_UNBLOCK, FAULTS);
+    let result = work();
+    change_mask(libc::SIG_SETMASK, before);
+    result
+}
+
 impl Landing {
     /// Runs `work` with faults let in. `None` if too many threads are doing so.
     pub(crate) fn with<T>(work: impl FnOnce(&'static Landing) -> T) -> Option<T> {
         let take = |landing: &Landing| landing.thread.compare_exchange(0, this_thread(), AcqRel, Relaxed).is_ok();
         let at = LANDINGS.iter().position(take)?;
         USED.fetch_max(at + 1, SeqCst);
-        let before = change_mask(libc::SIG_UNBLOCK, FAULTS);
-        let result = work(&LANDINGS[at]);
-        change_mask(libc::SIG_SETMASK, before);
+        let result = with_faults_open(|| work(&LANDINGS[at]));
         LANDINGS[at].thread.store(0, Release);
         Some(result)
     }

@@ -28,4 +28,4 @@ pub mod tracee;
 pub use float_state::FloatState;
 pub use loader::Loaded;
 pub use os::{FileView, Mapping, PAGE, SET_ID_SIGNAL, now, thread_time, usable_cores};
-pub use team::{Launch, Outcome, Spawn, Team, threads_worth_waking};
+pub use team::{Faults, Launch, Outcome, Spawn, Team, threads_worth_waking};

@@ -15,6 +15,25 @@ pub fn end_with_parent() {
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
 }
 
+/// Lets go of the descriptors that a child has inherited, so that their other ends see when the child closes them.
+pub fn release_inherited_descriptors(keeps_errors: bool) {
+    let listed = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    // SAFETY: whatever this process opens itself is closed on `exec`, so nothing here owns the others. The three streams
+    // stay open, on the null device.
+    unsafe {
+        let null = libc::open(c"/dev/null".as_ptr(), libc::O_RDWR | libc::O_CLOEXEC);
+        for descriptor in open.into_iter().filter(|descriptor| libc::fcntl(*descriptor, libc::F_GETFD) == 0) {
+            match descriptor {
+                2 if keeps_errors => 0,
+                0..=2 => libc::dup2(null, descriptor),
+                _ => libc::close(descriptor),
+            };
+        }
+        libc::close(null);
+    }
+}
+
 /// The signals with which a user ends a command. They are held back from when this is made.
 pub struct Interrupts(libc::sigset_t);
 

@@ -59,6 +59,8 @@ const AGENT_CALLS: &[Call] = &[
     call(SYS_exit, Essential, &[]),
     call(SYS_tgkill, Wanted, &[]),
     call(SYS_kill, Wanted, &[]),
+    call(SYS_getpgid, Wanted, &[]),
+    call(SYS_rt_sigqueueinfo, Wanted, &[]),
     call(SYS_rt_tgsigqueueinfo, Wanted, &[]),
     call(SYS_sigaltstack, Wanted, &[]),
     call(SYS_timer_create, Wanted, &[]),
@@ -72,7 +74,7 @@ const AGENT_CALLS: &[Call] = &[
     call(SYS_prctl, Wanted, &[Is(PR_GET_SECCOMP as i64)]),
     call(SYS_prctl, Wanted, &[Is(PR_SET_NAME as i64)]),
     call(SYS_brk, Wanted, &[]),
-    call(SYS_mmap, Wanted, &[Any(0), Any(0), Is(READ_WRITE), Any((MAP_PRIVATE | MAP_ANONYMOUS) as i64)]),
+    call(SYS_mmap, Essential, &[Any(0), Any(0), Is(READ_WRITE), Any((MAP_PRIVATE | MAP_ANONYMOUS) as i64)]),
     call(SYS_mmap, Wanted, &[Any(0), Any(0), Is(READ_WRITE), Is(MAP_SHARED as i64)]),
     call(SYS_mmap, Wanted, &[Any(0), Any(0), Is(PROT_NONE as i64), Any((MAP_PRIVATE | MAP_ANONYMOUS) as i64)]),
     call(SYS_mprotect, Wanted, &[Any(0), Any(0), Any(READ_WRITE)]),
@@ -121,6 +123,16 @@ const LAUNCHER_CALLS: &[Call] = &[
     call(SYS_statfs, Wanted, &[]),
 ];
 
+/// What it needs even to stand in for a program that runs unaided.
+const SUPERVISOR_CALLS: &[Call] = &[
+    call(SYS_socketpair, Essential, &[Is(AF_UNIX as i64), Is((SOCK_SEQPACKET | SOCK_CLOEXEC) as i64)]),
+    call(SYS_sendto, Essential, &[NO_DESCRIPTOR]),
+    call(SYS_recvfrom, Essential, &[NO_DESCRIPTOR]),
+    call(SYS_signalfd4, Essential, &[NO_DESCRIPTOR]),
+    call(SYS_poll, Essential, &[]),
+    call(SYS_setpgid, Wanted, &[Is(i32::MAX as i64)]),
+];
+
 /// Whether the agent can go on under this filter.
 pub fn spares_agent(filter: &[sock_filter]) -> bool {
     AGENT_CALLS.iter().all(|call| {
@@ -159,7 +171,7 @@ impl Call {
         let [a, b, c, d] = [0, 1, 2, 3].map(|at| self.arguments.get(at).map_or(0, |(Is(value) | Any(value))| *value));
         // SAFETY: each call is given null pointers, no length or no descriptor, and so does nothing.
         let failed = unsafe { syscall(self.number, a, b, c, d, 0usize, 0usize) } < 0;
-        let is_our_doing = matches!(std::io::Error::last_os_error().raw_os_error(), Some(EINVAL | EFAULT));
+        let is_our_doing = matches!(std::io::Error::last_os_error().raw_os_error(), Some(EINVAL | EFAULT | EBADF));
         !failed || is_our_doing || self.need == Wanted
     }
 }
@@ -192,6 +204,15 @@ pub fn own_filters() -> Option<u32> {
 /// Whether the launcher and the agent can work under the filters that this process has inherited. Call it while the
 /// process has one thread.
 pub fn inherited_filters_spare_us() -> bool {
+    inherited_filters_allow(try_everything)
+}
+
+/// The same for the launcher alone, with no agent and no worker.
+pub fn inherited_filters_spare_supervisor() -> bool {
+    inherited_filters_allow(|| SUPERVISOR_CALLS.iter().all(Call::attempt))
+}
+
+fn inherited_filters_allow(trial: fn() -> bool) -> bool {
     if own_filters().is_none_or(|filters| filters == 0) {
         return true;
     }
@@ -202,7 +223,9 @@ pub fn inherited_filters_spare_us() -> bool {
         sigaction(SIGCHLD, &std::mem::zeroed(), &raw mut given);
         let child = fork();
         if child == 0 {
-            _exit(i32::from(!try_everything()));
+            // Its death is to leave no core.
+            prctl(PR_SET_DUMPABLE, 0);
+            _exit(i32::from(!trial()));
         }
         let mut status = -1;
         if child > 0 {
@@ -220,13 +243,11 @@ fn try_everything() -> bool {
     }
     // SAFETY: all of this concerns the throw-away process alone, and the pointers are to locals.
     unsafe {
-        // Its death is to leave no core.
-        prctl(PR_SET_DUMPABLE, 0);
         signal(SIGUSR1, nothing as *const () as usize);
         raise(SIGUSR1);
         let (mut thread, mut result) = (0, std::ptr::null_mut());
         let has_thread = pthread_create(&raw mut thread, std::ptr::null(), idle, std::ptr::null_mut()) == 0;
-        if has_thread && (pthread_join(thread, &raw mut result) != 0 || result.is_null()) {
+        if !has_thread || pthread_join(thread, &raw mut result) != 0 || result.is_null() {
             return false;
         }
     }

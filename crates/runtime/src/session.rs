@@ -11,7 +11,7 @@ use outboard_link::Venue;
 use std::ffi::CString;
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use std::time::Duration;
 
 /// Holds the session's path, its name, and how many seccomp filters are known to spare the agent, with spaces between.
@@ -47,6 +47,8 @@ pub struct Counters {
     pub protected: AtomicU64,
     /// Calls that might have, in a load that the kernel leaves out.
     pub unchecked_loads: AtomicU64,
+    /// Calls whose records may have a field that another thread waits for.
+    pub flag_fields: AtomicU64,
     pub mismatches: AtomicU64,
     /// The call with the highest score among those that other engines were considered for.
     pub score: AtomicU64,
@@ -110,6 +112,8 @@ pub struct Header {
     pub attached: AtomicBool,
     /// Set once an agent has stood aside for a seccomp filter.
     pub sandboxed: AtomicBool,
+    /// The program's id, if the launcher leads a process group in its place.
+    pub would_lead_group: AtomicI32,
     /// Launches of fewer operations stay in the original code.
     pub least_work: AtomicU64,
     /// Whether the run may choose each engine by itself.

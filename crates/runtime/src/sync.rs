@@ -1,8 +1,8 @@
 //! What a kernel's threads call while they run: barriers, task claims, pipeline progress and `errno`.
 
-use crate::landing::Landing;
+use crate::landing::{Landing, with_faults_open};
 use crate::os::wait_until;
-use crate::{FloatState, Outcome};
+use crate::{Faults, FloatState, Outcome};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::*};
 
 pub const MAX_THREADS: usize = 256;
@@ -162,7 +162,7 @@ pub struct Part {
     pub thread: usize,
     pub threads: usize,
     pub float_state: FloatState,
-    pub catches_faults: bool,
+    pub faults: Faults,
 }
 
 impl Part {
@@ -173,7 +173,11 @@ impl Part {
     pub unsafe fn run(self, board: Option<&Board>) -> (u32, LatestErrno) {
         // SAFETY: the caller's promise.
         let run = |landing| unsafe { self.run_with(board, landing) };
-        let ended = if self.catches_faults { Landing::with(|landing| run(Some(landing))).flatten() } else { run(None) };
+        let ended = match self.faults {
+            Faults::Kill => run(None),
+            Faults::Deliver => with_faults_open(|| run(None)),
+            Faults::Abandon => Landing::with(|landing| run(Some(landing))).flatten(),
+        };
         ended.unwrap_or_else(|| {
             board.iter().for_each(|board| board.abandoned.0.store(true, Release));
             (Outcome::ESCAPED, LatestErrno::NONE)

@@ -33,9 +33,18 @@ pub struct Launch<'a> {
     pub arguments: &'a [u64],
     pub threads: usize,
     pub float_state: FloatState,
-    /// Whether a fault in the kernel makes the launch escape. The process's handlers of `SIGSEGV` and `SIGBUS` must
-    /// begin with [`crate::landing::abandon_kernel`].
-    pub catches_faults: bool,
+    pub faults: Faults,
+}
+
+/// What a fault in a kernel does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Faults {
+    /// Signals are left blocked, so it ends the process.
+    Kill,
+    /// The process's handler gets it, on the thread that it happens on.
+    Deliver,
+    /// The launch escapes. The handlers of `SIGSEGV` and `SIGBUS` must begin with [`crate::landing::abandon_kernel`].
+    Abandon,
 }
 
 pub struct Outcome {
@@ -120,10 +129,10 @@ impl Team {
     /// # Safety
     /// The arguments must be what the kernel was proved for.
     pub unsafe fn run(&'static self, launch: &Launch) -> Option<Outcome> {
-        let Launch { kernel, arguments, threads, float_state, catches_faults } = *launch;
+        let Launch { kernel, arguments, threads, float_state, faults } = *launch;
         let (entry, arguments) = (kernel.entry(), arguments.as_ptr() as usize);
         let threads = if kernel.parallel { threads } else { 1 };
-        let whole = Part { entry, arguments, scratch: 0, thread: 0, threads, float_state, catches_faults };
+        let whole = Part { entry, arguments, scratch: 0, thread: 0, threads, float_state, faults };
         // SAFETY: the caller's promise.
         unsafe { self.run_parts(whole, kernel.scratch_bytes) }
     }
@@ -135,7 +144,7 @@ impl Team {
         }
         let (entry, arguments) = (entry::<F> as *const () as usize, std::ptr::from_ref(work) as usize);
         let float_state = FloatState::current();
-        let whole = Part { entry, arguments, scratch: 0, thread: 0, threads, float_state, catches_faults: false };
+        let whole = Part { entry, arguments, scratch: 0, thread: 0, threads, float_state, faults: Faults::Kill };
         // SAFETY: the entry takes this closure, and a member's record starts with those two words.
         if threads <= 1 || unsafe { self.run_parts(whole, 0) }.is_none() {
             work(0, 1);

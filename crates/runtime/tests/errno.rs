@@ -1,7 +1,7 @@
 //! A launch gives only the `errno` that its kernel's calls have set.
 
 use outboard_link::Binary;
-use outboard_runtime::{FloatState, Launch, Loaded, Team};
+use outboard_runtime::{Faults, FloatState, Launch, Loaded, Team};
 
 #[test]
 fn a_long_wait_at_a_barrier_sets_none() {
@@ -20,6 +20,6 @@ fn a_long_wait_at_a_barrier_sets_none() {
     let (arguments, float_state) = (&[0, 200_000_000], FloatState::current());
     // SAFETY: the kernel reads its two arguments as a time.
     let outcome =
-        unsafe { Team::plain().run(&Launch { kernel, arguments, threads: 2, float_state, catches_faults: false }) };
+        unsafe { Team::plain().run(&Launch { kernel, arguments, threads: 2, float_state, faults: Faults::Kill }) };
     assert_eq!(outcome.unwrap().errno, 0);
 }

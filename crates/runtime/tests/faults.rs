@@ -1,7 +1,7 @@
 //! A fault on one thread of a team ends the launch on all.
 
 use outboard_link::Binary;
-use outboard_runtime::{FloatState, Launch, Loaded, Team, landing};
+use outboard_runtime::{Faults, FloatState, Launch, Loaded, Team, landing};
 
 extern "C" fn on_fault(_: i32, _: &libc::siginfo_t, context: &mut libc::ucontext_t) {
     assert!(landing::abandon_kernel(&mut context.uc_mcontext));
@@ -27,7 +27,7 @@ fn the_others_leave_their_barrier_and_the_team_works_again() {
         for faulting in [0, 3, 2, 3, 1, 3] {
             let (arguments, float_state) = (&[faulting], FloatState::current());
             let outcome =
-                team.run(&Launch { kernel: &kernel, arguments, threads: 3, float_state, catches_faults: true });
+                team.run(&Launch { kernel: &kernel, arguments, threads: 3, float_state, faults: Faults::Abandon });
             assert_eq!(outcome.unwrap().has_escaped(), faulting < 3);
         }
     }

@@ -6,10 +6,10 @@
 
 enum { COUNT = 100000 };
 
-OPAQUE static void all_but_one(int n, double *y, const double *x, double *kept) {
+OPAQUE static void all_but_one(int n, double *y, const double *x, volatile double *kept) {
     FOR(i, n) {
         double before = *kept;
-        y[i] = y[i] / 3 + x[i] / 7;
+        y[i] += x[i] / 7;
         *kept = before;
     }
 }

@@ -11,7 +11,7 @@ static sigjmp_buf out;
 static void leave(int signal) { siglongjmp(out, 1); }
 
 OPAQUE static void thirds(int n, double *y, const volatile long *watched) {
-    FOR(i, n) (void)watched[i], y[i] = y[i] / 3 + 1;
+    FOR(i, n) (void)watched[i], y[i] = y[i] / 1.001 + 1;
 }
 
 int main(void) {

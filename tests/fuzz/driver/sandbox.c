@@ -7,13 +7,13 @@
 
 #include "driver.h"
 
-/* The setting `forbidden` has a bit for each. The loader needs the first few. */
+/* The setting `forbidden` has a bit for each. The loader needs the first few, and so does the making of the cells. */
 static const int CALLS[] = {
-    SYS_mprotect, SYS_mmap, SYS_munmap, SYS_clone, SYS_clone3, SYS_timer_create, SYS_timer_settime, SYS_timer_delete,
-    SYS_mremap, SYS_madvise, SYS_membarrier, SYS_futex, SYS_sched_yield, SYS_sched_getaffinity, SYS_process_vm_readv,
-    SYS_memfd_create, SYS_mincore, SYS_rt_sigreturn,
+    SYS_mprotect, SYS_mmap, SYS_munmap, SYS_memfd_create, SYS_clone, SYS_clone3, SYS_timer_create, SYS_timer_settime,
+    SYS_timer_delete, SYS_mremap, SYS_madvise, SYS_membarrier, SYS_futex, SYS_sched_yield, SYS_sched_getaffinity,
+    SYS_process_vm_readv, SYS_mincore, SYS_rt_sigreturn,
 };
-enum { COUNT = sizeof CALLS / sizeof *CALLS, LOADER_CALLS = 3 };
+enum { COUNT = sizeof CALLS / sizeof *CALLS, START_CALLS = 4 };
 
 static void install_filter(int first_call) {
     unsigned action = is("verdict", "kill")   ? SECCOMP_RET_KILL_PROCESS
@@ -38,7 +38,7 @@ static void install_filter(int first_call) {
 void inherit_sandbox(char **arguments) {
     if (!is("sandbox", "inherited") || getenv("IS_SANDBOXED")) return;
     REQUIRE(!setenv("IS_SANDBOXED", "1", 1));
-    install_filter(LOADER_CALLS);
+    install_filter(START_CALLS);
     REQUIRE(!execv(arguments[0], arguments));
 }
 

@@ -10,7 +10,7 @@ use outboard_ir::{Array, Type};
 use outboard_link::hook::{Chain, Storage};
 use outboard_link::{Argument, Footprint, Numbering, Parameter, ToWorker};
 use outboard_runtime::session::Counters;
-use outboard_runtime::{FloatState, Launch, Loaded, Mapping, now};
+use outboard_runtime::{Faults, FloatState, Launch, Loaded, Mapping, now};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use xxhash_rust::xxh3::Xxh3;
@@ -271,7 +271,7 @@ impl Installed {
                         arguments: &arguments,
                         threads,
                         float_state,
-                        catches_faults: false,
+                        faults: Faults::Kill,
                     })?;
                     self.pace.add(now() - started, bound.bytes);
                     self.counters.count_launch(now() - started, bound.bytes);

@@ -21,7 +21,6 @@ mod observe;
 mod pool;
 mod runner;
 mod shelter;
-pub mod strays;
 pub mod video;
 
 pub use hooks::Slots;

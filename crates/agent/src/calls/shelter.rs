@@ -1,7 +1,8 @@
 //! Where a hook does its work: with signals and cancellation held back, and off the program's stack.
 
-use super::{HAS_PENDING, strays};
+use super::HAS_PENDING;
 use crate::memory::{HELD_SIGNALS, raw_signal_mask};
+use crate::strays;
 use std::cell::Cell;
 
 const CANCEL_DISABLE: i32 = 1;
@@ -24,7 +25,7 @@ pub fn sheltered<T>(work: impl FnOnce() -> T) -> T {
         pthread_setcancelstate(CANCEL_DISABLE, &raw mut cancellation);
     }
     let mask = PROGRAM_MASK.take().unwrap_or(found);
-    strays::begin_holding(mask);
+    let may_stray = strays::begin_holding(mask);
     let mut work = Some(work);
     let mut run = || work.take().map(|work| work());
     // Pending calls must be done even if there is no memory for a stack.
@@ -34,7 +35,7 @@ pub fn sheltered<T>(work: impl FnOnce() -> T) -> T {
     unsafe {
         pthread_setcancelstate(cancellation, &raw mut cancellation);
         if !HAS_PENDING.get() {
-            strays::end_holding();
+            may_stray.then(strays::end_holding);
             raw_signal_mask(libc::SIG_SETMASK, &raw const mask, std::ptr::null_mut());
         }
     }

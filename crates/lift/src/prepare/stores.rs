@@ -1,6 +1,6 @@
 //! Finds the stores that other threads must not see early.
 
-use outboard_ir::{Item, Kernel, Statement, Value};
+use outboard_ir::{Access, Index, Item, Kernel, Statement, Value};
 use outboard_link::{Binding, Guard, Stores};
 
 /// `None` if the kernel may always store straight into the program's memory.
@@ -8,10 +8,28 @@ pub fn stores(kernel: &Kernel, guard: &Guard) -> Option<Stores> {
     let statements: Vec<&Statement> = kernel.body.iter().flat_map(Item::statements).collect();
     let (may_be_void, possible_flags) = (kernel.has(&Value::Escape), possible_flags(kernel, guard, &statements));
     let is_loaded = |array: &usize| statements.iter().flat_map(|own| own.loads()).any(|load| load.array == *array);
-    (may_be_void || !possible_flags.is_empty()).then(|| Stores {
+    let has_flag_field = has_flag_field(guard, &statements);
+    (may_be_void || has_flag_field || !possible_flags.is_empty()).then(|| Stores {
+        has_flag_field,
         may_be_void,
         possible_flags,
         write_only: (0..kernel.arrays.len()).filter(|array| !is_loaded(array)).collect(),
+    })
+}
+
+/// Whether a record's field gets a value that is no data, after another field has got data: `item[i].ready = 1`.
+fn has_flag_field(guard: &Guard, statements: &[&Statement]) -> bool {
+    let is_beside = |data: &Access, flag: &Access| {
+        let mut gaps = data.subscripts.iter().zip(&flag.subscripts).map(|(a, b)| (a.clone() - b.clone()).as_constant());
+        data.array == flag.array && data != flag && gaps.all(|gap| gap.is_some())
+    };
+    let is_record = |access: &Access| {
+        let has_gaps = |index: &Index| index.terms().iter().any(|(_, factor)| factor.abs() > 1);
+        matches!(guard.arrays[access.array].1, Binding::Address(_)) && access.subscripts.last().is_some_and(has_gaps)
+    };
+    statements.iter().enumerate().filter(|(_, own)| own.loads().next().is_none()).any(|(at, own)| {
+        let mut earlier = statements[..at].iter().filter_map(|earlier| earlier.target.as_ref());
+        own.target.as_ref().is_some_and(|flag| is_record(flag) && earlier.any(|data| is_beside(data, flag)))
     })
 }
 

@@ -93,6 +93,7 @@ impl Prover<'_> {
 
     pub fn load(&mut self, state: &State, address: Index, size: usize) -> Lifting<Val> {
         if let Some(offset) = self.slot(&address)? {
+            self.trace.frame_reads.extend(offset..offset + size as i64);
             return Ok(self.read(state, offset, size));
         }
         if let Some(bits) = self.constant_at(&address, size) {
@@ -112,6 +113,7 @@ impl Prover<'_> {
 
     pub fn store_at(&mut self, place: usize, state: &mut State, mut address: Index, value: Val) -> Lifting<()> {
         if let Some(offset) = self.slot(&address)? {
+            self.trace.frame_writes.extend(offset..offset + self.values[value].size as i64);
             self.write(state, offset, value);
             return Ok(());
         }
@@ -131,6 +133,7 @@ impl Prover<'_> {
         let size = self.values[load].size;
         if self.is_fixed_address(address) {
             let input = self.facts.input(Source::Memory(address.clone()), integer_type(size));
+            self.trace.input_loads.extend(input.map(|input| (self.values[load].place, input)));
             return Ok(input.map(|input| self.facts.value_of(input)));
         }
         Ok(self.table_entry(load, address))

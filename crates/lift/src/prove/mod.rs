@@ -102,6 +102,11 @@ pub struct Trace {
     pub row_loads: Vec<RowLoad>,
     /// The places of loads whose addresses vary. Even one whose value is unused may fault.
     pub array_loads: Vec<usize>,
+    /// The places of loads that were read as inputs, with those. The difference of two no longer mentions the input.
+    pub input_loads: Vec<(usize, usize)>,
+    /// The bytes of the frame that are read and written, by their offsets in the state.
+    pub frame_reads: BTreeSet<i64>,
+    pub frame_writes: BTreeSet<i64>,
     /// Read-only bytes of the module that were taken as constants.
     pub constants: BTreeMap<u64, usize>,
     pub imports: Vec<String>,

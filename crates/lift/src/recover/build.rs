@@ -26,6 +26,7 @@ struct Builder<'b, 'r, 'a> {
     nodes: Vec<Node>,
     built: HashMap<(Val, Type), NodeId>,
     effects: Vec<Val>,
+    calls: Vec<Val>,
     depth: usize,
     /// How many gathers the present value goes into.
     in_address: usize,
@@ -33,8 +34,15 @@ struct Builder<'b, 'r, 'a> {
 
 type Built = Result<NodeId, Snag>;
 
-/// The statement, and the operations of the original whose flags it raises.
-pub fn build(flow: &mut Dataflow, write: &Write, domain: &Set) -> Result<(Statement, Vec<Val>), Snag> {
+pub struct Computation {
+    pub statement: Statement,
+    /// The operations of the original whose flags it raises.
+    pub effects: Vec<Val>,
+    /// Its calls, in the order in which it makes them.
+    pub calls: Vec<Val>,
+}
+
+pub fn build(flow: &mut Dataflow, write: &Write, domain: &Set) -> Result<Computation, Snag> {
     let mut builder = Builder {
         flow,
         write,
@@ -42,6 +50,7 @@ pub fn build(flow: &mut Dataflow, write: &Write, domain: &Set) -> Result<(Statem
         nodes: Vec::new(),
         built: HashMap::new(),
         effects: Vec::new(),
+        calls: Vec::new(),
         depth: 0,
         in_address: 0,
     };
@@ -49,7 +58,8 @@ pub fn build(flow: &mut Dataflow, write: &Write, domain: &Set) -> Result<(Statem
     let value = builder.value(write.value, ty)?;
     let when = builder.mask(write.when)?;
     let target = write.target.clone().map(|(array, offset)| builder.flow.access(array, offset));
-    Ok((Statement { nodes: builder.nodes, value, target, when }.pruned(&[]), builder.effects))
+    let statement = Statement { nodes: builder.nodes, value, target, when }.pruned(&[]);
+    Ok(Computation { statement, effects: builder.effects, calls: builder.calls })
 }
 
 impl Builder<'_, '_, '_> {
@@ -194,6 +204,7 @@ impl Builder<'_, '_, '_> {
                 functions.extend((number == functions.len()).then_some(function));
                 let args = args.iter().map(|arg| self.value(*arg, ty)).collect::<Result<_, _>>()?;
                 let when = self.mask(when)?;
+                self.calls.extend((!self.calls.contains(&value)).then_some(value));
                 Ok(self.add(Node { ty, value: Value::Call(number), args, when }))
             }
             Kind::Gather { address, when } => {

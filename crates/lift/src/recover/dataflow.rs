@@ -3,7 +3,7 @@
 //! This undoes carried loads and register accumulators: a value that the compiler kept in a register is read from
 //! the cell that is proved to hold it.
 
-use super::build::{Leaves, build};
+use super::build::{Computation, Leaves, build};
 use super::matching::Swaps;
 use super::regions::Regions;
 use super::webs::web_of;
@@ -144,7 +144,7 @@ impl Dataflow<'_, '_> {
     fn lines(&mut self) -> Lifting<Result<Vec<Line>, Val>> {
         self.leaves = Leaves::default();
         self.callers.clear();
-        let mut lines = Vec::new();
+        let (mut lines, mut calls_by_line) = (Vec::new(), Vec::new());
         let mut covered: HashMap<Val, Vec<Set>> = HashMap::new();
         let mut writes = self.writes.clone();
         let mut effects = self.prover.trace.effects.clone();
@@ -154,7 +154,7 @@ impl Dataflow<'_, '_> {
         } {
             let (mut domains, mut restores, lines_before) = (vec![write.domain.clone()], Vec::new(), lines.len());
             while let Some(domain) = domains.pop() {
-                let (statement, effects) = match build(self, &write, &domain) {
+                let Computation { statement, effects, calls } = match build(self, &write, &domain) {
                     Ok(built) => built,
                     Err(Snag::Split(cond)) => {
                         let sides = self.prover.facts.split(&domain, &cond)?;
@@ -168,6 +168,7 @@ impl Dataflow<'_, '_> {
                     Err(Snag::Stop(stop)) => return Err(stop),
                 };
                 effects.into_iter().for_each(|effect| covered.entry(effect).or_default().push(domain.clone()));
+                calls_by_line.push((write.at.order, calls));
                 let is_restore =
                     statement.target.clone().map(Value::Load).as_ref() == Some(&statement.nodes[statement.value].value);
                 let line = Line { path: self.prover.path_of(write.at.scope), order: write.at.order, domain, statement };
@@ -180,7 +181,28 @@ impl Dataflow<'_, '_> {
             }
         }
         lines.sort_by_key(|line| line.order);
-        Ok(Ok(lines))
+        Ok(self.late_call(calls_by_line).map_or(Ok(lines), Err))
+    }
+
+    /// A call that would be made after one that follows it in the original, and so leave another `errno`.
+    fn late_call(&self, mut calls_by_line: Vec<(Order, Vec<Val>)>) -> Option<Val> {
+        calls_by_line.sort_by_key(|line| line.0);
+        let mut latest = 0;
+        // Lines of one order are the parts of one store, and no iteration runs two of them.
+        for parts in calls_by_line.chunk_by(|a, b| a.0 == b.0) {
+            let before = latest;
+            for (_, calls) in parts {
+                let mut reached = before;
+                for call in calls {
+                    let place = self.prover.values[*call].place;
+                    if place < std::mem::replace(&mut reached, place) {
+                        return Some(*call);
+                    }
+                }
+                latest = latest.max(reached);
+            }
+        }
+        None
     }
 
     /// The latest operation that the original runs in iterations where no statement does.

@@ -1,8 +1,9 @@
 //! Gathers what the proof assumed into a guard, and gives the kernel its own variables.
 
 use super::emit::Draft;
+use super::leftovers::Margin;
 use crate::Lifting;
-use crate::prove::state::cell_at;
+use crate::prove::state::FRAME;
 use crate::prove::{COUNTERS, DIMS, Prover};
 use outboard_ir::{Cond, Index, Kernel, Value};
 use outboard_isl::Set;
@@ -11,18 +12,24 @@ use outboard_link::{Binding, Cell, Guard, Source, Work};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-pub fn finish(prover: &mut Prover, nest: usize, draft: Draft, iterations: Index) -> Lifting<(Kernel, Guard)> {
+/// `loaded` has the places of the loads that the kernel makes.
+pub fn finish(
+    prover: &mut Prover,
+    nest: usize,
+    draft: Draft,
+    margin: &Margin,
+    loaded: &BTreeSet<usize>,
+) -> Lifting<(Kernel, Guard)> {
     let tables = prover.tables()?;
     let (kernel, sizes) = with_own_variables(draft.kernel);
-    let (facts, scope) = (&prover.facts, &prover.scopes[nest]);
-    let mut frame_writes: Vec<(i64, i64)> = Vec::new();
-    for (offset, (size, _)) in &scope.classes {
-        match (cell_at(*offset), frame_writes.last_mut()) {
-            (Cell::Frame(start), Some(last)) if last.0 + last.1 == start => last.1 += *size as i64,
-            (Cell::Frame(start), _) => frame_writes.push((start, *size as i64)),
-            _ => {}
-        }
-    }
+    let (facts, trace) = (&prover.facts, &prover.trace);
+    let is_table =
+        |place: usize| trace.row_loads.iter().any(|load| load.instruction == prover.places[place].instruction);
+    let input_slots = facts.inputs.iter().filter_map(|input| match input.source {
+        Source::Cell(Cell::Frame(offset)) => Some(FRAME + offset..FRAME + offset + input.ty.bytes() as i64),
+        _ => None,
+    });
+    let frame_reads: BTreeSet<i64> = input_slots.flatten().chain(trace.frame_reads.iter().copied()).collect();
     let mut guard = Guard {
         inputs: facts.inputs.clone(),
         params: facts.assumed.params.clone(),
@@ -31,13 +38,16 @@ pub fn finish(prover: &mut Prover, nest: usize, draft: Draft, iterations: Index)
         checks: facts.assumed.checks.clone(),
         numbers: Vec::new(),
         tables,
-        iterations,
-        foreseen: 0,
-        skips_loads: false,
+        iterations: prover.scopes[nest].last.clone() - margin.iterations,
+        left_to_original: margin.iterations as u64 + u64::from(loads_in_last_iteration(prover, nest)),
+        foresees: margin.looks_ahead,
+        skips_loads: trace.array_loads.iter().any(|place| !loaded.contains(place) && !is_table(*place)),
         period: prover.hints.period as u64,
         checks_ahead: prover.checks_ahead,
         steps: prover.steps(nest),
-        frame_writes,
+        frame_reads: frame_spans(frame_reads.difference(&trace.frame_writes)),
+        frame_writes: frame_spans(&trace.frame_writes),
+        stale_slots: frame_spans(&margin.stale_slots),
         sizes,
         scalars: draft.scalars,
         arrays: kernel.arrays.iter().cloned().zip(draft.bindings).collect(),
@@ -47,8 +57,22 @@ pub fn finish(prover: &mut Prover, nest: usize, draft: Draft, iterations: Index)
         modules: prover.trace.bases.values().map(|base| (base.clone(), Vec::new())).collect(),
         work: Work::of(&kernel),
     };
-    drop_unused_inputs(&mut guard);
+    let taken_as_fixed = trace.input_loads.iter().filter(|(place, _)| !loaded.contains(place));
+    drop_unused_inputs(&mut guard, taken_as_fixed.map(|(_, input)| INPUTS + input).collect());
     Ok((kernel, guard))
+}
+
+/// Ascending offsets in the state, as offsets from the stack pointer with lengths.
+fn frame_spans<'a>(bytes: impl IntoIterator<Item = &'a i64>) -> Vec<(i64, i64)> {
+    let offsets: Vec<i64> = bytes.into_iter().map(|byte| byte - FRAME).collect();
+    offsets.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run.len() as i64)).collect()
+}
+
+/// Where the site is at the loop's test, the last iteration runs only that.
+fn loads_in_last_iteration(prover: &Prover, nest: usize) -> bool {
+    let is_last = Index::var(COUNTERS).equals(prover.scopes[nest].last.clone());
+    let last = prover.facts.assumed.context.and(&is_last);
+    prover.trace.array_loads.iter().any(|place| !prover.places[*place].domain.intersect(&last).is_empty())
 }
 
 /// Keeps the parameters that the kernel uses as its sizes, and gives those in terms of the guard's variables.
@@ -88,9 +112,9 @@ fn substitute(guard: &mut Guard, change: &dyn Fn(usize) -> usize) {
     }
 }
 
-/// Loose passes read many cells that turn out to be data.
-fn drop_unused_inputs(guard: &mut Guard) {
-    let used = RefCell::new(BTreeSet::new());
+/// Loose passes read many cells that turn out to be data. Those that are `kept` must only stay apart from the stores.
+fn drop_unused_inputs(guard: &mut Guard, kept: BTreeSet<usize>) {
+    let used = RefCell::new(kept);
     let mark = |var: usize| {
         used.borrow_mut().insert(var);
         var

@@ -22,10 +22,13 @@ const MARGINS: [(i64, bool); 9] =
     [(0, false), (1, false), (2, false), (0, true), (1, true), (4, false), (8, false), (16, false), (33, false)];
 
 /// The whole iterations that are left to the original.
+#[derive(Default)]
 pub struct Margin {
     pub iterations: i64,
     /// Whether the guard checks some of their data.
     pub looks_ahead: bool,
+    /// The bytes of the frame that a launch leaves for them to refresh, by their offsets in the state.
+    pub stale_slots: Vec<i64>,
 }
 
 /// For each byte of state, the parameters for which it is stale at the top of an iteration.
@@ -216,7 +219,7 @@ pub fn margin(
     escapes_are_early: bool,
 ) -> Lifting<Result<Margin, Vec<Val>>> {
     let scope = prover.scopes[nest].clone();
-    let Some(latch) = &scope.latch else { return Ok(Ok(Margin { iterations: 0, looks_ahead: false })) };
+    let Some(latch) = &scope.latch else { return Ok(Ok(Margin::default())) };
     let delivered =
         |byte: &i64| temps.iter().any(|temp| temp.cell.is_some_and(|at| (at..at + temp.size as i64).contains(byte)));
     let carried = scope.classes.iter().filter(|(_, class)| class.1 == Class::Carried);
@@ -291,7 +294,8 @@ pub fn margin(
             harmful.into_iter().partition(|(set, _)| prover.facts.is_possible(set));
         if possible.is_empty() {
             remote.iter().try_for_each(|(set, _)| prover.facts.rule_out(set).map(drop))?;
-            return Ok(Ok(Margin { iterations: margin, looks_ahead }));
+            let stale_slots = all.range(FRAME / 2..).map(|(byte, _)| *byte).collect();
+            return Ok(Ok(Margin { iterations: margin, looks_ahead, stale_slots }));
         }
         let mut taint = Taint { prover, nest, stale: &stale, looks_ahead, known: HashMap::new(), met: BTreeSet::new() };
         possible.iter().for_each(|(_, value)| drop(taint.of(*value)));

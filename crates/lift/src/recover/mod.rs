@@ -115,12 +115,11 @@ pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> L
     reskew::reskew(&mut flow.lines, 1);
     let iterations = prover.scopes[nest].last.clone() - margin.iterations;
     let draft = emit::emit(prover, &regions, &flow, &iterations, lanes)?;
-    let (kernel, mut guard) = guard::finish(prover, nest, draft, iterations)?;
+    let loaded = regions.loaded_places(prover);
+    let (kernel, mut guard) = guard::finish(prover, nest, draft, &margin, &loaded)?;
     let swaps = flow.swaps;
     let scalars = kernel.scalars.iter().enumerate();
     let numbers = scalars.filter(|(at, scalar)| scalar.ty.is_float() && (swaps.of_data || swaps.scalars.contains(at)));
     guard.numbers = numbers.map(|(at, scalar)| (at, scalar.ty)).collect();
-    guard.foreseen = if margin.looks_ahead { margin.iterations as u64 + 1 } else { 0 };
-    guard.skips_loads = regions.skip_loads(prover);
     Ok(Recovered { kernel, guard, swaps_operands: swaps.of_data })
 }

@@ -117,15 +117,10 @@ impl Regions {
         Ok(())
     }
 
-    /// Whether some instruction loads from an array, and neither a statement nor the guard needs any of that.
-    pub fn skip_loads(&self, prover: &Prover) -> bool {
-        let loads = self.live.iter().map(|value| &prover.values[*value]);
-        let loads = loads.filter(|node| matches!(node.kind, Kind::Load(_) | Kind::Gather { .. }));
-        let needed: BTreeSet<usize> = loads.map(|node| node.place).collect();
-        let is_table = |place: usize| {
-            prover.trace.row_loads.iter().any(|load| load.instruction == prover.places[place].instruction)
-        };
-        prover.trace.array_loads.iter().any(|place| !needed.contains(place) && !is_table(*place))
+    /// The places of the loads that statements make.
+    pub fn loaded_places(&self, prover: &Prover) -> BTreeSet<usize> {
+        let nodes = self.live.iter().map(|value| &prover.values[*value]);
+        nodes.filter(|node| matches!(node.kind, Kind::Load(_) | Kind::Gather { .. })).map(|node| node.place).collect()
     }
 
     /// The region and byte offset of a known access, or of part of one.

@@ -164,6 +164,9 @@ fn region(account: &Account, item: &Item, totals: Totals) -> Region {
         _ if counters.unchecked_loads.load(Relaxed) > 0 => {
             "it loads values that it does not use, and the program would catch a fault in such a load"
         }
+        _ if counters.flag_fields.load(Relaxed) > 0 => {
+            "a field that it sets may tell another thread or process that the record is ready"
+        }
         (_, 1..) => "its calls are too small to gain from a kernel",
         _ if item.method.is_some() => {
             "only video files that OpenCV handles through FFmpeg are overlapped; this was a camera, a pipe, \

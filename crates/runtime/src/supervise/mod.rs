@@ -124,6 +124,12 @@ impl Supervised {
         }
     }
 
+    /// The child's id, if this process leads a group that the child would lead without it.
+    pub fn id_as_leader(&self) -> Option<i32> {
+        // SAFETY: has no arguments and cannot fail.
+        (unsafe { libc::getpgrp() } as u32 == std::process::id()).then_some(self.pid)
+    }
+
     pub fn wait(mut self) -> ExitStatus {
         loop {
             self.relay.step();
@@ -157,6 +163,20 @@ impl Supervised {
             None => suffer(signal),
         }
     }
+}
+
+/// Makes this process the command, where it may not stand in for it. Returns only on failure.
+pub fn hand_over(mut command: Command) -> io::Error {
+    // SAFETY: the closure only sets how signals are handled.
+    unsafe {
+        command.pre_exec(|| {
+            for (signal, ignored) in WRITE_SIGNALS.into_iter().zip(WERE_IGNORED.get().copied().unwrap_or_default()) {
+                libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL });
+            }
+            Ok(())
+        })
+    }
+    .exec()
 }
 
 pub fn exit_like(status: ExitStatus) -> ! {
