@@ -16,7 +16,7 @@ use crate::{faults, presence, sampler, suspension};
 use libc::{REG_EFL, REG_RAX, REG_RDI, REG_RDX, REG_RIP, REG_RSI, REG_RSP};
 use outboard_runtime::{PAGE, SET_ID_SIGNAL};
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicBool, Ordering::*};
+use std::sync::atomic::{AtomicU64, Ordering::*};
 
 const RED_ZONE: usize = 128;
 const CARRY_FLAG: usize = 1;
@@ -28,11 +28,15 @@ const SLACK: usize = 256;
 /// A stack pointer that is further than this from the thread's first is on a stack that a language's runtime has made.
 const OWN_STACK_REACH: usize = 1 << 32;
 
-static HAS_RUN_HANDLER: AtomicBool = AtomicBool::new(false);
+static HANDLERS_RUN: AtomicU64 = AtomicU64::new(0);
 
 /// Whether some thread or coroutine may have a handler to return from.
 pub fn has_run_handler() -> bool {
-    HAS_RUN_HANDLER.load(Relaxed)
+    handlers_run() > 0
+}
+
+pub fn handlers_run() -> u64 {
+    HANDLERS_RUN.load(Relaxed)
 }
 
 /// A handler has not returned while the stack pointer is below its frame, and its return address is in place.
@@ -193,7 +197,7 @@ fn run_handler(signal: i32, frame: &mut Frame, action: Action, stack_pointer: us
     let Some(frame) = place(frame, &action, stack_pointer, home, alternate) else {
         return no_room(signal, frame, stack_pointer);
     };
-    HAS_RUN_HANDLER.store(true, Relaxed);
+    HANDLERS_RUN.fetch_add(1, Relaxed);
     actions::reset_if_asked(signal, &action);
     if let Some(home) = home {
         frame.context.stack = alternate.for_show();

@@ -19,7 +19,8 @@ const TICKS_BEFORE_HELLO: u64 = 2;
 const EAGER_TICKS: u64 = 250;
 const BATCH: usize = 4;
 const MAX_SITES: usize = 512;
-const RECORD_TRIES: usize = 100;
+const RECORD_TRIES: u64 = 100;
+const RECORD_NAP_NANOS: u64 = 100_000;
 const EAGER_NANOS: u64 = 2_000_000_000;
 const PATIENCE_NANOS: u64 = 30_000_000_000;
 
@@ -84,9 +85,11 @@ pub fn record(message: &ToWorker) -> bool {
         service.listen();
         service.slots.patch_bound();
     };
-    (0..RECORD_TRIES)
+    // A patient tick holds the service for as long as the worker is busy.
+    let is_patient = crate::settings().is_some_and(|settings| settings.patient.load(Relaxed));
+    (0..if is_patient { PATIENCE_NANOS / RECORD_NAP_NANOS } else { RECORD_TRIES })
         .take_while(|_| presence::is_active())
-        .any(|_| try_with(serve).is_some() || (std::thread::sleep(Duration::from_micros(100)), false).1)
+        .any(|_| try_with(serve).is_some() || (std::thread::sleep(Duration::from_nanos(RECORD_NAP_NANOS)), false).1)
 }
 
 /// The calling thread was interrupted at `address`. `is_plain` says that this was in no signal handler.

@@ -3,9 +3,9 @@
 //! Every new kernel has one short launch compared before it is trusted. Under `--verify` all launches are.
 
 use crate::context::Context;
-use crate::memory;
 use crate::shadow::Shadow;
 use crate::stores::possible_stores;
+use crate::{delivery, memory};
 use outboard_link::{Bound, Cell, Footprint, Guard, Machine, Step, Traffic, Venue};
 use outboard_runtime::now;
 use std::cell::LazyCell;
@@ -45,6 +45,9 @@ struct Pending {
     input_values: Vec<Option<u64>>,
     /// The first counter's value at the start.
     origin: Option<u64>,
+    /// That value at the latest visit, and how many of the program's handlers had run at the start.
+    latest: Option<u64>,
+    handlers_run: u64,
     visits: u64,
     /// Whether visits are skipped, so that the counter alone tells how far the original has come.
     skips_visits: bool,
@@ -147,7 +150,15 @@ impl Verifier {
             let (input_values, origin) =
                 (values(&prediction.inputs, context), counter(guard, context).map(|own| own.1));
             let skips_visits = may_skip_visits(guard, &prediction);
-            *pending = Some(Pending { prediction, input_values, origin, visits: 0, skips_visits });
+            *pending = Some(Pending {
+                prediction,
+                input_values,
+                origin,
+                latest: origin,
+                handlers_run: delivery::handlers_run(),
+                visits: 0,
+                skips_visits,
+            });
             self.owner.store(context.stack_pointer(), Release);
         }))
     }
@@ -182,6 +193,12 @@ impl Verifier {
 
 impl Pending {
     fn advance(&mut self, guard: &Guard, written: &Traffic, context: &Context) -> Progress {
+        let (was_interrupted, bits) =
+            (delivery::handlers_run() != self.handlers_run, counter(guard, context).map(|own| own.1));
+        // A handler that interrupts a visit returns to the site, so that visit comes twice.
+        if std::mem::replace(&mut self.latest, bits) == bits && bits.is_some() && was_interrupted {
+            return Progress::Waiting(0);
+        }
         self.visits += 1;
         if let Some(((step, bits), origin)) = counter(guard, context).zip(self.origin).filter(|_| self.skips_visits) {
             let done = step.ty.signed(bits.wrapping_sub(origin)).wrapping_div(step.stride);
@@ -214,6 +231,9 @@ impl Pending {
             && copies.iter().all(|copy| unsafe { copy.is_matched(is_stored) });
         if is_same {
             Progress::Same(prediction.venue)
+        } else if was_interrupted {
+            // The handler may have changed the data, or left the loop and called it anew.
+            Progress::Inconclusive
         } else {
             Progress::Differs { is_certain: !prediction.is_seen_by_others }
         }

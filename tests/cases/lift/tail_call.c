@@ -1,6 +1,6 @@
 // A jump through a pointer is no `switch`, though a table is read just before it. Its arguments are live.
 // build: gcc -O2
-// build: clang -O2
+// build: clang -O2 -fno-unroll-loops
 // expect: accelerated
 #include "../work.h"
 
