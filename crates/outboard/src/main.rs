@@ -69,7 +69,9 @@ fn run(Invocation { options, command }: &Invocation) -> Result<ExitCode, Failure
         publish(&Report::new(0.0, &[], None, vec![problem]), options, destination, None);
         return Err(program.cannot_start(&outboard_runtime::supervise::hand_over(program.command())));
     }
-    let release = || outboard_runtime::process::release_inherited_descriptors(wants_report);
+    // An MPI rank needs the descriptors that `mpirun` gave it.
+    let is_rank = matches!(options.server, Some(outboard_remote::Address::Mpi));
+    let release = || _ = (!is_rank).then(|| outboard_runtime::process::release_inherited_descriptors(wants_report));
     let (status, report) =
         launch::Run::start_then(&program, program.command(), options, &mode, release)?.finish(wants_report);
     drop(program);
