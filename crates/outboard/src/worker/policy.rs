@@ -30,6 +30,8 @@ const WATCH_TICKS: u64 = 8;
 pub const MAX_NEST_INSTRUCTIONS: usize = 6000;
 const MAX_KERNELS: usize = 8;
 const MAX_FAILURES: usize = 4;
+/// How much is left of a call is a matter of timing, so a patient run looks at this many more before it gives up.
+const PATIENT_SMALL_CALLS: usize = 4;
 const MAX_HISTORY: usize = 3;
 /// Kernel time after which the loop around a streaming kernel is tried.
 const WORTH_WIDENING_NANOS: u64 = 15_000_000;
@@ -137,7 +139,7 @@ fn watch(process: &mut Process, key: u64) {
     let Some(region) = process.regions.get_mut(&key).filter(|region| region.state == State::Fresh) else { return };
     let Some(site) = region.nest.sites.get(region.site).cloned() else { return };
     region.state = State::Watched(process.ticks);
-    let after = (region.failures > 0 && !region.nest.calls).then(|| region.nest.span());
+    let after = (region.failures + region.small_calls > 0 && !region.nest.calls).then(|| region.nest.span());
     let message = ToAgent::Watch { module_base: region.base, site, after };
     process.send(&message);
 }
@@ -390,6 +392,12 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
             }
             shop.declined.insert((region.library.key, region.nest.header), reason.clone());
             region.state = State::Declined(reason);
+        }
+        Verdict::TooSmall
+            if shop.session.header().patient.load(Relaxed) && region.small_calls < PATIENT_SMALL_CALLS =>
+        {
+            (region.small_calls, region.state) = (region.small_calls + 1, State::Fresh);
+            region.history.clear();
         }
         // The snapshot may have come from the end of a long call, or from a short call among long ones.
         failure => {

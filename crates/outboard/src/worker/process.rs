@@ -196,6 +196,7 @@ impl Process {
                 history,
                 kernels: 0,
                 failures: 0,
+                small_calls: 0,
                 counters: None,
                 remark: None,
                 is_cautious: false,

@@ -43,6 +43,8 @@ pub struct Region {
     pub history: Vec<Snapshot>,
     pub kernels: usize,
     pub failures: usize,
+    /// Snapshots with too little work left that were not counted as failures.
+    pub small_calls: usize,
     pub counters: Option<usize>,
     /// Why some of its calls have no kernel.
     pub remark: Option<String>,
