@@ -34,3 +34,13 @@ fn a_kernel_that_agreed_is_not_compared_again() {
     let later = sandbox.aided(&[], &[&program, LIE]);
     assert!(later.launches() > 0 && !later.says("a bug"), "{:#}", later.report);
 }
+
+#[test]
+fn verify_reports_a_difference_in_a_kernel_that_was_trusted() {
+    let (sandbox, program) = two_faced();
+    assert!(sandbox.aided(&[], &[&program]).launches() > 0);
+    let ran = sandbox.aided(&["--verify"], &[&program, LIE]);
+    assert_eq!(ran.output.stdout, sandbox.plain(&[&program, LIE]).stdout);
+    assert!(ran.regions()[0]["mismatches"].as_u64() > Some(0), "{:#}", ran.report);
+    assert!(text(&ran.output.stderr).contains("another result"), "{:?}", ran.output);
+}
