@@ -139,7 +139,9 @@ fn watch(process: &mut Process, key: u64) {
     let Some(region) = process.regions.get_mut(&key).filter(|region| region.state == State::Fresh) else { return };
     let Some(site) = region.nest.sites.get(region.site).cloned() else { return };
     region.state = State::Watched(process.ticks);
-    let after = (region.failures + region.small_calls > 0 && !region.nest.calls).then(|| region.nest.span());
+    // Without a wait, the next snapshot would be of the same call. The ticks of a nest with calls may land anywhere.
+    let span = if region.nest.calls { (0, u64::MAX) } else { region.nest.span() };
+    let after = (region.failures + region.small_calls > 0).then_some(span);
     let message = ToAgent::Watch { module_base: region.base, site, after };
     process.send(&message);
 }
