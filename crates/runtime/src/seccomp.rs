@@ -17,10 +17,13 @@ use Argument::{Any, Is};
 enum Need {
     /// The agent does without it if it fails.
     Wanted,
+    /// A failure would lose a signal, leak, or make the C library or Rust's abort.
     Essential,
+    /// The C library does without it only if it failed at the program's start.
+    AsAtStart,
 }
 
-use Need::{Essential, Wanted};
+use Need::{AsAtStart, Essential, Wanted};
 
 struct Call {
     number: i64,
@@ -57,17 +60,17 @@ const AGENT_CALLS: &[Call] = &[
     call(SYS_gettid, Essential, &[]),
     call(SYS_futex, Essential, &[Any(0), Any(FUTEX_WAKE as i64)]),
     call(SYS_exit, Essential, &[]),
-    call(SYS_tgkill, Wanted, &[]),
-    call(SYS_kill, Wanted, &[]),
-    call(SYS_getpgid, Wanted, &[]),
-    call(SYS_rt_sigqueueinfo, Wanted, &[]),
-    call(SYS_rt_tgsigqueueinfo, Wanted, &[]),
-    call(SYS_sigaltstack, Wanted, &[]),
+    call(SYS_tgkill, Essential, &[]),
+    call(SYS_kill, Essential, &[]),
+    call(SYS_getpgid, Essential, &[]),
+    call(SYS_rt_sigqueueinfo, Essential, &[]),
+    call(SYS_rt_tgsigqueueinfo, Essential, &[]),
+    call(SYS_sigaltstack, Essential, &[]),
     call(SYS_timer_create, Wanted, &[]),
-    call(SYS_timer_settime, Wanted, &[Any(-1)]),
-    call(SYS_timer_delete, Wanted, &[Any(-1)]),
-    call(SYS_clock_gettime, Wanted, &[]),
-    call(SYS_clock_nanosleep, Wanted, &[]),
+    call(SYS_timer_settime, Essential, &[Any(-1)]),
+    call(SYS_timer_delete, Essential, &[Any(-1)]),
+    call(SYS_clock_gettime, Essential, &[]),
+    call(SYS_clock_nanosleep, Essential, &[]),
     call(SYS_sched_yield, Wanted, &[]),
     call(SYS_sched_getaffinity, Wanted, &[]),
     call(SYS_getrandom, Wanted, &[]),
@@ -80,7 +83,7 @@ const AGENT_CALLS: &[Call] = &[
     call(SYS_mprotect, Wanted, &[Any(0), Any(0), Any(READ_WRITE)]),
     call(SYS_mprotect, Wanted, &[Any(0), Any(0), Is(READ_EXECUTE)]),
     call(SYS_mprotect, Wanted, &[Any(0), Any(0), Is(READ_WRITE | READ_EXECUTE)]),
-    call(SYS_munmap, Wanted, &[]),
+    call(SYS_munmap, Essential, &[]),
     call(SYS_mremap, Wanted, &[]),
     call(SYS_madvise, Wanted, &[Any(0), Any(0), Any(MADV_POPULATE_READ as i64)]),
     call(SYS_madvise, Wanted, &[Any(0), Any(0), Is(MADV_POPULATE_WRITE as i64)]),
@@ -97,7 +100,7 @@ const AGENT_CALLS: &[Call] = &[
     call(SYS_lseek, Wanted, &[NO_DESCRIPTOR]),
     call(SYS_ioctl, Wanted, &[NO_DESCRIPTOR, Is(PROCMAP_QUERY)]),
     call(SYS_getdents64, Wanted, &[NO_DESCRIPTOR]),
-    call(SYS_close, Wanted, &[NO_DESCRIPTOR]),
+    call(SYS_close, Essential, &[NO_DESCRIPTOR]),
     call(SYS_close_range, Wanted, &[Any(1)]),
     call(SYS_readlink, Wanted, &[]),
     call(SYS_fstat, Wanted, &[NO_DESCRIPTOR]),
@@ -107,7 +110,7 @@ const AGENT_CALLS: &[Call] = &[
     call(SYS_clone, Wanted, &[Is(crate::descriptors::STAND_IN as i64)]),
     call(SYS_clone3, Wanted, &[]),
     call(SYS_set_robust_list, Wanted, &[]),
-    call(SYS_rseq, Wanted, &[]),
+    call(SYS_rseq, AsAtStart, &[]),
 ];
 
 /// What the launcher needs besides, for the shared memory, the agent's file and the worker.
@@ -172,7 +175,7 @@ impl Call {
         // SAFETY: each call is given null pointers, no length or no descriptor, and so does nothing.
         let failed = unsafe { syscall(self.number, a, b, c, d, 0usize, 0usize) } < 0;
         let is_our_doing = matches!(std::io::Error::last_os_error().raw_os_error(), Some(EINVAL | EFAULT | EBADF));
-        !failed || is_our_doing || self.need == Wanted
+        !failed || is_our_doing || self.need != Essential
     }
 }
 
