@@ -9,7 +9,7 @@ use crate::shadow::{Filling, Shadow};
 use crate::short::Short;
 use crate::trial::{self, Trial, Trials};
 use crate::verify::{self, Prediction, Progress, Trust, Verifier};
-use outboard_link::{Admitted, Binding, Bound, Cell, Guard, Judgement, Machine, Plan, Refusal, Route};
+use outboard_link::{Admitted, Binding, Bound, Cell, Guard, Judgement, Machine, Plan, Refusal, Route, registers};
 use outboard_runtime::session::{Counters, Header};
 use outboard_runtime::{Outcome, Team, now, threads_worth_waking, usable_cores};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
@@ -119,6 +119,8 @@ pub struct Variant {
     away: Option<Away>,
     /// The user chose its engine, so it is kept even if it is slower.
     is_forced: bool,
+    /// Whether the original calls the C library, which leaves anything in the registers that it need not save.
+    calls_library: bool,
     trials: Trials,
     verifier: Verifier,
     trust: Trust,
@@ -141,6 +143,7 @@ impl Variant {
             guarded_pace: Pace::default(),
             away: Away::new(plan.portable.and_then(Result::ok), route, counters),
             is_forced: route != Route::Auto,
+            calls_library: !plan.imports.is_empty(),
             trials: Trials::default(),
             verifier: Verifier::default(),
             trust: Trust::new(plan.is_trusted),
@@ -364,13 +367,18 @@ impl Variant {
                 self.counters.count_launch(now() - started, work);
                 self.reach.iter().for_each(|reach| reach.passed(work));
             }
+            let mut cells = self.changes(context, count, &carried.after);
+            cells.retain(|(cell, ..)| match cell {
+                Cell::Register(offset) => !self.calls_library || registers::is_callee_saved(*offset),
+                _ => true,
+            });
             Ok(Prediction {
                 venue,
                 iterations: count,
                 work,
                 shadow,
                 in_place,
-                cells: self.changes(context, count, &carried.after),
+                cells,
                 flags: outcome.flags | context.raised(),
                 inputs: self.guard.memory_inputs(&entry.admitted).collect(),
                 is_seen_by_others,

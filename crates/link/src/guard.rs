@@ -295,16 +295,13 @@ impl Guard {
             .filter_map(|(footprint, array)| footprint.as_ref().filter(|_| array.0.writable))
     }
 
-    /// A call of libm may write `errno`, which the proof does not see as a store.
+    /// The proof does not see that a call of libm may write `errno`, or that the agent borrows it during a visit.
     fn check_errno(
         &self,
         machine: &impl Machine,
         admitted: &Admitted,
         arrays: &[Option<Footprint>],
     ) -> Result<(), Refusal> {
-        if self.functions.is_empty() {
-            return Ok(());
-        }
         let errno = Footprint::bytes(machine.register(crate::registers::ERRNO, 8).into(), ERRNO_BYTES.into());
         let mut touched = arrays.iter().flatten().copied().chain(self.memory_read(admitted));
         if touched.any(|footprint| footprint.overlaps(&errno)) { Err(Refusal::Errno) } else { Ok(()) }
@@ -360,7 +357,7 @@ impl Refusal {
             Refusal::Overlap => "its arrays overlap each other or its loop variables",
             Refusal::Unreadable => "its arrays seem to reach past the memory that the program has",
             Refusal::UnevenRows => "a table of rows or indices in it is no longer evenly spaced",
-            Refusal::Errno => "it reads or sets `errno` between its calls of libm, which set that too",
+            Refusal::Errno => "it reads or sets `errno`",
             Refusal::Nan => "one of its factors is a NaN, and which of two NaNs survives depends on the iteration",
         }
     }

@@ -18,6 +18,11 @@ pub mod registers {
     pub const THREAD: usize = VECTORS + 32 * VECTOR_BYTES;
     pub const ERRNO: usize = THREAD + 8;
     pub const BYTES: usize = ERRNO + 8;
+
+    /// Whether a called function must leave the register at this offset as it is: `rbx`, `rsp`, `rbp`, `r12` to `r15`.
+    pub fn is_callee_saved(offset: usize) -> bool {
+        matches!(offset / 8, 3..=5 | 12..=15)
+    }
 }
 
 /// Code that runs once per outer iteration, and that the agent replaces with a jump.
