@@ -79,9 +79,15 @@ impl Cpu<'_, '_> {
 
     /// Gives the halves as two values, since SSE2 multiplies 32-bit lanes this way and drops the upper ones.
     fn widening_product(&mut self, upper: Op) -> Lifting<Vec<Val>> {
-        let (a, b) = self.sources(4)?;
-        let ops = [Op::Mul, upper];
-        Ok((0..a.len()).map(|at| self.prover.values.op(ops[at % 2], &[a[at & !1], b[at & !1]])).collect())
+        // What is broadcast is a whole 64-bit lane.
+        let size = if self.instruction.is_broadcast() { 8 } else { 4 };
+        let (a, b) = self.sources(size)?;
+        let values = &mut self.prover.values;
+        let each = a.into_iter().zip(b).step_by(8 / size).flat_map(|(a, b)| {
+            let factors = [a, b].map(|lane| values.extract(lane, 0, 4));
+            [Op::Mul, upper].map(|op| values.op(op, &factors))
+        });
+        Ok(each.collect())
     }
 
     fn shift_lanes(&mut self, op: Op, size: usize) -> Lifting<Vec<Val>> {
