@@ -14,8 +14,10 @@ from scenario import DISPENSABLE, Settings, random_settings
 from shapes import Shape, random_shape
 
 FORTRAN_TYPES = {"double": "real(8)", "float": "real(4)", "int": "integer(4)", "long": "integer(8)"}
-AVX2 = ["-O2 -mavx2", "-O3 -mavx2 -mfma"] if " avx2 " in Path("/proc/cpuinfo").read_text() else []
-LEVELS = ["-O0", "-O1", "-O2", "-O2", "-O3", "-O3", "-Os", *AVX2]
+PROCESSOR = Path("/proc/cpuinfo").read_text().split()
+AVX2 = ["-O2 -mavx2", "-O3 -mavx2 -mfma"] if "avx2" in PROCESSOR else []
+AVX512 = ["-O3 -march=skylake-avx512 -mprefer-vector-width=512"] if "avx512vl" in PROCESSOR else []
+LEVELS = ["-O0", "-O1", "-O2", "-O2", "-O3", "-O3", "-Os", *AVX2, *AVX512]
 COMPILERS = {"c": ["gcc"] * 5 + ["clang-19"] * 2, "cpp": ["g++"] * 5 + ["clang++-19"] * 2, "f90": ["gfortran"]}
 HEADERS = {Feature.ERRNO: "errno.h", Feature.FLAGS: "fenv.h", Feature.SETJMP: "setjmp.h", Feature.VECTOR: "vector"}
 # In C++, `math.h` brings all of `cmath`, which takes longer to compile than everything else. This gives C's header.
