@@ -176,6 +176,7 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
     let plan = Box::new(Plan { short: plan.short.filter(|_| !shop.session.header().verify.load(Relaxed)), ..*plan });
     let message = ToAgent::Install { module_base: region.base, plan, route: region.route, counters };
     process.send(&message);
+    process.cool_inside(key);
 }
 
 pub fn judge(shop: &mut Workshop, region: &mut Region, judgement: Judgement) {

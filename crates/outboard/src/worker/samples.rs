@@ -48,6 +48,15 @@ impl Process {
         MINOR_SHARE * region.heat < self.spots.values().map(|spot| spot.heat).sum()
     }
 
+    /// Forgets the heat of the loops inside a nest, whose kernel takes over their work.
+    pub fn cool_inside(&mut self, nest: u64) {
+        for spot in self.spots.values() {
+            for inner in spot.chain.iter().skip_while(|key| **key != nest).skip(1) {
+                self.regions.entry(*inner).and_modify(|region| region.heat = 0);
+            }
+        }
+    }
+
     pub fn place(&mut self, shop: &mut Workshop, sample: &Sample) {
         if self.is_absorbed(shop, sample) {
             return;
