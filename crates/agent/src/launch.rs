@@ -77,6 +77,10 @@ pub enum Visit {
         iterations: u64,
         is_miss: bool,
     },
+    /// The original is running the iterations of a launch that is being compared.
+    CatchingUp {
+        skippable: u64,
+    },
     /// Nothing was launched, and the worker should hear this.
     Judged(Judgement),
 }
@@ -159,9 +163,17 @@ impl Variant {
         self.trust.covers(None)
     }
 
-    /// If so, it must get every visit. After a gap it could take a later call for the one that it has predicted.
+    /// After a gap a comparison could take a later call for the one that it has predicted.
+    pub fn needs_every_visit(&self) -> bool {
+        self.verifier.needs_every_visit()
+    }
+
     pub fn is_being_compared(&self) -> bool {
         self.verifier.is_waiting()
+    }
+
+    pub fn is_compared_by(&self, context: &Context) -> bool {
+        self.verifier.is_waiting_for(context)
     }
 
     fn drop_for(&self, judgement: Judgement) -> Visit {
@@ -230,7 +242,7 @@ impl Variant {
     fn follow_comparison(&self, context: &Context, verifying: bool) -> Option<Visit> {
         match self.verifier.advance(&self.guard, &self.compiled.written, context) {
             Progress::Idle => None,
-            Progress::Waiting(visits) => Some(leave(visits, false)),
+            Progress::Waiting(skippable) => Some(Visit::CatchingUp { skippable }),
             Progress::Same(_) | Progress::Inconclusive if verifying => None,
             Progress::Same(venue) => {
                 self.trust.grant(venue);

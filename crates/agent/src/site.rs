@@ -76,8 +76,10 @@ impl Patched {
         unsafe { self.short.load(Acquire).as_ref() }
     }
 
+    /// All threads share the count, so it would take visits from one that is comparing.
     pub fn skip(&self, visits: u64) {
-        self.trampoline.skip(visits);
+        let is_comparing = visits > 0 && self.variants().any(Variant::needs_every_visit);
+        self.trampoline.skip(if is_comparing { 0 } else { visits });
     }
 
     pub fn variants(&self) -> impl Iterator<Item = &Variant> {
@@ -217,14 +219,15 @@ impl Patched {
     /// Launches at most once. Says whether to visit again at once, and gives the `errno` that the kernel set.
     pub fn visit(&self, context: &mut Context) -> (bool, Option<i32>) {
         if attached::is_leaving() {
-            self.skip(u64::MAX);
+            self.trampoline.skip(u64::MAX);
             return (false, None);
         }
         if self.watched.load(Relaxed) {
             self.send_snapshot(context, None);
         }
         let mut refused = None;
-        let compared = self.variants().find(|variant| variant.is_being_compared());
+        let compared = self.variants().filter(|variant| variant.is_being_compared());
+        let compared = compared.max_by_key(|variant| variant.is_compared_by(context));
         let others = self.variants().filter(|variant| compared.is_none_or(|first| !std::ptr::eq(first, *variant)));
         for variant in compared.into_iter().chain(others) {
             match variant.visit(context) {
@@ -236,6 +239,10 @@ impl Patched {
                 }
                 Visit::LeftToOriginal { iterations, is_miss } => {
                     self.skip(if is_miss { self.note_miss().max(iterations) } else { iterations });
+                    return (false, None);
+                }
+                Visit::CatchingUp { skippable } => {
+                    self.trampoline.skip(skippable);
                     return (false, None);
                 }
                 Visit::Judged(judgement) => {

@@ -144,7 +144,10 @@ impl Verifier {
         predict: impl FnOnce() -> Result<Prediction, E>,
     ) -> Option<Result<(), E>> {
         let mut pending = self.pending.try_lock().ok().filter(|pending| pending.is_none())?;
-        Some(predict().map(|prediction| {
+        // Skipping must stop before the kernel runs: a thread that is counting down overwrites a later reset.
+        self.deadline.store(now() + ABANDONED_NANOS, Relaxed);
+        self.owner.store(context.stack_pointer(), Release);
+        Some(predict().inspect_err(|_| self.owner.store(0, Release)).map(|prediction| {
             let allowed = ABANDONED_NANOS.saturating_add(prediction.work.saturating_mul(ABANDONED_NANOS_PER_OPERATION));
             self.deadline.store(now().saturating_add(allowed), Relaxed);
             let (input_values, origin) =
@@ -159,12 +162,19 @@ impl Verifier {
                 visits: 0,
                 skips_visits,
             });
-            self.owner.store(context.stack_pointer(), Release);
         }))
     }
 
     pub fn is_waiting(&self) -> bool {
         self.owner.load(Acquire) != 0
+    }
+
+    pub fn needs_every_visit(&self) -> bool {
+        self.is_waiting() && now() < self.deadline.load(Relaxed)
+    }
+
+    pub fn is_waiting_for(&self, context: &Context) -> bool {
+        self.owner.load(Acquire) == context.stack_pointer()
     }
 
     /// Counts a visit to the site, and compares once the original has caught up.

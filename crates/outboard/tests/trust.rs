@@ -44,3 +44,11 @@ fn verify_reports_a_difference_in_a_kernel_that_was_trusted() {
     assert!(ran.regions()[0]["mismatches"].as_u64() > Some(0), "{:#}", ran.report);
     assert!(text(&ran.output.stderr).contains("another result"), "{:?}", ran.output);
 }
+
+#[test]
+fn other_threads_do_not_make_a_right_kernel_look_wrong() {
+    let sandbox = Sandbox::new().with("OUTBOARD_LEAST_WORK", "0");
+    let program = sandbox.build(&root().join("tests/programs/rival_rows.c"), "gcc -O2 -pthread", "case");
+    let ran = sandbox.aided(&["--verify"], &[&program]).like(&sandbox.plain(&[&program]));
+    assert!(ran.launches() > 0, "{:#}", ran.report);
+}

@@ -1,0 +1,44 @@
+/* Threads run one short loop at once, on rows of their own. Its counter repeats from call to call, and its data do not. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { THREADS = 4, COLUMNS = 22 };
+
+static atomic_bool is_over;
+
+__attribute__((noipa)) static void add_step(long *row, const long *step, int count) {
+    for (int at = 0; at < count; at++) row[at] += step[at];
+}
+
+static void *work(void *wrong) {
+    long row[COLUMNS] = {0}, step[COLUMNS], calls = 0;
+    for (int at = 0; at < COLUMNS; at++) step[at] = at + 1;
+    for (; !is_over; calls++) {
+        add_step(row, step, COLUMNS);
+        /* Keeps this loop from being lifted. */
+        __asm__ volatile("fnop");
+    }
+    for (int at = 0; at < COLUMNS; at++) *(int *)wrong += row[at] != calls * step[at];
+    return NULL;
+}
+
+static void run_for_a_second(int count) {
+    pthread_t threads[THREADS];
+    int wrong[THREADS] = {0};
+    is_over = 0;
+    for (int at = 0; at < count; at++) pthread_create(&threads[at], NULL, work, &wrong[at]);
+    sleep(1);
+    is_over = 1;
+    for (int at = 0; at < count; at++) {
+        pthread_join(threads[at], NULL);
+        printf("%d wrong\n", wrong[at]);
+    }
+}
+
+int main(void) {
+    /* A loop that is first seen on several threads may get no kernel. */
+    run_for_a_second(1);
+    run_for_a_second(THREADS);
+}
