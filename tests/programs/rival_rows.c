@@ -4,9 +4,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { THREADS = 4, COLUMNS = 22 };
+enum { THREADS = 4, COLUMNS = 20000, FEW_COLUMNS = 22 };
 
 static atomic_bool is_over;
+static int columns;
 
 __attribute__((noipa)) static void add_step(long *row, const long *step, int count) {
     for (int at = 0; at < count; at++) row[at] += step[at];
@@ -16,11 +17,11 @@ static void *work(void *wrong) {
     long row[COLUMNS] = {0}, step[COLUMNS], calls = 0;
     for (int at = 0; at < COLUMNS; at++) step[at] = at + 1;
     for (; !is_over; calls++) {
-        add_step(row, step, COLUMNS);
+        add_step(row, step, columns);
         /* Keeps this loop from being lifted. */
         __asm__ volatile("fnop");
     }
-    for (int at = 0; at < COLUMNS; at++) *(int *)wrong += row[at] != calls * step[at];
+    for (int at = 0; at < columns; at++) *(int *)wrong += row[at] != calls * step[at];
     return NULL;
 }
 
@@ -38,7 +39,9 @@ static void run_for_a_second(int count) {
 }
 
 int main(void) {
-    /* A loop that is first seen on several threads may get no kernel. */
+    /* A loop that is first seen at the end of a call gets no kernel, so it starts with long calls. */
+    columns = COLUMNS;
     run_for_a_second(1);
+    columns = FEW_COLUMNS;
     run_for_a_second(THREADS);
 }
