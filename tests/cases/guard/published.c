@@ -6,19 +6,22 @@
 
 enum { COUNT = 1 << 17, ROUNDS = 150 };
 
+// Enough work for each loop to be sampled as hot.
+#define SLOW(v) ((v) / 3 / 5 / 7 / 9 / 11 / 13 / 15 / 17 / 19 / 21 / 23 / 25 + 2)
+
 static double *x, *y;
 static atomic_int ready[COUNT], done, stop;
 
 __attribute__((noipa)) static void with_count(int n, double *y, const double *x, int before) {
     FOR(i, n) {
         atomic_store_explicit(&done, before + i, memory_order_release);
-        y[before + i] = x[i] / 3 / 5 / 7 + 2;
+        y[before + i] = SLOW(x[i]);
     }
 }
 
 __attribute__((noipa)) static void with_flags(int n, double *y, const double *x, int round) {
     FOR(i, n) {
-        y[i] = x[i] / 3 / 5 / 7 + 2;
+        y[i] = SLOW(x[i]);
         atomic_store_explicit(&ready[i], round, memory_order_release);
     }
 }
