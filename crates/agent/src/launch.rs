@@ -270,8 +270,8 @@ impl Variant {
         }
         let bound = self.guard.bind(context, &entry.admitted, count).map_err(Visit::Refused)?;
         let catches = crate::faults::program_catches();
-        if catches && self.guard.skips_loads {
-            self.counters.unchecked_loads.fetch_add(1, Relaxed);
+        if catches && self.guard.skips_accesses {
+            self.counters.unchecked_accesses.fetch_add(1, Relaxed);
             return Err(leave(entry.remaining, true));
         }
         // A handler that leaves the nest would find scratch variables stale, if the fault came just after a launch.

@@ -86,8 +86,8 @@ pub struct Guard {
     pub left_to_original: u64,
     /// Whether `checks` looks at data of those iterations. The nest must not change that data.
     pub foresees: bool,
-    /// Whether the original also reads arrays that the kernel has no use for, and so no footprint of.
-    pub skips_loads: bool,
+    /// Whether the original also touches memory that the kernel has no use for, and so no footprint of.
+    pub skips_accesses: bool,
     /// Visits to the site that make one iteration.
     pub period: u64,
     /// Whether a launch must leave one more iteration, and have the first prelude check that one too.

@@ -46,7 +46,7 @@ pub struct Counters {
     pub mirrored: AtomicU64,
     pub protected: AtomicU64,
     /// Calls that might have, in a load that the kernel leaves out.
-    pub unchecked_loads: AtomicU64,
+    pub unchecked_accesses: AtomicU64,
     /// Calls whose records may have a field that another thread waits for.
     pub flag_fields: AtomicU64,
     pub mismatches: AtomicU64,

@@ -1,6 +1,6 @@
 // A load faults, although its value is never used.
 // build: gcc -O1
-// expect: says values that it does not use
+// expect: says loads or stores have no effect
 #include "../work.h"
 #include <setjmp.h>
 

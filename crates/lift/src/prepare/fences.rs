@@ -45,10 +45,9 @@ pub fn fence(kernel: &mut Kernel, guard: &mut Guard) {
         spans.push((Index::var(INPUTS + guard.inputs.len()), first.0.into(), (last.0 + last.1).into()));
         guard.inputs.push(Input { source: Source::Cell(Cell::Register(registers::RSP)), ty: Type::I64, snapshot: 0 });
     }
-    if !guard.functions.is_empty() {
-        spans.push((Index::var(INPUTS + guard.inputs.len()), 0.into(), ERRNO_BYTES.into()));
-        guard.inputs.push(Input { source: Source::Cell(Cell::Register(registers::ERRNO)), ty: Type::I64, snapshot: 0 });
-    }
+    // A launch borrows `errno`, whether or not it calls libm.
+    spans.push((Index::var(INPUTS + guard.inputs.len()), 0.into(), ERRNO_BYTES.into()));
+    guard.inputs.push(Input { source: Source::Cell(Cell::Register(registers::ERRNO)), ty: Type::I64, snapshot: 0 });
     let fence = |(base, start, end): (Index, Index, Index)| {
         guard.scalars.push(base);
         kernel.scalars.push(Scalar { name: format!("s{}", kernel.scalars.len()), ty: Type::I64 });

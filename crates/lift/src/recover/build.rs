@@ -36,7 +36,7 @@ type Built = Result<NodeId, Snag>;
 
 pub struct Computation {
     pub statement: Statement,
-    /// The operations of the original whose flags it raises.
+    /// The operations of the original whose flags it raises, and its gathers.
     pub effects: Vec<Val>,
     /// Its calls, in the order in which it makes them.
     pub calls: Vec<Val>,
@@ -208,6 +208,7 @@ impl Builder<'_, '_, '_> {
                 Ok(self.add(Node { ty, value: Value::Call(number), args, when }))
             }
             Kind::Gather { address, when } => {
+                self.effects.push(value);
                 self.in_address += 1;
                 let (args, when) = (vec![self.value(address, Type::I64)?], self.mask(when)?);
                 self.in_address -= 1;

@@ -36,6 +36,8 @@ pub struct Flow {
     pub leaves: Leaves,
     /// What rolling up its loops has relied on.
     pub swaps: Swaps,
+    /// Whether the original gathers in iterations in which no statement does.
+    pub skips_gathers: bool,
 }
 
 /// A store, or without a target an operation that runs for its flags.
@@ -88,6 +90,8 @@ pub struct Dataflow<'r, 'a> {
     phi_arrays: HashMap<Val, usize>,
     spilled: HashSet<Val>,
     visiting: Vec<Val>,
+    /// For each effect and gather, the domains of the statements that have it.
+    covered: HashMap<Val, Vec<Set>>,
 }
 
 pub fn solve(prover: &mut Prover, regions: &Regions, results: &[Val]) -> Lifting<Flow> {
@@ -101,6 +105,7 @@ pub fn solve(prover: &mut Prover, regions: &Regions, results: &[Val]) -> Lifting
         phi_arrays: HashMap::new(),
         spilled: HashSet::new(),
         visiting: Vec::new(),
+        covered: HashMap::new(),
     };
     for (rank, store) in regions.stores.iter().enumerate() {
         let place = flow.prover.places[store.place].clone();
@@ -117,8 +122,9 @@ pub fn solve(prover: &mut Prover, regions: &Regions, results: &[Val]) -> Lifting
     loop {
         match flow.lines()? {
             Ok(lines) => {
+                let skips_gathers = flow.skips_gathers();
                 let (temps, leaves, swaps) = (flow.temps, flow.leaves, Swaps::default());
-                return Ok(Flow { lines, regions: regions.list.len(), temps, leaves, swaps });
+                return Ok(Flow { lines, regions: regions.list.len(), temps, leaves, swaps, skips_gathers });
             }
             Err(homeless) => flow.give_home(homeless)?,
         }
@@ -145,12 +151,12 @@ impl Dataflow<'_, '_> {
         self.leaves = Leaves::default();
         self.callers.clear();
         let (mut lines, mut calls_by_line) = (Vec::new(), Vec::new());
-        let mut covered: HashMap<Val, Vec<Set>> = HashMap::new();
+        self.covered.clear();
         let mut writes = self.writes.clone();
         let mut effects = self.prover.trace.effects.clone();
         while let Some(write) = match writes.pop() {
             Some(write) => Some(write),
-            None => self.next_uncovered(&mut effects, &covered)?,
+            None => self.next_uncovered(&mut effects)?,
         } {
             let (mut domains, mut restores, lines_before) = (vec![write.domain.clone()], Vec::new(), lines.len());
             while let Some(domain) = domains.pop() {
@@ -167,7 +173,7 @@ impl Dataflow<'_, '_> {
                     Err(Snag::Homeless(value)) => return Ok(Err(value)),
                     Err(Snag::Stop(stop)) => return Err(stop),
                 };
-                effects.into_iter().for_each(|effect| covered.entry(effect).or_default().push(domain.clone()));
+                effects.into_iter().for_each(|effect| self.covered.entry(effect).or_default().push(domain.clone()));
                 calls_by_line.push((write.at.order, calls));
                 let is_restore =
                     statement.target.clone().map(Value::Load).as_ref() == Some(&statement.nodes[statement.value].value);
@@ -206,23 +212,32 @@ impl Dataflow<'_, '_> {
     }
 
     /// The latest operation that the original runs in iterations where no statement does.
-    fn next_uncovered(&mut self, effects: &mut Vec<Val>, covered: &HashMap<Val, Vec<Set>>) -> Lifting<Option<Write>> {
+    fn next_uncovered(&mut self, effects: &mut Vec<Val>) -> Lifting<Option<Write>> {
         while let Some(effect) = effects.pop() {
-            let place = self.prover.values[effect].place;
-            let (scope, mut domain) = (self.prover.places[place].scope, self.prover.places[place].domain.clone());
-            let parts = covered.get(&effect).map_or(&[][..], Vec::as_slice);
-            if parts.iter().any(|part| part.is_plainly(&domain)) {
-                continue;
-            }
-            for part in parts {
-                domain = domain.subtract(&self.outer_part(part, scope));
-            }
+            let Some(domain) = self.uncovered(effect) else { continue };
             if !self.prover.facts.rule_out(&domain)? {
-                let at = Position { order: (place, LATE - 1), scope };
+                let place = self.prover.values[effect].place;
+                let at = Position { order: (place, LATE - 1), scope: self.prover.places[place].scope };
                 return Ok(Some(Write { at, domain: domain.coalesce(), target: None, value: effect, when: None }));
             }
         }
         Ok(None)
+    }
+
+    /// The iterations in which the original has the operation and no statement does. `None` if there plainly are none.
+    fn uncovered(&self, operation: Val) -> Option<Set> {
+        let place = &self.prover.places[self.prover.values[operation].place];
+        let parts = self.covered.get(&operation).map_or(&[][..], Vec::as_slice);
+        let without = |rest: Set, part: &Set| rest.subtract(&self.outer_part(part, place.scope));
+        let is_whole = parts.iter().any(|part| part.is_plainly(&place.domain));
+        (!is_whole).then(|| parts.iter().fold(place.domain.clone(), without))
+    }
+
+    fn skips_gathers(&self) -> bool {
+        let gathers =
+            self.regions.live.iter().filter(|value| matches!(self.prover.values[**value].kind, Kind::Gather { .. }));
+        let mut rests = gathers.filter_map(|gather| self.uncovered(*gather));
+        rests.any(|rest| !rest.intersect(&self.prover.facts.assumed.context).is_empty())
     }
 
     fn outer_part(&self, domain: &Set, scope: usize) -> Set {

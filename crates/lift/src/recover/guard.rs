@@ -41,7 +41,7 @@ pub fn finish(
         iterations: prover.scopes[nest].last.clone() - margin.iterations,
         left_to_original: margin.iterations as u64 + u64::from(loads_in_last_iteration(prover, nest)),
         foresees: margin.looks_ahead,
-        skips_loads: trace.array_loads.iter().any(|place| !loaded.contains(place) && !is_table(*place)),
+        skips_accesses: trace.array_loads.iter().any(|place| !loaded.contains(place) && !is_table(*place)),
         period: prover.hints.period as u64,
         checks_ahead: prover.checks_ahead,
         steps: prover.steps(nest),

@@ -1,6 +1,7 @@
 //! From the proof's stores and values to a kernel and its guard.
 
 mod build;
+mod coverage;
 mod dataflow;
 mod emit;
 mod guard;
@@ -110,13 +111,16 @@ pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> L
     if flow.lines.iter().all(|line| line.statement.is_check()) {
         return Err(Stop::decline(crate::NO_STORES));
     }
+    let unmatched = coverage::unmatched(prover, &regions, &flow.lines);
     reroll::reroll(prover, &mut flow)?;
     let lanes = reroll::reroll_outermost(prover, &mut flow)?;
     reskew::reskew(&mut flow.lines, 1);
     let iterations = prover.scopes[nest].last.clone() - margin.iterations;
     let draft = emit::emit(prover, &regions, &flow, &iterations, lanes)?;
     let loaded = regions.loaded_places(prover);
+    let is_covered = unmatched.iter().all(|touch| coverage::is_within_arrays(prover, &regions, &draft, touch));
     let (kernel, mut guard) = guard::finish(prover, nest, draft, &margin, &loaded)?;
+    guard.skips_accesses |= flow.skips_gathers || !is_covered;
     let swaps = flow.swaps;
     let scalars = kernel.scalars.iter().enumerate();
     let numbers = scalars.filter(|(at, scalar)| scalar.ty.is_float() && (swaps.of_data || swaps.scalars.contains(at)));

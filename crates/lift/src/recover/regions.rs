@@ -24,11 +24,12 @@ pub struct Region {
     pub speculative: bool,
 }
 
-struct Touch {
-    place: usize,
-    address: Index,
-    size: usize,
-    writes: bool,
+#[derive(Clone)]
+pub struct Touch {
+    pub place: usize,
+    pub address: Index,
+    pub size: usize,
+    pub writes: bool,
 }
 
 pub struct Regions {
@@ -37,6 +38,8 @@ pub struct Regions {
     pub stores: Vec<Store>,
     /// The values that stores, effects and results are computed from.
     pub live: Vec<Val>,
+    /// The stores, and the loads among those values.
+    pub touches: Vec<Touch>,
     /// For each place, its addresses with their region and offset.
     located: HashMap<usize, Vec<(Index, usize, Index)>>,
 }
@@ -44,7 +47,8 @@ pub struct Regions {
 impl Regions {
     pub fn find(prover: &mut Prover, results: &[Val]) -> Lifting<Regions> {
         let stores = prover.trace.stores.clone();
-        let mut regions = Regions { list: Vec::new(), stores, live: Vec::new(), located: HashMap::new() };
+        let mut regions =
+            Regions { list: Vec::new(), stores, live: Vec::new(), touches: Vec::new(), located: HashMap::new() };
         let touches = regions.touches(prover, results);
         let mut groups: Vec<Vec<&Touch>> = Vec::new();
         let mut numbers = HashMap::new();
@@ -136,7 +140,8 @@ impl Regions {
     /// A copy moves bytes in any size. Cutting one can narrow the loads of another region, so this repeats.
     fn cut_to_elements(&mut self, prover: &mut Prover, results: &[Val]) {
         loop {
-            for touch in self.touches(prover, results) {
+            self.touches = self.touches(prover, results);
+            for touch in &self.touches {
                 let (region, offset) = self.locate(touch.place, &touch.address);
                 let aligned =
                     offset.terms().iter().fold(offset.constant() | touch.size as i64, |bits, term| bits | term.1);

@@ -161,8 +161,8 @@ fn region(account: &Account, item: &Item, totals: Totals) -> Region {
             "memory that it writes is mapped a second time, at an address that it may also use"
         }
         _ if counters.protected.load(Relaxed) > 0 => "it touches memory that is protected or not there",
-        _ if counters.unchecked_loads.load(Relaxed) > 0 => {
-            "it loads values that it does not use, and the program would catch a fault in such a load"
+        _ if counters.unchecked_accesses.load(Relaxed) > 0 => {
+            "some of its loads or stores have no effect, and the program would catch a fault in one"
         }
         _ if counters.flag_fields.load(Relaxed) > 0 => {
             "a field that it sets may tell another thread or process that the record is ready"

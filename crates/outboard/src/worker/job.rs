@@ -157,7 +157,7 @@ impl Job {
         plain.name = format!("nest_{:x}", self.nest.header);
         kernel.name.clone_from(&plain.name);
         self.dump("kernel", || nan_scan.iter().chain(&preludes).chain([&kernel]).map(ToString::to_string).collect());
-        let has_plain_guard = !guard.skips_loads && guard.stale_slots.is_empty();
+        let has_plain_guard = !guard.skips_accesses && guard.stale_slots.is_empty();
         let is_bare = preludes.is_empty() && nan_scan.is_none() && stores.is_none() && has_plain_guard;
         let may_be_short =
             self.nest.is_legacy && is_bare && self.weights.as_ref().is_none_or(|_| work < self.least_work);

@@ -1,0 +1,45 @@
+//! Finds out whether the original touches memory that the kernel does not, where a handler could catch a fault.
+
+use super::Line;
+use super::emit::Draft;
+use super::regions::{Regions, Touch};
+use crate::prove::{COUNT, COUNTERS, Prover};
+use outboard_ir::{Access, Array, Cond, Index, Storage};
+use outboard_link::Binding;
+
+/// The accesses that no statement makes in the very same iterations. `lines` are not yet rolled up.
+pub fn unmatched(prover: &Prover, regions: &Regions, lines: &[Line]) -> Vec<Touch> {
+    let is_matched = |touch: &Touch| {
+        let (array, offset) = regions.locate(touch.place, &touch.address);
+        let (access, domain) = (Access { array, subscripts: vec![offset] }, &prover.places[touch.place].domain);
+        let makes_it = |line: &&Line| {
+            line.statement.target.as_ref() == Some(&access)
+                || !touch.writes && line.statement.loads().any(|load| *load == access)
+        };
+        regions.list[array].fixed || lines.iter().filter(makes_it).any(|line| line.domain.is_plainly(domain))
+    };
+    regions.touches.iter().filter(|touch| !is_matched(touch)).cloned().collect()
+}
+
+/// Whether the access lies between the ends of one of the kernel's arrays, whose pages are checked before a launch.
+pub fn is_within_arrays(prover: &Prover, regions: &Regions, draft: &Draft, touch: &Touch) -> bool {
+    let (region, offset) = regions.locate(touch.place, &touch.address);
+    let count = Index::var(COUNT);
+    let launched = Cond::all([draft.kernel.requires.clone(), Index::var(COUNTERS).at_most(count - 1)]);
+    let domain = prover.places[touch.place].domain.and(&launched);
+    let is_there = |binding: &Binding| matches!(binding, Binding::Address(base) if *base == regions.list[region].base);
+    let arrays = draft.kernel.arrays.iter().zip(&draft.bindings);
+    let mut arrays = arrays.filter(|(array, binding)| is_there(binding) && (array.writable || !touch.writes));
+    arrays.any(|(array, _)| domain.implies(&spans(array, &offset, touch.size))) || domain.is_empty()
+}
+
+/// When `size` bytes at `offset` are between the array's ends. The lifter's strides are positive constants.
+fn spans(array: &Array, offset: &Index, size: usize) -> Cond {
+    let Storage::View { strides } = &array.storage else { return Cond::FALSE };
+    let element = array.ty.bytes() as i64;
+    let steps = || array.dims.iter().zip(strides.iter().map(|stride| stride.constant() * element));
+    let first = steps().fold(Index::default(), |sum, (dim, step)| sum + dim.start.clone() * step);
+    let end = steps().fold(Index::from(element), |sum, (dim, step)| sum + (dim.end.clone() - 1) * step);
+    let has_cells = array.dims.iter().map(|dim| dim.end.clone().at_least(dim.start.clone() + 1));
+    Cond::all(has_cells.chain([offset.clone().at_least(first), (offset.clone() + size as i64).at_most(end)]))
+}
