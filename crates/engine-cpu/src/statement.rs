@@ -2,7 +2,7 @@
 
 use crate::function::{Function, Ty, Value};
 use crate::memory::{Group, Layout};
-use outboard_ir::{Index, Kernel, NodeId, Statement, Type};
+use outboard_ir::{Index, Kernel, Node, NodeId, Statement, Type};
 use outboard_link::Slot;
 use outboard_schedule::Work;
 
@@ -203,7 +203,14 @@ impl<'a> Instance<'a> {
                 (Gather, ..) => f.load_lanes(node.ty, &args[0], when.as_ref()),
                 (Escape, ..) => f.escape_if(&args[0]),
                 (Call(function), ..) => self.call(f, *function, &args, when.as_ref(), lanes),
-                (Op(op), ..) => masked(f, *op, node.ty, args, when.as_ref()),
+                (Op(op), ..) => {
+                    // Beside a number the order does not show, and only the second operand can be read from memory.
+                    let is_number = |arg: &Node| matches!(arg.value, Constant(bits) if !arg.ty.is_nan(bits));
+                    if op.commutes_but_for_nans(node.ty) && is_number(&self.statement.nodes[node.args[1]]) {
+                        args.swap(0, 1);
+                    }
+                    masked(f, *op, node.ty, args, when.as_ref())
+                }
             });
         }
     }
