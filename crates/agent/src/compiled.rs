@@ -1,11 +1,10 @@
 //! A site's kernel, with those that go before it, on the program's own cores.
 
-use crate::context::Context;
 use crate::hazards::Exposure;
 use crate::launch::team;
 use crate::stores::Shield;
 use outboard_link::{Binding, Bound, Guard, Plan, Traffic};
-use outboard_runtime::{Faults, Launch, Loaded, Outcome};
+use outboard_runtime::{Faults, FloatState, Launch, Loaded, Outcome};
 
 pub struct Compiled {
     kernel: Loaded,
@@ -18,7 +17,7 @@ pub struct Compiled {
 /// One launch, or one scan for it.
 pub struct Request<'a> {
     pub guard: &'a Guard,
-    pub context: &'a Context,
+    pub float_state: FloatState,
     pub threads: usize,
     /// `None` if the arrays that it writes are copies.
     pub exposure: Option<Exposure>,
@@ -123,8 +122,7 @@ impl Request<'_> {
             _ if crate::faults::was_handled() => Faults::Deliver,
             _ => Faults::Kill,
         };
-        let launch =
-            Launch { kernel, arguments, threads: self.threads, float_state: self.context.float_state(), faults };
+        let launch = Launch { kernel, arguments, threads: self.threads, float_state: self.float_state, faults };
         // SAFETY: the caller's promise.
         let outcome = unsafe { team().run(&launch) }.ok_or(Failure::NoMemory)?;
         if outcome.has_escaped() { Err(Failure::Escaped) } else { Ok(outcome) }

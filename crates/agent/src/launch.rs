@@ -1,15 +1,17 @@
 //! Runs one kernel of a site: checks its guard, sizes the launch, and moves the thread's registers on.
 
 use crate::away::{Away, Demand, Pace, Slice, Trip};
+use crate::cells::{self, Carried};
 use crate::compiled::{Compiled, Failure, Request};
 use crate::context::Context;
 use crate::escapes::{AfterEscape, Reach};
 use crate::hazards::{self, Exposure, Hazard};
+use crate::recording::Recorder;
 use crate::shadow::{Filling, Shadow};
 use crate::short::Short;
 use crate::trial::{self, Trial, Trials};
 use crate::verify::{self, Prediction, Progress, Trust, Verifier};
-use outboard_link::{Admitted, Binding, Bound, Cell, Guard, Judgement, Machine, Plan, Refusal, Route, registers};
+use outboard_link::{Admitted, Bound, Cell, Guard, Judgement, Machine, Plan, Refusal, Route, registers};
 use outboard_runtime::session::{Counters, Header};
 use outboard_runtime::{Outcome, Team, now, threads_worth_waking, usable_cores};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
@@ -17,7 +19,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
 /// Signals wait for at most one launch.
 const SLICE_NANOS: u64 = 80_000_000;
 pub const FIRST_SLICE_WORK: u64 = 1 << 29;
-const MAX_TEMP_BYTES: usize = 64 << 20;
+pub const MAX_TEMP_BYTES: usize = 64 << 20;
 /// A kernel is judged only after it has run for this long.
 const PROBATION_NANOS: u64 = 40_000_000;
 /// A guard that takes longer is faulting pages in, which the original would have to do as well.
@@ -99,12 +101,6 @@ struct Entry<'a> {
     since: u64,
 }
 
-/// A value for each array, of which those of carried cells count.
-struct Carried {
-    before: Vec<u64>,
-    after: Vec<u64>,
-}
-
 pub struct Variant {
     id: u32,
     pub guard: Guard,
@@ -181,7 +177,7 @@ impl Variant {
         Visit::Judged(judgement)
     }
 
-    pub fn visit(&self, context: &mut Context) -> Visit {
+    pub fn visit(&self, context: &mut Context, recorder: Option<Recorder>) -> Visit {
         let Some(settings) = crate::settings() else { return leave(0, true) };
         let verifying = settings.verify.load(Relaxed);
         if let Some(visit) = self.follow_comparison(context, verifying) {
@@ -191,6 +187,9 @@ impl Variant {
         if context.float_state().traps() {
             self.counters.trapping.fetch_add(1, Relaxed);
             return leave(0, true);
+        }
+        if let Some(visit) = recorder.and_then(|recorder| self.replay(recorder)) {
+            return visit;
         }
         let since = now();
         let admitted = match self.guard.admit(context) {
@@ -246,7 +245,7 @@ impl Variant {
             Progress::Same(_) | Progress::Inconclusive if verifying => None,
             Progress::Same(venue) => {
                 self.trust.grant(venue);
-                venue.is_none().then_some(Visit::Judged(Judgement::Same(self.id)))
+                venue.is_none().then_some(Visit::Judged(Judgement::Same { id: self.id, as_recorded: false }))
             }
             Progress::Inconclusive => self.trust.has_run_out().then(|| self.drop_for(Judgement::Incomparable)),
             Progress::Differs { is_certain } => {
@@ -291,26 +290,18 @@ impl Variant {
         Ok((bound, exposure))
     }
 
-    /// The carried cells' present values, at which the launch is pointed.
     fn carry(&self, context: &Context, bound: &mut Bound) -> Result<Carried, Visit> {
-        let value = |(array, binding): &(outboard_ir::Array, Binding)| match binding {
-            Binding::Cell(cell) => context.cell(*cell, array.ty.bytes()),
-            _ => Some(0),
-        };
-        let before: Option<Vec<u64>> = self.guard.arrays.iter().map(value).collect();
-        let before = before.ok_or(Visit::Refused(Refusal::Unreadable))?;
-        let mut carried = Carried { after: before.clone(), before };
-        for (at, _) in self.guard.arrays.iter().enumerate().filter(|array| matches!(array.1.1, Binding::Cell(_))) {
-            bound.arguments[bound.first_array + at] = carried.after.as_mut_ptr().wrapping_add(at) as u64;
-        }
-        Ok(carried)
+        Carried::bind(&self.guard, context, bound).ok_or(Visit::Refused(Refusal::Unreadable))
     }
 
     fn launch(&self, context: &mut Context, entry: &Entry) -> Result<Visit, Visit> {
         let (count, work) = self.local_slice(entry);
         let (mut bound, exposure) = self.bind(context, entry, count, false)?;
         let (carried, threads) = (self.carry(context, &mut bound)?, threads_for(entry.settings, work));
-        let (request, started) = (Request { guard: &self.guard, context, threads, exposure: Some(exposure) }, now());
+        let (request, started) = (
+            Request { guard: &self.guard, float_state: context.float_state(), threads, exposure: Some(exposure) },
+            now(),
+        );
         // SAFETY: `bind` and `carry` have made the arguments, and have checked the memory where there is a shield.
         let launched = unsafe { self.compiled.launch(&request, &mut bound) };
         let outcome = launched.map_err(|failure| self.after_failure(failure, entry, count, started))?;
@@ -360,7 +351,8 @@ impl Variant {
             })?;
             // As many threads as the launches after it will have.
             let threads = threads_for(entry.settings, if verifying { work } else { entry.work });
-            let (request, started) = (Request { guard: &self.guard, context, threads, exposure: None }, now());
+            let (request, started) =
+                (Request { guard: &self.guard, float_state: context.float_state(), threads, exposure: None }, now());
             let failed = |failure| self.after_failure(failure, entry, count, started);
             let venue = trip.as_ref().map(Trip::venue);
             // SAFETY: `bind` and `carry` have made the arguments, and the copies are as large as the arrays.
@@ -379,11 +371,8 @@ impl Variant {
                 self.counters.count_launch(now() - started, work);
                 self.reach.iter().for_each(|reach| reach.passed(work));
             }
-            let mut cells = self.changes(context, count, &carried.after);
-            cells.retain(|(cell, ..)| match cell {
-                Cell::Register(offset) => !self.calls_library || registers::is_callee_saved(*offset),
-                _ => true,
-            });
+            let mut cells = cells::changes(&self.guard, context, count, &carried.after);
+            cells.retain(|(cell, ..)| self.is_predictable(*cell));
             Ok(Prediction {
                 venue,
                 iterations: count,
@@ -399,13 +388,24 @@ impl Variant {
         self.verifier.begin(&self.guard, context, predict).transpose().map(|begun| leave(0, begun.is_none()))
     }
 
+    fn is_predictable(&self, cell: Cell) -> bool {
+        !self.calls_library || !matches!(cell, Cell::Register(offset) if !registers::is_callee_saved(offset))
+    }
+
+    /// Trusts the kernel if it gives what the original was recorded to.
+    fn replay(&self, recorder: Recorder) -> Option<Visit> {
+        recorder.is_matched(&self.guard, &self.compiled, |cell| self.is_predictable(cell)).then_some(())?;
+        self.trust.grant(None);
+        Some(Visit::Judged(Judgement::Same { id: self.id, as_recorded: true }))
+    }
+
     fn is_past_probation(&self) -> bool {
         self.guarded_pace.total_nanos() > PROBATION_NANOS
     }
 
     fn advance(&self, context: &mut Context, count: u64, carried: &Carried, flags: u32) {
-        let before = self.changes(context, 0, &carried.before);
-        for (change, old) in self.changes(context, count, &carried.after).into_iter().zip(before) {
+        let before = cells::changes(&self.guard, context, 0, &carried.before);
+        for (change, old) in cells::changes(&self.guard, context, count, &carried.after).into_iter().zip(before) {
             // The original may not have written a slot that is unchanged, and another thread may be doing so.
             if change != old {
                 // SAFETY: these are the cells that the proof found the nest to write.
@@ -441,29 +441,13 @@ impl Variant {
         let mut carried = self.carry(context, &mut bound).ok()?;
         if self.compiled.scans_for_nans() {
             let threads = threads_for(entry.settings, entry.work);
-            let request = Request { guard: &self.guard, context, threads, exposure: None };
+            let request = Request { guard: &self.guard, float_state: context.float_state(), threads, exposure: None };
             // SAFETY: `bind` and `carry` have made the arguments.
             unsafe { self.compiled.scan_for_nans(&request, &bound) }.ok()?;
         }
         let (count, flags) = self.travel(trip, context, &entry.admitted, &mut carried.after)?;
         self.advance(context, count, &carried, flags);
         Some(Visit::Launched { more: count < entry.remaining, errno: None })
-    }
-
-    /// The registers and slots after `count` iterations. `cells` has a value for each array.
-    pub fn changes(&self, context: &Context, count: u64, cells: &[u64]) -> Vec<(Cell, usize, u64)> {
-        let stepped = self.guard.steps.iter().map(|step| {
-            let bits = context
-                .cell(step.cell, step.ty.bytes())
-                .unwrap_or(0)
-                .wrapping_add((step.stride as u64).wrapping_mul(count));
-            (step.cell, step.ty.bytes(), bits & step.ty.mask())
-        });
-        let carried = self.guard.arrays.iter().zip(cells).filter_map(|((array, binding), bits)| match binding {
-            Binding::Cell(cell) => Some((*cell, array.ty.bytes(), *bits)),
-            _ => None,
-        });
-        stepped.chain(carried).collect()
     }
 
     /// Iterations for one launch, up to `most`, and their work.

@@ -1,5 +1,6 @@
 //! The agent's side of the conversation with the worker. It advances at each tick of the sampler.
 
+use crate::recording::Recorder;
 use crate::site::Patched;
 use crate::{SESSION, attached, calls, memory, presence, sandbox};
 use outboard_link::{Plan, Route, Sample, Site, ToAgent, ToWorker, decode, encode};
@@ -211,11 +212,16 @@ impl Service {
         });
     }
 
-    fn listen_until(&mut self, deadline: u64) {
+    fn listen_until(&mut self, mut deadline: u64) {
         while let Some((mailbox, settings)) = self.mailbox.as_ref().zip(crate::settings()) {
             let expects_more = !mailbox.to_worker.is_empty() || mailbox.busy.load(SeqCst);
             match mailbox.to_agent.receive() {
-                Some(bytes) => decode(&bytes).into_iter().for_each(|message| self.obey(message)),
+                Some(bytes) => {
+                    let message = decode(&bytes);
+                    // A patient run waits for the kernel once it has made the recording.
+                    deadline = if matches!(message, Some(ToAgent::Record { .. })) { 0 } else { deadline };
+                    message.into_iter().for_each(|message| self.obey(message));
+                }
                 None if expects_more && !settings.closed.load(Relaxed) && now() < deadline => {
                     settings.listen(settings.rings_so_far(), Duration::from_micros(200));
                 }
@@ -243,10 +249,15 @@ impl Service {
                 let installed = self.install(module_base, *plan, route, counters);
                 self.report(address, installed);
             }
-            ToAgent::Settle { site } => {
-                self.sites.iter().filter(|patched| patched.address as u64 == site).for_each(|patched| patched.settle())
+            ToAgent::Record { site, guard, outer_block } => {
+                _ = self.site_at(site).map(|patched| patched.record(Recorder::new(*guard, outer_block)))
             }
+            ToAgent::Settle { site } => _ = self.site_at(site).map(Patched::settle),
         }
+    }
+
+    fn site_at(&self, address: u64) -> Option<&'static Patched> {
+        self.sites.iter().copied().find(|patched| patched.address as u64 == address)
     }
 
     pub fn report(&self, site: u64, result: Result<(), &str>) {

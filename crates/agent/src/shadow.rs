@@ -5,7 +5,8 @@ use outboard_ir::Type;
 use outboard_link::{Bound, Footprint};
 use outboard_runtime::{Mapping, PAGE};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::*, compiler_fence};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*, compiler_fence};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Threads take long rows in chunks of this size, and a footprint of few chunks is left to one.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -91,6 +92,34 @@ impl Shadow {
             *pointer = pointer.wrapping_add(copy.distance as u64);
         }
         Some(Shadow { copies, memory })
+    }
+
+    pub fn digest_of_copies(&self) -> u64 {
+        // SAFETY: the copies are in the shadow's own memory.
+        unsafe { self.digest(|copy| copy.distance) }
+    }
+
+    /// The same of the program's arrays.
+    ///
+    /// # Safety
+    /// Their footprints are readable.
+    pub unsafe fn digest_of_arrays(&self) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe { self.digest(|_| 0) }
+    }
+
+    /// # Safety
+    /// Each footprint is readable at that distance.
+    unsafe fn digest(&self, distance: fn(&ArrayCopy) -> usize) -> u64 {
+        let sum = AtomicU64::new(0);
+        for copy in &self.copies {
+            // SAFETY: the caller's promise.
+            let hash = |chunk: Range<usize>| {
+                xxh3_64_with_seed(unsafe { bytes_at(&chunk, distance(copy)) }, chunk.start as u64)
+            };
+            each_chunk(&copy.footprint, |chunk| _ = sum.fetch_add(hash(chunk), Relaxed));
+        }
+        sum.into_inner()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::context::Context;
 use crate::launch::{Variant, Visit};
+use crate::recording::Recorder;
 use crate::service::{self, Service};
 use crate::short::{self, Short};
 use crate::trampoline::Trampoline;
@@ -9,8 +10,8 @@ use crate::{attached, delivery, entry, faults, memory, patch, sampler};
 use outboard_link::{Plan, Refusal, Route, Site, ToWorker};
 use outboard_runtime::now;
 use outboard_runtime::session::Counters;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
+use std::sync::{Mutex, OnceLock};
 
 const MAX_VARIANTS: usize = 12;
 /// Visits that launch nothing are spaced out to about this, so that they cost about one percent.
@@ -36,6 +37,8 @@ pub struct Patched {
     watch_after: [AtomicU64; 2],
     settled: AtomicBool,
     variants: [OnceLock<Box<Variant>>; MAX_VARIANTS],
+    /// Present from when the first kernel is being compiled until it has been compared.
+    recorder: Mutex<Option<Recorder>>,
     /// The entry for short calls of the latest kernel that has one, or null.
     short: AtomicPtr<Short>,
     misses: AtomicU64,
@@ -60,6 +63,7 @@ impl Patched {
             watch_after: Default::default(),
             settled: Default::default(),
             variants: Default::default(),
+            recorder: Default::default(),
             short: Default::default(),
             misses: Default::default(),
             backoff: Default::default(),
@@ -123,6 +127,37 @@ impl Patched {
         self.settled.store(true, Relaxed);
     }
 
+    pub fn record(&self, recorder: Recorder) {
+        self.with_recorder(|slot| *slot = Some(recorder));
+        self.skip(0);
+    }
+
+    /// `None` if another thread has the recorder.
+    fn with_recorder<T>(&self, work: impl FnOnce(&mut Option<Recorder>) -> T) -> Option<T> {
+        self.recorder.try_lock().ok().map(|mut slot| work(&mut slot))
+    }
+
+    /// Whether the jump is needed for something other than a launch.
+    fn is_observed(&self) -> bool {
+        let is_recorded = |slot: &mut Option<Recorder>| slot.as_ref().is_some_and(Recorder::wants_visits);
+        self.watched.load(Relaxed) || self.with_recorder(is_recorded) == Some(true)
+    }
+
+    /// Says whether the recorder needs the original to go on. Otherwise it is given, if there is a kernel for it.
+    fn visit_recorder(&self, context: &Context) -> (bool, Option<Recorder>) {
+        let wants_more = self.with_recorder(|slot| {
+            let recorder = slot.as_mut().filter(|recorder| recorder.wants_visits())?;
+            recorder.visit(context);
+            Some(recorder.wants_visits())
+        });
+        match wants_more.flatten() {
+            Some(true) => return (true, None),
+            Some(false) => _ = service::try_with(Service::listen),
+            None => {}
+        }
+        (false, self.variants().next().and_then(|_| self.with_recorder(Option::take)?))
+    }
+
     pub fn add(&self, plan: Plan, route: Route, counters: &'static Counters) -> Result<(), &'static str> {
         let free = self
             .variants
@@ -131,6 +166,7 @@ impl Patched {
             .ok_or("it has been called with too many different shapes of array, and each needs a kernel")?;
         let variant = Box::new(Variant::new(plan, route, counters)?);
         self.use_short_entry(free.get_or_init(|| variant));
+        self.with_recorder(|slot| slot.take_if(|recorder| !recorder.has_begun()));
         self.misses.store(0, Relaxed);
         Ok(())
     }
@@ -179,12 +215,12 @@ impl Patched {
             }
             None => {}
         }
+        self.with_recorder(|slot| slot.take_if(|recorder| recorder.has_expired()));
         let resting = self.misses.load(Relaxed) >= MISSES_BEFORE_REST;
         if resting && now() > self.last_miss.load(Relaxed) + REST_NANOS {
             self.misses.store(MISSES_BEFORE_REST - MISSES_PER_RETRY, Relaxed);
         }
-        let wanted =
-            self.watched.load(Relaxed) || self.variants().any(|variant| !resting || variant.is_being_compared());
+        let wanted = self.is_observed() || self.variants().any(|variant| !resting || variant.is_being_compared());
         let is_safe = || {
             self.site.only_within.is_none_or(|(start, end)| {
                 let inside_jump = (self.address + 1..self.address + self.site.bytes.len()).contains(&interrupted);
@@ -210,7 +246,7 @@ impl Patched {
             service.send(&ToWorker::Snapshot { site: self.address as u64, snapshot: context.snapshot(), refusal });
             self.watched.store(false, Relaxed);
             service.listen();
-            if self.variants().next().is_none() && !self.watched.load(Relaxed) {
+            if self.variants().next().is_none() && !self.is_observed() {
                 self.set_armed(service, false);
             }
         });
@@ -225,12 +261,16 @@ impl Patched {
         if self.watched.load(Relaxed) {
             self.send_snapshot(context, None);
         }
+        let (is_recording, mut recorder) = self.visit_recorder(context);
+        if is_recording {
+            return (false, None);
+        }
         let mut refused = None;
         let compared = self.variants().filter(|variant| variant.is_being_compared());
         let compared = compared.max_by_key(|variant| variant.is_compared_by(context));
         let others = self.variants().filter(|variant| compared.is_none_or(|first| !std::ptr::eq(first, *variant)));
         for variant in compared.into_iter().chain(others) {
-            match variant.visit(context) {
+            match variant.visit(context, recorder.take()) {
                 Visit::Refused(refusal) => refused = refused.or(Some(refusal)),
                 Visit::Launched { more, errno } => {
                     self.misses.store(0, Relaxed);

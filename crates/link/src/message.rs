@@ -151,8 +151,11 @@ pub enum ToWorker {
 /// What the agent has found out about a kernel. After any but the first, the kernel is no longer used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Judgement {
-    /// The plan with this id gave the original's results.
-    Same(u32),
+    /// The plan with this id gave the original's results: those of a recording, or else of a run beside it.
+    Same {
+        id: u32,
+        as_recorded: bool,
+    },
     /// It gave other results. `is_certain` says that no other thread or process can have been the cause.
     Differs {
         is_certain: bool,
@@ -178,6 +181,12 @@ pub enum ToAgent {
         site: Site,
         /// Offsets of code. If given, the snapshot waits for a tick in there, so that a long call is the likeliest.
         after: Option<(u64, u64)>,
+    },
+    /// The site's first kernel is being compiled. Meanwhile, record the original for it to be compared with.
+    Record {
+        site: u64,
+        guard: Box<Guard>,
+        outer_block: u64,
     },
     /// `counters` says where in the session to count this site's launches.
     Install {

@@ -77,7 +77,8 @@ impl Variant {
         let unknown = Pace::default();
         loop {
             let steps = self.guard.steps.len();
-            let changes = self.changes(context, done, cells).into_iter().enumerate().filter(|_| done > 0);
+            let changes =
+                crate::cells::changes(&self.guard, context, done, cells).into_iter().enumerate().filter(|_| done > 0);
             let changes = changes.map(|(at, (cell, len, bits))| (cell, len, (at < steps).then_some(bits))).collect();
             let ahead = Ahead { context, trip: &trip, changes };
             let mut next = || {

@@ -9,7 +9,7 @@ use outboard_device::dump;
 use outboard_engine_cpu::{Host, compile, compile_short, load_llvm, translate};
 use outboard_flow::Traced;
 use outboard_lift::{Declined, Lifted, Nest, Prepared, Request, lift};
-use outboard_link::{Plan, Site, Snapshot, Weights, encode, short};
+use outboard_link::{Guard, Plan, Site, Snapshot, Weights, encode, short};
 use outboard_runtime::session::Session;
 use outboard_schedule::schedule;
 use std::sync::{Arc, mpsc};
@@ -72,6 +72,11 @@ pub enum Verdict {
 pub enum Event {
     /// Asks for the page at this address.
     Fetch(u64),
+    /// The kernel will have these, and reads only within its arrays.
+    Compiling {
+        guard: Box<Guard>,
+        outer_block: u64,
+    },
     Done(Verdict),
 }
 
@@ -90,7 +95,7 @@ pub fn start(job: Job, session: Arc<Session>) -> (mpsc::Receiver<Event>, mpsc::S
             answers = page.is_some();
             page.filter(|page| !page.is_empty())
         };
-        let run = std::panic::AssertUnwindSafe(|| job.run(&mut fetch).unwrap_or_else(Verdict::Declined));
+        let run = std::panic::AssertUnwindSafe(|| job.run(&mut fetch, &announce).unwrap_or_else(Verdict::Declined));
         let verdict = std::panic::catch_unwind(run).unwrap_or_else(|panic| {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Verdict::Declined(format!("Outboard failed on it, which is a bug: {}", message.unwrap_or("no message")))
@@ -145,7 +150,7 @@ impl Job {
         self.timed("lift", || lift(&request, self.snapshots.clone(), fetch))
     }
 
-    fn run(&self, fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>) -> Result<Verdict, String> {
+    fn run(&self, fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>, announce: &dyn Fn(Event)) -> Result<Verdict, String> {
         let lifted = match self.lift(fetch) {
             Ok(lifted) => lifted,
             Err(Declined::TooLate) => return Ok(if self.was_late { Verdict::TooFew } else { Verdict::TooLate }),
@@ -192,6 +197,9 @@ impl Job {
         let cost = || Duration::from_nanos(COMPILE_NANOS * translate(&kernel, &schedule, &self.host).len() as u64);
         if let Some(cost) = self.allowance.and_then(|allowance| Some(cost()).filter(|cost| *cost > allowance)) {
             return Ok(Verdict::TooCostly(cost));
+        }
+        if !guard.gathers && short.is_none() {
+            announce(Event::Compiling { guard: Box::new(guard.clone()), outer_block: schedule.outer_block() });
         }
         let binary = self.timed("compile", || compile(&kernel, &schedule, &self.host))?;
         let build = |prelude| {

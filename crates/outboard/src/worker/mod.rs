@@ -167,6 +167,10 @@ impl Worker {
                     process.into_iter().for_each(|process| process.send(&ToAgent::Read { address, len: PAGE }));
                     continue;
                 }
+                Ok(Event::Compiling { guard, outer_block }) => {
+                    _ = process.map(|process| policy::record(&self.shop, process, running.header, guard, outer_block));
+                    continue;
+                }
                 Ok(Event::Done(verdict)) => verdict,
                 Err(mpsc::TryRecvError::Empty) => return,
                 Err(mpsc::TryRecvError::Disconnected) => {

@@ -13,7 +13,7 @@ use crate::ledger::Listing;
 use crate::options::Mode;
 use outboard_flow::Placement;
 use outboard_lift::{CARRIED, NO_STORES, Nest};
-use outboard_link::{Judgement, Plan, Route, TICK_NANOS, ToAgent};
+use outboard_link::{Guard, Judgement, Plan, Route, TICK_NANOS, ToAgent};
 use outboard_runtime::session::COUNTERS;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
@@ -181,7 +181,11 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
 
 pub fn judge(shop: &mut Workshop, region: &mut Region, judgement: Judgement) {
     match judgement {
-        Judgement::Same(id) => remember(shop, region, TRUSTED + id as usize, Finding::Trusted(id)),
+        Judgement::Same { id, as_recorded } => {
+            let line = || format!("same as {}\n", if as_recorded { "the recording" } else { "the original" });
+            outboard_device::dump(&place(&region.library, region.nest.header).0, "log", line);
+            remember(shop, region, TRUSTED + id as usize, Finding::Trusted(id))
+        }
         Judgement::Differs { is_certain } => {
             let reason = if is_certain { DIFFERS } else { DIFFERS_AMONG_THREADS };
             let life = if is_certain { REFUTATION_LIFE } else { REFUSAL_LIFE };
@@ -338,6 +342,14 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
         allowance: is_limited.then(|| region.time().max(LEAST_ALLOWANCE)),
         weights: shop.settings.engines.weights.clone(),
         is_for_fpga: region.route == Route::To(outboard_link::Venue::Fpga),
+    }
+}
+
+/// Has the agent use the time that compiling takes. Later kernels of a site would find the first in the way.
+pub fn record(shop: &Workshop, process: &mut Process, key: u64, guard: Box<Guard>, outer_block: u64) {
+    let is_first = |region: &&Region| region.counters.is_none() && !shop.session.header().verify.load(Relaxed);
+    if let Some(site) = process.regions.get(&key).filter(is_first).and_then(Region::site) {
+        process.send(&ToAgent::Record { site, guard, outer_block });
     }
 }
 
