@@ -394,7 +394,7 @@ impl Variant {
 
     /// Trusts the kernel if it gives what the original was recorded to.
     fn replay(&self, recorder: Recorder) -> Option<Visit> {
-        recorder.is_matched(&self.guard, &self.compiled, |cell| self.is_predictable(cell)).then_some(())?;
+        recorder.replay(&self.guard, &self.compiled, |cell| self.is_predictable(cell)).then_some(())?;
         self.trust.grant(None);
         Some(Visit::Judged(Judgement::Same { id: self.id, as_recorded: true }))
     }

@@ -9,13 +9,15 @@ use crate::context::Context;
 use crate::launch::{MAX_TEMP_BYTES, threads_for};
 use crate::shadow::{Filling, Shadow};
 use crate::{hazards, verify};
-use outboard_link::{Admitted, Bound, Cell, Guard, Machine, encode};
+use outboard_link::{Admitted, Bound, Cell, Footprint, Guard, Machine, encode};
 use outboard_runtime::{FloatState, now};
 
 /// The visits at which it may fail to begin. One may be at the end of a call, or in a small one.
 const MAX_TRIES: u32 = 16;
 /// Its copies are freed by then, whatever has become of the kernel and of the loop.
-const LIFE_NANOS: u64 = 3_000_000_000;
+const LIFE_NANOS: u64 = 2_000_000_000;
+/// The program may leave the loop meanwhile, and want the memory for itself.
+const MAX_BYTES: usize = 80 << 20;
 
 pub struct Recorder {
     guard: Guard,
@@ -87,6 +89,7 @@ impl Recorder {
         guard.bind(context, &admitted, count + u64::from(guard.checks_ahead)).ok()?;
         is_undisturbed(guard, &admitted, count).then_some(())?;
         let mut bound = guard.bind(context, &admitted, count).ok()?;
+        (guard.written(&bound.footprints).map(Footprint::size).sum::<usize>() <= MAX_BYTES).then_some(())?;
         let carried = Carried::bind(guard, context, &mut bound)?;
         let written = guard.arrays.iter().enumerate().filter(|(_, (array, _))| array.writable);
         let arrays: Vec<_> = written.map(|(at, (array, _))| (at, array.ty, Filling::Values)).collect();
@@ -109,7 +112,7 @@ impl Recorder {
     }
 
     /// Whether the kernel, which has that `guard`, gives what was recorded, in memory and in each cell that `counts`.
-    pub fn is_matched(self, guard: &Guard, kernel: &Compiled, counts: impl Fn(Cell) -> bool) -> bool {
+    pub fn replay(self, guard: &Guard, kernel: &Compiled, counts: impl Fn(Cell) -> bool) -> bool {
         let Some((mut recording, settings)) = self.recording.zip(crate::settings()) else { return false };
         let Some(ending) = recording.ending.take() else { return false };
         // Arrays that it only reads were not copied, and may have been freed.

@@ -168,7 +168,10 @@ impl Service {
 
     /// False if it must be tried again.
     pub fn restore_code(&mut self) -> bool {
-        std::mem::take(&mut self.sites).into_iter().for_each(|patched| patched.set_armed(self, false));
+        for patched in std::mem::take(&mut self.sites) {
+            patched.set_armed(self, false);
+            patched.drop_recording();
+        }
         calls::unhook(&mut self.slots)
     }
 

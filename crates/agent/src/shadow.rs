@@ -113,8 +113,8 @@ impl Shadow {
     unsafe fn digest(&self, distance: fn(&ArrayCopy) -> usize) -> u64 {
         let sum = AtomicU64::new(0);
         for copy in &self.copies {
-            // SAFETY: the caller's promise.
             let hash = |chunk: Range<usize>| {
+                // SAFETY: the caller's promise.
                 xxh3_64_with_seed(unsafe { bytes_at(&chunk, distance(copy)) }, chunk.start as u64)
             };
             each_chunk(&copy.footprint, |chunk| _ = sum.fetch_add(hash(chunk), Relaxed));

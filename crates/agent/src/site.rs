@@ -112,6 +112,7 @@ impl Patched {
 
     /// After its module has been unloaded.
     pub fn forget(&self) {
+        self.drop_recording();
         self.trampoline.is_armed.store(false, Release);
     }
 
@@ -130,6 +131,10 @@ impl Patched {
     pub fn record(&self, recorder: Recorder) {
         self.with_recorder(|slot| *slot = Some(recorder));
         self.skip(0);
+    }
+
+    pub fn drop_recording(&self) {
+        self.with_recorder(Option::take);
     }
 
     /// `None` if another thread has the recorder.

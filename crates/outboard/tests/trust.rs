@@ -36,6 +36,25 @@ fn a_kernel_that_agreed_is_not_compared_again() {
 }
 
 #[test]
+fn the_original_is_recorded_while_its_kernel_compiles() {
+    let (sandbox, program) = two_faced();
+    let dumps = sandbox.path("");
+    let sandbox = sandbox.with("OUTBOARD_DUMP", &dumps);
+    let ran = sandbox.aided(&[], &[&program]).like(&sandbox.plain(&[&program]));
+    let region = ran.regions().iter().find(|region| region["status"] == "accelerated").unwrap();
+    let log = std::fs::read_to_string(sandbox.path(&format!("{}.log", region["where"].as_str().unwrap()))).unwrap();
+    assert!(log.contains("same as the recording"), "{log}");
+}
+
+#[test]
+fn a_kernel_is_compared_anew_if_the_recording_has_lost_its_input() {
+    let sandbox = Sandbox::new().with("OUTBOARD_PATIENT", "0");
+    let program = sandbox.build(&root().join("tests/programs/fleeting_input.c"), "gcc -O2", "case");
+    let ran = sandbox.aided(&[], &[&program]).like(&sandbox.plain(&[&program]));
+    assert!(ran.launches() > 0 && !ran.says("a bug"), "{:#}", ran.report);
+}
+
+#[test]
 fn verify_reports_a_difference_in_a_kernel_that_was_trusted() {
     let (sandbox, program) = two_faced();
     assert!(sandbox.aided(&[], &[&program]).launches() > 0);
