@@ -1,6 +1,6 @@
 //! Turns the value that a store writes into a typed statement.
 
-use super::dataflow::{Dataflow, Home, Snag, Write};
+use super::dataflow::{Dataflow, Home, Overlap, Snag, Write};
 use crate::Stop;
 use crate::prove::facts::split_form;
 use crate::prove::state::cell_at;
@@ -228,12 +228,12 @@ impl Builder<'_, '_, '_> {
                 [Some(_), Some(_)] => Err(Snag::Split(cond)),
                 [holds, _] => Ok(self.constant(Type::Bool, holds.is_some().into())),
             },
-            Kind::Part(whole, offset) => {
-                let wide = integer_type(self.flow.prover.values[whole].size);
-                let whole = self.value(whole, wide)?;
-                let shifted = self.shifted(Op::Shr, whole, offset);
-                Ok(self.op(Op::Narrow, integer, &[shifted]))
-            }
+            Kind::Part(whole, offset) => self.part(whole, offset, integer),
+            Kind::Phi { .. } => match self.flow.overlap(value) {
+                Some(Overlap::Within(wider, offset)) => self.part(wider, offset, integer),
+                Some(Overlap::Around(halves)) => self.concat(&halves, integer),
+                None => Err(Snag::Homeless(value)),
+            },
             Kind::Concat(parts) => self.concat(&parts, integer),
             Kind::Load(address) => {
                 let regions = self.flow.regions;
@@ -249,6 +249,12 @@ impl Builder<'_, '_, '_> {
             Kind::Clobbered => Err(Stop::decline("it relies on a value that a call in it may overwrite").into()),
             _ => Err(Snag::Homeless(value)),
         }
+    }
+
+    fn part(&mut self, whole: Val, offset: usize, ty: Type) -> Built {
+        let whole = self.value(whole, integer_type(self.flow.prover.values[whole].size))?;
+        let shifted = self.shifted(Op::Shr, whole, offset);
+        Ok(self.op(Op::Narrow, ty, &[shifted]))
     }
 
     fn shifted(&mut self, op: Op, id: NodeId, bytes: usize) -> NodeId {

@@ -77,6 +77,14 @@ impl From<Stop> for Snag {
     }
 }
 
+/// How a cell that the outer loop carries lies to others that have temporaries. Compilers reuse slots at other widths.
+pub enum Overlap {
+    /// At this offset in a wider one.
+    Within(Val, usize),
+    /// It holds narrower ones, and has these halves.
+    Around([Val; 2]),
+}
+
 type Found = Result<Option<Home>, Snag>;
 
 pub struct Dataflow<'r, 'a> {
@@ -118,7 +126,7 @@ pub fn solve(prover: &mut Prover, regions: &Regions, results: &[Val]) -> Lifting
         );
         flow.writes.push(Write { at, domain: place.domain, target: Some((array, offset)), value: store.value, when });
     }
-    results.iter().try_for_each(|result| flow.give_home(*result))?;
+    results.iter().try_for_each(|result| flow.deliver(*result))?;
     loop {
         match flow.lines()? {
             Ok(lines) => {
@@ -264,6 +272,28 @@ impl Dataflow<'_, '_> {
         match self.prover.values[value].kind {
             Kind::Phi { scope, offset } if self.prover.scopes[scope].depth == 1 => Some(offset),
             _ => None,
+        }
+    }
+
+    pub fn overlap(&mut self, value: Val) -> Option<Overlap> {
+        let bytes = |value: Val| self.outermost_cell(value).map(|at| at..at + self.prover.values[value].size as i64);
+        let own = bytes(value)?;
+        let others = self.phi_arrays.keys().filter_map(|other| Some((*other, bytes(*other)?)));
+        let mut others = others.filter(|(_, other)| *other != own);
+        if let Some((wider, at)) = others.clone().find(|(_, other)| other.start <= own.start && own.end <= other.end) {
+            return Some(Overlap::Within(wider, (own.start - at.start) as usize));
+        }
+        others.any(|(_, other)| own.start <= other.start && other.end <= own.end).then_some(())?;
+        let half = self.prover.values[value].size / 2;
+        Some(Overlap::Around([0, half].map(|at| self.prover.values.extract(value, at, half))))
+    }
+
+    /// Has the kernel keep a cell up to date.
+    fn deliver(&mut self, cell: Val) -> Lifting<()> {
+        match self.overlap(cell) {
+            Some(Overlap::Around(halves)) => halves.into_iter().try_for_each(|half| self.deliver(half)),
+            None if !self.phi_arrays.contains_key(&cell) => self.give_home(cell),
+            _ => Ok(()),
         }
     }
 
