@@ -75,7 +75,12 @@ pub fn register_is_live(module: &Modules, (callers, from): &Place, register: Reg
             _ => None,
         };
         let Some(instruction) = module.decode(offset).filter(|_| seen.len() < MAX_STEPS) else { return true };
-        let used = factory.info(&instruction).used_registers();
+        // The decoder has `vzeroupper` read the lower halves, which it merely keeps.
+        let used = if instruction.mnemonic() == Mnemonic::Vzeroupper {
+            &[]
+        } else {
+            factory.info(&instruction).used_registers()
+        };
         let uses = || used.iter().filter(|used| used.register().full_register() == register);
         let is_upper_lane = register.is_zmm() && byte >= 8;
         if !(is_upper_lane && is_legacy_scalar(&instruction))
