@@ -12,6 +12,7 @@
 
 mod attempts;
 mod code;
+mod extent;
 mod prepare;
 pub mod probe;
 mod prove;

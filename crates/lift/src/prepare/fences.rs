@@ -5,7 +5,8 @@
 
 use super::checks::{add, logic};
 use super::image::is_pure;
-use outboard_ir::{Index, Item, Kernel, Node, NodeId, Op, Scalar, Statement, Storage, Type, Value};
+use crate::extent::byte_span;
+use outboard_ir::{Index, Item, Kernel, Node, NodeId, Op, Scalar, Statement, Type, Value};
 use outboard_link::vars::INPUTS;
 use outboard_link::{Binding, Cell, ERRNO_BYTES, Guard, Input, Source, registers};
 
@@ -34,12 +35,8 @@ pub fn fence(kernel: &mut Kernel, guard: &mut Guard) {
     }
     let mut spans: Vec<(Index, Index, Index)> = Vec::new();
     for (array, binding) in guard.arrays.iter().filter(|array| array.0.writable) {
-        let (Binding::Address(base), Storage::View { strides }) = (binding, &array.storage) else { continue };
-        // The lifter's strides are positive constants.
-        let steps = || array.dims.iter().zip(strides.iter().map(|stride| stride.constant() * array.ty.bytes() as i64));
-        let first = steps().fold(Index::default(), |sum, (dim, step)| sum + dim.start.clone() * step);
-        let last = steps().fold(Index::default(), |sum, (dim, step)| sum + (dim.end.clone() - 1) * step);
-        spans.push((base.clone(), first, last + array.ty.bytes() as i64));
+        let (Binding::Address(base), Some((first, end))) = (binding, byte_span(array)) else { continue };
+        spans.push((base.clone(), first, end));
     }
     if let (Some(first), Some(last)) = (guard.frame_writes.first(), guard.frame_writes.last()) {
         spans.push((Index::var(INPUTS + guard.inputs.len()), first.0.into(), (last.0 + last.1).into()));

@@ -3,8 +3,9 @@
 use super::Line;
 use super::emit::Draft;
 use super::regions::{Regions, Touch};
+use crate::extent::byte_span;
 use crate::prove::{COUNT, COUNTERS, Prover};
-use outboard_ir::{Access, Array, Cond, Index, Storage};
+use outboard_ir::{Access, Array, Cond, Index};
 use outboard_link::Binding;
 
 /// The accesses that no statement makes in the very same iterations. `lines` are not yet rolled up.
@@ -33,13 +34,9 @@ pub fn is_within_arrays(prover: &Prover, regions: &Regions, draft: &Draft, touch
     arrays.any(|(array, _)| domain.implies(&spans(array, &offset, touch.size))) || domain.is_empty()
 }
 
-/// When `size` bytes at `offset` are between the array's ends. The lifter's strides are positive constants.
+/// When `size` bytes at `offset` are between the array's ends.
 fn spans(array: &Array, offset: &Index, size: usize) -> Cond {
-    let Storage::View { strides } = &array.storage else { return Cond::FALSE };
-    let element = array.ty.bytes() as i64;
-    let steps = || array.dims.iter().zip(strides.iter().map(|stride| stride.constant() * element));
-    let first = steps().fold(Index::default(), |sum, (dim, step)| sum + dim.start.clone() * step);
-    let end = steps().fold(Index::from(element), |sum, (dim, step)| sum + (dim.end.clone() - 1) * step);
+    let Some((first, end)) = byte_span(array) else { return Cond::FALSE };
     let has_cells = array.dims.iter().map(|dim| dim.end.clone().at_least(dim.start.clone() + 1));
     Cond::all(has_cells.chain([offset.clone().at_least(first), (offset.clone() + size as i64).at_most(end)]))
 }
