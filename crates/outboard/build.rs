@@ -31,7 +31,11 @@ fn main() {
     }
     println!("cargo::rustc-env=OUTBOARD_BUILD={:016x}", hasher.digest());
 
-    // Debug, release and lint builds all want the same agent, so they share one folder for it where they can.
+    // Linting runs nothing, and has its own `OUT_DIR`.
+    if cfg!(clippy) {
+        return fs::write(out.join("agent.so"), []).expect("the build folder is writable");
+    }
+    // Debug and release builds want the same agent, so they share one folder for it where they can.
     let target =
         out.ancestors().nth(4).filter(|target| target.join("CACHEDIR.TAG").exists()).unwrap_or(&out).join("embedded");
     let mut cargo = Command::new(variable("CARGO"));

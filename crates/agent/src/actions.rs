@@ -236,7 +236,7 @@ pub fn give_back(signal: i32) {
 }
 
 fn program_signals() -> impl Iterator<Item = i32> {
-    (1..=64).filter(|signal| *signal != outboard_runtime::SET_ID_SIGNAL)
+    (1..=64).filter(|signal| *signal != outboard_os::SET_ID_SIGNAL)
 }
 
 /// From now on every handler is wrapped.

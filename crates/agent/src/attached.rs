@@ -3,8 +3,8 @@
 
 use crate::system::{self, bit};
 use crate::{SESSION, actions, faults, interpose, memory, presence, sampler, service};
-use outboard_runtime::descriptors;
-use outboard_runtime::session::{ADDRESS_BYTES, ADDRESS_TAG};
+use outboard_os::descriptors;
+use outboard_shared_memory::session::{ADDRESS_BYTES, ADDRESS_TAG};
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};

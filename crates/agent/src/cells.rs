@@ -1,7 +1,7 @@
 //! The registers and stack slots that a launch moves on.
 
 use crate::context::Context;
-use outboard_link::{Binding, Bound, Cell, Guard, Machine};
+use outboard_contract::{Binding, Bound, Cell, Guard, Machine};
 
 /// A cell, its length and its bits.
 pub type Change = (Cell, usize, u64);

@@ -3,14 +3,14 @@
 use crate::hazards::Exposure;
 use crate::launch::team;
 use crate::stores::Shield;
-use outboard_link::{Binding, Bound, Guard, Plan, Traffic};
-use outboard_runtime::{Faults, FloatState, Launch, Loaded, Outcome};
+use outboard_contract::{AccessSets, Binding, Bound, Guard, Plan};
+use outboard_team::{Faults, FloatState, Launch, Loaded, Outcome};
 
 pub struct Compiled {
     kernel: Loaded,
     preludes: Vec<Loaded>,
     nan_scan: Option<Loaded>,
-    pub written: Traffic,
+    pub written: AccessSets,
     pub shield: Option<Shield>,
 }
 

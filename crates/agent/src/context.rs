@@ -1,9 +1,10 @@
 //! A thread's registers, as the trampoline and the entry stub saved them at a site.
 
 use crate::memory;
+use outboard_contract::{Cell, Footprint, Machine, Snapshot, registers};
 use outboard_ir::Type;
-use outboard_link::{Cell, Footprint, Machine, Snapshot, registers};
-use outboard_runtime::{FloatState, PAGE};
+use outboard_os::PAGE;
+use outboard_team::FloatState;
 use std::arch::x86_64::__cpuid_count;
 
 const STACK_BYTES: usize = 6144;

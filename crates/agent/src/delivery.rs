@@ -14,7 +14,7 @@ use crate::system::{self, bit};
 use crate::trampoline::{self, Phase};
 use crate::{faults, presence, sampler, suspension};
 use libc::{REG_EFL, REG_RAX, REG_RDI, REG_RDX, REG_RIP, REG_RSI, REG_RSP};
-use outboard_runtime::{PAGE, SET_ID_SIGNAL};
+use outboard_os::{PAGE, SET_ID_SIGNAL};
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicU64, Ordering::*};
 

@@ -2,7 +2,7 @@
 
 use crate::interpose::real_sigaction;
 use crate::{actions, presence};
-use outboard_runtime::now;
+use outboard_os::now;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
 /// An encoder that takes longer than this for one frame is stuck, perhaps on a lock that the dying thread holds.

@@ -3,7 +3,7 @@
 use crate::signal_frame::Frame;
 use crate::system::{self, bit};
 use crate::{actions, home, short};
-use outboard_runtime::landing;
+use outboard_team::landing;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub const SIGNALS: [i32; 2] = [libc::SIGSEGV, libc::SIGBUS];

@@ -64,7 +64,7 @@ extern "C" fn in_child() {
         service::forget_parent(held.service.take()?.as_mut());
         crate::launch::forget_team();
         crate::threads::forget_in_child();
-        outboard_runtime::landing::forget_landings();
+        outboard_team::landing::forget_landings();
         presence::resume_in_child();
         if !attached::is_leaving() {
             sampler::start_in_child();

@@ -2,7 +2,7 @@
 
 use crate::mappings::Mappings;
 use crate::{memory, threads};
-use outboard_link::{Admitted, Footprint, Guard};
+use outboard_contract::{Admitted, Footprint, Guard};
 
 pub enum Hazard {
     /// Memory that the launch writes has, or may have, a second address that the launch also uses.

@@ -11,9 +11,11 @@ use crate::shadow::{Filling, Shadow};
 use crate::short::Short;
 use crate::trial::{self, Trial, Trials};
 use crate::verify::{self, Prediction, Progress, Trust, Verifier};
-use outboard_link::{Admitted, Bound, Cell, Guard, Judgement, Machine, Plan, Refusal, Route, registers};
-use outboard_runtime::session::{Counters, Header};
-use outboard_runtime::{Outcome, Team, now, threads_worth_waking, usable_cores};
+use outboard_contract::{Admitted, Bound, Cell, Guard, Judgement, Machine, Plan, Refusal, registers};
+use outboard_os::{now, usable_cores};
+use outboard_planner::Placement;
+use outboard_shared_memory::session::{Counters, Header};
+use outboard_team::{Outcome, Team, threads_worth_waking};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
 
 /// Signals wait for at most one launch.
@@ -127,7 +129,7 @@ pub struct Variant {
 }
 
 impl Variant {
-    pub fn new(plan: Plan, route: Route, counters: &'static Counters) -> Result<Variant, &'static str> {
+    pub fn new(plan: Plan, placement: Placement, counters: &'static Counters) -> Result<Variant, &'static str> {
         let may_escape = !plan.preludes.is_empty() || plan.stores.as_ref().is_some_and(|stores| stores.may_be_void);
         let short = plan.short.as_ref().map(|binary| Short::new(binary, plan.guard.work_per_iteration(), counters));
         Ok(Variant {
@@ -141,8 +143,8 @@ impl Variant {
             dropped: AtomicBool::new(false),
             pace: Pace::default(),
             guarded_pace: Pace::default(),
-            away: Away::new(plan.portable.and_then(Result::ok), route, counters),
-            is_forced: route != Route::Auto,
+            away: Away::new(plan.portable.and_then(Result::ok), placement, counters),
+            is_forced: placement != Placement::Auto,
             calls_library: !plan.imports.is_empty(),
             trials: Trials::default(),
             verifier: Verifier::default(),

@@ -11,7 +11,7 @@
 //!   own allocator, and only hooks use Rust's thread-local storage, so it cannot re-enter itself or the program's `malloc`.
 //! - It leaves `errno`, the floating-point state and every register as the original code would.
 //! - Its ticks and visits use none of the program's stacks: see `home`. The program's handlers never see it: see `delivery`.
-//! - It makes only the system calls that `outboard_runtime::seccomp` lists, and none once a filter may forbid them.
+//! - It makes only the system calls that `outboard_seccomp` lists, and none once a filter may forbid them.
 //! - It passes no point of cancellation: see `uncancellable`.
 //! - When anything fails, the original code runs.
 //! - It has no destructor.
@@ -59,7 +59,7 @@ mod trial;
 mod uncancellable;
 mod verify;
 
-use outboard_runtime::session::{Header, Session};
+use outboard_shared_memory::session::{Header, Session};
 use std::ffi::CStr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::*};
@@ -90,7 +90,7 @@ fn keeping_errno(work: impl FnOnce() -> Option<i32>) {
 
 /// For work that opens a file. Signals must be blocked.
 fn with_own_descriptors<T>(work: impl FnOnce() -> T) -> T {
-    if threads::is_alone() { work() } else { outboard_runtime::descriptors::apart(work) }
+    if threads::is_alone() { work() } else { outboard_os::descriptors::apart(work) }
 }
 
 /// A wrapper calls it too, since another library's constructor may come first.

@@ -1,6 +1,6 @@
 //! Reads the program's memory without faulting.
 
-use outboard_runtime::{Mapping, PAGE, SET_ID_SIGNAL};
+use outboard_os::{Mapping, PAGE, SET_ID_SIGNAL};
 use std::arch::asm;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -1,6 +1,6 @@
 //! Rewrites code that other threads may be running.
 
-use outboard_runtime::{Mapping, PAGE};
+use outboard_os::{Mapping, PAGE};
 
 const JUMP_TO_SELF: [u8; 2] = [0xeb, 0xfe];
 const MEMBARRIER_SYNC_CORE: i32 = 1 << 5;

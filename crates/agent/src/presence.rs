@@ -1,6 +1,6 @@
 //! Whether the agent may act in this process at all. Asking makes no system call.
 
-use outboard_runtime::{Mapping, PAGE, now};
+use outboard_os::{Mapping, PAGE, now};
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicUsize, Ordering::*};
 
 const WAIT_NANOS: u64 = 5_000_000_000;

@@ -9,8 +9,9 @@ use crate::context::Context;
 use crate::launch::{MAX_TEMP_BYTES, threads_for};
 use crate::shadow::{Filling, Shadow};
 use crate::{hazards, verify};
-use outboard_link::{Admitted, Bound, Cell, Footprint, Guard, Machine, encode};
-use outboard_runtime::{FloatState, now};
+use outboard_contract::{Admitted, Bound, Cell, Footprint, Guard, Machine, encode};
+use outboard_os::now;
+use outboard_team::FloatState;
 
 /// The visits at which it may fail to begin. One may be at the end of a call, or in a small one.
 const MAX_TRIES: u32 = 16;

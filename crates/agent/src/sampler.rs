@@ -109,7 +109,7 @@ pub fn start_timer(thread: i32) -> Option<i32> {
         let arguments = [clock as usize, &raw const event as usize, &raw mut timer as usize];
         (system::call(libc::SYS_timer_create, arguments) == 0).then_some(())?;
     }
-    set_period(timer, outboard_link::TICK_NANOS);
+    set_period(timer, outboard_contract::TICK_NANOS);
     Some(timer)
 }
 
@@ -130,7 +130,7 @@ pub fn while_handler_changes(work: impl FnOnce()) {
     home::all().filter_map(Home::timer).for_each(|timer| set_period(timer, 0));
     work();
     actions::adopt(SIGNAL);
-    home::all().filter_map(Home::timer).for_each(|timer| set_period(timer, outboard_link::TICK_NANOS));
+    home::all().filter_map(Home::timer).for_each(|timer| set_period(timer, outboard_contract::TICK_NANOS));
 }
 
 pub fn is_tick(signal: i32, frame: &Frame) -> bool {

@@ -5,8 +5,9 @@
 //! that it has evaluated. Any other filter silences it as soon as it is noticed.
 
 use crate::{actions, faults, memory, presence, sampler, service, system};
-use outboard_runtime::session::FILTER_DIGITS;
-use outboard_runtime::{now, seccomp};
+use outboard_os::now;
+use outboard_seccomp as seccomp;
+use outboard_shared_memory::session::FILTER_DIGITS;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 

@@ -3,9 +3,10 @@
 use crate::recording::Recorder;
 use crate::site::Patched;
 use crate::{SESSION, attached, calls, memory, presence, sandbox};
-use outboard_link::{Plan, Route, Sample, Site, ToAgent, ToWorker, decode, encode};
-use outboard_runtime::now;
-use outboard_runtime::session::Mailbox;
+use outboard_contract::{Plan, Sample, Site, ToAgent, ToWorker, decode, encode};
+use outboard_os::now;
+use outboard_planner::Placement;
+use outboard_shared_memory::session::Mailbox;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 use std::sync::{Mutex, MutexGuard};
@@ -247,9 +248,9 @@ impl Service {
                 let watched = self.site(module_base, site).map(|patched| patched.watch(after));
                 self.report(address, watched);
             }
-            ToAgent::Install { module_base, plan, route, counters } => {
+            ToAgent::Install { module_base, plan, placement, counters } => {
                 let address = module_base.wrapping_add(plan.site.offset);
-                let installed = self.install(module_base, *plan, route, counters);
+                let installed = self.install(module_base, *plan, placement, counters);
                 self.report(address, installed);
             }
             ToAgent::Record { site, guard, outer_block } => {
@@ -301,14 +302,20 @@ impl Service {
         }
     }
 
-    fn install(&mut self, module_base: u64, plan: Plan, route: Route, counters: usize) -> Result<(), &'static str> {
+    fn install(
+        &mut self,
+        module_base: u64,
+        plan: Plan,
+        placement: Placement,
+        counters: usize,
+    ) -> Result<(), &'static str> {
         if !self.is_proved_for(module_base, &plan.evidence) {
             return Err(CODE_DIFFERS);
         }
         let counters = crate::settings()
             .and_then(|settings| settings.counters.get(counters))
             .ok_or("the run has too many kernels")?;
-        self.site(module_base, plan.site.clone())?.add(plan, route, counters)
+        self.site(module_base, plan.site.clone())?.add(plan, placement, counters)
     }
 }
 

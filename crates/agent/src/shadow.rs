@@ -1,9 +1,9 @@
 //! Copies of a launch's arrays, for a kernel to write in place of the program's own.
 
 use crate::launch::{team, threads_for};
+use outboard_contract::{Bound, Footprint};
 use outboard_ir::Type;
-use outboard_link::{Bound, Footprint};
-use outboard_runtime::{Mapping, PAGE};
+use outboard_os::{Mapping, PAGE};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*, compiler_fence};
 use xxhash_rust::xxh3::xxh3_64_with_seed;

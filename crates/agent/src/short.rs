@@ -7,10 +7,10 @@ use crate::home::Home;
 use crate::signal_frame::Interrupted;
 use crate::trampoline::Trampoline;
 use crate::{attached, faults, presence};
-use outboard_link::short::Frame;
-use outboard_link::{Binary, TICK_NANOS};
-use outboard_runtime::session::Counters;
-use outboard_runtime::{FloatState, Loaded};
+use outboard_contract::short::Frame;
+use outboard_contract::{Binary, TICK_NANOS};
+use outboard_shared_memory::session::Counters;
+use outboard_team::{FloatState, Loaded};
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

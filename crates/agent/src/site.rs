@@ -7,9 +7,10 @@ use crate::service::{self, Service};
 use crate::short::{self, Short};
 use crate::trampoline::Trampoline;
 use crate::{attached, delivery, entry, faults, memory, patch, sampler};
-use outboard_link::{Plan, Refusal, Route, Site, ToWorker};
-use outboard_runtime::now;
-use outboard_runtime::session::Counters;
+use outboard_contract::{Plan, Refusal, Site, ToWorker};
+use outboard_os::now;
+use outboard_planner::Placement;
+use outboard_shared_memory::session::Counters;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
 use std::sync::{Mutex, OnceLock};
 
@@ -163,13 +164,13 @@ impl Patched {
         (false, self.variants().next().and_then(|_| self.with_recorder(Option::take)?))
     }
 
-    pub fn add(&self, plan: Plan, route: Route, counters: &'static Counters) -> Result<(), &'static str> {
+    pub fn add(&self, plan: Plan, placement: Placement, counters: &'static Counters) -> Result<(), &'static str> {
         let free = self
             .variants
             .iter()
             .find(|slot| slot.get().is_none())
             .ok_or("it has been called with too many different shapes of array, and each needs a kernel")?;
-        let variant = Box::new(Variant::new(plan, route, counters)?);
+        let variant = Box::new(Variant::new(plan, placement, counters)?);
         self.use_short_entry(free.get_or_init(|| variant));
         self.with_recorder(|slot| slot.take_if(|recorder| !recorder.has_begun()));
         self.misses.store(0, Relaxed);

@@ -1,6 +1,6 @@
 //! Stacks of the agent's own. The program's may be a coroutine's or a signal's, with little room.
 
-use outboard_runtime::Mapping;
+use outboard_os::Mapping;
 use std::sync::atomic::{AtomicPtr, Ordering::AcqRel};
 
 const BYTES: usize = 512 << 10;

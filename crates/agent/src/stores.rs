@@ -5,14 +5,14 @@
 
 use crate::hazards::Exposure;
 use crate::shadow::{Filling, Shadow};
-use outboard_link::{Binding, Bound, Guard, Stores, Traffic};
-use outboard_runtime::Mapping;
-use outboard_wire::Extents;
+use outboard_contract::{AccessSets, Binding, Bound, Guard, Stores};
+use outboard_os::Mapping;
+use outboard_protocol::Extents;
 use std::sync::Mutex;
 
 pub struct Shield {
     stores: Stores,
-    written: Traffic,
+    written: AccessSets,
     /// The last shadow's memory, whose pages are already there.
     spare: Mutex<Option<Mapping>>,
 }
@@ -26,7 +26,7 @@ pub struct Held {
 }
 
 impl Shield {
-    pub fn new(stores: Stores, written: Traffic) -> Shield {
+    pub fn new(stores: Stores, written: AccessSets) -> Shield {
         Shield { stores, written, spare: Mutex::default() }
     }
 
@@ -76,7 +76,7 @@ impl Shield {
         let cells = &self.written;
         cells.doubtful.iter().all(|cover| cover.array != array).then_some(())?;
         let writes = cells.writes.iter().filter(|cover| cover.array == array).cloned().collect();
-        Some(touched(&Traffic { writes, ..Traffic::default() }, guard, bound)?.writes)
+        Some(touched(&AccessSets { writes, ..AccessSets::default() }, guard, bound)?.writes)
     }
 
     /// Leaves the launch's stores in the program's memory, or none of them if it `is_void`.
@@ -106,11 +106,11 @@ impl Shield {
 }
 
 /// The bytes that a launch may write. `None` if they are too scattered to list.
-pub fn possible_stores(written: &Traffic, guard: &Guard, bound: &Bound) -> Option<Extents> {
+pub fn possible_stores(written: &AccessSets, guard: &Guard, bound: &Bound) -> Option<Extents> {
     touched(written, guard, bound).map(|touched| touched.writes.with(&touched.doubtful))
 }
 
-fn touched(cells: &Traffic, guard: &Guard, bound: &Bound) -> Option<outboard_link::Touched> {
+fn touched(cells: &AccessSets, guard: &Guard, bound: &Bound) -> Option<outboard_contract::Touched> {
     let arrays: Vec<_> = guard.arrays.iter().map(|array| array.0.clone()).collect();
     let bases: Vec<i64> = bound.arguments[bound.first_array..].iter().map(|base| *base as i64).collect();
     cells.touched(&arrays, &bound.sizes, &bases)

@@ -7,7 +7,7 @@ use crate::actions::{self, Action};
 use crate::signal_frame::Frame;
 use crate::system::{self, bit};
 use crate::{presence, threads};
-use outboard_runtime::now;
+use outboard_os::now;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 /// The other thread may get to run only after the holding has ended.

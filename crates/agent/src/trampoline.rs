@@ -4,7 +4,7 @@
 
 use crate::home::{self, Home, Local};
 use crate::site::Patched;
-use outboard_runtime::PAGE;
+use outboard_os::PAGE;
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicPtr, AtomicUsize, Ordering::*};
 
@@ -88,7 +88,7 @@ pub fn way_back_to(address: usize) -> usize {
 
 impl Trampoline {
     /// The service's lock makes this the only writer of the list.
-    pub fn new(address: usize, site: &outboard_link::Site) -> Option<&'static Trampoline> {
+    pub fn new(address: usize, site: &outboard_contract::Site) -> Option<&'static Trampoline> {
         let mut pages = crate::patch::pages_near(address)?;
         let mut trampoline = Box::new(Trampoline {
             site: address,
@@ -178,10 +178,10 @@ impl Code {
         }
     }
 
-    fn write(&mut self, address: usize, site: &outboard_link::Site, trampoline: usize) -> Option<()> {
+    fn write(&mut self, address: usize, site: &outboard_contract::Site, trampoline: usize) -> Option<()> {
         const STORE: u8 = 0x89;
         const LOAD: u8 = 0x8b;
-        const _: () = assert!(offset_of!(Home, frame) + offset_of!(outboard_link::short::Frame, general) == 0);
+        const _: () = assert!(offset_of!(Home, frame) + offset_of!(outboard_contract::short::Frame, general) == 0);
         let (data, resume) = (self.start + PAGE, self.start + RESUME);
         let others = || (0..16).filter(|register| *register != RSP);
 

@@ -1,7 +1,7 @@
 //! Times a few iterations of the original, to judge a kernel by and to estimate what it saves.
 
-use outboard_runtime::session::Counters;
-use outboard_runtime::{now, thread_time};
+use outboard_os::{now, thread_time};
+use outboard_shared_memory::session::Counters;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

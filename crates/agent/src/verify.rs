@@ -6,8 +6,9 @@ use crate::context::Context;
 use crate::shadow::Shadow;
 use crate::stores::possible_stores;
 use crate::{delivery, memory};
-use outboard_link::{Bound, Cell, Footprint, Guard, Machine, Step, Traffic, Venue};
-use outboard_runtime::now;
+use outboard_contract::{AccessSets, Bound, Cell, Footprint, Guard, Machine, Step};
+use outboard_os::now;
+use outboard_planner::Engine;
 use std::cell::LazyCell;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -27,7 +28,7 @@ const MAX_FAILED_ATTEMPTS: u32 = 32;
 /// What the thread and its memory will hold if the kernel is right.
 pub struct Prediction {
     /// Where the kernel ran, if not on the program's own cores.
-    pub venue: Option<Venue>,
+    pub venue: Option<Engine>,
     pub iterations: u64,
     pub work: u64,
     pub shadow: Shadow,
@@ -57,7 +58,7 @@ pub enum Progress {
     Idle,
     /// The original has yet to catch up, and so many visits need not be made.
     Waiting(u64),
-    Same(Option<Venue>),
+    Same(Option<Engine>),
     /// `is_certain` says that no other thread or process can have been the cause.
     Differs {
         is_certain: bool,
@@ -78,15 +79,15 @@ impl Trust {
         Trust { engines: u32::from(covers_cores).into(), failed_attempts: 0.into() }
     }
 
-    fn bit(venue: Option<Venue>) -> u32 {
+    fn bit(venue: Option<Engine>) -> u32 {
         venue.map_or(1, |venue| 2 << venue as u32)
     }
 
-    pub fn covers(&self, venue: Option<Venue>) -> bool {
+    pub fn covers(&self, venue: Option<Engine>) -> bool {
         self.engines.load(Relaxed) & Trust::bit(venue) != 0
     }
 
-    pub fn grant(&self, venue: Option<Venue>) {
+    pub fn grant(&self, venue: Option<Engine>) {
         self.engines.fetch_or(Trust::bit(venue), Relaxed);
     }
 
@@ -178,7 +179,7 @@ impl Verifier {
     }
 
     /// Counts a visit to the site, and compares once the original has caught up.
-    pub fn advance(&self, guard: &Guard, written: &Traffic, context: &Context) -> Progress {
+    pub fn advance(&self, guard: &Guard, written: &AccessSets, context: &Context) -> Progress {
         let owner = self.owner.load(Acquire);
         if owner == 0 {
             return Progress::Idle;
@@ -202,7 +203,7 @@ impl Verifier {
 }
 
 impl Pending {
-    fn advance(&mut self, guard: &Guard, written: &Traffic, context: &Context) -> Progress {
+    fn advance(&mut self, guard: &Guard, written: &AccessSets, context: &Context) -> Progress {
         let (was_interrupted, bits) =
             (delivery::handlers_run() != self.handlers_run, counter(guard, context).map(|own| own.1));
         // A handler that interrupts a visit returns to the site, so that visit comes twice.

@@ -1,7 +1,7 @@
 //! Joins the kernels of a chain of calls into one, which does them one after the other.
 
+use outboard_contract::hook::Storage;
 use outboard_ir::{Array, Function, Index, Kernel, Range, Value};
-use outboard_link::hook::Storage;
 
 /// A kernel, and where each of its arrays lies.
 #[derive(Clone)]

@@ -1,6 +1,6 @@
 //! Catalogue files, described in `docs/catalogue.md`.
 
-use outboard_link::{Argument, Call, Parameter, Role};
+use outboard_contract::{Argument, Call, Parameter, Role};
 use serde::Deserialize;
 use toml::Spanned;
 

@@ -1,7 +1,7 @@
 //! A kernel gives the library's numbers, but not surely its NaNs or its flags. This finds what the agent must watch.
 
+use outboard_contract::hook::Arithmetic;
 use outboard_ir::{Access, Index, Item, Kernel, Loop, Node, Op, Statement, Storage, Type, Value};
-use outboard_link::hook::Arithmetic;
 
 fn statements(kernel: &Kernel) -> impl Iterator<Item = &Statement> {
     kernel.body.iter().flat_map(Item::statements)

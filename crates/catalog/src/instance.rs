@@ -1,9 +1,9 @@
 //! The kernel for one call.
 
 use crate::{Entry, template};
+use outboard_contract::hook::{self, Bindings};
+use outboard_contract::{Argument, Buffer, Call, Parameter};
 use outboard_ir::{Array, Kernel, Range, Storage, Type, Value};
-use outboard_link::hook::{self, Bindings};
-use outboard_link::{Argument, Buffer, Call, Parameter};
 
 /// OpenCV has other code for narrow rows, and small images have nothing to gain.
 const LEAST_COLS: usize = 32;

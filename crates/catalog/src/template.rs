@@ -2,7 +2,7 @@
 
 use minijinja::value::{Rest, Value};
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, context};
-use outboard_link::{Argument, Buffer, MAX_MARGIN, Parameter, Values};
+use outboard_contract::{Argument, Buffer, MAX_MARGIN, Parameter, Values};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 

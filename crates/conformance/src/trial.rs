@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use outboard_ir::{Arguments, Array, Kernel, Storage, Type, interpret};
-use outboard_runtime::FloatState;
-use outboard_wire::FloatMode;
+use outboard_protocol::FloatMode;
+use outboard_team::FloatState;
 
 pub struct Trial {
     pub given: Arguments,

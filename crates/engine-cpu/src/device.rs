@@ -1,12 +1,13 @@
 //! The cores as an engine with its own memory, which a server can lend.
 
 use crate::{Host, compile};
-use outboard_device::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
+use outboard_contract::{Binary, Work};
+use outboard_engine_api::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
 use outboard_ir::Array;
-use outboard_link::{Binary, Work};
-use outboard_runtime::{Faults, FloatState, Loaded, Mapping, Team, threads_worth_waking};
+use outboard_os::Mapping;
+use outboard_protocol::{About, Definition, Done, Launch, Run};
 use outboard_schedule::{schedule, schedule_rows};
-use outboard_wire::{About, Definition, Done, Launch, Run};
+use outboard_team::{Faults, FloatState, Loaded, Team, threads_worth_waking};
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 
@@ -137,7 +138,7 @@ impl Device for Cpu {
             // SAFETY: the kernel is proved in bounds, its arrays were found to lie in our memory, and its
             // temporaries have their sizes. Arrays that overlap only give wrong numbers, and no number is an address.
             unsafe {
-                self.team.run(&outboard_runtime::Launch {
+                self.team.run(&outboard_team::Launch {
                     kernel: code,
                     arguments: &arguments,
                     threads,

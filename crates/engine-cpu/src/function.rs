@@ -81,7 +81,7 @@ impl Function {
             let truths = self.binary("icmp ne", &seen, &zero);
             let any = if ty.lanes == 1 { truths.name } else { self.any(&truths) };
             let flag =
-                self.pure(format!("getelementptr i64, ptr %member, i64 {}", outboard_link::Slot::Escaped as usize));
+                self.pure(format!("getelementptr i64, ptr %member, i64 {}", outboard_contract::Slot::Escaped as usize));
             self.when(&any, |f| f.set(&flag, "i64 1"));
         }
         let attributes = r#"strictfp nounwind "no-builtins" "min-legal-vector-width"="512" "prefer-vector-width"="512" "tune-cpu"="generic" "no-jump-tables"="true""#;
@@ -333,7 +333,7 @@ impl Function {
         self.when(&any, body);
     }
 
-    pub fn member(&mut self, slot: outboard_link::Slot, ty: &str) -> String {
+    pub fn member(&mut self, slot: outboard_contract::Slot, ty: &str) -> String {
         let address = self.pure(format!("getelementptr i64, ptr %member, i64 {}", slot as usize));
         self.pure(format!("load {ty}, ptr {address}, !invariant.load !{{}}"))
     }

@@ -1,7 +1,7 @@
 //! Links LLVM's object file into one flat image that runs at any address.
 
 use object::{Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, SectionKind};
-use outboard_link::Binary;
+use outboard_contract::Binary;
 use std::collections::HashMap;
 
 /// `jmp [rip]`, with the target's address after it.

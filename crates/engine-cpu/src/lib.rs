@@ -25,8 +25,8 @@ pub use device::{Cpu, Store};
 pub use host::{Host, Vectors};
 pub use llvm::{compile_program, load_llvm};
 
+use outboard_contract::{Binary, Guard};
 use outboard_ir::{Item, Kernel, Value};
-use outboard_link::{Binary, Guard};
 use outboard_schedule::Schedule;
 
 /// The schedule as LLVM's text.

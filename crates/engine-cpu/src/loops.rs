@@ -5,8 +5,8 @@ use crate::memory::{Group, Layout};
 use crate::short::Entry;
 use crate::statement::{Globals, Instance};
 use crate::{Host, Vectors};
+use outboard_contract::Slot;
 use outboard_ir::{Index, Kernel, Type};
-use outboard_link::Slot;
 use outboard_schedule::{Lanes, Node, Rows, Schedule, Span, Work};
 
 /// A sweep of fewer vectors than this is not worth aligning.

@@ -2,10 +2,10 @@
 //! that it can take.
 
 use crate::function::{Function, Ty, Value};
+use outboard_contract::short::{Frame, LEAST_WORK, MOST_WORK};
+use outboard_contract::vars::INPUTS;
+use outboard_contract::{Binding, Cell, Guard, Source, registers};
 use outboard_ir::{Access, Atom, Cond, Index, Statement, Storage, Type};
-use outboard_link::short::{Frame, LEAST_WORK, MOST_WORK};
-use outboard_link::vars::INPUTS;
-use outboard_link::{Binding, Cell, Guard, Source, registers};
 use std::mem::offset_of;
 
 /// The entry refuses an input that has moved further, and then no index overflows.

@@ -2,8 +2,8 @@
 
 use crate::function::{Function, Ty, Value};
 use crate::memory::{Group, Layout};
+use outboard_contract::Slot;
 use outboard_ir::{Index, Kernel, Node, NodeId, Statement, Type};
-use outboard_link::Slot;
 use outboard_schedule::Work;
 
 /// What the kernel's arguments are called.

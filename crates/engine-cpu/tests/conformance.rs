@@ -3,11 +3,12 @@
 
 use fastrand::Rng;
 use outboard_conformance::{Case, Trial, twice};
+use outboard_contract::Binary;
 use outboard_engine_cpu::{Host, Vectors, compile};
 use outboard_ir::{Array, Kernel, Storage, Type};
-use outboard_link::Binary;
-use outboard_runtime::{Faults, FloatState, Launch, Loaded, Mapping, PAGE, Team};
+use outboard_os::{Mapping, PAGE};
 use outboard_schedule::schedule;
+use outboard_team::{Faults, FloatState, Launch, Loaded, Team};
 use std::ffi::CString;
 use std::sync::LazyLock;
 

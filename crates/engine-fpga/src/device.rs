@@ -2,9 +2,9 @@
 
 use crate::walk::Walk;
 use crate::{Custom, Data, Design, Hardware, Job, MAX_PASSES, first_passes, for_each_pass};
-use outboard_device::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
+use outboard_engine_api::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
 use outboard_ir::{Array, Kernel, Storage};
-use outboard_wire::{About, Definition, Done, FloatMode, Launch, Run};
+use outboard_protocol::{About, Definition, Done, FloatMode, Launch, Run};
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 

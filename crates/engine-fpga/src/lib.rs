@@ -2,7 +2,7 @@
 //!
 //! Invariants:
 //! - Results match the interpreter in the default rounding mode, however the streams stall, but for the bits of a
-//!   computed NaN. Flags are not raised. So a program gets this engine only inside an `outboard_device::Seconded`.
+//!   computed NaN. Flags are not raised. So a program gets this engine only inside an `outboard_engine_api::Seconded`.
 //! - A design is for one set of sizes. Where its data lies is the host's affair, and is not in the Verilog.
 //! - What cannot stream is refused, with the statement or the resource that is the cause.
 //!

@@ -1,7 +1,7 @@
 //! Runs a matrix product of the given order on the GPU engine, for a profiler or Oclgrind to look at.
 
-use outboard_device::{Device, Proved};
-use outboard_wire::{Definition, Launch};
+use outboard_engine_api::{Device, Proved};
+use outboard_protocol::{Definition, Launch};
 
 const PRODUCT: &str = "outboard 1 kernel product { size n in a: f64[n, n] in b: f64[n, n] out c: f64[n, n] \
                        for i in n { for k in n { for j in n { c[i, j] = c[i, j] + a[i, k] * b[k, j] } } } }";

@@ -3,9 +3,9 @@
 use crate::driver::{Buffer, Driver, Event, Function, complete};
 use crate::program::{HostStep, Program, float_types};
 use crate::{probe, strict};
-use outboard_device::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
+use outboard_engine_api::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
 use outboard_ir::{Storage, Type};
-use outboard_wire::{About, Definition, Done, FloatMode, Launch, Run, flags};
+use outboard_protocol::{About, Definition, Done, FloatMode, Launch, Run, flags};
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::rc::Rc;

@@ -12,7 +12,7 @@ use opencl3::event::CL_COMPLETE;
 use opencl3::memory::{CL_MEM_READ_WRITE, ClMem};
 use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, cl_mem};
-use outboard_wire::Run;
+use outboard_protocol::Run;
 use std::ptr::{null, null_mut};
 
 pub type Buffer = opencl3::memory::Buffer<u8>;

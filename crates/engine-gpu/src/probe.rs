@@ -1,9 +1,9 @@
 //! Tries a device's arithmetic before a program relies on it. A driver may ignore the pragma against fusing, or take
 //! options for fast arithmetic from the environment, and still describe the device as exact.
 
-use outboard_device::{Device, Proved};
+use outboard_engine_api::{Device, Proved};
 use outboard_ir::{Arguments, Type, interpret};
-use outboard_wire::{Definition, Launch, Run};
+use outboard_protocol::{Definition, Launch, Run};
 
 const ROWS: usize = 64;
 /// Each with what a wrong result shows.

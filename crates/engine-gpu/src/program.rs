@@ -4,9 +4,9 @@ use crate::code::{Function, Line};
 use crate::expression::{DETOUR, HELPERS, Writer, identifier, type_name, value};
 use crate::{strict, tiles};
 use outboard_ir::{Item, Kernel, Statement, Storage, Type, Value};
+use outboard_protocol::Definition;
 use outboard_schedule::Span;
 use outboard_schedule::grid::{Stage, Step, Task, schedule_grid};
-use outboard_wire::Definition;
 use std::collections::BTreeSet;
 
 /// The shapes of work-groups by the number of axes. Neighbours along the first share their memory transactions.

@@ -6,7 +6,7 @@
 use crate::code::Line;
 use crate::expression::{literal, type_name};
 use outboard_ir::{FusedSigns, Op, Type};
-use outboard_wire::{Done, flags};
+use outboard_protocol::{Done, flags};
 
 /// In the word that a launch leaves, the doubted flags lie this far above the raised ones.
 const DOUBT_SHIFT: u32 = 8;

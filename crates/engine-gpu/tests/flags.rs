@@ -1,12 +1,12 @@
 //! Each strict operation against the processor, one sample in a launch, so that no flag can hide behind another's.
 
 use fastrand::Rng;
-use outboard_device::{Device, Proved};
+use outboard_engine_api::{Device, Proved};
 use outboard_engine_gpu::Gpu;
 use outboard_ir::{Op, Type};
-use outboard_runtime::FloatState;
-use outboard_wire::flags::*;
-use outboard_wire::{Definition, Done, FloatMode, Launch, Run};
+use outboard_protocol::flags::*;
+use outboard_protocol::{Definition, Done, FloatMode, Launch, Run};
+use outboard_team::FloatState;
 
 #[derive(Clone, Copy, Debug)]
 struct Typed {

@@ -1,6 +1,7 @@
 //! The flow file, described in `docs/flows.md`.
 
 use crate::document;
+use outboard_planner::{Engine, Placement};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use toml::Spanned;
@@ -15,19 +16,6 @@ const PREFACE: &str = "\
 #   kernel = \"FILE\"   a kernel of your own for a call
 #   stage = N         a call's stage in the pipeline across frames; leave it out for none
 ";
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Placement {
-    /// A kernel where there is one and it measures faster.
-    #[default]
-    Auto,
-    Cpu,
-    Gpu,
-    Fpga,
-    Remote,
-    Original,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -234,7 +222,7 @@ impl Flow {
             if call.kernel.is_some() && call.run == Placement::Original {
                 refuse("kernel", "a call that runs the original cannot have a kernel")?;
             }
-            if call.verilog.is_some() && call.run != Placement::Fpga {
+            if call.verilog.is_some() && call.run != Placement::On(Engine::Fpga) {
                 refuse("verilog", "a call with Verilog needs `run = \"fpga\"`")?;
             }
             if !(call.milliseconds >= 0.0 && call.milliseconds.is_finite()) {

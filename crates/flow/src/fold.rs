@@ -1,6 +1,6 @@
 //! Finds the frame loop in a list of calls, and which output feeds which input.
 
-use outboard_link::{Argument, Buffer, Record};
+use outboard_contract::{Argument, Buffer, Record};
 
 /// Where an input's pixels come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

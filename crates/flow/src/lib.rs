@@ -10,9 +10,7 @@ pub mod document;
 mod draw;
 mod file;
 mod fold;
-pub mod plan;
-pub mod stages;
 
 pub use draw::{to_dot, to_svg, to_text};
-pub use file::{Buffer, Call, Flow, Loop, Placement, Traced, Verilog};
+pub use file::{Buffer, Call, Flow, Loop, Traced, Verilog};
 pub use fold::{Node, Source, fold};

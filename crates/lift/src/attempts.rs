@@ -6,8 +6,8 @@ use crate::prove::Prover;
 use crate::prove::facts::Facts;
 use crate::reasons::UNPROVED;
 use crate::{Declined, Lifted, Lifting, Request, Stop, prepare, recover};
+use outboard_contract::{Evidence, Refusal, Snapshot};
 use outboard_ir::Kernel;
-use outboard_link::{Evidence, Refusal, Snapshot};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -226,7 +226,7 @@ struct Launch {
 fn check(
     prover: &mut Prover,
     kernel: &Kernel,
-    guard: &outboard_link::Guard,
+    guard: &outboard_contract::Guard,
 ) -> Lifting<Result<Launch, Vec<Range<i64>>>> {
     let ahead = prover.facts.point(prover.facts.snapshots.len());
     let machine = prover.facts.live();

@@ -20,7 +20,7 @@ mod reasons;
 mod recover;
 mod x86;
 
-pub use code::gap::gap_after;
+pub use code::glue::glue_after;
 pub use code::module::Module;
 pub use code::nest::{Nest, nests_of};
 pub use code::unwind::Frame;
@@ -28,9 +28,9 @@ pub use prepare::Prepared;
 pub use reasons::{CARRIED, NO_STORES};
 
 use attempts::{Attempts, Hints};
+use outboard_contract::{Evidence, Site, Snapshot};
 use outboard_ir::Kernel;
 use outboard_isl::{Failure, within};
-use outboard_link::{Evidence, Site, Snapshot};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 

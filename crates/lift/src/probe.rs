@@ -9,9 +9,9 @@ use crate::prove::{COUNTERS, Prover, Scope, Store};
 use crate::x86::{Meaning, meaning_of_code, offset_of};
 use crate::{Hints, Lifting, Module, Stop};
 use iced_x86::{Code, ConditionCode, Decoder, DecoderOptions, OpKind, Register};
+use outboard_contract::vars::INPUTS;
+use outboard_contract::{Cell, Input, Machine, Snapshot};
 use outboard_ir::{Cond, Index};
-use outboard_link::vars::INPUTS;
-use outboard_link::{Cell, Input, Machine, Snapshot};
 
 /// Whether some instruction with this encoding may be lifted.
 pub fn accepts(code: Code) -> bool {

@@ -1,7 +1,7 @@
 //! What the readers of machine code make of instructions whose effects reach beyond their operands.
 
-use outboard_lift::{Module, gap_after, nests_of};
-use outboard_link::gap::Next;
+use outboard_contract::glue::Next;
+use outboard_lift::{Module, glue_after, nests_of};
 use std::process::Command;
 
 /// An executable with `body` as its one function, and that function's address.
@@ -20,7 +20,7 @@ fn assemble(body: &str) -> (Module, u64) {
 fn a_gap_ends_where_hidden_state_or_unnamed_memory_may_change() {
     let is_followed = |instruction: &str| {
         let (module, start) = assemble(instruction);
-        gap_after(&module, 0, start, &|_| None).0[0].1 != Next::Unknown
+        glue_after(&module, 0, start, &|_| None).0[0].1 != Next::Unknown
     };
     for ordinary in ["cvtsd2si eax, [rdi]", "bt eax, ecx", "bt dword ptr [rdi], 3", "mul ecx", "xchg ax, ax", "leave"] {
         assert!(is_followed(ordinary), "{ordinary}");

@@ -1,8 +1,8 @@
 //! Puts the agent, which this executable carries, where the dynamic loader can find it.
 
 use crate::cache;
-use outboard_runtime::process::{allows_execution, memory_file};
-use outboard_runtime::session::{ADDRESS_BYTES, ADDRESS_TAG, Header};
+use outboard_os::process::{allows_execution, memory_file};
+use outboard_shared_memory::session::{ADDRESS_BYTES, ADDRESS_TAG, Header};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;

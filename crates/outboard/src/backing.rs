@@ -6,8 +6,8 @@ use crate::engines::Outside;
 use crate::ledger::{Account, Line};
 use crate::options::{self, Mode, Options, WorkerSettings};
 use crate::report::Report;
-use outboard_runtime::process::memory_file;
-use outboard_runtime::session::Session;
+use outboard_os::process::memory_file;
+use outboard_shared_memory::session::Session;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -47,7 +47,7 @@ impl Backing {
         options::vectors()?;
         let choices = Choices::load(options, executable)?;
         let outside = Outside::new(options, mode, &choices)?;
-        if !outboard_runtime::seccomp::inherited_filters_spare_us() {
+        if !outboard_seccomp::inherited_filters_spare_us() {
             return Ok(Err(SANDBOXED.into()));
         }
         let prepare = || {

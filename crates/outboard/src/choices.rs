@@ -6,8 +6,9 @@ use crate::text_file::read_text;
 use crate::worker::Library;
 use outboard_catalog::Catalogue;
 use outboard_engine_fpga::Custom;
-use outboard_flow::{Flow, Placement};
+use outboard_flow::Flow;
 use outboard_lift::Nest;
+use outboard_planner::Placement;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_128;
@@ -125,7 +126,7 @@ fn load_flow(path: &Path, catalogue: &Catalogue, executable: &Path) -> Result<(F
         let entry = entry.ok_or_else(|| {
             at("function", format!("the catalogue has no function `{:.60}`; add yours with --catalogue", call.function))
         })?;
-        let is_pure = entry.role == outboard_link::Role::Pure;
+        let is_pure = entry.role == outboard_contract::Role::Pure;
         if let Some(name) = call.kernel.take() {
             let source =
                 read_text(&path.with_file_name(&name)).and_then(|source| check_kernel(entry, &source).map(|()| source));

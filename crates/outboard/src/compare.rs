@@ -5,7 +5,7 @@ use crate::options::{Invocation, Mode};
 use crate::program::Program;
 use crate::report::Destination;
 use crate::{Failure, summary};
-use outboard_runtime::supervise::{Supervised, exit_like};
+use outboard_supervise::{Supervised, exit_like};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Seek};
 use std::os::fd::AsFd;

@@ -1,6 +1,7 @@
 //! What the worker has found out about each process. It appends a line whenever that changes, so the launcher has
 //! something to report even if the worker dies.
 
+use outboard_planner::Placement;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -50,7 +51,7 @@ pub struct Item {
     /// The launcher fills it in, from the lines that have these.
     #[serde(skip)]
     pub listing: Option<Listing>,
-    pub route: outboard_link::Route,
+    pub placement: Placement,
     /// Why its kernel cannot leave the program.
     pub kept_here: Option<String>,
     /// Why it has no kernel, or why its kernel was not used.

@@ -33,7 +33,7 @@ mod worker;
 
 use clap::Parser;
 use options::{CacheAction, Cli, Command, Invocation, Mode, Options};
-use outboard_runtime::supervise::exit_like;
+use outboard_supervise::exit_like;
 use report::{Destination, Report};
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
@@ -64,14 +64,14 @@ fn run(Invocation { options, command }: &Invocation) -> Result<ExitCode, Failure
     let summarise = !options.quiet && (options.summary || std::io::stderr().is_terminal());
     let destination = options.report.as_deref().map(Destination::open).transpose()?;
     let wants_report = summarise || destination.is_some() || options.verify;
-    if !outboard_runtime::seccomp::inherited_filters_spare_supervisor() {
+    if !outboard_seccomp::inherited_filters_spare_supervisor() {
         let problem = format!("the program ran unaided: {}", backing::SANDBOXED);
         publish(&Report::new(0.0, &[], None, vec![problem]), options, destination, None);
-        return Err(program.cannot_start(&outboard_runtime::supervise::hand_over(program.command())));
+        return Err(program.cannot_start(&outboard_supervise::hand_over(program.command())));
     }
     // An MPI rank needs the descriptors that `mpirun` gave it.
-    let is_rank = matches!(options.server, Some(outboard_remote::Address::Mpi));
-    let release = || _ = (!is_rank).then(|| outboard_runtime::process::release_inherited_descriptors(wants_report));
+    let is_rank = matches!(options.server, Some(outboard_transport::Address::Mpi));
+    let release = || _ = (!is_rank).then(|| outboard_os::process::release_inherited_descriptors(wants_report));
     let (status, report) =
         launch::Run::start_then(&program, program.command(), options, &mode, release)?.finish(wants_report);
     drop(program);

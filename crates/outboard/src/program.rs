@@ -71,7 +71,7 @@ impl Program {
         let path = scripts.take(MAX_INTERPRETERS + 1).last().filter(|path| path.is_file())?;
         let file = File::open(path).ok()?;
         let about = file.metadata().ok()?;
-        let changes_user = about.mode() & 0o4000 != 0 && about.uid() != outboard_runtime::process::user_id();
+        let changes_user = about.mode() & 0o4000 != 0 && about.uid() != outboard_os::process::user_id();
         if changes_user || about.mode() & SET_ID_BITS == 0o2000 {
             return Some("it is setuid or setgid, and the system loads no extra library into such programs");
         }

@@ -7,7 +7,7 @@ use crate::program::Program;
 use crate::report::Destination;
 use crate::{Failure, cache, complain, publish};
 use outboard_flow::Flow;
-use outboard_runtime::supervise::exit_like;
+use outboard_supervise::exit_like;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 

@@ -1,13 +1,13 @@
-//! The conformance suite on each engine that has its own memory, through a server. Only the cells that `traffic`
+//! The conformance suite on each engine that has its own memory, through a server. Only the cells that `access_sets`
 //! names travel, so that is tested too.
 
 mod support;
 
 use outboard_conformance::{Case, Trial, examples, nans, operations, random, tiled};
+use outboard_contract::AccessSets;
 use outboard_ir::{Array, Kernel, Storage};
-use outboard_link::Traffic;
-use outboard_remote::{Engine, Error, Split};
-use outboard_wire::{Call, Definition, Extents, Launch, Run, flags};
+use outboard_protocol::{Call, Definition, Extents, Launch, Run, flags};
+use outboard_transport::{Connection, Error, Split};
 use support::server::{SHM, TCP};
 use support::{Sandbox, eventually};
 
@@ -23,12 +23,12 @@ struct Defined {
     key: u64,
     is_strict: bool,
     kernel: Kernel,
-    traffic: Traffic,
+    access_sets: AccessSets,
 }
 
 /// Gives the launch's doubts. Without any, its results have been checked.
-fn run(engine: &mut dyn Engine, defined: &Defined, trial: &Trial, raised: u32) -> Result<u32, String> {
-    let Defined { key, is_strict, kernel, traffic } = defined;
+fn run(engine: &mut dyn Connection, defined: &Defined, trial: &Trial, raised: u32) -> Result<u32, String> {
+    let Defined { key, is_strict, kernel, access_sets } = defined;
     let (sizes, mut memory, mut starts) = (&trial.given.sizes, Vec::new(), Vec::new());
     for (array, cells) in kernel.arrays.iter().zip(&trial.given.arrays) {
         memory.resize(memory.len().next_multiple_of(8) + 8, 0);
@@ -37,7 +37,7 @@ fn run(engine: &mut dyn Engine, defined: &Defined, trial: &Trial, raised: u32) -
     }
     let bases: Vec<i64> =
         kernel.arrays.iter().zip(&starts).map(|(array, start)| *start as i64 + origin(array, sizes)).collect();
-    let (touched, len) = (traffic.touched(&kernel.arrays, sizes, &bases).unwrap(), memory.len() as u64);
+    let (touched, len) = (access_sets.touched(&kernel.arrays, sizes, &bases).unwrap(), memory.len() as u64);
     let (sent, received) =
         (touched.reads.with(&touched.doubtful).runs(), touched.writes.with(&touched.doubtful).runs());
     let noise =
@@ -69,7 +69,12 @@ fn run(engine: &mut dyn Engine, defined: &Defined, trial: &Trial, raised: u32) -
 }
 
 /// An engine may void a launch for a flag that is not raised yet. It must take the launch once that flag is.
-fn run_until_valid(engine: &mut dyn Engine, defined: &Defined, trial: &Trial, is_clean: bool) -> Result<(), String> {
+fn run_until_valid(
+    engine: &mut dyn Connection,
+    defined: &Defined,
+    trial: &Trial,
+    is_clean: bool,
+) -> Result<(), String> {
     let doubts = run(engine, defined, trial, 0)?;
     if is_clean && doubts & !trial.flags != 0 || doubts & flags::OTHER_BITS != 0 {
         return Err(format!("the launch is void for {doubts:#x}, though the flags are only {:#x}", trial.flags));
@@ -80,11 +85,11 @@ fn run_until_valid(engine: &mut dyn Engine, defined: &Defined, trial: &Trial, is
     Ok(())
 }
 
-fn conforms(engine: &mut dyn Engine, cases: impl Iterator<Item = Case>) {
+fn conforms(engine: &mut dyn Connection, cases: impl Iterator<Item = Case>) {
     conforms_as(engine, true, cases);
 }
 
-fn conforms_as(engine: &mut dyn Engine, is_strict: bool, cases: impl Iterator<Item = Case>) {
+fn conforms_as(engine: &mut dyn Connection, is_strict: bool, cases: impl Iterator<Item = Case>) {
     let (mut passed, mut slow) = (0, 0);
     for (key, case) in (1..).zip(cases.map(Case::portable)) {
         let kernel = case.kernel();
@@ -99,7 +104,7 @@ fn conforms_as(engine: &mut dyn Engine, is_strict: bool, cases: impl Iterator<It
             Err(Error::Refused(why)) if why.contains("took over") => slow += 1,
             outcome => {
                 outcome.unwrap_or_else(|why| panic!("{}: {why}\n{kernel}", case.name));
-                let defined = Defined { key, is_strict, traffic: outboard_poly::traffic(&kernel), kernel };
+                let defined = Defined { key, is_strict, access_sets: outboard_poly::access_sets(&kernel), kernel };
                 for (round, sizes) in (case.seed as usize..).zip(&case.sizes) {
                     let trial = Trial::new(&defined.kernel, sizes, round, engine.about().has_float_modes);
                     run_until_valid(engine, &defined, &trial, round % 4 < 2)

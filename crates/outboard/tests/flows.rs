@@ -3,6 +3,7 @@
 mod support;
 
 use outboard_flow::{Call, Flow};
+use outboard_planner::Placement;
 use std::fs;
 use support::{OPENCV, Sandbox, root, text, with_opencv};
 
@@ -68,7 +69,7 @@ fn a_flow_is_obeyed_however_it_was_saved() {
     let command = [&program, "20", "320", "200", "hog"];
     let (plain, (source, mut flow)) = (sandbox.plain(&command), trace(&sandbox, &[], &command));
     let position = flow.calls.iter().position(|call| call.function == "cv::cartToPolar").unwrap();
-    flow.calls[position].run = outboard_flow::Placement::Original;
+    flow.calls[position].run = Placement::Original;
     let edited = flow.to_toml();
     let wide: Vec<u8> = "\u{feff}".encode_utf16().chain(edited.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     for variant in [

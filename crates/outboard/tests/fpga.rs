@@ -2,7 +2,8 @@
 
 mod support;
 
-use outboard_flow::{Placement, Verilog};
+use outboard_flow::Verilog;
+use outboard_planner::{Engine, Placement};
 use serde_json::Value;
 use support::hardware::place_tasks;
 use support::{Ran, Sandbox, root, text, with_opencv};
@@ -95,7 +96,7 @@ fn a_users_module_gets_its_ports_and_may_hang_or_be_wrong() {
     let (command, module) = ([&program, "8", "64", "32", "hog"], include_str!("../../../examples/verilog/grey.v"));
     sandbox.trace(&command, |flow| {
         let call = flow.calls.iter_mut().find(|call| call.function == "cv::cvtColor").unwrap();
-        (call.run, call.verilog) = (Placement::Fpga, Some(Verilog { file: "grey.v".into(), latency: 2 }));
+        (call.run, call.verilog) = (Placement::On(Engine::Fpga), Some(Verilog { file: "grey.v".into(), latency: 2 }));
     });
     let with = |module: &str| {
         std::fs::write(sandbox.path("grey.v"), module).unwrap();

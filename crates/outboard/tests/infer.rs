@@ -6,8 +6,8 @@ mod support;
 
 use models::standard::cases;
 use models::{Builder, noise, residual_network};
+use outboard_dataset::{Array, npy_header};
 use outboard_onnx::{Constant, Values};
-use outboard_samples::{Array, npy_header};
 use serde_json::Value;
 use support::{OUTBOARD, Sandbox, root, text};
 

@@ -2,6 +2,7 @@
 
 mod support;
 
+use outboard_planner::{Engine, Placement};
 use serde_json::Value;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -130,7 +131,7 @@ fn a_chain_of_calls_goes_where_the_flow_puts_it() {
     flow.calls
         .iter_mut()
         .filter(|call| call.function == "cv::Sobel")
-        .for_each(|call| call.run = outboard_flow::Placement::Remote);
+        .for_each(|call| call.run = Placement::On(Engine::Server));
     std::fs::write(sandbox.path("app.flow"), flow.to_toml()).unwrap();
     let ran = sandbox.aided(&["--flow", "app.flow", "--server", &server.address], &command).like(&plain);
     assert!(

@@ -2,8 +2,8 @@
 
 mod support;
 
-use outboard_remote::{Client, Engine, Split};
-use outboard_wire::{Call, Definition, Launch, Reply, Request, Run, check_greeting, greet, receive, send};
+use outboard_protocol::{Call, Definition, Launch, Reply, Request, Run, check_greeting, greet, receive, send};
+use outboard_transport::{Client, Connection, Split};
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 
 mod support;
 
-use outboard_flow::Placement;
+use outboard_planner::{Engine, Placement};
 use support::hardware::place_tasks;
 use support::{Sandbox, root, text, with_opencv};
 
@@ -124,7 +124,7 @@ fn the_planner_counts_the_processor_the_budget_and_the_link() {
         let pays = !text(&output.stdout).contains("does not pay");
         assert_eq!(text(&output.stdout).contains("Predicted:"), pays);
         if pays {
-            sandbox.flow("out/planned.flow").calls.iter().filter(|call| call.run == Placement::Fpga).count()
+            sandbox.flow("out/planned.flow").calls.iter().filter(|call| call.run == Placement::On(Engine::Fpga)).count()
         } else {
             0
         }

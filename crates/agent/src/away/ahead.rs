@@ -3,7 +3,7 @@
 use super::{Pace, Slice, Trip};
 use crate::context::Context;
 use crate::launch::{FIRST_SLICE_WORK, Variant};
-use outboard_link::{Admitted, Binding, Cell, Footprint, Machine};
+use outboard_contract::{Admitted, Binding, Cell, Footprint, Machine};
 
 /// A simulator may be a million times slower than the cores.
 const FIRST_SIMULATED_WORK: u64 = 1 << 20;

@@ -1,8 +1,8 @@
 //! Stores an engine's results in the program's memory: all of them or none, and no byte that the kernel left alone.
 
 use crate::memory;
-use outboard_runtime::PAGE;
-use outboard_wire::Extents;
+use outboard_os::PAGE;
+use outboard_protocol::Extents;
 use std::ops::Range;
 
 pub struct Parcel<'a> {

@@ -9,12 +9,14 @@ mod voids;
 pub use pace::Pace;
 pub use trip::{Slice, Trip};
 
+use outboard_contract::{Cover, Portable};
 use outboard_ir::Storage;
-use outboard_link::{Cover, Portable, Route, Venue};
-use outboard_runtime::lane::{Claim, Lane, State};
-use outboard_runtime::session::{Counters, Header};
-use outboard_runtime::{FloatState, now};
-use outboard_wire::{FloatMode, Request};
+use outboard_os::now;
+use outboard_planner::{Engine, Placement};
+use outboard_protocol::{FloatMode, Request};
+use outboard_shared_memory::channel::{Channel, Claim, State};
+use outboard_shared_memory::session::{Counters, Header};
+use outboard_team::FloatState;
 use std::cell::Cell;
 use std::io::Write;
 use std::sync::atomic::{AtomicPtr, Ordering::*};
@@ -43,10 +45,10 @@ struct Paces {
 
 pub struct Away {
     portable: Portable,
-    route: Route,
+    placement: Placement,
     counters: &'static Counters,
-    paces: [Paces; Venue::ALL.len()],
-    voids: [Voids; Venue::ALL.len()],
+    paces: [Paces; Engine::COUNT],
+    voids: [Voids; Engine::COUNT],
 }
 
 /// One whole call.
@@ -66,22 +68,25 @@ impl Demand<'_> {
     }
 }
 
-fn lane(venue: Venue) -> Option<&'static Lane> {
-    static LANES: [AtomicPtr<Lane>; Venue::ALL.len()] = [const { AtomicPtr::new(std::ptr::null_mut()) }; _];
-    let known = &LANES[venue as usize];
-    // SAFETY: the pointer is null or from `Session::lane`, whose lanes are never unmapped.
+fn channel(venue: Engine) -> Option<&'static Channel> {
+    static CHANNELS: [AtomicPtr<Channel>; Engine::COUNT] = [const { AtomicPtr::new(std::ptr::null_mut()) }; _];
+    let known = &CHANNELS[venue as usize];
+    // SAFETY: the pointer is null or from `Session::channel`, whose channels are never unmapped.
     unsafe { known.load(Acquire).as_ref() }.or_else(|| {
-        crate::SESSION.get()?.lane(venue).inspect(|lane| known.store(std::ptr::from_ref(*lane).cast_mut(), Release))
+        crate::SESSION
+            .get()?
+            .channel(venue)
+            .inspect(|channel| known.store(std::ptr::from_ref(*channel).cast_mut(), Release))
     })
 }
 
-/// Tries once, or for as long as the courier is busy if the run is patient.
-fn when_ready(settings: &Header, lane: &'static Lane) -> Option<Claim<'static>> {
+/// Tries once, or for as long as the relay is busy if the run is patient.
+fn when_ready(settings: &Header, channel: &'static Channel) -> Option<Claim<'static>> {
     let deadline = if settings.patient.load(Relaxed) { now() + PATIENCE_NANOS } else { 0 };
     loop {
-        let claim = (lane.state() == State::Ready).then(|| lane.claim()).flatten();
-        match claim.filter(|_| lane.state() == State::Ready && !lane.channel.is_closed()) {
-            None if lane.state() != State::Down && now() < deadline && !settings.closed.load(Relaxed) => {
+        let claim = (channel.state() == State::Ready).then(|| channel.claim()).flatten();
+        match claim.filter(|_| channel.state() == State::Ready && !channel.pipes.is_closed()) {
+            None if channel.state() != State::Down && now() < deadline && !settings.closed.load(Relaxed) => {
                 std::thread::sleep(Duration::from_micros(300))
             }
             claim => return claim,
@@ -89,24 +94,20 @@ fn when_ready(settings: &Header, lane: &'static Lane) -> Option<Claim<'static>> 
     }
 }
 
-fn scaled(amount: u64, per_2_20: u64) -> u64 {
-    ((u128::from(amount) * u128::from(per_2_20)) >> 20).min(u64::MAX.into()) as u64
-}
-
 impl Away {
-    pub fn new(portable: Option<Portable>, route: Route, counters: &'static Counters) -> Option<Away> {
-        let portable = portable.filter(|_| route != Route::Cpu)?;
+    pub fn new(portable: Option<Portable>, placement: Placement, counters: &'static Counters) -> Option<Away> {
+        let portable = portable.filter(|_| placement != Placement::On(Engine::Cpu))?;
         counters.key.store(portable.definition.key, Relaxed);
-        Some(Away { portable, route, counters, paces: Default::default(), voids: Default::default() })
+        Some(Away { portable, placement, counters, paces: Default::default(), voids: Default::default() })
     }
 
     /// An upper bound, which needs no listing of cells.
     fn bytes(&self, sizes: &[i64]) -> u64 {
-        let (traffic, arrays) = (&self.portable.traffic, self.portable.arrays.iter().enumerate());
+        let (access_sets, arrays) = (&self.portable.access_sets, self.portable.arrays.iter().enumerate());
         let each = arrays.filter(|array| array.1.storage != Storage::Temp).map(|(number, array)| {
             let is_in = |covers: &[Cover]| covers.iter().any(|cover| cover.array == number);
-            let trips =
-                [&traffic.reads, &traffic.writes].map(|covers| u64::from(is_in(covers) || is_in(&traffic.doubtful)));
+            let trips = [&access_sets.reads, &access_sets.writes]
+                .map(|covers| u64::from(is_in(covers) || is_in(&access_sets.doubtful)));
             (array.cells(sizes) as u64).saturating_mul(array.ty.bytes() as u64 * (trips[0] + trips[1]))
         });
         each.fold(0, u64::saturating_add)
@@ -114,22 +115,22 @@ impl Away {
 
     /// Whether the engine that the user named is still getting ready. The original runs meanwhile.
     pub fn is_awaited(&self, blocked_signals: u64) -> bool {
-        let (Route::To(venue), Some(settings)) = (self.route, crate::settings()) else { return false };
-        lane(venue).is_some_and(|lane| {
-            let is_unknown = || lane.kernel(self.portable.definition.key).is_none();
-            lane.wake();
+        let (Placement::On(venue), Some(settings)) = (self.placement, crate::settings()) else { return false };
+        channel(venue).is_some_and(|channel| {
+            let is_unknown = || channel.kernel(self.portable.definition.key).is_none();
+            channel.wake();
             is_unknown()
-                && self.claim(settings, lane, blocked_signals).is_none()
+                && self.claim(settings, channel, blocked_signals).is_none()
                 && is_unknown()
-                && lane.state() == State::Preparing
+                && channel.state() == State::Preparing
         })
     }
 
     /// Gives the way to an engine, if the call is to go there and the engine is ready for it.
     pub fn choose(&self, demand: &Demand) -> Option<Trip<'_>> {
         let (settings, local) = (crate::settings()?, demand.local.time_for(demand.work));
-        let threshold = settings.threshold.load(Relaxed).checked_sub(1).filter(|_| self.route == Route::Auto);
-        let is_estimated = self.route == Route::Auto && threshold.is_none();
+        let threshold = settings.threshold.load(Relaxed).checked_sub(1).filter(|_| self.placement == Placement::Auto);
+        let is_estimated = self.placement == Placement::Auto && threshold.is_none();
         let is_worth_asking = |local: u64| {
             local >= LEAST_CALL_NANOS && local.saturating_add(demand.local.total_nanos()) >= WORTH_ASKING_NANOS
         };
@@ -145,28 +146,24 @@ impl Away {
         if threshold.is_some_and(|threshold| u128::from(score) * 1024 <= u128::from(threshold) * u128::from(bytes)) {
             return None;
         }
-        let offer = |venue: Venue| {
-            let (lane, paces, counters) = (
+        let offer = |venue: Engine| {
+            let (channel, paces, counters) = (
                 self.usable(settings, venue, demand)?,
                 &self.paces[venue as usize],
-                &self.counters.away[venue as usize],
+                &self.counters.by_engine[venue as usize],
             );
-            let link = lane
-                .figures
-                .latency_nanos
-                .load(Relaxed)
-                .saturating_add(scaled(bytes, lane.figures.nanos_per_mebibyte.load(Relaxed)));
-            let compute =
-                paces.compute.time_for(demand.work).unwrap_or(scaled(score, lane.figures.nanos_per_work.load(Relaxed)));
+            let rates = channel.figures.rates();
+            let link = rates.link_nanos(bytes);
+            let compute = paces.compute.time_for(demand.work).unwrap_or(rates.compute_nanos(score));
             let estimate = compute.saturating_add(paces.transfer.time_for(link).unwrap_or(link));
             is_greatest.then(|| counters.estimate_nanos.store(estimate, Relaxed));
-            Some((estimate, link, venue, lane))
+            Some((estimate, link, venue, channel))
         };
-        let (estimate, link, venue, lane) = Venue::ALL.into_iter().filter_map(offer).min_by_key(|offer| offer.0)?;
+        let (estimate, link, venue, channel) = Engine::offloaded().filter_map(offer).min_by_key(|offer| offer.0)?;
         if is_estimated && Some(estimate.saturating_add(estimate / 32)) > local {
             return None;
         }
-        let (claim, granule) = self.claim(settings, lane, demand.blocked_signals)?;
+        let (claim, granule) = self.claim(settings, channel, demand.blocked_signals)?;
         Some(Trip::new(
             self,
             venue,
@@ -176,39 +173,40 @@ impl Away {
         ))
     }
 
-    fn usable(&self, settings: &Header, venue: Venue, demand: &Demand) -> Option<&'static Lane> {
-        let is_candidate = self.route == Route::Auto && settings.candidates[venue as usize].load(Relaxed);
-        let lane = (is_candidate || self.route == Route::To(venue)).then(|| lane(venue))??;
-        lane.wake();
-        settings.patient.load(Relaxed).then(|| when_ready(settings, lane));
-        if lane.state() != State::Ready || is_candidate && lane.figures.is_simulated.load(Relaxed) {
+    fn usable(&self, settings: &Header, venue: Engine, demand: &Demand) -> Option<&'static Channel> {
+        let is_candidate = self.placement == Placement::Auto && settings.candidates[venue as usize].load(Relaxed);
+        let channel = (is_candidate || self.placement == Placement::On(venue)).then(|| channel(venue))??;
+        channel.wake();
+        settings.patient.load(Relaxed).then(|| when_ready(settings, channel));
+        if channel.state() != State::Ready || is_candidate && channel.figures.is_simulated.load(Relaxed) {
             return None;
         }
-        if demand.float_state.mode() != FloatMode::default() && !lane.figures.has_float_modes.load(Relaxed) {
-            self.counters.away[venue as usize].other_modes.fetch_add(1, Relaxed);
+        if demand.float_state.mode() != FloatMode::default() && !channel.figures.has_float_modes.load(Relaxed) {
+            self.counters.by_engine[venue as usize].other_modes.fetch_add(1, Relaxed);
             return None;
         }
-        let is_refused = lane.kernel(self.portable.definition.key) == Some(None);
-        (!is_refused && self.voids[venue as usize].allows(demand)).then_some(lane)
+        let is_refused = channel.kernel(self.portable.definition.key) == Some(None);
+        (!is_refused && self.voids[venue as usize].allows(demand)).then_some(channel)
     }
 
     /// A kernel that is new to the engine is sent, and compiled there while the program goes on.
     fn claim(
         &self,
         settings: &'static Header,
-        lane: &'static Lane,
+        channel: &'static Channel,
         blocked_signals: u64,
     ) -> Option<(Claim<'static>, u64)> {
-        let (claim, definition) = (when_ready(settings, lane)?, &self.portable.definition);
-        if let Some(granule) = lane.kernel(definition.key) {
+        let (claim, definition) = (when_ready(settings, channel)?, &self.portable.definition);
+        if let Some(granule) = channel.kernel(definition.key) {
             return Some((claim, granule?));
         }
-        lane.set_state(State::Preparing);
-        let mut link = trip::link(settings, lane, blocked_signals);
-        if outboard_wire::send(&mut link, &Request::Define(definition.clone())).and_then(|()| link.flush()).is_err() {
-            lane.channel.close();
+        channel.set_state(State::Preparing);
+        let mut link = trip::link(settings, channel, blocked_signals);
+        if outboard_protocol::send(&mut link, &Request::Define(definition.clone())).and_then(|()| link.flush()).is_err()
+        {
+            channel.pipes.close();
         }
         drop(claim);
-        Some((when_ready(settings, lane)?, lane.kernel(definition.key)??))
+        Some((when_ready(settings, channel)?, channel.kernel(definition.key)??))
     }
 }

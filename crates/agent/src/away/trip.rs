@@ -5,12 +5,14 @@ use super::delivery::{Parcel, deliver};
 use super::{Away, Demand, Pace};
 use crate::launch::team;
 use crate::memory;
-use outboard_link::{Footprint, Touched, Venue};
-use outboard_runtime::lane::{Claim, Lane};
-use outboard_runtime::pipe::{End, Side};
-use outboard_runtime::session::Header;
-use outboard_runtime::{FloatState, Mapping, PAGE, now};
-use outboard_wire::{Call, Extents, FloatMode, Launch, Reply, Request, Run, Stream, flags, receive, send};
+use outboard_contract::{Footprint, Touched};
+use outboard_os::{Mapping, PAGE, now};
+use outboard_planner::Engine;
+use outboard_protocol::{Call, Extents, FloatMode, Launch, Reply, Request, Run, Stream, flags, receive, send};
+use outboard_shared_memory::channel::{Channel, Claim};
+use outboard_shared_memory::pipe::{End, Side};
+use outboard_shared_memory::session::Header;
+use outboard_team::FloatState;
 use std::io::{self, ErrorKind, Read, Write};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -48,7 +50,7 @@ struct Region {
 
 pub struct Trip<'a> {
     away: &'a Away,
-    venue: Venue,
+    venue: Engine,
     claim: Claim<'static>,
     pub terms: Terms,
     whole_work: u64,
@@ -86,15 +88,15 @@ fn has_signal(blocked: u64) -> bool {
     pending & !blocked & !(1 << (crate::sampler::SIGNAL - 1)) != 0
 }
 
-/// The caller must own the lane.
-pub fn link(settings: &'static Header, lane: &'static Lane, blocked_signals: u64) -> impl Stream {
-    let (mut pulse, mut heard, mut signalled) = (lane.pulse.load(Relaxed), now(), None);
-    End::new(&lane.channel, Side::Client, move |waited: Duration| {
-        if lane.pulse.load(Relaxed) != pulse {
-            (pulse, heard) = (lane.pulse.load(Relaxed), now());
+/// The caller must own the channel.
+pub fn link(settings: &'static Header, channel: &'static Channel, blocked_signals: u64) -> impl Stream {
+    let (mut pulse, mut heard, mut signalled) = (channel.pulse.load(Relaxed), now(), None);
+    End::new(&channel.pipes, Side::Client, move |waited: Duration| {
+        if channel.pulse.load(Relaxed) != pulse {
+            (pulse, heard) = (channel.pulse.load(Relaxed), now());
         }
         signalled = signalled.or_else(|| has_signal(blocked_signals).then(now));
-        // The courier's own deadline should come first, since it can say why.
+        // The relay's own deadline should come first, since it can say why.
         let is_silent = waited.min(Duration::from_nanos(now() - heard))
             > Duration::from_millis(2 * settings.silence_millis.load(Relaxed));
         let is_late = signalled.is_some_and(|since| now() - since > SIGNAL_PATIENCE_NANOS);
@@ -103,7 +105,7 @@ pub fn link(settings: &'static Header, lane: &'static Lane, blocked_signals: u64
 }
 
 impl<'a> Trip<'a> {
-    pub fn new(away: &'a Away, venue: Venue, claim: Claim<'static>, terms: Terms, demand: &Demand) -> Trip<'a> {
+    pub fn new(away: &'a Away, venue: Engine, claim: Claim<'static>, terms: Terms, demand: &Demand) -> Trip<'a> {
         let (regions, reserve, resident, written, doubtful, before, last) = Default::default();
         let (launches, compute_nanos, cycles, work, bytes, is_home) = Default::default();
         let (whole_work, mode, blocked_signals, started) =
@@ -141,7 +143,7 @@ impl<'a> Trip<'a> {
         &self.away.paces[self.venue as usize].compute
     }
 
-    pub fn venue(&self) -> Venue {
+    pub fn venue(&self) -> Engine {
         self.venue
     }
 
@@ -151,7 +153,7 @@ impl<'a> Trip<'a> {
 
     /// Hardware is made for one set of sizes, so a call is not cut into launches of many lengths.
     pub fn takes_whole_calls(&self) -> bool {
-        self.venue == Venue::Fpga
+        self.venue == Engine::Fpga
     }
 
     /// Plans the engine's memory. False if it is too small.
@@ -170,7 +172,7 @@ impl<'a> Trip<'a> {
     }
 
     pub fn note_too_large(&mut self) {
-        self.away.counters.away[self.venue as usize].too_large.fetch_add(1, Relaxed);
+        self.away.counters.by_engine[self.venue as usize].too_large.fetch_add(1, Relaxed);
     }
 
     /// How far the engine's place for these addresses is from them.
@@ -229,7 +231,7 @@ impl<'a> Trip<'a> {
         }
         let portable = &self.away.portable;
         let Touched { reads, writes, doubtful } =
-            portable.traffic.touched(&portable.arrays, &launch.sizes, &launch.bases)?;
+            portable.access_sets.touched(&portable.arrays, &launch.sizes, &launch.bases)?;
         let doubtful = doubtful.without(&writes).without(&self.written).without(&self.doubtful);
         let reads = reads.without(&self.resident).without(&doubtful);
         // Both may hold more than the original would touch.
@@ -291,8 +293,8 @@ impl<'a> Trip<'a> {
             Ok((done, is_kept))
         };
         let Some(Ok((done, is_kept))) = team().with_scratch(result_bytes.max(1), exchange) else {
-            self.claim.0.channel.close();
-            self.away.counters.away[self.venue as usize].failures.fetch_add(1, Relaxed);
+            self.claim.0.pipes.close();
+            self.away.counters.by_engine[self.venue as usize].failures.fetch_add(1, Relaxed);
             return None;
         };
         if !is_kept {
@@ -315,7 +317,7 @@ impl<'a> Trip<'a> {
 
     /// The cores must now do the trip's `work` over again. Without `doubts`, its results could not be stored.
     fn note_void(&self, doubts: u32, work: u64) {
-        let counters = &self.away.counters.away[self.venue as usize];
+        let counters = &self.away.counters.by_engine[self.venue as usize];
         if doubts == 0 {
             counters.unwritable.fetch_add(1, Relaxed);
         }
@@ -362,7 +364,7 @@ impl<'a> Trip<'a> {
     pub fn end(self) -> u32 {
         assert!(self.is_home);
         let (nanos, all) = (now() - self.started, self.away.counters);
-        let (own, transfer) = (&all.away[self.venue as usize], nanos - self.compute_nanos);
+        let (own, transfer) = (&all.by_engine[self.venue as usize], nanos - self.compute_nanos);
         // A call that signals cut into parts pays for its transfers once for each.
         let paid_for = u128::from(self.terms.link_nanos) * u128::from(self.work)
             / u128::from(self.whole_work.max(self.work).max(1));

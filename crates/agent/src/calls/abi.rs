@@ -1,7 +1,7 @@
 //! The machine code around a hooked call, and the way to make one.
 
 use super::hooks::Hooked;
-use outboard_link::Parameter;
+use outboard_contract::Parameter;
 use std::ffi::c_void;
 
 const STACK_WORDS: usize = 8;

@@ -5,9 +5,9 @@ use super::hooks::hook_through;
 use super::list::List;
 use super::mat::opencv;
 use crate::{memory, sampler};
-use outboard_link::gap::{Path, Words};
-use outboard_link::{Footprint, Gap, Parameter};
-use outboard_runtime::PAGE;
+use outboard_contract::glue::{Path, Words};
+use outboard_contract::{Footprint, GlueCode, Parameter};
+use outboard_os::PAGE;
 use std::cell::RefCell;
 use std::ops::Range;
 
@@ -17,7 +17,7 @@ const ARGUMENT_REGISTERS: [usize; 6] = [7, 6, 2, 1, 8, 9];
 const WRAPPER_BYTES: u64 = 24;
 const SCALAR_BYTES: u64 = 32;
 
-pub static GAPS: List<(u64, Gap)> = List::new();
+pub static GLUE_CODE: List<(u64, GlueCode)> = List::new();
 
 /// Remembers the pages that could be reached, and whether each is known to be writable.
 struct Memory(RefCell<Vec<(u64, bool)>>);
@@ -65,7 +65,7 @@ fn argument_objects(parameters: &[Parameter], path: &Path, memory: Words, stack:
 
 /// `None` until the worker has sent the code after this call.
 pub fn may_wait(frame: &Frame, pixels: &[Footprint]) -> Option<bool> {
-    let (gap, registers) = (&GAPS.iter().find(|gap| gap.0 == frame.site)?.1, frame.registers_after());
+    let (glue, registers) = (&GLUE_CODE.iter().find(|glue| glue.0 == frame.site)?.1, frame.registers_after());
     let top = registers[4]?;
     let frames = top.saturating_sub(FRAME_REACH)..top + FRAME_REACH;
     let machine = Memory(vec![((top - 8) / PAGE as u64, true)].into());
@@ -82,5 +82,5 @@ pub fn may_wait(frame: &Frame, pixels: &[Footprint]) -> Option<bool> {
             is_spilled_pointer || objects.iter().any(|object| object.start <= bytes.start && bytes.end <= object.end)
         })
     };
-    Some(gap.is_blind(registers, &words, &|bytes, writes| machine.reaches(bytes, writes), pixels, accepts))
+    Some(glue.is_blind(registers, &words, &|bytes, writes| machine.reaches(bytes, writes), pixels, accepts))
 }

@@ -6,11 +6,12 @@ use super::list::List;
 use crate::away::{Away, Demand, Pace, Slice};
 use crate::launch::{team, threads_for};
 use crate::service;
+use outboard_contract::hook::{Chain, Storage};
+use outboard_contract::{Argument, Footprint, Numbering, Parameter, ToWorker};
 use outboard_ir::{Array, Type};
-use outboard_link::hook::{Chain, Storage};
-use outboard_link::{Argument, Footprint, Numbering, Parameter, ToWorker};
-use outboard_runtime::session::Counters;
-use outboard_runtime::{Faults, FloatState, Launch, Loaded, Mapping, now};
+use outboard_os::{Mapping, now};
+use outboard_shared_memory::session::Counters;
+use outboard_team::{Faults, FloatState, Launch, Loaded};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use xxhash_rust::xxh3::Xxh3;
@@ -119,7 +120,7 @@ impl Installed {
         let kernel = Loaded::new(&std::mem::take(&mut chain.binary), |_| None)?;
         let [best_nanos, best_original_nanos] = [u64::MAX; 2].map(AtomicU64::new);
         Ok(Installed {
-            away: Away::new(chain.portable.take(), chain.route, counters),
+            away: Away::new(chain.portable.take(), chain.placement, counters),
             pace: Pace::default(),
             redone: 0.into(),
             missed_flags: if chain.arithmetic.rounds { INEXACT } else { 0 }.into(),

@@ -1,9 +1,9 @@
 //! Keeps the floating-point flags of work that is not the program's own apart from its thread's, and finds NaNs.
 
 use super::chain::rows;
+use outboard_contract::Footprint;
 use outboard_ir::Type;
-use outboard_link::Footprint;
-use outboard_runtime::FloatState;
+use outboard_team::FloatState;
 
 pub const INVALID: u32 = 0x01;
 pub const INEXACT: u32 = 0x20;

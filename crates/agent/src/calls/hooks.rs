@@ -3,9 +3,9 @@
 use super::abi::stub;
 use super::list::List;
 use crate::memory;
-use outboard_link::hook::Hook;
-use outboard_link::{Parameter, Role};
-use outboard_runtime::{Mapping, PAGE};
+use outboard_contract::hook::Hook;
+use outboard_contract::{Parameter, Role};
+use outboard_os::{Mapping, PAGE};
 use std::sync::atomic::{AtomicU64, Ordering::*};
 
 pub struct Hooked {

@@ -4,7 +4,7 @@ use super::abi::{Registers, invoke};
 use super::hooks::Hooked;
 use super::mat::{Held, Mat, Wrapped, Wrapper};
 use super::pool;
-use outboard_link::{Argument, Buffer, Call, Footprint, Image, MAX_VALUES_BYTES, Numbering, Parameter, Values};
+use outboard_contract::{Argument, Buffer, Call, Footprint, Image, MAX_VALUES_BYTES, Numbering, Parameter, Values};
 use std::cell::Cell;
 use xxhash_rust::xxh3::Xxh3;
 

@@ -1,7 +1,7 @@
 //! The slots through which loaded modules call the C library, found from their dynamic sections.
 
 use libc::{Elf64_Phdr, Elf64_Sym, dl_phdr_info};
-use outboard_runtime::PAGE;
+use outboard_os::PAGE;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::AtomicUsize;

@@ -3,9 +3,9 @@
 use super::abi::invoke_with;
 use super::list::List;
 use crate::memory;
-use outboard_link::hook::OpenCv;
-use outboard_link::{Buffer, Footprint, Image, MAX_MARGIN};
-use outboard_runtime::Mapping;
+use outboard_contract::hook::OpenCv;
+use outboard_contract::{Buffer, Footprint, Image, MAX_MARGIN};
+use outboard_os::Mapping;
 use std::sync::atomic::{AtomicI32, Ordering::*};
 
 const MAGIC: i32 = 0x42ff_0000;

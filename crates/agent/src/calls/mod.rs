@@ -29,8 +29,8 @@ use crate::{attached, keeping_errno, presence};
 use abi::{Frame, Path};
 use invocation::Invocation;
 use observe::Note;
-use outboard_link::hook::Order;
-use outboard_link::{Role, ToWorker};
+use outboard_contract::hook::Order;
+use outboard_contract::{Role, ToWorker};
 use runner::Runner;
 use shelter::sheltered;
 use std::cell::{Cell, RefCell};
@@ -55,7 +55,7 @@ pub fn obey(order: Order, slots: &mut Slots) -> Option<ToWorker> {
     match order {
         Order::UseOpenCv(opencv) => drop(mat::LIBRARIES.push(opencv)),
         Order::Hook(hook) => slots.add(hook),
-        Order::Gap { site, gap } => drop(blind::GAPS.push((site, gap))),
+        Order::GlueCode { site, glue } => drop(blind::GLUE_CODE.push((site, glue))),
         Order::Chain(chain) => match (chain.counters, chain::Installed::new(*chain)) {
             (_, Ok(installed)) => drop(chain::CHAINS.push(installed)),
             (counters, Err(reason)) => return Some(ToWorker::Dropped { counters, reason: reason.into() }),
@@ -147,7 +147,7 @@ fn decide(runner: &mut Runner, frame: &mut Frame, sequence: u64) -> Path {
 }
 
 extern "C" fn after(frame: &mut Frame) {
-    let ended = outboard_runtime::now();
+    let ended = outboard_os::now();
     keeping_errno(|| {
         // SAFETY: `decide` made the note for this frame, and the original has returned.
         sheltered(|| unsafe { Box::from_raw(frame.note.cast::<Note>()).finish(frame, ended) });

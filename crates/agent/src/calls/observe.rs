@@ -6,8 +6,8 @@ use super::invocation::{Invocation, hash};
 use super::list::List;
 use super::mat::Mat;
 use crate::service;
-use outboard_link::{Argument, Call, Record, ToWorker};
-use outboard_runtime::now;
+use outboard_contract::{Argument, Call, Record, ToWorker};
+use outboard_os::now;
 use std::ffi::OsStr;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
@@ -109,7 +109,7 @@ impl Note {
         let after = unsafe { Invocation::read(frame.hook, frame.site, &self.raw) };
         let mut fresh = vec![false; self.raw.len()];
         for (at, parameter) in frame.hook.parameters.iter().enumerate() {
-            if *parameter == outboard_link::Parameter::Output {
+            if *parameter == outboard_contract::Parameter::Output {
                 fresh[at] = std::mem::replace(&mut self.call.arguments[at], after.call.arguments[at].clone())
                     != after.call.arguments[at];
             }

@@ -7,7 +7,7 @@ use super::linkage::{self, word};
 use super::mat::Wrapper;
 use crate::children::module_of;
 use crate::{attached, service};
-use outboard_link::Image;
+use outboard_contract::Image;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};

@@ -3,8 +3,8 @@
 use super::chain::{CHAINS, Installed};
 use super::invocation::Invocation;
 use super::mat::has_known_dispatch;
-use outboard_link::{Call, Footprint, Numbering};
-use outboard_runtime::FloatState;
+use outboard_contract::{Call, Footprint, Numbering};
+use outboard_team::FloatState;
 
 /// Above every real address.
 const UNUSED_ADDRESSES: u64 = 1 << 60;

@@ -9,7 +9,7 @@ pub use loadable::module_of;
 use crate::interpose::Call;
 use crate::presence;
 use loadable::Needs;
-use outboard_runtime::session::VARIABLE;
+use outboard_shared_memory::session::VARIABLE;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering::*};

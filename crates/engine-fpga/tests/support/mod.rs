@@ -3,11 +3,11 @@
 
 use outboard_conformance::Trial;
 use outboard_conformance::board::Folder;
-use outboard_device::{Device, Proved};
+use outboard_engine_api::{Device, Proved};
 use outboard_engine_fpga::tools;
 use outboard_engine_fpga::{Design, Fpga, Hardware, Simulator, Source, dense_strides, first_cell, first_passes};
 use outboard_ir::{Arguments, Kernel, parse};
-use outboard_wire::{About, Definition, Launch, Run};
+use outboard_protocol::{About, Definition, Launch, Run};
 
 pub const STORE: Folder = Folder(env!("CARGO_TARGET_TMPDIR"));
 

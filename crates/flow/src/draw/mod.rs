@@ -8,7 +8,8 @@ pub use dot::to_dot;
 pub use svg::to_svg;
 pub use text::to_text;
 
-use crate::{Buffer, Call, Flow, Placement};
+use crate::{Buffer, Call, Flow};
+use outboard_planner::{Engine, Placement};
 
 const TITLES: [&str; 2] = ["Before: each call by itself", "After: kernels and stages"];
 
@@ -25,13 +26,7 @@ fn describe(buffer: &Buffer) -> String {
 }
 
 fn engine(placement: Placement) -> &'static str {
-    match placement {
-        Placement::Auto | Placement::Cpu => "cpu",
-        Placement::Gpu => "gpu",
-        Placement::Fpga => "fpga",
-        Placement::Remote => "remote",
-        Placement::Original => "original",
-    }
+    if placement == Placement::Auto { Engine::Cpu.name() } else { placement.name() }
 }
 
 fn has_kernel(call: &Call) -> bool {

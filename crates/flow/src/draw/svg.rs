@@ -1,7 +1,8 @@
 //! A flow as a picture that needs no other tool.
 
 use super::{TITLES, colour, describe, placement, printable, sizes, time};
-use crate::{Call, Flow, Placement};
+use crate::{Call, Flow};
+use outboard_planner::Placement;
 use std::fmt::Write;
 
 const PANEL: f64 = 620.0;

@@ -1,6 +1,6 @@
 //! The program as it lies on disk: modules, control flow and the nests in it.
 
-pub mod gap;
+pub mod glue;
 pub mod graph;
 pub mod liveness;
 pub mod module;

@@ -3,7 +3,7 @@
 use super::graph::{Flow, Graph, Node, NodeId, Step};
 use super::module::Module;
 use iced_x86::{ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
-use outboard_link::Site;
+use outboard_contract::Site;
 use std::collections::BTreeSet;
 use std::ops::Range;
 

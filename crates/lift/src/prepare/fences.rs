@@ -6,9 +6,9 @@
 use super::checks::{add, logic};
 use super::image::is_pure;
 use crate::extent::byte_span;
+use outboard_contract::vars::INPUTS;
+use outboard_contract::{Binding, Cell, ERRNO_BYTES, Guard, Input, Source, registers};
 use outboard_ir::{Index, Item, Kernel, Node, NodeId, Op, Scalar, Statement, Type, Value};
-use outboard_link::vars::INPUTS;
-use outboard_link::{Binding, Cell, ERRNO_BYTES, Guard, Input, Source, registers};
 
 /// An element that starts this far below a fence may still reach into it.
 const WIDEST: i64 = 7;

@@ -10,8 +10,8 @@ mod stores;
 
 pub use nans::nan_scan;
 
+use outboard_contract::{Binding, Guard, Stores};
 use outboard_ir::{Item, Kernel, Value};
-use outboard_link::{Binding, Guard, Stores};
 
 pub struct Prepared {
     pub kernel: Kernel,

@@ -3,8 +3,8 @@
 //! A compiler writes `a + b` in a vector loop and `b + a` in its tail, and they differ only if both are NaNs. If the
 //! data has none, the only NaN is the one that an invalid operation makes, and the two agree.
 
+use outboard_contract::Work;
 use outboard_ir::{Access, Index, Item, Kernel, Loop, Node, Op, Statement, Storage, Type, Value};
-use outboard_link::Work;
 
 /// With fewer operations for each cell that is scanned, a kernel that keeps the tails apart does better.
 const LEAST_REUSE: u64 = 48;

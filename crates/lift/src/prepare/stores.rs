@@ -1,7 +1,7 @@
 //! Finds the stores that other threads must not see early.
 
+use outboard_contract::{Binding, Guard, Stores};
 use outboard_ir::{Access, Index, Item, Kernel, Statement, Value};
-use outboard_link::{Binding, Guard, Stores};
 
 /// `None` if the kernel may always store straight into the program's memory.
 pub fn stores(kernel: &Kernel, guard: &Guard) -> Option<Stores> {

@@ -4,10 +4,10 @@ use super::facts::split_form;
 use super::{Prover, has_counters};
 use crate::reasons::MISALIGNED;
 use crate::{Lifting, Stop};
+use outboard_contract::vars::INPUTS;
+use outboard_contract::{Cell, Source, registers};
 use outboard_ir::{Atom, Index};
 use outboard_isl::Set;
-use outboard_link::vars::INPUTS;
-use outboard_link::{Cell, Source, registers};
 
 /// The ABI keeps the stack pointer at an instruction the same, modulo this.
 const STACK_ALIGNMENT: i64 = 16;

@@ -4,10 +4,10 @@ use super::facts::split_form;
 use super::value::{Kind, Val, integer_type};
 use super::{COUNT, COUNTERS, DIMS, Prover};
 use crate::Lifting;
+use outboard_contract::Source;
+use outboard_contract::vars::INPUTS;
 use outboard_ir::{Cond, Index, Node, Op, Statement, Type, Value};
 use outboard_isl::Set;
-use outboard_link::Source;
-use outboard_link::vars::INPUTS;
 
 const ADDRESS_LIMIT: i64 = 1 << 60;
 /// Beyond every index that is compared, yet near enough to subtract one from.

@@ -6,10 +6,10 @@
 
 use super::{COUNT, DIMS};
 use crate::{Lifting, Stop};
+use outboard_contract::vars::{INPUTS, PARAMS};
+use outboard_contract::{Cell, Input, Machine, Snapshot, Source, Step};
 use outboard_ir::{Atom, Cond, Index, Statement, Type};
 use outboard_isl::Set;
-use outboard_link::vars::{INPUTS, PARAMS};
-use outboard_link::{Cell, Input, Machine, Snapshot, Source, Step};
 use std::cell::RefCell;
 
 const PAGE: u64 = 4096;

@@ -5,10 +5,10 @@ use super::state::cell_at;
 use super::value::{Kind, Val, integer_type, wrapped};
 use super::{COUNT, Prover};
 use crate::Lifting;
+use outboard_contract::Source;
+use outboard_contract::vars::INPUTS;
 use outboard_ir::{Cond, Index, Op};
 use outboard_isl::Set;
-use outboard_link::Source;
-use outboard_link::vars::INPUTS;
 
 /// Larger factors and shifts belong to hashes and to division by reciprocals, which the solver is slow on.
 const MAX_FACTOR: u64 = 1 << 40;

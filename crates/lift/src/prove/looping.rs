@@ -9,10 +9,10 @@ use crate::code::graph::NodeId;
 use crate::reasons::{EXIT_ON_DATA, UNPROVED};
 use crate::x86::Flags;
 use crate::{Lifting, Stop};
+use outboard_contract::Step;
+use outboard_contract::registers::{RSP, VECTORS};
 use outboard_ir::{Cond, Index};
 use outboard_isl::Set;
-use outboard_link::Step;
-use outboard_link::registers::{RSP, VECTORS};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 const MAX_GUESSES: usize = 12;

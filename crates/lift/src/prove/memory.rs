@@ -5,10 +5,10 @@ use super::state::{FRAME, State};
 use super::value::{Kind, Val, integer_type};
 use super::{Prover, Store};
 use crate::{Lifting, Stop};
+use outboard_contract::vars::INPUTS;
+use outboard_contract::{Cell, Machine, Source, registers};
 use outboard_ir::{Atom, Index, Type};
 use outboard_isl::Set;
-use outboard_link::vars::INPUTS;
-use outboard_link::{Cell, Machine, Source, registers};
 use std::collections::BTreeSet;
 
 /// How far from the stack pointer a frame may reach, downwards for inlined calls and upwards for large locals.

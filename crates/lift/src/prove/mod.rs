@@ -28,9 +28,9 @@ use crate::code::graph::{Graph, NodeId, Step};
 use crate::code::modules::Modules;
 use crate::{Hints, Lifting};
 use facts::Facts;
+use outboard_contract::vars;
 use outboard_ir::Index;
 use outboard_isl::Set;
-use outboard_link::vars;
 use predicate::Predicate;
 use state::State;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -90,7 +90,7 @@ pub struct RowLoad {
     pub instruction: u64,
     pub domain: Set,
     pub entry: Index,
-    pub table: outboard_link::Table,
+    pub table: outboard_contract::Table,
 }
 
 /// What the exact pass found. A loose pass's additions are undone.

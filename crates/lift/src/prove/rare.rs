@@ -6,9 +6,9 @@ use super::value::{Kind, Val};
 use crate::code::graph::NodeId;
 use crate::x86::Flags;
 use iced_x86::{ConditionCode, Mnemonic};
+use outboard_contract::Cell;
 use outboard_ir::{Cond, Index, Op};
 use outboard_isl::Set;
-use outboard_link::Cell;
 
 const POLL_REACH: usize = 16;
 const MAX_TRIPS: usize = 4096;

@@ -45,7 +45,7 @@ impl Prover<'_> {
             Kind::Constant(bits) => bits,
             Kind::Int(index) => split_form(&index).0.eval(point) as u64,
             Kind::Entry(offset) => {
-                outboard_link::Machine::cell(&self.facts.live(), super::state::cell_at(offset), node.size)?
+                outboard_contract::Machine::cell(&self.facts.live(), super::state::cell_at(offset), node.size)?
             }
             Kind::Load(address) => self.facts.peek(split_form(&address).0.eval(point) as u64, node.size)?,
             Kind::Op { op, ty, result, args, .. } => {

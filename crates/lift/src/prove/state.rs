@@ -4,9 +4,9 @@ use super::DIMS;
 use super::predicate::Predicate;
 use super::value::{Kind, Val, Values};
 use crate::x86::Flags;
+use outboard_contract::Cell;
 use outboard_ir::Cond;
 use outboard_isl::Set;
-use outboard_link::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Where the stack pointer at entry points. Registers come first, at their offsets in the register file.

@@ -5,9 +5,9 @@ use super::integer::has_counters;
 use super::value::{Val, integer_type};
 use super::{COUNT, COUNTERS, Prover, RowLoad};
 use crate::{Lifting, Stop};
+use outboard_contract::{Source, Table};
 use outboard_ir::Index;
 use outboard_isl::Set;
-use outboard_link::{Source, Table};
 use std::collections::BTreeSet;
 
 const LOWEST_ADDRESS: i64 = 1 << 16;
@@ -65,7 +65,7 @@ impl Prover<'_> {
     /// Finds the tables that are not evenly spaced in the first snapshot.
     pub fn check_tables(&mut self) -> Lifting<()> {
         let mut vars = self.facts.point(0);
-        vars.resize(outboard_link::vars::INPUTS + self.facts.inputs.len(), 0);
+        vars.resize(outboard_contract::vars::INPUTS + self.facts.inputs.len(), 0);
         let mut uneven = BTreeSet::new();
         for load in self.trace.row_loads.clone() {
             let table = self.table_of(&load)?;

@@ -5,9 +5,9 @@ use super::facts::split_form;
 use super::value::Val;
 use crate::code::modules::Modules;
 use crate::{Lifting, Stop};
+use outboard_contract::Source;
 use outboard_ir::{Index, Type};
 use outboard_isl::Set;
-use outboard_link::Source;
 
 impl Prover<'_> {
     /// The address of an offset in [`Modules`]. Another module's base is known once a call has led there.

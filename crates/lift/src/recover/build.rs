@@ -5,9 +5,9 @@ use crate::Stop;
 use crate::prove::facts::split_form;
 use crate::prove::state::cell_at;
 use crate::prove::value::{Kind, Val, integer_type};
+use outboard_contract::Source;
 use outboard_ir::{Function, Index, Node, NodeId, Op, Statement, Type, Value};
 use outboard_isl::Set;
-use outboard_link::Source;
 use std::collections::HashMap;
 
 const MAX_DEPTH: usize = 600;

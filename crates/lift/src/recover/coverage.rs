@@ -5,8 +5,8 @@ use super::emit::Draft;
 use super::regions::{Regions, Touch};
 use crate::extent::byte_span;
 use crate::prove::{COUNT, COUNTERS, Prover};
+use outboard_contract::Binding;
 use outboard_ir::{Access, Array, Cond, Index};
-use outboard_link::Binding;
 
 /// The accesses that no statement makes in the very same iterations. `lines` are not yet rolled up.
 pub fn unmatched(prover: &Prover, regions: &Regions, lines: &[Line]) -> Vec<Touch> {

@@ -7,11 +7,11 @@ use crate::prove::state::cell_at;
 use crate::prove::value::integer_type;
 use crate::prove::{COUNT, COUNTERS, DIMS, Prover};
 use crate::{Lifting, Stop};
+use outboard_contract::Binding;
 use outboard_ir::{
     Access, Array, Cond, Index, Item, Kernel, Loop, Node, Op, Range, Scalar, Statement, Storage, Type, Value,
 };
 use outboard_isl::Set;
-use outboard_link::Binding;
 use outboard_poly::{Bounds, hull_of};
 
 const MAX_PIECES: usize = 400;

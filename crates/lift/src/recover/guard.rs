@@ -5,10 +5,10 @@ use super::leftovers::Margin;
 use crate::Lifting;
 use crate::prove::state::FRAME;
 use crate::prove::{COUNTERS, DIMS, Prover};
+use outboard_contract::vars::{INPUTS, PARAMS};
+use outboard_contract::{Binding, Cell, Guard, Source, Work};
 use outboard_ir::{Cond, Index, Kernel, Value};
 use outboard_isl::Set;
-use outboard_link::vars::{INPUTS, PARAMS};
-use outboard_link::{Binding, Cell, Guard, Source, Work};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 

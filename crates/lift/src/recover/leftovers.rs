@@ -12,9 +12,9 @@ use crate::prove::value::{Kind, Val};
 use crate::prove::{COUNTERS, Class, DIMS, Prover};
 use crate::x86::register_at;
 use iced_x86::Mnemonic;
+use outboard_contract::{Cell, registers};
 use outboard_ir::{Cond, Index, Op};
 use outboard_isl::Set;
-use outboard_link::{Cell, registers};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Margins to try, each with whether the guard may look at data.

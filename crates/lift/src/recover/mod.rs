@@ -19,9 +19,9 @@ use crate::prove::Prover;
 use crate::prove::state::State;
 use crate::prove::value::{Kind, Val};
 use crate::{Lifting, Stop};
+use outboard_contract::Guard;
 use outboard_ir::{Kernel, Statement, Value};
 use outboard_isl::Set;
-use outboard_link::Guard;
 use std::collections::BTreeSet;
 
 /// Cells that a kernel delivers only because the code after it may read them.

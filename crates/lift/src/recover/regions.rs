@@ -5,9 +5,9 @@ use crate::prove::predicate::Predicate;
 use crate::prove::value::{Kind, Val};
 use crate::prove::{COUNTERS, DIMS, Prover, Store, has_counters};
 use crate::{Lifting, Stop};
+use outboard_contract::Footprint;
 use outboard_ir::Index;
 use outboard_isl::Set;
-use outboard_link::Footprint;
 use petgraph::unionfind::UnionFind;
 use std::collections::{BTreeSet, HashMap};
 

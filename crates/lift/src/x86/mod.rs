@@ -25,8 +25,8 @@ use crate::prove::value::Val;
 use crate::reasons::{MISALIGNED, TARGET_VARIES};
 use crate::{Lifting, Stop};
 use iced_x86::{Instruction, OpKind, Register};
+use outboard_contract::registers;
 use outboard_ir::{Index, Op};
-use outboard_link::registers;
 
 /// A register's offset in the state.
 pub fn offset_of(register: Register) -> i64 {

@@ -5,9 +5,9 @@ use crate::machines::{self, integer, offset_of};
 use crate::processor::{End, Processor, Ran, encode};
 use fastrand::Rng;
 use iced_x86::{ConditionCode, Decoder, DecoderOptions, InstructionInfoFactory, Register};
+use outboard_contract::{Machine, Snapshot};
 use outboard_lift::probe::{self, Body, Outcome, Reading, Role};
-use outboard_link::{Machine, Snapshot};
-use outboard_runtime::FloatState;
+use outboard_team::FloatState;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

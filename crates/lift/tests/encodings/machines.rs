@@ -3,8 +3,8 @@
 use crate::processor::{MEMORY_BYTES, thread_pointer};
 use fastrand::Rng;
 use iced_x86::Register;
+use outboard_contract::{Machine, Snapshot, registers};
 use outboard_ir::Type;
-use outboard_link::{Machine, Snapshot, registers};
 
 /// Where in the memory the stack pointer points.
 pub const STACK: u64 = 896;

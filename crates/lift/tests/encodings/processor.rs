@@ -1,8 +1,8 @@
 //! Runs code on the real processor, from a whole machine state to the next.
 
 use iced_x86::{Code, Encoder, Instruction, MemoryOperand, Register};
-use outboard_link::{Snapshot, registers};
-use outboard_runtime::Mapping;
+use outboard_contract::{Snapshot, registers};
+use outboard_os::Mapping;
 use std::cell::Cell;
 
 /// Offsets in the mapping. The first page is rewritten for each body.

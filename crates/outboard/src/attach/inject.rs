@@ -4,7 +4,7 @@ use super::target::Target;
 use crate::Failure;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSegment, ObjectSymbol, ReadCache};
-use outboard_runtime::tracee::Tracee;
+use outboard_ptrace::Tracee;
 use procfs::process::{MMPermissions, MMapPath, MemoryMap, Task};
 use std::collections::HashMap;
 use std::fs::File;

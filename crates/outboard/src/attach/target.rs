@@ -1,8 +1,7 @@
 //! What `/proc` tells about the process: whether it can be attached to, and if not, why.
 
 use crate::program::obstacle_in;
-use outboard_runtime::process::user_id;
-use outboard_runtime::seccomp;
+use outboard_os::process::user_id;
 use procfs::ProcError;
 use procfs::process::{MMapPath, Process, Status};
 use std::fs::File;
@@ -56,7 +55,7 @@ impl Target {
         };
         if about.lines().any(|line| line.starts_with("x86_Thread_features:") && line.contains("shstk")) {
             refuse("it uses a shadow stack, which forbids borrowing a thread; start it with `outboard run`")
-        } else if seccomp::filters_in(about.as_bytes()) > seccomp::own_filters() {
+        } else if outboard_seccomp::filters_in(about.as_bytes()) > outboard_seccomp::own_filters() {
             refuse("its sandbox might kill it for what Outboard does; start it with `outboard run`")
         } else if !shares("ns/pid")
             || !shares("ns/user")
@@ -111,7 +110,7 @@ impl Target {
         let has_session = self
             .process
             .environ()
-            .is_ok_and(|all| all.contains_key(std::ffi::OsStr::new(outboard_runtime::session::VARIABLE)));
+            .is_ok_and(|all| all.contains_key(std::ffi::OsStr::new(outboard_shared_memory::session::VARIABLE)));
         has_session || self.process.maps().is_ok_and(|maps| maps.iter().any(|map| is_agent(&map.pathname)))
     }
 }

@@ -7,10 +7,10 @@ mod commands;
 
 pub use commands::{clear, list};
 
-use crate::engines::Speeds;
 use crate::ledger::Listing;
+use outboard_contract::{Binary, Plan, decode, encode};
 use outboard_ir::Array;
-use outboard_link::{Binary, Plan, decode, encode};
+use outboard_planner::Rates;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
@@ -44,7 +44,7 @@ pub enum Finding {
     Fruitless(Duration),
     /// The kernel for some library calls or for a client, its arrays and its schedule. Its key is a hash of its text.
     Chain(Vec<Array>, Binary, String),
-    Speeds(Speeds, SystemTime),
+    Rates(Rates, SystemTime),
     /// What a tool for hardware has made.
     Made(Vec<u8>),
 }
@@ -83,7 +83,7 @@ pub fn private_folder() -> Result<PathBuf, String> {
     let about = made.map_err(|why| {
         format!("the cache folder {} cannot be used: {why}; set OUTBOARD_CACHE_DIR to another", folder.display())
     })?;
-    if about.uid() != outboard_runtime::process::user_id() || about.mode() & 0o022 != 0 {
+    if about.uid() != outboard_os::process::user_id() || about.mode() & 0o022 != 0 {
         return Err(format!(
             "the cache folder {} is not used, because others can write to it: own it and `chmod 700` it",
             folder.display()
@@ -170,13 +170,13 @@ impl Cache {
         self.keep(recipe, place, Finding::Chain(arrays.to_vec(), binary.clone(), schedule.into()));
     }
 
-    pub fn speeds(&self, engine: &str) -> Option<Speeds> {
-        let Finding::Speeds(speeds, until) = self.finding(engine)? else { return None };
+    pub fn speeds(&self, engine: &str) -> Option<Rates> {
+        let Finding::Rates(speeds, until) = self.finding(engine)? else { return None };
         (SystemTime::now() < until).then_some(speeds)
     }
 
-    pub fn keep_speeds(&mut self, engine: &str, speeds: Speeds) {
-        self.keep(engine, "", Finding::Speeds(speeds, SystemTime::now() + SPEEDS_LIFE));
+    pub fn keep_speeds(&mut self, engine: &str, speeds: Rates) {
+        self.keep(engine, "", Finding::Rates(speeds, SystemTime::now() + SPEEDS_LIFE));
     }
 
     fn trim(&self) {

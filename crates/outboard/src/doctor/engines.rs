@@ -5,9 +5,9 @@ use crate::engines::Reach;
 use crate::options;
 use outboard_engine_cpu::{Host, compile, load_llvm};
 use outboard_engine_fpga::tools;
-use outboard_link::Venue;
-use outboard_remote::Pulse;
-use outboard_runtime::Loaded;
+use outboard_planner::Engine;
+use outboard_team::Loaded;
+use outboard_transport::Pulse;
 use std::sync::Arc;
 
 const TRIAL_KERNEL: &str = "outboard 1 kernel double { size n out a: f64[n] for i in n { a[i] = a[i] + a[i] } }";
@@ -28,7 +28,7 @@ pub fn cpu() -> Check {
 
 pub fn gpu() -> Check {
     let (reach, pulse): (_, Pulse) = (Reach::local()?, Arc::new(|| ()));
-    let about = reach.connect(Venue::Gpu, &pulse).map(|engine| engine.about().clone());
+    let about = reach.connect(Engine::Gpu, &pulse).map(|engine| engine.about().clone());
     reach.leave();
     match about.map_err(|why| why.to_string())? {
         about if about.simulated => Ok(Found::Simulated(format!(

@@ -3,8 +3,8 @@
 use super::{Check, Found};
 use crate::engines::OWN_TERMS;
 use crate::serve::{Lending, Link, credential_path, read_credential};
-use outboard_remote::{Client, Credential, shm, tls};
-use outboard_wire::Stream;
+use outboard_protocol::Stream;
+use outboard_transport::{Client, Credential, shm, tls};
 use rustix::fs::Access;
 use std::io;
 use std::net::TcpListener;
@@ -61,7 +61,7 @@ pub fn tcp() -> Check {
 }
 
 pub fn mpi() -> Check {
-    outboard_runtime::mpi::find().map(|()| Found::Usable("Open MPI loads".into()))
+    outboard_mpi::find().map(|()| Found::Usable("Open MPI loads".into()))
 }
 
 /// No port is opened, since that resets some boards.

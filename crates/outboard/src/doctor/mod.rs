@@ -6,7 +6,7 @@ mod links;
 use crate::agent_file::AgentFile;
 use crate::cache;
 use outboard_engine_fpga::tools;
-use outboard_runtime::session::Session;
+use outboard_shared_memory::session::Session;
 use std::process::ExitCode;
 
 enum Found {
@@ -35,7 +35,7 @@ fn attach() -> Check {
     let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     match scope.trim() {
         "3" => Err("kernel.yama.ptrace_scope forbids it until a reboot; use `outboard run`".into()),
-        "1" | "2" if outboard_runtime::process::user_id() != 0 => {
+        "1" | "2" if outboard_os::process::user_id() != 0 => {
             Err("only root may attach here (sudo outboard attach PID, or sudo sysctl kernel.yama.ptrace_scope=0)"
                 .into())
         }

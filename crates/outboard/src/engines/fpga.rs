@@ -3,11 +3,11 @@
 use crate::cache::Cache;
 use crate::text_file::read_text;
 use clap::Args;
-use outboard_device::Device;
+use outboard_engine_api::Device;
 use outboard_engine_fpga::serial::{Line, Serial};
 use outboard_engine_fpga::{Custom, Fpga, Hardware, Simulator};
+use outboard_protocol::About;
 use outboard_synth::Board;
-use outboard_wire::About;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 

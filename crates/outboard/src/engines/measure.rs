@@ -1,10 +1,10 @@
 //! Measures a link and an engine through ordinary calls.
 
+use outboard_contract::Work;
 use outboard_ir::parse;
-use outboard_link::Work;
-use outboard_remote::{Engine, Error};
-use outboard_wire::{Call, Definition, Launch, Run, flags};
-use serde::{Deserialize, Serialize};
+use outboard_planner::Rates;
+use outboard_protocol::{Call, Definition, Launch, Run, flags};
+use outboard_transport::{Connection, Error};
 use std::io::{self, BufReader};
 use std::time::{Duration, Instant};
 
@@ -15,15 +15,7 @@ const BYTES: [u64; 2] = [64 << 10, 4 << 20];
 /// The next size is tried only if a measurement took less than this.
 const BRIEF: Duration = Duration::from_millis(3);
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Speeds {
-    pub latency_nanos: u64,
-    pub nanos_per_mebibyte: u64,
-    /// For 2^20 operations of a matrix product, which is the most that an engine can do.
-    pub nanos_per_work: u64,
-}
-
-fn best_time(engine: &mut dyn Engine, call: &Call, tries: usize) -> Result<Duration, Error> {
+fn best_time(engine: &mut dyn Connection, call: &Call, tries: usize) -> Result<Duration, Error> {
     let mut once = || {
         let started = Instant::now();
         engine.start(call, &mut BufReader::with_capacity(64 << 10, io::repeat(0)))?;
@@ -36,9 +28,9 @@ fn all(len: u64) -> Vec<Run> {
     vec![Run { start: 0, len, gap: 0, count: 1 }]
 }
 
-pub fn link(engine: &mut dyn Engine) -> Result<Speeds, Error> {
+pub fn link(engine: &mut dyn Connection) -> Result<Rates, Error> {
     let (latency, most) = (best_time(engine, &Call::default(), 5)?, engine.about().memory_bytes);
-    let mut speeds = Speeds { latency_nanos: latency.as_nanos() as u64, ..Speeds::default() };
+    let mut speeds = Rates { latency_nanos: latency.as_nanos() as u64, ..Rates::default() };
     for len in BYTES.map(|len| len.min(most)) {
         let time = best_time(engine, &Call { reserve: Some(len), writes: all(len), launch: None, reads: all(len) }, 2)?;
         speeds.nanos_per_mebibyte = ((time.saturating_sub(latency).as_nanos() as u64) << 20) / (2 * len).max(1);
@@ -50,7 +42,7 @@ pub fn link(engine: &mut dyn Engine) -> Result<Speeds, Error> {
 }
 
 /// Zero if the engine does not take the yardstick.
-pub fn nanos_per_work(engine: &mut dyn Engine, latency_nanos: u64, is_strict: bool) -> Result<u64, Error> {
+pub fn nanos_per_work(engine: &mut dyn Connection, latency_nanos: u64, is_strict: bool) -> Result<u64, Error> {
     let work = Work::of(&parse(PRODUCT).expect("the yardstick is a kernel"));
     match engine.define(&Definition {
         key: 0,

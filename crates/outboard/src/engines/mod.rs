@@ -1,26 +1,25 @@
-//! The engines outside the program, as the launcher sees them. Each has a lane from the agents, and a courier.
+//! The engines outside the program, as the launcher sees them. Each has a channel from the agents, and a relay.
 
-mod courier;
 mod fpga;
 pub mod measure;
 mod reach;
+mod relay;
 
 pub use fpga::{FpgaOptions, FpgaTerms, board};
-pub use measure::Speeds;
 pub use reach::{OWN_TERMS, Reach};
 
 use crate::choices::Choices;
-use crate::options::{Engine, Engines, Mode, Options};
-use courier::Courier;
-use outboard_flow::Placement;
-use outboard_link::{Route, Venue, Weights};
-use outboard_runtime::session::Session;
-use outboard_wire::About;
+use crate::options::{Engines, Mode, Options};
+use outboard_contract::Weights;
+use outboard_planner::{Engine, Placement};
+use outboard_protocol::About;
+use outboard_shared_memory::session::Session;
+use relay::Relay;
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// What a courier has found out.
+/// What a relay has found out.
 #[derive(Clone, Default)]
 pub struct Log {
     pub name: String,
@@ -45,18 +44,15 @@ impl SharedLog {
 pub struct Outside {
     pub settings: Engines,
     reach: Arc<Reach>,
-    waiting: Vec<Courier>,
-    logs: Vec<(Venue, SharedLog)>,
+    waiting: Vec<Relay>,
+    logs: Vec<(Engine, SharedLog)>,
 }
 
 impl Engines {
-    pub fn route_for(&self, placement: Placement) -> Route {
+    pub fn placement_for(&self, placement: Placement) -> Placement {
         match placement {
-            Placement::Auto | Placement::Original => self.route,
-            Placement::Cpu => Route::Cpu,
-            Placement::Gpu => Route::To(if self.has_server { Venue::ServerGpu } else { Venue::Gpu }),
-            Placement::Fpga => Route::To(Venue::Fpga),
-            Placement::Remote => Route::To(Venue::Server),
+            Placement::Auto | Placement::Original => self.placement,
+            Placement::On(engine) => Placement::On(if self.has_server { engine.with_server() } else { engine }),
         }
     }
 }
@@ -72,22 +68,20 @@ pub fn may_have_gpu() -> bool {
 impl Outside {
     /// Connects to the engines that the user has named. It starts no thread.
     pub fn new(options: &Options, mode: &Mode, choices: &Choices) -> Result<Outside, String> {
-        let mut settings =
-            Engines { route: Route::Auto, has_server: options.server.is_some(), has_fpga: false, weights: None };
-        settings.route = settings.route_for(match options.engine {
-            Engine::Auto => Placement::Auto,
-            Engine::Cpu => Placement::Cpu,
-            Engine::Gpu => Placement::Gpu,
-            Engine::Fpga => Placement::Fpga,
-            Engine::Remote => Placement::Remote,
-        });
+        let mut settings = Engines {
+            placement: Placement::Auto,
+            has_server: options.server.is_some(),
+            has_fpga: false,
+            weights: None,
+        };
+        settings.placement = settings.placement_for(options.engine);
         let placed = choices
             .flow
             .iter()
             .flat_map(|flow| flow.calls.iter().map(|call| call.run).chain(flow.loops.iter().map(|nest| nest.run)));
-        let routes: Vec<Route> =
-            placed.map(|placement| settings.route_for(placement)).chain([settings.route]).collect();
-        settings.has_fpga = *mode == Mode::Accelerate && routes.contains(&Route::To(Venue::Fpga));
+        let placements: Vec<Placement> =
+            placed.map(|placement| settings.placement_for(placement)).chain([settings.placement]).collect();
+        settings.has_fpga = *mode == Mode::Accelerate && placements.contains(&Placement::On(Engine::Fpga));
         if !settings.has_fpga
             && *mode == Mode::Accelerate
             && (options.fpga.board.is_some() || options.fpga.link.is_some())
@@ -99,32 +93,29 @@ impl Outside {
         let fpga = settings.has_fpga.then(|| options.fpga.terms()).transpose()?;
         let reach = Arc::new(Reach::new(options)?.with_fpga(fpga.map(|terms| terms.with_customs(&choices.customs))));
         let mut waiting = Vec::new();
-        for venue in Venue::ALL.into_iter().filter(|_| *mode == Mode::Accelerate) {
-            let is_named = routes.contains(&Route::To(venue));
+        for venue in Engine::offloaded().filter(|_| *mode == Mode::Accelerate) {
+            let is_named = placements.contains(&Placement::On(venue));
             // An MPI rank has one stream, and so one engine.
             let is_there = match venue {
-                Venue::Gpu => may_have_gpu(),
-                Venue::Server => {
-                    settings.has_server && !(reach.is_mpi() && routes.contains(&Route::To(Venue::ServerGpu)))
+                Engine::Gpu => may_have_gpu(),
+                Engine::Server => {
+                    settings.has_server && !(reach.is_mpi() && placements.contains(&Placement::On(Engine::ServerGpu)))
                 }
-                Venue::ServerGpu => settings.has_server && !reach.is_mpi(),
-                Venue::Fpga => false,
+                Engine::ServerGpu => settings.has_server && !reach.is_mpi(),
+                Engine::Cpu | Engine::Fpga => false,
             };
-            let is_candidate = settings.route == Route::Auto && is_there;
+            let is_candidate = settings.placement == Placement::Auto && is_there;
             if is_named || is_candidate {
                 let (log, name) = (SharedLog::default(), reach.name(venue));
                 *log.get() =
-                    Log { name: name.clone(), is_expected: is_named || venue == Venue::Server, ..Log::default() };
-                let mut courier = Courier::new(venue, reach.clone(), log, is_candidate, !options.no_cache);
-                is_named
-                    .then(|| courier.connect())
-                    .transpose()
-                    .map_err(|why| format!("{name} cannot be used: {why}"))?;
-                waiting.push(courier);
+                    Log { name: name.clone(), is_expected: is_named || venue == Engine::Server, ..Log::default() };
+                let mut relay = Relay::new(venue, reach.clone(), log, is_candidate, !options.no_cache);
+                is_named.then(|| relay.connect()).transpose().map_err(|why| format!("{name} cannot be used: {why}"))?;
+                waiting.push(relay);
             }
         }
         settings.weights = (!waiting.is_empty()).then(|| Weights(options.weights.clone()));
-        let logs = waiting.iter().map(|courier| (courier.venue, courier.log.clone())).collect();
+        let logs = waiting.iter().map(|relay| (relay.venue, relay.log.clone())).collect();
         Ok(Outside { settings, reach, waiting, logs })
     }
 
@@ -132,21 +123,22 @@ impl Outside {
         let header = session.header();
         self.waiting
             .iter()
-            .for_each(|courier| header.candidates[courier.venue as usize].store(courier.is_candidate, Relaxed));
+            .for_each(|relay| header.candidates[relay.venue as usize].store(relay.is_candidate, Relaxed));
         header.threshold.store(options.threshold.map_or(0, |threshold| (threshold * 1024.0) as u64 + 1), Relaxed);
         header.silence_millis.store(self.reach.patience.as_millis() as u64, Relaxed);
     }
 
     pub fn start(&mut self, session: &Session) {
-        for courier in self.waiting.drain(..) {
-            if let Some(lane) = session.lane(courier.venue) {
-                let _ =
-                    std::thread::Builder::new().stack_size(crate::worker::STACK_BYTES).spawn(move || courier.run(lane));
+        for relay in self.waiting.drain(..) {
+            if let Some(channel) = session.channel(relay.venue) {
+                let _ = std::thread::Builder::new()
+                    .stack_size(crate::worker::STACK_BYTES)
+                    .spawn(move || relay.run(channel));
             }
         }
     }
 
-    pub fn logs(&self) -> Vec<(Venue, Log)> {
+    pub fn logs(&self) -> Vec<(Engine, Log)> {
         self.logs.iter().map(|(venue, log)| (*venue, log.get().clone())).collect()
     }
 }

@@ -3,9 +3,9 @@
 use super::FpgaTerms;
 use crate::options::{self, Options, Terms};
 use crate::serve::{Lending, Link, credential_path, read_credential};
-use outboard_link::Venue;
-use outboard_remote::{Address, Client, Credential, Engine, Error, Pulse, Split, shm, tls};
-use outboard_runtime::mpi::World;
+use outboard_mpi::World;
+use outboard_planner::Engine;
+use outboard_transport::{Address, Client, Connection, Credential, Error, Pulse, Split, shm, tls};
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Stdio};
 use std::sync::Mutex;
@@ -33,7 +33,7 @@ pub struct Reach {
     pub patience: Duration,
     fpga: Option<FpgaTerms>,
     /// The processes that have this machine's engines, by venue.
-    lenders: [Mutex<Option<Child>>; Venue::ALL.len()],
+    lenders: [Mutex<Option<Child>>; Engine::COUNT],
 }
 
 impl Reach {
@@ -75,20 +75,18 @@ impl Reach {
         matches!(self.server, Some((Address::Mpi, _)))
     }
 
-    pub fn name(&self, venue: Venue) -> String {
-        let address = self.server.as_ref().map_or(String::new(), |server| format!(" at {}", server.0));
-        match venue {
-            Venue::Gpu => "the GPU".into(),
-            Venue::Fpga => "the FPGA".into(),
-            Venue::Server => format!("the server{address}"),
-            Venue::ServerGpu => format!("the GPU of the server{address}"),
+    pub fn name(&self, venue: Engine) -> String {
+        let row = venue.description();
+        match self.server.as_ref().filter(|_| row.host == outboard_planner::Host::Server) {
+            Some((address, _)) => format!("{} at {address}", row.title),
+            None => row.title.into(),
         }
     }
 
-    pub fn connect(&self, venue: Venue, pulse: &Pulse) -> Result<Box<dyn Engine>, Error> {
-        let open = |stream| Client::open(stream, ["gpu", "cpu", "gpu", "fpga"][venue as usize], pulse.clone());
+    pub fn connect(&self, venue: Engine, pulse: &Pulse) -> Result<Box<dyn Connection>, Error> {
+        let open = |stream| Client::open(stream, venue.local_twin().name(), pulse.clone());
         let stream = match self.server.as_ref().map(|server| &server.1) {
-            _ if matches!(venue, Venue::Gpu | Venue::Fpga) => {
+            _ if venue.description().host != outboard_planner::Host::Server => {
                 let (own, other) = UnixStream::pair()?;
                 let lending =
                     Lending { link: Link::Shm, terms: OWN_TERMS, fpga: self.fpga.clone(), credential: String::new() };
@@ -110,7 +108,7 @@ impl Reach {
         Ok(Box::new(open(stream)?))
     }
 
-    fn replace_lender(&self, venue: Venue, new: Option<Child>) {
+    fn replace_lender(&self, venue: Engine, new: Option<Child>) {
         if let Some(mut old) =
             self.lenders[venue as usize].lock().ok().and_then(|mut lender| std::mem::replace(&mut *lender, new))
         {
@@ -119,7 +117,7 @@ impl Reach {
     }
 
     pub fn leave(&self) {
-        Venue::ALL.into_iter().for_each(|venue| self.replace_lender(venue, None));
+        Engine::offloaded().for_each(|venue| self.replace_lender(venue, None));
         if let Some((_, Server::Mpi(world, _))) = &self.server {
             world.leave(1..world.ranks);
         }

@@ -3,12 +3,13 @@
 use super::job::{Job, Plan, bindings};
 use super::options::{Precision, Setup};
 use super::pipeline;
-use super::place::{Place, rule};
+use super::place::rule;
 use super::stations::Stations;
 use crate::synth::cells;
+use outboard_dataset::npy_header;
 use outboard_ir::{Arguments, Array, Kernel};
 use outboard_onnx::{Argument, Model, Network, Step, TensorId, Values, elements};
-use outboard_samples::npy_header;
+use outboard_planner::Engine;
 use outboard_synth::Subject;
 use std::path::{Path, PathBuf};
 
@@ -58,7 +59,7 @@ pub fn subjects(path: &Path, inputs: &[PathBuf], setup: &Setup) -> Result<Vec<Su
     if outputs.is_empty() {
         return Err(format!("{}: no layer is placed on the FPGA; name some with --place", path.display()));
     }
-    let (places, network) = (vec![Place::Cpu; plan.places.len()], Network { outputs, ..plan.network });
+    let (places, network) = (vec![Engine::Cpu; plan.places.len()], Network { outputs, ..plan.network });
     let (plan, mut values) = (Plan { network, places, ..plan }, Vec::new());
     pipeline::run(&plan, &stations, (&job.samples, 1), &mut |_, outputs| values = outputs)?;
     let subject = |(number, step): (usize, &Step)| {

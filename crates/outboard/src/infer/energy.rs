@@ -1,8 +1,8 @@
 //! The watts that each engine is assumed to draw while it works.
 
-use super::place::Place;
 use crate::text_file::read_text;
 use outboard_flow::document;
+use outboard_planner::Engine;
 use outboard_synth::Board;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -18,12 +18,12 @@ const BUILT_IN: [&str; 2] =
 struct DeviceFile {
     #[serde(rename = "version")]
     _version: u32,
-    engine: Place,
+    engine: Engine,
     name: String,
     watts: f64,
 }
 
-pub struct Power(BTreeMap<Place, DeviceFile>);
+pub struct Power(BTreeMap<Engine, DeviceFile>);
 
 fn parse(text: &str) -> Result<DeviceFile, String> {
     let file: DeviceFile = document::read(text, FORMAT_VERSION, MAX_BYTES)?;
@@ -37,14 +37,14 @@ impl Power {
             read_text(path).and_then(|text| parse(&text)).map_err(|why| format!("{}: {why}", path.display()))
         });
         let fpga =
-            DeviceFile { _version: FORMAT_VERSION, engine: Place::Fpga, name: board.name.clone(), watts: board.watts };
+            DeviceFile { _version: FORMAT_VERSION, engine: Engine::Fpga, name: board.name.clone(), watts: board.watts };
         let files = BUILT_IN.into_iter().map(parse).chain([Ok(fpga)]).chain(own);
         files.map(|file| file.map(|file| (file.engine, file))).collect::<Result<_, _>>().map(Power)
     }
 
     /// The watts, and whose they are. A GPU that is simulated is timed on the processor, and so draws what that does.
-    pub fn of(&self, place: Place, is_simulated: bool, threads: usize) -> Option<(f64, &str)> {
-        let file = self.0.get(&if place == Place::Gpu && is_simulated { Place::Cpu } else { place })?;
-        Some((file.watts * if file.engine == Place::Cpu { threads as f64 } else { 1.0 }, &file.name))
+    pub fn of(&self, place: Engine, is_simulated: bool, threads: usize) -> Option<(f64, &str)> {
+        let file = self.0.get(&if place == Engine::Gpu && is_simulated { Engine::Cpu } else { place })?;
+        Some((file.watts * if file.engine == Engine::Cpu { threads as f64 } else { 1.0 }, &file.name))
     }
 }

@@ -1,12 +1,13 @@
 //! From the files to a plan: reading, batching, fusing, calibrating and placing.
 
 use super::options::{Precision, Setup};
-use super::place::{self, Place};
+use super::place::{self};
 use super::stations::Stations;
 use super::{pipeline, planner};
+use outboard_dataset::{Array, Files, Samples};
 use outboard_engine_cpu::Vectors;
 use outboard_onnx::{Constant, Given, Lowering, Model, Network, Port, Program, Step, Values, elements, printable};
-use outboard_samples::{Array, Files, Samples};
+use outboard_planner::Engine;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -29,12 +30,12 @@ pub struct Job {
 pub struct Plan {
     pub network: Network,
     pub program: Program,
-    pub places: Vec<Place>,
+    pub places: Vec<Engine>,
     pub batch: usize,
 }
 
 impl Plan {
-    pub fn place(&self, step: &Step) -> Place {
+    pub fn place(&self, step: &Step) -> Engine {
         self.places[step.layers.start]
     }
 }
@@ -117,11 +118,11 @@ impl Job {
     pub fn plan(
         &self,
         network: Network,
-        places: Vec<Place>,
+        places: Vec<Engine>,
         magnitudes: Option<&[f32]>,
         stations: &Stations,
     ) -> Result<Plan, String> {
-        let single: Vec<bool> = places.iter().map(|place| *place == Place::Fpga).collect();
+        let single: Vec<bool> = places.iter().map(|place| *place == Engine::Fpga).collect();
         let lowering = Lowering { magnitudes, single: &single, has_fma: stations.host.vectors >= Vectors::Avx2 };
         let program = Program::new(&network, lowering).map_err(|why| format!("the FPGA cannot be used: {why}"))?;
         Ok(Plan { network, program, places, batch: self.batch })
@@ -130,7 +131,7 @@ impl Job {
     /// In floats on the cores, with these tensors as the outputs.
     pub fn reference(&self, outputs: &[usize], stations: &Stations) -> Result<Plan, String> {
         let network = Network { outputs: outputs.into(), ..self.network.clone() };
-        self.plan(network, vec![Place::Cpu; self.network.layers.len()], None, stations)
+        self.plan(network, vec![Engine::Cpu; self.network.layers.len()], None, stations)
     }
 
     /// The greatest magnitude that the samples give each tensor.
@@ -158,10 +159,10 @@ impl Job {
     /// The plan that the options ask for. Its engines are not yet connected.
     pub fn planned(&self, setup: &Setup, stations: &mut Stations) -> Result<Plan, String> {
         let (chosen, is_fixed) = (place::chosen(&setup.place, &self.network), setup.precision == Precision::Fix16);
-        if chosen.contains(&Some(Place::Fpga)) && !is_fixed {
+        if chosen.contains(&Some(Engine::Fpga)) && !is_fixed {
             return Err("layers on the FPGA need --precision fix16".into());
         }
-        let offers = if chosen.contains(&None) { stations.offers() } else { Vec::new() };
+        let offers = if chosen.contains(&None) { stations.offers() } else { Default::default() };
         let places = planner::plan(&self.network, &chosen, &offers, if is_fixed { 2 } else { 4 });
         let magnitudes = is_fixed.then(|| self.calibrate(stations)).transpose()?;
         self.plan(self.network.clone(), places, magnitudes.as_deref(), stations)

@@ -22,6 +22,7 @@ use crate::report::Destination;
 use energy::Power;
 use job::Job;
 use options::Precision;
+use outboard_planner::Engine;
 use outputs::Outputs;
 use progress::Progress;
 use stations::Stations;
@@ -30,7 +31,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 fn labels(path: &Path, inputs: usize) -> Result<Vec<i64>, String> {
-    match outboard_samples::read_labels(path)? {
+    match outboard_dataset::read_labels(path)? {
         labels if labels.len() == inputs => Ok(labels),
         labels => Err(format!("{}: it has {} labels, and there are {inputs} inputs", path.display(), labels.len())),
     }
@@ -46,7 +47,7 @@ pub fn infer(options: &Inference) -> Result<ExitCode, Failure> {
     let mut stations = Stations::new(setup, Some(options.fpga.terms()?))?;
     let progress = Progress::new("inferring", count, options.quiet);
     let plan = job.planned(setup, &mut stations)?;
-    if options.fpga.link.is_some() && !plan.places.contains(&place::Place::Fpga) {
+    if options.fpga.link.is_some() && !plan.places.contains(&Engine::Fpga) {
         return Err("--link is for layers on the FPGA: add --place Gemm=fpga".to_owned().into());
     }
     plan.places.iter().try_for_each(|place| stations.connect(*place))?;

@@ -2,7 +2,7 @@
 
 use super::place::{Rule, rule};
 use clap::{Args, ValueEnum};
-use outboard_samples::Preparation;
+use outboard_dataset::Preparation;
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

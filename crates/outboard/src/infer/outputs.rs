@@ -4,8 +4,8 @@ use super::job::{Job, Plan};
 use super::pipeline::{self, Timing};
 use super::progress::Progress;
 use super::stations::Stations;
+use outboard_dataset::npy_header;
 use outboard_onnx::Values;
-use outboard_samples::npy_header;
 use serde::{Deserialize, Serialize};
 
 pub struct Outputs {

@@ -3,10 +3,10 @@
 //! An engine's memory holds its weights, and after them the tensors of whichever of its parts is running.
 
 use super::job::Plan;
-use super::place::Place;
 use super::stations::{Station, Stations};
 use outboard_onnx::{Argument, Step, TensorId, printable};
-use outboard_wire::{Call, Launch, Run};
+use outboard_planner::Engine;
+use outboard_protocol::{Call, Launch, Run};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -131,7 +131,7 @@ fn part<'a, 'p>(
 
 /// Replaces whatever the engines had in their memories.
 pub fn load<'a>(plan: &Plan, stations: &'a Stations) -> Result<Vec<Part<'a>>, String> {
-    let (steps, mut memories) = (&plan.program.steps, BTreeMap::<Place, Memory>::new());
+    let (steps, mut memories) = (&plan.program.steps, BTreeMap::<Engine, Memory>::new());
     for step in steps {
         let tensors = &mut memories.entry(plan.place(step)).or_default().tensors;
         for argument in &step.arguments {

@@ -3,10 +3,10 @@
 use super::job::Plan;
 use super::parts::{self, Part, Visit};
 use super::stations::Stations;
+use outboard_dataset::Samples;
 use outboard_onnx::{TensorId, Values};
-use outboard_remote::{Engine, Error};
-use outboard_samples::Samples;
-use outboard_wire::{Call, Run};
+use outboard_protocol::{Call, Run};
+use outboard_transport::{Connection, Error};
 use std::collections::BTreeMap;
 use std::sync::mpsc::sync_channel;
 use std::time::{Duration, Instant};
@@ -35,7 +35,7 @@ struct Batch {
 }
 
 fn call(
-    engine: &mut dyn Engine,
+    engine: &mut dyn Connection,
     call: &Call,
     mut input: &[u8],
     output: &mut Vec<u8>,
@@ -53,7 +53,7 @@ fn call(
 }
 
 impl Visit {
-    fn run(&self, engine: &mut dyn Engine, batch: &mut Batch, tally: &mut Tally) -> Result<(), Error> {
+    fn run(&self, engine: &mut dyn Connection, batch: &mut Batch, tally: &mut Tally) -> Result<(), Error> {
         let (joined, mut output);
         let input = if let [only] = &self.sends[..] {
             &batch.tensors[only]

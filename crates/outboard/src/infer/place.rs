@@ -1,46 +1,33 @@
 //! Where the user wants layers to run.
 
-use clap::ValueEnum;
 use outboard_onnx::{Layer, Network, Origin, printable};
-use serde::{Deserialize, Serialize};
+use outboard_planner::Engine;
 use std::collections::BTreeSet;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Place {
-    Cpu,
-    Gpu,
-    Fpga,
-}
 
 #[derive(Clone)]
 pub struct Rule {
     /// An operator or a node. `None` is for all layers that no other rule names.
     name: Option<String>,
-    place: Place,
-}
-
-impl Place {
-    pub fn name(self) -> &'static str {
-        ["cpu", "gpu", "fpga"][self as usize]
-    }
+    place: Engine,
 }
 
 pub fn rule(text: &str) -> Result<Rule, String> {
     let (name, engine) =
         text.rsplit_once('=').map_or((None, text), |(name, engine)| (Some(name.trim().into()), engine));
-    Ok(Rule { name, place: Place::from_str(engine.trim(), true).map_err(|_| "the engines are cpu, gpu and fpga")? })
+    let local = || Engine::all().filter(|engine| engine.description().host != outboard_planner::Host::Server);
+    let known = || format!("the engines are {}", local().map(Engine::name).collect::<Vec<_>>().join(", "));
+    Ok(Rule { name, place: local().find(|own| own.name().eq_ignore_ascii_case(engine.trim())).ok_or_else(known)? })
 }
 
 /// A node's name counts before its operator, and a later rule before an earlier one.
-fn named(rules: &[Rule], layer: &Layer) -> Option<Place> {
+fn named(rules: &[Rule], layer: &Layer) -> Option<Engine> {
     let by = |key: fn(&Origin) -> &String| {
         rules.iter().rev().find(|rule| layer.origins.iter().any(|origin| rule.name.as_ref() == Some(key(origin))))
     };
     by(|origin| &origin.name).or_else(|| by(|origin| &origin.operator)).map(|rule| rule.place)
 }
 
-fn default(rules: &[Rule]) -> Option<Place> {
+fn default(rules: &[Rule]) -> Option<Engine> {
     rules.iter().rev().find(|rule| rule.name.is_none()).map(|rule| rule.place)
 }
 
@@ -62,14 +49,14 @@ pub fn may_join(rules: &[Rule], first: &Layer, second: &Layer) -> bool {
 
 /// The place of each layer that is not left to the planner. Layers without weights that lie between two on the same
 /// engine stay there, which saves two trips.
-pub fn chosen(rules: &[Rule], network: &Network) -> Vec<Option<Place>> {
+pub fn chosen(rules: &[Rule], network: &Network) -> Vec<Option<Engine>> {
     let layers = &network.layers;
     let mut places: Vec<_> = layers.iter().map(|layer| named(rules, layer).or(default(rules))).collect();
     let placed: Vec<usize> = (0..layers.len()).filter(|at| places[*at].is_some()).collect();
     for (&before, &after) in placed.iter().zip(placed.iter().skip(1)) {
         let place = places[before];
         let can_stay =
-            |layer: &Layer| !layer.has_weights() && (place != Some(Place::Fpga) || layer.suits_single_kernel());
+            |layer: &Layer| !layer.has_weights() && (place != Some(Engine::Fpga) || layer.suits_single_kernel());
         if places[after] == place && layers[before + 1..after].iter().all(can_stay) {
             places[before..after].fill(place);
         }

@@ -1,87 +1,47 @@
-//! Places the layers that the user has left open, so that a batch takes the least time, trips included.
+//! Has the planner place the layers that the user has left open, so that a batch takes the least time.
 
-use super::place::Place;
-use crate::engines::Speeds;
 use outboard_onnx::Network;
+use outboard_planner::{Cost, Offer, Problem};
+use outboard_planner::{Engine, Rates};
+use std::collections::BTreeMap;
 
-/// An engine that the planner may pick. The cores have no link to pay for.
-pub type Offer = (Place, Speeds);
-
-struct Stop {
-    work: u64,
-    /// What must travel if the layer before ran elsewhere.
-    arriving_bytes: u64,
-    chosen: Option<Place>,
-}
-
-/// `chosen` has an entry for each layer, and `value_bytes` is the size of a number.
-pub fn plan(network: &Network, chosen: &[Option<Place>], offers: &[Offer], value_bytes: u64) -> Vec<Place> {
-    let bytes = |tensor: usize| network.shape(tensor).iter().product::<usize>() as u64 * value_bytes;
-    let (mut live, mut stops) = (network.outputs.clone(), Vec::new());
-    stops.push(Stop { work: 0, arriving_bytes: live.iter().copied().map(bytes).sum(), chosen: Some(Place::Cpu) });
-    for (layer, chosen) in network.layers.iter().zip(chosen).rev() {
+/// The bytes that must move before each layer if the one before it ran elsewhere, and last those of the results.
+fn live_bytes(network: &Network, value_bytes: u64) -> Vec<u64> {
+    let bytes = |tensor: &usize| network.shape(*tensor).iter().product::<usize>() as u64 * value_bytes;
+    let mut live = network.outputs.clone();
+    let mut totals = vec![live.iter().map(bytes).sum()];
+    for layer in network.layers.iter().rev() {
         live.retain(|tensor| *tensor != layer.output && !layer.inputs.contains(tensor));
         live.extend(network.variables(layer));
-        stops.push(Stop {
-            work: network.work(layer),
-            arriving_bytes: live.iter().copied().map(bytes).sum(),
-            chosen: *chosen,
-        });
+        totals.push(live.iter().map(bytes).sum());
     }
-    stops.reverse();
-    let mut places = quickest(&stops, offers);
-    places.pop();
-    places
+    totals.reverse();
+    totals
 }
 
-fn quickest(stops: &[Stop], offers: &[Offer]) -> Vec<Place> {
-    let speeds = |place: Place| offers.iter().find(|offer| offer.0 == place).map_or(Speeds::default(), |offer| offer.1);
-    let per_million = |count: u64, nanos: u64| count.saturating_mul(nanos) >> 20;
-    // The quickest way so far that ends on each engine.
-    let mut ways = vec![(0u64, Place::Cpu, Vec::new())];
-    for stop in stops {
-        let extend = |place: Place| {
-            let Speeds { latency_nanos, nanos_per_mebibyte, nanos_per_work } = speeds(place);
-            let arrival = |(nanos, last, _): &(u64, Place, Vec<Place>)| {
-                let rate = if *last == place { 0 } else { speeds(*last).nanos_per_mebibyte + nanos_per_mebibyte };
-                nanos + per_million(stop.arriving_bytes, rate)
-            };
-            let way = ways.iter().min_by_key(|way| arrival(way))?;
-            let nanos = arrival(way) + latency_nanos + per_million(stop.work, nanos_per_work);
-            Some((nanos, place, [&way.2[..], &[place]].concat()))
-        };
-        let open = || offers.iter().map(|offer| offer.0).collect();
-        ways = stop.chosen.map_or_else(open, |place| vec![place]).into_iter().filter_map(extend).collect();
+/// `chosen` has an entry for each layer, `usable` the engines that the planner may pick, and `value_bytes` is the size
+/// of a number.
+pub fn plan(
+    network: &Network,
+    chosen: &[Option<Engine>],
+    usable: &BTreeMap<Engine, Rates>,
+    value_bytes: u64,
+) -> Vec<Engine> {
+    let rates = |engine: Engine| usable.get(&engine).copied().unwrap_or_default();
+    let mut offers = Vec::new();
+    for (step, (layer, chosen)) in network.layers.iter().zip(chosen).enumerate() {
+        let engines = chosen.map_or_else(|| usable.keys().copied().collect(), |engine| vec![engine]);
+        offers.extend(
+            engines.into_iter().map(|engine| Offer::for_step(step, engine, rates(engine).cost(network.work(layer), 0))),
+        );
     }
-    ways.into_iter().min().map_or(Vec::new(), |way| way.2)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Place::{Cpu, Gpu};
-    use super::*;
-
-    /// Two heavy layers with a light one between them, and a light one at the end.
-    fn places(latency_nanos: u64, nanos_per_mebibyte: u64, last: Option<Place>) -> Vec<Place> {
-        let stop = |work: u64, chosen| Stop { work: work << 20, arriving_bytes: 1 << 20, chosen };
-        let stops = [stop(100, None), stop(0, None), stop(100, None), stop(0, last), stop(0, Some(Cpu))];
-        let cores = Speeds { nanos_per_work: 1000, ..Speeds::default() };
-        quickest(&stops, &[(Cpu, cores), (Gpu, Speeds { latency_nanos, nanos_per_mebibyte, nanos_per_work: 100 })])
-    }
-
-    #[test]
-    fn a_quick_link_takes_the_heavy_layers_and_what_lies_between() {
-        assert_eq!(places(100, 10_000, None), [Gpu, Gpu, Gpu, Cpu, Cpu]);
-    }
-
-    #[test]
-    fn a_slow_link_outweighs_a_quick_engine() {
-        assert_eq!(places(100, 100_000, None), [Cpu; 5]);
-        assert_eq!(places(100_000, 0, None), [Cpu; 5]);
-    }
-
-    #[test]
-    fn a_trip_that_the_user_asked_for_is_paid_anyway() {
-        assert_eq!(places(100, 100_000, Some(Gpu)), [Gpu, Gpu, Gpu, Gpu, Cpu]);
-    }
+    // The results end up with the cores.
+    offers.push(Offer::for_step(network.layers.len(), Engine::Cpu, Cost::default()));
+    let live = live_bytes(network, value_bytes);
+    let handover = |step: usize, from: Engine, to: Engine| {
+        rates(from).copy_nanos(live[step]).saturating_add(rates(to).copy_nanos(live[step]))
+    };
+    let plan = outboard_planner::plan(&Problem { handover: &handover, ..Problem::new(&offers) })
+        .expect("each layer has an offer");
+    plan.chosen.iter().take(network.layers.len()).map(|offer| offers[*offer].engine).collect()
 }

@@ -4,11 +4,11 @@ use super::energy::Power;
 use super::job::{Job, Plan};
 use super::outputs::Deviation;
 use super::pipeline::{Tally, Timing};
-use super::place::Place;
 use super::stations::Stations;
 use crate::report::{Clock, FORMAT_VERSION};
 use crate::units::measured;
 use outboard_onnx::{Argument, Format, Step, printable};
+use outboard_planner::Engine;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -32,7 +32,7 @@ pub struct Report {
 
 #[derive(Serialize, Deserialize)]
 struct EngineUse {
-    engine: Place,
+    engine: Engine,
     device: String,
     simulated: bool,
     busy_seconds: f64,
@@ -52,7 +52,7 @@ struct Region {
     reads: Vec<usize>,
     share: f64,
     status: String,
-    engine: Place,
+    engine: Engine,
     simulated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     fraction_bits: Option<i32>,
@@ -78,7 +78,8 @@ fn region(plan: &Plan, stations: &Stations, step: &Step, tally: &Tally) -> Regio
     let mut origins: Vec<_> = layers.iter().flat_map(|layer| &layer.origins).collect();
     origins.dedup();
     // The cores are in this process, so nothing crosses a link.
-    let (transfer_nanos, bytes_moved) = if engine == Place::Cpu { (0, 0) } else { (tally.transfer_nanos, tally.bytes) };
+    let (transfer_nanos, bytes_moved) =
+        if engine == Engine::Cpu { (0, 0) } else { (tally.transfer_nanos, tally.bytes) };
     let format = plan.program.layouts[layers[layers.len() - 1].output].format;
     Region {
         kind: "layer".into(),
@@ -110,7 +111,7 @@ impl Report {
         };
         let total: f64 = regions.iter().map(busy).sum();
         regions.iter_mut().for_each(|region| region.share = busy(region) / total.max(1e-9));
-        let used = |engine: Place| {
+        let used = |engine: Engine| {
             let about = &stations.at(engine).about;
             let assumed = power.of(engine, about.simulated, stations.host.target.threads);
             EngineUse {
@@ -143,7 +144,7 @@ impl Report {
         for (region, step) in self.regions.iter_mut().zip(&plan.program.steps) {
             let Ok(kernel) = step.kernel() else { continue };
             let schedule = || outboard_schedule::schedule(&kernel, &[], &stations.host.target).ok();
-            region.schedule = (region.engine == Place::Cpu).then(schedule).flatten().map(|own| own.show(&kernel));
+            region.schedule = (region.engine == Engine::Cpu).then(schedule).flatten().map(|own| own.show(&kernel));
             region.kernel = Some(kernel.to_string());
         }
     }

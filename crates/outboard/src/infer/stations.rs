@@ -1,16 +1,14 @@
 //! The engines of one inference. The cores work in this process, and any other engine in its own.
 
 use super::options::Setup;
-use super::place::Place;
-use super::planner::Offer;
 use crate::cache::Cache;
-use crate::engines::{FpgaTerms, Reach, Speeds, may_have_gpu, measure};
+use crate::engines::{FpgaTerms, Reach, may_have_gpu, measure};
 use crate::options;
-use outboard_device::{Device, Proved};
+use outboard_engine_api::{Device, Proved};
 use outboard_engine_cpu::{Cpu, Host};
-use outboard_link::Venue;
-use outboard_remote::{Engine, Error, Pulse};
-use outboard_wire::{About, Call, Definition, Done};
+use outboard_planner::{Engine, Rates};
+use outboard_protocol::{About, Call, Definition, Done};
+use outboard_transport::{Connection, Error, Pulse};
 use std::collections::{BTreeMap, HashSet};
 use std::io::{BufRead, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -23,7 +21,7 @@ struct Cores {
     about: About,
 }
 
-impl Engine for Cores {
+impl Connection for Cores {
     fn about(&self) -> &About {
         &self.about
     }
@@ -49,23 +47,23 @@ impl Engine for Cores {
 pub struct Station {
     pub name: String,
     pub about: About,
-    engine: Mutex<Box<dyn Engine>>,
+    engine: Mutex<Box<dyn Connection>>,
     defined: Mutex<HashSet<u64>>,
 }
 
 pub struct Stations {
     pub host: Host,
     reach: Reach,
-    open: BTreeMap<Place, Station>,
+    open: BTreeMap<Engine, Station>,
     uses_cache: bool,
 }
 
 impl Station {
-    fn new(name: String, engine: Box<dyn Engine>) -> Station {
+    fn new(name: String, engine: Box<dyn Connection>) -> Station {
         Station { name, about: engine.about().clone(), engine: Mutex::new(engine), defined: Mutex::default() }
     }
 
-    pub fn engine(&self) -> MutexGuard<'_, Box<dyn Engine>> {
+    pub fn engine(&self) -> MutexGuard<'_, Box<dyn Connection>> {
         self.engine.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -97,41 +95,39 @@ impl Stations {
         Ok(Stations {
             host,
             reach: Reach::local()?.with_fpga(fpga),
-            open: [(Place::Cpu, cores)].into(),
+            open: [(Engine::Cpu, cores)].into(),
             uses_cache: !setup.no_cache,
         })
     }
 
-    pub fn connect(&mut self, place: Place) -> Result<(), String> {
-        let venue = match place {
-            _ if self.open.contains_key(&place) => return Ok(()),
-            Place::Fpga => Venue::Fpga,
-            _ => Venue::Gpu,
-        };
-        let (name, pulse): (_, Pulse) = (self.reach.name(venue), Arc::new(|| ()));
-        let engine = self.reach.connect(venue, &pulse).map_err(|why| format!("{name} cannot be used: {why}"))?;
+    pub fn connect(&mut self, place: Engine) -> Result<(), String> {
+        if self.open.contains_key(&place) {
+            return Ok(());
+        }
+        let (name, pulse): (_, Pulse) = (self.reach.name(place), Arc::new(|| ()));
+        let engine = self.reach.connect(place, &pulse).map_err(|why| format!("{name} cannot be used: {why}"))?;
         self.open.insert(place, Station::new(name, engine));
         Ok(())
     }
 
     /// For an engine that is connected.
-    pub fn at(&self, place: Place) -> &Station {
+    pub fn at(&self, place: Engine) -> &Station {
         &self.open[&place]
     }
 
     /// The cores, and a GPU if there is a real one. The times of a simulated one would mislead the planner.
-    pub fn offers(&mut self) -> Vec<Offer> {
-        let has_gpu = may_have_gpu() && self.connect(Place::Gpu).is_ok() && !self.at(Place::Gpu).about.simulated;
-        let measured = has_gpu.then(|| [Place::Cpu, Place::Gpu].map(|place| Some((place, self.speeds(place)?))));
-        measured.and_then(|both| both.into_iter().collect()).unwrap_or(vec![(Place::Cpu, Speeds::default())])
+    pub fn offers(&mut self) -> BTreeMap<Engine, Rates> {
+        let has_gpu = may_have_gpu() && self.connect(Engine::Gpu).is_ok() && !self.at(Engine::Gpu).about.simulated;
+        let measured = has_gpu.then(|| [Engine::Cpu, Engine::Gpu].map(|place| Some((place, self.speeds(place)?))));
+        measured.and_then(|both| both.into_iter().collect()).unwrap_or([(Engine::Cpu, Rates::default())].into())
     }
 
-    fn speeds(&self, place: Place) -> Option<Speeds> {
+    fn speeds(&self, place: Engine) -> Option<Rates> {
         let (station, mut cache) = (self.at(place), self.uses_cache.then(Cache::open).and_then(Result::ok));
         let name = format!("{} for networks {:?}", station.name, station.about);
         cache.as_ref().and_then(|cache| cache.speeds(&name)).or_else(|| {
             let engine = &mut **station.engine();
-            let mut speeds = if place == Place::Cpu { Speeds::default() } else { measure::link(engine).ok()? };
+            let mut speeds = if place == Engine::Cpu { Rates::default() } else { measure::link(engine).ok()? };
             speeds.nanos_per_work =
                 measure::nanos_per_work(engine, speeds.latency_nanos, false).ok().filter(|rate| *rate > 0)?;
             cache.iter_mut().for_each(|cache| cache.keep_speeds(&name, speeds));
@@ -154,9 +150,9 @@ mod tests {
     use std::time::Duration;
 
     /// Calls its hook whenever a batch arrives.
-    struct Watched(Box<dyn Engine>, Box<dyn FnMut() + Send>);
+    struct Watched(Box<dyn Connection>, Box<dyn FnMut() + Send>);
 
-    impl Engine for Watched {
+    impl Connection for Watched {
         fn about(&self) -> &About {
             self.0.about()
         }
@@ -188,8 +184,8 @@ mod tests {
             Box::new(move || began.send(()).unwrap()),
             Box::new(move || awaited.by_ref().for_each(|_| beginnings.recv_timeout(Duration::from_secs(60)).unwrap())),
         ];
-        for (place, hook) in [Place::Cpu, Place::Gpu].into_iter().zip(hooks) {
-            let cores = Stations::new(&options.setup, None).unwrap().open.remove(&Place::Cpu).unwrap().engine;
+        for (place, hook) in [Engine::Cpu, Engine::Gpu].into_iter().zip(hooks) {
+            let cores = Stations::new(&options.setup, None).unwrap().open.remove(&Engine::Cpu).unwrap().engine;
             let watched = Watched(cores.into_inner().unwrap(), hook);
             stations.open.insert(place, Station::new(place.name().into(), Box::new(watched)));
         }

@@ -6,9 +6,12 @@ mod worker;
 pub use environment::{config_folder, is_patient, least_work, link_timeout, threads, vectors};
 pub use worker::{Engines, Mode, WorkerSettings};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use outboard_link::Weights;
-use outboard_remote::Address;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use outboard_contract::Weights;
+use outboard_planner::ENGINES;
+use outboard_planner::Placement;
+use outboard_transport::Address;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -120,18 +123,11 @@ pub struct Terms {
     pub max_run_time: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Engine {
-    /// For each call, the one that is expected to end first
-    Auto,
-    /// This machine's cores
-    Cpu,
-    /// This machine's GPU, or with --server the server's
-    Gpu,
-    /// Generated hardware: in a simulator, or with --link on a board
-    Fpga,
-    /// The server's cores
-    Remote,
+/// The values of `--engine`.
+fn placement() -> impl TypedValueParser<Value = Placement> {
+    let auto = PossibleValue::new(Placement::Auto.name()).help("For each call, the one that is expected to end first");
+    let named = ENGINES.iter().filter_map(|row| Some(PossibleValue::new(row.name).help(row.help?)));
+    PossibleValuesParser::new([auto].into_iter().chain(named)).map(|name| Placement::named(&name).unwrap_or_default())
 }
 
 pub fn number(text: &str, range: std::ops::RangeInclusive<f64>) -> Result<f64, String> {
@@ -154,8 +150,8 @@ fn weight(text: &str) -> Result<(String, u64), String> {
 #[derive(Args)]
 pub struct Options {
     /// Where kernels run. An engine that is named takes all that it can run exactly, even at a loss
-    #[arg(long, value_enum, default_value = "auto")]
-    pub engine: Engine,
+    #[arg(long, value_parser = placement(), default_value = "auto")]
+    pub engine: Placement,
     /// Also use the engines of `outboard serve` at HOST[:PORT], shm[:NAME] or mpi
     #[arg(long, value_name = "ADDR", required_if_eq("engine", "remote"))]
     pub server: Option<Address>,

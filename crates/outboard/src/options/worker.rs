@@ -1,6 +1,7 @@
 //! What the launcher makes of the options, for the worker.
 
-use outboard_link::{Route, Weights};
+use outboard_contract::Weights;
+use outboard_planner::Placement;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 
@@ -15,7 +16,7 @@ pub enum Mode {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Engines {
     /// For those that a flow does not place.
-    pub route: Route,
+    pub placement: Placement,
     pub has_server: bool,
     pub has_fpga: bool,
     /// Set if there is an engine outside the program.

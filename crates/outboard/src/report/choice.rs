@@ -3,9 +3,9 @@
 use super::seconds;
 use crate::engines::Log;
 use crate::ledger::Item;
-use outboard_link::{Route, Venue};
-use outboard_runtime::session::{Away, Counters};
-use outboard_wire::flags;
+use outboard_planner::{Engine, Placement};
+use outboard_protocol::flags;
+use outboard_shared_memory::session::{Counters, EngineCounters};
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -80,7 +80,7 @@ fn why_void(doubts: u32) -> String {
     )
 }
 
-fn reason(counters: &Counters, own: &Away, log: &Log, item: &Item, is_named: bool) -> Option<String> {
+fn reason(counters: &Counters, own: &EngineCounters, log: &Log, item: &Item, is_named: bool) -> Option<String> {
     let known = item.kept_here.clone().or(log.refusals.get(&get(&counters.key)).cloned());
     let reason = match () {
         () if known.is_some() => return known,
@@ -114,15 +114,15 @@ fn reason(counters: &Counters, own: &Away, log: &Log, item: &Item, is_named: boo
 }
 
 impl Choice {
-    pub fn new(counters: &Counters, logs: &[(Venue, Log)], item: &Item) -> Option<Choice> {
-        let is_named = |venue: Venue| item.route == Route::To(venue);
+    pub fn new(counters: &Counters, logs: &[(Engine, Log)], item: &Item) -> Option<Choice> {
+        let is_named = |venue: Engine| item.placement == Placement::On(venue);
         let considered = logs.iter().filter(|(venue, log)| {
-            is_named(*venue) || item.route == Route::Auto && (log.is_expected || log.about.is_some())
+            is_named(*venue) || item.placement == Placement::Auto && (log.is_expected || log.about.is_some())
         });
-        let share = |(venue, log): &(Venue, Log)| {
-            let own = &counters.away[*venue as usize];
+        let share = |(venue, log): &(Engine, Log)| {
+            let own = &counters.by_engine[*venue as usize];
             Share {
-                engine: ["gpu", "remote", "remote gpu", "fpga"][*venue as usize].into(),
+                engine: venue.name().into(),
                 device: log.about.as_ref().map(|about| about.description.clone()),
                 simulated: log.about.as_ref().is_some_and(|about| about.simulated),
                 estimated_seconds: estimate(&own.estimate_nanos),
@@ -135,8 +135,8 @@ impl Choice {
                 work: get(&own.work),
             }
         };
-        let here = |all: &AtomicU64, away: fn(&Away) -> &AtomicU64| {
-            get(all).saturating_sub(counters.away.iter().map(|own| get(away(own))).sum())
+        let here = |all: &AtomicU64, away: fn(&EngineCounters) -> &AtomicU64| {
+            get(all).saturating_sub(counters.by_engine.iter().map(|own| get(away(own))).sum())
         };
         let cpu = Share {
             engine: "cpu".into(),
@@ -147,7 +147,7 @@ impl Choice {
             ..Share::default()
         };
         let engines: Vec<Share> = [cpu].into_iter().chain(considered.map(share)).collect();
-        let by = if item.route == Route::Auto { "auto" } else { "user" }.into();
+        let by = if item.placement == Placement::Auto { "auto" } else { "user" }.into();
         (engines.len() > 1 && item.method.is_none()).then_some(Choice {
             by,
             score: get(&counters.score),

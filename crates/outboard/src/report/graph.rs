@@ -2,15 +2,13 @@
 
 use super::{Region, Status};
 use crate::ledger::Account;
-use outboard_flow::{Call, Flow, Placement};
+use outboard_flow::{Call, Flow};
+use outboard_planner::{Engine, Placement};
 
+/// A flow has one name for all of a server's engines.
 fn placement(engine: &str) -> Placement {
-    match engine {
-        "cpu" => Placement::Cpu,
-        "gpu" => Placement::Gpu,
-        "fpga" => Placement::Fpga,
-        _ => Placement::Remote,
-    }
+    let is_local = |engine: &Engine| engine.description().host != outboard_planner::Host::Server;
+    Placement::On(Engine::named(engine).filter(is_local).unwrap_or(Engine::Server))
 }
 
 /// Replaces what a trace would predict with what happened. Calls that launch a kernel go unrecorded, so counts go too.

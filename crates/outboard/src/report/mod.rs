@@ -11,8 +11,9 @@ pub use pipeline::Pipeline;
 
 use crate::engines::Log;
 use crate::ledger::{Account, Item};
-use outboard_link::{TICK_NANOS, Venue};
-use outboard_runtime::session::{Counters, Header};
+use outboard_contract::TICK_NANOS;
+use outboard_planner::Engine;
+use outboard_shared_memory::session::{Counters, Header};
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -93,7 +94,7 @@ pub struct Region {
 }
 
 /// The run's counters, and what is known of its engines outside the program.
-type Totals<'a> = Option<(&'a Header, &'a [(Venue, Log)])>;
+type Totals<'a> = Option<(&'a Header, &'a [(Engine, Log)])>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Launches {
@@ -121,7 +122,7 @@ fn seconds(nanos: u64) -> f64 {
 pub fn launches(counters: &Counters, choice: Option<&Choice>) -> Option<Launches> {
     let get = |counter: &AtomicU64| counter.load(Relaxed);
     let (launches, taken) = (get(&counters.launches), seconds(get(&counters.nanos)));
-    let bytes_moved = counters.away.iter().map(|away| get(&away.bytes)).sum();
+    let bytes_moved = counters.by_engine.iter().map(|away| get(&away.bytes)).sum();
     // A forced engine, such as a simulator, may be far slower than the original.
     let least = if bytes_moved == 0 { taken } else { 0.0 };
     let replaced_seconds = match get(&counters.original_work) {
@@ -135,7 +136,7 @@ pub fn launches(counters: &Counters, choice: Option<&Choice>) -> Option<Launches
         launches,
         seconds: taken,
         replaced_seconds,
-        transfer_seconds: seconds(counters.away.iter().map(|away| get(&away.transfer_nanos)).sum()),
+        transfer_seconds: seconds(counters.by_engine.iter().map(|away| get(&away.transfer_nanos)).sum()),
         bytes_moved,
         clock: engines().find_map(|engine| engine.clock),
     })

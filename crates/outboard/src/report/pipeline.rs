@@ -2,10 +2,10 @@
 
 use super::{Clock, seconds};
 use crate::engines::Log;
-use outboard_flow::plan::Load;
-use outboard_link::Venue;
-use outboard_runtime::session::Header;
-use outboard_runtime::timeline::Event;
+use outboard_planner::Engine;
+use outboard_planner::{Cost, Load, Overlap};
+use outboard_shared_memory::session::Header;
+use outboard_shared_memory::timeline::Event;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -53,7 +53,7 @@ fn overlap(events: &[Event]) -> u64 {
 }
 
 impl Pipeline {
-    pub fn new(header: &Header, logs: &[(Venue, Log)]) -> Option<Pipeline> {
+    pub fn new(header: &Header, logs: &[(Engine, Log)]) -> Option<Pipeline> {
         let events = header.timeline.events();
         let (origin, mut by_stage) = (events.first()?.started, BTreeMap::<u64, Vec<&Event>>::new());
         events.iter().for_each(|event| by_stage.entry(event.stage).or_default().push(event));
@@ -64,9 +64,12 @@ impl Pipeline {
             clock: Clock::new(median(own.iter().map(|event| event.cycles)), hertz),
         };
         let stages: Vec<Stage> = by_stage.into_iter().map(stage).collect();
+        let nanos = |seconds: f64| (seconds * 1e9).round() as u64;
         let load = stages.iter().fold(Load::default(), |load, stage| match stage.clock {
-            Some(clock) => load.with_hardware(clock.clock_seconds, 0.0),
-            None => load.with_software(stage.seconds, stage.stage == 0),
+            Some(clock) => load.with(Engine::Fpga, Cost::offloaded(nanos(clock.clock_seconds), 0)),
+            None => {
+                load.with(Engine::Cpu, Cost { is_serial: stage.stage == 0, ..Cost::on_cores(nanos(stage.seconds)) })
+            }
         });
         let span = |own: &Event| Span {
             stage: own.stage,
@@ -77,7 +80,7 @@ impl Pipeline {
         Some(Pipeline {
             stages,
             overlap_seconds: seconds(overlap(&events)),
-            frame_seconds: load.frame_seconds(Some(header.threads.load(Relaxed))),
+            frame_seconds: seconds(load.nanos(Overlap::Pipeline { threads: header.threads.load(Relaxed) })),
             timeline: events.iter().map(span).collect(),
         })
     }

@@ -5,11 +5,11 @@ use crate::engines::FpgaTerms;
 use crate::options::{self, Terms};
 use crate::worker::STACK_BYTES;
 use crate::{Failure, complain};
-use outboard_device::{Device, Seconded};
+use outboard_engine_api::{Device, Seconded};
 use outboard_engine_cpu::{Cpu, Host};
 use outboard_engine_gpu::Gpu;
-use outboard_remote::{Credential, Limits, shm, tls};
-use outboard_wire::Stream;
+use outboard_protocol::Stream;
+use outboard_transport::{Credential, Limits, shm, tls};
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -53,14 +53,14 @@ impl Lending {
 
 fn abort(why: &str) -> ! {
     complain(&format!("a client was dropped: {why}"));
-    outboard_runtime::process::exit_at_once(1)
+    outboard_os::process::exit_at_once(1)
 }
 
 pub fn lend(settings: &str) -> Result<ExitCode, Failure> {
     static HAS_GREETED: AtomicBool = AtomicBool::new(false);
     let (parent, Lending { link, terms, fpga, .. }): (u32, _) =
         serde_json::from_str(settings).map_err(|_| "this is started by `outboard serve` only".to_owned())?;
-    outboard_runtime::process::end_with_parent();
+    outboard_os::process::end_with_parent();
     let credential = std::env::var(CREDENTIAL).unwrap_or_default();
     std::thread::spawn(move || {
         std::thread::sleep(GREETING_TIME);
@@ -78,7 +78,7 @@ pub fn lend(settings: &str) -> Result<ExitCode, Failure> {
         converse(stream, &terms, fpga.as_ref(), || HAS_GREETED.store(true, Relaxed))
     };
     (parent_id() == parent).then(serve).transpose().unwrap_or_else(|why| abort(&why.to_string()));
-    outboard_runtime::process::exit_at_once(0)
+    outboard_os::process::exit_at_once(0)
 }
 
 pub fn converse(stream: Box<dyn Stream>, terms: &Terms, fpga: Option<&FpgaTerms>, greeted: fn()) -> io::Result<()> {
@@ -103,7 +103,7 @@ pub fn converse(stream: Box<dyn Stream>, terms: &Terms, fpga: Option<&FpgaTerms>
     };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let outcome = thread.spawn_scoped(scope, || outboard_remote::serve(stream, limits, open, abort))?.join();
+        let outcome = thread.spawn_scoped(scope, || outboard_transport::serve(stream, limits, open, abort))?.join();
         outcome.unwrap_or_else(|_| Err(io::Error::other("Outboard failed on a request, which is a bug")))
     })
 }

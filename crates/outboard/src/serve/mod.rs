@@ -6,8 +6,8 @@ pub use lend::{Lending, Link, lend};
 
 use crate::options::{self, Serving};
 use crate::{Failure, complain};
-use outboard_remote::{Address, Credential, shm};
-use outboard_runtime::mpi::World;
+use outboard_mpi::World;
+use outboard_transport::{Address, Credential, shm};
 use std::net::TcpListener;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};

@@ -2,9 +2,9 @@
 
 use super::{concrete, data};
 use outboard_catalog::{Composed, compose, delegate};
+use outboard_contract::hook::Storage;
 use outboard_flow::{Call, Flow};
 use outboard_ir::{Array, Kernel};
-use outboard_link::hook::Storage;
 use outboard_synth::Subject;
 use std::ops::Range;
 use std::path::Path;

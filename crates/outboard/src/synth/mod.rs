@@ -13,11 +13,11 @@ use crate::text_file::read_text;
 use crate::units::duration;
 use crate::{Failure, complain, engines, print};
 use clap::Args;
+use outboard_contract::Work;
 use outboard_engine_fpga::serial::Line;
 use outboard_engine_fpga::{Custom, MAX_PASSES, Resources, first_passes};
 use outboard_flow::Flow;
 use outboard_ir::Kernel;
-use outboard_link::Work;
 use outboard_synth::{Board, Project, Subject};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -73,8 +73,8 @@ fn cap(text: &str) -> Result<(usize, u64), String> {
 
 /// Checks a kernel as an engine would, and gives it its sizes.
 fn concrete(text: &str, sizes: &[i64]) -> Result<Kernel, String> {
-    let definition = outboard_wire::Definition { text: text.into(), typical: sizes.into(), ..Default::default() };
-    let kernel = outboard_device::Proved::new(&definition, &[])?;
+    let definition = outboard_protocol::Definition { text: text.into(), typical: sizes.into(), ..Default::default() };
+    let kernel = outboard_engine_api::Proved::new(&definition, &[])?;
     if !kernel.requires.eval(sizes) {
         return Err(format!(
             "the sizes break what `{}` requires: {}",

@@ -5,16 +5,25 @@ use super::{Synthesis, concrete, data};
 use crate::units::duration;
 use crate::{options, print};
 use outboard_catalog::Catalogue;
+use outboard_contract::Role;
 use outboard_engine_fpga::{Custom, MAX_PASSES, Resources, first_passes, tools};
-use outboard_flow::plan::{Candidate, Load, plan};
-use outboard_flow::{Flow, Placement, stages};
-use outboard_link::Role;
+use outboard_flow::Flow;
+use outboard_planner::{Cost, Load, Offer, Overlap, Problem, plan, stages};
+use outboard_planner::{Engine, Placement};
 use outboard_synth::{Board, Subject};
 use std::ops::Range;
 
 const LONGEST_RUN: usize = 12;
 const MAX_PLANNED_CALLS: usize = 64;
 const PLANNED: &str = "planned.flow";
+
+fn nanos(seconds: f64) -> u64 {
+    (seconds * 1e9).round() as u64
+}
+
+fn seconds(nanos: u64) -> f64 {
+    nanos as f64 / 1e9
+}
 
 struct Planner<'a> {
     calls: Calls<'a>,
@@ -29,7 +38,7 @@ impl Planner<'_> {
         self.calls.flow.calls[at].count as f64 / self.calls.flow.frames.max(1) as f64
     }
 
-    fn candidate(&self, calls: Range<usize>) -> Result<Candidate, String> {
+    fn candidate(&self, calls: Range<usize>) -> Result<Offer, String> {
         let [_, kernel] = self.calls.kernels(calls.clone())?;
         let designs = first_passes(&kernel, self.customs).map_err(|why| format!("`{}`: {why}", kernel.name))?;
         if designs.len() == MAX_PASSES {
@@ -39,13 +48,15 @@ impl Planner<'_> {
             designs.iter().map(|own| part(self.board.seconds(own))).sum::<f64>() * self.share(calls.start)
         };
         let resources = designs.iter().map(|design| self.board.expects(design)).sum::<Resources>().counts();
-        Ok(Candidate { seconds: total(|times| times.0), link_seconds: total(|times| times.1), resources, calls })
+        let cost =
+            Cost { nanos: nanos(total(|times| times.0)), link_nanos: nanos(total(|times| times.1)), is_serial: true };
+        Ok(Offer { steps: calls, engine: Engine::Fpga, cost, resources })
     }
 
     /// The runs that the flow itself puts on the FPGA.
-    fn placed(&self) -> Result<Vec<Candidate>, String> {
+    fn placed(&self) -> Result<Vec<Offer>, String> {
         let (calls, mut runs): (_, Vec<Range<usize>>) = (&self.calls.flow.calls, Vec::new());
-        for at in (0..calls.len()).filter(|at| calls[*at].run == Placement::Fpga) {
+        for at in (0..calls.len()).filter(|at| calls[*at].run == Placement::On(Engine::Fpga)) {
             match runs.last_mut() {
                 Some(last) if last.end == at && self.calls.joins(at) && calls[at - 1].stage == calls[at].stage => {
                     last.end += 1
@@ -56,7 +67,7 @@ impl Planner<'_> {
         runs.into_iter().map(|run| self.candidate(run)).collect()
     }
 
-    fn candidates(&self) -> Result<Vec<Candidate>, String> {
+    fn candidates(&self) -> Result<Vec<Offer>, String> {
         let calls = &self.calls.flow.calls;
         let is_free = |at: &usize| calls[*at].run == Placement::Auto && calls[*at].traced.is_some();
         if (0..calls.len()).filter(is_free).count() > MAX_PLANNED_CALLS {
@@ -74,11 +85,11 @@ impl Planner<'_> {
     }
 
     /// Each module gets a stage of its own, and so does the software between two of them.
-    fn planned(&self, chosen: &[Candidate], threads: Option<usize>) -> Flow {
+    fn planned(&self, chosen: &[Offer], threads: Option<usize>) -> Flow {
         let (mut flow, mut stage, mut before) = (self.calls.flow.clone(), 0, None);
         for (at, call) in flow.calls.iter_mut().enumerate() {
-            let module = chosen.iter().position(|own| own.calls.contains(&at));
-            call.run = module.map_or(call.run, |_| Placement::Fpga);
+            let module = chosen.iter().position(|own| own.steps.contains(&at));
+            call.run = module.map_or(call.run, |_| Placement::On(Engine::Fpga));
             // A stage also ends a chain, where two modules follow each other.
             if self.roles[at] == Role::Pure && !call.reads.is_empty() && !call.writes.is_empty() {
                 stage += usize::from(before.replace(module) != Some(module));
@@ -92,9 +103,12 @@ impl Planner<'_> {
 
 /// The loops that the flow puts on the FPGA, or all of them if it has nothing else.
 fn loops(synthesis: &Synthesis, flow: &Flow, board: &Board) -> Result<Vec<Subject>, String> {
-    let takes_all = flow.calls.is_empty() && flow.loops.iter().all(|nest| nest.run != Placement::Fpga);
+    let takes_all = flow.calls.is_empty() && flow.loops.iter().all(|nest| nest.run != Placement::On(Engine::Fpga));
     let mut subjects = Vec::new();
-    for nest in flow.loops.iter().filter(|nest| nest.run == Placement::Fpga || takes_all && nest.run == Placement::Auto)
+    for nest in flow
+        .loops
+        .iter()
+        .filter(|nest| nest.run == Placement::On(Engine::Fpga) || takes_all && nest.run == Placement::Auto)
     {
         let judged =
             concrete(&nest.lifted, &nest.sizes).and_then(|kernel| Ok((synthesis.verdict(&kernel, board)?, kernel)));
@@ -132,32 +146,36 @@ pub fn subjects(
     let planner = Planner { calls: Calls::new(&flow), customs, board, roles: flow.calls.iter().map(role).collect() };
     let threads = planner.roles.contains(&Role::ReadsVideo).then(|| options::threads(synthesis.setup.threads));
     let time = |at: usize| flow.calls[at].milliseconds / 1e3 * planner.share(at) * synthesis.slowdown;
-    let times: Vec<(f64, bool)> = (0..flow.calls.len()).map(|at| (time(at), planner.roles[at] != Role::Pure)).collect();
+    let in_software =
+        |at: usize| Cost { is_serial: planner.roles[at] != Role::Pure, ..Cost::on_cores(nanos(time(at))) };
+    let software: Vec<Offer> =
+        (0..flow.calls.len()).map(|at| Offer::for_step(at, Engine::Cpu, in_software(at))).collect();
+    let overlap = threads.map_or(Overlap::None, |threads| Overlap::Pipeline { threads });
     let (mut chosen, mut planned) = (planner.placed()?, flow.clone());
     if chosen.is_empty() && subjects.is_empty() {
-        let candidates = planner.candidates()?;
-        chosen = plan(&times, &candidates, budget.counts(), threads)
-            .chosen
-            .into_iter()
-            .map(|at| candidates[at].clone())
-            .collect();
+        let offers = [software.clone(), planner.candidates()?].concat();
+        let best = plan(&Problem { budget: budget.counts(), overlap, ..Problem::new(&offers) }).unwrap_or_default();
+        chosen =
+            best.chosen.into_iter().map(|at| offers[at].clone()).filter(|offer| offer.engine != Engine::Cpu).collect();
         planned = planner.planned(&chosen, threads);
     }
-    let frame = |modules: &[Candidate]| {
-        let software = times.iter().enumerate().filter(|(at, _)| modules.iter().all(|own| !own.calls.contains(at)));
-        let load = software.fold(Load::default(), |load, (_, time)| load.with_software(time.0, time.1));
-        modules.iter().fold(load, |load, own| load.with_hardware(own.seconds, own.link_seconds)).frame_seconds(threads)
+    let frame = |modules: &[Offer]| {
+        let rest =
+            software.iter().filter(|call| modules.iter().all(|module| !module.steps.contains(&call.steps.start)));
+        seconds(
+            rest.chain(modules).fold(Load::default(), |load, offer| load.with(offer.engine, offer.cost)).nanos(overlap),
+        )
     };
-    for Candidate { calls, seconds, resources: [luts, _, dsps, block_rams], .. } in &chosen {
+    for Offer { steps: calls, cost, resources: [luts, _, dsps, block_rams], .. } in &chosen {
         let names: Vec<String> =
             flow.calls[calls.clone()].iter().map(|call| call.function.escape_debug().to_string()).collect();
-        let before = duration(times[calls.clone()].iter().map(|time| time.0).sum());
+        let before = duration(calls.clone().map(time).sum());
         print(&format!(
             "Calls {} to {} ({}): {} in hardware, {before} in software; about {luts} LUTs, {dsps} DSPs and {block_rams} block RAMs\n",
             calls.start + 1,
             calls.end,
             names.join(", "),
-            duration(*seconds)
+            duration(seconds(cost.nanos))
         ));
         subjects.push(planner.calls.subject(calls.clone(), &synthesis.file)?);
     }

@@ -5,13 +5,13 @@ use super::portable::portable;
 use super::regions::place;
 use super::room::check_room_to_compare;
 use crate::ledger::Listing;
-use outboard_device::dump;
+use outboard_contract::{Guard, Plan, Site, Snapshot, Weights, encode, short};
+use outboard_engine_api::dump;
 use outboard_engine_cpu::{Host, compile, compile_short, load_llvm, translate};
 use outboard_flow::Traced;
 use outboard_lift::{Declined, Lifted, Nest, Prepared, Request, lift};
-use outboard_link::{Guard, Plan, Site, Snapshot, Weights, encode, short};
-use outboard_runtime::session::Session;
 use outboard_schedule::schedule;
+use outboard_shared_memory::session::Session;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use xxhash_rust::xxh3::xxh3_64;
@@ -211,7 +211,7 @@ impl Job {
         let portable = self
             .weights
             .as_ref()
-            .map(|weights| self.timed("traffic", || portable(&plain, &typical, false, weights, &[])));
+            .map(|weights| self.timed("access sets", || portable(&plain, &typical, false, weights, &[])));
         let nan_scan = nan_scan.as_ref().map(build).transpose()?;
         let (id, is_trusted) = (0, false);
         let plan = Plan {

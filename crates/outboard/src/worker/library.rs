@@ -4,7 +4,7 @@ use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, ReadCache};
 use outboard_engine_cpu::Host;
 use outboard_lift::{Module, Nest, nests_of};
-use outboard_runtime::FileView;
+use outboard_os::FileView;
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, File};

@@ -11,10 +11,10 @@ use super::regions::{Region, State, place};
 use crate::cache::{Entry, Finding};
 use crate::ledger::Listing;
 use crate::options::Mode;
-use outboard_flow::Placement;
+use outboard_contract::{Guard, Judgement, Plan, TICK_NANOS, ToAgent};
 use outboard_lift::{CARRIED, NO_STORES, Nest};
-use outboard_link::{Guard, Judgement, Plan, Route, TICK_NANOS, ToAgent};
-use outboard_runtime::session::COUNTERS;
+use outboard_planner::{Engine, Placement};
+use outboard_shared_memory::session::COUNTERS;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
@@ -112,13 +112,13 @@ pub fn recall(shop: &mut Workshop, process: &mut Process, mapped: &Mapped) {
                 region.seen = seen;
                 install(shop, process, key, plan, streams, listing)
             }
-            Finding::Declined(reason, until) if SystemTime::now() < until && region.route == Route::Auto => {
+            Finding::Declined(reason, until) if SystemTime::now() < until && region.placement == Placement::Auto => {
                 region.state = State::Declined(reason)
             }
             Finding::Declined(..)
             | Finding::Trusted(_)
             | Finding::Chain(..)
-            | Finding::Speeds(..)
+            | Finding::Rates(..)
             | Finding::Made(_) => {}
             Finding::Hot => watch(process, key),
             Finding::Fruitless(_) if shop.session.header().patient.load(Relaxed) => {}
@@ -174,7 +174,7 @@ fn install(shop: &mut Workshop, process: &mut Process, key: u64, plan: Box<Plan>
     region.kept_here = plan.portable.as_ref().and_then(|portable| portable.as_ref().err().cloned());
     // Under `--verify` every launch takes the long way.
     let plan = Box::new(Plan { short: plan.short.filter(|_| !shop.session.header().verify.load(Relaxed)), ..*plan });
-    let message = ToAgent::Install { module_base: region.base, plan, route: region.route, counters };
+    let message = ToAgent::Install { module_base: region.base, plan, placement: region.placement, counters };
     process.send(&message);
     process.cool_inside(key);
 }
@@ -183,7 +183,7 @@ pub fn judge(shop: &mut Workshop, region: &mut Region, judgement: Judgement) {
     match judgement {
         Judgement::Same { id, as_recorded } => {
             let line = || format!("same as {}\n", if as_recorded { "the recording" } else { "the original" });
-            outboard_device::dump(&place(&region.library, region.nest.header).0, "log", line);
+            outboard_engine_api::dump(&place(&region.library, region.nest.header).0, "log", line);
             remember(shop, region, TRUSTED + id as usize, Finding::Trusted(id))
         }
         Judgement::Differs { is_certain } => {
@@ -341,7 +341,7 @@ pub fn begin(shop: &mut Workshop, process: &mut Process, key: u64) -> Job {
         compiles: shop.settings.mode == Mode::Accelerate,
         allowance: is_limited.then(|| region.time().max(LEAST_ALLOWANCE)),
         weights: shop.settings.engines.weights.clone(),
-        is_for_fpga: region.route == Route::To(outboard_link::Venue::Fpga),
+        is_for_fpga: region.placement == Placement::On(Engine::Fpga),
     }
 }
 

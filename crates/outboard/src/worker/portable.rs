@@ -1,8 +1,8 @@
 //! Prepares a kernel for engines outside the program.
 
+use outboard_contract::{Portable, Weights, Work};
 use outboard_ir::Kernel;
-use outboard_link::{Portable, Weights, Work};
-use outboard_wire::Definition;
+use outboard_protocol::Definition;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// It must fit in a message to the agent, beside its machine code.
@@ -16,7 +16,7 @@ pub fn portable(
     weights: &Weights,
     functions: &[String],
 ) -> Result<Portable, String> {
-    outboard_device::check_portable(kernel, functions)?;
+    outboard_engine_api::check_portable(kernel, functions)?;
     let text = kernel.to_string();
     if text.len() > MAX_TEXT_BYTES {
         return Err(format!("its kernel's text is over {} KiB", MAX_TEXT_BYTES >> 10));
@@ -31,7 +31,7 @@ pub fn portable(
             without_modules: None,
         },
         arrays: kernel.arrays.clone(),
-        traffic: outboard_poly::traffic(kernel),
+        access_sets: outboard_poly::access_sets(kernel),
         score: Work::weighted(kernel, weights),
     })
 }

@@ -5,10 +5,10 @@ use super::library::{Library, Mapped};
 use super::regions::{self, Region, Spot, State};
 use super::{Workshop, policy, record};
 use crate::ledger::{Account, Line};
+use outboard_contract::hook::Order;
+use outboard_contract::{Sample, ToAgent, ToWorker, decode, encode};
 use outboard_lift::Nest;
-use outboard_link::hook::Order;
-use outboard_link::{Sample, ToAgent, ToWorker, decode, encode};
-use outboard_runtime::session::Mailbox;
+use outboard_shared_memory::session::Mailbox;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -182,7 +182,7 @@ impl Process {
             let (snapshots, history, state) = (Vec::new(), Vec::new(), policy::first_state(shop, library, nest));
             let (library, nest) = (library.clone(), nest.clone());
             Region {
-                route: shop.settings.engines.route_for(shop.choices.loop_placement(&library, &nest)),
+                placement: shop.settings.engines.placement_for(shop.choices.loop_placement(&library, &nest)),
                 kept_here: None,
                 library,
                 base,

@@ -4,8 +4,9 @@ use super::library::Library;
 use super::names;
 use super::process::Located;
 use crate::ledger::Item;
+use outboard_contract::{Snapshot, TICK_NANOS};
 use outboard_lift::Nest;
-use outboard_link::{Route, Snapshot, TICK_NANOS};
+use outboard_planner::Placement;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -48,7 +49,7 @@ pub struct Region {
     pub counters: Option<usize>,
     /// Why some of its calls have no kernel.
     pub remark: Option<String>,
-    pub route: Route,
+    pub placement: Placement,
     /// Why its latest kernel cannot leave the program.
     pub kept_here: Option<String>,
     /// Whether a kernel of it has escaped too often, and the next must guess at no branch.
@@ -153,7 +154,7 @@ impl Region {
             ),
             counters: self.counters,
             reason,
-            route: self.route,
+            placement: self.placement,
             kept_here: self.kept_here.clone(),
             ..Item::default()
         }

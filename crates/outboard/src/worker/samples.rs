@@ -3,8 +3,8 @@
 use super::Workshop;
 use super::process::{Located, Process};
 use super::regions::{self, Region, Spot};
+use outboard_contract::Sample;
 use outboard_lift::Frame;
-use outboard_link::Sample;
 
 /// How many callers' loops may be lifted with a function, and how many callers are searched for a name.
 const MAX_CALLERS: usize = 4;
@@ -38,7 +38,7 @@ impl Process {
 
     fn is_absorbed(&mut self, shop: &Workshop, sample: &Sample) -> bool {
         let inside = self.maps.iter().find(|mapped| mapped.range.contains(&sample.address));
-        let nanos = u64::from(sample.weight) * outboard_link::TICK_NANOS;
+        let nanos = u64::from(sample.weight) * outboard_contract::TICK_NANOS;
         let inside = inside.and_then(|mapped| mapped.library.as_deref());
         inside.is_some_and(|library| self.calls.absorbs(library, nanos, shop.host.target.threads))
     }

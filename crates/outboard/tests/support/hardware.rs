@@ -1,7 +1,8 @@
 //! What the tests of hardware share.
 
 use super::{OUTBOARD, Sandbox, root, text};
-use outboard_flow::{Flow, Placement};
+use outboard_flow::Flow;
+use outboard_planner::{Engine, Placement};
 use serde_json::Value;
 
 /// HOG's calls in the four tasks of the Courier-FPGA paper.
@@ -73,6 +74,6 @@ pub fn place_tasks(flow: &mut Flow, on_fpga: &[usize]) {
     let calls = flow.calls.iter_mut().skip_while(|call| call.function != "cv::cvtColor");
     for (call, task) in calls.zip(TASKS) {
         (call.run, call.stage) =
-            (if on_fpga.contains(&task) { Placement::Fpga } else { Placement::Original }, Some(task + 1));
+            (if on_fpga.contains(&task) { Placement::On(Engine::Fpga) } else { Placement::Original }, Some(task + 1));
     }
 }

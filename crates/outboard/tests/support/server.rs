@@ -1,8 +1,8 @@
 //! A running `outboard serve`, and clients of it.
 
 use super::{OUTBOARD, Sandbox, eventually, root};
-use outboard_remote::{Address, Client, Credential, shm, tls};
-use outboard_wire::Stream;
+use outboard_protocol::Stream;
+use outboard_transport::{Address, Client, Credential, shm, tls};
 use std::os::unix::process::CommandExt;
 use std::process::Child;
 use std::sync::Arc;

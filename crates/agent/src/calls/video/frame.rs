@@ -7,10 +7,11 @@ use super::super::mat::Held;
 use super::super::runner::Runner;
 use super::messages::Ticket;
 use crate::away::CYCLES;
-use outboard_link::hook::Pipeline;
-use outboard_link::{Argument, Call};
-use outboard_runtime::timeline::Event;
-use outboard_runtime::{FloatState, now};
+use outboard_contract::hook::Pipeline;
+use outboard_contract::{Argument, Call};
+use outboard_os::now;
+use outboard_shared_memory::timeline::Event;
+use outboard_team::FloatState;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::*};
 
 /// The properties that change from frame to frame: two positions, the size, and whether it is a key frame.
@@ -134,7 +135,8 @@ impl Frame {
             let inputs_match =
                 |((own, planned), mat): ((&Argument, &Argument), &Option<Held>)| match (own, planned, mat) {
                     (Argument::Buffer(own), Argument::Buffer(planned), _) if planned.is_output => {
-                        let overlaps = |other: &&outboard_link::Buffer| other.footprint().overlaps(&own.footprint());
+                        let overlaps =
+                            |other: &&outboard_contract::Buffer| other.footprint().overlaps(&own.footprint());
                         own.image == planned.image && created.buffers().filter(overlaps).count() == 1
                     }
                     // SAFETY: the program's input may be read, and the stage that wrote ours is done.

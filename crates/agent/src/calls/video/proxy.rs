@@ -82,7 +82,7 @@ impl Real {
     /// # Safety
     /// No other thread is in the back end.
     pub unsafe fn property(&self, slot: usize, property: u64, value: f64) -> [u64; 2] {
-        use outboard_link::Parameter::{Double, Long};
+        use outboard_contract::Parameter::{Double, Long};
         let registers =
             super::super::abi::Registers::new(&[Long, Long, Double], &[self.object as u64, property, value.to_bits()]);
         // SAFETY: the caller's promise. The getter ignores the value.

@@ -6,7 +6,7 @@
 use super::super::linkage::{self, Module, word};
 use crate::endings::{FRAMES_QUEUED, FRAMES_WRITTEN};
 use crate::service;
-use outboard_runtime::{Mapping, PAGE};
+use outboard_os::{Mapping, PAGE};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::*};
 

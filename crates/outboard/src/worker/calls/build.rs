@@ -4,10 +4,10 @@ use crate::cache::Cache;
 use crate::ledger::Listing;
 use crate::worker::portable::portable;
 use outboard_catalog::{Composed, arithmetic, compose, delegate, notice_nans};
-use outboard_device::dump;
+use outboard_contract::hook::{Arithmetic, Bindings};
+use outboard_contract::{Binary, Call, Portable, Weights};
+use outboard_engine_api::dump;
 use outboard_engine_cpu::{Host, compile, translate};
-use outboard_link::hook::{Arithmetic, Bindings};
-use outboard_link::{Binary, Call, Portable, Weights};
 use outboard_schedule::{schedule, schedule_rows};
 
 pub struct Product {

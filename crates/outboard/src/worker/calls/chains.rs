@@ -6,9 +6,10 @@ use crate::ledger::Item;
 use crate::options::Mode;
 use crate::worker::job::STACK_BYTES;
 use outboard_catalog::{Composed, Instance};
-use outboard_device::dump;
-use outboard_link::hook::{Chain, Order};
-use outboard_link::{Argument, Call, Numbering, Record, Role, Route};
+use outboard_contract::hook::{Chain, Order};
+use outboard_contract::{Argument, Call, Numbering, Record, Role};
+use outboard_engine_api::dump;
+use outboard_planner::Placement;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
@@ -75,7 +76,7 @@ pub struct Chains {
     /// Calls that took part in a wrong result. They are tried alone, so that the others keep their kernels.
     suspects: Vec<(u64, usize)>,
     /// By counters: where a kernel was sent, and why it cannot leave the program.
-    routes: HashMap<usize, (Route, Option<String>)>,
+    placements: HashMap<usize, (Placement, Option<String>)>,
 }
 
 impl Chains {
@@ -168,7 +169,7 @@ impl Calls {
         let takes_images = shop.catalogue.entries[record.call.function].takes_images();
         let place = |record: &Record| {
             let choice = self.choice(shop, &record.call);
-            (choice.route, choice.stage)
+            (choice.placement, choice.stage)
         };
         let may_join = takes_images && !is_suspect && records.last().is_none_or(|last| place(last) == place(&record));
         let mut numbered = buffers.number(&record.call, &record.fresh).filter(|_| refusal.is_none() && may_join);
@@ -227,10 +228,9 @@ impl Calls {
     }
 
     fn is_forced(&self, shop: &Workshop, known: &Known) -> bool {
-        known
-            .calls
-            .iter()
-            .any(|call| self.choice(shop, call).route != Route::Auto || self.choice(shop, call).kernel.is_some())
+        known.calls.iter().any(|call| {
+            self.choice(shop, call).placement != Placement::Auto || self.choice(shop, call).kernel.is_some()
+        })
     }
 
     /// Orders the kernels that are ready, starts on the next, and says whether one is being built.
@@ -296,7 +296,7 @@ impl Calls {
 
     fn install(&mut self, shop: &mut Workshop, at: usize, built: Product) -> State {
         let Product { bindings, arithmetic, binary, portable, listing } = built;
-        let route = self.choice(shop, &self.chains.known[at].calls[0]).route;
+        let placement = self.choice(shop, &self.chains.known[at].calls[0]).placement;
         let kept_here = portable.as_ref().and_then(|portable| portable.as_ref().err().cloned());
         let (known, counters) = (&self.chains.known[at], shop.new_counters());
         shop.list(counters, listing);
@@ -307,12 +307,12 @@ impl Calls {
             arithmetic,
             binary,
             portable: portable.and_then(Result::ok),
-            route,
+            placement,
             is_forced: self.is_forced(shop, known),
             is_trusted: known.calls.iter().any(|call| self.choice(shop, call).kernel.is_some()),
             counters,
         })));
-        self.chains.routes.insert(counters, (route, kept_here));
+        self.chains.placements.insert(counters, (placement, kept_here));
         State::Installed(counters)
     }
 
@@ -365,15 +365,15 @@ impl Calls {
                 }
                 State::Seen => (None, (!self.is_traced).then_some(SELDOM)),
             };
-            let (route, kept_here) =
-                counters.and_then(|counters| self.chains.routes.get(&counters).cloned()).unwrap_or_default();
+            let (placement, kept_here) =
+                counters.and_then(|counters| self.chains.placements.get(&counters).cloned()).unwrap_or_default();
             (
                 known.calls.clone(),
                 Item {
                     counters,
                     nanos: known.nanos,
                     reason: reason.map(String::from),
-                    route,
+                    placement,
                     kept_here,
                     ..self.item(&known.calls)
                 },

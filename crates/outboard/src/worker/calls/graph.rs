@@ -2,8 +2,9 @@
 
 use super::{Calls, Tally, Workshop};
 use crate::options::Mode;
-use outboard_flow::{Flow, Node, Source, Traced, fold, stages};
-use outboard_link::{Argument, Buffer, Numbering, Record, Role};
+use outboard_contract::{Argument, Buffer, Numbering, Record, Role};
+use outboard_flow::{Flow, Node, Source, Traced, fold};
+use outboard_planner::stages;
 use std::collections::HashMap;
 
 const MAX_KERNELS: usize = 99;

@@ -3,8 +3,8 @@
 use super::symbols::{self, Symbols, Use};
 use crate::worker::library::{Library, Mapped};
 use outboard_catalog::Catalogue;
-use outboard_link::Role;
-use outboard_link::hook::{Hook, OpenCv, Order};
+use outboard_contract::Role;
+use outboard_contract::hook::{Hook, OpenCv, Order};
 use std::collections::HashSet;
 
 /// Their threads run a program's code only inside one of its calls, if at all.

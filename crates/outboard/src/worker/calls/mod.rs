@@ -15,9 +15,9 @@ use crate::choices::checksum;
 use crate::ledger::Item;
 use crate::options::Mode;
 use chains::Chains;
-use outboard_flow::Placement;
-use outboard_link::hook::Order;
-use outboard_link::{Call, Record, Role, Route};
+use outboard_contract::hook::Order;
+use outboard_contract::{Call, Record, Role};
+use outboard_planner::Placement;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -49,7 +49,7 @@ struct Tally {
 #[derive(Default)]
 struct Choice<'a> {
     refusal: Option<&'static str>,
-    route: Route,
+    placement: Placement,
     kernel: Option<&'a str>,
     module: Option<&'a str>,
     stage: Option<usize>,
@@ -144,13 +144,13 @@ impl Calls {
             if shop.settings.mode != Mode::Accelerate {
                 self.name_module(&library);
             }
-            let gap = library.module().map(|module| {
-                outboard_lift::gap_after(module, base, offset, &|symbol| shop.catalogue.harmless(symbol))
+            let glue = library.module().map(|module| {
+                outboard_lift::glue_after(module, base, offset, &|symbol| shop.catalogue.harmless(symbol))
             });
-            self.orders.extend(gap.map(|gap| Order::Gap { site: address, gap }));
+            self.orders.extend(glue.map(|glue| Order::GlueCode { site: address, glue }));
         } else {
             self.checksums.insert("unknown".into(), String::new());
-            self.orders.push(Order::Gap { site: address, gap: outboard_link::Gap(Vec::new()) });
+            self.orders.push(Order::GlueCode { site: address, glue: outboard_contract::GlueCode(Vec::new()) });
         }
         self.sites.insert(address, site);
     }
@@ -174,7 +174,7 @@ impl Calls {
         let kernel = chosen.and_then(|chosen| chosen.kernel.as_deref());
         Choice {
             refusal: is_excluded.then_some(EXCLUDED).or((run == Placement::Original).then_some(KEPT)),
-            route: shop.settings.engines.route_for(run),
+            placement: shop.settings.engines.placement_for(run),
             kernel,
             module: chosen.and_then(|chosen| Some(chosen.verilog.as_ref()?.module())),
             stage: chosen.and_then(|chosen| chosen.stage),

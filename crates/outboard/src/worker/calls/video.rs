@@ -3,9 +3,10 @@
 use super::{Calls, Workshop};
 use crate::ledger::Item;
 use crate::options::Mode;
-use outboard_flow::{Node, Source, fold, stages};
-use outboard_link::hook::{Order, Pipeline};
-use outboard_link::{Argument, Call, Record, Role};
+use outboard_contract::hook::{Order, Pipeline};
+use outboard_contract::{Argument, Call, Record, Role};
+use outboard_flow::{Node, Source, fold};
+use outboard_planner::stages;
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -107,7 +108,7 @@ impl Calls {
             let has_pointer = shop.catalogue.entries[call.function]
                 .parameters
                 .iter()
-                .any(|parameter| parameter.1 == outboard_link::Parameter::Pointer);
+                .any(|parameter| parameter.1 == outboard_contract::Parameter::Pointer);
             let in_place = call
                 .buffers()
                 .any(|output| output.is_output && call.buffers().filter(|other| other.at == output.at).count() > 1);

@@ -1,0 +1,211 @@
+//! What the agent and the worker tell each other.
+
+use crate::hook::Order;
+use crate::{Binary, Evidence, Guard, Machine, Portable, Record, Refusal, Stores};
+use outboard_planner::Placement;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// The CPU time between samples.
+pub const TICK_NANOS: u64 = 4_000_000;
+
+/// The register file as bytes: 16 general registers in encoding order, 32 vector registers, the thread pointer, and
+/// the address of the thread's `errno`.
+pub mod registers {
+    pub const RSP: usize = 4 * 8;
+    pub const RBP: usize = 5 * 8;
+    pub const VECTORS: usize = 16 * 8;
+    pub const VECTOR_BYTES: usize = 64;
+    pub const THREAD: usize = VECTORS + 32 * VECTOR_BYTES;
+    pub const ERRNO: usize = THREAD + 8;
+    pub const BYTES: usize = ERRNO + 8;
+
+    /// Whether a called function must leave the register at this offset as it is: `rbx`, `rsp`, `rbp`, `r12` to `r15`.
+    pub fn is_callee_saved(offset: usize) -> bool {
+        matches!(offset / 8, 3..=5 | 12..=15)
+    }
+}
+
+/// Code that runs once per outer iteration, and that the agent replaces with a jump.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Site {
+    /// From the module's base.
+    pub offset: u64,
+    /// At least five bytes of whole instructions.
+    pub bytes: Vec<u8>,
+    /// The same instructions, with a short branch made long, as they would be at the site.
+    pub moved: Vec<u8>,
+    /// Where in `moved` there are 32-bit distances from the instruction pointer.
+    pub relative: Vec<usize>,
+    /// Set when the jump covers several instructions. A jump that changes more than the first is then written only
+    /// while the process's one thread is elsewhere, and either in no signal handler or in this function, given as offsets.
+    pub only_within: Option<(u64, u64)>,
+    /// The length of the first instruction.
+    pub first_len: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    /// Tells the kernels of a site apart.
+    pub id: u32,
+    /// Whether an earlier run has compared the kernel with the original.
+    pub is_trusted: bool,
+    pub site: Site,
+    /// What the proof read in the site's own module.
+    pub evidence: Evidence,
+    /// The C library functions that the proof took at their word.
+    pub imports: Vec<String>,
+    pub guard: Guard,
+    pub binary: Binary,
+    /// Kernels with the same arguments that store to temporaries only. They run first, and may call the launch off.
+    pub preludes: Vec<Binary>,
+    /// If the kernel is right only for data without NaNs: another with the same arguments, which escapes if it finds one.
+    pub nan_scan: Option<Binary>,
+    /// The cells that a launch writes. It lists no reads.
+    pub written: crate::AccessSets,
+    /// Present unless the kernel may always store straight into the program's memory.
+    pub stores: Option<Stores>,
+    /// The guard and the kernel as one function, for short calls. See [`crate::short`].
+    pub short: Option<Binary>,
+    /// Present if the run has other engines. The error says why they cannot have it.
+    pub portable: Option<Result<Portable, String>>,
+}
+
+/// A thread's state at a site.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub module_base: u64,
+    pub registers: Vec<u8>,
+    /// The top of the stack, and what the registers point at.
+    pub memory: Vec<(u64, Vec<u8>)>,
+}
+
+fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte))
+}
+
+impl Machine for Snapshot {
+    fn register(&self, offset: usize, len: usize) -> u64 {
+        self.registers.get(offset..offset + len).map_or(0, little_endian)
+    }
+
+    fn load(&self, address: u64, len: usize) -> Option<u64> {
+        let within = |(start, bytes): &(u64, Vec<u8>)| {
+            bytes.get(address.checked_sub(*start)? as usize..)?.get(..len).map(little_endian)
+        };
+        self.memory.iter().find_map(within)
+    }
+
+    fn module_base(&self) -> u64 {
+        self.module_base
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    pub address: u64,
+    /// The top of the stack, in which to look for callers.
+    pub stack: Vec<u64>,
+    pub stack_pointer: u64,
+    pub frame_pointer: u64,
+    pub thread: i32,
+    /// Clock ticks that this sample stands for.
+    pub weight: u32,
+}
+
+/// Sites are named by their address in the process.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToWorker {
+    /// The first message, and the answer to [`ToAgent::SendMaps`].
+    Maps {
+        program: Vec<u8>,
+        maps: Vec<u8>,
+    },
+    Samples(Vec<Sample>),
+    /// A watched site was reached, or no guard at the site admitted this entry.
+    Snapshot {
+        site: u64,
+        snapshot: Snapshot,
+        refusal: Option<Refusal>,
+    },
+    Memory {
+        address: u64,
+        bytes: Vec<u8>,
+    },
+    Called(Record),
+    /// A chain or pipeline is no longer used. It is named by its counters.
+    Dropped {
+        counters: usize,
+        reason: String,
+    },
+    /// The site is left alone from now on.
+    GaveUp {
+        site: u64,
+        reason: String,
+    },
+    Judged {
+        site: u64,
+        judgement: Judgement,
+    },
+}
+
+/// What the agent has found out about a kernel. After any but the first, the kernel is no longer used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Judgement {
+    /// The plan with this id gave the original's results: those of a recording, or else of a run beside it.
+    Same {
+        id: u32,
+        as_recorded: bool,
+    },
+    /// It gave other results. `is_certain` says that no other thread or process can have been the cause.
+    Differs {
+        is_certain: bool,
+    },
+    /// Every attempt to compare it with the original failed.
+    Incomparable,
+    Slower,
+    EscapesTooOften,
+    MetNans,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToAgent {
+    SendMaps,
+    Calls(Order),
+    Read {
+        address: u64,
+        len: usize,
+    },
+    /// Send one snapshot from this site.
+    Watch {
+        module_base: u64,
+        site: Site,
+        /// Offsets of code. If given, the snapshot waits for a tick in there, so that a long call is the likeliest.
+        after: Option<(u64, u64)>,
+    },
+    /// The site's first kernel is being compiled. Meanwhile, record the original for it to be compared with.
+    Record {
+        site: u64,
+        guard: Box<Guard>,
+        outer_block: u64,
+    },
+    /// `counters` says where in the session to count this site's launches.
+    Install {
+        module_base: u64,
+        plan: Box<Plan>,
+        placement: Placement,
+        counters: usize,
+    },
+    /// No more kernels will come: send no snapshots, and restore the code if the site has none.
+    Settle {
+        site: u64,
+    },
+}
+
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_allocvec(value).unwrap_or_default()
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    postcard::from_bytes(bytes).ok()
+}

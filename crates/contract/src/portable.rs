@@ -1,0 +1,15 @@
+//! A kernel in the form that other engines take, and where it is to run.
+
+use crate::{AccessSets, Work};
+use outboard_ir::Array;
+use outboard_protocol::Definition;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Portable {
+    pub definition: Definition,
+    pub arrays: Vec<Array>,
+    pub access_sets: AccessSets,
+    /// Its operations, with the user's weights.
+    pub score: Work,
+}

@@ -1,0 +1,71 @@
+//! Why a region is not accelerated, or not always. Every such sentence that users read is written in this crate.
+//!
+//! Invariants:
+//! - Code tells reasons apart by their variants, never by their wording.
+//! - A variant's name in snake case is its `reason_code` in reports, and so is stable. `docs/reasons.md` lists them all.
+//! - A reason is true of every region that it is given for. It reads as a clause about "it", the region.
+#![forbid(unsafe_code)]
+
+mod agent;
+mod lift;
+mod offload;
+mod schedule;
+mod worker;
+
+pub use agent::*;
+pub use lift::*;
+pub use offload::*;
+pub use schedule::*;
+pub use worker::*;
+
+use serde::{Deserialize, Serialize};
+use strum::VariantNames;
+
+/// Declares [`Cause`], with one variant for each stage that can decline a region.
+macro_rules! causes {
+    ($($stage:ident($reasons:ty),)*) => {
+        #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+        pub enum Cause {
+            $(#[error(transparent)] $stage(#[from] $reasons),)*
+        }
+
+        impl Cause {
+            pub fn code(&self) -> &'static str {
+                match self {
+                    $(Cause::$stage(reason) => reason.into(),)*
+                }
+            }
+
+            pub fn all_codes() -> impl Iterator<Item = &'static str> {
+                [$(<$reasons>::VARIANTS),*].into_iter().flatten().copied()
+            }
+        }
+    };
+}
+
+causes! {
+    Lift(LiftReason),
+    Schedule(ScheduleReason),
+    Worker(WorkerReason),
+    Agent(AgentReason),
+    Offload(OffloadReason),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reason {
+    pub cause: Cause,
+    /// The instruction at fault, named as a region is: `solver+0x1a20`.
+    pub instruction: Option<String>,
+}
+
+impl<C: Into<Cause>> From<C> for Reason {
+    fn from(cause: C) -> Reason {
+        Reason { cause: cause.into(), instruction: None }
+    }
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.cause.fmt(out)
+    }
+}

@@ -1,0 +1,10 @@
+//! The memory that the launcher, the worker and the agents of one run share: settings, counters, mailboxes and pipes.
+//!
+//! Invariants:
+//! - No descriptor is kept open inside a program, so the program may close them all.
+//! - What comes through shared memory is checked before use: the other side may have crashed halfway.
+
+pub mod channel;
+pub mod pipe;
+pub mod session;
+pub mod timeline;

@@ -1,0 +1,222 @@
+//! What a kernel's threads call while they run: barriers, task claims, pipeline progress and `errno`.
+
+use crate::landing::{Landing, with_faults_open};
+use crate::{Faults, FloatState, Outcome};
+use outboard_os::wait_until;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::*};
+
+pub const MAX_THREADS: usize = 256;
+const MAX_TIME: usize = 32;
+
+#[repr(align(64))]
+struct Line<T>(T);
+
+/// A task's number, and how far it has come.
+struct Progress {
+    task: AtomicI64,
+    step: AtomicI64,
+}
+
+/// Shared by the threads of one launch.
+pub struct Board {
+    arrived: Line<AtomicUsize>,
+    rounds: Line<AtomicUsize>,
+    claims: Line<AtomicI64>,
+    /// The claims before the last barrier. Task numbers never repeat, so progress needs no clearing.
+    base: Line<AtomicI64>,
+    /// Set once a thread has left the kernel after a fault. Nobody may wait for it.
+    abandoned: Line<AtomicBool>,
+    /// A pipeline's tasks end in order, so fewer than this many are ever in flight.
+    progress: [Line<Progress>; MAX_THREADS + 1],
+}
+
+/// The first fields are those of `outboard_contract::Slot`, in order.
+#[repr(C)]
+pub struct Member<'a> {
+    thread: usize,
+    threads: usize,
+    scratch: usize,
+    errno: *mut i32,
+    claim: extern "C" fn(&mut Member) -> i64,
+    barrier: extern "C" fn(&mut Member),
+    wait: extern "C" fn(&mut Member, i64, i64),
+    post: extern "C" fn(&mut Member, i64, i64),
+    note_errno: unsafe extern "C" fn(&mut Member, *const i64, usize),
+    escaped: u64,
+    /// `None` for a thread that works alone.
+    board: Option<&'a Board>,
+    landing: Option<&'static Landing>,
+    own_claims: i64,
+    latest: LatestErrno,
+}
+
+/// An `errno` with its place in the original order. Zero means that none was set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LatestErrno {
+    time: [i64; MAX_TIME],
+    pub errno: i32,
+}
+
+impl LatestErrno {
+    pub const NONE: LatestErrno = LatestErrno { time: [i64::MIN; MAX_TIME], errno: 0 };
+}
+
+impl Board {
+    pub const fn new() -> Board {
+        Board {
+            arrived: Line(AtomicUsize::new(0)),
+            rounds: Line(AtomicUsize::new(0)),
+            claims: Line(AtomicI64::new(0)),
+            base: Line(AtomicI64::new(0)),
+            abandoned: Line(AtomicBool::new(false)),
+            progress: [const { Line(Progress { task: AtomicI64::new(0), step: AtomicI64::new(0) }) }; MAX_THREADS + 1],
+        }
+    }
+
+    pub fn start_launch(&self) {
+        self.abandoned.0.store(false, Relaxed);
+        self.start_round();
+    }
+
+    /// Before a launch, and at each barrier.
+    fn start_round(&self) {
+        self.arrived.0.store(0, Relaxed);
+        self.base.0.store(self.claims.0.fetch_add(1, Relaxed) + 1, Relaxed);
+    }
+
+    fn progress(&self, task: i64) -> (i64, &Progress) {
+        let number = self.base.0.load(Relaxed) + task;
+        (number, &self.progress[number as usize % self.progress.len()].0)
+    }
+}
+
+impl Member<'_> {
+    /// Does not return if the launch is abandoned.
+    fn wait_until(&self, done: impl Fn() -> bool) {
+        let abandoned = || self.landing.zip(self.board).filter(|(_, board)| board.abandoned.0.load(Acquire));
+        // SAFETY: `errno` is this thread's own. A sleep may set it, and it would pass for that of the next call of libm.
+        unsafe {
+            let errno = self.errno.read();
+            wait_until(|| done() || abandoned().is_some());
+            self.errno.write(errno);
+        }
+        if let Some((landing, _)) = abandoned() {
+            // SAFETY: only a kernel calls this, through functions that own nothing.
+            unsafe { landing.leave() }
+        }
+    }
+}
+
+extern "C" fn claim(member: &mut Member) -> i64 {
+    member.own_claims += 1;
+    member
+        .board
+        .map_or(member.own_claims - 1, |board| board.claims.0.fetch_add(1, Relaxed) - board.base.0.load(Relaxed))
+}
+
+extern "C" fn barrier(member: &mut Member) {
+    member.own_claims = 0;
+    let Some(board) = member.board else { return };
+    let round = board.rounds.0.load(Acquire);
+    if board.arrived.0.fetch_add(1, AcqRel) + 1 == member.threads {
+        board.start_round();
+        board.rounds.0.store(round + 1, Release);
+    } else {
+        member.wait_until(|| board.rounds.0.load(Acquire) != round);
+    }
+}
+
+extern "C" fn wait(member: &mut Member, task: i64, step: i64) {
+    if let Some((number, progress)) = member.board.filter(|_| task >= 0).map(|board| board.progress(task)) {
+        member.wait_until(|| (progress.task.load(Acquire), progress.step.load(Acquire)) >= (number, step));
+    }
+}
+
+extern "C" fn post(member: &mut Member, task: i64, step: i64) {
+    if let Some((number, progress)) = member.board.map(|board| board.progress(task)) {
+        progress.step.store(step, Release);
+        progress.task.store(number, Release);
+    }
+}
+
+/// # Safety
+/// `time` points at `len` values.
+unsafe extern "C" fn note_errno(member: &mut Member, time: *const i64, len: usize) {
+    let mut noted = LatestErrno::NONE;
+    // SAFETY: the caller's promise, and `errno` is this thread's own.
+    unsafe {
+        noted.time[..len.min(MAX_TIME)].copy_from_slice(std::slice::from_raw_parts(time, len.min(MAX_TIME)));
+        noted.errno = member.errno.replace(0);
+    }
+    if noted.time >= member.latest.time {
+        member.latest = noted;
+    }
+}
+
+/// One thread's share of a launch.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub entry: usize,
+    pub arguments: usize,
+    pub scratch: usize,
+    pub thread: usize,
+    pub threads: usize,
+    pub float_state: FloatState,
+    pub faults: Faults,
+}
+
+impl Part {
+    /// Gives the exception flags, and the last `errno`.
+    ///
+    /// # Safety
+    /// As for `Launch`. `scratch` is this thread's own, and large enough.
+    pub unsafe fn run(self, board: Option<&Board>) -> (u32, LatestErrno) {
+        // SAFETY: the caller's promise.
+        let run = |landing| unsafe { self.run_with(board, landing) };
+        let ended = match self.faults {
+            Faults::Kill => run(None),
+            Faults::Deliver => with_faults_open(|| run(None)),
+            Faults::Abandon => Landing::with(|landing| run(Some(landing))).flatten(),
+        };
+        ended.unwrap_or_else(|| {
+            board.iter().for_each(|board| board.abandoned.0.store(true, Release));
+            (Outcome::ESCAPED, LatestErrno::NONE)
+        })
+    }
+
+    /// `None` if the kernel was abandoned.
+    unsafe fn run_with(self, board: Option<&Board>, landing: Option<&'static Landing>) -> Option<(u32, LatestErrno)> {
+        let Part { thread, threads, scratch, .. } = self;
+        // SAFETY: the caller's promise covers the call. `errno` is this thread's own.
+        unsafe {
+            let (errno, latest) = (libc::__errno_location(), LatestErrno::NONE);
+            let mut member = Member {
+                thread,
+                threads,
+                scratch,
+                errno,
+                claim,
+                barrier,
+                wait,
+                post,
+                note_errno,
+                escaped: 0,
+                board,
+                landing,
+                own_claims: 0,
+                latest,
+            };
+            let kernel = std::mem::transmute::<usize, extern "C" fn(usize, &mut Member)>(self.entry);
+            errno.write(0);
+            let x87_before = FloatState::x87_flags();
+            let mut finished = true;
+            let after = self.float_state.run(|| match landing {
+                Some(landing) => finished = landing.call(self.entry, self.arguments, &raw mut member as usize),
+                None => kernel(self.arguments, &mut member),
+            });
+            // Some of libm raises its flags in the x87 unit.
+            let flags = after.mxcsr & FloatState::FLAGS | FloatState::x87_flags() & !x87_before;
+            finished.then_some((flags | if member.escaped == 0 { 0 } else { Outcome::ESCAPED }, member.latest))
+        }
+    }
+}
