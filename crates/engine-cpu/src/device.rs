@@ -1,6 +1,9 @@
 //! The cores as an engine with its own memory, which a server can lend.
 
-use crate::{Host, compile};
+use crate::compile::compile;
+use crate::error::CompileError;
+use crate::host::Host;
+use crate::llvm::require_llvm;
 use outboard_contract::{Binary, Work};
 use outboard_engine_api::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
 use outboard_ir::Array;
@@ -50,8 +53,8 @@ impl Cpu {
         Cpu { host, max_bytes, store, team: Team::plain(), kernels: HashMap::new(), memory: None, reserved: 0 }
     }
 
-    fn build(&self, kernel: &Proved, definition: &Definition) -> Result<(Vec<Array>, Binary), String> {
-        std::thread::spawn(crate::load_llvm);
+    fn build(&self, kernel: &Proved, definition: &Definition) -> Result<(Vec<Array>, Binary), CompileError> {
+        std::thread::spawn(require_llvm);
         let (mut kernel, target) = ((**kernel).clone(), &self.host.target);
         let scheduled = if definition.is_chain {
             schedule_rows(&mut kernel, target)?

@@ -1,6 +1,6 @@
 //! Writes one LLVM function as text: values, control flow, and indices.
 
-use crate::Vectors;
+use crate::host::Vectors;
 use outboard_ir::{Atom, Cond, Index, Type};
 use std::collections::HashMap;
 use std::fmt::{self, Write};

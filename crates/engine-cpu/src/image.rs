@@ -1,5 +1,6 @@
 //! Links LLVM's object file into one flat image that runs at any address.
 
+use crate::error::CompileError;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, SectionKind};
 use outboard_contract::Binary;
 use std::collections::HashMap;
@@ -7,8 +8,8 @@ use std::collections::HashMap;
 /// `jmp [rip]`, with the target's address after it.
 const IMPORT_STUB: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
 
-pub fn link(object: &[u8]) -> Result<Binary, String> {
-    try_link(object).ok_or_else(|| "LLVM's output could not be linked".into())
+pub fn link(object: &[u8]) -> Result<Binary, CompileError> {
+    try_link(object).ok_or(CompileError::LinkFailed)
 }
 
 fn try_link(object: &[u8]) -> Option<Binary> {

@@ -7,8 +7,10 @@
 //! - LLVM is loaded on first use. Only `llvm` and `device` have `unsafe` code.
 #![deny(unsafe_code)]
 
+mod compile;
 #[allow(unsafe_code)]
 mod device;
+mod error;
 mod function;
 mod host;
 mod image;
@@ -21,47 +23,13 @@ mod operations;
 mod short;
 mod statement;
 
+pub use compile::{compile, compile_short, translate};
 pub use device::{Cpu, Store};
+pub use error::CompileError;
 pub use host::{Host, Vectors};
-pub use llvm::{compile_program, load_llvm};
+pub use llvm::{compile_program, require_llvm};
 
-use outboard_contract::{Binary, Guard};
-use outboard_ir::{Item, Kernel, Value};
-use outboard_schedule::Schedule;
-
-/// The schedule as LLVM's text.
-pub fn translate(kernel: &Kernel, schedule: &Schedule, host: &Host) -> String {
-    loops::translate(kernel, schedule, host).0
-}
-
-pub fn compile(kernel: &Kernel, schedule: &Schedule, host: &Host) -> Result<Binary, String> {
-    let (text, scratch_bytes) = loops::translate(kernel, schedule, host);
-    let linked = image::link(&llvm::compile_kernel(&text, host)?)?;
-    Ok(Binary {
-        scratch_bytes,
-        granule: schedule.granule,
-        outer_block: schedule.outer_block(),
-        parallel: schedule.parallel,
-        ..linked
-    })
-}
-
-/// The entry for short calls, if the kernel is one statement in one loop, and wider vectors suit it.
-pub fn compile_short(kernel: &Kernel, guard: &Guard, host: &Host) -> Result<Option<Binary>, String> {
-    let [Item::For(nest)] = &kernel.body[..] else { return Ok(None) };
-    let [Item::Do(statement)] = &nest.body[..] else { return Ok(None) };
-    let counter = kernel.sizes.len();
-    let is_dense = |access: &outboard_ir::Access| matches!(&access.subscripts[..], [only] if only.slope(counter).is_some_and(|slope| slope.abs() <= 1));
-    let suits = host.vectors >= Vectors::Avx2
-        && statement.loads().chain(&statement.target).all(is_dense)
-        && !kernel.has(&Value::Gather)
-        && !kernel.has(&Value::Escape);
-    let widest = statement.nodes.iter().map(|node| node.ty.bytes()).max().unwrap_or(8);
-    let lanes = nest.range.end.factor(counter - 1).clamp(1, 16 / widest as i64) as u64;
-    let Some(entry) = short::Entry::new(guard, statement, lanes).filter(|_| suits) else { return Ok(None) };
-    // The agent saves no register that only AVX-512 has.
-    let host = Host::new(Vectors::Avx2, 1);
-    let Some(schedule) = outboard_schedule::schedule_in_order(kernel, &host.target)? else { return Ok(None) };
-    let text = loops::translate_short(kernel, &schedule, &host, &entry);
-    image::link(&llvm::compile_kernel(&text, &host)?).map(Some)
+// BRIDGE
+pub fn load_llvm() -> Result<(), String> {
+    Ok(require_llvm()?)
 }

@@ -1,10 +1,10 @@
 //! A schedule's loops, blocks, sweeps and threads as one LLVM function.
 
 use crate::function::{Function, Ty, Value};
+use crate::host::{Host, Vectors};
 use crate::memory::{Group, Layout};
 use crate::short::Entry;
 use crate::statement::{Globals, Instance};
-use crate::{Host, Vectors};
 use outboard_contract::Slot;
 use outboard_ir::{Index, Kernel, Type};
 use outboard_schedule::{Lanes, Node, Rows, Schedule, Span, Work};

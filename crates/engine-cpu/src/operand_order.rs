@@ -4,8 +4,8 @@
 //! to shorten an encoding, so these operations are written as assembly. Its assembler would swap them too, for the
 //! two-byte VEX prefix, unless the encoding is named.
 
-use crate::Vectors;
 use crate::function::{Function, Value};
+use crate::host::Vectors;
 use crate::operations::{ROUNDING, listed};
 use outboard_ir::{FusedSigns, Op, Type};
 

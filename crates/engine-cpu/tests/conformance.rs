@@ -103,7 +103,7 @@ fn compare(kernel: &Kernel, binary: &Binary, sizes: &[i64], round: usize, random
 /// Gives how many of the schedules used threads, and how many used blocks.
 fn check(case: &Case) -> [usize; 2] {
     let (kernel, name) = (case.kernel(), &case.name);
-    outboard_poly::verify(&kernel).unwrap();
+    outboard_poly::prove_safe(&kernel).unwrap();
     let (mut random, mut counts) = (Rng::with_seed(case.seed), [0; 2]);
     for vectors in Vectors::ALL.into_iter().filter(|vectors| *vectors <= Vectors::widest()) {
         let mut host = Host::new(vectors, 3);

@@ -1,13 +1,16 @@
 //! isl's scheduler, asked for one band at a time.
 
-use crate::Set;
 use crate::context::ctx;
 use crate::convert::from_aff;
 use crate::ffi::*;
+use crate::owner::*;
+use crate::set::Set;
 use outboard_ir::Index;
 use std::ffi::{CStr, CString};
 
+/// `isl_schedule_node_band` in isl's headers.
 const NODE_BAND: usize = 0;
+/// Bounds the skew, and with it isl's search. A guess, well above what stencils need; not tuned.
 const MAX_COEFFICIENT: i32 = 16;
 
 fn name(prefix: char, number: usize) -> CString {
@@ -29,7 +32,6 @@ fn relation(set: &Set, sizes: usize, to: usize) -> Map {
 /// has the shared ones, then those of `from`, then those of `to`.
 pub fn outer_band(sizes: usize, domains: &[Set], dependences: &[(usize, usize, Set)]) -> Option<Vec<Vec<Index>>> {
     ask!(isl_options_set_schedule_max_coefficient(ctx(), MAX_COEFFICIENT));
-
     ask!(isl_options_set_schedule_whole_component(ctx(), 1));
     ask!(isl_options_set_schedule_treat_coalescing(ctx(), 0));
     let each = domains.iter().enumerate().map(|(statement, domain)| {

@@ -1,16 +1,11 @@
 //! The thread's isl context, its failures and its time limit.
 
+use crate::error::{Failure, Fault};
 use crate::ffi::*;
 use std::ffi::CStr;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Failure {
-    OutOfTime,
-    Other(String),
-}
 
 struct Context(Raw);
 
@@ -21,8 +16,11 @@ impl Drop for Context {
     }
 }
 
+/// `ISL_ON_ERROR_CONTINUE` and `isl_error_abort` in isl's headers.
 const ON_ERROR_CONTINUE: i32 = 1;
 const ERROR_ABORT: i32 = 1;
+/// How often the watchdog repeats its request to stop. Anything far below the time limits will do.
+const REPEAT_ABORT: Duration = Duration::from_millis(5);
 
 thread_local! {
     static CONTEXT: Context = {
@@ -38,8 +36,9 @@ pub(crate) fn ctx() -> Raw {
     CONTEXT.with(|context| context.0)
 }
 
-pub(crate) fn fail(message: &str) -> ! {
-    resume_unwind(Box::new(Failure::Other(message.into())))
+/// Unwinds to the nearest [`within`].
+pub(crate) fn fail(fault: Fault) -> ! {
+    resume_unwind(Box::new(Failure::Other(fault)))
 }
 
 /// Unwinds if isl has recorded an error, even one that it went on from.
@@ -51,8 +50,8 @@ pub(crate) fn check() {
         let failure = match isl_ctx_last_error(ctx) {
             0 => return,
             ERROR_ABORT => Failure::OutOfTime,
-            _ if message.is_null() => Failure::Other("isl failed".into()),
-            _ => Failure::Other(CStr::from_ptr(message).to_string_lossy().into()),
+            _ if message.is_null() => Failure::Other(Fault::NoResult),
+            _ => Failure::Other(Fault::Reported { message: CStr::from_ptr(message).to_string_lossy().into() }),
         };
         isl_ctx_reset_error(ctx);
         failure
@@ -68,9 +67,7 @@ pub fn within<T>(limit: Duration, work: impl FnOnce() -> T) -> Result<T, Failure
         let watchdog = scope.spawn(move || {
             let mut late = false;
             // Repeats, because an inner call may clear the request.
-            while finished.recv_timeout(if late { Duration::from_millis(5) } else { limit })
-                == Err(RecvTimeoutError::Timeout)
-            {
+            while finished.recv_timeout(if late { REPEAT_ABORT } else { limit }) == Err(RecvTimeoutError::Timeout) {
                 // SAFETY: the context outlives this scope. The call sets one flag, which isl provides for
                 // interrupting a computation from outside.
                 unsafe { isl_ctx_abort(address as Raw) };

@@ -1,7 +1,9 @@
 //! Between the IR's indices and conditions and isl's objects.
 
 use crate::context::{ctx, fail};
+use crate::error::Fault;
 use crate::ffi::*;
+use crate::owner::*;
 use outboard_ir::{Atom, Cond, Index};
 
 /// A fresh space, for an `__isl_take` argument.
@@ -42,7 +44,7 @@ pub fn affine_part(dims: usize, index: &Index) -> Aff {
 pub fn to_pw_aff(dims: usize, index: &Index) -> PwAff {
     let fold = |list: &[Index], combine: unsafe extern "C" fn(Raw, Raw) -> Raw| {
         let each = list.iter().map(|index| to_pw_aff(dims, index));
-        each.reduce(|a, b| give!(PwAff, combine(a.share(), b.share()))).unwrap_or_else(|| fail("an empty minimum"))
+        each.reduce(|a, b| give!(PwAff, combine(a.share(), b.share()))).unwrap_or_else(|| fail(Fault::EmptyExtreme))
     };
     let affine = affine_part(dims, index);
     let mut sum = give!(PwAff, isl_pw_aff_from_aff(affine.share()));
@@ -90,7 +92,7 @@ fn polyhedron(dims: usize, constraints: &[&Cond]) -> RawSet {
         }
     };
     if constraints.iter().any(|constraint| constraint.any_var(&|var| var >= dims)) {
-        fail("a constraint uses a variable that its set lacks");
+        fail(Fault::UnknownVariable);
     }
     let (equalities, inequalities) = (matrix(true), matrix(false));
     give!(RawSet, {
@@ -120,7 +122,7 @@ pub fn to_set(dims: usize, cond: &Cond) -> RawSet {
 
 /// The floor of `aff`. Parameters come before dimensions.
 pub fn from_aff(aff: &Aff) -> Index {
-    let whole = |value: Val| integer(&value).unwrap_or_else(|| fail("a coefficient is not a number"));
+    let whole = |value: Val| integer(&value).unwrap_or_else(|| fail(Fault::NotANumber));
     let denominator = whole(give!(Val, isl_aff_get_denominator_val(aff.0)));
     let numerator = |value: Val| {
         whole(if denominator == 1 { value } else { give!(Val, isl_val_mul(value.share(), val(denominator))) })

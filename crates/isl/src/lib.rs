@@ -7,9 +7,12 @@
 mod band;
 mod context;
 mod convert;
+mod error;
 mod ffi;
+mod owner;
 mod set;
 
 pub use band::outer_band;
-pub use context::{Failure, version, within};
+pub use context::{version, within};
+pub use error::{Failure, Fault};
 pub use set::Set;

@@ -2,6 +2,7 @@
 
 use crate::convert::{affine_part, from_aff, from_set, integer, space, to_pw_aff, to_set, val};
 use crate::ffi::*;
+use crate::owner::*;
 use outboard_ir::{Cond, Index};
 use std::fmt;
 use std::ops::Range;
@@ -195,10 +196,11 @@ impl Set {
         let mut merged: Vec<(Set, Index)> = Vec::new();
         for (set, index) in parts {
             let agrees = |set: &Set, other: &Index| set.implies(&other.clone().equals(index.clone()));
-            if let Some(part) = merged.iter_mut().find(|part| agrees(&set, &part.1)) {
-                part.0 = part.0.union(&set).coalesce();
-            } else if let Some(part) = merged.iter_mut().find(|part| agrees(&part.0, &part.1)) {
-                *part = (part.0.union(&set).coalesce(), index);
+            if let Some((known_set, _)) = merged.iter_mut().find(|(_, known)| agrees(&set, known)) {
+                *known_set = known_set.union(&set).coalesce();
+            } else if let Some((known_set, known)) = merged.iter_mut().find(|(own, known)| agrees(own, known)) {
+                *known_set = known_set.union(&set).coalesce();
+                *known = index;
             } else {
                 merged.push((set, index));
             }

@@ -1,11 +1,13 @@
 //! Finds the cells that must travel to an engine with its own memory, and those that come back.
 
-use crate::{Bounds, Placed, flatten};
+use crate::bounds::Bounds;
+use crate::flatten::{Placed, flatten};
 use outboard_contract::{AccessSets, Cover};
 use outboard_ir::{Access, Cond, Index, Kernel, Range, Storage, Value};
 use outboard_isl::{Set, within};
 use std::time::Duration;
 
+/// For each question about each array. Past it the whole array travels, which is slower but right. A guess; not tuned.
 const TIME_LIMIT: Duration = Duration::from_millis(1500);
 
 /// The variables of its sets are the sizes, one array's subscripts, and the counters of two statements.
@@ -17,7 +19,7 @@ struct Finder<'a> {
     depth: usize,
 }
 
-/// The kernel must be verified. Where the solver is too slow, more is sent than is needed.
+/// The kernel must be proved in bounds. Where the solver is too slow, more is sent than is needed.
 pub fn access_sets(kernel: &Kernel) -> AccessSets {
     find(kernel, true)
 }
@@ -28,9 +30,10 @@ pub fn written(kernel: &Kernel) -> AccessSets {
 }
 
 fn find(kernel: &Kernel, with_reads: bool) -> AccessSets {
-    let (placed, mut access_sets) = (flatten(kernel), AccessSets::default());
+    let placed = flatten(kernel);
+    let mut access_sets = AccessSets::default();
     let depth = placed.iter().map(|placed| placed.names.len() - kernel.sizes.len()).max().unwrap_or(0);
-    for (array, declared) in kernel.arrays.iter().enumerate().filter(|array| array.1.storage != Storage::Temp) {
+    for (array, declared) in kernel.arrays.iter().enumerate().filter(|(_, array)| array.storage != Storage::Temp) {
         let finder =
             Finder { kernel, placed: &placed, array, counters: kernel.sizes.len() + declared.dims.len(), depth };
         let whole = || vec![Cover { array, when: Cond::TRUE, dims: declared.dims.clone() }];
@@ -95,8 +98,8 @@ impl Finder<'_> {
                 exposed.subtract(&served.exists(self.counters + self.depth..served.dims())).coalesce()
             })
         };
-        let cells = self.cells(loads.filter(|load| load.1.array == self.array).map(exposed));
-        Some(self.covers(&cells)?.into_iter().map(|cover| cover.0).collect())
+        let cells = self.cells(loads.filter(|(_, load)| load.array == self.array).map(exposed));
+        Some(self.covers(&cells)?.into_iter().map(|(cover, _)| cover).collect())
     }
 
     fn writes(&self) -> Option<(Vec<Cover>, Vec<Cover>)> {
@@ -112,16 +115,20 @@ impl Finder<'_> {
 
     /// Each says whether it holds nothing but those cells. None reaches outside the array.
     fn covers(&self, cells: &Set) -> Option<Vec<(Cover, bool)>> {
-        let (sizes, declared) = (self.kernel.sizes.len(), &self.kernel.arrays[self.array].dims);
+        let sizes = self.kernel.sizes.len();
+        let declared = &self.kernel.arrays[self.array].dims;
         let hull = cells.hull();
         let pieces = if !cells.is_empty() && hull.is_subset(cells) { vec![hull] } else { cells.pieces() };
         let cover = |piece: &Set| {
             let mut plain = piece.without_divs().without_redundancy();
-            let (is_exact, mut dims) = (plain.is_subset(piece), Vec::new());
+            let is_exact = plain.is_subset(piece);
+            let mut dims = Vec::new();
             for (var, declared) in (sizes..self.counters).zip(declared).rev() {
                 let constraints = plain.to_cond().conjuncts();
-                constraints.iter().all(Cond::is_affine_constraint).then_some(())?;
-                let Bounds { mut lower, mut upper } = Bounds::solve(constraints, var).0;
+                if !constraints.iter().all(Cond::is_affine_constraint) {
+                    return None;
+                }
+                let Bounds { mut lower, mut upper } = Bounds::of(constraints, var);
                 lower.push(declared.start.clone());
                 upper.push(declared.end.clone() - 1);
                 dims.insert(0, Range { start: Index::greatest(lower), end: Index::least(upper) + 1 });

@@ -10,6 +10,12 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// The limits that `constraints` put on `var`.
+    pub fn of(constraints: impl IntoIterator<Item = Cond>, var: usize) -> Bounds {
+        let (bounds, _others) = Bounds::solve(constraints, var);
+        bounds
+    }
+
     /// Solves `constraints` for `var`. Also returns those that do not bound it.
     pub fn solve(constraints: impl IntoIterator<Item = Cond>, var: usize) -> (Bounds, Vec<Cond>) {
         let (mut bounds, mut rest) = (Bounds::default(), Vec::new());

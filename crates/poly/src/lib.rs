@@ -1,14 +1,26 @@
 //! Kernels as integer sets.
 //!
-//! Invariant: a kernel that passes [`verify`] touches nothing outside its arrays, whatever its predicates say.
+//! Invariant: a kernel that passes [`prove_safe`] touches nothing outside its arrays, whatever its predicates say.
 #![forbid(unsafe_code)]
 
 mod access_sets;
 mod bounds;
+mod error;
 mod flatten;
-mod verify;
+mod safety;
 
 pub use access_sets::{access_sets, written};
 pub use bounds::{Bounds, hull_of};
+pub use error::SafetyError;
 pub use flatten::{Placed, flatten};
-pub use verify::{verify, verify_lifted};
+pub use safety::{prove_in_bounds, prove_safe};
+
+// BRIDGE
+pub fn verify(kernel: &outboard_ir::Kernel) -> Result<(), String> {
+    prove_safe(kernel).map_err(|error| error.to_string())
+}
+
+// BRIDGE
+pub fn verify_lifted(kernel: &outboard_ir::Kernel) -> Result<(), String> {
+    prove_in_bounds(kernel).map_err(|error| error.to_string())
+}

@@ -1,7 +1,7 @@
 //! The hand-written kernels against plain Rust, and what the parser and verifier say of bad ones.
 
 use outboard_ir::{Arguments, Kernel, interpret, parse};
-use outboard_poly::verify;
+use outboard_poly::prove_safe;
 
 fn source(name: &str) -> String {
     std::fs::read_to_string(format!("{}/../../examples/kernels/{name}.kernel", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -9,7 +9,7 @@ fn source(name: &str) -> String {
 
 fn example(name: &str) -> Kernel {
     let kernel = parse(&source(name)).unwrap_or_else(|error| panic!("{error}"));
-    verify(&kernel).unwrap();
+    prove_safe(&kernel).unwrap();
     let printed = kernel.to_string();
     assert_eq!(parse(&printed).unwrap_or_else(|error| panic!("{error}")).to_string(), printed);
     kernel
@@ -127,9 +127,10 @@ fn errors_point_at_their_cause() {
 
 #[test]
 fn the_verifier_gives_a_point_that_is_out_of_bounds() {
-    let error = verify(&parse(&with_body("for i in n { b[i] = a[i + 1] when lt(a[i], 0f64) }")).unwrap()).unwrap_err();
-    assert!(error.contains("`i + 1` leaves `a` when n = "), "{error}");
-    verify(&parse(&with_body("for i in n { if i < n - 1 { b[i] = a[i + 1] } }")).unwrap()).unwrap();
+    let error =
+        prove_safe(&parse(&with_body("for i in n { b[i] = a[i + 1] when lt(a[i], 0f64) }")).unwrap()).unwrap_err();
+    assert!(error.to_string().contains("`i + 1` leaves `a` when n = "), "{error}");
+    prove_safe(&parse(&with_body("for i in n { if i < n - 1 { b[i] = a[i + 1] } }")).unwrap()).unwrap();
 }
 
 #[test]

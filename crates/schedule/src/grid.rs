@@ -4,10 +4,11 @@
 //! the outer loop, or else the diagonals of a band.
 
 use crate::lower::take_bounds;
-use crate::plan::{Context, Group, Row, UNSCHEDULED};
+use crate::plan::{Context, Group, Row};
 use crate::solver::without;
 use crate::{Span, Target, band, within_limit};
 use outboard_ir::{Cond, Kernel, Statement};
+use outboard_reason::ScheduleReason;
 
 const MAX_AXES: usize = 3;
 
@@ -34,9 +35,9 @@ pub enum Task {
 }
 
 /// Code, and for each statement in it the constraints that its domain puts on the loops outside.
-type Lowered<T> = Result<(Vec<T>, Vec<Vec<Cond>>), String>;
+type Lowered<T> = Result<(Vec<T>, Vec<Vec<Cond>>), ScheduleReason>;
 
-pub fn schedule_grid(kernel: &Kernel, typical: &[i64]) -> Result<Vec<Step>, String> {
+pub fn schedule_grid(kernel: &Kernel, typical: &[i64]) -> Result<Vec<Step>, ScheduleReason> {
     const UNUSED: Target = Target { vector_bytes: 0, vector_registers: 0, l1_bytes: 0, l2_bytes: 0, threads: 0 };
     within_limit(|| {
         let context = Context::new(kernel, typical, &UNUSED);
@@ -94,7 +95,7 @@ fn carrier(cycle: &Group) -> Option<Row> {
     band::shared_levels(cycle).find(|row| cycle.carries(row))
 }
 
-fn span(shadows: &mut Vec<Vec<Cond>>, var: usize) -> Result<Span, String> {
+fn span(shadows: &mut Vec<Vec<Cond>>, var: usize) -> Result<Span, ScheduleReason> {
     take_bounds(shadows, var).map(|bounds| Span { var, first: bounds.first(), last: bounds.last() })
 }
 
@@ -122,7 +123,7 @@ fn stage(context: &Context, inside: Group, mut free: Vec<usize>) -> Lowered<Step
 
 fn tasks(context: &Context, cycle: &Group) -> Lowered<Task> {
     let Some(row) = carrier(cycle).or_else(|| band::shared_levels(cycle).find(|row| cycle.is_open(row))) else {
-        let [piece] = &cycle.pieces[..] else { return Err(UNSCHEDULED.into()) };
+        let [piece] = &cycle.pieces[..] else { return Err(ScheduleReason::NoOrderFound) };
         let known = context.known.clone().conjuncts();
         let cond =
             Cond::all(piece.constraints.iter().chain(&piece.residue).filter(|part| !known.contains(part)).cloned());
@@ -130,7 +131,7 @@ fn tasks(context: &Context, cycle: &Group) -> Lowered<Task> {
     };
     let var = context.new_var();
     let (mut body, mut shadows) =
-        each_cycle(cycle.bound(&row, var).ok_or(UNSCHEDULED)?, |cycle| tasks(context, cycle))?;
+        each_cycle(cycle.bound(&row, var).ok_or(ScheduleReason::NoOrderFound)?, |cycle| tasks(context, cycle))?;
     let bounds = take_bounds(&mut shadows, var)?;
     if let [Task::Do { cond, .. }] = &mut body[..] {
         let known = bounds.constraints(var).conjuncts();

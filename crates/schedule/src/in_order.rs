@@ -4,12 +4,13 @@ use crate::plan::{Context, Group};
 use crate::tree::{Lanes, Node, Schedule, Span, Work};
 use crate::{Target, within_limit};
 use outboard_ir::{Index, Item, Kernel, Loop, Value};
+use outboard_reason::ScheduleReason;
 
 /// From this many vectors on, aligning the stores pays for the single elements at both ends.
 const LEAST_ALIGNED: i64 = 96;
 
 /// `None` for any other kernel, and if the loop carries a dependence.
-pub fn schedule_in_order(kernel: &Kernel, target: &Target) -> Result<Option<Schedule>, String> {
+pub fn schedule_in_order(kernel: &Kernel, target: &Target) -> Result<Option<Schedule>, ScheduleReason> {
     let [Item::For(Loop { range, body, .. })] = &kernel.body[..] else { return Ok(None) };
     let [Item::Do(statement)] = &body[..] else { return Ok(None) };
     let (var, sizes) = (kernel.sizes.len(), vec![0; kernel.sizes.len()]);

@@ -1,6 +1,5 @@
 //! Writes the loops of one statement in its shape: full blocks, the edges around them, and packed panels.
 
-use crate::lower::UNBOUNDED;
 use crate::piece::Piece;
 use crate::plan::Context;
 use crate::shape::{Shape, stride};
@@ -8,6 +7,7 @@ use crate::solver::without;
 use crate::tree::{Lanes, Node, Rows, Span, Work};
 use outboard_ir::{Access, Array, Cond, Index, NodeId, Range, Statement, Storage, Value};
 use outboard_poly::Bounds;
+use outboard_reason::ScheduleReason;
 
 /// Blocks of rows that share one packed panel.
 pub const PANEL_ROWS: i64 = 40;
@@ -22,14 +22,14 @@ pub fn panel_depth(context: &Context, shape: &Shape) -> i64 {
     ((context.target.l1_bytes * 2 / 3 / bytes) as i64 / 8 * 8).clamp(32, 256)
 }
 
-type Written<T> = Result<T, String>;
+type Written<T> = Result<T, ScheduleReason>;
 
 fn span(constraints: &[Cond], var: usize) -> Written<Span> {
     let bounds = Bounds::solve(constraints.to_vec(), var).0;
     match constraints {
         _ if bounds.is_finite() => Ok(Span { var, first: bounds.first(), last: bounds.last() }),
         [only] if *only == Cond::FALSE => Ok(Span { var, first: 0.into(), last: (-1).into() }),
-        _ => Err(UNBOUNDED.into()),
+        _ => Err(ScheduleReason::LoopBoundsNotFound),
     }
 }
 

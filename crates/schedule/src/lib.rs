@@ -30,6 +30,7 @@ pub use tree::{Lanes, Node, Rows, Schedule, Span, Work};
 
 use outboard_ir::Kernel;
 use outboard_isl::{Failure, within};
+use outboard_reason::ScheduleReason;
 use std::time::Duration;
 
 const TIME_LIMIT: Duration = Duration::from_secs(4);
@@ -45,7 +46,7 @@ pub struct Target {
 }
 
 /// `typical` has a value for each of the kernel's sizes.
-pub fn schedule(kernel: &Kernel, typical: &[i64], target: &Target) -> Result<Schedule, String> {
+pub fn schedule(kernel: &Kernel, typical: &[i64], target: &Target) -> Result<Schedule, ScheduleReason> {
     let context = plan::Context::new(kernel, typical, target);
     if let Some(schedule) = points::schedule(&context) {
         return Ok(schedule);
@@ -57,9 +58,9 @@ pub fn schedule(kernel: &Kernel, typical: &[i64], target: &Target) -> Result<Sch
     within_limit(|| lockstep::schedule(kernel, typical, target, &general)?.map_or_else(|| general(kernel), Ok))
 }
 
-fn within_limit<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+fn within_limit<T>(work: impl FnOnce() -> Result<T, ScheduleReason>) -> Result<T, ScheduleReason> {
     within(TIME_LIMIT, work).map_err(|failure| match failure {
-        Failure::OutOfTime => format!("finding a faster order for its loops took over {} s", TIME_LIMIT.as_secs()),
-        Failure::Other(why) => format!("no faster order could be found for its loops ({why})"),
+        Failure::OutOfTime => ScheduleReason::SchedulingTimedOut { seconds: TIME_LIMIT.as_secs() },
+        Failure::Other(why) => ScheduleReason::SchedulingSolverFailed { message: why.to_string() },
     })?
 }

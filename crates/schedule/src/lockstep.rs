@@ -10,6 +10,7 @@ use crate::tree::{Lanes, Node, Schedule, Span, Work};
 use crate::{Target, piece};
 use outboard_ir::{Access, Array, Cond, Index, Item, Kernel, Loop, Range, Statement, Storage, Value};
 use outboard_poly::{Placed, flatten};
+use outboard_reason::ScheduleReason;
 
 const MAX_WINDOW: i64 = 32;
 /// Operations that are worth claiming as one task.
@@ -31,8 +32,8 @@ pub fn schedule(
     kernel: &Kernel,
     typical: &[i64],
     target: &Target,
-    general: &dyn Fn(&Kernel) -> Result<Schedule, String>,
-) -> Result<Option<Schedule>, String> {
+    general: &dyn Fn(&Kernel) -> Result<Schedule, ScheduleReason>,
+) -> Result<Option<Schedule>, ScheduleReason> {
     let Some((Item::For(nest), before)) = kernel.body.split_last() else { return Ok(None) };
     let with_body = |body: Vec<Item>| Kernel { body, ..kernel.clone() };
     let part = |items: &[Item]| Item::For(Loop { body: items.to_vec(), ..nest.clone() });
@@ -63,7 +64,7 @@ pub fn schedule(
 }
 
 /// Whether anything before the last `count` statements depends on them.
-fn feeds_back(kernel: &Kernel, count: usize, typical: &[i64], target: &Target) -> Result<bool, String> {
+fn feeds_back(kernel: &Kernel, count: usize, typical: &[i64], target: &Target) -> Result<bool, ScheduleReason> {
     let placed = flatten(kernel);
     let first = placed[placed.len() - count].time[2].constant();
     let group = Group::of(&Context::new(kernel, typical, target))?;

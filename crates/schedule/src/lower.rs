@@ -9,8 +9,7 @@ use crate::tiles::{Sharing, Tile};
 use crate::tree::{Node, Schedule, Span};
 use outboard_ir::{Array, Cond, Index};
 use outboard_poly::{Bounds, hull_of};
-
-pub const UNBOUNDED: &str = "the bounds of a loop could not be found";
+use outboard_reason::ScheduleReason;
 
 /// Code, and for each statement in it the constraints that its domain puts on the loops outside.
 #[derive(Default)]
@@ -29,7 +28,7 @@ struct Lowering<'a> {
     enclosing: Vec<usize>,
 }
 
-pub fn lower(context: &Context, mut plans: Vec<Plan>) -> Result<Schedule, String> {
+pub fn lower(context: &Context, mut plans: Vec<Plan>) -> Result<Schedule, ScheduleReason> {
     let all = leaves(&mut plans);
     let heaviest = all.iter().map(|leaf| leaf.2).fold(0.0, f64::max);
     let blocked = all
@@ -50,7 +49,7 @@ pub fn lower(context: &Context, mut plans: Vec<Plan>) -> Result<Schedule, String
 }
 
 /// The code of plans without tiles. Their panels are added to those given.
-pub fn lower_alone(context: &Context, plans: Vec<Plan>, panels: &mut Vec<Array>) -> Result<Vec<Node>, String> {
+pub fn lower_alone(context: &Context, plans: Vec<Plan>, panels: &mut Vec<Array>) -> Result<Vec<Node>, ScheduleReason> {
     let mut lowering = Lowering {
         context,
         panels: std::mem::take(panels),
@@ -63,14 +62,14 @@ pub fn lower_alone(context: &Context, plans: Vec<Plan>, panels: &mut Vec<Array>)
 }
 
 /// The limits of `var` over all the shadows, which then lose it.
-pub fn take_bounds(shadows: &mut Vec<Vec<Cond>>, var: usize) -> Result<Bounds, String> {
+pub fn take_bounds(shadows: &mut Vec<Vec<Cond>>, var: usize) -> Result<Bounds, ScheduleReason> {
     shadows.retain(|shadow| !shadow.contains(&Cond::FALSE));
     let each: Vec<Bounds> = shadows.iter().map(|shadow| Bounds::solve(shadow.clone(), var).0).collect();
     if each.is_empty() {
         return Ok(Bounds { lower: vec![0.into()], upper: vec![(-1).into()] });
     }
     shadows.iter_mut().for_each(|shadow| *shadow = without(shadow, var));
-    if each.iter().all(Bounds::is_finite) { Ok(hull_of(&each)) } else { Err(UNBOUNDED.into()) }
+    if each.iter().all(Bounds::is_finite) { Ok(hull_of(&each)) } else { Err(ScheduleReason::LoopBoundsNotFound) }
 }
 
 /// Drops the checks that a loop's own bounds make needless.
@@ -91,7 +90,7 @@ fn assume(nodes: &mut [Node], known: &[Cond]) {
 }
 
 impl Lowering<'_> {
-    fn sequence(&mut self, plans: Vec<Plan>) -> Result<Lowered, String> {
+    fn sequence(&mut self, plans: Vec<Plan>) -> Result<Lowered, ScheduleReason> {
         let parts = plans.into_iter().map(|plan| self.plan(plan)).collect::<Result<Vec<_>, _>>()?;
         let mut all = Lowered { shared: parts.iter().any(|part| part.shared), ..Lowered::default() };
         for part in parts {
@@ -105,7 +104,7 @@ impl Lowering<'_> {
         Ok(all)
     }
 
-    fn plan(&mut self, plan: Plan) -> Result<Lowered, String> {
+    fn plan(&mut self, plan: Plan) -> Result<Lowered, ScheduleReason> {
         match plan {
             Plan::Leaf { piece, shape, .. } => {
                 let (mut nodes, shadow) = lower_leaf(self.context, &piece, &shape, &mut self.panels)?;
@@ -125,7 +124,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn tiles(&mut self, tiles: &[Tile], sharing: Sharing, body: Vec<Plan>) -> Result<Lowered, String> {
+    fn tiles(&mut self, tiles: &[Tile], sharing: Sharing, body: Vec<Plan>) -> Result<Lowered, ScheduleReason> {
         let Lowered { mut nodes, mut shadows, .. } = self.sequence(body)?;
         for (level, Tile { var, size, outermost, .. }) in tiles.iter().enumerate().rev() {
             // All tiles of a band lie on one grid, which starts where the band's domain does.

@@ -4,6 +4,7 @@ use crate::plan::Context;
 use crate::solver::{both_feasible, convex_parts, limits};
 use outboard_ir::{Cond, Index, Statement};
 use outboard_poly::flatten;
+use outboard_reason::ScheduleReason;
 
 const MAX_PIECES: usize = 200;
 /// A piece's own dimensions are numbered from here, and a second instance's from twice this.
@@ -87,7 +88,7 @@ impl Piece {
     }
 }
 
-pub fn pieces(context: &Context) -> Result<Vec<Piece>, String> {
+pub fn pieces(context: &Context) -> Result<Vec<Piece>, ScheduleReason> {
     let sizes = context.kernel.sizes.len();
     let own = |var: usize| Index::var(if var < sizes { var } else { OWN + var - sizes });
     let mut pieces = Vec::new();
@@ -106,7 +107,7 @@ pub fn pieces(context: &Context) -> Result<Vec<Piece>, String> {
             }
         }
         if pieces.len() > MAX_PIECES {
-            return Err(format!("it has over {MAX_PIECES} statements"));
+            return Err(ScheduleReason::TooManyStatements { limit: MAX_PIECES });
         }
     }
     Ok(pieces)

@@ -10,6 +10,7 @@ use crate::solver::is_feasible;
 use crate::tiles::{self, Sharing, Tile};
 use crate::{Target, band, sums};
 use outboard_ir::{Cond, Index, Kernel};
+use outboard_reason::ScheduleReason;
 use petgraph::graphmap::DiGraphMap;
 use std::cell::Cell;
 
@@ -61,10 +62,10 @@ pub enum Plan {
     },
 }
 
-type Planned = Result<Vec<Plan>, String>;
+type Planned = Result<Vec<Plan>, ScheduleReason>;
 
 impl Group {
-    pub fn of(context: &Context) -> Result<Group, String> {
+    pub fn of(context: &Context) -> Result<Group, ScheduleReason> {
         let pieces = crate::piece::pieces(context)?;
         Ok(Group { dependences: crate::dependence::find(&pieces), pieces })
     }
@@ -130,8 +131,6 @@ impl Group {
     }
 }
 
-pub const UNSCHEDULED: &str = "no order was found for its loops";
-
 /// `repeats` says that a sequential loop is around the group.
 pub fn outer(context: &Context, group: Group, repeats: bool) -> Planned {
     let mut plans = Vec::new();
@@ -141,7 +140,7 @@ pub fn outer(context: &Context, group: Group, repeats: bool) -> Planned {
         let goes_deeper = cycle.pieces.iter().any(|piece| piece.free.len() > 1);
         if carrying == [true] && goes_deeper {
             let var = context.new_var();
-            let inside = cycle.bound(&rows[0], var).ok_or(UNSCHEDULED)?;
+            let inside = cycle.bound(&rows[0], var).ok_or(ScheduleReason::NoOrderFound)?;
             plans.push(Plan::Loop { var, body: outer(context, inside, true)? });
             continue;
         }
@@ -169,7 +168,7 @@ pub fn inner(context: &Context, group: Group) -> Planned {
             continue;
         }
         let var = context.new_var();
-        let sequential = sequential_loop(&cycle, var).ok_or(UNSCHEDULED)?;
+        let sequential = sequential_loop(&cycle, var).ok_or(ScheduleReason::NoOrderFound)?;
         let mut body = inner(context, sequential)?;
         // Many short sums, each of which needs the one before, can often advance side by side.
         if leaves(&mut body).iter().any(|(_, shape, _)| shape.lanes.is_none() && shape.accumulates)

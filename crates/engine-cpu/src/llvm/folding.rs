@@ -3,16 +3,18 @@
 //! LLVM does not do so for assembly, and the extra instructions slow a loop that waits on a chain of sums. This runs
 //! after the passes, so that loads which can be shared have been.
 
-use super::{Llvm, Raw};
+use super::library::{Llvm, Raw};
 use crate::operand_order::OPERANDS;
 use std::ffi::{c_int, c_uint};
 use std::iter::successors;
 
+// Values of enums in LLVM's C headers.
 const LOAD: c_int = 27;
 const STORE: c_int = 28;
 const CALL: c_int = 45;
 const VOID: c_int = 0;
 const WHOLE_FUNCTION: c_uint = !0;
+
 /// Of the call's arguments, the one that may be in memory.
 const SECOND: usize = 1;
 

@@ -10,6 +10,7 @@ use crate::tree::{Node, Schedule, Span};
 use crate::{Target, lower, plan, within_limit};
 use analysis::{Part, Section, Stage};
 use outboard_ir::{Access, Array, Cond, Index, Item, Kernel, Range, Storage};
+use outboard_reason::ScheduleReason;
 
 const BLOCK_ROWS: std::ops::RangeInclusive<i64> = 4..=64;
 /// Above the variables of any one stage.
@@ -34,7 +35,7 @@ struct Fuser<'a> {
 
 /// The kernel must have no sizes. Its temporaries get the dimensions that the schedule needs, so afterwards its own
 /// body no longer fits them.
-pub fn schedule_rows(kernel: &mut Kernel, target: &Target) -> Result<Schedule, String> {
+pub fn schedule_rows(kernel: &mut Kernel, target: &Target) -> Result<Schedule, ScheduleReason> {
     assert!(kernel.sizes.is_empty(), "rows are fused for known sizes only");
     let mut fuser = Fuser { kernel, target, panels: Vec::new(), contractions: vec![None; kernel.arrays.len()] };
     let body = within_limit(|| {
@@ -64,7 +65,7 @@ fn rows(len: i64) -> Range {
 }
 
 impl Fuser<'_> {
-    fn section(&mut self, section: &Section) -> Result<Node, String> {
+    fn section(&mut self, section: &Section) -> Result<Node, ScheduleReason> {
         let mut arrays: Vec<usize> =
             section.stages.iter().flat_map(|stage| &stage.touches).map(|touch| touch.array).collect();
         arrays.sort_unstable();
@@ -135,7 +136,7 @@ impl Fuser<'_> {
     }
 
     /// One row of stages that are at the same row.
-    fn stages(&mut self, stages: &[Stage]) -> Result<Node, String> {
+    fn stages(&mut self, stages: &[Stage]) -> Result<Node, ScheduleReason> {
         let (row, rows) = (Index::var(TIME) - stages[0].lag, stages[0].rows);
         let cond = Cond::all([row.clone().at_least(rows.0), row.clone().at_most(rows.1)]);
         let body =
@@ -144,7 +145,7 @@ impl Fuser<'_> {
     }
 
     /// Schedules what one thread does for one row, whose number is then a size.
-    fn row(&mut self, items: &[Item], rows: Option<(i64, i64)>) -> Result<Vec<Node>, String> {
+    fn row(&mut self, items: &[Item], rows: Option<(i64, i64)>) -> Result<Vec<Node>, ScheduleReason> {
         let requires = rows.map_or(Cond::TRUE, |(first, last)| {
             Cond::all([Index::var(0).at_least(first), Index::var(0).at_most(last)])
         });
@@ -155,7 +156,7 @@ impl Fuser<'_> {
         let plans = plan::inner(&context, plan::Group::of(&context)?)?;
         let mut nodes = lower::lower_alone(&context, plans, &mut self.panels)?;
         if context.new_var() >= BLOCK {
-            return Err("one of its rows has too many loops".into());
+            return Err(ScheduleReason::TooManyLoopsInRow);
         }
         nodes.iter_mut().for_each(|node| node.change_accesses(&|access| self.relocate(access)));
         Ok(nodes)
