@@ -4,6 +4,7 @@ use crate::hazards::Exposure;
 use crate::launch::team;
 use crate::stores::Shield;
 use outboard_contract::{AccessSets, Binding, Bound, Guard, Plan};
+use outboard_reason::AgentReason;
 use outboard_team::{Faults, FloatState, Launch, Loaded, Outcome};
 
 pub struct Compiled {
@@ -32,8 +33,8 @@ pub enum Failure {
 }
 
 impl Compiled {
-    pub fn new(plan: &Plan) -> Result<Compiled, &'static str> {
-        let load = |binary| Loaded::new(binary, |_| None);
+    pub fn new(plan: &Plan) -> Result<Compiled, AgentReason> {
+        let load = |binary| Loaded::new(binary, |_| None).map_err(AgentReason::from);
         Ok(Compiled {
             kernel: load(&plan.binary)?,
             preludes: plan.preludes.iter().map(load).collect::<Result<_, _>>()?,

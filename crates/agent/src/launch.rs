@@ -14,6 +14,7 @@ use crate::verify::{self, Prediction, Progress, Trust, Verifier};
 use outboard_contract::{Admitted, Bound, Cell, Guard, Judgement, Machine, Plan, Refusal, registers};
 use outboard_os::{now, usable_cores};
 use outboard_planner::Placement;
+use outboard_reason::AgentReason;
 use outboard_shared_memory::session::{Counters, Header};
 use outboard_team::{Outcome, Team, threads_worth_waking};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
@@ -129,7 +130,7 @@ pub struct Variant {
 }
 
 impl Variant {
-    pub fn new(plan: Plan, placement: Placement, counters: &'static Counters) -> Result<Variant, &'static str> {
+    pub fn new(plan: Plan, placement: Placement, counters: &'static Counters) -> Result<Variant, AgentReason> {
         let may_escape = !plan.preludes.is_empty() || plan.stores.as_ref().is_some_and(|stores| stores.may_be_void);
         let short = plan.short.as_ref().map(|binary| Short::new(binary, plan.guard.work_per_iteration(), counters));
         Ok(Variant {

@@ -1,6 +1,7 @@
 //! Rewrites code that other threads may be running.
 
 use outboard_os::{Mapping, PAGE};
+use outboard_reason::AgentReason;
 
 const JUMP_TO_SELF: [u8; 2] = [0xeb, 0xfe];
 const MEMBARRIER_SYNC_CORE: i32 = 1 << 5;
@@ -58,11 +59,9 @@ fn membarrier(command: i32) -> bool {
 ///
 /// # Safety
 /// No thread is or will be inside the bytes that change, the first two share a cache line, and the new code is equivalent.
-pub unsafe fn rewrite(address: usize, new: [u8; 5], has_threads: bool) -> Result<(), &'static str> {
+pub unsafe fn rewrite(address: usize, new: [u8; 5], has_threads: bool) -> Result<(), AgentReason> {
     if has_threads && !membarrier(MEMBARRIER_REGISTER_SYNC_CORE) {
-        return Err(
-            "changing the code of a program with threads needs `membarrier`, which this Linux or its sandbox lacks",
-        );
+        return Err(AgentReason::NoMembarrier);
     }
     let (start, len) = (address / PAGE * PAGE, address % PAGE + new.len());
     // SAFETY: the caller's promise. The pages hold code, and stay executable throughout.
@@ -73,7 +72,7 @@ pub unsafe fn rewrite(address: usize, new: [u8; 5], has_threads: bool) -> Result
         let closed = (start..start + len).step_by(PAGE).map(|page| (!crate::memory::is_writable(page)).then_some(page));
         let closed: Vec<usize> = closed.flatten().collect();
         if libc::mprotect(start as *mut _, len, libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC) != 0 {
-            return Err("the process may not change its own code; a sandbox or SELinux forbids it");
+            return Err(AgentReason::CodeNotWritable);
         }
         head(JUMP_TO_SELF);
         publish();

@@ -6,6 +6,7 @@ use crate::{SESSION, attached, calls, memory, presence, sandbox};
 use outboard_contract::{Plan, Sample, Site, ToAgent, ToWorker, decode, encode};
 use outboard_os::now;
 use outboard_planner::Placement;
+use outboard_reason::AgentReason;
 use outboard_shared_memory::session::Mailbox;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
@@ -264,9 +265,9 @@ impl Service {
         self.sites.iter().copied().find(|patched| patched.address as u64 == address)
     }
 
-    pub fn report(&self, site: u64, result: Result<(), &str>) {
+    pub fn report(&self, site: u64, result: Result<(), AgentReason>) {
         if let Err(reason) = result {
-            self.send(&ToWorker::GaveUp { site, reason: reason.into() });
+            self.send(&ToWorker::GaveUp { site, reason });
         }
     }
 
@@ -284,20 +285,18 @@ impl Service {
         found == expected
     }
 
-    fn site(&mut self, module_base: u64, site: Site) -> Result<&'static Patched, &'static str> {
+    fn site(&mut self, module_base: u64, site: Site) -> Result<&'static Patched, AgentReason> {
         let address = module_base.wrapping_add(site.offset) as usize;
         if !self.holds(address, &site.bytes) {
-            return Err(CODE_DIFFERS);
+            return Err(AgentReason::CodeDiffersFromFile);
         }
         let overlaps = |other: &&Patched| {
             other.address < address + site.bytes.len() && address < other.address + other.site.bytes.len()
         };
         match self.sites.iter().copied().find(overlaps) {
             Some(known) if known.address == address && known.site == site => Ok(known),
-            Some(_) => Err("another loop that has a kernel starts at the same place"),
-            None if self.sites.len() == MAX_SITES => {
-                Err("too many loops of this process are watched or have kernels already")
-            }
+            Some(_) => Err(AgentReason::SiteTaken),
+            None if self.sites.len() == MAX_SITES => Err(AgentReason::TooManySites),
             None => Patched::new(module_base, site).inspect(|patched| self.sites.push(patched)),
         }
     }
@@ -308,15 +307,13 @@ impl Service {
         plan: Plan,
         placement: Placement,
         counters: usize,
-    ) -> Result<(), &'static str> {
+    ) -> Result<(), AgentReason> {
         if !self.is_proved_for(module_base, &plan.evidence) {
-            return Err(CODE_DIFFERS);
+            return Err(AgentReason::CodeDiffersFromFile);
         }
         let counters = crate::settings()
             .and_then(|settings| settings.counters.get(counters))
-            .ok_or("the run has too many kernels")?;
+            .ok_or(AgentReason::TooManyKernelsInRun)?;
         self.site(module_base, plan.site.clone())?.add(plan, placement, counters)
     }
 }
-
-const CODE_DIFFERS: &str = "its code in memory differs from its file, as after an update or under a debugger";

@@ -9,6 +9,7 @@ use crate::trampoline::Trampoline;
 use crate::{attached, faults, presence};
 use outboard_contract::short::Frame;
 use outboard_contract::{Binary, TICK_NANOS};
+use outboard_reason::AgentReason;
 use outboard_shared_memory::session::Counters;
 use outboard_team::{FloatState, Loaded};
 use std::mem::offset_of;
@@ -35,7 +36,7 @@ fn bump(counter: &AtomicU64, by: u64) {
 }
 
 impl Short {
-    pub fn new(binary: &Binary, work_per_iteration: u64, counters: &'static Counters) -> Result<Short, &'static str> {
+    pub fn new(binary: &Binary, work_per_iteration: u64, counters: &'static Counters) -> Result<Short, AgentReason> {
         let (launches, iterations, wasted) = Default::default();
         Ok(Short { code: Loaded::new(binary, |_| None)?, work_per_iteration, counters, launches, iterations, wasted })
     }

@@ -10,6 +10,7 @@ use crate::{attached, delivery, entry, faults, memory, patch, sampler};
 use outboard_contract::{Plan, Refusal, Site, ToWorker};
 use outboard_os::now;
 use outboard_planner::Placement;
+use outboard_reason::AgentReason;
 use outboard_shared_memory::session::Counters;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
 use std::sync::{Mutex, OnceLock};
@@ -49,10 +50,10 @@ pub struct Patched {
 }
 
 impl Patched {
-    pub fn new(module_base: u64, site: Site) -> Result<&'static Patched, &'static str> {
-        const NO_ROOM: &str = "there is no executable memory to be had near its code";
+    pub fn new(module_base: u64, site: Site) -> Result<&'static Patched, AgentReason> {
         let address = module_base.wrapping_add(site.offset) as usize;
-        let trampoline = entry::prepare().and_then(|()| Trampoline::new(address, &site)).ok_or(NO_ROOM)?;
+        entry::prepare().ok_or(AgentReason::NoXsave)?;
+        let trampoline = Trampoline::new(address, &site).ok_or(AgentReason::NoRoomNearCode)?;
         let patched = Box::leak(Box::new(Patched {
             address,
             module_base,
@@ -164,12 +165,8 @@ impl Patched {
         (false, self.variants().next().and_then(|_| self.with_recorder(Option::take)?))
     }
 
-    pub fn add(&self, plan: Plan, placement: Placement, counters: &'static Counters) -> Result<(), &'static str> {
-        let free = self
-            .variants
-            .iter()
-            .find(|slot| slot.get().is_none())
-            .ok_or("it has been called with too many different shapes of array, and each needs a kernel")?;
+    pub fn add(&self, plan: Plan, placement: Placement, counters: &'static Counters) -> Result<(), AgentReason> {
+        let free = self.variants.iter().find(|slot| slot.get().is_none()).ok_or(AgentReason::TooManyShapes)?;
         let variant = Box::new(Variant::new(plan, placement, counters)?);
         self.use_short_entry(free.get_or_init(|| variant));
         self.with_recorder(|slot| slot.take_if(|recorder| !recorder.has_begun()));

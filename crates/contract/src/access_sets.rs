@@ -4,7 +4,7 @@ use outboard_ir::{Array, Cond, Range, Storage};
 use outboard_protocol::Extents;
 use serde::{Deserialize, Serialize};
 
-/// Listing more separate pieces than this would cost more than the kernel.
+/// Listing more separate pieces than this would cost more than the kernel. A judgement: the list then takes 32 MiB.
 const MAX_RANGES: usize = 1 << 21;
 
 /// Cells of one array. A dimension's range may use the sizes, and after them the subscripts before it.

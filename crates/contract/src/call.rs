@@ -4,7 +4,7 @@ use crate::Footprint;
 use serde::{Deserialize, Serialize};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// An input of at most this many bytes is recorded as [`Values`].
+/// An input of at most this many bytes is recorded as [`Values`]. A judgement: it holds a 15 by 15 filter of floats.
 pub const MAX_VALUES_BYTES: usize = 1024;
 /// How many pixels around a submatrix a filter may read.
 pub const MAX_MARGIN: usize = 16;

@@ -72,7 +72,7 @@ impl Footprint {
             Some((own, width)) if own % pitch == 0 => width,
             _ => side.end - side.start,
         };
-        let gap = (other.start - self.start).rem_euclid(pitch);
-        gap < width(self) || gap + width(other) > pitch
+        let phase = (other.start - self.start).rem_euclid(pitch);
+        phase < width(self) || phase + width(other) > pitch
     }
 }

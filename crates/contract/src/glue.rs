@@ -3,7 +3,9 @@
 
 use crate::Footprint;
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
+/// Over all paths. It bounds the time of the check, which is made at every call. A judgement.
 const MAX_STEPS: usize = 2000;
 const RSP: usize = 4;
 
@@ -48,13 +50,22 @@ pub type Words<'a> = &'a dyn Fn(u64) -> Option<u64>;
 #[derive(Clone)]
 pub struct Path {
     pub registers: [Option<u64>; 16],
-    /// Address, length, the value if it is known, and whether it is a header's.
-    stores: Vec<(u64, u64, Option<u64>, bool)>,
+    stores: Vec<Store>,
+}
+
+#[derive(Clone)]
+struct Store {
+    bytes: Range<u64>,
+    /// Set where it is known.
+    value: Option<u64>,
+    /// Whether a library function makes it, to a matrix's header.
+    is_header: bool,
 }
 
 /// Whether the bytes can be read, or with `true` written, without a fault.
-pub type Reaches<'a> = &'a dyn Fn(std::ops::Range<u64>, bool) -> bool;
+pub type Reaches<'a> = &'a dyn Fn(Range<u64>, bool) -> bool;
 
+/// The size of `cv::Mat`.
 const HEADER_BYTES: u64 = 96;
 
 impl Path {
@@ -66,18 +77,16 @@ impl Path {
 
     /// The word at `address` after this path's stores.
     pub fn load(&self, memory: Words, address: u64) -> Option<u64> {
-        let overlaps = |store: &&(u64, u64, Option<u64>, bool)| {
-            store.0 < address.saturating_add(8) && address < store.0.saturating_add(store.1)
-        };
+        let overlaps = |store: &&Store| store.bytes.start < address.saturating_add(8) && address < store.bytes.end;
         match self.stores.iter().rev().find(overlaps) {
-            Some(&(start, _, value, _)) => value.filter(|_| start == address),
+            Some(store) => store.value.filter(|_| store.bytes.start == address),
             None => memory(address),
         }
     }
 
     /// The bytes that it stores to, with the value where that is known.
-    pub fn stores(&self) -> impl Iterator<Item = (std::ops::Range<u64>, Option<u64>)> {
-        self.stores.iter().filter(|store| !store.3).map(|store| (store.0..store.0.saturating_add(store.1), store.2))
+    pub fn stores(&self) -> impl Iterator<Item = (Range<u64>, Option<u64>)> {
+        self.stores.iter().filter(|store| !store.is_header).map(|store| (store.bytes.clone(), store.value))
     }
 
     pub fn stack_pointer(&self) -> Option<u64> {
@@ -91,16 +100,19 @@ impl Path {
             let is_apart = !pixels.iter().any(|pixels| pixels.overlaps(&Footprint::bytes(at.into(), len.into())));
             (is_apart && reaches(at..at.checked_add(len)?, writes)).then_some(at)
         };
+        let store = |address: &Address, len: u64| {
+            touch(address, len).map(|at| Store { bytes: at..at + len, value: None, is_header: false })
+        };
         match effect {
             Effect::Set(register, address) => self.registers[*register] = self.address(address),
             Effect::Forget(register) => self.registers[*register] = None,
             Effect::Load(register, address) => self.registers[*register] = self.load(memory, touch(address, 8)?),
             Effect::Store(address, register) => {
-                self.stores.push((touch(address, 8)?, 8, self.registers[*register], false))
+                self.stores.push(Store { value: self.registers[*register], ..store(address, 8)? })
             }
             Effect::Read(address, len) => drop(touch(address, *len)?),
-            Effect::Write(address, len) => self.stores.push((touch(address, *len)?, *len, None, false)),
-            Effect::Header(address) => self.stores.push((touch(address, HEADER_BYTES)?, HEADER_BYTES, None, true)),
+            Effect::Write(address, len) => self.stores.push(store(address, *len)?),
+            Effect::Header(address) => self.stores.push(Store { is_header: true, ..store(address, HEADER_BYTES)? }),
         }
         Some(())
     }
@@ -108,7 +120,7 @@ impl Path {
 
 impl GlueCode {
     /// Whether every path leaves `pixels` alone, cannot fault, and ends in a call that `accepts`.
-    pub fn is_blind(
+    pub fn cannot_notice_delay(
         &self,
         registers: [Option<u64>; 16],
         memory: Words,

@@ -2,6 +2,7 @@
 
 use crate::{Footprint, Work};
 use outboard_ir::{Array, Cond, Index, Statement, Storage, Type, Value};
+use outboard_reason::AgentReason;
 use serde::{Deserialize, Serialize};
 
 /// How a guard's indices number their variables.
@@ -350,6 +351,7 @@ impl Binding {
     }
 }
 
+// BRIDGE
 impl Refusal {
     pub fn reason(self) -> &'static str {
         match self {
@@ -359,6 +361,19 @@ impl Refusal {
             Refusal::UnevenRows => "a table of rows or indices in it is no longer evenly spaced",
             Refusal::Errno => "it reads or sets `errno`",
             Refusal::Nan => "one of its factors is a NaN, and which of two NaNs survives depends on the iteration",
+        }
+    }
+}
+
+impl From<Refusal> for AgentReason {
+    fn from(refusal: Refusal) -> AgentReason {
+        match refusal {
+            Refusal::Changed => AgentReason::CallSizesChanged,
+            Refusal::Overlap => AgentReason::CallArraysOverlap,
+            Refusal::Unreadable => AgentReason::CallArraysUnreadable,
+            Refusal::UnevenRows => AgentReason::CallRowsUneven,
+            Refusal::Errno => AgentReason::CallTouchesErrno,
+            Refusal::Nan => AgentReason::CallHasNanFactor,
         }
     }
 }

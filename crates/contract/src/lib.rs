@@ -15,6 +15,7 @@ mod guard;
 pub mod hook;
 mod message;
 mod portable;
+pub mod registers;
 pub mod short;
 mod stores;
 mod work;
@@ -29,7 +30,7 @@ pub use glue::GlueCode;
 pub use guard::{
     Admitted, Binding, Bound, Cell, ERRNO_BYTES, Evidence, Guard, Input, Machine, Refusal, Source, Step, Table, vars,
 };
-pub use message::{Judgement, Plan, Sample, Site, Snapshot, TICK_NANOS, ToAgent, ToWorker, decode, encode, registers};
+pub use message::{Judgement, Plan, Sample, Site, Snapshot, TICK_NANOS, ToAgent, ToWorker, decode, encode};
 pub use portable::Portable;
 pub use stores::Stores;
 pub use work::{Weights, Work};

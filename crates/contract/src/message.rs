@@ -3,28 +3,12 @@
 use crate::hook::Order;
 use crate::{Binary, Evidence, Guard, Machine, Portable, Record, Refusal, Stores};
 use outboard_planner::Placement;
+use outboard_reason::AgentReason;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// The CPU time between samples.
+/// The CPU time between samples. Linux checks CPU timers at its own tick, which is this long at the common 250 Hz.
 pub const TICK_NANOS: u64 = 4_000_000;
-
-/// The register file as bytes: 16 general registers in encoding order, 32 vector registers, the thread pointer, and
-/// the address of the thread's `errno`.
-pub mod registers {
-    pub const RSP: usize = 4 * 8;
-    pub const RBP: usize = 5 * 8;
-    pub const VECTORS: usize = 16 * 8;
-    pub const VECTOR_BYTES: usize = 64;
-    pub const THREAD: usize = VECTORS + 32 * VECTOR_BYTES;
-    pub const ERRNO: usize = THREAD + 8;
-    pub const BYTES: usize = ERRNO + 8;
-
-    /// Whether a called function must leave the register at this offset as it is: `rbx`, `rsp`, `rbp`, `r12` to `r15`.
-    pub fn is_callee_saved(offset: usize) -> bool {
-        matches!(offset / 8, 3..=5 | 12..=15)
-    }
-}
 
 /// Code that runs once per outer iteration, and that the agent replaces with a jump.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -136,12 +120,12 @@ pub enum ToWorker {
     /// A chain or pipeline is no longer used. It is named by its counters.
     Dropped {
         counters: usize,
-        reason: String,
+        reason: AgentReason,
     },
     /// The site is left alone from now on.
     GaveUp {
         site: u64,
-        reason: String,
+        reason: AgentReason,
     },
     Judged {
         site: u64,

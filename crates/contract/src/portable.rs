@@ -1,4 +1,4 @@
-//! A kernel in the form that other engines take, and where it is to run.
+//! A kernel as engines outside the program take it.
 
 use crate::{AccessSets, Work};
 use outboard_ir::Array;

@@ -4,9 +4,9 @@
 
 use crate::registers::{VECTOR_BYTES, VECTORS};
 
-/// With fewer operations for each lane that the original has, entering costs what wider vectors save.
+/// With fewer operations for each lane that the original has, entering costs what wider vectors save. A judgement.
 pub const LEAST_WORK: u64 = 600;
-/// With more, threads may pay, and signals should wait.
+/// With more, threads may pay, and signals should wait. It is the work for which a team first uses two threads.
 pub const MOST_WORK: u64 = 300_000;
 
 #[repr(C)]

@@ -9,6 +9,7 @@ pub struct Weights(pub Vec<(String, u64)>);
 
 impl Weights {
     const OTHER_NAMES: [&str; 3] = ["load", "store", "call"];
+    /// A judgement of what a function of libm costs, in plain operations.
     const CALL: u64 = 20;
 
     pub fn names() -> impl Iterator<Item = &'static str> {

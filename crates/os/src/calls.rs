@@ -145,6 +145,7 @@ pub fn futex_wake(word: &AtomicU32) {
 
 /// Waits for another thread of the team: briefly by spinning, then by giving way in case they share a core.
 pub fn wait_until(done: impl Fn() -> bool) {
+    // Both are judgements: some microseconds of spinning, and then about a millisecond of yielding.
     const SPINS: u32 = 400;
     const YIELDS: u32 = 4000;
     let mut tries = 0u32;

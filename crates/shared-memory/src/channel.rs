@@ -1,6 +1,6 @@
 //! The way from the agents of a run to one engine outside them. A relay in the launcher is at its other end.
 //!
-//! One thread at a time owns the channel, and speaks the wire protocol on its pipes. Either side closes the pipes
+//! One thread at a time owns the channel, and speaks the engines' protocol on its pipes. Either side closes the pipes
 //! to give up. The relay opens them again once no agent owns the channel.
 
 use crate::pipe::Duplex;
@@ -58,12 +58,31 @@ pub struct Channel {
     state: AtomicU32,
     /// A process, or zero.
     owner: AtomicU32,
-    /// Keys, each with its granule or `REFUSED`.
-    kernels: [[AtomicU64; 2]; MAX_KERNELS],
+    kernels: [KernelSlot; MAX_KERNELS],
+}
+
+#[repr(C)]
+struct KernelSlot {
+    key: AtomicU64,
+    /// Zero while the slot is free, and `REFUSED` for a kernel that the engine will not run.
+    granule: AtomicU64,
+}
+
+/// What an engine has made of a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KernelState {
+    NotSent,
+    Refused,
+    /// A launch should have a multiple of `granule` outer iterations.
+    Compiled {
+        granule: u64,
+    },
 }
 
 /// Ownership of a channel.
-pub struct Claim<'a>(pub &'a Channel);
+pub struct Claim<'a> {
+    pub channel: &'a Channel,
+}
 
 impl Channel {
     pub fn state(&self) -> State {
@@ -102,32 +121,35 @@ impl Channel {
 
     /// For an owner that has died.
     pub fn take_from(&self, owner: u32) -> Option<Claim<'_>> {
-        self.owner.compare_exchange(owner, std::process::id(), SeqCst, SeqCst).ok().map(|_| Claim(self))
+        self.owner.compare_exchange(owner, std::process::id(), SeqCst, SeqCst).ok().map(|_| Claim { channel: self })
     }
 
-    /// `None` for a kernel that the engine has not seen. Otherwise its granule, unless it was refused.
-    pub fn kernel(&self, key: u64) -> Option<Option<u64>> {
-        let mut known = self.kernels.iter().take_while(|slot| slot[1].load(Acquire) != 0);
-        let found = known.find(|slot| slot[0].load(Relaxed) == key).map(|slot| slot[1].load(Relaxed));
-        let is_full = || self.kernels[MAX_KERNELS - 1][1].load(Relaxed) != 0;
-        found.map(|granule| Some(granule).filter(|granule| *granule != REFUSED)).or_else(|| is_full().then_some(None))
+    /// Once the table is full, a new kernel counts as refused.
+    pub fn kernel(&self, key: u64) -> KernelState {
+        let mut known = self.kernels.iter().take_while(|slot| slot.granule.load(Acquire) != 0);
+        match known.find(|slot| slot.key.load(Relaxed) == key).map(|slot| slot.granule.load(Relaxed)) {
+            Some(REFUSED) => KernelState::Refused,
+            Some(granule) => KernelState::Compiled { granule },
+            None if self.kernels[MAX_KERNELS - 1].granule.load(Relaxed) != 0 => KernelState::Refused,
+            None => KernelState::NotSent,
+        }
     }
 
     /// For the relay only.
     pub fn note_kernel(&self, key: u64, granule: Option<u64>) {
-        if let Some(slot) = self.kernels.iter().find(|slot| slot[1].load(Relaxed) == 0) {
-            slot[0].store(key, Relaxed);
-            slot[1].store(granule.map_or(REFUSED, |granule| granule.clamp(1, 1 << 20)), Release);
+        if let Some(slot) = self.kernels.iter().find(|slot| slot.granule.load(Relaxed) == 0) {
+            slot.key.store(key, Relaxed);
+            slot.granule.store(granule.map_or(REFUSED, |granule| granule.clamp(1, 1 << 20)), Release);
         }
     }
 
     pub fn forget_kernels(&self) {
-        self.kernels.iter().for_each(|slot| slot[1].store(0, Relaxed));
+        self.kernels.iter().for_each(|slot| slot.granule.store(0, Relaxed));
     }
 }
 
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
-        self.0.owner.store(0, SeqCst);
+        self.channel.owner.store(0, SeqCst);
     }
 }

@@ -5,6 +5,7 @@
 //! - What comes through shared memory is checked before use: the other side may have crashed halfway.
 
 pub mod channel;
+mod counters;
 pub mod pipe;
 pub mod session;
 pub mod timeline;

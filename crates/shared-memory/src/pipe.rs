@@ -12,8 +12,9 @@ use std::time::Duration;
 const RING_BYTES: usize = 1 << 20;
 /// The other side can work on one part of the ring while this one works on the next.
 const PART_BYTES: usize = RING_BYTES / 8;
-/// An answer often comes sooner than a sleeper can be woken.
+/// An answer often comes sooner than a sleeper can be woken. A judgement, of about two wake-ups.
 const YIELD_NANOS: u64 = 100_000;
+/// A waiting end asks its patience between naps, which grow from the first length to the second. Both are judgements.
 const NAP: Duration = Duration::from_millis(20);
 const LONG_NAP: Duration = Duration::from_millis(200);
 

@@ -4,6 +4,7 @@
 //! behind however the run ends, and counters survive a program that is killed.
 
 use crate::channel::Channel;
+pub use crate::counters::{Counters, EngineCounters};
 use crate::timeline::Timeline;
 use outboard_os::{Mapping, PAGE, now};
 use outboard_os::{futex_wait, futex_wake};
@@ -28,66 +29,9 @@ const HEADER_BYTES: usize = size_of::<Header>().next_multiple_of(PAGE);
 const MAILBOX_BYTES: usize = size_of::<Rings>().next_multiple_of(PAGE);
 const CHANNEL_BYTES: usize = size_of::<Channel>().next_multiple_of(PAGE);
 const FIRST_CHANNEL: usize = HEADER_BYTES + MAILBOXES * MAILBOX_BYTES;
-/// A thread counts as busy with kernels for this long after it starts a launch.
+/// A thread counts as busy with kernels for this long after it starts a launch. A judgement, of more than the
+/// agent lets one launch take.
 const BUSY_NANOS: u64 = 200_000_000;
-
-/// What one site's kernels have done.
-#[repr(C)]
-pub struct Counters {
-    pub launches: AtomicU64,
-    pub nanos: AtomicU64,
-    pub work: AtomicU64,
-    /// From iterations that were left to the original in order to time it.
-    pub original_nanos: AtomicU64,
-    pub original_work: AtomicU64,
-    pub too_small: AtomicU64,
-    pub trapping: AtomicU64,
-    /// Calls whose memory is mapped twice, and calls that would have faulted.
-    pub mirrored: AtomicU64,
-    pub protected: AtomicU64,
-    /// Calls that might have, in a load that the kernel leaves out.
-    pub unchecked_accesses: AtomicU64,
-    /// Calls whose records may have a field that another thread waits for.
-    pub flag_fields: AtomicU64,
-    pub mismatches: AtomicU64,
-    /// The call with the highest score among those that other engines were considered for.
-    pub score: AtomicU64,
-    pub bytes: AtomicU64,
-    pub estimate_nanos: AtomicU64,
-    /// The key of its latest kernel.
-    pub key: AtomicU64,
-    /// The part of the totals that other engines did.
-    pub by_engine: [EngineCounters; Engine::COUNT],
-}
-
-#[repr(C)]
-pub struct EngineCounters {
-    pub launches: AtomicU64,
-    pub nanos: AtomicU64,
-    pub work: AtomicU64,
-    pub transfer_nanos: AtomicU64,
-    pub bytes: AtomicU64,
-    pub estimate_nanos: AtomicU64,
-    pub cycles: AtomicU64,
-    /// Calls that were begun there, and then run here.
-    pub failures: AtomicU64,
-    /// Calls in a floating-point mode that the engine lacks.
-    pub other_modes: AtomicU64,
-    /// Calls that are too large for the engine's memory, or whose cells are too scattered to list.
-    pub too_large: AtomicU64,
-    /// Calls whose results were for pages that cannot be written.
-    pub unwritable: AtomicU64,
-    /// Why launches were void, as in `Done::doubts`.
-    pub doubts: AtomicU32,
-}
-
-impl Counters {
-    pub fn count_launch(&self, nanos: u64, work: u64) {
-        self.launches.fetch_add(1, Relaxed);
-        self.nanos.fetch_add(nanos, Relaxed);
-        self.work.fetch_add(work, Relaxed);
-    }
-}
 
 /// Every field is an atomic, so any bytes are a valid header.
 #[repr(C)]
@@ -195,11 +139,11 @@ impl Session {
     }
 
     /// It stays mapped for the rest of the process.
-    pub fn channel(&self, venue: Engine) -> Option<&'static Channel> {
+    pub fn channel(&self, engine: Engine) -> Option<&'static Channel> {
         let mapping = std::mem::ManuallyDrop::new(map(
             &self.path,
             &self.name,
-            FIRST_CHANNEL + venue as usize * CHANNEL_BYTES,
+            FIRST_CHANNEL + engine as usize * CHANNEL_BYTES,
             CHANNEL_BYTES,
         )?);
         // SAFETY: the mapping is long enough, aligned and never unmapped, and any bytes are a valid channel.

@@ -1,13 +1,18 @@
 //! Loads compiled kernels, and runs them on a team of threads.
 //!
-//! Invariant: no thread starts before it has work, and idle threads end by themselves.
+//! Invariants:
+//! - No thread starts before it has work, and idle threads end by themselves.
+//! - Every thread of a launch computes in the caller's floating-point mode. Their exception flags and `errno` come back
+//!   as one thread would have left them.
 
 mod float_state;
 pub mod landing;
+mod launch;
 mod loader;
 mod sync;
 mod team;
 
 pub use float_state::FloatState;
-pub use loader::Loaded;
-pub use team::{Faults, Launch, Outcome, Spawn, Team, threads_worth_waking};
+pub use launch::{Faults, Launch, Outcome};
+pub use loader::{LoadError, Loaded};
+pub use team::{Spawn, Team, threads_worth_waking};

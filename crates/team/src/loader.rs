@@ -2,6 +2,32 @@
 
 use outboard_contract::Binary;
 use outboard_os::Mapping;
+use outboard_reason::AgentReason;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", AgentReason::from(*self))]
+pub enum LoadError {
+    ImportMissing,
+    Damaged,
+    NoExecutableMemory,
+}
+
+impl From<LoadError> for AgentReason {
+    fn from(error: LoadError) -> AgentReason {
+        match error {
+            LoadError::ImportMissing => AgentReason::KernelImportMissing,
+            LoadError::Damaged => AgentReason::KernelDamaged,
+            LoadError::NoExecutableMemory => AgentReason::NoExecutableMemory,
+        }
+    }
+}
+
+// BRIDGE
+impl From<LoadError> for String {
+    fn from(error: LoadError) -> String {
+        error.to_string()
+    }
+}
 
 pub struct Loaded {
     code: Mapping,
@@ -14,19 +40,14 @@ pub struct Loaded {
 
 impl Loaded {
     /// `import` gives the address of a C library function.
-    pub fn new(binary: &Binary, import: impl Fn(&str) -> Option<usize>) -> Result<Loaded, &'static str> {
-        const NO_MEMORY: &str = "the system gives the process no executable memory for new code; a sandbox, SELinux or a memory limit may forbid it";
+    pub fn new(binary: &Binary, import: impl Fn(&str) -> Option<usize>) -> Result<Loaded, LoadError> {
         let mut image = binary.image.clone();
         for (offset, name) in &binary.imports {
-            let address =
-                import(name).ok_or("its kernel needs a function of the C library that the program has not loaded")?;
-            image
-                .get_mut(*offset..offset + 8)
-                .ok_or("its kernel is damaged; run `outboard cache clear`")?
-                .copy_from_slice(&address.to_le_bytes());
+            let address = import(name).ok_or(LoadError::ImportMissing)?;
+            image.get_mut(*offset..offset + 8).ok_or(LoadError::Damaged)?.copy_from_slice(&address.to_le_bytes());
         }
-        let mut code = Mapping::private(image.len()).ok_or(NO_MEMORY)?;
-        code.seal_code(&image).ok_or(NO_MEMORY)?;
+        let mut code = Mapping::private(image.len()).ok_or(LoadError::NoExecutableMemory)?;
+        code.seal_code(&image).ok_or(LoadError::NoExecutableMemory)?;
         Ok(Loaded {
             code,
             entry: binary.entry,

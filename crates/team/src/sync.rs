@@ -6,6 +6,7 @@ use outboard_os::wait_until;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::*};
 
 pub const MAX_THREADS: usize = 256;
+/// The longest vector of loop counters by which two calls are put in their original order.
 const MAX_TIME: usize = 32;
 
 #[repr(align(64))]
@@ -59,6 +60,22 @@ pub struct LatestErrno {
 
 impl LatestErrno {
     pub const NONE: LatestErrno = LatestErrno { time: [i64::MIN; MAX_TIME], errno: 0 };
+}
+
+/// What one thread's part of a launch has left.
+pub struct PartOutcome {
+    /// As in [`Outcome`].
+    pub flags: u32,
+    pub latest: LatestErrno,
+}
+
+impl PartOutcome {
+    pub const NOTHING: PartOutcome = PartOutcome { flags: 0, latest: LatestErrno::NONE };
+
+    pub fn merge(&mut self, other: &PartOutcome) {
+        self.flags |= other.flags;
+        self.latest = self.latest.max(other.latest);
+    }
 }
 
 impl Board {
@@ -166,11 +183,9 @@ pub struct Part {
 }
 
 impl Part {
-    /// Gives the exception flags, and the last `errno`.
-    ///
     /// # Safety
     /// As for `Launch`. `scratch` is this thread's own, and large enough.
-    pub unsafe fn run(self, board: Option<&Board>) -> (u32, LatestErrno) {
+    pub unsafe fn run(self, board: Option<&Board>) -> PartOutcome {
         // SAFETY: the caller's promise.
         let run = |landing| unsafe { self.run_with(board, landing) };
         let ended = match self.faults {
@@ -180,12 +195,12 @@ impl Part {
         };
         ended.unwrap_or_else(|| {
             board.iter().for_each(|board| board.abandoned.0.store(true, Release));
-            (Outcome::ESCAPED, LatestErrno::NONE)
+            PartOutcome { flags: Outcome::ESCAPED, ..PartOutcome::NOTHING }
         })
     }
 
     /// `None` if the kernel was abandoned.
-    unsafe fn run_with(self, board: Option<&Board>, landing: Option<&'static Landing>) -> Option<(u32, LatestErrno)> {
+    unsafe fn run_with(self, board: Option<&Board>, landing: Option<&'static Landing>) -> Option<PartOutcome> {
         let Part { thread, threads, scratch, .. } = self;
         // SAFETY: the caller's promise covers the call. `errno` is this thread's own.
         unsafe {
@@ -216,7 +231,8 @@ impl Part {
             });
             // Some of libm raises its flags in the x87 unit.
             let flags = after.mxcsr & FloatState::FLAGS | FloatState::x87_flags() & !x87_before;
-            finished.then_some((flags | if member.escaped == 0 { 0 } else { Outcome::ESCAPED }, member.latest))
+            let escaped = if member.escaped == 0 { 0 } else { Outcome::ESCAPED };
+            finished.then_some(PartOutcome { flags: flags | escaped, latest: member.latest })
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The threads that run a kernel. The caller is one of them.
 
-use crate::sync::{Board, LatestErrno, MAX_THREADS, Part};
-use crate::{FloatState, Loaded};
+use crate::sync::{Board, MAX_THREADS, Part, PartOutcome};
+use crate::{Faults, FloatState, Launch, Outcome};
 use outboard_contract::Slot;
 use outboard_os::{Mapping, now};
 use outboard_os::{SET_ID_SIGNAL, change_mask, futex_wait, futex_wake, wait_until};
@@ -10,10 +10,12 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::*};
 use std::time::Duration;
 
-/// Launches often come in bursts, and waking a sleeper takes longer than a small one runs.
+/// Launches often come in bursts, and waking a sleeper takes longer than a small one runs. A judgement, of
+/// several times the cost of a wake-up.
 const SPIN_NANOS: u64 = 300_000;
+/// A judgement: long against starting a thread, and short against a pause that a user would notice.
 const IDLE_LIFE: Duration = Duration::from_millis(250);
-/// The program's thread-local storage comes out of a thread's stack.
+/// The program's thread-local storage comes out of a thread's stack, so the larger size is tried if the smaller fails.
 const STACK_BYTES: [usize; 2] = [1 << 20, 64 << 20];
 
 const GONE: u32 = 0;
@@ -29,41 +31,6 @@ pub type Spawn = unsafe extern "C" fn(
     *mut c_void,
 ) -> i32;
 
-pub struct Launch<'a> {
-    pub kernel: &'a Loaded,
-    pub arguments: &'a [u64],
-    pub threads: usize,
-    pub float_state: FloatState,
-    pub faults: Faults,
-}
-
-/// What a fault in a kernel does.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Faults {
-    /// Signals are left blocked, so it ends the process.
-    Kill,
-    /// The process's handler gets it, on the thread that it happens on.
-    Deliver,
-    /// The launch escapes. The handlers of `SIGSEGV` and `SIGBUS` must begin with [`crate::landing::abandon_kernel`].
-    Abandon,
-}
-
-pub struct Outcome {
-    /// The exception flags, as in `MXCSR`.
-    pub flags: u32,
-    /// Zero if no call set it.
-    pub errno: i32,
-}
-
-impl Outcome {
-    /// Set among the flags if the launch is void.
-    pub const ESCAPED: u32 = 1 << 31;
-
-    pub fn has_escaped(&self) -> bool {
-        self.flags & Outcome::ESCAPED != 0
-    }
-}
-
 struct Helper {
     board: &'static Board,
     state: AtomicU32,
@@ -74,8 +41,7 @@ struct Helper {
 
 struct Job {
     part: Option<Part>,
-    flags: u32,
-    errno: LatestErrno,
+    outcome: PartOutcome,
 }
 
 pub struct Team {
@@ -90,6 +56,7 @@ pub struct Team {
 
 /// How many threads a launch of so many operations can keep busy.
 pub fn threads_worth_waking(work: u64) -> usize {
+    /// A judgement of the work that repays handing it to a helper and waiting for that: some tens of microseconds.
     const WORK_PER_THREAD: u64 = 150_000;
     (work / WORK_PER_THREAD).clamp(1, MAX_THREADS as u64) as usize
 }
@@ -171,27 +138,24 @@ impl Team {
                 helper.set(RUNNING);
             }
             // SAFETY: the caller's promise. Each thread has its own part of the scratch memory.
-            let (mut flags, mut latest) = unsafe { part(0).run(board) };
+            let mut all = unsafe { part(0).run(board) };
             for helper in helpers {
                 wait_until(|| helper.state.load(Acquire) != RUNNING);
-                let job = lock(&helper.job);
-                flags |= job.flags;
-                latest = latest.max(job.errno);
+                all.merge(&lock(&helper.job).outcome);
             }
-            Outcome { flags, errno: latest.errno }
+            Outcome { flags: all.flags, errno: all.latest.errno }
         })
     }
 
     fn reserve<'h>(&'static self, helpers: &'h mut Vec<&'static Helper>, wanted: usize) -> &'h [&'static Helper] {
         for at in 0..wanted {
             if at == helpers.len() {
-                let (state, asleep, tid) = Default::default();
                 helpers.push(Box::leak(Box::new(Helper {
                     board: &self.board,
-                    state,
-                    asleep,
-                    tid,
-                    job: Mutex::new(Job { part: None, flags: 0, errno: LatestErrno::NONE }),
+                    state: AtomicU32::new(GONE),
+                    asleep: AtomicBool::new(false),
+                    tid: AtomicI32::new(0),
+                    job: Mutex::new(Job { part: None, outcome: PartOutcome::NOTHING }),
                 })));
             }
             if helpers[at].state.compare_exchange(IDLE, RESERVED, AcqRel, Acquire).is_err() {
@@ -278,7 +242,7 @@ impl Helper {
                     if let Some(part) = job.part.take() {
                         FloatState::clear_x87_flags();
                         // SAFETY: `Team::run` made this part, and waits for it.
-                        (job.flags, job.errno) = unsafe { part.run(Some(self.board)) };
+                        job.outcome = unsafe { part.run(Some(self.board)) };
                     }
                     drop(job);
                     self.state.store(IDLE, Release);

@@ -14,7 +14,7 @@ use outboard_ir::Storage;
 use outboard_os::now;
 use outboard_planner::{Engine, Placement};
 use outboard_protocol::{FloatMode, Request};
-use outboard_shared_memory::channel::{Channel, Claim, State};
+use outboard_shared_memory::channel::{Channel, Claim, KernelState, State};
 use outboard_shared_memory::session::{Counters, Header};
 use outboard_team::FloatState;
 use std::cell::Cell;
@@ -117,7 +117,7 @@ impl Away {
     pub fn is_awaited(&self, blocked_signals: u64) -> bool {
         let (Placement::On(venue), Some(settings)) = (self.placement, crate::settings()) else { return false };
         channel(venue).is_some_and(|channel| {
-            let is_unknown = || channel.kernel(self.portable.definition.key).is_none();
+            let is_unknown = || channel.kernel(self.portable.definition.key) == KernelState::NotSent;
             channel.wake();
             is_unknown()
                 && self.claim(settings, channel, blocked_signals).is_none()
@@ -185,7 +185,7 @@ impl Away {
             self.counters.by_engine[venue as usize].other_modes.fetch_add(1, Relaxed);
             return None;
         }
-        let is_refused = channel.kernel(self.portable.definition.key) == Some(None);
+        let is_refused = channel.kernel(self.portable.definition.key) == KernelState::Refused;
         (!is_refused && self.voids[venue as usize].allows(demand)).then_some(channel)
     }
 
@@ -197,8 +197,12 @@ impl Away {
         blocked_signals: u64,
     ) -> Option<(Claim<'static>, u64)> {
         let (claim, definition) = (when_ready(settings, channel)?, &self.portable.definition);
-        if let Some(granule) = channel.kernel(definition.key) {
-            return Some((claim, granule?));
+        let granule = || match channel.kernel(definition.key) {
+            KernelState::Compiled { granule } => Some(granule),
+            KernelState::NotSent | KernelState::Refused => None,
+        };
+        if channel.kernel(definition.key) != KernelState::NotSent {
+            return Some((claim, granule()?));
         }
         channel.set_state(State::Preparing);
         let mut link = trip::link(settings, channel, blocked_signals);
@@ -207,6 +211,6 @@ impl Away {
             channel.pipes.close();
         }
         drop(claim);
-        Some((when_ready(settings, channel)?, channel.kernel(definition.key)??))
+        Some((when_ready(settings, channel)?, granule()?))
     }
 }

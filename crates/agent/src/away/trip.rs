@@ -148,7 +148,7 @@ impl<'a> Trip<'a> {
     }
 
     pub fn is_simulated(&self) -> bool {
-        self.claim.0.figures.is_simulated.load(Relaxed)
+        self.claim.channel.figures.is_simulated.load(Relaxed)
     }
 
     /// Hardware is made for one set of sizes, so a call is not cut into launches of many lengths.
@@ -168,7 +168,7 @@ impl<'a> Trip<'a> {
         };
         self.regions = all.ranges().iter().map(place).collect();
         self.reserve = Some(end);
-        end <= self.claim.0.figures.memory_bytes.load(Relaxed)
+        end <= self.claim.channel.figures.memory_bytes.load(Relaxed)
     }
 
     pub fn note_too_large(&mut self) {
@@ -273,7 +273,7 @@ impl<'a> Trip<'a> {
         self.bytes += Run::bytes(&writes) + result_bytes as u64;
         let request =
             Request::Call(Call { reserve: self.reserve.take(), writes, launch: launch.map(|launch| launch.0), reads });
-        let mut link = link(crate::settings()?, self.claim.0, self.blocked_signals);
+        let mut link = link(crate::settings()?, self.claim.channel, self.blocked_signals);
         let exchange = |scratch: usize| {
             send(&mut link, &request)?;
             // SAFETY: `account_for` found the bytes mapped.
@@ -293,7 +293,7 @@ impl<'a> Trip<'a> {
             Ok((done, is_kept))
         };
         let Some(Ok((done, is_kept))) = team().with_scratch(result_bytes.max(1), exchange) else {
-            self.claim.0.pipes.close();
+            self.claim.channel.pipes.close();
             self.away.counters.by_engine[self.venue as usize].failures.fetch_add(1, Relaxed);
             return None;
         };

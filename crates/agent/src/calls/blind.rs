@@ -82,5 +82,5 @@ pub fn may_wait(frame: &Frame, pixels: &[Footprint]) -> Option<bool> {
             is_spilled_pointer || objects.iter().any(|object| object.start <= bytes.start && bytes.end <= object.end)
         })
     };
-    Some(glue.is_blind(registers, &words, &|bytes, writes| machine.reaches(bytes, writes), pixels, accepts))
+    Some(glue.cannot_notice_delay(registers, &words, &|bytes, writes| machine.reaches(bytes, writes), pixels, accepts))
 }

@@ -10,6 +10,7 @@ use outboard_contract::hook::{Chain, Storage};
 use outboard_contract::{Argument, Footprint, Numbering, Parameter, ToWorker};
 use outboard_ir::{Array, Type};
 use outboard_os::{Mapping, now};
+use outboard_reason::AgentReason;
 use outboard_shared_memory::session::Counters;
 use outboard_team::{Faults, FloatState, Launch, Loaded};
 use std::cell::Cell;
@@ -21,11 +22,8 @@ const CHECK_BASE: u64 = 16;
 /// It is judged at this launch, by its best time and the library's. The library has the warm cache, so ties go to the kernel.
 const PROBATION: u64 = 16;
 const MAX_TEMP_BYTES: usize = 1 << 30;
-const DIFFERS: &str = "its kernel gave another result than this build of the library, whose result was kept";
 /// A kernel is dropped once the library has had to do so many of its launches again, if that is a quarter of all.
 const MOST_REDONE: u64 = 8;
-const REDONE: &str =
-    "its data keeps having NaNs or raising floating-point flags, and those calls are left to the library";
 
 pub static CHAINS: List<Installed> = List::new();
 
@@ -113,10 +111,10 @@ pub fn rows(footprint: &Footprint) -> impl Iterator<Item = *mut [u8]> {
 }
 
 impl Installed {
-    pub fn new(mut chain: Chain) -> Result<Installed, &'static str> {
+    pub fn new(mut chain: Chain) -> Result<Installed, AgentReason> {
         let counters = crate::settings()
             .and_then(|settings| settings.counters.get(chain.counters))
-            .ok_or("the run has too many kernels")?;
+            .ok_or(AgentReason::TooManyKernelsInRun)?;
         let kernel = Loaded::new(&std::mem::take(&mut chain.binary), |_| None)?;
         let [best_nanos, best_original_nanos] = [u64::MAX; 2].map(AtomicU64::new);
         Ok(Installed {
@@ -142,11 +140,9 @@ impl Installed {
         self.counters.trapping.fetch_add(1, Relaxed);
     }
 
-    fn retire(&self, reason: &str) {
+    fn retire(&self, reason: AgentReason) {
         self.dropped.store(true, Relaxed);
-        service::try_with(|service| {
-            service.send(&ToWorker::Dropped { counters: self.chain.counters, reason: reason.into() })
-        });
+        service::try_with(|service| service.send(&ToWorker::Dropped { counters: self.chain.counters, reason }));
     }
 
     fn bind(&self, calls: &[Invocation], buffers: &Numbering) -> Option<Bound> {
@@ -290,7 +286,7 @@ impl Installed {
     fn note_redone(&self) {
         let redone = self.redone.fetch_add(1, Relaxed) + 1;
         if redone >= MOST_REDONE && 4 * redone > self.launches.load(Relaxed) && !self.is_kept() {
-            self.retire(REDONE);
+            self.retire(AgentReason::CallsKeepRaisingFlags);
         }
     }
 
@@ -363,7 +359,7 @@ impl Installed {
             self.missed_flags.fetch_or(flags & !launched.flags, Relaxed);
             if own != hash(result) {
                 self.counters.mismatches.fetch_add(1, Relaxed);
-                self.retire(DIFFERS);
+                self.retire(AgentReason::KernelDiffersFromLibrary);
             }
             Some(result.unwrap_or_default())
         }
@@ -388,7 +384,7 @@ impl Installed {
             && !is_kept
             && self.best_nanos.load(Relaxed) / 9 > self.best_original_nanos.load(Relaxed) / 8
         {
-            self.retire("its kernel measured slower than the original");
+            self.retire(AgentReason::KernelSlower);
         }
         let is_due = !self.chain.is_trusted && CHECK_BASE.pow(number.ilog(CHECK_BASE)) == number;
         if is_due || settings.verify.load(Relaxed) {

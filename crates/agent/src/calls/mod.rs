@@ -58,7 +58,7 @@ pub fn obey(order: Order, slots: &mut Slots) -> Option<ToWorker> {
         Order::GlueCode { site, glue } => drop(blind::GLUE_CODE.push((site, glue))),
         Order::Chain(chain) => match (chain.counters, chain::Installed::new(*chain)) {
             (_, Ok(installed)) => drop(chain::CHAINS.push(installed)),
-            (counters, Err(reason)) => return Some(ToWorker::Dropped { counters, reason: reason.into() }),
+            (counters, Err(reason)) => return Some(ToWorker::Dropped { counters, reason }),
         },
         Order::Pipeline(pipeline) => drop(video::PIPELINES.push(pipeline)),
         Order::Overlap { site, counters } => drop(video::OVERLAPS.push((site, counters))),

@@ -111,9 +111,9 @@ impl Process {
                     }
                     self.calls.hear(shop, record);
                 }
-                Some(ToWorker::Dropped { counters, reason }) => self.calls.dropped(counters, reason),
+                Some(ToWorker::Dropped { counters, reason }) => self.calls.dropped(counters, reason.into()),
                 Some(ToWorker::GaveUp { site, reason }) => {
-                    self.region_at(site).into_iter().for_each(|region| region.state = State::Declined(reason.clone()))
+                    self.region_at(site).into_iter().for_each(|region| region.state = State::Declined(reason.into()))
                 }
                 Some(ToWorker::Judged { site, judgement }) => {
                     self.region_at(site).into_iter().for_each(|region| policy::judge(shop, region, judgement))
