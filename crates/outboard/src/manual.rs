@@ -1,11 +1,10 @@
 //! Manual pages and shell completions, from the command line's own definitions.
 
-use crate::Failure;
-use crate::options::Cli;
+use crate::commands::Cli;
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
+use outboard_user_io::{CannotWrite, print};
 use std::path::Path;
-use std::process::ExitCode;
 
 /// The generators for shells would offer hidden commands too.
 fn public() -> Command {
@@ -18,15 +17,13 @@ fn public() -> Command {
         .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()).cloned())
 }
 
-pub fn completions(shell: Shell) -> ExitCode {
+pub fn completions(shell: Shell) {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut public(), "outboard", &mut script);
-    crate::print(&String::from_utf8_lossy(&script));
-    ExitCode::SUCCESS
+    print(&String::from_utf8_lossy(&script));
 }
 
-pub fn man_pages(folder: &Path) -> Result<ExitCode, Failure> {
+pub fn man_pages(folder: &Path) -> Result<(), CannotWrite> {
     let written = std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(public(), folder));
-    written.map_err(|why| format!("cannot write to {}: {why}", folder.display()))?;
-    Ok(ExitCode::SUCCESS)
+    written.map_err(|source| CannotWrite { path: folder.into(), source })
 }

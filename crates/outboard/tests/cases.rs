@@ -7,7 +7,8 @@
 //! - `library: NAME FLAGS` also builds the file as a shared library, which the program links if NAME starts with `./`;
 //! - `expect: accelerated`, `expect: same`, or `expect: says TEXT` for a reason in the report;
 //! - `expect: uses TEXT` for what the dump of an accelerated nest holds;
-//! - `expect: caller TEXT`, and the same for `source` and `hint`, for a field of a region.
+//! - `expect: reason_code CODE`, and the same for `instruction`, `caller`, `source` and `hint`, for what a field of a
+//!   region holds.
 
 mod support;
 

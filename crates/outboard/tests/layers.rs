@@ -28,10 +28,10 @@ fn assert_apart(names: &[&str], others: &[&str]) {
 fn front_ends_and_engines_meet_only_in_the_ir() {
     let both = [FRONT_ENDS, ENGINES].concat();
     assert_apart(&both, &both);
-    assert_apart(&FRONT_ENDS, &["schedule", "device", "remote", "runtime"]);
+    assert_apart(&FRONT_ENDS, &["schedule", "engine-api", "transport", "team", "shared-memory"]);
 }
 
 #[test]
 fn the_agent_carries_no_compiler_and_no_network() {
-    assert_apart(&["agent"], &[&FRONT_ENDS[..], &ENGINES, &["isl", "remote"]].concat());
+    assert_apart(&["agent"], &[&FRONT_ENDS[..], &ENGINES, &["isl", "transport"]].concat());
 }

@@ -95,6 +95,11 @@ impl Engine {
         Engine::all().filter(|engine| engine.description().host != Host::Program)
     }
 
+    /// The engines of this machine.
+    pub fn local() -> impl Iterator<Item = Engine> {
+        Engine::all().filter(|engine| engine.description().host != Host::Server)
+    }
+
     pub fn named(name: &str) -> Option<Engine> {
         Engine::all().find(|engine| engine.name() == name)
     }

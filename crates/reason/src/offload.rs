@@ -38,4 +38,22 @@ pub enum OffloadReason {
     /// A signal waits for an engine for at most a second.
     #[error("a signal came, so the call ran here and its handler did not have to wait")]
     SignalEndedOffload,
+    /// The engine cannot compile or launch this kernel. The text is the engine's own.
+    #[error("{0}")]
+    EngineRefused(String),
+    /// The engine could not be reached, or was lost. The text says how.
+    #[error("{0}")]
+    EngineUnavailable(String),
+    /// The calls were shorter than a transfer, or their score was below `--threshold`.
+    #[error("the calls were too short, or below --threshold, to be worth offloading")]
+    TooSmallToOffload,
+    /// The engine was still compiling when the program finished with the region.
+    #[error("it had compiled the kernel only after its last use; a longer run will use it")]
+    EngineTooLate,
+    /// The engine only stands in for hardware. Name it with `--engine` to use it all the same.
+    #[error("it is a simulator or the processor itself, which `auto` never picks; name it with --engine")]
+    EngineSimulated,
+    /// By the measured speeds, the call would have ended later on this engine.
+    #[error("another engine was expected to end sooner, or was ready first")]
+    OtherEngineFaster,
 }

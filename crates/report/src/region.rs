@@ -1,0 +1,183 @@
+//! One loop nest, or one chain of library calls, in the report of a run.
+
+use crate::choice::Choice;
+use crate::clock::{Clock, seconds};
+use crate::engine_log::EngineLog;
+use crate::explanation::Explanation;
+use outboard_contract::TICK_NANOS;
+use outboard_planner::Engine;
+use outboard_reason::{Reason, WorkerReason};
+use outboard_shared_memory::session::{Counters, Header};
+use outboard_worker_api::ledger::{Account, Item};
+use serde::{Deserialize, Serialize};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Stands in for the original's speed where it was not timed: scalar code on a core of about 4 GHz.
+pub const ASSUMED_SECONDS_PER_OPERATION: f64 = 0.1e-9;
+/// Guards refuse the odd iteration at a nest's edges. That is worth a word only if it costs this much more than the
+/// kernel took.
+const NOTEWORTHY_SECONDS: f64 = 0.1;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Accelerated,
+    /// `outboard trace` only.
+    Liftable,
+    Declined,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Region {
+    kind: String,
+    pub program: String,
+    pub pid: u32,
+    #[serde(rename = "where")]
+    pub place: String,
+    pub symbol: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
+    /// Of the time that the run would have taken unaided.
+    pub share: f64,
+    pub status: Status,
+    #[serde(flatten)]
+    pub reason: Option<Explanation>,
+    #[serde(flatten)]
+    pub launches: Option<Launches>,
+    /// Time that was still spent in the original code.
+    pub original_seconds: f64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub mismatches: u64,
+    /// If other engines were considered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub choice: Option<Choice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernel: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schedule: Option<String>,
+}
+
+/// The run's counters, and what is known of its engines outside the program.
+#[derive(Clone, Copy)]
+pub struct Observed<'a> {
+    pub header: &'a Header,
+    pub engines: &'a [EngineLog],
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Launches {
+    /// The one that did the most work.
+    pub engine: String,
+    pub simulated: bool,
+    pub launches: u64,
+    pub seconds: f64,
+    /// What the original would have taken for the same iterations. An estimate.
+    pub replaced_seconds: f64,
+    transfer_seconds: f64,
+    bytes_moved: u64,
+    #[serde(flatten)]
+    clock: Option<Clock>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl Launches {
+    /// So far, and on all engines together.
+    pub fn so_far(counters: &Counters) -> Option<Launches> {
+        Launches::new(counters, None)
+    }
+
+    fn new(counters: &Counters, choice: Option<&Choice>) -> Option<Launches> {
+        let get = |counter: &AtomicU64| counter.load(Relaxed);
+        let (launches, taken) = (get(&counters.launches), seconds(get(&counters.nanos)));
+        let bytes_moved = counters.by_engine.iter().map(|own| get(&own.bytes)).sum();
+        // A forced engine, such as a simulator, may be far slower than the original.
+        let least = if bytes_moved == 0 { taken } else { 0.0 };
+        let replaced_seconds = match get(&counters.original_work) {
+            0 => least.max(get(&counters.work) as f64 * ASSUMED_SECONDS_PER_OPERATION),
+            timed => seconds(get(&counters.original_nanos)) * get(&counters.work) as f64 / timed as f64,
+        };
+        let engines = || choice.iter().flat_map(|choice| &choice.engines);
+        (launches > 0).then_some(Launches {
+            engine: engines()
+                .max_by_key(|engine| engine.work)
+                .map_or(Engine::Cpu.name(), |engine| &engine.engine)
+                .into(),
+            simulated: engines().any(|engine| engine.simulated && engine.launches > 0),
+            launches,
+            seconds: taken,
+            replaced_seconds,
+            transfer_seconds: seconds(counters.by_engine.iter().map(|own| get(&own.transfer_nanos)).sum()),
+            bytes_moved,
+            clock: engines().find_map(|engine| engine.clock),
+        })
+    }
+}
+
+/// For a region that was given a kernel, and never launched it.
+fn why_unused(counters: &Counters, item: &Item) -> Reason {
+    match counters.why_not_launched(!item.calls.is_empty()) {
+        Some(reason) => reason.into(),
+        None if item.method.is_some() => WorkerReason::VideoNotOverlapped.into(),
+        None => WorkerReason::KernelTooLate.into(),
+    }
+}
+
+impl Region {
+    pub fn drop_listing(&mut self) {
+        self.kernel = None;
+        self.schedule = None;
+    }
+
+    pub fn new(account: &Account, item: &Item, observed: Option<Observed>) -> Region {
+        let counters = item.counters.and_then(|number| observed?.header.counters.get(number));
+        let choice =
+            counters.zip(observed).and_then(|(counters, observed)| Choice::new(counters, observed.engines, item));
+        let original_seconds = seconds(item.ticks * TICK_NANOS + item.nanos);
+        // A chain that has been dropped is declined, though it has run for a while.
+        let launches = counters
+            .and_then(|counters| Launches::new(counters, choice.as_ref()))
+            .filter(|_| item.calls.is_empty() || item.reason.is_none());
+        let reason = item.reason.clone().or(counters.map(|counters| why_unused(counters, item)));
+        let (status, reason) = match (&launches, reason) {
+            (Some(run), _) => (
+                Status::Accelerated,
+                item.reason.clone().filter(|_| original_seconds > run.seconds + NOTEWORTHY_SECONDS),
+            ),
+            (None, None) => (Status::Liftable, None),
+            (None, reason) => (Status::Declined, reason),
+        };
+        let lifted = || account.flow.as_ref()?.loops.iter().find(|nest| nest.at == item.place).map(|nest| &nest.lifted);
+        Region {
+            kind: if item.calls.is_empty() { "loop" } else { "calls" }.into(),
+            calls: item.calls.clone(),
+            method: item.method.clone().filter(|_| status != Status::Declined),
+            program: account.program.clone(),
+            pid: account.pid,
+            place: item.place.clone(),
+            symbol: item.symbol.clone(),
+            caller: item.caller.clone(),
+            source: item.source.clone(),
+            hint: item.hint.clone(),
+            share: 0.0,
+            status,
+            reason: reason.map(Into::into),
+            launches,
+            original_seconds,
+            choice,
+            mismatches: counters.map_or(0, |counters| counters.mismatches.load(Relaxed)),
+            kernel: item.listing.as_ref().map(|listing| &listing.kernel).or_else(lifted).cloned(),
+            schedule: item.listing.as_ref().map(|listing| listing.schedule.clone()),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The report of a run.
+
+use crate::clock::seconds;
+use crate::engine_log::EngineLog;
+use crate::graph;
+use crate::pipeline::Pipeline;
+use crate::region::{Observed, Region};
+use outboard_contract::TICK_NANOS;
+use outboard_worker_api::ledger::Account;
+use serde::{Deserialize, Serialize};
+use std::sync::atomic::Ordering::Relaxed;
+
+pub const FORMAT_VERSION: u32 = 1;
+/// A region with no kernel is listed from this share of the time on. Below it, a short run has only a sample or two.
+const LEAST_SHARE: f64 = 0.02;
+/// Only so many regions have their kernels in the report, since a tree of processes may have thousands.
+const MAX_LISTINGS: usize = 100;
+
+#[derive(Serialize, Deserialize)]
+pub struct Report {
+    version: u32,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub traced: bool,
+    /// From the start of the program to its end.
+    pub seconds: f64,
+    /// An estimate.
+    pub saved_seconds: f64,
+    pub problems: Vec<String>,
+    pub regions: Vec<Region>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<Pipeline>,
+    /// Of the process that spent the most in library calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow: Option<outboard_flow::Flow>,
+    /// Of each process.
+    #[serde(skip)]
+    pub flows: Vec<outboard_flow::Flow>,
+}
+
+fn engine_problem(log: &EngineLog) -> Option<String> {
+    let problem = log.problem.as_ref().filter(|_| log.is_of_interest())?;
+    let fate = if log.about.is_some() { "was lost, and its calls ran here" } else { "could not be used" };
+    Some(format!("{} {fate}: {problem}", log.title))
+}
+
+impl Report {
+    /// For a program that ran unaided.
+    pub fn unaided(elapsed: f64, problems: Vec<String>) -> Report {
+        Report::new(elapsed, &[], None, problems)
+    }
+
+    pub fn new(elapsed: f64, accounts: &[Account], observed: Option<Observed>, mut problems: Vec<String>) -> Report {
+        problems.extend(observed.iter().flat_map(|observed| observed.engines).filter_map(engine_problem));
+        let mut regions: Vec<Region> = accounts
+            .iter()
+            .flat_map(|account| account.items.iter().map(|item| Region::new(account, item, observed)))
+            .collect();
+        // Under `--verify` the original runs too, and has been sampled.
+        let verifying = observed.is_some_and(|observed| observed.header.verify.load(Relaxed));
+        let is_refuted = |region: &&Region| !verifying && region.mismatches > 0 && region.calls.is_empty();
+        problems.extend(regions.iter().filter(is_refuted).map(|region| {
+            format!(
+                "a kernel for {} gave another result than the original when they were compared, so it was never used. \
+                 Unless another thread changed its data meanwhile, that is a bug in Outboard",
+                region.place
+            )
+        }));
+        let replaced = |region: &Region| {
+            region.launches.as_ref().filter(|_| !verifying).map_or(0.0, |launches| launches.replaced_seconds)
+        };
+        let measured = |account: &Account| account.items.iter().map(|item| item.nanos).sum::<u64>();
+        let total = seconds(accounts.iter().map(|account| account.ticks * TICK_NANOS + measured(account)).sum())
+            + regions.iter().map(replaced).sum::<f64>();
+        regions
+            .iter_mut()
+            .for_each(|region| region.share = (region.original_seconds + replaced(region)) / total.max(1e-9));
+        regions.retain(|region| region.share >= LEAST_SHARE || region.launches.is_some() || !region.calls.is_empty());
+        regions.sort_by(|a, b| b.share.total_cmp(&a.share));
+        regions.iter_mut().skip(MAX_LISTINGS).for_each(Region::drop_listing);
+        let traced = observed.is_some_and(|observed| observed.header.traces.load(Relaxed));
+        let saved = regions
+            .iter()
+            .map(|region| replaced(region) - region.launches.as_ref().map_or(0.0, |launches| launches.seconds));
+        let flows = accounts.iter().filter_map(|account| account.flow.as_deref().cloned()).collect();
+        Report {
+            version: FORMAT_VERSION,
+            traced,
+            flow: graph::flow(accounts, &regions, traced),
+            seconds: elapsed,
+            saved_seconds: saved.sum::<f64>() + 0.0,
+            problems,
+            regions,
+            pipeline: observed.and_then(|observed| Pipeline::new(observed.header, observed.engines)),
+            flows,
+        }
+    }
+}

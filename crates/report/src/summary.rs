@@ -1,0 +1,128 @@
+//! The report of a run as a small table.
+
+use crate::clock::Clock;
+use crate::region::{Region, Status};
+use crate::run::Report;
+use outboard_user_io::printable;
+
+/// The table should fit a terminal.
+const MAX_ROWS: usize = 10;
+const MAX_NAME: usize = 40;
+
+fn place(region: &Region) -> String {
+    let more = if region.calls.len() > 1 { format!(" and {} more", region.calls.len() - 1) } else { String::new() };
+    let names = [
+        region.symbol.as_ref().map(|symbol| format!("{symbol:.MAX_NAME$}{more}")),
+        region.caller.as_ref().map(|caller| format!("under {caller:.MAX_NAME$}")),
+        region.source.as_ref().map(|source| format!("{source:.MAX_NAME$}")),
+    ];
+    let names = names.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    printable(&if names.is_empty() { region.place.clone() } else { format!("{} ({names})", region.place) })
+}
+
+/// What engines outside the program did, and why one that the user named did not.
+fn engines(region: &Region) -> String {
+    let mut text = String::new();
+    for share in region.choice.iter().flat_map(|choice| &choice.engines[1..]) {
+        let (engine, device) = (&share.engine, share.device.as_deref().unwrap_or_default());
+        if share.launches > 0 {
+            let label = if share.simulated { "simulated on " } else { "" };
+            text += &format!(
+                ", {} of them on {engine} ({label}{device:.MAX_NAME$}) with {:.3} s of transfer",
+                share.launches, share.transfer_seconds
+            );
+        }
+        if let Some(Clock { cycles, clock_megahertz, clock_seconds }) = share.clock {
+            text += &format!(": {cycles} cycles, or {:.3} ms at {clock_megahertz} MHz", 1e3 * clock_seconds);
+        }
+        if let Some(reason) = share.reason.as_ref().filter(|_| share.is_explained) {
+            text += &format!("; not {}on {engine}: {reason}", if share.launches > 0 { "always " } else { "" });
+        }
+    }
+    printable(&text)
+}
+
+fn outcome(region: &Region) -> String {
+    let reason = printable(&region.reason.as_ref().map(ToString::to_string).unwrap_or_default());
+    match (&region.launches, region.status) {
+        (Some(run), _) => {
+            let (launches, note) =
+                (if run.launches == 1 { "launch" } else { "launches" }, if reason.is_empty() { "" } else { "; " });
+            match &region.method {
+                Some(method) => {
+                    format!("accelerated: {} calls {method}, with {:.3} s of waiting", run.launches, run.seconds)
+                }
+                None => format!(
+                    "accelerated: {} {launches} in {:.3} s{}{note}{reason}",
+                    run.launches,
+                    run.seconds,
+                    engines(region)
+                ),
+            }
+        }
+        (None, Status::Liftable) => "can be accelerated".into(),
+        _ => format!("declined: {reason}"),
+    }
+}
+
+fn bottom_line(report: &Report) -> String {
+    let sum = |part: &dyn Fn(&Region) -> f64| report.regions.iter().map(part).sum::<f64>() + 0.0;
+    if report.traced {
+        let share = sum(&|region| if region.status == Status::Liftable { region.share } else { 0.0 });
+        let limit = if share > 0.99 {
+            "the rest sets no real limit".into()
+        } else {
+            format!("it could run at most {:.1} times as fast", 1.0 / (1.0 - share))
+        };
+        return format!("{:.0}% of the processor time can be accelerated; {limit}.", 100.0 * share);
+    }
+    let in_kernels = sum(&|region| region.launches.as_ref().map_or(0.0, |run| run.seconds));
+    if in_kernels == 0.0 {
+        return format!("Nothing was accelerated in this run of {:.2} s.", report.seconds);
+    }
+    if report.regions.iter().any(|region| region.launches.as_ref().is_some_and(|run| run.simulated)) {
+        return format!(
+            "Some engines were simulated, so this run's {:.2} s say nothing about hardware.",
+            report.seconds
+        );
+    }
+    let waiting = sum(&|region| if region.status == Status::Accelerated { region.original_seconds } else { 0.0 });
+    let declined = sum(&|region| if region.status == Status::Declined { region.original_seconds } else { 0.0 });
+    format!(
+        "Saved about {:.2} s (an estimate). Of the {:.2} s that remain: {in_kernels:.2} s in kernels, {waiting:.2} s in the same \
+         loops unaided, {declined:.2} s in declined code, {:.2} s elsewhere.",
+        report.saved_seconds.max(0.0),
+        report.seconds,
+        (report.seconds - in_kernels - waiting - declined).max(0.0),
+    )
+}
+
+pub fn summary(report: &Report) -> String {
+    let shown = &report.regions[..report.regions.len().min(MAX_ROWS)];
+    let width = shown.iter().map(|region| place(region).chars().count()).max().unwrap_or(0);
+    let (mut lines, mut hinted) = (Vec::new(), Vec::new());
+    for region in shown {
+        lines.push(format!("  {:width$}  {:4.0}%  {}", place(region), 100.0 * region.share, outcome(region)));
+        if let Some(hint) = region.hint.as_ref().filter(|hint| !hinted.contains(hint)) {
+            lines.push(format!("  {:width$}         note: {hint}", ""));
+            hinted.push(hint);
+        }
+    }
+    if !lines.is_empty() {
+        lines.insert(0, format!("  {:width$}  share  what was done", "where"));
+    }
+    if report.regions.len() > shown.len() {
+        lines.push(format!("  and {} more, which --report lists", report.regions.len() - shown.len()));
+    }
+    if let Some(pipeline) = report.pipeline.as_ref().filter(|own| own.stages.iter().any(|stage| stage.clock.is_some()))
+    {
+        lines.push(format!(
+            "outboard: Hardware and software stages overlapped for {:.2} s. By the simulated cycles, a frame would take {:.2} ms.",
+            pipeline.overlap_seconds,
+            1e3 * pipeline.frame_seconds
+        ));
+    }
+    lines.extend(report.problems.iter().map(|problem| format!("outboard: {}", printable(problem))));
+    lines.push(format!("outboard: {}\n", bottom_line(report)));
+    lines.join("\n")
+}

@@ -1,0 +1,60 @@
+//! What the worker has found out about each process. It appends a line whenever that changes, so the launcher has
+//! something to report even if the worker dies.
+
+use outboard_planner::Placement;
+use outboard_reason::Reason;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub enum Line {
+    /// Replaces earlier lines with the same number.
+    Process(usize, Account),
+    /// The latest kernel of the region with these counters. It is long, so it is written once and not with each account.
+    Listing(usize, Listing),
+    Problem(String),
+    Finished,
+}
+
+/// A kernel and its schedule on the cores, for people to read.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Listing {
+    pub kernel: String,
+    pub schedule: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Account {
+    pub pid: u32,
+    pub program: String,
+    /// Samples of the original code, wherever they fell.
+    pub ticks: u64,
+    pub items: Vec<Item>,
+    /// For a detailed report, once the process has ended.
+    pub flow: Option<Box<outboard_flow::Flow>>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Item {
+    pub place: String,
+    pub symbol: Option<String>,
+    /// The nearest function with a name that led here, if this one has none.
+    pub caller: Option<String>,
+    pub source: Option<String>,
+    pub hint: Option<String>,
+    pub ticks: u64,
+    /// For library calls: the functions, and the time that was measured in them.
+    pub calls: Vec<String>,
+    pub nanos: u64,
+    /// What was done, where that was not to run a kernel.
+    pub method: Option<String>,
+    /// Where the session counts its launches, if it was given a kernel.
+    pub counters: Option<usize>,
+    /// The launcher fills it in, from the lines that have these.
+    #[serde(skip)]
+    pub listing: Option<Listing>,
+    pub placement: Placement,
+    /// Why its kernel cannot leave the program.
+    pub kept_here: Option<Reason>,
+    /// Why it has no kernel, or why its kernel was not used.
+    pub reason: Option<Reason>,
+}
