@@ -1,16 +1,16 @@
 //! Evaluates a few instructions as the prover understands them, so that tests can compare with the processor.
 
-use crate::code::graph::{Flow, Graph, Node};
-use crate::code::modules::Modules;
+use crate::hints::Hints;
 use crate::prove::facts::Facts;
 use crate::prove::state::{State, cell_at};
 use crate::prove::value::{Kind, Val, Values, integer_type};
 use crate::prove::{COUNTERS, Prover, Scope, Store};
+use crate::stop::{Lifting, Stop};
 use crate::x86::{Meaning, meaning_of_code, offset_of};
-use crate::{Hints, Lifting, Module, Stop};
 use iced_x86::{Code, ConditionCode, Decoder, DecoderOptions, OpKind, Register};
 use outboard_contract::vars::INPUTS;
 use outboard_contract::{Cell, Input, Machine, Snapshot};
+use outboard_control_flow::{Flow, Graph, Module, Modules, Node};
 use outboard_ir::{Cond, Index};
 
 /// Whether some instruction with this encoding may be lifted.
@@ -72,16 +72,13 @@ pub struct Outcome {
     pub conditions: Vec<(ConditionCode, bool)>,
 }
 
-/// Reads the body for the first of `snapshots`, or says why the lifter declines it.
-pub fn read(body: &Body, snapshots: &[Snapshot]) -> Result<Reading, String> {
+/// Reads the body for the first of `snapshots`, unless the lifter declines it.
+pub fn read(body: &Body, snapshots: &[Snapshot]) -> Option<Reading> {
     let (module, graph, hints) = (Module::default(), Graph::default(), Hints::default());
     let mut fetch = |_| None;
     let (modules, nest) = (Modules::of(&module), Default::default());
     let prover = Prover::new(&modules, &graph, &nest, &hints, Facts::new(snapshots.to_vec(), &mut fetch));
-    read_with(prover, body).map_err(|stop| match stop {
-        Stop::Decline(reason) | Stop::TryTables(reason, _) => reason,
-        other => format!("{other:?}"),
-    })
+    read_with(prover, body).ok()
 }
 
 fn read_with(mut prover: Prover, body: &Body) -> Lifting<Reading> {

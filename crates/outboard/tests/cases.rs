@@ -6,6 +6,7 @@
 //! - `build: COMPILER FLAGS`, once for each build (default `gcc -O2`);
 //! - `library: NAME FLAGS` also builds the file as a shared library, which the program links if NAME starts with `./`;
 //! - `expect: accelerated`, `expect: same`, or `expect: says TEXT` for a reason in the report;
+//! - `expect: never TEXT` for what no reason may say, because it is not true of the case;
 //! - `expect: uses TEXT` for what the dump of an accelerated nest holds;
 //! - `expect: reason_code CODE`, and the same for `instruction`, `caller`, `source` and `hint`, for what a field of a
 //!   region holds.
@@ -32,6 +33,7 @@ fn check(sandbox: &Sandbox, command: &[&str], expectations: &[String]) {
     for expected in expectations {
         let met = match expected.split_once(' ') {
             Some(("says", text)) => runs[0].says(text),
+            Some(("never", text)) => !runs.iter().any(|run| run.says(text)),
             Some(("uses", text)) => regions()
                 .any(|region| region["status"] == "accelerated" && dumps(region["where"].as_str().unwrap(), text)),
             Some((field, text)) => regions().any(|region| region[field].as_str().is_some_and(|own| own.contains(text))),

@@ -7,12 +7,14 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+mod code;
 mod lift;
 mod offload;
 mod schedule;
 mod worker;
 
 pub use agent::*;
+pub use code::*;
 pub use lift::*;
 pub use offload::*;
 pub use schedule::*;
@@ -44,6 +46,7 @@ macro_rules! causes {
 }
 
 causes! {
+    Code(CodeReason),
     Lift(LiftReason),
     Schedule(ScheduleReason),
     Worker(WorkerReason),

@@ -2,8 +2,8 @@
 
 use crate::library::Library;
 use outboard_catalog::Catalogue;
+use outboard_control_flow::Nest;
 use outboard_flow::Flow;
-use outboard_lift::Nest;
 use outboard_planner::Placement;
 use outboard_worker_api::{UserFiles, checksum};
 

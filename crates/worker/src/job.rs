@@ -5,10 +5,11 @@ use super::portable::portable;
 use super::regions::place;
 use super::room::check_room_to_compare;
 use outboard_contract::{Guard, Plan, Site, Snapshot, Weights, encode, short};
+use outboard_control_flow::{Module, Nest};
 use outboard_dump::dump;
 use outboard_engine_cpu::{Host, compile, compile_short, load_llvm, translate};
 use outboard_flow::Traced;
-use outboard_lift::{Declined, Lifted, Nest, Prepared, Request, lift};
+use outboard_lift::{Declined, Lifted, Prepared, Request, Retry, lift};
 use outboard_schedule::schedule;
 use outboard_shared_memory::session::Session;
 use outboard_worker_api::ledger::Listing;
@@ -66,7 +67,7 @@ pub enum Verdict {
     TooSmall,
     /// Compiling would take about this long, which is over the allowance.
     TooCostly(Duration),
-    Declined(String),
+    Declined(String, Retry),
 }
 
 pub enum Event {
@@ -95,20 +96,25 @@ pub fn start(job: Job, session: Arc<Session>) -> (mpsc::Receiver<Event>, mpsc::S
             answers = page.is_some();
             page.filter(|page| !page.is_empty())
         };
-        let run = std::panic::AssertUnwindSafe(|| job.run(&mut fetch, &announce).unwrap_or_else(Verdict::Declined));
+        let run = std::panic::AssertUnwindSafe(|| {
+            job.run(&mut fetch, &announce).unwrap_or_else(|reason| Verdict::Declined(reason, Retry::Never))
+        });
         let verdict = std::panic::catch_unwind(run).unwrap_or_else(|panic| {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Verdict::Declined(format!("Outboard failed on it, which is a bug: {}", message.unwrap_or("no message")))
+            Verdict::Declined(
+                format!("Outboard failed on it, which is a bug: {}", message.unwrap_or("no message")),
+                Retry::Never,
+            )
         });
         match &verdict {
-            Verdict::Declined(reason) => job.dump("log", || format!("declined: {reason}\n")),
+            Verdict::Declined(reason, _) => job.dump("log", || format!("declined: {reason}\n")),
             Verdict::TooLate | Verdict::TooFew | Verdict::TooSmall => {
                 job.dump("log", || "too little is left of this call\n".into())
             }
             Verdict::TooCostly(cost) => job.dump("log", || format!("put off: compiling would take {cost:.1?}\n")),
             _ => {}
         }
-        announce(Event::Done(if answers || !matches!(verdict, Verdict::Declined(_)) {
+        announce(Event::Done(if answers || !matches!(verdict, Verdict::Declined(..)) {
             verdict
         } else {
             Verdict::TooLate
@@ -129,14 +135,14 @@ impl Job {
         result
     }
 
-    fn lift(&self, fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>) -> Result<Lifted, Declined> {
+    fn lift(&self, module: &Module, fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>) -> Result<Lifted, Declined> {
         let locate = |address: u64| {
             let mapped = self.maps.iter().find(|mapped| mapped.range.contains(&address))?;
             mapped.library.as_ref().filter(|library| !library.is_system() && !library.is_agent())?;
             mapped.module().ok().map(|(module, base)| (module, address.wrapping_sub(base)))
         };
         let request = Request {
-            module: self.library.module().map_err(Declined::Because)?,
+            module,
             nest: &self.nest,
             site: &self.site,
             locate: &locate,
@@ -151,10 +157,12 @@ impl Job {
     }
 
     fn run(&self, fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>, announce: &dyn Fn(Event)) -> Result<Verdict, String> {
-        let lifted = match self.lift(fetch) {
+        let lifted = match self.lift(self.library.module()?, fetch) {
             Ok(lifted) => lifted,
             Err(Declined::TooLate) => return Ok(if self.was_late { Verdict::TooFew } else { Verdict::TooLate }),
-            Err(Declined::Because(reason)) => return Err(reason),
+            Err(Declined::Because(obstacle)) => {
+                return Ok(Verdict::Declined(obstacle.reason.to_string(), obstacle.retry));
+            }
         };
         let Lifted { kernel: mut plain, prepared, evidence, imports, typical, iterations, work, bytes, obstacle } =
             lifted;
@@ -231,7 +239,7 @@ impl Job {
         };
         Ok(Verdict::Compiled {
             plan: Box::new(Plan { id: xxh3_64(&encode(&plan)) as u32, ..plan }),
-            obstacle,
+            obstacle: obstacle.map(|obstacle| obstacle.reason.to_string()),
             streams: work / bytes.max(1) < STREAMING,
             listing: Listing { kernel: kernel.to_string(), schedule: schedule.show(&kernel) },
         })

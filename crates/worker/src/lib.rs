@@ -174,7 +174,7 @@ impl Worker {
                 Ok(Event::Done(verdict)) => verdict,
                 Err(mpsc::TryRecvError::Empty) => return,
                 Err(mpsc::TryRecvError::Disconnected) => {
-                    Verdict::Declined("Outboard failed on it, which is a bug".into())
+                    Verdict::Declined("Outboard failed on it, which is a bug".into(), outboard_lift::Retry::Never)
                 }
             };
             if let Some(process) = process {

@@ -2,8 +2,8 @@
 
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, ReadCache};
+use outboard_control_flow::{Module, Nest, nests_of};
 use outboard_engine_cpu::Host;
-use outboard_lift::{Module, Nest, nests_of};
 use outboard_os::FileView;
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -106,8 +106,12 @@ impl Library {
     pub fn module(&self) -> Result<&Module, String> {
         let unreadable = |why: std::io::Error| format!("its file cannot be read: {why}");
         let read = || match fs::metadata(&self.path).map(|about| about.len()) {
-            Ok(..LEAST_MAPPED_BYTES) => fs::read(&self.path).map_err(unreadable).and_then(Module::parse),
-            Ok(..MAX_FILE_BYTES) => FileView::open(&self.path).map_err(unreadable).and_then(Module::parse),
+            Ok(..LEAST_MAPPED_BYTES) => {
+                fs::read(&self.path).map_err(unreadable).and_then(|file| Ok(Module::parse(file)?))
+            }
+            Ok(..MAX_FILE_BYTES) => {
+                FileView::open(&self.path).map_err(unreadable).and_then(|file| Ok(Module::parse(file)?))
+            }
             Ok(_) => Err("its file is larger than 1 GiB".into()),
             Err(why) => Err(unreadable(why)),
         };
@@ -123,9 +127,8 @@ impl Library {
         let module = self.module()?;
         let start = module.function_at(offset).map_or(u64::MAX, |function| function.start);
         let mut functions = self.functions.lock().map_err(|_| "Outboard failed on it, which is a bug")?;
-        let all = functions
-            .entry(start)
-            .or_insert_with(|| nests_of(module, offset).map(|nests| nests.into_iter().map(Arc::new).collect()));
+        let all =
+            functions.entry(start).or_insert_with(|| Ok(nests_of(module, offset)?.into_iter().map(Arc::new).collect()));
         Ok(all.as_ref().map_err(String::clone)?.iter().filter(|nest| nest.contains(offset)).cloned().collect())
     }
 

@@ -10,7 +10,8 @@ use super::process::Process;
 use super::regions::{Region, State, place};
 use crate::findings::{Entry, Finding};
 use outboard_contract::{Guard, Judgement, Plan, TICK_NANOS, ToAgent};
-use outboard_lift::{CARRIED, NO_STORES, Nest};
+use outboard_control_flow::Nest;
+use outboard_lift::Retry;
 use outboard_planner::{Engine, Placement};
 use outboard_shared_memory::session::COUNTERS;
 use outboard_worker_api::Mode;
@@ -388,16 +389,18 @@ pub fn conclude(shop: &mut Workshop, process: &mut Process, key: u64, verdict: V
                 0,
             );
             region.history.remove(0);
-            if let Verdict::Declined(reason) = failure {
+            if let Verdict::Declined(reason, _) = failure {
                 region.remark = Some(format!("some calls ran unaided: {reason}"));
             }
         }
-        Verdict::Declined(reason) if reason.ends_with(CARRIED) && region.site + 1 < region.nest.sites.len() => {
+        Verdict::Declined(_, Retry::AtAnotherSite) if region.site + 1 < region.nest.sites.len() => {
             (region.site, region.state) = (region.site + 1, State::Fresh);
             region.history.clear();
             region.snapshots.clear();
         }
-        Verdict::Declined(reason) if reason != NO_STORES || region.failures > 0 || !region.nest.compound => {
+        Verdict::Declined(reason, retry)
+            if retry != Retry::InAnotherCall || region.failures > 0 || !region.nest.compound =>
+        {
             if took > SLOW_REFUSAL {
                 remember(shop, region, NOTE, Finding::Declined(reason.clone(), SystemTime::now() + REFUSAL_LIFE));
             }

@@ -6,7 +6,7 @@ use super::regions::{self, Region, Spot, State};
 use super::{Workshop, policy, record};
 use outboard_contract::hook::Order;
 use outboard_contract::{Sample, ToAgent, ToWorker, decode, encode};
-use outboard_lift::Nest;
+use outboard_control_flow::Nest;
 use outboard_shared_memory::session::Mailbox;
 use outboard_worker_api::ledger::{Account, Line};
 use std::collections::BTreeMap;

@@ -4,7 +4,7 @@ use super::library::Library;
 use super::names;
 use super::process::Located;
 use outboard_contract::{Snapshot, TICK_NANOS};
-use outboard_lift::Nest;
+use outboard_control_flow::Nest;
 use outboard_planner::Placement;
 use outboard_worker_api::ledger::Item;
 use std::collections::BTreeMap;

@@ -4,7 +4,7 @@ use super::Workshop;
 use super::process::{Located, Process};
 use super::regions::{self, Region, Spot};
 use outboard_contract::Sample;
-use outboard_lift::Frame;
+use outboard_control_flow::Frame;
 
 /// How many callers' loops may be lifted with a function, and how many callers are searched for a name.
 const MAX_CALLERS: usize = 4;
@@ -87,7 +87,7 @@ impl Process {
                 reason = if depth == 0 { why } else { reason.clone() };
                 Vec::new()
             });
-            let is_long = |nest: &&std::sync::Arc<outboard_lift::Nest>| {
+            let is_long = |nest: &&std::sync::Arc<outboard_control_flow::Nest>| {
                 depth > 0 && nest.instruction_count() > super::policy::MAX_NEST_INSTRUCTIONS
             };
             let long = nests.iter().take_while(is_long).count();

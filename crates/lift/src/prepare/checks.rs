@@ -3,6 +3,7 @@
 use super::image::{Image, is_pure};
 use outboard_ir::{Item, Kernel, Node, NodeId, Op, Statement, Type, Value};
 use outboard_poly::flatten;
+use outboard_reason::LiftReason;
 
 /// A check that is no smaller than this part of its loops is cheaper inside them, where its operands are in registers.
 const LEAST_REUSE: f64 = 4.0;
@@ -21,7 +22,7 @@ fn retain(items: &mut Vec<Item>, keep: &mut dyn FnMut() -> bool) {
 /// Takes out the checks of data that the kernel only reads, and gives them as nests of their own.
 ///
 /// A gather may be at any address once the original has left the path, so with gathers every check must come first.
-pub fn hoist(kernel: &mut Kernel, typical: &[i64], must: bool) -> Result<Vec<Item>, String> {
+pub fn hoist(kernel: &mut Kernel, typical: &[i64], must: bool) -> Result<Vec<Item>, LiftReason> {
     let (placed, must) = (flatten(kernel), must || kernel.has(&Value::Gather));
     let deepest = placed.iter().map(|placed| placed.names.len()).max().unwrap_or(0);
     let images: Vec<Option<Image>> = placed
@@ -37,7 +38,7 @@ pub fn hoist(kernel: &mut Kernel, typical: &[i64], must: bool) -> Result<Vec<Ite
         .collect();
     let stays = placed.iter().zip(&images).any(|(placed, image)| placed.statement.is_check() && image.is_none());
     if stays && must {
-        return Err("a rare branch in it would have to be checked before it starts, and cannot be".into());
+        return Err(LiftReason::RareBranchNotCheckable);
     }
     // Where some must stay, those that their loops have at hand might as well.
     let is_worth_it = |(placed, image): (&outboard_poly::Placed, Option<Image>)| {

@@ -9,6 +9,7 @@ use crate::extent::byte_span;
 use outboard_contract::vars::INPUTS;
 use outboard_contract::{Binding, Cell, ERRNO_BYTES, Guard, Input, Source, registers};
 use outboard_ir::{Index, Item, Kernel, Node, NodeId, Op, Scalar, Statement, Type, Value};
+use outboard_reason::LiftReason;
 
 /// An element that starts this far below a fence may still reach into it.
 const WIDEST: i64 = 7;
@@ -20,13 +21,18 @@ struct Fence {
     len: Index,
 }
 
-pub fn check_addresses(kernel: &Kernel) -> Result<(), String> {
+pub fn check_addresses(kernel: &Kernel) -> Result<(), LiftReason> {
     let is_safe = |statement: &Statement| {
         let gathers = (0..statement.nodes.len()).filter(|id| statement.nodes[*id].value == Value::Gather);
         is_pure(kernel, statement, &statement.cone(gathers))
     };
-    let reason = "an address depends on data that the loop itself changes";
-    kernel.body.iter().flat_map(Item::statements).all(is_safe).then_some(()).ok_or(reason.into())
+    kernel
+        .body
+        .iter()
+        .flat_map(Item::statements)
+        .all(is_safe)
+        .then_some(())
+        .ok_or(LiftReason::AddressDependsOnOwnResults)
 }
 
 pub fn fence(kernel: &mut Kernel, guard: &mut Guard) {

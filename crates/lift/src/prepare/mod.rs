@@ -12,6 +12,7 @@ pub use nans::nan_scan;
 
 use outboard_contract::{Binding, Guard, Stores};
 use outboard_ir::{Item, Kernel, Value};
+use outboard_reason::LiftReason;
 
 pub struct Prepared {
     pub kernel: Kernel,
@@ -29,7 +30,7 @@ pub fn prepare(
     nan_scan: Option<Vec<Item>>,
     typical: &[i64],
     stages: bool,
-) -> Result<Prepared, String> {
+) -> Result<Prepared, LiftReason> {
     let mut kernel = plain.clone();
     let checks = checks::hoist(&mut kernel, typical, guard.checks_ahead)?;
     guard.checks_ahead &= !checks.is_empty();
@@ -60,7 +61,8 @@ pub fn prepare(
     let preludes: Vec<Kernel> = preludes.collect();
     let nan_scan = nan_scan.map(|body| Kernel { body, ..kernel.clone() });
     for changed in [&kernel].into_iter().chain(&preludes).chain(&nan_scan).filter(|changed| *changed != plain) {
-        outboard_poly::verify_lifted(changed).map_err(|why| format!("its kernel failed verification: {why}"))?;
+        outboard_poly::verify_lifted(changed)
+            .map_err(|why| LiftReason::LiftedKernelUnverified { detail: why.to_string() })?;
     }
     let stores = stores::stores(&kernel, &guard);
     Ok(Prepared { kernel, guard, preludes, nan_scan, stores })

@@ -2,12 +2,12 @@
 
 use super::facts::split_form;
 use super::{Prover, has_counters};
-use crate::reasons::MISALIGNED;
-use crate::{Lifting, Stop};
+use crate::stop::Lifting;
 use outboard_contract::vars::INPUTS;
 use outboard_contract::{Cell, Source, registers};
 use outboard_ir::{Atom, Index};
 use outboard_isl::Set;
+use outboard_reason::LiftReason;
 
 /// The ABI keeps the stack pointer at an instruction the same, modulo this.
 const STACK_ALIGNMENT: i64 = 16;
@@ -26,7 +26,7 @@ impl Prover<'_> {
         let is_aligned = |index: Index| index.modulo(unit).equals(0);
         let condition = is_aligned(form);
         if condition.as_constant() == Some(false) || !self.facts.holds(domain, &is_aligned(plain))? {
-            return Err(Stop::decline(MISALIGNED));
+            return Err(LiftReason::MayBeMisaligned.into());
         }
         self.facts.assume(condition);
         Ok(())

@@ -1,14 +1,14 @@
 //! Runs one pass of a loop's body: branches split the state, and joins put it together again.
 
-use super::Prover;
 use super::predicate::Predicate;
 use super::state::State;
 use super::value::{Kind, Val};
-use crate::code::graph::{Flow, NodeId, Step};
-use crate::reasons::EXIT_ON_DATA;
+use super::{Prover, Purpose};
+use crate::stop::{Culprit, Lifting, Stop};
 use crate::x86::Flags;
-use crate::{Lifting, Stop};
+use outboard_control_flow::{Flow, NodeId, Step};
 use outboard_ir::Cond;
+use outboard_reason::LiftReason;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
@@ -42,7 +42,9 @@ impl Prover<'_> {
                 for state in self.join_all(waiting.remove(&entry).unwrap_or_default())? {
                     let next = match step {
                         Step::Instruction(_) => self.run_instruction(entry, nodes, is_innermost, state)?,
-                        Step::Cycle(inner) => self.run_loop(inner, entry, state)?,
+                        Step::Cycle(inner) => self
+                            .run_loop(inner, entry, state)
+                            .inspect_err(|_| _ = self.culprit.get_or_insert(Culprit::Loop(entry)))?,
                     };
                     for (to, state) in next {
                         if to == header {
@@ -69,17 +71,18 @@ impl Prover<'_> {
     ) -> Lifting<Vec<(NodeId, State)>> {
         self.instruction = self.graph.nodes[id].instruction.ip();
         if self.advance(&state) > MAX_PLACES {
-            return Err(Stop::decline("it is too large to analyse"));
+            return Err(LiftReason::TooLargeToAnalyse.into());
         }
         let node = &self.graph.nodes[id];
         if node.flow != Flow::Branch {
-            self.execute(node, &mut state).inspect_err(|_| self.failed = Some(id))?;
+            self.execute(node, &mut state).inspect_err(|_| self.culprit = Some(Culprit::Instruction(id)))?;
             return Ok(node.next.first().map(|next| (*next, state)).into_iter().collect());
         }
         let leaves_if = node.next.iter().position(|next| !nodes.contains(next)).map(|side| side == 1);
         let ends_loop = leaves_if.is_some();
-        let taken = self.is_taken(&node.instruction, &state, ends_loop)?;
-        let [yes, no] = self.branch(id, taken, state, leaves_if, is_innermost)?;
+        let taken = self.is_taken(&node.instruction, &state, ends_loop);
+        let sides = taken.and_then(|taken| self.branch(id, taken, state, leaves_if, is_innermost));
+        let [yes, no] = sides.inspect_err(|_| self.culprit = Some(Culprit::Branch(id)))?;
         if let [(Some(state), None, other), _] | [_, (Some(state), None, other)] = [(&no, &yes, 1), (&yes, &no, 0)] {
             self.note_poll(id, node.next[other], state);
         }
@@ -114,19 +117,16 @@ impl Prover<'_> {
                 self.branch(id, taken, state, leaves_if, is_innermost)?
             }
             _ if leaves_if.is_some() => {
-                let (Stop::TryTables(reason, _) | Stop::Decline(reason)) = self.not_affine(taken, "a loop's exit")
-                else {
-                    return Err(Stop::decline(EXIT_ON_DATA));
-                };
+                let reason = self.origin(taken).reason(Purpose::Exit);
                 // A bound may be a row pointer, but no table of indices makes one affine.
                 return Err(if self.hints.row_tables && !self.hints.rare_exits {
-                    Stop::TryRareExit(reason)
+                    Stop::DataExit(reason)
                 } else {
-                    Stop::TryTables(reason, BTreeSet::new())
+                    Stop::NotAffine(reason, BTreeSet::new())
                 });
             }
             _ if state.predicate.size() > MAX_PREDICATE => {
-                return Err(Stop::decline("it has too many branches on data"));
+                return Err(LiftReason::TooManyBranches.into());
             }
             _ => {
                 self.trace.branches.push((id, taken));
@@ -154,10 +154,7 @@ impl Prover<'_> {
                 states.push(self.join_on_counters(state, &other));
             } else {
                 for other in &joined {
-                    self.facts.exclude(
-                        &other.domain.intersect(&state.domain),
-                        "it has an `if` whose condition could not be followed",
-                    )?;
+                    self.facts.exclude(&other.domain.intersect(&state.domain), LiftReason::BranchNotUnderstood)?;
                 }
                 joined.push(state);
             }

@@ -3,7 +3,7 @@
 use super::facts::split_form;
 use super::value::{Kind, Val, integer_type};
 use super::{COUNT, COUNTERS, DIMS, Prover};
-use crate::Lifting;
+use crate::stop::Lifting;
 use outboard_contract::Source;
 use outboard_contract::vars::INPUTS;
 use outboard_ir::{Cond, Index, Node, Op, Statement, Type, Value};

@@ -5,11 +5,12 @@
 //! to zero if all snapshots agree on it, and made a parameter if they do not.
 
 use super::{COUNT, DIMS};
-use crate::{Lifting, Stop};
+use crate::stop::{Lifting, Stop};
 use outboard_contract::vars::{INPUTS, PARAMS};
 use outboard_contract::{Cell, Input, Machine, Snapshot, Source, Step};
 use outboard_ir::{Atom, Cond, Index, Statement, Type};
 use outboard_isl::Set;
+use outboard_reason::LiftReason;
 use std::cell::RefCell;
 
 const PAGE: u64 = 4096;
@@ -203,9 +204,9 @@ impl<'a> Facts<'a> {
         form.any_var(&|var| var >= INPUTS && large(&self.inputs[var - INPUTS]))
     }
 
-    fn drop_snapshots(&self, unfit: impl Fn(usize) -> bool, otherwise: &str) -> Stop {
+    fn drop_snapshots(&self, unfit: impl Fn(usize) -> bool, otherwise: LiftReason) -> Stop {
         let dropped: Vec<usize> = (1..self.snapshots.len()).filter(|sample| unfit(*sample)).collect();
-        if dropped.is_empty() { Stop::decline(otherwise) } else { Stop::DropSnapshots(dropped) }
+        if dropped.is_empty() { otherwise.into() } else { Stop::UnfitSnapshots(dropped) }
     }
 
     /// The form in terms of the parameters that exist, if the snapshots allow that.
@@ -233,11 +234,11 @@ impl<'a> Facts<'a> {
         let moved = self.variation(form);
         let far = |sample: usize| moved[sample].unsigned_abs() > MAX_PARAM as u64;
         if (0..moved.len()).any(far) {
-            return Err(self.drop_snapshots(far, "it computes with the distance between two separate arrays"));
+            return Err(self.drop_snapshots(far, LiftReason::IntegerVariesTooWidely));
         }
         let (var, unit) = (self.assumed.params.len(), moved.iter().fold(0, |unit, moved| gcd(unit, *moved)));
         if var == PARAMS {
-            return Err(self.drop_snapshots(|sample| sample + 1 == self.snapshots.len(), "too many of its sizes vary"));
+            return Err(self.drop_snapshots(|sample| sample + 1 == self.snapshots.len(), LiftReason::TooManySizes));
         }
         // One outer iteration counts upwards, which reads best.
         let sign = if moved[moved.len() - 1] < 0 { -1 } else { 1 };
@@ -261,16 +262,10 @@ impl<'a> Facts<'a> {
             return Ok(None);
         }
         if values.iter().any(|value| *value != values[0]) {
-            return Err(self.drop_snapshots(
-                |sample| values[sample] != values[0],
-                "the length of its arrays' rows changes from call to call",
-            ));
+            return Err(self.drop_snapshots(|sample| values[sample] != values[0], LiftReason::FixedValueVaries));
         }
         let resolved = self.resolve(index)?;
-        self.exclude(
-            &Set::new(DIMS, &resolved.equals(values[0]).negated()),
-            "the length of its arrays' rows changes from call to call",
-        )?;
+        self.exclude(&Set::new(DIMS, &resolved.equals(values[0]).negated()), LiftReason::FixedValueVaries)?;
         Ok(Some(values[0]))
     }
 
@@ -290,7 +285,7 @@ impl<'a> Facts<'a> {
     }
 
     /// Makes the guard refuse the parameters for which the set has iterations. Only the exact pass does so.
-    pub fn exclude(&mut self, set: &Set, otherwise: &str) -> Lifting<()> {
+    pub fn exclude(&mut self, set: &Set, otherwise: LiftReason) -> Lifting<()> {
         if !self.exact {
             return Ok(());
         }
@@ -307,7 +302,7 @@ impl<'a> Facts<'a> {
         let allowed = self.assumed.context.subtract(&bad.coalesce()).coalesce();
         let mut pieces = if allowed.piece_count() == 1 { vec![allowed] } else { allowed.pieces() };
         pieces.retain(|piece| self.is_possible(piece));
-        let allowed = pieces.into_iter().reduce(|a, b| a.union(&b)).ok_or_else(|| Stop::decline(otherwise))?;
+        let allowed = pieces.into_iter().reduce(|a, b| a.union(&b)).ok_or(otherwise)?;
         self.assumed.context = allowed.coalesce();
         Ok(())
     }
@@ -317,7 +312,7 @@ impl<'a> Facts<'a> {
         if self.is_possible(set) {
             return Ok(false);
         }
-        self.exclude(set, "it has a condition that cannot be checked before the loop starts")?;
+        self.exclude(set, LiftReason::ConditionNotCheckable)?;
         Ok(true)
     }
 

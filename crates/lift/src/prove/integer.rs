@@ -4,7 +4,7 @@ use super::facts::split_form;
 use super::state::cell_at;
 use super::value::{Kind, Val, integer_type, wrapped};
 use super::{COUNT, Prover};
-use crate::Lifting;
+use crate::stop::Lifting;
 use outboard_contract::Source;
 use outboard_contract::vars::INPUTS;
 use outboard_ir::{Cond, Index, Op};

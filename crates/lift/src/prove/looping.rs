@@ -5,14 +5,14 @@ use super::facts::split_form;
 use super::state::{State, cell_at};
 use super::value::{Kind, Val, integer_type, wrapped};
 use super::{COUNTERS, DIMS, MAX_DEPTH, Prover, Scope};
-use crate::code::graph::NodeId;
-use crate::reasons::{EXIT_ON_DATA, UNPROVED};
+use crate::stop::{Culprit, Lifting, Stop};
 use crate::x86::Flags;
-use crate::{Lifting, Stop};
 use outboard_contract::Step;
 use outboard_contract::registers::{RSP, VECTORS};
+use outboard_control_flow::NodeId;
 use outboard_ir::{Cond, Index};
 use outboard_isl::Set;
+use outboard_reason::LiftReason;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 const MAX_GUESSES: usize = 12;
@@ -48,6 +48,10 @@ type Last = Option<(Set, Index)>;
 impl Prover<'_> {
     /// Proves the whole nest. Gives its scope, and its states on leaving.
     pub fn run_nest(&mut self, site: NodeId) -> Lifting<(usize, Vec<(NodeId, State)>)> {
+        self.run_outermost(site).inspect_err(|_| _ = self.culprit.get_or_insert(Culprit::Loop(site)))
+    }
+
+    fn run_outermost(&mut self, site: NodeId) -> Lifting<(usize, Vec<(NodeId, State)>)> {
         let (shape, mut entry) =
             (Shape { nodes: self.nest, header: site, period: self.hints.period }, State::at_entry());
         // As an index, the stack pointer is seen to be the same on both sides of a branch.
@@ -62,12 +66,12 @@ impl Prover<'_> {
             return Err(Stop::TooLate);
         }
         if !self.index_loads.is_subset(&self.hints.index_loads) {
-            return Err(Stop::TryTables(String::new(), self.index_loads.clone()));
+            return Err(Stop::IndexLoads(self.index_loads.clone()));
         }
         self.facts.look_ahead(&steps_of(&classes));
         self.trace = super::Trace::default();
         self.facts.exact = true;
-        let pass = self.settle(&shape, &entry)?.ok_or_else(|| Stop::decline("it never ends"))?;
+        let pass = self.settle(&shape, &entry)?.ok_or(LiftReason::LoopEndNotFound)?;
         Ok((pass.scope, pass.exits))
     }
 
@@ -106,23 +110,25 @@ impl Prover<'_> {
     /// The pass that stands: the exact one when proving, and otherwise the stable guess.
     fn settle(&mut self, shape: &Shape, entry: &State) -> Lifting<Option<Pass>> {
         if self.scopes[self.scope].depth == MAX_DEPTH {
-            return Err(Stop::Decline(format!("it is more than {MAX_DEPTH} loops deep")));
+            return Err(LiftReason::NestTooDeep { limit: MAX_DEPTH }.into());
         }
         let (exact, assumed, trace) = (self.facts.exact, self.facts.assumed.clone(), self.trace.clone());
         self.facts.exact = false;
         let (classes, mut pass, last) = self.guess(shape, entry)?;
         self.facts.exact = exact;
         let Some((ends, last)) = last else {
-            return if exact {
-                Err(Stop::decline("a loop in it has no end that can be found, as with a linked list"))
-            } else {
-                Ok(None)
-            };
+            let endless = *self.endless.get_or_insert(shape.header);
+            if !exact {
+                return Ok(None);
+            }
+            self.culprit = Some(Culprit::Loop(endless));
+            return Err(LiftReason::LoopEndNotFound.into());
         };
+        self.endless.take_if(|header| *header == shape.header);
         if exact {
             self.facts.restore_conditions(assumed);
             self.trace = trace;
-            self.facts.exclude(&entry.domain.subtract(&ends), "a loop in it may not end")?;
+            self.facts.exclude(&entry.domain.subtract(&ends), LiftReason::LoopMayNotEnd)?;
             pass = self.prove(shape, entry, &classes, &last)?;
         }
         let scope = &mut self.scopes[pass.scope];
@@ -149,7 +155,7 @@ impl Prover<'_> {
                 (.., better) => classes = better,
             }
         }
-        Err(Stop::decline("its loop counters do not move in fixed steps"))
+        Err(LiftReason::StridesNotFound.into())
     }
 
     fn pass(&mut self, shape: &Shape, entry: &State, classes: &Classes, last: Option<&Index>) -> Lifting<Pass> {
@@ -212,7 +218,7 @@ impl Prover<'_> {
                 .chain(outcome.exits.iter().map(|exit| &exit.1))
                 .any(|s| s.predicate != entry.predicate)
             {
-                return Err(Stop::decline(EXIT_ON_DATA));
+                return Err(LiftReason::ExitDependsOnData.into());
             }
         }
         let latch = outcome.latch.pop();
@@ -313,7 +319,7 @@ impl Prover<'_> {
             self.rotation = chain.enumerate().find(|(_, at)| *at == start).map_or(1, |(n, _)| n + 1).max(self.rotation);
         }
         if self.scope == 0 && self.rotation > 1 && self.hints.period == 1 {
-            return Err(Stop::TryPeriod(self.rotation));
+            return Err(Stop::RotatesPointers(self.rotation));
         }
         Ok(better)
     }
@@ -333,14 +339,14 @@ impl Prover<'_> {
 
     /// The induction: an iteration that starts as guessed ends as guessed, and only the last one leaves.
     fn prove(&mut self, shape: &Shape, entry: &State, classes: &Classes, last: &Index) -> Lifting<Pass> {
-        self.facts.exclude(&entry.domain.and(&last.clone().at_most(-1)), UNPROVED)?;
+        self.facts.exclude(&entry.domain.and(&last.clone().at_most(-1)), LiftReason::StridesNotProved)?;
         let pass = self.pass(shape, entry, classes, Some(last))?;
         let is_last = Index::var(self.scopes[pass.scope].counter()).equals(last.clone());
         for (_, state) in &pass.exits {
-            self.facts.exclude(&state.domain.and(&is_last.negated()), UNPROVED)?;
+            self.facts.exclude(&state.domain.and(&is_last.negated()), LiftReason::StridesNotProved)?;
         }
         let Some(latch) = &pass.latch else { return Ok(pass) };
-        self.facts.exclude(&latch.domain.and(&is_last), UNPROVED)?;
+        self.facts.exclude(&latch.domain.and(&is_last), LiftReason::StridesNotProved)?;
         for (offset, size) in latch.changes(&pass.top) {
             let mut differs = |at: i64, size: usize| {
                 pass.top.read(&mut self.values, at, size) != latch.read(&mut self.values, at, size)
@@ -348,15 +354,15 @@ impl Prover<'_> {
             if differs(offset, size)
                 && (offset..offset + size as i64).any(|byte| !has_class(classes, byte) && differs(byte, 1))
             {
-                return Err(Stop::decline(UNPROVED));
+                return Err(LiftReason::StridesNotProved.into());
             }
         }
         for (&offset, &(size, class)) in classes {
             let Class::Strided(stride) = class else { continue };
             let (top, next) =
                 (pass.top.read(&mut self.values, offset, size), latch.read(&mut self.values, offset, size));
-            let moved = self.movement(top, next, &latch.domain)?.ok_or_else(|| Stop::decline(UNPROVED))?;
-            self.facts.exclude(&latch.domain.and(&moved.equals(stride).negated()), UNPROVED)?;
+            let moved = self.movement(top, next, &latch.domain)?.ok_or(LiftReason::StridesNotProved)?;
+            self.facts.exclude(&latch.domain.and(&moved.equals(stride).negated()), LiftReason::StridesNotProved)?;
         }
         Ok(pass)
     }

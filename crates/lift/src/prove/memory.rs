@@ -4,26 +4,74 @@ use super::facts::split_form;
 use super::state::{FRAME, State};
 use super::value::{Kind, Val, integer_type};
 use super::{Prover, Store};
-use crate::{Lifting, Stop};
+use crate::stop::{Lifting, Stop};
 use outboard_contract::vars::INPUTS;
 use outboard_contract::{Cell, Machine, Source, registers};
 use outboard_ir::{Atom, Index, Type};
 use outboard_isl::Set;
+use outboard_reason::LiftReason;
 use std::collections::BTreeSet;
 
 /// How far from the stack pointer a frame may reach, downwards for inlined calls and upwards for large locals.
 const FRAME_REACH: std::ops::Range<i64> = -(1 << 16)..1 << 28;
 
+/// What a value that must be affine is used for.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Address,
+    Exit,
+    Length,
+}
+
+/// What a value that is not affine is computed from.
+pub struct Origin {
+    /// Whether it comes from a variable that a loop carries, and that has no known stride.
+    pub is_carried: bool,
+    /// Whether it comes from a load whose address varies.
+    pub reads_array: bool,
+    /// The instructions of all the loads that it comes from.
+    pub loads: BTreeSet<u64>,
+}
+
+impl Origin {
+    pub fn reason(&self, purpose: Purpose) -> LiftReason {
+        match purpose {
+            Purpose::Address if self.is_carried => LiftReason::AddressNotStrided,
+            Purpose::Address if self.reads_array => LiftReason::AddressDependsOnData,
+            Purpose::Address => LiftReason::AddressNotLinear,
+            Purpose::Exit if self.is_carried => LiftReason::ExitNotStrided,
+            Purpose::Exit if self.reads_array => LiftReason::ExitDependsOnData,
+            Purpose::Exit => LiftReason::ExitNotLinear,
+            Purpose::Length if self.is_carried => LiftReason::CopyLengthNotStrided,
+            Purpose::Length => LiftReason::CopyLengthNotLinear,
+        }
+    }
+
+    /// Whether reading some loads as tables could make the value affine. A carried pointer may start from a table.
+    pub fn may_be_from_table(&self) -> bool {
+        self.is_carried || !self.loads.is_empty()
+    }
+
+    /// The loads that are worth reading as tables of indices.
+    pub fn index_loads(self) -> BTreeSet<u64> {
+        if self.is_carried { BTreeSet::new() } else { self.loads }
+    }
+
+    pub fn stop(self, purpose: Purpose) -> Stop {
+        let reason = self.reason(purpose);
+        if self.may_be_from_table() { Stop::NotAffine(reason, self.index_loads()) } else { reason.into() }
+    }
+}
+
 impl Prover<'_> {
     pub fn address_of(&mut self, value: Val, domain: &Set) -> Lifting<Index> {
         match self.index_of(value, domain)? {
             Some(address) => Ok(address),
-            None => Err(self.not_affine(value, "an address")),
+            None => Err(self.origin(value).stop(Purpose::Address)),
         }
     }
 
-    /// Why a value that steers the nest is data, or the hint that may make it an index.
-    pub fn not_affine(&self, value: Val, what: &str) -> Stop {
+    pub fn origin(&self, value: Val) -> Origin {
         let (mut work, mut seen) = (vec![value], BTreeSet::new());
         while let Some(value) = work.pop() {
             if seen.insert(value) {
@@ -32,26 +80,26 @@ impl Prover<'_> {
         }
         let nodes = || seen.iter().map(|value| &self.values[*value]);
         let loads = nodes().filter(|node| matches!(node.kind, Kind::Load(_)));
-        let loads: BTreeSet<u64> = loads.map(|load| self.places[load.place].instruction).collect();
-        if nodes().any(|node| matches!(node.kind, Kind::Phi { .. })) {
-            Stop::TryTables(format!("{what} {}", crate::CARRIED), BTreeSet::new())
-        } else if loads.is_empty() {
-            Stop::Decline(format!("{what} is not a linear function of the loop counters"))
-        } else {
-            Stop::TryTables(format!("{what} depends on data"), loads)
+        Origin {
+            is_carried: nodes().any(|node| matches!(node.kind, Kind::Phi { .. })),
+            reads_array: nodes().any(|node| match &node.kind {
+                Kind::Load(address) => super::has_counters(address),
+                kind => matches!(kind, Kind::Gather { .. }),
+            }),
+            loads: loads.map(|load| self.places[load.place].instruction).collect(),
         }
     }
 
     /// A load from an address that is data. Tables are tried first, since they keep subscripts affine.
     pub fn gather(&mut self, state: &State, address: Val, size: usize) -> Lifting<Val> {
-        match self.not_affine(address, "an address") {
-            Stop::TryTables(reason, loads) if !self.hints.row_tables => return Err(Stop::TryTables(reason, loads)),
-            Stop::TryTables(reason, _) if reason.ends_with(crate::CARRIED) && self.facts.exact => {
-                return Err(Stop::Decline(reason));
-            }
-            Stop::TryTables(_, loads) => self.index_loads.extend(loads),
-            _ => {}
+        let origin = self.origin(address);
+        if origin.may_be_from_table() && !self.hints.row_tables {
+            return Err(origin.stop(Purpose::Address));
         }
+        if origin.is_carried && self.facts.exact {
+            return Err(origin.reason(Purpose::Address).into());
+        }
+        self.index_loads.extend(origin.index_loads());
         let when = state.predicate.mask(&mut self.values);
         let load = self.values.make(size, Kind::Gather { address, when });
         self.trace.array_loads.push(self.values[load].place);

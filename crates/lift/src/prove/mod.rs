@@ -23,12 +23,13 @@ pub mod value;
 pub use compare::Relation;
 pub use integer::has_counters;
 pub use looping::Class;
+pub use memory::Purpose;
 
-use crate::code::graph::{Graph, NodeId, Step};
-use crate::code::modules::Modules;
-use crate::{Hints, Lifting};
+use crate::hints::Hints;
+use crate::stop::{Culprit, Lifting};
 use facts::Facts;
 use outboard_contract::vars;
+use outboard_control_flow::{Graph, Modules, NodeId, Step};
 use outboard_ir::Index;
 use outboard_isl::Set;
 use predicate::Predicate;
@@ -129,8 +130,10 @@ pub struct Prover<'a> {
     pub modules: &'a Modules<'a>,
     pub graph: &'a Graph,
     pub nest: &'a BTreeSet<NodeId>,
-    /// The instruction that could not be run, if that ended the proof.
-    pub failed: Option<NodeId>,
+    /// Where the proof stopped, if it did at some part of the code.
+    pub culprit: Option<Culprit>,
+    /// The header of the first loop for which a loose pass found no end. The loops around it then have none either.
+    endless: Option<NodeId>,
     /// The instructions whose loads have gone into the address of a gather.
     index_loads: BTreeSet<u64>,
     /// The offset of the instruction being run.
@@ -178,7 +181,8 @@ impl<'a> Prover<'a> {
             modules,
             graph,
             nest,
-            failed: None,
+            culprit: None,
+            endless: None,
             index_loads: BTreeSet::new(),
             instruction: 0,
             hints,

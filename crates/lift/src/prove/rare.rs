@@ -3,10 +3,10 @@
 use super::Prover;
 use super::state::{State, cell_at};
 use super::value::{Kind, Val};
-use crate::code::graph::NodeId;
 use crate::x86::Flags;
 use iced_x86::{ConditionCode, Mnemonic};
 use outboard_contract::Cell;
+use outboard_control_flow::NodeId;
 use outboard_ir::{Cond, Index, Op};
 use outboard_isl::Set;
 
@@ -21,14 +21,14 @@ impl Prover<'_> {
         if leaves[0] != leaves[1] && self.hints.rare_exits {
             return Some(leaves[0]);
         }
-        if let Some(taken) = self.hints.usual.get(&node.place()).filter(|_| !self.hints.cautious) {
+        if let Some(taken) = self.hints.biased_branches.get(&node.location()).filter(|_| !self.hints.cautious) {
             return Some(*taken);
         }
         // In a merge of two lists that end at sentinels, the keys are taken to match.
         let equality = self.values.args_of(taken, Op::Not).map_or(taken, |args| args[0]);
         let compares_keys = matches!(&self.values[equality].kind, Kind::Op { op: Op::Eq, args, .. }
             if args.iter().all(|key| self.values.bits(*key).is_none()));
-        if self.hints.merges && !self.hints.cautious && is_innermost && !ends_loop && compares_keys {
+        if self.hints.keys_match && !self.hints.cautious && is_innermost && !ends_loop && compares_keys {
             return Some(equality == taken);
         }
         // A test for equality also asks for parity, but then branches again either way.

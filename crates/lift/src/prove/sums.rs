@@ -2,7 +2,7 @@
 
 use super::Prover;
 use super::value::Val;
-use crate::Lifting;
+use crate::stop::Lifting;
 use outboard_ir::{Index, Op};
 use outboard_isl::Set;
 use std::collections::BTreeMap;

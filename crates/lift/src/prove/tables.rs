@@ -4,7 +4,7 @@ use super::facts::{gcd, split_form};
 use super::integer::has_counters;
 use super::value::{Val, integer_type};
 use super::{COUNT, COUNTERS, Prover, RowLoad};
-use crate::{Lifting, Stop};
+use crate::stop::{Lifting, Stop};
 use outboard_contract::{Source, Table};
 use outboard_ir::Index;
 use outboard_isl::Set;
@@ -24,7 +24,7 @@ impl Prover<'_> {
         let (hints, instruction) = (self.hints, self.loaded_by(load));
         hints.row_tables
             && (self.values[load].size == 8 || hints.index_loads.contains(&instruction))
-            && !hints.uneven.contains(&instruction)
+            && !hints.uneven_tables.contains(&instruction)
     }
 
     pub(super) fn table_entry(&mut self, load: Val, address: &Index) -> Option<Index> {
@@ -58,7 +58,7 @@ impl Prover<'_> {
     fn table_of(&self, load: &RowLoad) -> Lifting<Table> {
         let domain = load.domain.intersect(&self.facts.assumed.context);
         let least =
-            |index: Index| Set::glue(domain.least(COUNT, &index)).ok_or(Stop::Uneven([load.instruction].into()));
+            |index: Index| Set::glue(domain.least(COUNT, &index)).ok_or(Stop::UnevenTables([load.instruction].into()));
         Ok(Table { first: least(load.entry.clone())?, last: -least(-load.entry.clone())?, ..load.table.clone() })
     }
 
@@ -74,7 +74,7 @@ impl Prover<'_> {
                 uneven.insert(load.instruction);
             }
         }
-        if uneven.is_empty() { Ok(()) } else { Err(Stop::Uneven(uneven)) }
+        if uneven.is_empty() { Ok(()) } else { Err(Stop::UnevenTables(uneven)) }
     }
 
     pub fn tables(&self) -> Lifting<Vec<Table>> {

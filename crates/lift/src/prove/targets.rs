@@ -3,11 +3,12 @@
 use super::Prover;
 use super::facts::split_form;
 use super::value::Val;
-use crate::code::modules::Modules;
-use crate::{Lifting, Stop};
+use crate::stop::Lifting;
 use outboard_contract::Source;
+use outboard_control_flow::Modules;
 use outboard_ir::{Index, Type};
 use outboard_isl::Set;
+use outboard_reason::LiftReason;
 
 impl Prover<'_> {
     /// The address of an offset in [`Modules`]. Another module's base is known once a call has led there.
@@ -47,6 +48,6 @@ impl Prover<'_> {
             self.trace.bases.insert(number, base);
         }
         let gap = address - self.module_address(target);
-        if self.facts.pin(&gap)? == Some(0) { Ok(()) } else { Err(Stop::decline(crate::reasons::TARGET_VARIES)) }
+        if self.facts.pin(&gap)? == Some(0) { Ok(()) } else { Err(LiftReason::TargetMayVary.into()) }
     }
 }

@@ -1,13 +1,13 @@
 //! Turns the value that a store writes into a typed statement.
 
 use super::dataflow::{Dataflow, Home, Overlap, Snag, Write};
-use crate::Stop;
 use crate::prove::facts::split_form;
 use crate::prove::state::cell_at;
 use crate::prove::value::{Kind, Val, integer_type};
 use outboard_contract::Source;
 use outboard_ir::{Function, Index, Node, NodeId, Op, Statement, Type, Value};
 use outboard_isl::Set;
+use outboard_reason::LiftReason;
 use std::collections::HashMap;
 
 const MAX_DEPTH: usize = 600;
@@ -102,7 +102,7 @@ impl Builder<'_, '_, '_> {
         }
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            return Err(Stop::decline("an expression in it is too long").into());
+            return Err(LiftReason::ExpressionTooLong.into());
         }
         // A discarded operation must run even if its result is stored somewhere.
         let is_discarded = self.write.target.is_none() && value == self.write.value;
@@ -148,9 +148,7 @@ impl Builder<'_, '_, '_> {
             },
         };
         let facts = &mut self.flow.prover.facts;
-        let input = facts
-            .input(source, integer_type(ty.bytes()))
-            .ok_or_else(|| Stop::decline("one of its inputs cannot be read"))?;
+        let input = facts.input(source, integer_type(ty.bytes())).ok_or(LiftReason::ExaminedMemoryUnreadable)?;
         let index = facts.value_of(input);
         Ok(self.scalar(ty, index))
     }
@@ -246,7 +244,7 @@ impl Builder<'_, '_, '_> {
                     (0..node.size).step_by(element).map(|at| values.extract(value, at, element)).collect();
                 self.concat(&parts, integer)
             }
-            Kind::Clobbered => Err(Stop::decline("it relies on a value that a call in it may overwrite").into()),
+            Kind::Clobbered => Err(LiftReason::UsesClobberedRegister.into()),
             _ => Err(Snag::Homeless(value)),
         }
     }

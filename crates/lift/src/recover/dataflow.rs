@@ -10,9 +10,10 @@ use super::webs::web_of;
 use super::{Line, Order};
 use crate::prove::value::{Kind, Val};
 use crate::prove::{COUNTERS, DIMS, Prover};
-use crate::{Lifting, Stop};
+use crate::stop::{Lifting, Stop};
 use outboard_ir::{Access, Atom, Cond, Index, Value};
 use outboard_isl::Set;
+use outboard_reason::LiftReason;
 use std::collections::{HashMap, HashSet};
 
 const MAX_TEMPS: usize = 200;
@@ -74,6 +75,12 @@ pub enum Snag {
 impl From<Stop> for Snag {
     fn from(stop: Stop) -> Snag {
         Snag::Stop(stop)
+    }
+}
+
+impl From<LiftReason> for Snag {
+    fn from(reason: LiftReason) -> Snag {
+        Snag::Stop(reason.into())
     }
 }
 
@@ -173,7 +180,7 @@ impl Dataflow<'_, '_> {
                     Err(Snag::Split(cond)) => {
                         let sides = self.prover.facts.split(&domain, &cond)?;
                         if sides.iter().any(Option::is_none) || lines.len() + domains.len() > MAX_LINES {
-                            return Err(Stop::decline("its variables are set in too many different ways"));
+                            return Err(LiftReason::TooManyCases.into());
                         }
                         domains.extend(sides.into_iter().flatten());
                         continue;
@@ -255,8 +262,11 @@ impl Dataflow<'_, '_> {
     fn new_temp(&mut self, size: usize, cell: Option<i64>) -> Lifting<usize> {
         let clashes =
             |temp: &Temp| temp.cell.zip(cell).is_some_and(|(a, b)| a < b + size as i64 && b < a + temp.size as i64);
-        if self.temps.len() == MAX_TEMPS || self.temps.iter().any(clashes) {
-            return Err(Stop::decline("it carries too many variables from one iteration to the next"));
+        if self.temps.len() == MAX_TEMPS {
+            return Err(LiftReason::TooManyTemporaries.into());
+        }
+        if self.temps.iter().any(clashes) {
+            return Err(LiftReason::VariablesShareStorage.into());
         }
         self.temps.push(Temp { size, private_depth: if cell.is_some() { 0 } else { usize::MAX }, cell });
         Ok(self.regions.list.len() + self.temps.len() - 1)
@@ -306,7 +316,7 @@ impl Dataflow<'_, '_> {
         }
         if web.is_empty() {
             if !self.spilled.insert(value) {
-                return Err(Stop::decline("it uses a value whose origin could not be found"));
+                return Err(LiftReason::ValueOriginUnknown.into());
             }
             // A loop's last value need only be kept in its last iteration.
             let mut last_iterations = Vec::new();
@@ -393,7 +403,7 @@ impl Dataflow<'_, '_> {
             Kind::Load(address) => match self.regions.locate(node.place, address) {
                 (region, _) if self.regions.list[region].fixed => Some(Home::Fixed(value)),
                 (region, _) if self.regions.list[region].element != node.size => {
-                    return if self.prover.hints.fields { Ok(None) } else { Err(Stop::TryFields.into()) };
+                    return if self.prover.hints.fields { Ok(None) } else { Err(Stop::MixedSizes.into()) };
                 }
                 (region, offset) => {
                     self.surviving(Some(Home::Cell(region, offset)), self.position_of(value), at, domain)?

@@ -6,13 +6,14 @@ use super::subscripts::{Use, delinearise};
 use crate::prove::state::cell_at;
 use crate::prove::value::integer_type;
 use crate::prove::{COUNT, COUNTERS, DIMS, Prover};
-use crate::{Lifting, Stop};
+use crate::stop::{Lifting, Stop};
 use outboard_contract::Binding;
 use outboard_ir::{
     Access, Array, Cond, Index, Item, Kernel, Loop, Node, Op, Range, Scalar, Statement, Storage, Type, Value,
 };
 use outboard_isl::Set;
 use outboard_poly::{Bounds, hull_of};
+use outboard_reason::LiftReason;
 
 const MAX_PIECES: usize = 400;
 /// A temporary gets a cell for each iteration only while one outer iteration needs no more than this.
@@ -209,12 +210,10 @@ impl Emitter<'_, '_> {
             let shadow = domain.shadow(COUNTERS + level + 1..DIMS).without_divs().hull().gist(&hull);
             Some(Bounds::solve(shadow.to_cond().conjuncts(), COUNTERS + level).0).filter(Bounds::is_finite)
         };
-        let bounds = (0..path.len())
-            .map(limits)
-            .collect::<Option<Vec<_>>>()
-            .ok_or_else(|| Stop::decline("a loop's bounds are too involved"))?;
+        let bounds =
+            (0..path.len()).map(limits).collect::<Option<Vec<_>>>().ok_or(LiftReason::LoopBoundsTooInvolved)?;
         if self.pieces.len() == MAX_PIECES {
-            return Err(Stop::decline("it has too many statements"));
+            return Err(LiftReason::TooManyStatements.into());
         }
         self.pieces.push(Piece { path: path.to_vec(), domain, bounds, statement: statement.clone() });
         Ok(())
@@ -315,7 +314,7 @@ impl Emitter<'_, '_> {
             Some(if sign > 0 { Index::greatest(kept) } else { Index::least(kept.into_iter().map(|bound| -bound)) })
         };
         let dims = (0..rank).map(|dim| Some(Range { start: greatest(dim, -1)?, end: greatest(dim, 1)? + 1 }));
-        dims.collect::<Option<_>>().ok_or_else(|| Stop::decline("it is not clear which part of an array it touches"))
+        dims.collect::<Option<_>>().ok_or(LiftReason::ArrayExtentUnknown.into())
     }
 
     /// A bound without counters, found by replacing each with a bound of its own, from the inside out.

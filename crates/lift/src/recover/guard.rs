@@ -2,9 +2,9 @@
 
 use super::emit::Draft;
 use super::leftovers::Margin;
-use crate::Lifting;
 use crate::prove::state::FRAME;
 use crate::prove::{COUNTERS, DIMS, Prover};
+use crate::stop::Lifting;
 use outboard_contract::vars::{INPUTS, PARAMS};
 use outboard_contract::{Binding, Cell, Guard, Source, Work};
 use outboard_ir::{Cond, Index, Kernel, Value};

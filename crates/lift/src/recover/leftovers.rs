@@ -4,15 +4,14 @@
 //! except registers that are dead. Memory is never taken to be dead while it is on the stack.
 
 use super::dataflow::Temp;
-use crate::Lifting;
-use crate::code::graph::NodeId;
-use crate::code::liveness::register_is_live;
 use crate::prove::state::{FRAME, RED_ZONE, State, cell_at};
 use crate::prove::value::{Kind, Val};
 use crate::prove::{COUNTERS, Class, DIMS, Prover};
+use crate::stop::Lifting;
 use crate::x86::register_at;
 use iced_x86::Mnemonic;
 use outboard_contract::{Cell, registers};
+use outboard_control_flow::{NodeId, register_is_live};
 use outboard_ir::{Cond, Index, Op};
 use outboard_isl::Set;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -174,7 +173,7 @@ fn is_live(prover: &mut Prover, nest: usize, (exit, state): (NodeId, &State), (s
         Cell::Register(offset) => (offset..offset + size)
             .step_by(4)
             .map(register_at)
-            .any(|(register, byte)| register_is_live(prover.modules, &node.place(), register, byte)),
+            .any(|(register, byte)| register_is_live(prover.modules, &node.location(), register, byte)),
         Cell::Frame(offset) => {
             let below = if node.callers.is_empty() && makes_calls(prover) { 0 } else { RED_ZONE };
             stack_movement(prover, nest, state).is_none_or(|moved| offset + size as i64 > moved - below)

@@ -14,14 +14,15 @@ mod subscripts;
 mod usual;
 mod webs;
 
-use crate::code::graph::NodeId;
 use crate::prove::Prover;
 use crate::prove::state::State;
 use crate::prove::value::{Kind, Val};
-use crate::{Lifting, Stop};
+use crate::stop::{Lifting, Stop};
 use outboard_contract::Guard;
+use outboard_control_flow::NodeId;
 use outboard_ir::{Kernel, Statement, Value};
 use outboard_isl::Set;
+use outboard_reason::LiftReason;
 use std::collections::BTreeSet;
 
 /// Cells that a kernel delivers only because the code after it may read them.
@@ -89,7 +90,7 @@ pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> L
     let (regions, mut flow, margin) = loop {
         let regions = regions::Regions::find(prover, &results)?;
         if let Some(usual) = Some(usual::branches(prover, &regions)).filter(|usual| !usual.is_empty()) {
-            return Err(Stop::TryUsual(usual));
+            return Err(Stop::BiasedBranches(usual));
         }
         let flow = dataflow::solve(prover, &regions, &results)?;
         let is_read_only = |array: usize| regions.list.get(array).is_some_and(|region| !region.written);
@@ -104,12 +105,12 @@ pub fn recover(prover: &mut Prover, nest: usize, exits: &[(NodeId, State)]) -> L
                 results.extend(more)
             }
             Err(_) => {
-                return Err(Stop::decline("it leaves variables behind whose last values could not be worked out"));
+                return Err(LiftReason::LastValuesUnknown.into());
             }
         }
     };
     if flow.lines.iter().all(|line| line.statement.is_check()) {
-        return Err(Stop::decline(crate::NO_STORES));
+        return Err(LiftReason::StoresNothing.into());
     }
     let unmatched = coverage::unmatched(prover, &regions, &flow.lines);
     reroll::reroll(prover, &mut flow)?;

@@ -4,10 +4,11 @@ use crate::prove::facts::split_form;
 use crate::prove::predicate::Predicate;
 use crate::prove::value::{Kind, Val};
 use crate::prove::{COUNTERS, DIMS, Prover, Store, has_counters};
-use crate::{Lifting, Stop};
+use crate::stop::{Culprit, Lifting};
 use outboard_contract::Footprint;
 use outboard_ir::Index;
 use outboard_isl::Set;
+use outboard_reason::LiftReason;
 use petgraph::unionfind::UnionFind;
 use std::collections::{BTreeSet, HashMap};
 
@@ -76,7 +77,8 @@ impl Regions {
                 && from == to
                 && prover.trace.imports.iter().any(|name| name == "memmove")
             {
-                return Err(Stop::decline("it calls `memmove` within one array"));
+                prover.culprit = Some(Culprit::Effect(prover.places[prover.scopes[scope].before].instruction));
+                return Err(LiftReason::MoveWithinArray.into());
             }
         }
         Ok(regions)

@@ -6,9 +6,9 @@
 use super::dataflow::Flow;
 use super::matching::{Swaps, collision, collisions, renamed, same_statement};
 use super::{Line, Order};
-use crate::Lifting;
 use crate::prove::facts::gcd;
 use crate::prove::{COUNTERS, DIMS, Prover};
+use crate::stop::Lifting;
 use outboard_ir::{Access, Atom, Cond, Index, Statement, Value};
 use outboard_isl::Set;
 use std::collections::BTreeSet;

@@ -3,21 +3,21 @@
 //! It takes only those that a kernel can check before it starts, and for much less than the nest costs.
 
 use super::regions::Regions;
-use crate::code::graph::Place;
 use crate::prove::value::{Kind, Val};
 use crate::prove::{COUNTERS, Prover};
+use outboard_control_flow::Location;
 use std::collections::BTreeMap;
 
 const SAMPLES: usize = 24;
 const MAX_BRANCHES: usize = 32;
 
-pub fn branches(prover: &mut Prover, regions: &Regions) -> BTreeMap<Place, bool> {
+pub fn branches(prover: &mut Prover, regions: &Regions) -> BTreeMap<Location, bool> {
     let branches = prover.trace.branches.clone();
-    if prover.hints.cautious || !prover.hints.usual.is_empty() || branches.len() > MAX_BRANCHES {
+    if prover.hints.cautious || !prover.hints.biased_branches.is_empty() || branches.len() > MAX_BRANCHES {
         return BTreeMap::new();
     }
     let each =
-        branches.into_iter().map(|(id, taken)| Some((prover.graph.nodes[id].place(), way(prover, regions, taken)?)));
+        branches.into_iter().map(|(id, taken)| Some((prover.graph.nodes[id].location(), way(prover, regions, taken)?)));
     each.flatten().collect()
 }
 

@@ -2,8 +2,9 @@
 
 use super::meaning::{General, Meaning, Move};
 use super::table::look_up;
-use crate::{Lifting, Stop};
-use iced_x86::{Code, CpuidFeature, EncodingKind, Instruction, OpKind, Register, RoundingControl};
+use crate::stop::{Lifting, Stop};
+use iced_x86::{Code, CpuidFeature, EncodingKind, Instruction, Mnemonic, OpKind, Register, RoundingControl};
+use outboard_reason::LiftReason;
 
 /// The meaning of an encoding, if this processor has it. Only those can have been compared with it.
 pub fn meaning_of_code(code: Code) -> Option<Meaning> {
@@ -81,16 +82,17 @@ pub fn alignment_of(instruction: &Instruction, meaning: Meaning) -> i64 {
 pub fn unsupported(instruction: &Instruction) -> Stop {
     let mut registers = (0..instruction.op_count()).map(|operand| instruction.op_register(operand));
     let is_x87 = |feature| matches!(feature, CpuidFeature::FPU | CpuidFeature::FPU287 | CpuidFeature::FPU387);
-    if instruction.cpuid_features().iter().copied().any(is_x87) {
-        Stop::decline("it uses x87 (long double) arithmetic")
-    } else if instruction.has_lock_prefix() {
-        Stop::decline("it uses atomic operations, which other threads may be watching")
+    let swaps_with_memory = instruction.mnemonic() == Mnemonic::Xchg && has_operand(instruction, OpKind::Memory);
+    let mnemonic = format!("{:?}", instruction.mnemonic()).to_lowercase();
+    Stop::Decline(if instruction.cpuid_features().iter().copied().any(is_x87) {
+        LiftReason::LongDoubleArithmetic
+    } else if instruction.has_lock_prefix() || swaps_with_memory {
+        LiftReason::AtomicOperation
     } else if instruction.op_mask() != Register::None || registers.any(|r| r.is_k() || r.is_mm() || r.is_tmm()) {
-        Stop::decline(
-            "it was built for AVX-512 or MMX, and uses parts of them that are not supported: try a build for AVX2",
-        )
+        LiftReason::UnsupportedRegisters
+    } else if Code::values().any(|code| code.mnemonic() == instruction.mnemonic() && look_up(code).is_some()) {
+        LiftReason::UnsupportedOperands { mnemonic }
     } else {
-        let name = format!("{:?}", instruction.mnemonic()).to_lowercase();
-        Stop::Decline(format!("it uses the instruction `{name}`, which is not supported"))
-    }
+        LiftReason::UnsupportedInstruction { mnemonic }
+    })
 }

@@ -2,10 +2,11 @@
 
 use super::{Cpu, Flags, offset_of};
 use crate::prove::value::{Kind, Val};
-use crate::prove::{COUNTERS, MAX_DEPTH, Scope};
-use crate::{Lifting, Stop};
+use crate::prove::{COUNTERS, MAX_DEPTH, Purpose, Scope};
+use crate::stop::Lifting;
 use iced_x86::{OpKind, Register};
 use outboard_ir::{Cond, Index, Type};
+use outboard_reason::LiftReason;
 
 /// Functions of libm that depend on their arguments alone, by how many they take. Each has an `f` form too.
 const PURE_FUNCTIONS: [&str; 2] = [
@@ -72,8 +73,10 @@ impl Cpu<'_, '_> {
     fn length(&mut self, register: Register) -> Lifting<Index> {
         let length = self.register(register);
         let index = self.prover.resolved(length, &self.state.domain)?;
-        let index = index.ok_or_else(|| self.prover.not_affine(length, "the length of a copy or fill"))?;
-        self.prover.facts.exclude(&self.state.domain.and(&index.clone().at_most(-1)), "a length is negative")?;
+        let index = index.ok_or_else(|| self.prover.origin(length).stop(Purpose::Length))?;
+        self.prover
+            .facts
+            .exclude(&self.state.domain.and(&index.clone().at_most(-1)), LiftReason::CopyLengthMayBeNegative)?;
         Ok(index)
     }
 
@@ -87,7 +90,7 @@ impl Cpu<'_, '_> {
             let byte = self.register(Register::SIL);
             let byte = self.prover.index_of(byte, &self.state.domain)?;
             let byte = byte.map_or(Ok(None), |byte| self.prover.facts.pin(&byte))?;
-            let byte = byte.ok_or_else(|| Stop::decline("it fills memory with a byte that varies"))?;
+            let byte = byte.ok_or(LiftReason::FillByteMayVary)?;
             Filling::Pattern(self.constant(size, u64::from_le_bytes([byte as u8; 8])))
         } else {
             Filling::Copy(self.pointer(Register::RSI)?)
@@ -125,7 +128,7 @@ impl Cpu<'_, '_> {
         let (parent, before) = (prover.scope, prover.advance(self.state));
         let depth = prover.scopes[parent].depth + 1;
         if depth > MAX_DEPTH {
-            return Err(Stop::Decline(format!("it is more than {MAX_DEPTH} loops deep")));
+            return Err(LiftReason::NestTooDeep { limit: MAX_DEPTH }.into());
         }
         let counter = Index::var(COUNTERS + depth - 1);
         let range = Cond::all([counter.clone().at_least(0), counter.clone().at_most(count.clone() - 1)]);

@@ -3,10 +3,11 @@
 use crate::prove::state::State;
 use crate::prove::value::{Kind, Val};
 use crate::prove::{Prover, Relation};
-use crate::{Lifting, Stop};
+use crate::stop::Lifting;
 use iced_x86::ConditionCode;
 use outboard_ir::Op;
 use outboard_isl::Set;
+use outboard_reason::LiftReason;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Flags {
@@ -83,7 +84,7 @@ impl Prover<'_> {
                 let either = self.values.op(Op::Or, &if code == C::e { [less, greater] } else { [at_most, at_least] });
                 self.values.not(either)
             }
-            _ => return Err(Stop::decline("it has a kind of comparison that is not supported")),
+            _ => return Err(LiftReason::UnsupportedComparison.into()),
         })
     }
 }

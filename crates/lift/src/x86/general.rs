@@ -4,9 +4,10 @@ use super::meaning::General;
 use super::moves::wanted_signs;
 use super::{Cpu, Flags};
 use crate::prove::value::{Kind, Val};
-use crate::{Lifting, Stop};
+use crate::stop::Lifting;
 use iced_x86::{ConditionCode, OpKind, Register};
 use outboard_ir::Op;
+use outboard_reason::LiftReason;
 
 /// RAX and RDX at an operand size of four or eight bytes.
 fn accumulators(size: usize) -> (Register, Register) {
@@ -125,7 +126,7 @@ impl Cpu<'_, '_> {
         let extended = self.prover.values[sign].kind == self.prover.values[high].kind;
         match self.prover.divide(low, divisor, &self.state.domain)? {
             Some((quotient, remainder)) if extended => self.set_pair(size, quotient, remainder),
-            _ => return Err(Stop::decline("it divides integers by a value that may be zero")),
+            _ => return Err(LiftReason::DivisionMayTrap.into()),
         }
         Ok(())
     }

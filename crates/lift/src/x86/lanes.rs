@@ -1,8 +1,8 @@
 //! Vector operands as lists of lanes.
 
 use super::{Cpu, offset_of};
-use crate::Lifting;
 use crate::prove::value::Val;
+use crate::stop::Lifting;
 use iced_x86::{EncodingKind, OpKind};
 
 /// Most shuffles work within blocks of this many bytes.

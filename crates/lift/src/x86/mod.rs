@@ -17,16 +17,16 @@ pub use accept::meaning_of_code;
 pub use flags::Flags;
 pub use meaning::Meaning;
 
-use crate::code::graph::{Flow, Node};
 use crate::prove::Prover;
 use crate::prove::predicate::Predicate;
 use crate::prove::state::State;
 use crate::prove::value::Val;
-use crate::reasons::{MISALIGNED, TARGET_VARIES};
-use crate::{Lifting, Stop};
+use crate::stop::{Lifting, Stop};
 use iced_x86::{Instruction, OpKind, Register};
 use outboard_contract::registers;
+use outboard_control_flow::{Barrier, Flow, Node};
 use outboard_ir::{Index, Op};
+use outboard_reason::LiftReason;
 
 /// A register's offset in the state.
 pub fn offset_of(register: Register) -> i64 {
@@ -58,8 +58,8 @@ struct Cpu<'r, 'a> {
 impl Prover<'_> {
     /// Runs any instruction but a conditional branch.
     pub fn execute(&mut self, node: &Node, state: &mut State) -> Lifting<()> {
-        if let Flow::Opaque(why) = node.flow {
-            return Err(Stop::decline(why));
+        if let Flow::Opaque(barrier) = node.flow {
+            return Err(reason_for(barrier).into());
         }
         let (instruction, meaning) = (&node.instruction, accept::meaning_of(&node.instruction)?);
         let mut cpu = Cpu { prover: self, state, instruction, alignment: accept::alignment_of(instruction, meaning) };
@@ -67,13 +67,13 @@ impl Prover<'_> {
             Flow::Enter => cpu.push_return_address(),
             Flow::Return => cpu.return_to(node),
             Flow::Import { name, slot, .. } if !calls::is_known(name) => {
-                Err(cpu.follow(Some(*slot), format!("it calls `{name}`, whose effects are unknown"))?)
+                Err(cpu.follow(Some(*slot), LiftReason::UnknownCall { function: name.clone() })?)
             }
             Flow::Import { name, tail, .. } => {
                 cpu.call_import(name)?;
                 if *tail { cpu.return_to(node) } else { Ok(()) }
             }
-            Flow::Indirect => Err(cpu.follow(None, "it calls through a pointer into code that cannot be read".into())?),
+            Flow::Indirect => Err(cpu.follow(None, LiftReason::PointerToUnknownCode)?),
             Flow::Through { slot, target } => {
                 let address = cpu.target(*slot)?;
                 cpu.prover.keep_target(address, *target)?;
@@ -124,10 +124,10 @@ impl Cpu<'_, '_> {
             Some(slot) => self.prover.load(self.state, slot, 8)?,
             None => self.operand(0, 8)?,
         };
-        self.prover.fixed_target(pointer, &self.state.domain)?.ok_or_else(|| Stop::decline(TARGET_VARIES))
+        self.prover.fixed_target(pointer, &self.state.domain)?.ok_or(LiftReason::TargetMayVary.into())
     }
 
-    fn follow(&mut self, slot: Option<u64>, otherwise: String) -> Lifting<Stop> {
+    fn follow(&mut self, slot: Option<u64>, otherwise: LiftReason) -> Lifting<Stop> {
         Ok(Stop::Follow(self.target(slot)?.constant() as u64, otherwise))
     }
 
@@ -136,7 +136,7 @@ impl Cpu<'_, '_> {
         let address = self.prover.index_of(address, &self.state.domain)?;
         match node.callers.last() {
             Some(expected) if address == Some(self.prover.module_address(*expected)) => Ok(()),
-            _ => Err(Stop::decline("a function in it returns to somewhere unexpected")),
+            _ => Err(LiftReason::ReturnNotFollowed.into()),
         }
     }
 
@@ -235,7 +235,7 @@ impl Cpu<'_, '_> {
         let start = sum.index + rest;
         if offset == 0 {
             if sum.data.values().any(|factor| factor % self.alignment != 0) {
-                return Err(Stop::decline(MISALIGNED));
+                return Err(LiftReason::MayBeMisaligned.into());
             }
             self.prover.keep_aligned(&start, self.alignment, &self.state.domain)?;
         }
@@ -279,5 +279,16 @@ impl Cpu<'_, '_> {
         }
         let address = self.address()?;
         self.prover.store(self.state, address, value)
+    }
+}
+
+fn reason_for(barrier: Barrier) -> LiftReason {
+    match barrier {
+        Barrier::NotExplored | Barrier::CalleeTooLarge => LiftReason::CalleesTooLong,
+        Barrier::Recursion => LiftReason::RecursiveCall,
+        Barrier::CallsTooDeep => LiftReason::CallsTooDeep,
+        Barrier::CalleeWithoutBounds => LiftReason::CalleeWithoutUnwindTables,
+        Barrier::SystemCall => LiftReason::SystemCall,
+        Barrier::Undecodable | Barrier::JumpToOtherFunction | Barrier::Trap => LiftReason::JumpNotFollowed,
     }
 }

@@ -3,8 +3,8 @@
 use super::lanes::BLOCK;
 use super::meaning::Move;
 use super::{Cpu, offset_of};
-use crate::Lifting;
 use crate::prove::value::{Val, Values};
+use crate::stop::Lifting;
 use iced_x86::Register;
 use outboard_ir::Op;
 

@@ -2,9 +2,9 @@
 
 use super::meaning::Packed;
 use super::{Cpu, offset_of};
-use crate::Lifting;
 use crate::prove::Relation;
 use crate::prove::value::Val;
+use crate::stop::Lifting;
 use iced_x86::Register;
 use outboard_ir::Op;
 

@@ -4,7 +4,8 @@ use super::Cpu;
 use super::lanes::BLOCK;
 use super::meaning::Shuffle;
 use crate::prove::value::Val;
-use crate::{Lifting, Stop};
+use crate::stop::Lifting;
+use outboard_reason::LiftReason;
 
 impl Cpu<'_, '_> {
     /// Lanes of `size` bytes from two sources. `pick` maps a position to a source and a position in it.
@@ -22,11 +23,7 @@ impl Cpu<'_, '_> {
     fn control(&mut self, operand: u32, size: usize) -> Lifting<Vec<usize>> {
         let lanes = self.whole(operand, size)?;
         let known = |lane: Val| self.prover.pinned_bits(lane).map(|bits| bits as usize);
-        lanes
-            .into_iter()
-            .map(known)
-            .collect::<Option<_>>()
-            .ok_or_else(|| Stop::decline("it reorders values in a way that depends on data"))
+        lanes.into_iter().map(known).collect::<Option<_>>().ok_or(LiftReason::ShuffleMayVary.into())
     }
 
     pub(super) fn shuffled(&mut self, kind: Shuffle, size: usize) -> Lifting<Vec<Val>> {

@@ -3,8 +3,8 @@
 use super::lanes::BLOCK;
 use super::meaning::{Float, Format};
 use super::{Cpu, Flags};
-use crate::Lifting;
 use crate::prove::value::{Kind, Val};
+use crate::stop::Lifting;
 use outboard_ir::{Op, Type};
 
 impl Cpu<'_, '_> {

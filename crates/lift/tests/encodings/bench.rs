@@ -81,7 +81,7 @@ impl Bench {
         let body =
             Body { code: &code, address, roles: &roles, iterations: ITERATIONS, conditions: &conditions, vector_bytes };
         let reading = match catch_unwind(AssertUnwindSafe(|| probe::read(&body, &snapshots))) {
-            Ok(Ok(reading)) => reading,
+            Ok(Some(reading)) => reading,
             Err(panic) if !panic.is::<outboard_isl::Failure>() => {
                 return Err(describe("the lifter panicked".into(), &snapshots[0]));
             }

@@ -145,7 +145,7 @@ impl Calls {
                 self.name_module(&library);
             }
             let glue = library.module().map(|module| {
-                outboard_lift::glue_after(module, base, offset, &|symbol| shop.catalogue.harmless(symbol))
+                outboard_control_flow::glue_after(module, base, offset, &|symbol| shop.catalogue.harmless(symbol))
             });
             self.orders.extend(glue.map(|glue| Order::GlueCode { site: address, glue }));
         } else {

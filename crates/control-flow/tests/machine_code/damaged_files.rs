@@ -1,7 +1,7 @@
 //! The ELF reader against damage.
 
 use fastrand::Rng;
-use outboard_lift::{Module, nests_of};
+use outboard_control_flow::{Module, nests_of};
 
 #[test]
 fn damaged_elf_files_are_refused_or_read_without_a_panic() {
@@ -20,7 +20,7 @@ fn damaged_elf_files_are_refused_or_read_without_a_panic() {
                 module.symbol_at(offset),
                 module.caller(
                     offset,
-                    &outboard_lift::Frame { address: offset, stack_pointer: 0, frame_pointer: 0 },
+                    &outboard_control_flow::Frame { address: offset, stack_pointer: 0, frame_pointer: 0 },
                     &Some,
                 ),
                 module.base(offset, offset),

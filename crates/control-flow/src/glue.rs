@@ -1,11 +1,13 @@
 //! Reduces the code after a library call to its effects on addresses.
 
-use super::module::Module;
+use crate::module::Module;
 use iced_x86::{
     Code, CpuidFeature, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
 };
 use outboard_contract::glue::{Address, Effect, GlueCode, Next};
 
+/// A judgement, as is the depth: the code between two calls of one chain is short, and the agent runs these steps at
+/// every call.
 const MAX_STEPS: usize = 600;
 const MAX_CALL_DEPTH: usize = 6;
 const RSP: usize = 4;

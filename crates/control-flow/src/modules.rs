@@ -1,6 +1,6 @@
 //! The modules that a nest runs through, as one space of offsets. The nest's own comes first, at zero.
 
-use super::module::Module;
+use crate::module::Module;
 use iced_x86::{Decoder, DecoderOptions, Instruction};
 use std::ops::Range;
 
@@ -78,6 +78,6 @@ impl<'m> Modules<'m> {
     /// Where the jump of a `switch` seems to go.
     pub fn cases_of(&self, jump: &Instruction) -> Vec<u64> {
         let Some((module, own)) = self.holding(jump.ip()) else { return Vec::new() };
-        super::switch::cases(module, own).unwrap_or_default().into_iter().map(|case| case + (jump.ip() - own)).collect()
+        crate::switch::cases(module, own).unwrap_or_default().into_iter().map(|case| case + (jump.ip() - own)).collect()
     }
 }

@@ -1,22 +1,47 @@
 //! Control flow between instructions, with calls inlined.
 
-use super::module::Module;
-use super::modules::Modules;
+use crate::module::{MAX_INSTRUCTIONS, Module};
+use crate::modules::Modules;
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, RflagsBits};
+use outboard_reason::CodeReason;
 use petgraph::graph::{DiGraph, NodeIndex};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
-pub const MAX_INSTRUCTIONS: usize = 30_000;
+// The limits on inlining are judgements. They admit the wrappers and accessors around a hot loop, and keep a graph small
+// enough to be analysed in a fraction of a second.
 const MAX_INLINED_INSTRUCTIONS: usize = 12_000;
 const MAX_CALL_DEPTH: usize = 6;
 const MAX_INLINED_BYTES: u64 = 16_384;
+
 const STATUS_FLAGS: u32 =
     RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::AF | RflagsBits::CF | RflagsBits::PF;
 
 pub type NodeId = usize;
-/// An instruction's offset, after the return addresses of the inlined calls that lead to it.
-pub type Place = (Vec<u64>, u64);
+
+/// An instruction as it is reached through some inlined calls. Unlike a [`NodeId`], it means the same in every graph.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Location {
+    /// The return addresses of those calls, outermost first.
+    pub callers: Vec<u64>,
+    pub offset: u64,
+}
+
+/// Why a graph does not show where an instruction leads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Barrier {
+    /// The graph had no room for more, or its maker did not want this call inlined.
+    NotExplored,
+    Undecodable,
+    Recursion,
+    CallsTooDeep,
+    CalleeTooLarge,
+    /// The callee has neither a symbol nor unwind information.
+    CalleeWithoutBounds,
+    JumpToOtherFunction,
+    SystemCall,
+    Trap,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Flow {
@@ -39,7 +64,7 @@ pub enum Flow {
         target: u64,
     },
     /// Goes somewhere that cannot be followed.
-    Opaque(&'static str),
+    Opaque(Barrier),
 }
 
 pub struct Node {
@@ -51,15 +76,15 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn place(&self) -> Place {
-        (self.callers.clone(), self.instruction.ip())
+    pub fn location(&self) -> Location {
+        Location { callers: self.callers.clone(), offset: self.instruction.ip() }
     }
 }
 
 #[derive(Default)]
 pub struct Graph {
     pub nodes: Vec<Node>,
-    ids: HashMap<Place, NodeId>,
+    ids: HashMap<Location, NodeId>,
 }
 
 /// One pass through a loop body, in an order that follows every edge forwards.
@@ -84,39 +109,37 @@ fn never_returns(name: &str) -> bool {
 }
 
 impl Graph {
-    /// Everything reachable from `roots`. Calls are inlined where `inline` says so of their return address.
+    /// Everything reachable from `roots`. Calls are inlined where `inline` says so of their return address. `known`
+    /// has the targets of calls and jumps through pointers. The roots become the first nodes.
     pub fn explore(
         module: &Modules,
         roots: &[u64],
         inline: &dyn Fn(u64) -> bool,
-        known: &BTreeMap<Place, u64>,
+        known: &BTreeMap<Location, u64>,
     ) -> Graph {
         let mut graph = Graph::default();
         for root in roots {
-            graph.intern(module, Vec::new(), *root);
+            graph.intern(module, Location { callers: Vec::new(), offset: *root });
         }
         let mut done = 0;
         while done < graph.nodes.len() {
             if done > MAX_INSTRUCTIONS {
                 // The first instructions are the nearest to the roots, and may be all that ever runs.
-                graph.nodes[done..]
-                    .iter_mut()
-                    .for_each(|node| node.flow = Flow::Opaque("the functions that it calls are too long"));
+                graph.nodes[done..].iter_mut().for_each(|node| node.flow = Flow::Opaque(Barrier::NotExplored));
                 break;
             }
             let inline = |offset: u64| inline(offset) && graph.nodes.len() < MAX_INLINED_INSTRUCTIONS;
             let (flow, targets) = successors(module, &graph.nodes[done], &inline, known);
-            let next: Option<Vec<_>> = targets.into_iter().map(|(stack, to)| graph.intern(module, stack, to)).collect();
+            let next: Option<Vec<_>> = targets.into_iter().map(|to| graph.intern(module, to)).collect();
             let node = &mut graph.nodes[done];
-            node.flow =
-                if next.is_some() { flow } else { Flow::Opaque("part of its machine code could not be decoded") };
+            node.flow = if next.is_some() { flow } else { Flow::Opaque(Barrier::Undecodable) };
             node.next = next.unwrap_or_default();
             done += 1;
         }
         graph
     }
 
-    pub fn of_function(module: &Module, function: &Range<u64>) -> Result<Graph, String> {
+    pub fn of_function(module: &Module, function: &Range<u64>) -> Result<Graph, CodeReason> {
         // A sweep also finds the code that only jump tables reach.
         let roots: Vec<u64> = module
             .sweep(function)
@@ -126,17 +149,24 @@ impl Graph {
             .collect();
         let graph = Graph::explore(&Modules::of(module), &roots, &|_| false, &BTreeMap::new());
         let is_whole = graph.nodes.len() <= MAX_INSTRUCTIONS;
-        is_whole.then_some(graph).ok_or_else(|| format!("its function has over {MAX_INSTRUCTIONS} instructions"))
+        is_whole.then_some(graph).ok_or(CodeReason::FunctionTooLong { limit: MAX_INSTRUCTIONS })
     }
 
-    fn intern(&mut self, module: &Modules, callers: Vec<u64>, offset: u64) -> Option<NodeId> {
-        let key = (callers, offset);
-        if !self.ids.contains_key(&key) {
-            let instruction = module.decode(offset)?;
-            self.nodes.push(Node { instruction, flow: Flow::Plain, next: Vec::new(), callers: key.0.clone() });
-            self.ids.insert(key.clone(), self.nodes.len() - 1);
+    fn intern(&mut self, module: &Modules, location: Location) -> Option<NodeId> {
+        if let Some(known) = self.ids.get(&location) {
+            return Some(*known);
         }
-        Some(self.ids[&key])
+        let instruction = module.decode(location.offset)?;
+        self.nodes.push(Node { instruction, flow: Flow::Plain, next: Vec::new(), callers: location.callers.clone() });
+        self.ids.insert(location, self.nodes.len() - 1);
+        Some(self.nodes.len() - 1)
+    }
+
+    /// Where the call `id` returns to, if it is inlined.
+    pub(crate) fn return_point(&self, id: NodeId) -> Option<NodeId> {
+        let call = &self.nodes[id];
+        call.next.first().filter(|callee| self.nodes[**callee].callers.len() > call.callers.len())?;
+        self.ids.get(&Location { offset: call.instruction.next_ip(), ..call.location() }).copied()
     }
 
     /// Where control really goes from `id`.
@@ -204,33 +234,46 @@ impl Graph {
             _ => None,
         })
     }
+
+    /// The innermost loop that holds `member`, in the loop `nodes` that is entered at `header`.
+    pub fn innermost_loop(&self, nodes: &BTreeSet<NodeId>, header: NodeId, member: NodeId) -> BTreeSet<NodeId> {
+        let Some(inner) = self.cycle_of(nodes, Some(header), member) else { return nodes.clone() };
+        let mut entries = nodes.difference(&inner).flat_map(|outside| &self.nodes[*outside].next);
+        match entries.find(|entry| inner.contains(entry)) {
+            Some(entry) => self.innermost_loop(&inner, *entry, member),
+            None => inner,
+        }
+    }
 }
 
 fn successors(
     module: &Modules,
     node: &Node,
     inline: &dyn Fn(u64) -> bool,
-    known: &BTreeMap<Place, u64>,
-) -> (Flow, Vec<Place>) {
+    known: &BTreeMap<Location, u64>,
+) -> (Flow, Vec<Location>) {
     let (instruction, callers) = (&node.instruction, &node.callers);
     let (after, target) = (instruction.next_ip(), instruction.near_branch_target());
-    let here = |offset: u64| (callers.clone(), offset);
-    let back: Vec<_> = callers.split_last().map(|(to, outer)| (outer.to_vec(), *to)).into_iter().collect();
+    let here = |offset: u64| Location { callers: callers.clone(), offset };
+    let back: Vec<_> =
+        callers.split_last().map(|(to, outer)| Location { callers: outer.to_vec(), offset: *to }).into_iter().collect();
     let kind = instruction.flow_control();
     let is_call = instruction.mnemonic() == Mnemonic::Call;
     let enter = |flow: Flow, target: u64| {
-        let small = module.function_at(target).is_some_and(|f| f.end - f.start <= MAX_INLINED_BYTES);
-        let wanted = inline(callers.first().copied().unwrap_or(after));
-        if wanted && small && callers.len() < MAX_CALL_DEPTH && !callers.contains(&after) {
-            (flow, vec![([&callers[..], &[after]].concat(), target)])
-        } else {
-            (Flow::Opaque("it calls a function that is too large, or nested too deep, to follow"), vec![here(after)])
-        }
+        let barrier = match module.function_at(target) {
+            _ if !inline(callers.first().copied().unwrap_or(after)) => Barrier::NotExplored,
+            _ if callers.contains(&after) => Barrier::Recursion,
+            _ if callers.len() >= MAX_CALL_DEPTH => Barrier::CallsTooDeep,
+            None => Barrier::CalleeWithoutBounds,
+            Some(callee) if callee.end - callee.start > MAX_INLINED_BYTES => Barrier::CalleeTooLarge,
+            Some(_) => return (flow, vec![Location { callers: [&callers[..], &[after]].concat(), offset: target }]),
+        };
+        (Flow::Opaque(barrier), vec![here(after)])
     };
     let is_transfer = is_call || instruction.mnemonic() == Mnemonic::Jmp;
     let import = is_transfer.then(|| module.import_of(instruction)).flatten();
-    if let Some(&target) = is_transfer.then(|| known.get(&node.place())).flatten() {
-        let flow = Flow::Through { slot: import.map(|import| import.0), target };
+    if let Some(&target) = is_transfer.then(|| known.get(&node.location())).flatten() {
+        let flow = Flow::Through { slot: import.map(|(slot, _)| slot), target };
         return if is_call { enter(flow, target) } else { (flow, vec![here(target)]) };
     }
     if let Some((slot, name)) = import {
@@ -247,19 +290,19 @@ fn successors(
             let leaves = callers.is_empty() && module.function_at(target).is_some_and(|f| f.start == target);
             let own = module.function_at(instruction.ip()).is_some_and(|f| f.start == target);
             if leaves && !own {
-                (Flow::Opaque("it jumps to another function"), Vec::new())
+                (Flow::Opaque(Barrier::JumpToOtherFunction), Vec::new())
             } else {
                 (Flow::Plain, vec![here(target)])
             }
         }
         FlowControl::Return => (Flow::Return, back),
         FlowControl::Call if instruction.is_call_near() => enter(Flow::Enter, target),
-        FlowControl::Call => (Flow::Opaque("it makes a system call"), vec![here(after)]),
+        FlowControl::Call => (Flow::Opaque(Barrier::SystemCall), vec![here(after)]),
         FlowControl::IndirectCall if instruction.is_call_near_indirect() => (Flow::Indirect, vec![here(after)]),
         FlowControl::IndirectBranch if instruction.is_jmp_near_indirect() => {
-            let cases: Vec<Place> = module.cases_of(instruction).into_iter().map(here).collect();
+            let cases: Vec<Location> = module.cases_of(instruction).into_iter().map(here).collect();
             (Flow::Indirect, if cases.is_empty() { back } else { cases })
         }
-        _ => (Flow::Opaque("it traps"), Vec::new()),
+        _ => (Flow::Opaque(Barrier::Trap), Vec::new()),
     }
 }

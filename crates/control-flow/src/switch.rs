@@ -1,15 +1,17 @@
 //! Reads jump tables. `cases` only guesses at the shape of loops, as the proof follows the jump that the program makes.
 //! `landings` is relied on, and so follows the registers from the table to the jump.
 
-use super::module::Module;
+use crate::module::Module;
 use iced_x86::{Code, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-/// A longer function with a `switch` is an interpreter, and its loops would take long to find.
+/// A judgement: a longer function with a `switch` is an interpreter, and its loops would take long to find.
 const MAX_FUNCTION_BYTES: u64 = 24 << 10;
+/// A judgement, well above the cases of a `switch` in a hot loop. It ends the reading of a table whose end is unknown.
 const MAX_CASES: usize = 1024;
-/// A table's entry is read at most this many instructions before its jump.
+/// A table's entry is read at most this many instructions before its jump. A judgement: compilers need three, and may
+/// schedule others between them.
 const MAX_DISTANCE: usize = 12;
 
 /// The instruction that seems to read a table's entry for the jump that ends `code`.

@@ -12,13 +12,20 @@ pub struct Frame {
     pub frame_pointer: u64,
 }
 
+/// A function that has unwind information.
+pub struct Described {
+    pub end: u64,
+    /// Where its entry is in the section.
+    entry: EhFrameOffset,
+}
+
 #[derive(Default)]
 pub struct Unwinding {
     /// Where the section is in the file.
     section: Range<usize>,
     bases: BaseAddresses,
-    /// By the start of each function: its end, and its entry in the section.
-    pub functions: BTreeMap<u64, (u64, usize)>,
+    /// By the start of each function.
+    pub functions: BTreeMap<u64, Described>,
     /// The starts of the functions that have a table for exceptions.
     pub with_landing_pads: BTreeSet<u64>,
 }
@@ -33,7 +40,8 @@ impl Unwinding {
             if let gimli::CieOrFde::Fde(partial) = entry
                 && let Ok(fde) = partial.parse(EhFrame::cie_from_offset)
             {
-                functions.push((fde.initial_address(), (fde.end_address(), fde.offset())));
+                let described = Described { end: fde.end_address(), entry: EhFrameOffset(fde.offset()) };
+                functions.push((fde.initial_address(), described));
                 with_landing_pads.extend(fde.lsda().map(|_| fde.initial_address()));
             }
         }
@@ -43,7 +51,7 @@ impl Unwinding {
     /// The rules that hold at `offset`.
     fn row(&self, file: &[u8], offset: u64) -> Option<gimli::UnwindTableRow<usize>> {
         let frames = EhFrame::new(&file[self.section.clone()], LittleEndian);
-        let entry = EhFrameOffset(self.functions.range(..=offset).next_back()?.1.1);
+        let entry = self.functions.range(..=offset).next_back().map(|(_, function)| function.entry)?;
         let fde = frames.fde_from_offset(&self.bases, entry, EhFrame::cie_from_offset).ok()?;
         let mut context = gimli::UnwindContext::new();
         fde.unwind_info_for_address(&frames, &self.bases, &mut context, offset).ok().cloned()

@@ -1,14 +1,18 @@
 //! The loops of a function, and where each can be patched.
 
-use super::graph::{Flow, Graph, Node, NodeId, Step};
-use super::module::Module;
+use crate::graph::{Flow, Graph, Node, NodeId, Step};
+use crate::module::Module;
 use iced_x86::{ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
 use outboard_contract::Site;
+use outboard_reason::CodeReason;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+/// The length of `jmp rel32`.
 const JUMP_BYTES: usize = 5;
+/// The same on every x86-64 processor.
 const CACHE_LINE: u64 = 64;
+/// Loops are found to this depth. A judgement: deeper ones come from tangled jumps, and each level costs another search.
 const MAX_DEPTH: usize = 12;
 
 /// A loop, with all the loops inside it.
@@ -44,20 +48,18 @@ impl Nest {
 }
 
 /// The loops of the function that holds `offset`. Each comes after the loops around it.
-pub fn nests_of(module: &Module, offset: u64) -> Result<Vec<Nest>, String> {
+pub fn nests_of(module: &Module, offset: u64) -> Result<Vec<Nest>, CodeReason> {
     if let Some(language) = module.foreign_abi_language(offset) {
-        return Err(format!("it is {language} code, which does not keep to the System V ABI as the proof assumes"));
+        return Err(CodeReason::ForeignCallingConvention { language: language.into() });
     }
-    let range = module
-        .function_at(offset)
-        .ok_or("its function cannot be found without unwind tables: build it with `-fasynchronous-unwind-tables`")?;
+    let range = module.function_at(offset).ok_or(CodeReason::NoUnwindTables)?;
     let graph = Graph::of_function(module, &range)?;
     let mut previous = vec![Vec::new(); graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate() {
         node.next.iter().for_each(|next| previous[*next].push(id));
     }
     let leaves = |node: &Node| matches!(node.flow, Flow::Opaque(_)) && node.instruction.mnemonic() == Mnemonic::Jmp;
-    let landings = super::switch::landings(module, &range).filter(|_| !graph.nodes.iter().any(leaves));
+    let landings = crate::switch::landings(module, &range).filter(|_| !graph.nodes.iter().any(leaves));
     let is_legacy = graph.nodes.iter().all(|node| node.instruction.encoding() == iced_x86::EncodingKind::Legacy);
     let function = Function { graph, range, previous, landings, is_legacy };
     let mut nests = Vec::new();
@@ -73,6 +75,23 @@ fn is_work(instruction: &Instruction) -> bool {
         && (base != Register::RBP || instruction.memory_index() != Register::None);
     instruction.mnemonic() == Mnemonic::Call
         || on_data && !matches!(instruction.mnemonic(), Mnemonic::Lea | Mnemonic::Nop)
+}
+
+/// A place in a loop that can take a jump.
+struct Candidate {
+    site: Site,
+    /// A site amid the work splits an iteration in two, and leaves values in flight across it.
+    split_work: usize,
+}
+
+impl Candidate {
+    fn covers_several(&self) -> bool {
+        self.site.only_within.is_some()
+    }
+
+    fn cost(&self) -> impl Ord + use<> {
+        (self.split_work, self.covers_several())
+    }
 }
 
 struct Function {
@@ -156,14 +175,13 @@ impl Function {
         let mut choices = Vec::new();
         for (id, split_work) in self.once_per_iteration(cycle, header) {
             if let Some(site) = self.site_at(module, id).filter(|_| !self.graph.flags_live(id)) {
-                // A site amid the work splits an iteration in two, and leaves values in flight across it.
-                choices.push(((split_work, site.only_within.is_some()), site));
+                choices.push(Candidate { split_work, site });
             }
         }
-        let single = choices.iter().filter(|choice| !choice.0.1).min_by_key(|choice| choice.0);
-        let picks = [choices.iter().min_by_key(|choice| choice.0), single, choices.first(), choices.last()];
+        let best_single = choices.iter().filter(|choice| !choice.covers_several()).min_by_key(|choice| choice.cost());
+        let picks = [choices.iter().min_by_key(|choice| choice.cost()), best_single, choices.first(), choices.last()];
         let mut sites: Vec<Site> = Vec::new();
-        for (_, site) in picks.into_iter().flatten() {
+        for Candidate { site, .. } in picks.into_iter().flatten() {
             let end = |site: &Site| site.offset + site.bytes.len() as u64;
             if sites.iter().all(|other| end(other) <= site.offset || end(site) <= other.offset) {
                 sites.push(site.clone());

@@ -1,12 +1,17 @@
 //! An executable or shared library. Every address here is an offset from the module's base.
 
-use super::unwind::{Frame, Unwinding};
+use crate::unwind::{Frame, Unwinding};
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
 use object::elf::{PF_W, PF_X, PT_LOAD};
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Architecture, Endianness, Object, ObjectKind, ObjectSection, ObjectSymbol, ObjectSymbolTable};
+use outboard_reason::CodeReason;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
+
+/// The most instructions that are decoded for one function. A judgement: longer ones are generated code or
+/// interpreters, whose loops would take long to find.
+pub(crate) const MAX_INSTRUCTIONS: usize = 30_000;
 
 struct Segment {
     start: u64,
@@ -27,15 +32,16 @@ pub struct Module {
     has_go: bool,
     has_ocaml_fibers: bool,
     /// A module that is not position independent has base zero.
-    pub(crate) movable: bool,
+    pub movable: bool,
 }
 
 impl Module {
-    pub fn parse(file: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Module, String> {
+    pub fn parse(file: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Module, CodeReason> {
         let data = file.as_ref();
-        let elf = ElfFile64::<Endianness>::parse(data).map_err(|why| format!("it is not a 64-bit ELF file: {why}"))?;
+        let elf = ElfFile64::<Endianness>::parse(data)
+            .map_err(|why| CodeReason::InvalidElfFile { detail: why.to_string() })?;
         if elf.architecture() != Architecture::X86_64 {
-            return Err("it is not x86-64 code".into());
+            return Err(CodeReason::OtherArchitecture);
         }
         let endian = elf.endian();
         let loaded = elf.elf_program_headers().iter().filter(|header| header.p_type(endian) == PT_LOAD);
@@ -65,7 +71,7 @@ impl Module {
             }
         }
         // Of the ends that are given for one start, the last counts.
-        let unwound = unwinding.functions.iter().map(|(start, own)| (*start, own.0));
+        let unwound = unwinding.functions.iter().map(|(start, own)| (*start, own.end));
         let (functions, symbols) =
             (functions.into_iter().rev().chain(unwound).collect(), symbols.into_iter().collect());
         let named = |(slot, relocation): (u64, object::Relocation)| {
@@ -89,7 +95,7 @@ impl Module {
     }
 
     /// The bytes from `offset` to the end of its segment, if the program cannot write them.
-    pub(crate) fn read_only(&self, offset: u64) -> Option<&[u8]> {
+    pub fn read_only(&self, offset: u64) -> Option<&[u8]> {
         let mut fixed = self.segments.iter().filter(|segment| segment.flags & PF_W == 0);
         fixed.find_map(|segment| {
             let rest = self.bytes()[segment.file.clone()].get(offset.checked_sub(segment.start)? as usize..)?;
@@ -102,6 +108,7 @@ impl Module {
         (!instruction.is_invalid()).then_some(instruction)
     }
 
+    /// The bounds of the function that holds `offset`, by its symbol or its unwind information.
     pub fn function_at(&self, offset: u64) -> Option<Range<u64>> {
         self.functions.range(..=offset).next_back().map(|(start, end)| *start..*end).filter(|f| f.contains(&offset))
     }
@@ -119,12 +126,12 @@ impl Module {
     }
 
     pub(crate) fn may_catch(&self, offset: u64) -> bool {
-        let unwound = self.unwinding.functions.range(..=offset).next_back().filter(|(_, own)| offset < own.0);
+        let unwound = self.unwinding.functions.range(..=offset).next_back().filter(|(_, own)| offset < own.end);
         unwound.is_none_or(|(start, _)| self.unwinding.with_landing_pads.contains(start))
     }
 
     /// Whether the function that holds `offset` calls one that can return a second time, as `setjmp` does.
-    pub(crate) fn may_be_reentered(&self, offset: u64) -> bool {
+    pub fn may_be_reentered(&self, offset: u64) -> bool {
         let returns_twice = |name: &str| name.contains("setjmp") || name.ends_with("getcontext");
         let sweep = self.function_at(offset).map_or(Vec::new(), |function| self.sweep(&function));
         let mut calls = sweep.iter().filter(|instruction| instruction.mnemonic() == Mnemonic::Call);
@@ -170,7 +177,7 @@ impl Module {
     /// The instructions of a function in the order of their addresses, or its first so many.
     pub(crate) fn sweep(&self, function: &Range<u64>) -> Vec<Instruction> {
         let all = std::iter::successors(self.decode(function.start), |last| self.decode(last.next_ip()));
-        all.take_while(|instruction| instruction.ip() < function.end).take(super::graph::MAX_INSTRUCTIONS + 2).collect()
+        all.take_while(|instruction| instruction.ip() < function.end).take(MAX_INSTRUCTIONS + 2).collect()
     }
 
     /// `offset` is where in the module `frame` is, and `word` reads the stack.

@@ -1,14 +1,15 @@
 //! Whether the code after a nest can read a register before writing it.
 
-use super::graph::Place;
-use super::modules::Modules;
+use crate::graph::Location;
+use crate::modules::Modules;
 use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
 use std::collections::HashSet;
 
+/// A register that is not found dead within this many instructions is live. A judgement, which bounds the time taken.
 const MAX_STEPS: usize = 20_000;
 const INTEGER_ARGUMENTS: [Register; 6] =
     [Register::RDI, Register::RSI, Register::RDX, Register::RCX, Register::R8, Register::R9];
-const CALLEE_SAVED: [Register; 7] =
+pub(crate) const CALLEE_SAVED: [Register; 7] =
     [Register::RBX, Register::RBP, Register::RSP, Register::R12, Register::R13, Register::R14, Register::R15];
 
 /// Functions of one float that compilers call on a rare path.
@@ -42,7 +43,7 @@ fn bytes_up_to_end(register: Register) -> usize {
     register.size() + usize::from(matches!(register, Register::AH | Register::BH | Register::CH | Register::DH))
 }
 
-fn is_read(access: OpAccess) -> bool {
+pub(crate) fn is_read(access: OpAccess) -> bool {
     !matches!(access, OpAccess::None | OpAccess::Write | OpAccess::CondWrite | OpAccess::NoMemAccess)
 }
 
@@ -62,7 +63,8 @@ fn falls_and_jumps(instruction: &Instruction) -> Vec<u64> {
 }
 
 /// `register` is a full register, and `byte` a position in it. Calls and returns follow the System V ABI.
-pub fn register_is_live(module: &Modules, (callers, from): &Place, register: Register, byte: usize) -> bool {
+pub fn register_is_live(module: &Modules, start: &Location, register: Register, byte: usize) -> bool {
+    let Location { callers, offset: from } = start;
     let mut factory = InstructionInfoFactory::new();
     let mut seen = HashSet::new();
     let mut work = vec![(*from, Depth::Inlined(callers.len()), None)];
@@ -103,7 +105,7 @@ pub fn register_is_live(module: &Modules, (callers, from): &Place, register: Reg
         let is_call = instruction.mnemonic() == Mnemonic::Call;
         let import = module
             .import_of(&instruction)
-            .map(|import| import.1)
+            .map(|(_, name)| name)
             .filter(|_| is_call || instruction.mnemonic() == Mnemonic::Jmp);
         let flow = instruction.flow_control();
         // An exception gives the saved registers to a landing pad, which no jump leads to.
