@@ -34,7 +34,7 @@ pub struct Board {
 }
 
 /// What has crossed the line so far.
-pub struct Traffic {
+pub struct Counters {
     pub cycles: u64,
     pub bytes: u64,
     pub faults: u64,
@@ -73,10 +73,10 @@ impl Board {
         line.trim().into()
     }
 
-    pub fn traffic(&mut self) -> Traffic {
+    pub fn counters(&mut self) -> Counters {
         self.process.stdin.as_mut().and_then(|input| input.write_all(b"\n").ok()).expect("the board listens");
         let numbers: Vec<u64> = self.line().split(' ').flat_map(str::parse).collect();
-        Traffic { cycles: numbers[0], bytes: numbers[1], faults: numbers[2] }
+        Counters { cycles: numbers[0], bytes: numbers[1], faults: numbers[2] }
     }
 }
 

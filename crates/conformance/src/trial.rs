@@ -13,6 +13,15 @@ pub struct Trial {
     pub flags: u32,
 }
 
+/// How a run differs from the interpreter's.
+#[derive(Debug, thiserror::Error)]
+pub enum Mismatch {
+    #[error("{array}[{at}] is {found:#x}, not {wanted:#x}")]
+    Cell { array: String, at: usize, found: u64, wanted: u64 },
+    #[error("the flags are {found:#x}, not {wanted:#x}")]
+    Flags { found: u32, wanted: u32 },
+}
+
 /// The function that random kernels call.
 pub extern "C" fn twice(value: f64) -> f64 {
     std::hint::black_box(value) + value
@@ -76,9 +85,14 @@ impl Trial {
 
     /// `cell` gives an array's element by its position in the dense order. Only a run that is not strict has no `flags`,
     /// and only there may one NaN stand for another.
-    pub fn check(&self, kernel: &Kernel, flags: Option<u32>, cell: impl Fn(usize, usize) -> u64) -> Result<(), String> {
+    pub fn check(
+        &self,
+        kernel: &Kernel,
+        flags: Option<u32>,
+        cell: impl Fn(usize, usize) -> u64,
+    ) -> Result<(), Mismatch> {
         let arrays = kernel.arrays.iter().zip(&self.expected.arrays).enumerate();
-        for (number, (array, cells)) in arrays.filter(|array| array.1.0.storage != Storage::Temp) {
+        for (number, (array, cells)) in arrays.filter(|(_, (array, _))| array.storage != Storage::Temp) {
             let is_any_nan = |bits: u64| {
                 flags.is_none() && array.ty.is_float() && bits & !array.ty.sign_bit() > array.ty.encode(f64::INFINITY)
             };
@@ -86,11 +100,16 @@ impl Trial {
                 cells[*at] != cell(number, *at) && !(is_any_nan(cells[*at]) && is_any_nan(cell(number, *at)))
             };
             if let Some(at) = (0..cells.len()).find(differs) {
-                return Err(format!("{}[{at}] is {:#x}, not {:#x}", array.name, cell(number, at), cells[at]));
+                return Err(Mismatch::Cell {
+                    array: array.name.clone(),
+                    at,
+                    found: cell(number, at),
+                    wanted: cells[at],
+                });
             }
         }
         match flags.filter(|flags| (flags ^ self.flags) & FloatState::VISIBLE_FLAGS != 0) {
-            Some(flags) => Err(format!("the flags are {flags:#x}, not {:#x}", self.flags)),
+            Some(found) => Err(Mismatch::Flags { found, wanted: self.flags }),
             None => Ok(()),
         }
     }

@@ -5,7 +5,7 @@ use crate::error::CompileError;
 use crate::host::Host;
 use crate::llvm::require_llvm;
 use outboard_contract::{Binary, Work};
-use outboard_engine_api::{Device, Proved, UNDEFINED, check_run, dump, temporaries};
+use outboard_engine_api::{Device, Error, Proved, Temporaries, check_run, dump};
 use outboard_ir::Array;
 use outboard_os::Mapping;
 use outboard_protocol::{About, Definition, Done, Launch, Run};
@@ -83,24 +83,24 @@ impl Device for Cpu {
         }
     }
 
-    fn compile(&mut self, kernel: Proved, definition: &Definition) -> Result<u64, String> {
+    fn compile(&mut self, kernel: Proved, definition: &Definition) -> Result<u64, Error> {
         let recipe = format!("served {:?} {} {}", self.host, definition.is_chain, definition.text);
         let (arrays, binary) = match self.store.as_ref().and_then(|store| store.load(&recipe)) {
             Some(known) => known,
-            None => self.build(&kernel, definition).inspect(|(arrays, binary)| {
+            None => self.build(&kernel, definition).map_err(Error::engine).inspect(|(arrays, binary)| {
                 self.store.iter_mut().for_each(|store| store.save(&recipe, arrays, binary));
             })?,
         };
-        let (code, work) = (Loaded::new(&binary, |_| None)?, Work::of(&kernel));
+        let (code, work) = (Loaded::new(&binary, |_| None).map_err(Error::engine)?, Work::of(&kernel));
         let granule = code.granule;
         self.kernels.insert(definition.key, Compiled { kernel, arrays, work, code, last: None });
         Ok(granule)
     }
 
-    fn reserve(&mut self, bytes: u64) -> Result<(), String> {
+    fn reserve(&mut self, bytes: u64) -> Result<(), Error> {
         if self.memory.as_ref().is_none_or(|memory| (memory.size() as u64) < bytes) {
             (self.memory, self.reserved) = (None, 0);
-            self.memory = Some(Mapping::private(bytes as usize).ok_or("there is not enough memory")?);
+            self.memory = Some(Mapping::private(bytes as usize).ok_or(Error::OutOfMemory)?);
         }
         self.reserved = bytes;
         Ok(())
@@ -116,15 +116,16 @@ impl Device for Cpu {
         run.rows().try_for_each(|row| to.write_all(&self.bytes()[row]))
     }
 
-    fn launch(&mut self, launch: &Launch) -> Result<Done, String> {
-        let Compiled { kernel, arrays, work, code, last } = self.kernels.get_mut(&launch.key).ok_or(UNDEFINED)?;
+    fn launch(&mut self, launch: &Launch) -> Result<Done, Error> {
+        let Compiled { kernel, arrays, work, code, last } =
+            self.kernels.get_mut(&launch.key).ok_or(Error::UndefinedKernel)?;
         let reserved = self.reserved;
         let Checked { offsets, scratch_bytes, threads, .. } = &*match last {
             Some(known) if known.launch == *launch && known.reserved == reserved => known,
             _ => {
                 kernel.check(launch, reserved)?;
-                let (offsets, scratch_bytes) =
-                    temporaries(arrays, &launch.sizes, self.max_bytes.saturating_sub(reserved))?;
+                let Temporaries { offsets, bytes: scratch_bytes } =
+                    Temporaries::lay_out(arrays, &launch.sizes, self.max_bytes.saturating_sub(reserved))?;
                 let threads =
                     threads_worth_waking(work.estimate(&mut launch.sizes.clone())).min(self.host.target.threads);
                 last.insert(Checked { launch: launch.clone(), reserved, offsets, scratch_bytes, threads })
@@ -150,8 +151,7 @@ impl Device for Cpu {
                 })
             }
         };
-        let outcome =
-            self.team.with_scratch(*scratch_bytes as usize, run).flatten().ok_or("there is not enough memory")?;
+        let outcome = self.team.with_scratch(*scratch_bytes as usize, run).flatten().ok_or(Error::OutOfMemory)?;
         Ok(Done { flags: outcome.flags, ..Done::default() })
     }
 }

@@ -2,7 +2,7 @@
 //! arrays that begin or end at an unmapped page. `OUTBOARD_SEEDS` sets how many kernels are tried.
 
 use fastrand::Rng;
-use outboard_conformance::{Case, Trial, twice};
+use outboard_conformance::{Case, Mismatch, Trial, twice};
 use outboard_contract::Binary;
 use outboard_engine_cpu::{Host, Vectors, compile};
 use outboard_ir::{Array, Kernel, Storage, Type};
@@ -62,14 +62,14 @@ impl Fenced {
     }
 }
 
-fn compare(kernel: &Kernel, binary: &Binary, sizes: &[i64], round: usize, random: &mut Rng) -> Result<(), String> {
+fn compare(kernel: &Kernel, binary: &Binary, sizes: &[i64], round: usize, random: &mut Rng) -> Result<(), Mismatch> {
     let import = |name: &str| {
         // SAFETY: the names are C strings.
         Some(unsafe {
             libc::dlsym(libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_NOW), CString::new(name).ok()?.as_ptr())
         } as usize)
     };
-    let loaded = Loaded::new(binary, import)?;
+    let loaded = Loaded::new(binary, import).unwrap();
     let trial = Trial::new(kernel, sizes, round, true);
     let mut fenced: Vec<Fenced> = kernel
         .arrays

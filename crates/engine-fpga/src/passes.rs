@@ -1,16 +1,21 @@
 //! Cuts a kernel that is not one stream into passes, between which its data goes back to the host.
 
+use crate::custom::Custom;
+use crate::design::Design;
+use crate::obstacle::{Obstacle, Unstreamable};
 use crate::raster::Boundary;
-use crate::verilog::tree::identifier;
-use crate::{Custom, Design};
+use crate::tree::identifier;
 use outboard_ir::{Index, Item, Kernel, Loop, Storage, Value};
+use std::ops::ControlFlow::{self, Break, Continue};
 
 /// A module beyond these fits none of the boards, and a second pass is the better way.
 const MAX_MEMORY_BITS: u64 = 4 << 20;
 const MAX_LUTS: u64 = 100_000;
+/// Each design takes seconds to build for the simulator, and room on a board. The number is a judgement.
 const MAX_DESIGNS: usize = 12;
-/// A kernel is accepted if so many of its passes stream.
+/// A kernel is accepted if so many of its passes stream. A judgement: a few rounds of the most designs.
 pub const MAX_PASSES: usize = 40;
+/// The host makes a design for each iteration that it runs. A judgement of how many could ever finish.
 const MAX_REPEATS: i64 = 1 << 20;
 
 /// One run of a design.
@@ -53,105 +58,111 @@ impl Boundary {
     }
 }
 
-struct Cutter<'a> {
+/// It hears of each pass, and says whether to go on.
+type Visitor<'a, E> = &'a mut dyn FnMut(Pass) -> Result<ControlFlow<()>, E>;
+
+struct Cutter<'a, E> {
     kernel: &'a Kernel,
     customs: &'a [Custom],
+    /// Of the different designs so far.
     ids: Vec<u64>,
-    /// It says whether to go on.
-    visit: &'a mut dyn FnMut(Pass) -> Result<bool, String>,
+    visit: Visitor<'a, E>,
 }
 
-impl Cutter<'_> {
+/// The items before `end` that make one pass. It has no design if they leave nothing behind.
+struct Cut {
+    end: usize,
+    design: Option<Design>,
+}
+
+impl<E: From<Unstreamable>> Cutter<'_, E> {
     /// `path` tells the pass from the kernel's others.
-    fn design(&self, items: &[Item], boundary: &Boundary, path: &str) -> Result<Option<Design>, String> {
+    fn design(&self, items: &[Item], boundary: &Boundary, path: &str) -> Result<Option<Design>, Obstacle> {
         let name = format!("{}{path}_core", identifier(&self.kernel.name));
         match Design::new(&name, self.kernel, items, boundary, self.customs)? {
-            Some(design) if design.memory_bits > MAX_MEMORY_BITS => Err(format!(
-                "its line buffers and tables need {} Kibit of block RAM, and the limit is {}",
-                design.memory_bits >> 10,
-                MAX_MEMORY_BITS >> 10
-            )),
+            Some(design) if design.memory_bits > MAX_MEMORY_BITS => {
+                Err(Obstacle::TooMuchMemory { bits: design.memory_bits, limit: MAX_MEMORY_BITS })
+            }
             Some(design) if design.estimate.luts > MAX_LUTS => {
-                Err(format!("it needs about {} LUTs, and the limit is {MAX_LUTS}", design.estimate.luts))
+                Err(Obstacle::TooManyLuts { luts: design.estimate.luts, limit: MAX_LUTS })
             }
             fitting => Ok(fitting),
         }
     }
 
     /// Each pass takes as many items as it can.
-    fn cut(&mut self, items: &[Item], boundary: &Boundary, path: &str) -> Result<bool, String> {
-        let (items, mut start, mut number) = (without_conditions(items), 0, 0);
+    fn cut(&mut self, items: &[Item], boundary: &Boundary, path: &str) -> Result<ControlFlow<()>, E> {
+        let items = without_conditions(items);
+        let (mut start, mut number) = (0, 0);
         while start < items.len() {
             number += 1;
-            let own = format!("{path}_{number}");
+            let numbered = format!("{path}_{number}");
             let attempt = |end: usize| {
-                let path = if end - start == items.len() { path } else { &own };
-                self.design(&items[start..end], &boundary.with(&items[..start], &items[end..]), path)
-                    .map(|design| (end, design))
+                let path = if end - start == items.len() { path } else { &numbered };
+                let boundary = boundary.with(&items[..start], &items[end..]);
+                self.design(&items[start..end], &boundary, path).map(|design| Cut { end, design })
             };
-            let grown = |_| {
-                attempt(start + 1)
-                    .map(|first| (start + 2..items.len()).map_while(|end| attempt(end).ok()).last().unwrap_or(first))
-            };
-            let (end, goes_on) = match (attempt(items.len()).or_else(grown), &items[start]) {
-                (Ok((end, None)), _) => (end, true),
-                (Ok((end, Some(design))), _) => (end, self.found(design, &items[start..end])?),
+            let longest = attempt(items.len()).or_else(|_| {
+                let first = attempt(start + 1)?;
+                Ok((start + 2..items.len()).map_while(|end| attempt(end).ok()).last().unwrap_or(first))
+            });
+            let (end, next) = match (longest, &items[start]) {
+                (Ok(Cut { end, design: None }), _) => (end, Continue(())),
+                (Ok(Cut { end, design: Some(design) }), _) => (end, self.found(design, &items[start..end])?),
                 (Err(why), Item::For(nest)) if nest.body.iter().any(has_loop) && nest.range.len(&[]) <= MAX_REPEATS => {
-                    (start + 1, self.repeat(nest, &boundary.with(&items[..=start], &items[start..]), &own, why)?)
+                    (start + 1, self.repeat(nest, &boundary.with(&items[..=start], &items[start..]), &numbered, why)?)
                 }
-                (Err(why), _) => return Err(why),
+                (Err(why), _) => return Err(Unstreamable(why).into()),
             };
-            if !goes_on {
-                return Ok(false);
+            if next.is_break() {
+                return Ok(next);
             }
             start = end;
         }
-        Ok(true)
+        Ok(Continue(()))
     }
 
-    fn found(&mut self, design: Design, items: &[Item]) -> Result<bool, String> {
-        self.ids.extend((!self.ids.contains(&design.id)).then_some(design.id));
+    fn found(&mut self, design: Design, items: &[Item]) -> Result<ControlFlow<()>, E> {
+        if !self.ids.contains(&design.id) {
+            self.ids.push(design.id);
+        }
         if self.ids.len() > MAX_DESIGNS {
-            return Err(format!("it would take more than {MAX_DESIGNS} modules"));
+            return Err(Unstreamable(Obstacle::TooManyModules { limit: MAX_DESIGNS }).into());
         }
         (self.visit)(Pass { design, items })
     }
 
     /// The host runs the loop. That helps only if its iterations share their hardware, and `why` is the reason if not.
-    fn repeat(&mut self, nest: &Loop, boundary: &Boundary, path: &str, why: String) -> Result<bool, String> {
+    fn repeat(&mut self, nest: &Loop, boundary: &Boundary, path: &str, why: Obstacle) -> Result<ControlFlow<()>, E> {
         for counter in nest.range.start.eval(&[])..nest.range.end.eval(&[]) {
             let body = substitute(&nest.body, &|var| var.checked_sub(1).map_or(counter.into(), Index::var));
-            if !self
-                .cut(&body, boundary, path)
-                .map_err(|inner| if self.ids.len() > MAX_DESIGNS { why.clone() } else { inner })?
-            {
-                return Ok(false);
+            match self.cut(&body, boundary, path) {
+                Ok(Continue(())) => {}
+                Err(_) if self.ids.len() > MAX_DESIGNS => return Err(Unstreamable(why).into()),
+                ended => return ended,
             }
         }
-        Ok(true)
+        Ok(Continue(()))
     }
 }
 
-/// Visits the passes of a kernel without sizes, in order, for as long as `visit` says so. The error names the statement
-/// or the resource that keeps it from streaming.
-pub fn for_each_pass(
+/// Visits the passes of a kernel without sizes, in order, for as long as `visit` says so.
+pub fn for_each_pass<E: From<Unstreamable>>(
     kernel: &Kernel,
     customs: &[Custom],
-    visit: &mut dyn FnMut(Pass) -> Result<bool, String>,
-) -> Result<(), String> {
+    visit: &mut dyn FnMut(Pass) -> Result<ControlFlow<()>, E>,
+) -> Result<(), E> {
     let is_callers: Vec<bool> = kernel.arrays.iter().map(|array| array.storage != Storage::Temp).collect();
     let boundary = Boundary { is_filled: is_callers.clone(), is_needed: is_callers };
     Cutter { kernel, customs, ids: Vec::new(), visit }.cut(&kernel.body, &boundary, "").map(drop)
 }
 
 /// The designs of all passes, or of the first [`MAX_PASSES`].
-pub fn first_passes(kernel: &Kernel, customs: &[Custom]) -> Result<Vec<Design>, String> {
+pub fn first_passes(kernel: &Kernel, customs: &[Custom]) -> Result<Vec<Design>, Unstreamable> {
     let mut designs = Vec::new();
-    let mut keep = |pass: Pass| {
+    for_each_pass::<Unstreamable>(kernel, customs, &mut |pass| {
         designs.push(pass.design);
-        Ok(designs.len() < MAX_PASSES)
-    };
-    for_each_pass(kernel, customs, &mut keep)
-        .map_err(|why| format!("it cannot stream through hardware row by row: {why}"))?;
+        Ok(if designs.len() < MAX_PASSES { Continue(()) } else { Break(()) })
+    })?;
     Ok(designs)
 }

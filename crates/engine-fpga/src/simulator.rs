@@ -1,8 +1,11 @@
 //! Runs designs in Verilator. Each is a process of its own, so a user's Verilog can crash nothing else.
 
-use crate::design::Channel;
-use crate::tools::{self, Store, cached};
-use crate::{Design, Hardware, Job, Source};
+use crate::design::Design;
+use crate::hardware::{Finished, Hardware, Job};
+use crate::interface::Channel;
+use crate::library::Source;
+use crate::tools::{self, Scratch, Store, ToolError, cached};
+use outboard_engine_api::Error;
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -10,16 +13,32 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 const HARNESS: &str = include_str!("harness.cpp");
-/// A run may take this many times its cycles, for the sake of modules that stall.
-const PATIENCE: u64 = 64;
+/// A run may take this many times its cycles, and so many more. A judgement of how long users' modules may stall.
+const CYCLE_LIMIT_FACTOR: u64 = 64;
+const CYCLE_LIMIT_MARGIN: u64 = 10_000;
+// The values of `Outcome` in the harness.
+const DONE: u64 = 0;
+const HUNG: u64 = 1;
 const FLAGS: [&str; 6] = ["-std=gnu++17", "-O1", "-w", "-fno-strict-aliasing", "-pthread", "-DVL_TIME_CONTEXT"];
 
+#[derive(Debug, thiserror::Error)]
+enum SimulationError {
+    #[error("the simulator cannot be started: {0}")]
+    NotStarted(io::Error),
+    #[error("the design hung, and was stopped at its limit of {limit} cycles")]
+    Hung { limit: u64 },
+    #[error("the design broke the rules of AXI4-Stream")]
+    BrokeProtocol,
+    #[error("the design ended its simulator ({0})")]
+    Ended(io::Error),
+}
+
 /// Compiles Verilog with a C++ program that includes `Vdesign.h`. The first source is the top module.
-pub fn verilate(sources: &[Source], program: &str, store: &mut dyn Store) -> Result<Vec<u8>, String> {
+pub fn verilate(sources: &[Source], program: &str, store: &mut dyn Store) -> Result<Vec<u8>, ToolError> {
     let version = tools::run("verilator", &["--version"], Path::new("/"))?;
     cached(store, &format!("{version}{sources:?}{program}"), |store| {
-        let (folder, files) = tools::workshop(sources)?;
-        let (folder, files): (_, Vec<&str>) = (folder.path(), files.iter().map(String::as_str).collect());
+        let scratch = Scratch::new(sources)?;
+        let (folder, files) = (scratch.path(), scratch.files());
         let options = [
             "--cc",
             "-O3",
@@ -30,7 +49,7 @@ pub fn verilate(sources: &[Source], program: &str, store: &mut dyn Store) -> Res
             "-Mdir",
             ".",
             "--top-module",
-            &sources[0].0,
+            &sources[0].name,
         ];
         tools::run("verilator", &[&options[..], &files].concat(), folder)?;
         let root = tools::run("verilator", &["--getenv", "VERILATOR_ROOT"], folder)?;
@@ -87,60 +106,60 @@ pub struct Simulator {
 }
 
 impl Simulator {
-    pub fn new(store: Box<dyn Store>) -> Result<Simulator, String> {
+    pub fn new(store: Box<dyn Store>) -> Result<Simulator, ToolError> {
         tools::find(&["verilator", "g++"])?;
         Ok(Simulator { store, processes: HashMap::new(), stall_seed: 0 })
     }
 
-    /// The harness describes the exchange.
-    fn exchange(&mut self, design: &Design, job: &Job, limit: u64) -> io::Result<(u64, u64, Vec<Vec<u8>>)> {
+    /// The top of the harness describes the exchange. Gives its `Outcome` too.
+    fn exchange(&mut self, design: &Design, job: &Job, limit: u64) -> io::Result<(u64, Finished)> {
         let Some(Process(Child { stdin: Some(to), stdout: Some(from), .. })) = self.processes.get_mut(&design.id)
         else {
             return Err(io::ErrorKind::NotFound.into());
         };
-        let writes = job.writes.iter().map(|(word, value)| u64::from(*word) << 32 | u64::from(*value));
+        let writes = job.writes.iter().map(|write| u64::from(write.word) << 32 | u64::from(write.value));
         let words = [limit, self.stall_seed, job.writes.len() as u64].into_iter().chain(writes);
         to.write_all(&words.flat_map(u64::to_le_bytes).collect::<Vec<u8>>())?;
         job.inputs.iter().try_for_each(|bytes| to.write_all(bytes))?;
+
         let mut head = [[0; 8]; 2];
         from.read_exact(head.as_flattened_mut())?;
+        let [outcome, cycles] = head.map(u64::from_le_bytes);
         let mut outputs: Vec<Vec<u8>> =
             design.interface.outputs.iter().map(|channel| vec![0; channel.bytes()]).collect();
         outputs.iter_mut().try_for_each(|bytes| from.read_exact(bytes))?;
-        Ok((u64::from_le_bytes(head[0]), u64::from_le_bytes(head[1]), outputs))
+        Ok((outcome, Finished { outputs, cycles }))
     }
 }
 
+/// The harness, with the lists of streams that it expects.
+fn harness_for(design: &Design) -> String {
+    let entry = |channel: &Channel| format!(" EACH({}, {}, {})", channel.name, channel.beat_bytes(), channel.bytes());
+    let [inputs, outputs] = [&design.interface.inputs, &design.interface.outputs]
+        .map(|channels| channels.iter().map(entry).collect::<String>());
+    format!("#define INPUTS(EACH){inputs}\n#define OUTPUTS(EACH){outputs}\n{HARNESS}")
+}
+
 impl Hardware for Simulator {
-    fn prepare(&mut self, design: &Design) -> Result<(), String> {
+    fn prepare(&mut self, design: &Design) -> Result<(), Error> {
         if !self.processes.contains_key(&design.id) {
-            let list = |channels: &[Channel]| {
-                channels
-                    .iter()
-                    .map(|own| format!(" EACH({}, {}, {})", own.name, own.beat_bytes(), own.bytes()))
-                    .collect::<String>()
-            };
-            let (inputs, outputs) = (list(&design.interface.inputs), list(&design.interface.outputs));
-            let program = format!("#define INPUTS(EACH){inputs}\n#define OUTPUTS(EACH){outputs}\n{HARNESS}");
-            let executable = verilate(&design.sources, &program, &mut *self.store)?;
-            self.processes.insert(
-                design.id,
-                spawn(&executable).map_err(|why| format!("the simulator cannot be started: {why}"))?,
-            );
+            let executable = verilate(&design.sources, &harness_for(design), &mut *self.store)?;
+            let process = spawn(&executable).map_err(|why| Error::engine(SimulationError::NotStarted(why)))?;
+            self.processes.insert(design.id, process);
         }
         Ok(())
     }
 
-    fn run(&mut self, design: &Design, job: &Job) -> Result<(Vec<Vec<u8>>, u64), String> {
+    fn run(&mut self, design: &Design, job: &Job) -> Result<Finished, Error> {
         self.prepare(design)?;
-        let limit = PATIENCE * design.cycles() + 10_000;
-        let problem = match self.exchange(design, job, limit) {
-            Ok((0, cycles, outputs)) => return Ok((outputs, cycles)),
-            Ok((1, ..)) => format!("hung, and was stopped at its limit of {limit} cycles"),
-            Ok(_) => "broke the rules of AXI4-Stream".into(),
-            Err(why) => format!("ended its simulator ({why})"),
+        let limit = CYCLE_LIMIT_FACTOR * design.cycles() + CYCLE_LIMIT_MARGIN;
+        let error = match self.exchange(design, job, limit) {
+            Ok((DONE, finished)) => return Ok(finished),
+            Ok((HUNG, _)) => SimulationError::Hung { limit },
+            Ok(_) => SimulationError::BrokeProtocol,
+            Err(why) => SimulationError::Ended(why),
         };
         self.processes.remove(&design.id);
-        Err(format!("the design {problem}"))
+        Err(Error::engine(error))
     }
 }

@@ -9,20 +9,39 @@ pub struct Walk {
     pub array: usize,
     /// The subscripts of each lane in the first beat.
     pub lanes: Vec<Vec<i64>>,
-    /// From the outermost: a count, and what one step adds to the subscripts.
-    pub axes: Vec<(i64, Vec<i64>)>,
+    /// From the outermost.
+    pub axes: Vec<Axis>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Axis {
+    pub count: i64,
+    /// What one step adds to the subscripts.
+    pub step: Vec<i64>,
+}
+
+/// The strides of a dense array, in cells.
+pub fn dense_strides(array: &Array) -> Vec<i64> {
+    (0..array.dims.len()).map(|at| array.dims[at + 1..].iter().map(|dim| dim.len(&[])).product()).collect()
+}
+
+/// What the strides give for an array's first cell.
+pub fn first_cell(array: &Array, strides: &[i64]) -> i64 {
+    array.dims.iter().zip(strides).map(|(dim, stride)| dim.start.eval(&[]) * stride).sum()
 }
 
 impl Walk {
     pub fn whole(number: usize, array: &Array) -> Walk {
-        let along =
-            |at: usize| (array.dims[at].len(&[]), (0..array.dims.len()).map(|dim| i64::from(dim == at)).collect());
+        let along = |at: usize| Axis {
+            count: array.dims[at].len(&[]),
+            step: (0..array.dims.len()).map(|dim| i64::from(dim == at)).collect(),
+        };
         let first = array.dims.iter().map(|dim| dim.start.eval(&[])).collect();
         Walk { array: number, lanes: vec![first], axes: (0..array.dims.len()).map(along).collect() }
     }
 
     pub fn beats(&self) -> i64 {
-        self.axes.iter().fold(1, |beats, axis| beats.saturating_mul(axis.0))
+        self.axes.iter().fold(1, |beats, axis| beats.saturating_mul(axis.count))
     }
 
     /// Visits each cell's subscripts times `strides`, or `None` for a cell outside the array.
@@ -37,7 +56,7 @@ impl Walk {
                 };
                 visit((0..bounds.len()).try_fold(0, place));
             }
-            for (counter, (count, step)) in counters.iter_mut().zip(&self.axes).rev() {
+            for (counter, Axis { count, step }) in counters.iter_mut().zip(&self.axes).rev() {
                 let steps = if *counter + 1 < *count { 1 } else { -*counter };
                 *counter += steps;
                 moved.iter_mut().zip(step).for_each(|(moved, step)| *moved += steps * step);

@@ -3,7 +3,8 @@
 //! A command may fail after it was queued, and only its event need tell: `clFinish` may still succeed. So no event is
 //! dropped before it has been waited for.
 
-use crate::Abilities;
+use crate::abilities::Abilities;
+use crate::error::Error;
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::*;
@@ -12,15 +13,18 @@ use opencl3::event::CL_COMPLETE;
 use opencl3::memory::{CL_MEM_READ_WRITE, ClMem};
 use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, cl_mem};
-use outboard_protocol::Run;
+use outboard_protocol::StridedRange;
 use std::ptr::{null, null_mut};
 
 pub type Buffer = opencl3::memory::Buffer<u8>;
 pub use opencl3::event::Event;
 pub use opencl3::kernel::Kernel as Function;
 
-const NONE_FOUND: &str = "there is no OpenCL device: install your GPU's OpenCL driver, or try without a GPU (on \
-                          Debian: sudo apt install ocl-icd-libopencl1 pocl-opencl-icd)";
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    ToDevice,
+    FromDevice,
+}
 
 pub struct Driver {
     pub name: String,
@@ -32,24 +36,20 @@ pub struct Driver {
     queue: CommandQueue,
 }
 
-fn explain(error: ClError) -> String {
-    format!("the GPU's OpenCL driver failed with {error}")
-}
-
 /// Waits for a command, and makes sure that it did not fail.
-pub fn complete(command: &Event) -> Result<(), String> {
+pub fn complete(command: &Event) -> Result<(), Error> {
     // Before OpenCL 1.1, waiting for a failed command is no error. Since then, it does not say which.
     let waited = command.wait();
-    match command.command_execution_status().map_err(explain)?.0 {
-        CL_COMPLETE => waited.map_err(explain),
-        status if status < 0 => Err(format!("a command failed on the GPU with {}", ClError(status))),
-        _ => waited.map_err(explain).and(Err("the GPU's OpenCL driver did not wait for a command".into())),
+    match command.command_execution_status()?.0 {
+        CL_COMPLETE => Ok(waited?),
+        status if status < 0 => Err(Error::CommandFailed(ClError(status))),
+        _ => Err(waited.map_or_else(Error::Driver, |()| Error::CommandNotAwaited)),
     }
 }
 
 impl Driver {
     /// The largest real GPU, or else any device. `wanted` must be part of its name.
-    pub fn open(wanted: &str) -> Result<Driver, String> {
+    pub fn open(wanted: &str) -> Result<Driver, Error> {
         let platforms = opencl3::platform::get_platforms().unwrap_or_default();
         let all = platforms.iter().flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default());
         let is_usable = |device: &Device| {
@@ -60,62 +60,66 @@ impl Driver {
         let is_processor = |device: &Device| device.dev_type().map_or(true, |kind| kind & CL_DEVICE_TYPE_CPU != 0);
         let named = usable.iter().filter(|device| device.name().is_ok_and(|name| name.contains(wanted)));
         let device = named.max_by_key(|device| (!is_processor(device), device.max_compute_units().unwrap_or(0)));
-        let device = device.ok_or(if usable.is_empty() {
-            NONE_FOUND.into()
-        } else {
-            format!("no OpenCL device has `{wanted}` in its name: change or unset OUTBOARD_GPU")
-        })?;
-        let open = || {
-            let is_exact = |config: u64| !config & (CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST) == 0;
-            let abilities = Abilities {
-                has_floats: is_exact(device.single_fp_config()?),
-                has_doubles: device.double_fp_config().is_ok_and(is_exact),
-                divides_floats_exactly: device.single_fp_config()? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
-                group_items: device.max_work_group_size()?,
-                local_bytes: device.local_mem_size()?,
-            };
-            let context = Context::from_device(device)?;
-            #[allow(deprecated, reason = "its successor needs OpenCL 2")]
-            let queue = CommandQueue::create_default(&context, 0)?;
-            let (name, max_buffer_bytes) = (device.name()?, device.max_mem_alloc_size()?);
-            Ok(Driver { name, is_processor: is_processor(device), abilities, max_buffer_bytes, context, queue })
+        let Some(device) = device else {
+            return Err(if usable.is_empty() {
+                Error::NoDevice
+            } else {
+                Error::NoDeviceNamed { wanted: wanted.into() }
+            });
         };
-        open().map_err(explain)
+        let is_exact = |config: u64| !config & (CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST) == 0;
+        let abilities = Abilities {
+            has_floats: is_exact(device.single_fp_config()?),
+            has_doubles: device.double_fp_config().is_ok_and(is_exact),
+            divides_floats_exactly: device.single_fp_config()? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
+            group_items: device.max_work_group_size()?,
+            local_bytes: device.local_mem_size()?,
+        };
+        let context = Context::from_device(device)?;
+        #[allow(deprecated, reason = "its successor needs OpenCL 2")]
+        let queue = CommandQueue::create_default(&context, 0)?;
+        let (name, max_buffer_bytes) = (device.name()?, device.max_mem_alloc_size()?);
+        Ok(Driver { name, is_processor: is_processor(device), abilities, max_buffer_bytes, context, queue })
     }
 
-    pub fn build(&self, source: &str, names: &[String]) -> Result<Vec<Function>, String> {
+    pub fn build(&self, source: &str, names: &[String]) -> Result<Vec<Function>, Error> {
         let options =
             if self.abilities.divides_floats_exactly { "-w -cl-fp32-correctly-rounded-divide-sqrt" } else { "-w" };
         let program = Program::create_and_build_from_source(&self.context, source, options)
-            .map_err(|log| format!("the device's compiler failed: {log:.600}"))?;
-        names.iter().map(|name| Function::create(&program, name).map_err(explain)).collect()
+            .map_err(|log| Error::Compiler { log })?;
+        names.iter().map(|name| Ok(Function::create(&program, name)?)).collect()
     }
 
     /// It holds zeros, and not what another client left on the device.
-    pub fn buffer(&self, bytes: u64) -> Result<Buffer, String> {
+    pub fn buffer(&self, bytes: u64) -> Result<Buffer, Error> {
         let bytes = bytes.max(1) as usize;
         // SAFETY: no host memory is given, and OpenCL copies the pattern.
-        let create = || unsafe {
+        let (buffer, fill) = unsafe {
             let mut buffer = Buffer::create(&self.context, CL_MEM_READ_WRITE, bytes, null_mut())?;
             let fill = self.queue.enqueue_fill_buffer(&mut buffer, &[0], 0, bytes, &[])?;
-            Ok((buffer, fill))
+            (buffer, fill)
         };
-        let (buffer, fill) = create().map_err(explain)?;
         complete(&fill).map(|()| buffer)
     }
 
-    /// Moves the run's rows from or to `bytes`, where they lie without gaps.
-    pub fn transfer(&self, buffer: &mut Buffer, run: Run, bytes: &mut [u8], to_device: bool) -> Result<(), String> {
-        assert_eq!(Run::bytes(&[run]), bytes.len() as u64);
-        let (start, len, pitch) = (run.start as usize, run.len as usize, (run.len + run.gap) as usize);
-        let (origin, zero, region) = ([start % pitch, start / pitch, 0], [0; 3], [len, run.count as usize, 1]);
+    /// Moves the range's rows from or to `bytes`, where they lie without gaps.
+    pub fn transfer(
+        &self,
+        buffer: &mut Buffer,
+        range: StridedRange,
+        bytes: &mut [u8],
+        direction: Direction,
+    ) -> Result<(), Error> {
+        assert_eq!(StridedRange::bytes(&[range]), bytes.len() as u64);
+        let (start, len, pitch) = (range.start as usize, range.len as usize, (range.len + range.gap) as usize);
+        let (origin, zero, region) = ([start % pitch, start / pitch, 0], [0; 3], [len, range.count as usize, 1]);
         let (at, zero, region, host) = (origin.as_ptr(), zero.as_ptr(), region.as_ptr(), bytes.as_mut_ptr().cast());
         // SAFETY: the host side is exactly `bytes`, and OpenCL checks the device side.
         let done = unsafe {
-            match (run.count, to_device) {
-                (1, true) => self.queue.enqueue_write_buffer(buffer, CL_BLOCKING, start, bytes, &[]),
-                (1, false) => self.queue.enqueue_read_buffer(buffer, CL_BLOCKING, start, bytes, &[]),
-                (_, true) => self.queue.enqueue_write_buffer_rect(
+            match (range.count, direction) {
+                (1, Direction::ToDevice) => self.queue.enqueue_write_buffer(buffer, CL_BLOCKING, start, bytes, &[]),
+                (1, Direction::FromDevice) => self.queue.enqueue_read_buffer(buffer, CL_BLOCKING, start, bytes, &[]),
+                (_, Direction::ToDevice) => self.queue.enqueue_write_buffer_rect(
                     buffer,
                     CL_BLOCKING,
                     at,
@@ -128,7 +132,7 @@ impl Driver {
                     host,
                     &[],
                 ),
-                (_, false) => self.queue.enqueue_read_buffer_rect(
+                (_, Direction::FromDevice) => self.queue.enqueue_read_buffer_rect(
                     buffer,
                     CL_BLOCKING,
                     at,
@@ -143,7 +147,7 @@ impl Driver {
                 ),
             }
         };
-        complete(&done.map_err(explain)?)
+        complete(&done?)
     }
 
     /// `buffers` and `counters` are the arguments of a generated function, for a launch that has been checked. The
@@ -153,14 +157,15 @@ impl Driver {
         function: &Function,
         buffers: [&Buffer; 3],
         counters: &[i64],
-        [items, group]: [[usize; 3]; 2],
-    ) -> Result<Event, String> {
+        items: [usize; 3],
+        group: [usize; 3],
+    ) -> Result<Event, Error> {
         // SAFETY: OpenCL copies the arguments and checks their sizes. The function stays within the buffers by proof.
-        let enqueue = || unsafe {
+        let command = unsafe {
             (0..).zip(buffers).try_for_each(|(at, buffer)| function.set_arg::<cl_mem>(at, &buffer.get()))?;
             (3..).zip(counters).try_for_each(|(at, counter)| function.set_arg(at, counter))?;
             self.queue.enqueue_nd_range_kernel(function.get(), 3, null(), items.as_ptr(), group.as_ptr(), &[])
         };
-        enqueue().map_err(explain)
+        Ok(command?)
     }
 }

@@ -3,17 +3,18 @@
 //!
 //! A flag that would be costly to decide, such as underflow, is *doubted*. That matters only while it is not raised.
 
-use crate::code::Line;
-use crate::expression::{literal, type_name};
+use crate::error::Error;
+use crate::operations::Operation;
+use crate::syntax::{Expr, Line, Operator, call, float_bits, signed_name, type_name, word};
 use outboard_ir::{FusedSigns, Op, Type};
-use outboard_protocol::{Done, flags};
+use outboard_protocol::{LaunchOutcome, flags};
 
 /// In the word that a launch leaves, the doubted flags lie this far above the raised ones.
 const DOUBT_SHIFT: u32 = 8;
 
 fn for_type(ty: Type) -> String {
     let digits = if ty == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
-    let (bits, suffix) = if ty == Type::F32 { ("uint", "u") } else { ("ulong", "ul") };
+    let bits = if ty == Type::F32 { "uint" } else { "ulong" };
     let least = 1u64 << (digits - 1);
     let limits = [
         ("SIGN", ty.sign_bit()),
@@ -23,7 +24,7 @@ fn for_type(ty: Type) -> String {
         ("SMALL", least * u64::from(digits + 5)),
         ("DIGITS", digits.into()),
     ];
-    let defines = limits.map(|(name, value)| format!("#define {name}_TYPE {value:#x}{suffix}\n")).concat();
+    let defines = limits.map(|(name, value)| format!("#define {name}_TYPE {}\n", float_bits(ty, value))).concat();
     let text = format!("\n{defines}{}", include_str!("strict.cl"));
     text.replace("TYPE", ty.name()).replace("FLOAT", type_name(ty)).replace("BITS", bits)
 }
@@ -48,51 +49,53 @@ pub fn library(types: &[Type]) -> String {
     text
 }
 
-/// A stage's lines, with flags that start from `arguments[word]`. News of them goes to the word after that.
-pub fn around(lines: Vec<Line>, word: usize) -> Vec<Line> {
+/// A stage's lines, with flags that start from `arguments[at]`. News of them goes to the word after that.
+pub fn around(lines: Vec<Line>, at: usize) -> Vec<Line> {
+    let [arguments, before, raised, doubted] =
+        &["arguments", "raised_before", "flags.raised", "flags.doubted"].map(word);
     let start = [
-        Line::constant("uint", "raised_before", format!("arguments[{word}]")),
-        Line::Declare { ty: "Flags".into(), name: "flags".into(), value: Some("{raised_before, 0}".into()) },
+        Line::constant("uint", "raised_before", arguments.at(word(at))),
+        Line::Declare { ty: "Flags".into(), name: "flags".into(), value: Expr::Fields(vec![before.clone(), 0.into()]) },
     ];
-    let report =
-        format!("atomic_or((global uint *)(arguments + {}), flags.raised | flags.doubted << {DOUBT_SHIFT})", word + 1);
-    let end = Line::If("(flags.raised | flags.doubted) != raised_before".into(), vec![Line::Call(report)]);
+    let outcome = (arguments + word(at + 1)).cast("global uint *");
+    let report = call("atomic_or", [outcome, raised | (doubted << word(DOUBT_SHIFT))]);
+    let end = Line::If((raised | doubted).binary(Operator::Unequal, before), vec![Line::Do(report)]);
     start.into_iter().chain(lines).chain([end]).collect()
 }
 
 /// What a launch's word says.
-pub fn outcome(word: u32, raised_before: u32) -> Done {
+pub fn outcome(word: u32, raised_before: u32) -> LaunchOutcome {
     let raised = word & flags::EXCEPTIONS;
-    Done { flags: raised, doubts: word >> DOUBT_SHIFT & !(raised | raised_before), ..Done::default() }
+    LaunchOutcome { flags: raised, doubts: word >> DOUBT_SHIFT & !(raised | raised_before), ..LaunchOutcome::default() }
 }
 
-/// The strict form of an operation that may raise a flag. `plain` is the device's own.
-pub fn operation(op: Op, ty: Type, result: Type, args: &[String], plain: &str) -> Result<String, String> {
-    let (a, operands, own) = (&args[0], args.join(", "), ty.name());
-    let b = &args[args.len() - 1];
-    let call = match op {
-        Op::ToFloat if !ty.is_float() => {
-            format!("converted_{}({plain}, as_{}({a})", result.name(), type_name(ty).trim_start_matches('u'))
-        }
-        Op::ToFloat if result == Type::F64 => format!("widened_strictly({a}"),
-        Op::ToFloat => format!("narrowed_strictly({a}"),
-        Op::Add | Op::Sub => format!("sum_{own}({plain}, {operands}, {}", op == Op::Sub),
-        Op::Mul => format!("product_{own}({plain}, {operands}"),
-        Op::Div => format!("quotient_{own}({plain}, {operands}"),
-        Op::Sqrt => format!("root_{own}({plain}, {a}"),
-        Op::Floor | Op::Ceil | Op::Trunc | Op::RoundEven => format!("whole_{own}({plain}, {a}"),
-        Op::Min => format!("choice_{own}({a} < {b}, {operands}"),
-        Op::Max => format!("choice_{own}({b} < {a}, {operands}"),
-        Op::Lt | Op::Le => format!("order_{own}({plain}, {operands}, false"),
-        Op::Eq | Op::LtQuiet | Op::LeQuiet => format!("order_{own}({plain}, {operands}, true"),
-        Op::ToInt | Op::ToIntSaturated => {
-            format!("truncated_{own}({plain}, {a}, {}", literal(ty, ty.encode(result.sign_bit() as f64)))
-        }
-        _ => {
-            let unknown = || format!("a GPU cannot tell the exception flags of `{}`", op.name());
-            let FusedSigns { negates_product, negates_addend } = op.fused_signs().ok_or_else(unknown)?;
-            format!("fused_{own}({operands}, {negates_product}, {negates_addend}")
-        }
+/// The strict version of an operation that may raise a flag. `plain` is the device's own.
+pub fn operation(operation: &Operation, plain: Expr) -> Result<Expr, Error> {
+    let Operation { op, ty, result, operands } = *operation;
+    let (a, b) = operation.first_two();
+    let with_flags = |function: &str, arguments: &[&Expr]| {
+        call(function, arguments.iter().copied().chain([&word("flags").unary('&')]))
     };
-    Ok(call + ", &flags)")
+    let typed = |function: &str, arguments: &[&Expr]| with_flags(&format!("{function}_{}", ty.name()), arguments);
+    Ok(match op {
+        Op::ToFloat if !ty.is_float() => {
+            with_flags(&format!("converted_{}", result.name()), &[&plain, &a.bits_as(signed_name(ty))])
+        }
+        Op::ToFloat if result == Type::F64 => with_flags("widened_strictly", &[a]),
+        Op::ToFloat => with_flags("narrowed_strictly", &[a]),
+        Op::Add | Op::Sub => typed("sum", &[&plain, a, b, &word(op == Op::Sub)]),
+        Op::Mul => typed("product", &[&plain, a, b]),
+        Op::Div => typed("quotient", &[&plain, a, b]),
+        Op::Sqrt => typed("root", &[&plain, a]),
+        Op::Floor | Op::Ceil | Op::Trunc | Op::RoundEven => typed("whole", &[&plain, a]),
+        Op::Min => typed("choice", &[&a.binary(Operator::Less, b), a, b]),
+        Op::Max => typed("choice", &[&b.binary(Operator::Less, a), a, b]),
+        Op::Lt | Op::Le => typed("order", &[&plain, a, b, &word(false)]),
+        Op::Eq | Op::LtQuiet | Op::LeQuiet => typed("order", &[&plain, a, b, &word(true)]),
+        Op::ToInt | Op::ToIntSaturated => typed("truncated", &[&plain, a, &operation.integer_limit()]),
+        _ => {
+            let FusedSigns { negates_product, negates_addend } = op.fused_signs().ok_or(Error::UnknownFlags { op })?;
+            typed("fused", &[a, b, &operands[2], &word(negates_product), &word(negates_addend)])
+        }
+    })
 }

@@ -1,11 +1,11 @@
 //! Each strict operation against the processor, one sample in a launch, so that no flag can hide behind another's.
 
 use fastrand::Rng;
-use outboard_engine_api::{Device, Proved};
+use outboard_engine_api::{Device, SafeKernel};
 use outboard_engine_gpu::Gpu;
 use outboard_ir::{Op, Type};
 use outboard_protocol::flags::*;
-use outboard_protocol::{Definition, Done, FloatMode, Launch, Run};
+use outboard_protocol::{Definition, FloatMode, Launch, LaunchOutcome, StridedRange};
 use outboard_team::FloatState;
 
 #[derive(Clone, Copy, Debug)]
@@ -61,11 +61,11 @@ fn values(ty: Type) -> Values {
     Values { all: signed(&[&clean[..], &extreme].concat()), clean: signed(&clean) }
 }
 
-fn launch(gpu: &mut Gpu, chosen: usize, operands: [u64; 3], raised: u32) -> (Done, u64) {
+fn launch(gpu: &mut Gpu, chosen: usize, operands: [u64; 3], raised: u32) -> (LaunchOutcome, u64) {
     let scalars = [&operands[..], &[chosen as u64]].concat();
     let done = gpu.launch(&Launch { scalars, bases: vec![0], raised, ..Launch::default() }).unwrap();
     let mut bytes = [0; 8];
-    gpu.read(Run { start: 0, len: 8, gap: 0, count: 1 }, &mut &mut bytes[..]).unwrap();
+    gpu.read(StridedRange::contiguous(0, 8), &mut &mut bytes[..]).unwrap();
     (done, u64::from_le_bytes(bytes))
 }
 
@@ -73,7 +73,7 @@ fn check(ty: Type) {
     let (operations, values) = (operations(ty), values(ty));
     let definition = Definition { text: kernel(ty, &operations), is_strict: true, ..Definition::default() };
     let mut gpu = Gpu::open(1 << 20).unwrap();
-    gpu.compile(Proved::new(&definition, &[]).unwrap(), &definition).unwrap();
+    gpu.compile(SafeKernel::new(&definition, &[]).unwrap(), &definition).unwrap();
     gpu.reserve(8).unwrap();
     let mut random = Rng::with_seed(5);
     let scale = std::env::var("OUTBOARD_SEEDS").map_or(1, |seeds| seeds.parse().unwrap());

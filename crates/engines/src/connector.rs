@@ -61,7 +61,7 @@ impl Server {
 }
 
 fn refusal(why: Error) -> transport::Error {
-    transport::Error::Refused(why.to_string())
+    transport::Error::Refused(outboard_engine_api::Error::engine(why))
 }
 
 impl Connector {

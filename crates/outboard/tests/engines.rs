@@ -61,10 +61,15 @@ fn run(engine: &mut dyn Connection, defined: &Defined, trial: &Trial, raised: u3
         return Ok(done.doubts);
     }
     let found = done.flags & !raised | trial.flags & raised;
-    trial.check(kernel, is_strict.then_some(found), |array, at| {
-        let bytes = kernel.arrays[array].ty.bytes();
-        memory[starts[array] + at * bytes..][..bytes].iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(*byte))
-    })?;
+    trial
+        .check(kernel, is_strict.then_some(found), |array, at| {
+            let bytes = kernel.arrays[array].ty.bytes();
+            memory[starts[array] + at * bytes..][..bytes]
+                .iter()
+                .rev()
+                .fold(0, |bits, byte| bits << 8 | u64::from(*byte))
+        })
+        .map_err(|mismatch| mismatch.to_string())?;
     Ok(0)
 }
 

@@ -123,7 +123,7 @@ fn an_opencv_chain_reaches_a_board_over_a_serial_line() {
     let mut board = sandbox.board(1000);
     let link = format!("uart:{}@3000000", board.port);
     on_fpga(&sandbox.aided(&["--flow", "app.flow", "--link", &link], &command).like(&sandbox.plain(&command)));
-    assert!(board.traffic().faults > 0);
+    assert!(board.counters().faults > 0);
 }
 
 #[test]

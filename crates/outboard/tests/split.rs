@@ -46,7 +46,7 @@ fn lenet_is_split_as_in_the_paper_and_reaches_a_board() {
     let mut board = sandbox.board(1000);
     let (port, link) = (board.port.clone(), format!("uart:{}", board.port));
     let (outputs, report) = infer(&sandbox, &files, &["--place", "Gemm=fpga", "--link", &link]);
-    assert!(outputs == expected && on_fpga(&report)["cycles"].is_null() && board.traffic().faults > 20);
+    assert!(outputs == expected && on_fpga(&report)["cycles"].is_null() && board.counters().faults > 20);
     drop(board);
     let output =
         sandbox.outboard(&["infer", &model, &digits, "--place=Gemm=fpga", "--precision=fix16", "--link", &link]);

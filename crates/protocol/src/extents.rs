@@ -5,14 +5,18 @@ use std::ops::Range;
 
 /// `count` rows of `len` bytes, with `gap` bytes between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Run {
+pub struct StridedRange {
     pub start: u64,
     pub len: u64,
     pub gap: u64,
     pub count: u64,
 }
 
-impl Run {
+impl StridedRange {
+    pub fn contiguous(start: u64, len: u64) -> StridedRange {
+        StridedRange { start, len, gap: 0, count: 1 }
+    }
+
     /// Whether it has bytes, and all of them are below `end`. The other methods rely on it.
     pub fn fits(&self, end: u64) -> bool {
         let last = || self.len.checked_add(self.gap)?.checked_mul(self.count.checked_sub(1)?)?.checked_add(self.start);
@@ -24,7 +28,7 @@ impl Run {
         starts.map(move |start| start as usize..(start + self.len) as usize)
     }
 
-    pub fn bytes(runs: &[Run]) -> u64 {
+    pub fn bytes(runs: &[StridedRange]) -> u64 {
         runs.iter().fold(0, |sum, run| sum.saturating_add(run.len.saturating_mul(run.count)))
     }
 }
@@ -44,7 +48,7 @@ impl FromIterator<Range<u64>> for Extents {
 }
 
 impl Extents {
-    pub fn of(runs: &[Run]) -> Extents {
+    pub fn of(runs: &[StridedRange]) -> Extents {
         runs.iter().flat_map(|run| run.rows()).map(|row| row.start as u64..row.end as u64).collect()
     }
 
@@ -82,15 +86,16 @@ impl Extents {
     }
 
     /// The same bytes in the same order, with evenly spaced ranges joined.
-    pub fn runs(&self) -> Vec<Run> {
-        let (mut runs, mut end) = (Vec::<Run>::new(), 0);
+    pub fn runs(&self) -> Vec<StridedRange> {
+        let (mut runs, mut end) = (Vec::<StridedRange>::new(), 0);
         for range in &self.0 {
             let (len, gap) = (range.end - range.start, range.start - end);
             match runs.last_mut() {
                 Some(run) if run.len == len && (run.count == 1 || run.gap == gap) => {
-                    (run.gap, run.count) = (gap, run.count + 1)
+                    run.gap = gap;
+                    run.count += 1;
                 }
-                _ => runs.push(Run { start: range.start, len, gap: 0, count: 1 }),
+                _ => runs.push(StridedRange::contiguous(range.start, len)),
             }
             end = range.end;
         }

@@ -1,4 +1,5 @@
-//! The bits of `Launch::raised`, `Done::flags` and `Done::doubts`. The exception flags lie as in x86's MXCSR.
+//! The bits of `Launch::raised`, `LaunchOutcome::flags` and `LaunchOutcome::doubts`. The exception flags lie as
+//! in x86's MXCSR.
 
 pub const INVALID: u32 = 1;
 pub const DENORMAL_OPERAND: u32 = 1 << 1;

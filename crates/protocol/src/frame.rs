@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use std::io::{self, BufRead, ErrorKind, Read, Write};
 
 pub const VERSION: u32 = 2;
+/// It bounds what a stranger can make a server allocate. A judgement: the contents of arrays travel outside frames.
 const MAX_FRAME_BYTES: usize = 8 << 20;
 const MAGIC: [u8; 8] = *b"outboard";
 
@@ -13,13 +14,31 @@ pub trait Stream: BufRead + Write + Send {}
 
 impl<T: BufRead + Write + Send> Stream for T {}
 
-fn invalid(problem: String) -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, problem)
+/// It reaches callers inside an [`io::Error`] of the kind `InvalidData`, as it breaks a stream like any other failure.
+#[derive(Debug, thiserror::Error)]
+enum FrameError {
+    #[error("the other side does not speak Outboard's protocol; check the address")]
+    OtherProtocol,
+    #[error(
+        "the other side speaks version {found} of the protocol, and this one {VERSION}; use the same Outboard on both"
+    )]
+    OtherVersion { found: u32 },
+    #[error("a frame of {bytes} bytes is over the limit of {} MiB", MAX_FRAME_BYTES >> 20)]
+    TooLong { bytes: usize },
+    #[error("a frame holds no valid message")]
+    NoMessage,
+    #[error("{0}")]
+    Unencodable(postcard::Error),
 }
 
-fn check_length(len: usize) -> io::Result<()> {
-    let too_long = || invalid(format!("a frame of {len} bytes is over the limit of {} MiB", MAX_FRAME_BYTES >> 20));
-    if len > MAX_FRAME_BYTES { Err(too_long()) } else { Ok(()) }
+impl From<FrameError> for io::Error {
+    fn from(error: FrameError) -> io::Error {
+        io::Error::new(ErrorKind::InvalidData, error)
+    }
+}
+
+fn check_length(bytes: usize) -> Result<(), FrameError> {
+    if bytes > MAX_FRAME_BYTES { Err(FrameError::TooLong { bytes }) } else { Ok(()) }
 }
 
 /// Each side starts with this.
@@ -31,20 +50,18 @@ pub fn check_greeting(from: &mut (impl Read + ?Sized)) -> io::Result<()> {
     let (mut magic, mut version) = ([0; 8], [0; 4]);
     from.read_exact(&mut magic)?;
     if magic != MAGIC {
-        return Err(invalid("the other side does not speak Outboard's protocol; check the address".into()));
+        return Err(FrameError::OtherProtocol.into());
     }
     from.read_exact(&mut version)?;
     match u32::from_le_bytes(version) {
         VERSION => Ok(()),
-        other => Err(invalid(format!(
-            "the other side speaks version {other} of the protocol, and this one {VERSION}; use the same Outboard on both"
-        ))),
+        found => Err(FrameError::OtherVersion { found }.into()),
     }
 }
 
 /// Does not flush.
 pub fn send(to: &mut (impl Write + ?Sized), message: &impl Serialize) -> io::Result<()> {
-    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(|why| invalid(why.to_string()))?;
+    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(FrameError::Unencodable)?;
     let len = frame.len() - 4;
     check_length(len)?;
     frame[..4].copy_from_slice(&(len as u32).to_le_bytes());
@@ -59,7 +76,7 @@ pub fn receive<T: DeserializeOwned>(from: &mut (impl BufRead + ?Sized)) -> io::R
     pass(from, &mut frame, len.into())?;
     match postcard::take_from_bytes(&frame) {
         Ok((message, [])) => Ok(message),
-        _ => Err(invalid("a frame holds no valid message".into())),
+        _ => Err(FrameError::NoMessage.into()),
     }
 }
 

@@ -11,6 +11,8 @@ pub mod flags;
 mod frame;
 mod message;
 
-pub use extents::{Extents, Run};
+pub use extents::{Extents, StridedRange};
 pub use frame::{Stream, VERSION, check_greeting, greet, pass, receive, send};
-pub use message::{About, Call, Definition, Done, FloatMode, Launch, Reply, Request};
+pub use message::{Call, Definition, EngineInfo, FloatMode, Launch, LaunchOutcome, Reply, Request};
+
+pub use {EngineInfo as About, LaunchOutcome as Done, StridedRange as Run}; // BRIDGE

@@ -1,6 +1,6 @@
 //! What a client asks and an engine answers.
 
-use crate::Run;
+use crate::extents::StridedRange;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,13 +14,13 @@ pub enum Request {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Reply {
-    Opened(About),
+    Opened(EngineInfo),
     /// A launch is most efficient for a multiple of `granule` outer iterations.
     Defined {
         granule: u64,
     },
     /// The bytes of the call's `reads` follow.
-    Done(Done),
+    Done(LaunchOutcome),
     /// The answer is still being worked on.
     Working,
     /// The connection goes on after a refused definition, and ends after any other refusal.
@@ -28,7 +28,7 @@ pub enum Reply {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct About {
+pub struct EngineInfo {
     pub description: String,
     /// Whether its times say nothing about the hardware that it stands for.
     pub simulated: bool,
@@ -59,9 +59,9 @@ pub struct Definition {
 pub struct Call {
     /// Starts over with a memory of this many bytes, whose contents are unspecified.
     pub reserve: Option<u64>,
-    pub writes: Vec<Run>,
+    pub writes: Vec<StridedRange>,
     pub launch: Option<Launch>,
-    pub reads: Vec<Run>,
+    pub reads: Vec<StridedRange>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,7 +85,7 @@ pub struct FloatMode {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Done {
+pub struct LaunchOutcome {
     /// The exception [flags](crate::flags) that a strict kernel raised. Those that were raised already may be in or out.
     pub flags: u32,
     /// What the engine could not get right. Unless it is zero, the launch is void and the memory's contents unspecified.

@@ -12,7 +12,7 @@ fn requests() -> Vec<Request> {
         mode: FloatMode { rounding: 2, ..FloatMode::default() },
         raised: 33,
     };
-    let run = Run { start: 64, len: 16, gap: 8, count: 3 };
+    let run = StridedRange { start: 64, len: 16, gap: 8, count: 3 };
     vec![
         Request::Open("cpu".into()),
         Request::Define(Definition {
@@ -35,12 +35,17 @@ fn encoded(message: &impl serde::Serialize) -> Vec<u8> {
 
 #[test]
 fn version_2_keeps_its_bytes() {
-    let about =
-        About { description: "d".into(), simulated: true, memory_bytes: 9, has_float_modes: false, clock_hertz: 4 };
+    let about = EngineInfo {
+        description: "d".into(),
+        simulated: true,
+        memory_bytes: 9,
+        has_float_modes: false,
+        clock_hertz: 4,
+    };
     let replies = [
         Reply::Opened(about),
         Reply::Defined { granule: 3 },
-        Reply::Done(Done { flags: 32, doubts: 16, nanos: 5, cycles: 6 }),
+        Reply::Done(LaunchOutcome { flags: 32, doubts: 16, nanos: 5, cycles: 6 }),
         Reply::Working,
         Reply::Refused("no".into()),
     ];
@@ -102,5 +107,5 @@ fn extents_agree_with_a_bit_set() {
                 && a.touches(40..48) == (x >> 40 & 0xff != 0)
         );
     }
-    assert!(!Run { start: 8, len: 8, gap: u64::MAX - 8, count: 3 }.fits(u64::MAX));
+    assert!(!StridedRange { start: 8, len: 8, gap: u64::MAX - 8, count: 3 }.fits(u64::MAX));
 }

@@ -92,7 +92,7 @@ impl Synthesis {
                 kernel.name
             ));
         }
-        let there: f64 = designs.iter().map(|design| board.seconds(design).0).sum();
+        let there: f64 = designs.iter().map(|design| board.run_time(design).seconds).sum();
         let here = Work::of(kernel).estimate(&mut Vec::new()) as f64 * ASSUMED_SECONDS_PER_OPERATION * self.slowdown;
         Ok(format!(
             "Off-loading `{}` {}: an estimated {} on the board with its link, against {} in software.\n",
@@ -159,8 +159,9 @@ pub fn synth(synthesis: &Synthesis) -> Result<(), AnyError> {
     if !synthesis.plan && !subjects.is_empty() {
         let progress = &|step: &str| complain(format!("{:5.1} s: {step}", started.elapsed().as_secs_f64()));
         let (folder, store) = (&synthesis.output, &mut ToolStore::open_if(!synthesis.setup.no_cache));
-        let summary =
-            Project { board: &board, budget, line, customs: &customs, folder, store, progress }.build(&subjects)?;
+        let summary = Project { board: &board, budget, line, customs: &customs, folder, store, progress }
+            .build(&subjects)
+            .map_err(String::from)?;
         print(&format!("\n{summary}"));
         complain(format!("wrote {}", folder.display()));
     }

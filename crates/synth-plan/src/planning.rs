@@ -8,7 +8,7 @@ use outboard_engine_fpga::{Custom, MAX_PASSES, Resources, first_passes, tools};
 use outboard_flow::Flow;
 use outboard_planner::{Cost, Load, Offer, Overlap, Problem, plan, stages};
 use outboard_planner::{Engine, Placement};
-use outboard_synth::{Board, Subject};
+use outboard_synth::{Board, RunTime, Subject};
 use outboard_user_io::units::duration;
 use outboard_user_io::{environment, print};
 use std::ops::Range;
@@ -44,12 +44,15 @@ impl Planner<'_> {
         if designs.len() == MAX_PASSES {
             return Err(format!("`{}` takes {MAX_PASSES} passes or more", kernel.name));
         }
-        let total = |part: fn((f64, f64)) -> f64| {
-            designs.iter().map(|own| part(self.board.seconds(own))).sum::<f64>() * self.share(calls.start)
+        let total = |part: fn(RunTime) -> f64| {
+            designs.iter().map(|own| part(self.board.run_time(own))).sum::<f64>() * self.share(calls.start)
         };
         let resources = designs.iter().map(|design| self.board.expects(design)).sum::<Resources>().counts();
-        let cost =
-            Cost { nanos: nanos(total(|times| times.0)), link_nanos: nanos(total(|times| times.1)), is_serial: true };
+        let cost = Cost {
+            nanos: nanos(total(|times| times.seconds)),
+            link_nanos: nanos(total(|times| times.link_seconds)),
+            is_serial: true,
+        };
         Ok(Offer { steps: calls, engine: Engine::Fpga, cost, resources })
     }
 

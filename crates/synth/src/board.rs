@@ -13,9 +13,46 @@ const BUILT_IN: [(&str, &str); 4] = [
     ("versa-ecp5", include_str!("../../../boards/versa-ecp5.toml")),
     ("ice40-hx8k", include_str!("../../../boards/ice40-hx8k.toml")),
 ];
-/// What frames add to the bytes on a serial line, and the turnaround of a USB adapter.
+/// An estimate of what frames add to the bytes on a serial line: about 20 bytes of marks, sums and commands to 256.
 const SERIAL_OVERHEAD: f64 = 1.08;
+/// An assumed turnaround of a USB adapter, which is one frame of full-speed USB.
 const SERIAL_LAUNCH_SECONDS: f64 = 1e-3;
+
+/// The caller names the file.
+#[derive(Debug, thiserror::Error)]
+pub enum BoardError {
+    #[error(transparent)]
+    Document(Box<dyn std::error::Error + Send + Sync>), // BRIDGE
+    #[error("`megahertz` must be from 0.1 to 1000")]
+    BadClock,
+    #[error("`watts` must be from 0 to 1000")]
+    BadPower,
+    #[error("a Lattice part needs a `package`")]
+    NoPackage,
+    #[error("a board has either `[serial]` or `[dma]`")]
+    NotOneLink,
+    #[error("`baud` must be from {} to {}", Line::BAUDS.start(), Line::BAUDS.end())]
+    BadBaud,
+    #[error("`[dma]` is for a Zynq, whose family is xc7")]
+    DmaWithoutZynq,
+    #[error("the figures of `[dma]` must be positive, and below ten million")]
+    BadDmaFigures,
+}
+
+#[rustfmt::skip]
+impl From<BoardError> for String { fn from(error: BoardError) -> String { error.to_string() } } // BRIDGE
+
+#[derive(Debug, thiserror::Error)]
+#[error("it must be one word of letters, digits, `_` and `-`")]
+pub struct NotAWord;
+
+/// An estimate for one run of a design.
+#[derive(Clone, Copy, Debug)]
+pub struct RunTime {
+    pub seconds: f64,
+    /// How long it keeps the link busy.
+    pub link_seconds: f64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,18 +65,20 @@ pub enum Family {
 /// Letters, digits, `_`, and `-` after the start.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Word(pub String);
+pub struct Word(String);
+
+impl std::fmt::Display for Word {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
+}
 
 impl TryFrom<String> for Word {
-    type Error = &'static str;
-    fn try_from(text: String) -> Result<Word, &'static str> {
+    type Error = NotAWord;
+    fn try_from(text: String) -> Result<Word, NotAWord> {
         let is_plain = text.starts_with(|c: char| c.is_ascii_alphanumeric())
             && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        if is_plain && text.len() <= 60 {
-            Ok(Word(text))
-        } else {
-            Err("it must be one word of letters, digits, `_` and `-`")
-        }
+        if is_plain && text.len() <= 60 { Ok(Word(text)) } else { Err(NotAWord) }
     }
 }
 
@@ -94,31 +133,31 @@ impl Serial {
 
 impl Board {
     pub fn names() -> [&'static str; 4] {
-        BUILT_IN.map(|known| known.0)
+        BUILT_IN.map(|(name, _)| name)
     }
 
     pub fn built_in(name: &str) -> Option<Board> {
-        let known = BUILT_IN.iter().find(|known| known.0.eq_ignore_ascii_case(name))?;
-        Some(Board::parse(known.1).expect("the boards are tested"))
+        let (_, text) = BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
+        Some(Board::parse(text).expect("the boards are tested"))
     }
 
-    pub fn parse(text: &str) -> Result<Board, String> {
-        let mut board: Board = document::read(text, FORMAT_VERSION, MAX_BYTES)?;
+    pub fn parse(text: &str) -> Result<Board, BoardError> {
+        let mut board: Board =
+            document::read(text, FORMAT_VERSION, MAX_BYTES).map_err(|why| BoardError::Document(why.into()))?;
         board.name = board.name.replace(char::is_control, " ");
         let is_sane = |dma: &Dma| {
             (0.001..1e7).contains(&dma.megabytes_per_second) && (0.0..1e7).contains(&dma.launch_microseconds)
         };
-        let problem = match (&board.serial, &board.dma) {
-            _ if !(0.1..=1000.0).contains(&board.megahertz) => "`megahertz` must be from 0.1 to 1000",
-            _ if !(0.0..=1000.0).contains(&board.watts) => "`watts` must be from 0 to 1000",
-            _ if board.family != Family::Xc7 && board.package.is_none() => "a Lattice part needs a `package`",
-            (None, None) | (Some(_), Some(_)) => "a board has either `[serial]` or `[dma]`",
-            (Some(serial), _) if !Line::BAUDS.contains(&serial.baud) => "`baud` must be from 2400 to 3000000",
-            (_, Some(_)) if board.family != Family::Xc7 => "`[dma]` is for a Zynq, whose family is xc7",
-            (_, Some(dma)) if !is_sane(dma) => "the figures of `[dma]` must be positive, and below ten million",
+        Err(match (&board.serial, &board.dma) {
+            _ if !(0.1..=1000.0).contains(&board.megahertz) => BoardError::BadClock,
+            _ if !(0.0..=1000.0).contains(&board.watts) => BoardError::BadPower,
+            _ if board.family != Family::Xc7 && board.package.is_none() => BoardError::NoPackage,
+            (None, None) | (Some(_), Some(_)) => BoardError::NotOneLink,
+            (Some(serial), _) if !Line::BAUDS.contains(&serial.baud) => BoardError::BadBaud,
+            (_, Some(_)) if board.family != Family::Xc7 => BoardError::DmaWithoutZynq,
+            (_, Some(dma)) if !is_sane(dma) => BoardError::BadDmaFigures,
             _ => return Ok(board),
-        };
-        Err(problem.into())
+        })
     }
 
     pub fn with_baud(&self, baud: u32) -> Board {
@@ -129,7 +168,8 @@ impl Board {
         (self.megahertz * 1e6).round() as u64
     }
 
-    /// An estimate for Xilinx's parts, in this family's smaller ones.
+    /// The design's estimate, which is for Xilinx's parts, in this family's smaller LUTs and block RAMs. The factors are
+    /// rough. An iCE40 HX has no DSPs, and multiplies in LUTs.
     pub fn expects(&self, design: &Design) -> Resources {
         let Resources { luts, flip_flops, dsps, block_rams } = design.estimate;
         match self.family {
@@ -141,19 +181,38 @@ impl Board {
         }
     }
 
-    /// The time of one run, and how long it keeps the link busy. Both are estimates.
-    pub fn seconds(&self, design: &Design) -> (f64, f64) {
+    pub fn run_time(&self, design: &Design) -> RunTime {
         let (computing, bytes) = (design.cycles() as f64 / self.clock_hertz() as f64, design.bytes_moved());
         match (&self.dma, &self.serial) {
             (Some(dma), _) => {
-                let link = bytes as f64 / 1e6 / dma.megabytes_per_second;
-                (computing.max(link) + dma.launch_microseconds / 1e6, link)
+                let link_seconds = bytes as f64 / 1e6 / dma.megabytes_per_second;
+                RunTime { seconds: computing.max(link_seconds) + dma.launch_microseconds / 1e6, link_seconds }
             }
             (_, serial) => {
-                let link = serial.as_ref().map_or(0.0, |serial| Line::at(serial.baud).seconds(bytes)) * SERIAL_OVERHEAD
-                    + SERIAL_LAUNCH_SECONDS;
-                (computing.max(link), link)
+                let on_wire = serial.as_ref().map_or(0.0, |serial| Line::at(serial.baud).seconds(bytes));
+                let link_seconds = on_wire * SERIAL_OVERHEAD + SERIAL_LAUNCH_SECONDS;
+                RunTime { seconds: computing.max(link_seconds), link_seconds }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_built_in_board_is_valid() {
+        for (name, text) in BUILT_IN {
+            assert!(Board::parse(text).is_ok() && Board::built_in(&name.to_uppercase()).is_some(), "{name}");
+        }
+    }
+
+    #[test]
+    fn only_plain_words_reach_a_script() {
+        assert!(Word::try_from("xc7a100t-1".to_owned()).is_ok());
+        for text in ["", "-rf", "a b", "a;b", "[exec]"] {
+            assert!(Word::try_from(text.to_owned()).is_err(), "{text}");
         }
     }
 }

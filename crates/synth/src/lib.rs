@@ -7,12 +7,17 @@
 #![forbid(unsafe_code)]
 
 mod board;
+mod error;
 mod lattice;
-mod manual;
+mod markdown;
 mod project;
+mod registers;
+mod summary;
 mod testbench;
 mod vivado;
 mod yosys;
 
-pub use board::Board;
-pub use project::{Project, Subject, Summary};
+pub use board::{Board, BoardError, RunTime};
+pub use error::{Basis, Error};
+pub use project::{Project, Subject};
+pub use summary::Summary;

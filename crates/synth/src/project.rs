@@ -1,17 +1,21 @@
 //! Writes the folder for one board.
 
-use crate::board::{Board, Family};
-use crate::testbench::{self, State, testbench};
-use crate::{lattice, manual, vivado, yosys};
+use crate::board::{Board, Family, Serial};
+use crate::error::{Basis, Error};
+use crate::summary::{FORMAT_VERSION, Row, Summary};
+use crate::testbench::{self, File, State, testbench};
+use crate::{lattice, registers, vivado, yosys};
 use outboard_engine_fpga::serial::{self, Line};
 use outboard_engine_fpga::tools::{self, Store};
-use outboard_engine_fpga::{Channel, Custom, Design, Job, MAX_PASSES, Resources, first_passes, for_each_pass};
+use outboard_engine_fpga::{
+    Channel, Custom, Design, Job, MAX_PASSES, Pass, Resources, Source, Unstreamable, first_passes, for_each_pass,
+};
 use outboard_ir::{Arguments, Kernel, interpret};
-use serde::{Deserialize, Serialize};
+use std::ops::ControlFlow::{Break, Continue};
 use std::path::Path;
 
-const FORMAT_VERSION: u32 = 1;
-/// A design whose estimate is over the budget by this factor is not worth synthesising.
+/// A design whose estimate is over the budget by this factor is not worth synthesising. It is far beyond the error of
+/// estimates, which is about a third.
 const HOPELESS: u64 = 3;
 
 /// A kernel without sizes, and data to test it on.
@@ -38,81 +42,119 @@ pub struct Project<'a> {
     pub progress: &'a dyn Fn(&str),
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Row {
-    pub module: String,
-    #[serde(flatten)]
-    pub resources: Resources,
-    pub estimate: Resources,
-    pub latency_cycles: u64,
-    pub cycles: u64,
-    pub input_bits: Vec<u32>,
-    pub output_bits: Vec<u32>,
+/// A design, and the files that go with it.
+struct Part {
+    design: Design,
+    register_map: String,
+    testbench: Vec<File>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Summary {
-    version: u32,
-    pub board: String,
-    pub megahertz: f64,
-    pub link: Option<String>,
-    pub modules: Vec<Row>,
-    pub total: Resources,
-    pub budget: Resources,
-    pub fmax_megahertz: Option<f64>,
+/// All the designs, with what connects them to the board.
+struct Whole {
+    resources: Resources,
+    /// Only if it was routed.
+    fmax_megahertz: Option<f64>,
 }
-
-/// A design, with its register map and its testbench's files.
-struct Part(Design, String, Vec<(String, String)>);
 
 impl Subject {
-    fn parts(&self, customs: &[Custom], parts: &mut Vec<Part>) -> Result<(), String> {
-        let (kernel, mut state, mut passes) = (&self.kernel, self.given.clone(), 0);
-        let is_one_pass = first_passes(kernel, customs)?.len() == 1;
-        for_each_pass(kernel, customs, &mut |pass| {
-            let job = Job::new(&pass.design, &State(kernel, &state));
-            // The interpreter has no Verilog, so a pass with a user's module is checked only against the whole kernel.
-            let is_known = is_one_pass || kernel.functions.is_empty();
+    fn unstreamable(&self, why: Unstreamable) -> Error {
+        Error::Unstreamable { kernel: self.kernel.name.clone(), why }
+    }
+
+    /// Follows the data through the passes, and adds a part for each design that is new.
+    fn add_parts(&self, customs: &[Custom], parts: &mut Vec<Part>) -> Result<(), Error> {
+        let kernel = &self.kernel;
+        let is_one_pass = first_passes(kernel, customs).map_err(|why| self.unstreamable(why))?.len() == 1;
+        // The interpreter has no Verilog, so a pass with a user's module is checked only against the whole kernel.
+        let has_expected = is_one_pass || kernel.functions.is_empty();
+        let mut arguments = self.given.clone();
+        let mut add = |Pass { design, items }: Pass| {
+            let job = Job::new(&design, &State { kernel, arguments: &arguments });
+            let run = |kernel: &Kernel, arguments: &mut Arguments| {
+                interpret(kernel, arguments).map_err(|why| Error::Interpreter(why.into()))
+            };
             match &self.results {
-                Some(results) if is_one_pass => state = results.clone(),
-                _ if is_one_pass => interpret(&self.reference, &mut state)?,
-                _ if is_known => interpret(&Kernel { body: pass.items.into(), ..kernel.clone() }, &mut state)?,
+                Some(results) if is_one_pass => arguments = results.clone(),
+                _ if is_one_pass => run(&self.reference, &mut arguments)?,
+                _ if has_expected => run(&Kernel { body: items.into(), ..kernel.clone() }, &mut arguments)?,
                 _ => {}
             }
-            if parts.iter().all(|part| part.0.id != pass.design.id) {
-                if parts.iter().any(|part| part.0.module.name == pass.design.module.name) {
-                    return Err(format!(
-                        "the hardware for {} changes from one of the host's iterations to the next",
-                        pass.design.module.name
-                    ));
-                }
-                let files = is_known.then(|| testbench(&pass.design, &job, &State(kernel, &state), self.origin));
-                let map = manual::register_map(kernel, &pass.design);
-                parts.push(Part(pass.design, map, files.unwrap_or_default()));
+            if parts.iter().any(|part| part.design.id == design.id) {
+                return Ok(());
             }
+            if parts.iter().any(|part| part.design.module.name == design.module.name) {
+                return Err(Error::DesignVaries { module: design.module.name });
+            }
+            let after = State { kernel, arguments: &arguments };
+            let testbench = if has_expected { testbench(&design, &job, &after, self.origin) } else { Vec::new() };
+            parts.push(Part { register_map: registers::register_map(kernel, &design), design, testbench });
+            Ok(())
+        };
+        let (mut passes, mut outcome) = (0, Ok(()));
+        let visited = for_each_pass(kernel, customs, &mut |pass| {
             passes += 1;
-            Ok(passes < MAX_PASSES)
-        })
+            outcome = add(pass);
+            Ok(if outcome.is_ok() && passes < MAX_PASSES { Continue(()) } else { Break(()) })
+        });
+        visited.map_err(|why| self.unstreamable(why)).and(outcome)
     }
 }
 
 impl Project<'_> {
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<(), String> {
-        tools::write(self.folder, name, contents)
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<(), Error> {
+        Ok(tools::write(self.folder, name, contents)?)
     }
 
-    fn check_fit(&self, needed: Resources, by: &str) -> Result<(), String> {
-        needed
-            .check_within(self.budget)
-            .map_err(|why| format!("the design does not fit the {}: by {by}, {why}", self.board.name))
+    fn write_sources(&self, sources: &[Source]) -> Result<(), Error> {
+        sources.iter().try_for_each(|source| self.write(&format!("rtl/{}", source.file_name()), &source.text))
     }
 
-    fn row(&mut self, design: &Design) -> Result<Row, String> {
-        let (module, bits) =
-            (design.module.name.clone(), |channels: &[Channel]| channels.iter().map(|own| own.bits).collect());
+    fn write_for_vivado(&self, files: vivado::Files) -> Result<(), Error> {
+        self.write("build.tcl", files.script)?;
+        self.write("pins.xdc", files.constraints)
+    }
+
+    fn check_fit(&self, needed: Resources, basis: Basis) -> Result<(), Error> {
+        let board = self.board.name.clone();
+        needed.check_within(self.budget).map_err(|shortfall| Error::DoesNotFit { board, basis, shortfall })
+    }
+
+    /// Refuses, before any tool runs, what does not stream or is far too large.
+    fn check_estimate(&self, subjects: &[Subject]) -> Result<(), Error> {
+        let mut designs = Vec::new();
+        for subject in subjects {
+            designs.extend(first_passes(&subject.kernel, self.customs).map_err(|why| subject.unstreamable(why))?);
+        }
+        designs.sort_by_key(|design| design.id);
+        designs.dedup_by_key(|design| design.id);
+        let estimate: Resources = designs.iter().map(|design| self.board.expects(design)).sum();
+        let at_best = Resources::from_counts(estimate.counts().map(|count| count / HOPELESS));
+        at_best.check_within(self.budget).or_else(|_| self.check_fit(estimate, Basis::Estimate))
+    }
+
+    fn write_parts(&self, subjects: &[Subject]) -> Result<Vec<Part>, Error> {
+        (self.progress)("writing the Verilog and its testbenches");
+        let mut parts = Vec::new();
+        subjects.iter().try_for_each(|subject| subject.add_parts(self.customs, &mut parts))?;
+        if parts.is_empty() {
+            return Err(Error::NothingStored);
+        }
+        for part in &parts {
+            self.write_sources(&part.design.sources)?;
+            part.testbench.iter().try_for_each(|file| self.write(&file.path, &file.text))?;
+        }
+        testbench::LIBRARY.iter().try_for_each(|(name, text)| self.write(&format!("test/{name}.v"), text))?;
+        let maps: String = parts.iter().map(|part| &part.register_map[..]).collect();
+        self.write("registers.md", format!("{}{}\n", registers::PREFACE, maps.trim_end()))?;
+        Ok(parts)
+    }
+
+    fn synthesise_module(&mut self, design: &Design) -> Result<Row, Error> {
+        let module = design.module.name.clone();
         (self.progress)(&format!("synthesising {module}"));
         let netlist = yosys::synthesise(&design.sources, self.board.family, self.store)?;
         self.write(&format!("netlist/{module}.v"), netlist.verilog)?;
+        let bits = |channels: &[Channel]| channels.iter().map(|channel| channel.bits).collect();
         Ok(Row {
             module,
             resources: netlist.resources,
@@ -124,78 +166,55 @@ impl Project<'_> {
         })
     }
 
-    /// Gives what the whole takes, and its Fmax if it was routed.
-    fn complete(&mut self, designs: &[&Design], modules: Resources) -> Result<(Resources, Option<f64>), String> {
+    fn behind_serial_line(&mut self, designs: &[&Design], serial: &Serial, line: Line) -> Result<Whole, Error> {
         let board = self.board;
-        let (total, [script, constraints]) = match (&board.dma, board.serial.as_ref().zip(self.line)) {
-            (Some(dma), _) => (modules, vivado::with_dma(board, dma, designs)),
-            (None, None) => return Ok((modules, None)),
-            (None, Some((serial, line))) => {
-                let sources = serial::top(designs, board.clock_hertz(), line)?;
-                sources.iter().try_for_each(|(name, text)| self.write(&format!("rtl/{name}.v"), text))?;
-                (self.progress)("synthesising the whole, with its serial link");
-                let netlist = yosys::synthesise(&sources, board.family, self.store)?;
-                self.check_fit(netlist.resources, "Yosys's count")?;
-                if board.family != Family::Xc7 {
-                    (self.progress)("placing and routing");
-                    let routed = lattice::route(&sources, &netlist.json, board, serial, self.store)?;
-                    routed.files.iter().try_for_each(|(name, contents)| self.write(name, contents))?;
-                    return Ok((netlist.resources, Some(routed.megahertz)));
-                }
-                (netlist.resources, vivado::with_serial(board, serial))
-            }
-        };
-        self.write("build.tcl", script).and(self.write("pins.xdc", constraints)).map(|()| (total, None))
+        let sources = serial::top(designs, board.clock_hertz(), line)?;
+        self.write_sources(&sources)?;
+        (self.progress)("synthesising the whole, with its serial link");
+        let netlist = yosys::synthesise(&sources, board.family, self.store)?;
+        self.check_fit(netlist.resources, Basis::Yosys)?;
+        if board.family == Family::Xc7 {
+            self.write_for_vivado(vivado::with_serial(board, serial))?;
+            return Ok(Whole { resources: netlist.resources, fmax_megahertz: None });
+        }
+        (self.progress)("placing and routing");
+        let routed = lattice::route(&sources, &netlist.json, board, serial, self.store)?;
+        routed.files.iter().try_for_each(|(name, contents)| self.write(name, contents))?;
+        Ok(Whole { resources: netlist.resources, fmax_megahertz: Some(routed.megahertz) })
     }
 
-    pub fn build(&mut self, subjects: &[Subject]) -> Result<Summary, String> {
-        let estimates = subjects
-            .iter()
-            .map(|own| first_passes(&own.kernel, self.customs).map_err(|why| format!("`{}`: {why}", own.kernel.name)));
-        let mut all: Vec<Design> = estimates.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
-        all.sort_by_key(|design| design.id);
-        all.dedup_by_key(|design| design.id);
-        let estimate: Resources = all.iter().map(|design| self.board.expects(design)).sum();
-        if Resources::from_counts(estimate.counts().map(|count| count / HOPELESS)).check_within(self.budget).is_err() {
-            self.check_fit(estimate, "an estimate")?;
+    /// `modules` is what the designs take by themselves.
+    fn connect(&mut self, designs: &[&Design], modules: Resources) -> Result<Whole, Error> {
+        let board = self.board;
+        if let Some(dma) = &board.dma {
+            self.write_for_vivado(vivado::with_dma(board, dma, designs))?;
+        } else if let Some((serial, line)) = board.serial.as_ref().zip(self.line) {
+            return self.behind_serial_line(designs, serial, line);
         }
+        Ok(Whole { resources: modules, fmax_megahertz: None })
+    }
+
+    pub fn build(&mut self, subjects: &[Subject]) -> Result<Summary, Error> {
+        self.check_estimate(subjects)?;
         tools::find(&["yosys"])?;
-        (self.progress)("writing the Verilog and its testbenches");
-        let mut parts = Vec::new();
-        subjects.iter().try_for_each(|subject| subject.parts(self.customs, &mut parts))?;
-        if parts.is_empty() {
-            return Err("the kernel stores nothing, so there is no hardware to make".into());
-        }
-        for Part(design, _, files) in &parts {
-            design.sources.iter().try_for_each(|(name, text)| self.write(&format!("rtl/{name}.v"), text))?;
-            files.iter().try_for_each(|(path, text)| self.write(path, text))?;
-        }
-        testbench::LIBRARY.iter().try_for_each(|(name, text)| self.write(&format!("test/{name}.v"), text))?;
-        self.write(
-            "registers.md",
-            manual::REGISTERS_PREFACE.to_owned()
-                + parts.iter().map(|part| &part.1[..]).collect::<String>().trim_end()
-                + "\n",
-        )?;
-        let designs: Vec<&Design> = parts.iter().map(|part| &part.0).collect();
-        let modules = designs.iter().map(|design| self.row(design)).collect::<Result<Vec<_>, _>>()?;
+        let parts = self.write_parts(subjects)?;
+        let designs: Vec<&Design> = parts.iter().map(|part| &part.design).collect();
+        let modules = designs.iter().map(|design| self.synthesise_module(design)).collect::<Result<Vec<_>, _>>()?;
         let sum = modules.iter().map(|row| row.resources).sum();
-        self.check_fit(sum, "Yosys's count")?;
-        let (total, fmax_megahertz) = self.complete(&designs, sum)?;
-        let (board, megahertz, link) =
-            (self.board.name.clone(), self.board.megahertz, self.line.map(|line| line.to_string()));
+        self.check_fit(sum, Basis::Yosys)?;
+        let whole = self.connect(&designs, sum)?;
         let summary = Summary {
             version: FORMAT_VERSION,
-            board,
-            megahertz,
-            link,
+            board: self.board.name.clone(),
+            megahertz: self.board.megahertz,
+            link: self.line.map(|line| line.to_string()),
             modules,
-            total,
+            total: whole.resources,
             budget: self.budget,
-            fmax_megahertz,
+            fmax_megahertz: whole.fmax_megahertz,
         };
         self.write("resources.md", summary.to_string())?;
-        self.write("resources.json", serde_json::to_string_pretty(&summary).unwrap_or_default() + "\n")
-            .map(|()| summary)
+        self.write("resources.json", serde_json::to_string_pretty(&summary).unwrap_or_default() + "\n")?;
+        Ok(summary)
     }
 }

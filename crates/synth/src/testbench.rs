@@ -1,7 +1,7 @@
 //! A testbench that checks itself, and the files that it reads.
 
-use outboard_engine_fpga::tree::{Item, Module, literal};
-use outboard_engine_fpga::{Data, Design, Job, Walk, dense_strides, first_cell};
+use outboard_engine_fpga::tree::{Expr, Instance, Module, literal, truth, wire};
+use outboard_engine_fpga::{Channel, Data, Design, Job, Walk, WordWrite, dense_strides, first_cell};
 use outboard_ir::{Arguments, Kernel, Type};
 
 pub const LIBRARY: [(&str, &str); 3] = [
@@ -11,15 +11,19 @@ pub const LIBRARY: [(&str, &str); 3] = [
 ];
 
 /// The interpreter's arrays.
-pub struct State<'a>(pub &'a Kernel, pub &'a Arguments);
+pub struct State<'a> {
+    pub kernel: &'a Kernel,
+    pub arguments: &'a Arguments,
+}
 
 impl Data for State<'_> {
     fn scalar(&self, number: usize) -> u64 {
-        self.1.scalars[number]
+        self.arguments.scalars[number]
     }
 
     fn gather(&self, walk: &Walk) -> Vec<u8> {
-        let (array, cells, mut bytes) = (&self.0.arrays[walk.array], &self.1.arrays[walk.array], Vec::new());
+        let (array, cells) = (&self.kernel.arrays[walk.array], &self.arguments.arrays[walk.array]);
+        let mut bytes = Vec::new();
         let strides = dense_strides(array);
         let first = first_cell(array, &strides);
         walk.for_each(array, &strides, |at| {
@@ -34,64 +38,92 @@ fn hex(bytes: &[u8], beat: usize) -> String {
     bytes.chunks(beat).flat_map(|beat| beat.iter().rev().flat_map(digits).chain(['\n'])).collect()
 }
 
-fn instance(module: &mut Module, kind: &str, name: &str, numbers: &[(&str, u64)], file: &str, ports: &[(&str, &str)]) {
-    module.instance(kind, name, numbers, &[&[("clk", "clk"), ("reset", "reset")], ports].concat());
-    if let Some(Item::Instance { parameters, .. }) = module.items.last_mut() {
-        parameters.push(("FILE".into(), format!("\"{file}\"")));
-    }
+pub struct File {
+    /// Within the project's folder.
+    pub path: String,
+    pub text: String,
 }
 
-/// Gives the files with their paths. `origin` says where the data is from.
-pub fn testbench(design: &Design, job: &Job, after: &State, origin: &str) -> Vec<(String, String)> {
-    let (name, interface) = (&design.module.name, &design.interface);
-    let header = vec![format!("Checks {name} on {origin}, under random stalls. It prints PASS, or fails.")];
-    let mut module = Module { name: format!("{name}_test"), header, ports: Vec::new(), items: Vec::new() };
-    design.module.ports.iter().for_each(|port| module.declare(&port.name, port.bits));
-    let ports: Vec<_> = design.module.ports.iter().map(|port| (&port.name[..], &port.name[..])).collect();
-    module.instance(name, "tested", &[], &ports);
-    module.assign("{s_axi_wvalid, s_axi_bready, s_axi_arvalid, s_axi_rready}", "{s_axi_awvalid, 3'b100}");
-    module.assign("s_axi_araddr", &literal(0, interface.address_bits));
-    let (mut files, mut complete) = (Vec::new(), Vec::new());
-    let inputs = interface.inputs.iter().zip(&job.inputs).map(|(channel, bytes)| (channel, bytes.clone(), false));
-    for (channel, bytes, is_output) in
-        inputs.chain(interface.outputs.iter().map(|channel| (channel, after.gather(&channel.walk), true)))
-    {
-        let [data, valid, ready, last, is_complete] =
-            ["tdata", "tvalid", "tready", "tlast", "is_complete"].map(|end| format!("{}_{end}", channel.name));
-        let (file, ty) = (format!("test/{name}-{}.hex", channel.name), after.0.arrays[channel.walk.array].ty);
-        let fraction = if ty == Type::F32 { 23 } else { 52 * u64::from(ty.is_float()) };
-        let numbers = [
-            ("W", channel.bits.into()),
-            ("BEATS", channel.walk.beats() as u64),
-            ("CELL", ty.bits().into()),
-            ("M", fraction),
-        ];
-        let ports =
-            [("data", &data[..]), ("valid", &valid), ("ready", &ready), ("last", &last), ("is_complete", &is_complete)];
-        if is_output {
-            module.declare(&is_complete, 1);
-            instance(&mut module, "ob_test_sink", &channel.name, &numbers, &file, &ports);
-            complete.push(is_complete);
-        } else {
-            instance(&mut module, "ob_test_source", &channel.name, &numbers[..2], &file, &ports[..3]);
-        }
-        files.push((file, hex(&bytes, channel.beat_bytes())));
-    }
-    let (writes, file) = ([&job.writes[..], &[(0, 1)]].concat(), format!("test/{name}-writes.hex"));
+/// A source or a sink, whose beats are in the file.
+fn stream_end(kind: &str, channel: &Channel, file: &File) -> Instance {
+    Instance::new(kind, &channel.name)
+        .number("W", channel.bits)
+        .number("BEATS", channel.walk.beats() as u64)
+        .parameter("FILE", Expr::Text(file.path.clone()))
+        .namesakes(["clk", "reset"])
+        .port("data", wire(channel.signal("tdata")))
+        .port("valid", wire(channel.signal("tvalid")))
+        .port("ready", wire(channel.signal("tready")))
+}
+
+/// Makes the job's writes and starts the run. It fails a run that takes 64 times its cycles, as the simulator does.
+fn host(module: &mut Module, design: &Design, job: &Job) -> File {
+    let address_bits = design.interface.address_bits;
+    let writes = [&job.writes[..], &[WordWrite { word: 0, value: 1 }]].concat();
+    let digits = (address_bits as usize).div_ceil(4);
+    let file = File {
+        path: format!("test/{}-writes.hex", design.module.name),
+        text: writes.iter().map(|write| format!("{:0digits$x}{:08x}\n", 4 * write.word, write.value)).collect(),
+    };
     let limit = (64 * design.cycles() + 8 * writes.len() as u64 + 1000).min(i32::MAX as u64);
-    let numbers = [("A", interface.address_bits.into()), ("WRITES", writes.len() as u64), ("LIMIT", limit)];
-    let lite =
-        [("address", "s_axi_awaddr"), ("data", "s_axi_wdata"), ("valid", "s_axi_awvalid"), ("ready", "s_axi_awready")];
-    instance(
-        &mut module,
-        "ob_test_host",
-        "host",
-        &numbers,
-        &file,
-        &[&lite[..], &[("done", "done"), ("is_complete", &complete.join(" && "))]].concat(),
-    );
-    let digits = (interface.address_bits as usize).div_ceil(4);
-    files.push((file, writes.iter().map(|(word, value)| format!("{:0digits$x}{value:08x}\n", 4 * word)).collect()));
-    files.push((format!("test/{name}_test.v"), module.to_string()));
+    let is_complete = design.interface.outputs.iter().map(|channel| wire(channel.signal("is_complete")));
+    let host = Instance::new("ob_test_host", "host")
+        .number("A", address_bits)
+        .number("WRITES", writes.len() as u64)
+        .number("LIMIT", limit)
+        .parameter("FILE", Expr::Text(file.path.clone()))
+        .namesakes(["clk", "reset", "done"])
+        .port("address", wire("s_axi_awaddr"))
+        .port("data", wire("s_axi_wdata"))
+        .port("valid", wire("s_axi_awvalid"))
+        .port("ready", wire("s_axi_awready"))
+        .port("is_complete", Expr::all(is_complete));
+    module.add(host);
+    module.assign("s_axi_wvalid", wire("s_axi_awvalid"));
+    module.assign("s_axi_bready", truth(true));
+    module.assign("s_axi_arvalid", truth(false));
+    module.assign("s_axi_rready", truth(false));
+    module.assign("s_axi_araddr", literal(0, address_bits));
+    file
+}
+
+/// `after` has the results to expect, and `origin` says where the data is from.
+pub fn testbench(design: &Design, job: &Job, after: &State, origin: &str) -> Vec<File> {
+    let (name, ports) = (&design.module.name, &design.module.ports);
+    let mut module = Module::new(format!("{name}_test"), Vec::new());
+    module.header = vec![format!("Checks {name} on {origin}, under random stalls. It prints PASS, or fails.")];
+    ports.iter().for_each(|port| module.declare(&port.name, port.bits));
+    module.add(Instance::new(name, "tested").namesakes(ports.iter().map(|port| &port.name[..])));
+
+    let beats = |channel: &Channel, bytes: &[u8]| File {
+        path: format!("test/{name}-{}.hex", channel.name),
+        text: hex(bytes, channel.beat_bytes()),
+    };
+    let mut files = Vec::new();
+    module.comment("Sends the inputs, and compares the outputs");
+    for (channel, bytes) in design.interface.inputs.iter().zip(&job.inputs) {
+        let file = beats(channel, bytes);
+        module.add(stream_end("ob_test_source", channel, &file));
+        files.push(file);
+    }
+    for channel in &design.interface.outputs {
+        let (file, ty) = (beats(channel, &after.gather(&channel.walk)), after.kernel.arrays[channel.walk.array].ty);
+        let fraction_bits: u32 = match ty {
+            Type::F32 => 23,
+            Type::F64 => 52,
+            _ => 0,
+        };
+        let sink = stream_end("ob_test_sink", channel, &file)
+            .number("CELL", ty.bits())
+            .number("M", fraction_bits)
+            .port("last", wire(channel.signal("tlast")))
+            .port("is_complete", wire(channel.signal("is_complete")));
+        module.declare(&channel.signal("is_complete"), 1);
+        module.add(sink);
+        files.push(file);
+    }
+    module.comment("Writes the registers, and starts the run");
+    files.push(host(&mut module, design, job));
+    files.push(File { path: format!("test/{name}_test.v"), text: module.to_string() });
     files
 }

@@ -11,29 +11,33 @@ const BUILD: &str = "launch_runs impl_1 -to_step write_bitstream\nwait_on_run im
 const PROCEDURES: &str = include_str!("zynq.tcl");
 
 fn project(board: &Board) -> String {
-    format!("{PREFACE}create_project -force outboard vivado -part {}\nadd_files [glob rtl/*.v]\n", board.part.0)
+    format!("{PREFACE}create_project -force outboard vivado -part {}\nadd_files [glob rtl/*.v]\n", board.part)
 }
 
-/// The script and the constraints.
-pub fn with_serial(board: &Board, serial: &Serial) -> [String; 2] {
+pub struct Files {
+    pub script: String,
+    pub constraints: String,
+}
+
+pub fn with_serial(board: &Board, serial: &Serial) -> Files {
     let pin = |(port, Pin { pin, standard }): (&str, &Pin)| {
-        let standard = standard.as_ref().map_or(String::new(), |standard| format!(" IOSTANDARD {}", standard.0));
-        format!("set_property -dict {{PACKAGE_PIN {}{standard}}} [get_ports {port}]\n", pin.0)
+        let standard = standard.as_ref().map_or(String::new(), |standard| format!(" IOSTANDARD {standard}"));
+        format!("set_property -dict {{PACKAGE_PIN {pin}{standard}}} [get_ports {port}]\n")
     };
     let clock = format!("create_clock -period {:.3} [get_ports clk]\n", 1e3 / board.megahertz);
-    [
-        project(board)
+    Files {
+        script: project(board)
             + "add_files -fileset constrs_1 pins.xdc\nset_property top outboard_top [current_fileset]\n"
             + BUILD,
-        serial.pins().map(pin).concat()
+        constraints: serial.pins().map(pin).concat()
             + &clock
             + "set_false_path -from [get_ports rx]\nset_false_path -to [get_ports tx]\n",
-    ]
+    }
 }
 
 /// Each stream gets a DMA engine of its own.
-pub fn with_dma(board: &Board, dma: &Dma, designs: &[&Design]) -> [String; 2] {
-    let mut script = format!("{}\n{PROCEDURES}\nadd_processor {} {}\n", project(board), dma.preset.0, board.megahertz);
+pub fn with_dma(board: &Board, dma: &Dma, designs: &[&Design]) -> Files {
+    let mut script = format!("{}\n{PROCEDURES}\nadd_processor {} {}\n", project(board), dma.preset, board.megahertz);
     for design in designs {
         let name = &design.module.name;
         script += &format!("add_design {name}\n");
@@ -44,5 +48,8 @@ pub fn with_dma(board: &Board, dma: &Dma, designs: &[&Design]) -> [String; 2] {
         }
     }
     let note = "# The design has no pins. Its clock and its constraint come from the processing system.\n";
-    [script + "finish_system\nadd_files -fileset constrs_1 pins.xdc\n" + BUILD, note.into()]
+    Files {
+        script: script + "finish_system\nadd_files -fileset constrs_1 pins.xdc\n" + BUILD,
+        constraints: note.into(),
+    }
 }

@@ -1,78 +1,68 @@
 //! The asking side of a connection.
 
 use outboard_protocol::{
-    About, Call, Definition, Done, Reply, Request, Run, Stream, check_greeting, greet, pass, receive, send,
+    Call, Definition, EngineInfo, LaunchOutcome, Reply, Request, Stream, StridedRange, check_greeting, greet, pass,
+    receive, send,
 };
 use std::fmt;
 use std::io::{self, BufRead, ErrorKind, Write};
 use std::sync::Arc;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum Error {
-    Refused(String),
-    Broken(io::Error),
+    /// The engine would not or could not do what was asked.
+    #[error(transparent)]
+    Refused(outboard_engine_api::Error),
+    /// The link has failed.
+    #[error(fmt = explain_break)]
+    Broken(#[from] io::Error),
 }
 
-impl From<io::Error> for Error {
-    fn from(error: io::Error) -> Error {
-        Error::Broken(error)
+fn explain_break(error: &io::Error, out: &mut fmt::Formatter) -> fmt::Result {
+    use ErrorKind::*;
+    match error.kind() {
+        TimedOut | WouldBlock => out.write_str("it stopped answering; on a slow link, raise OUTBOARD_LINK_TIMEOUT"),
+        UnexpectedEof | ConnectionReset | ConnectionAborted | BrokenPipe => out.write_str("the connection was cut"),
+        ConnectionRefused => out.write_str("nothing listens there; start `outboard serve`"),
+        _ => write!(out, "{error}"),
     }
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        use ErrorKind::*;
-        match self {
-            Error::Refused(reason) => write!(f, "{reason:.1000}"),
-            Error::Broken(error) => match error.kind() {
-                TimedOut | WouldBlock => {
-                    f.write_str("it stopped answering; on a slow link, raise OUTBOARD_LINK_TIMEOUT")
-                }
-                UnexpectedEof | ConnectionReset | ConnectionAborted | BrokenPipe => {
-                    f.write_str("the connection was cut")
-                }
-                ConnectionRefused => f.write_str("nothing listens there; start `outboard serve`"),
-                _ => error.fmt(f),
-            },
-        }
-    }
-}
+#[derive(Debug, thiserror::Error)]
+#[error("it gave an answer that does not fit the request; use the same Outboard on both sides")]
+struct UnexpectedReply;
 
 /// One engine, or several that act as one. After any error but a refused definition, it must be dropped.
 pub trait Connection: Send {
-    fn about(&self) -> &About;
+    fn about(&self) -> &EngineInfo;
     /// Gives the kernel's granule.
     fn define(&mut self, definition: &Definition) -> Result<u64, Error>;
     /// Takes the bytes of the call's writes from `input`, and waits for its launch.
-    fn start(&mut self, call: &Call, input: &mut dyn BufRead) -> Result<Done, Error>;
+    fn start(&mut self, call: &Call, input: &mut dyn BufRead) -> Result<LaunchOutcome, Error>;
     /// Delivers the bytes of the same call's reads.
     fn finish(&mut self, call: &Call, output: &mut dyn Write) -> Result<(), Error>;
 }
 
 /// Called at each answer, and at each sign of life before one.
-pub type Pulse = Arc<dyn Fn() + Send + Sync>;
+pub type OnHeartbeat = Arc<dyn Fn() + Send + Sync>;
 
 pub struct Client {
     stream: Box<dyn Stream>,
-    about: About,
-    pulse: Pulse,
+    about: EngineInfo,
+    on_heartbeat: OnHeartbeat,
 }
 
 fn unexpected() -> Error {
-    io::Error::new(
-        ErrorKind::InvalidData,
-        "it gave an answer that does not fit the request; use the same Outboard on both sides",
-    )
-    .into()
+    io::Error::new(ErrorKind::InvalidData, UnexpectedReply).into()
 }
 
 impl Client {
-    pub fn open(mut stream: Box<dyn Stream>, engine: &str, pulse: Pulse) -> Result<Client, Error> {
+    pub fn open(mut stream: Box<dyn Stream>, engine: &str, on_heartbeat: OnHeartbeat) -> Result<Client, Error> {
         greet(&mut stream)?;
         send(&mut stream, &Request::Open(engine.into()))?;
         stream.flush()?;
         check_greeting(&mut stream)?;
-        let mut client = Client { stream, about: About::default(), pulse };
+        let mut client = Client { stream, about: EngineInfo::default(), on_heartbeat };
         let Reply::Opened(about) = client.reply()? else { return Err(unexpected()) };
         Ok(Client { about, ..client })
     }
@@ -80,10 +70,10 @@ impl Client {
     fn reply(&mut self) -> Result<Reply, Error> {
         loop {
             let reply = receive(&mut self.stream)?;
-            (self.pulse)();
+            (self.on_heartbeat)();
             match reply {
                 Reply::Working => {}
-                Reply::Refused(reason) => return Err(Error::Refused(reason)),
+                Reply::Refused(reason) => return Err(Error::Refused(outboard_engine_api::Error::Remote(reason))),
                 reply => return Ok(reply),
             }
         }
@@ -104,7 +94,7 @@ impl Client {
         if let Reply::Defined { granule } = self.reply()? { Ok(granule) } else { Err(unexpected()) }
     }
 
-    pub fn await_call(&mut self) -> Result<Done, Error> {
+    pub fn await_call(&mut self) -> Result<LaunchOutcome, Error> {
         if let Reply::Done(done) = self.reply()? { Ok(done) } else { Err(unexpected()) }
     }
 
@@ -114,7 +104,7 @@ impl Client {
 }
 
 impl Connection for Client {
-    fn about(&self) -> &About {
+    fn about(&self) -> &EngineInfo {
         &self.about
     }
 
@@ -123,12 +113,12 @@ impl Connection for Client {
         self.await_definition()
     }
 
-    fn start(&mut self, call: &Call, input: &mut dyn BufRead) -> Result<Done, Error> {
-        self.ask(&Request::Call(call.clone()), |to| pass(input, to, Run::bytes(&call.writes)))?;
+    fn start(&mut self, call: &Call, input: &mut dyn BufRead) -> Result<LaunchOutcome, Error> {
+        self.ask(&Request::Call(call.clone()), |to| pass(input, to, StridedRange::bytes(&call.writes)))?;
         self.await_call()
     }
 
     fn finish(&mut self, call: &Call, output: &mut dyn Write) -> Result<(), Error> {
-        Ok(pass(&mut self.stream, output, Run::bytes(&call.reads))?)
+        Ok(pass(&mut self.stream, output, StridedRange::bytes(&call.reads))?)
     }
 }

@@ -5,7 +5,7 @@
 
 use outboard_ir::{Access, Cond, Index, Item, Kernel, Loop};
 
-/// A halo may be as deep as this share of a block.
+/// A halo may be as deep as one part in this many of a block. A judgement of how much work is worth repeating.
 const HALO_SHARE: i64 = 8;
 
 /// Its kernels have two more sizes than the whole one: the block's first row, and the row after its last.

@@ -1,7 +1,6 @@
 //! The link over TCP.
 
-use crate::Credential;
-use crate::credential::NAME;
+use crate::credential::{Credential, NAME};
 use outboard_protocol::Stream;
 use rustls::{ClientConnection, ConnectionCommon, ServerConnection, SideData};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
@@ -9,8 +8,13 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::ops::DerefMut;
 use std::time::Duration;
 
-/// One system call moves this much, where the library by itself would move a few kilobytes.
+/// One system call moves this much, where the library by itself would move a few kilobytes. The size is a
+/// judgement: eight full records of TLS.
 const BUFFER_BYTES: usize = 128 << 10;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the credentials of client and server differ: copy the server's to the client")]
+struct CredentialsDiffer;
 
 struct Tls<C> {
     connection: C,
@@ -19,30 +23,30 @@ struct Tls<C> {
     unsent: Vec<u8>,
 }
 
-pub fn connect(host: &str, port: u16, credential: &Credential, patience: Duration) -> io::Result<Box<dyn Stream>> {
-    let attempt = |_, address| TcpStream::connect_timeout(&address, patience);
+pub fn connect(host: &str, port: u16, credential: &Credential, timeout: Duration) -> io::Result<Box<dyn Stream>> {
+    let attempt = |_, address| TcpStream::connect_timeout(&address, timeout);
     let first: io::Result<TcpStream> = Err(ErrorKind::AddrNotAvailable.into());
     let socket =
         (host, port).to_socket_addrs()?.fold(first, |found, address| found.or_else(|why| attempt(why, address)))?;
     let name = NAME.try_into().map_err(io::Error::other)?;
-    start(ClientConnection::new(credential.client.clone(), name).map_err(io::Error::other)?, socket, patience)
+    start(ClientConnection::new(credential.client.clone(), name).map_err(io::Error::other)?, socket, timeout)
 }
 
-pub fn accept(socket: TcpStream, credential: &Credential, patience: Duration) -> io::Result<Box<dyn Stream>> {
-    start(ServerConnection::new(credential.server.clone()).map_err(io::Error::other)?, socket, patience)
+pub fn accept(socket: TcpStream, credential: &Credential, timeout: Duration) -> io::Result<Box<dyn Stream>> {
+    start(ServerConnection::new(credential.server.clone()).map_err(io::Error::other)?, socket, timeout)
 }
 
 fn start<S: SideData + 'static, C>(
     mut connection: C,
     mut socket: TcpStream,
-    patience: Duration,
+    timeout: Duration,
 ) -> io::Result<Box<dyn Stream>>
 where
     C: DerefMut<Target = ConnectionCommon<S>> + Send + 'static,
 {
     socket.set_nodelay(true)?;
-    socket.set_read_timeout(Some(patience))?;
-    socket.set_write_timeout(Some(patience))?;
+    socket.set_read_timeout(Some(timeout))?;
+    socket.set_write_timeout(Some(timeout))?;
     connection.set_buffer_limit(None);
     while connection.is_handshaking() {
         connection.complete_io(&mut socket).map_err(explain)?;
@@ -53,10 +57,9 @@ where
 fn explain(error: io::Error) -> io::Error {
     use rustls::Error::*;
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        Some(InvalidCertificate(_) | AlertReceived(_) | NoCertificatesPresented) => io::Error::new(
-            ErrorKind::PermissionDenied,
-            "the credentials of client and server differ: copy the server's to the client",
-        ),
+        Some(InvalidCertificate(_) | AlertReceived(_) | NoCertificatesPresented) => {
+            io::Error::new(ErrorKind::PermissionDenied, CredentialsDiffer)
+        }
         _ => error,
     }
 }

@@ -1,5 +1,6 @@
 //! A circuit as a graph of whole numbers, each with the range that gives its wires their width.
 
+use crate::raster::Span;
 use outboard_ir::Type;
 use std::collections::HashMap;
 
@@ -64,7 +65,7 @@ pub struct Tap {
 pub struct Window {
     pub from: Option<i64>,
     pub until: Option<i64>,
-    pub columns: Option<(i64, i64)>,
+    pub columns: Option<Span>,
 }
 
 /// An instance of a module of `rtl/`, or of a user's.
@@ -72,12 +73,35 @@ pub struct Window {
 pub struct Unit {
     pub module: String,
     pub parameters: Vec<(&'static str, u32)>,
-    /// Each operand's port and width.
-    pub operands: Vec<(String, u32)>,
+    pub operands: Vec<Operand>,
     /// Zero for one that has no clock.
     pub latency: i64,
     /// Whether it can stop the design with its `busy` output.
     pub may_stall: bool,
+}
+
+/// An input port of a unit.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Operand {
+    pub port: char,
+    pub bits: u32,
+}
+
+impl Operand {
+    /// The ports are `a`, `b` and so on.
+    pub fn list(widths: impl IntoIterator<Item = u32>) -> Vec<Operand> {
+        ('a'..).zip(widths).map(|(port, bits)| Operand { port, bits }).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    And,
+    Or,
+    Xor,
 }
 
 /// Results are taken modulo the node's width, so an operand may be cut to that wherever only its low bits matter.
@@ -102,8 +126,7 @@ pub enum Kind {
     Copy,
     ShiftLeft(u32),
     ShiftRight(u32),
-    /// An operator of Verilog: `+`, `-`, `*`, `&`, `|` or `^`.
-    Binary(char),
+    Binary(BinaryOp),
     ShiftLeftBy,
     ShiftRightBy,
     Less,
@@ -139,17 +162,25 @@ impl Kind {
             Kind::Lane(_) | Kind::Output(_) | Kind::Forward | Kind::Copy | Kind::ShiftLeft(_) | Kind::ShiftRight(_) => {
                 0
             }
-            Kind::Binary('*') | Kind::Read(_) => 2,
+            Kind::Binary(BinaryOp::Mul) | Kind::Read(_) => 2,
             Kind::Unit(unit) => unit.latency.max(1),
             other => i64::from(!other.is_timeless()),
         }
     }
 }
 
+/// What makes two nodes the same.
+#[derive(PartialEq, Eq, Hash)]
+struct Definition {
+    kind: Kind,
+    operands: Vec<Tap>,
+    range: Interval,
+}
+
 #[derive(Default)]
 pub struct Graph {
     pub nodes: Vec<Node>,
-    known: HashMap<(Kind, Vec<Tap>, Interval), usize>,
+    known: HashMap<Definition, usize>,
     /// What new nodes get.
     pub first: i64,
     pub label: usize,
@@ -192,11 +223,12 @@ impl Graph {
 
     pub fn add(&mut self, kind: Kind, operands: &[Tap], range: Interval) -> Tap {
         let key = if range.least == range.most {
-            (Kind::Constant, Vec::new(), range)
+            Definition { kind: Kind::Constant, operands: Vec::new(), range }
         } else {
-            (kind, operands.into(), range)
+            Definition { kind, operands: operands.into(), range }
         };
-        let node = self.known.get(&key).copied().unwrap_or_else(|| self.push(key.0.clone(), &key.1, range).node);
+        let node =
+            self.known.get(&key).copied().unwrap_or_else(|| self.push(key.kind.clone(), &key.operands, range).node);
         self.known.insert(key, node);
         self.nodes[node].first = self.nodes[node].first.min(self.first);
         Tap { node, back: 0 }
@@ -213,22 +245,22 @@ impl Graph {
         }
     }
 
-    /// The exact result of `+`, `-`, `*`, `&`, `|` or `^`. With a type, it may wrap in that.
-    pub fn binary(&mut self, operator: char, a: Tap, b: Tap, ty: Option<Type>) -> Tap {
-        let (a, b) = if self.value(a).is_some() && operator != '-' { (b, a) } else { (a, b) };
+    /// The exact result. With a type, it may wrap in that.
+    pub fn binary(&mut self, operator: BinaryOp, a: Tap, b: Tap, ty: Option<Type>) -> Tap {
+        let (a, b) = if self.value(a).is_some() && operator != BinaryOp::Sub { (b, a) } else { (a, b) };
         let (left, right) = (self.range(a), self.range(b));
         let corners = |apply: fn(i128, i128) -> i128| {
             Interval::around(left.ends().into_iter().flat_map(|a| right.ends().map(|b| apply(a, b))))
         };
         let unsigned = || [left, right].into_iter().filter(|range| !range.is_signed());
         let mut range = match (operator, self.value(a).zip(self.value(b))) {
-            ('+', _) => corners(i128::saturating_add),
-            ('-', _) => corners(i128::saturating_sub),
-            ('*', _) => corners(i128::saturating_mul),
-            ('&', Some((a, b))) => Interval::around([a & b]),
-            ('|', Some((a, b))) => Interval::around([a | b]),
+            (BinaryOp::Add, _) => corners(i128::saturating_add),
+            (BinaryOp::Sub, _) => corners(i128::saturating_sub),
+            (BinaryOp::Mul, _) => corners(i128::saturating_mul),
+            (BinaryOp::And, Some((a, b))) => Interval::around([a & b]),
+            (BinaryOp::Or, Some((a, b))) => Interval::around([a | b]),
             (_, Some((a, b))) => Interval::around([a ^ b]),
-            ('&', _) if unsigned().count() > 0 => {
+            (BinaryOp::And, _) if unsigned().count() > 0 => {
                 Interval { least: 0, most: unsigned().fold(i128::MAX, |most, own| most.min(own.most)) }
             }
             _ if unsigned().count() == 2 => Interval::unsigned(left.bits().max(right.bits())),
@@ -240,13 +272,13 @@ impl Graph {
             range = Interval::of(ty);
         }
         match (operator, self.value(b)) {
-            ('+' | '-' | '|' | '^', Some(0)) | ('*', Some(1)) => a,
-            ('*', Some(factor @ 2..)) if factor.count_ones() == 1 => {
+            (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Or | BinaryOp::Xor, Some(0)) | (BinaryOp::Mul, Some(1)) => a,
+            (BinaryOp::Mul, Some(factor @ 2..)) if factor.count_ones() == 1 => {
                 self.add(Kind::ShiftLeft(factor.ilog2()), &[a], range)
             }
-            ('*', Some(-1)) => {
+            (BinaryOp::Mul, Some(-1)) => {
                 let zero = self.constant(0);
-                self.add(Kind::Binary('-'), &[zero, a], range)
+                self.add(Kind::Binary(BinaryOp::Sub), &[zero, a], range)
             }
             _ => self.add(Kind::Binary(operator), &[a, b], range),
         }
@@ -280,7 +312,10 @@ impl Graph {
         for (truth, value) in cases.iter().rev() {
             match self.value(*truth) {
                 Some(0) => {}
-                Some(_) => (open, otherwise) = (Vec::new(), *value),
+                Some(_) => {
+                    open.clear();
+                    otherwise = *value;
+                }
                 None if open.is_empty() && *value == otherwise => {}
                 None => open.insert(0, [*truth, *value]),
             }

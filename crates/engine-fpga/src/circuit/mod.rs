@@ -4,13 +4,15 @@ mod graph;
 mod operations;
 mod timing;
 
-pub use graph::{Interval, Kind, Node, Tap, Unit, Window};
-pub use timing::Timing;
+pub use graph::{BinaryOp, Interval, Kind, Node, Tap, Unit, Window};
+pub use timing::{Timing, TooEarly};
 
-use crate::Custom;
-use crate::raster::{Area, COLUMNS, Origin, Piece, ROWS, Raster, Shift, Span, Stream};
-use graph::Graph;
-use outboard_ir::{Type, Value};
+use crate::custom::Custom;
+use crate::obstacle::Obstacle;
+use crate::raster::{Area, COLUMNS, Conversion, MemoryRead, Origin, Piece, ROWS, Raster, Shift, Span, first_time};
+use graph::{Graph, Operand};
+use outboard_engine_api::NotPortable;
+use outboard_ir::{Function, Type, Value};
 use std::collections::BTreeMap;
 
 pub struct Circuit {
@@ -19,8 +21,18 @@ pub struct Circuit {
     pub width: i64,
 }
 
-/// Values, each with where it is the right one.
-type Options = Vec<(Tap, Vec<Area>)>;
+/// A value, and where it is the right one.
+struct Candidate {
+    value: Tap,
+    areas: Vec<Area>,
+}
+
+/// A value that is caught in one area, and then goes round a loop.
+struct Held {
+    source: Tap,
+    caught_in: Area,
+    value: Tap,
+}
 
 struct Builder<'a> {
     raster: &'a Raster<'a>,
@@ -33,10 +45,14 @@ struct Builder<'a> {
     hull: Area,
 }
 
-/// The times of a stream's first beat, and of the step after its last.
-pub fn times(stream: &Stream, width: i64) -> Span {
-    let [rows, columns] = stream.area;
-    (rows.0 * width + columns.0, (rows.1 - 1) * width + columns.1)
+fn custom_unit(custom: &Custom, function: &Function) -> Unit {
+    Unit {
+        module: custom.module.clone(),
+        parameters: Vec::new(),
+        operands: Operand::list(function.params.iter().map(|ty| ty.bits())),
+        latency: custom.latency.into(),
+        may_stall: true,
+    }
 }
 
 /// Joins areas that lie side by side.
@@ -44,9 +60,11 @@ fn merged(mut areas: Vec<Area>) -> Vec<Area> {
     for axis in [COLUMNS, ROWS] {
         areas.sort_by_key(|area| (area[1 - axis], area[axis]));
         areas.dedup_by(|next, kept| {
-            (next[1 - axis] == kept[1 - axis] && next[axis].0 == kept[axis].1)
-                .then(|| kept[axis].1 = next[axis].1)
-                .is_some()
+            let adjoins = next[1 - axis] == kept[1 - axis] && next[axis].start == kept[axis].end;
+            if adjoins {
+                kept[axis].end = next[axis].end;
+            }
+            adjoins
         });
     }
     areas
@@ -54,35 +72,36 @@ fn merged(mut areas: Vec<Area>) -> Vec<Area> {
 
 impl Builder<'_> {
     fn enter(&mut self, hull: Area, array: usize) {
-        (self.hull, self.graph.first, self.graph.label) = (hull, hull[ROWS].0 * self.width + hull[COLUMNS].0, array);
+        self.hull = hull;
+        self.graph.first = first_time(hull, self.width);
+        self.graph.label = array;
     }
 
     /// Outside the hull it may be anything.
     fn during(&mut self, areas: Vec<Area>) -> Tap {
         let [all_rows, all_columns] = self.hull;
-        let time = |row: i64, edge: i64| (row != edge).then_some(row * self.width + all_columns.0);
+        let time = |row: i64, edge: i64| (row != edge).then_some(row * self.width + all_columns.start);
         let window = |[rows, columns]: Area| Window {
-            from: time(rows.0, all_rows.0),
-            until: time(rows.1, all_rows.1),
+            from: time(rows.start, all_rows.start),
+            until: time(rows.end, all_rows.end),
             columns: (columns != all_columns).then_some(columns),
         };
         self.graph.add(Kind::During(merged(areas).into_iter().map(window).collect()), &[], Interval::TRUTH)
     }
 
-    fn among(&mut self, mut options: Options) -> Tap {
-        let points = |areas: &[Area]| {
-            areas.iter().map(|[rows, columns]| (rows.1 - rows.0) * (columns.1 - columns.0)).sum::<i64>()
-        };
-        options.sort_by_key(|option| points(&option.1));
-        let usual = options.pop().map_or_else(|| self.graph.constant(0), |option| option.0);
-        let cases: Vec<_> = options.into_iter().map(|(value, areas)| (self.during(areas), value)).collect();
+    /// The candidate with the most points needs no test.
+    fn among(&mut self, mut candidates: Vec<Candidate>) -> Tap {
+        let points = |areas: &[Area]| areas.iter().map(|[rows, columns]| rows.count() * columns.count()).sum::<i64>();
+        candidates.sort_by_key(|candidate| points(&candidate.areas));
+        let usual = candidates.pop().map_or_else(|| self.graph.constant(0), |candidate| candidate.value);
+        let cases: Vec<_> = candidates.into_iter().map(|own| (self.during(own.areas), own.value)).collect();
         self.graph.choose(&cases, usual, None)
     }
 
     fn point(&mut self) -> [Tap; 2] {
         [ROWS, COLUMNS].map(|axis| {
-            let range = Interval::around([self.hull[axis].0, self.hull[axis].1 - 1].map(i128::from));
-            self.graph.add(Kind::Coordinate { axis, first_column: self.hull[COLUMNS].0 }, &[], range)
+            let range = Interval::around([self.hull[axis].start, self.hull[axis].end - 1].map(i128::from));
+            self.graph.add(Kind::Coordinate { axis, first_column: self.hull[COLUMNS].start }, &[], range)
         })
     }
 
@@ -117,58 +136,64 @@ impl Builder<'_> {
             }
             Origin::Read(at) => {
                 let point = self.point();
-                let position = self.graph.index(&outside.reads[at].1, &point);
-                self.read(outside.reads[at].0, position)
+                let MemoryRead { memory, position } = &outside.reads[at];
+                let position = self.graph.index(position, &point);
+                self.read(*memory, position)
             }
             Origin::Nothing => self.graph.constant(0),
         }
     }
 
     /// A value that many points share is caught at the first of them, and then goes round.
-    fn tap(&mut self, piece: &Piece, held: &mut Vec<((Tap, Area), Tap)>) -> Tap {
+    fn tap(&mut self, piece: &Piece, held: &mut Vec<Held>) -> Tap {
         let (source, mut start) = (self.origin(piece.from), self.hull);
         let [rows, columns] = [ROWS, COLUMNS].map(|axis| match piece.shift[axis] {
             Shift::Back(back) => back,
             Shift::At(at) => {
-                start[axis] = (piece.area[axis].0, piece.area[axis].0 + 1);
-                piece.area[axis].0 - at
+                start[axis] = Span::point(piece.area[axis].start);
+                piece.area[axis].start - at
             }
         });
         let source = self.graph.earlier(source, rows * self.width + columns);
         if start == self.hull || self.graph.nodes[source.node].is_steady {
             return source;
         }
-        if let Some(known) = held.iter().find(|known| known.0 == (source, start)) {
-            return known.1;
+        if let Some(known) = held.iter().find(|known| known.source == source && known.caught_in == start) {
+            return known.value;
         }
         let (catches, own) = (self.during(vec![start]), self.graph.push(Kind::Forward, &[], self.graph.range(source)));
         let round = if start[COLUMNS] == self.hull[COLUMNS] { self.width } else { 1 };
         self.graph.nodes[own.node].operands = vec![self.graph.select(catches, source, Tap { back: round, ..own })];
-        held.push(((source, start), own));
+        held.push(Held { source, caught_in: start, value: own });
         own
     }
 
     /// Conversions come after the choice, so that the line buffers and the choice are narrow.
     fn load(&mut self, pieces: &[Piece]) -> Tap {
-        let (mut groups, mut held): (BTreeMap<_, Options>, _) = (BTreeMap::new(), Vec::new());
+        let mut groups: BTreeMap<&[Conversion], Vec<Candidate>> = BTreeMap::new();
+        let mut held = Vec::new();
         for piece in pieces {
-            let (tap, options) = (self.tap(piece, &mut held), groups.entry(&piece.conversions).or_default());
-            match options.iter_mut().find(|option| option.0 == tap) {
-                Some(option) => option.1.push(piece.area),
-                None => options.push((tap, vec![piece.area])),
+            let value = self.tap(piece, &mut held);
+            let candidates = groups.entry(&piece.conversions).or_default();
+            match candidates.iter_mut().find(|candidate| candidate.value == value) {
+                Some(candidate) => candidate.areas.push(piece.area),
+                None => candidates.push(Candidate { value, areas: vec![piece.area] }),
             }
         }
-        let convert = |(conversions, options): (&Vec<_>, Options)| {
-            let areas = options.iter().flat_map(|option| option.1.clone()).collect();
-            let chosen = self.among(options);
-            (conversions.iter().fold(chosen, |value, &(op, from, to)| self.graph.apply(op, from, to, &[value])), areas)
+        let convert = |(conversions, candidates): (&[Conversion], Vec<Candidate>)| {
+            let areas = candidates.iter().flat_map(|candidate| candidate.areas.clone()).collect();
+            let chosen = self.among(candidates);
+            let value =
+                conversions.iter().fold(chosen, |value, own| self.graph.apply(own.op, own.from, own.to, &[value]));
+            Candidate { value, areas }
         };
-        let options = groups.into_iter().map(convert).collect();
-        self.among(options)
+        let candidates = groups.into_iter().map(convert).collect();
+        self.among(candidates)
     }
 
-    fn site(&mut self, number: usize) -> Result<(), String> {
-        let (raster, mut values): (_, Vec<Tap>) = (self.raster, Vec::new());
+    fn site(&mut self, number: usize) -> Result<(), Obstacle> {
+        let raster = self.raster;
+        let mut values: Vec<Tap> = Vec::new();
         let site = &raster.sites[number];
         self.enter(site.domain.hull(), site.target.array);
         for (id, node) in site.statement.nodes.iter().enumerate() {
@@ -187,13 +212,16 @@ impl Builder<'_> {
                     self.read(raster.tables[table], position)
                 }
                 Value::Op(op) => self.graph.apply(*op, ty, node.ty, &operands),
-                Value::Gather | Value::Escape => return Err(raster.kernel.tie_to_program().unwrap_or_default().into()),
+                Value::Gather => return Err(NotPortable::Gathers.into()),
+                Value::Escape => return Err(NotPortable::Escapes.into()),
                 Value::Call(function) => {
                     let function = &raster.kernel.functions[*function];
                     let custom = self.customs.iter().find(|custom| custom.module == function.name);
-                    let custom = custom
-                        .ok_or_else(|| format!("`{}` calls `{}`, which has no Verilog", site.text, function.name))?;
-                    self.graph.add(Kind::Unit(custom.unit(function)), &operands, Interval::of(node.ty))
+                    let custom = custom.ok_or_else(|| Obstacle::NoVerilog {
+                        statement: site.text.clone(),
+                        function: function.name.clone(),
+                    })?;
+                    self.graph.add(Kind::Unit(custom_unit(custom, function)), &operands, Interval::of(node.ty))
                 }
             };
             let (value, zero) = (self.graph.wrapped(value, node.ty), self.graph.constant(0));
@@ -202,7 +230,9 @@ impl Builder<'_> {
         let value = values[site.statement.value];
         if let Some(forward) = self.values.get(&number) {
             let forward = &mut self.graph.nodes[forward.node];
-            (forward.operands, forward.first, forward.label) = (vec![value], self.graph.first, self.graph.label);
+            forward.operands = vec![value];
+            forward.first = self.graph.first;
+            forward.label = self.graph.label;
         }
         self.values.entry(number).or_insert(value);
         Ok(())
@@ -210,9 +240,16 @@ impl Builder<'_> {
 }
 
 impl Circuit {
-    pub fn new(raster: &Raster, customs: &[Custom]) -> Result<Circuit, String> {
-        let (graph, inputs, values, hull) = Default::default();
-        let mut builder = Builder { raster, customs, graph, width: raster.width(), inputs, values, hull };
+    pub fn new(raster: &Raster, customs: &[Custom]) -> Result<Circuit, Obstacle> {
+        let mut builder = Builder {
+            raster,
+            customs,
+            graph: Graph::default(),
+            width: raster.width(),
+            inputs: Vec::new(),
+            values: BTreeMap::new(),
+            hull: Area::default(),
+        };
         for (number, stream) in raster.outside.inputs.iter().enumerate() {
             builder.enter(stream.area, stream.array);
             builder.inputs.push(builder.graph.push(Kind::Input(number), &[], Interval::TRUTH));

@@ -1,12 +1,17 @@
 //! The IR's operations and indices as nodes. A value of an integer type is any number with the right low bits.
 
-use super::graph::{Graph, Interval, Kind, Tap, Unit};
+use super::graph::{BinaryOp, Graph, Interval, Kind, Operand, Tap, Unit};
 use outboard_ir::{Atom, Cond, Index, Op, Type};
 
 pub const ADDER: &str = "ob_float_add";
 
+fn fraction_bits(ty: Type) -> u32 {
+    if ty == Type::F32 { 23 } else { 52 }
+}
+
+/// The parameters that give a unit of floats its widths of exponent and fraction.
 fn format(ty: Type) -> Vec<(&'static str, u32)> {
-    if ty == Type::F32 { vec![("E", 8), ("M", 23)] } else { vec![("E", 11), ("M", 52)] }
+    vec![("E", ty.bits() - 1 - fraction_bits(ty)), ("M", fraction_bits(ty))]
 }
 
 impl Graph {
@@ -27,18 +32,20 @@ impl Graph {
         }
     }
 
+    /// `latency` must be the number of stages that the module has in `rtl/`.
     fn unit(
         &mut self,
         module: &str,
         parameters: Vec<(&'static str, u32)>,
         latency: u32,
-        operands: (&[Tap], u32),
+        operands: &[Tap],
+        operand_bits: u32,
         range: Interval,
     ) -> Tap {
-        let ports = ["a", "b", "c"][..operands.0.len()].iter().map(|name| (name.to_string(), operands.1)).collect();
+        let ports = Operand::list(operands.iter().map(|_| operand_bits));
         let unit =
             Unit { module: module.into(), parameters, operands: ports, latency: latency.into(), may_stall: false };
-        self.add(Kind::Unit(unit), operands.0, range)
+        self.add(Kind::Unit(unit), operands, range)
     }
 
     /// `ty` is the last operand's type.
@@ -72,18 +79,19 @@ impl Graph {
         let (pairs, [otherwise]) = node.operands.as_chunks() else { return None };
         let cases: Vec<_> = pairs.iter().map(|[truth, value]| (self.earlier(*truth, tap.back), *value)).collect();
         let are_constants =
-            cases.iter().map(|case| &case.1).chain([otherwise]).all(|value| self.value(*value).is_some());
+            cases.iter().map(|(_, value)| value).chain([otherwise]).all(|value| self.value(*value).is_some());
         (node.kind == Kind::Choice && are_constants).then_some((cases, *otherwise))
     }
 
     fn not(&mut self, truth: Tap) -> Tap {
         let one = self.constant(1);
-        self.binary('^', truth, one, None)
+        self.binary(BinaryOp::Xor, truth, one, None)
     }
 
+    /// Whether it is negative, and its absolute value.
     fn magnitude(&mut self, tap: Tap) -> (Tap, Tap) {
         let (zero, range) = (self.constant(0), self.range(tap));
-        let (is_negative, negated) = (self.less(tap, zero), self.binary('-', zero, tap, None));
+        let (is_negative, negated) = (self.less(tap, zero), self.binary(BinaryOp::Sub, zero, tap, None));
         let range = Interval { least: 0, most: range.most.max(-range.least) };
         (is_negative, self.choose(&[(is_negative, negated)], tap, Some(range)))
     }
@@ -92,21 +100,22 @@ impl Graph {
     fn quotient(&mut self, a: Tap, b: Tap) -> Tap {
         let ((a_is_negative, a), (b_is_negative, b), zero) = (self.magnitude(a), self.magnitude(b), self.constant(0));
         let bits = self.range(a).bits().max(self.range(b).bits()).max(2);
-        let quotient = self.unit("ob_quotient", vec![("W", bits)], bits, (&[a, b], bits), Interval::unsigned(bits));
+        let quotient = self.unit("ob_quotient", vec![("W", bits)], bits, &[a, b], bits, Interval::unsigned(bits));
         let most = self.range(a).most / self.range(b).least.max(1);
         let quotient = self.add(Kind::Copy, &[quotient], Interval { least: 0, most });
-        let (is_undefined, is_negative) = (self.equal(b, zero), self.binary('^', a_is_negative, b_is_negative, None));
-        let negated = self.binary('-', zero, quotient, None);
+        let (is_undefined, is_negative) =
+            (self.equal(b, zero), self.binary(BinaryOp::Xor, a_is_negative, b_is_negative, None));
+        let negated = self.binary(BinaryOp::Sub, zero, quotient, None);
         self.choose(&[(is_undefined, zero), (is_negative, negated)], quotient, None)
     }
 
     fn shift(&mut self, op: Op, ty: Type, value: Tap, count: Tap) -> Tap {
         let mask = self.constant((ty.bits() - 1).into());
-        let count = self.binary('&', count, mask, None);
+        let count = self.binary(BinaryOp::And, count, mask, None);
         match (op, self.value(count)) {
             (Op::Shl, Some(count)) => {
                 let factor = self.constant(1 << count);
-                self.binary('*', value, factor, Some(ty))
+                self.binary(BinaryOp::Mul, value, factor, Some(ty))
             }
             (Op::Shl, None) => self.add(Kind::ShiftLeftBy, &[value, count], Interval::of(ty)),
             (_, Some(count)) => self.shift_right(value, count as u32),
@@ -125,7 +134,7 @@ impl Graph {
         [(a, b), (b, a)].into_iter().fold(high, |sum, (own, other)| {
             let is_large = self.apply(Op::Lt, Type::I64, Type::Bool, &[own, zero]);
             let correction = self.select(is_large, other, zero);
-            self.binary('+', sum, correction, Some(Type::I64))
+            self.binary(BinaryOp::Add, sum, correction, Some(Type::I64))
         })
     }
 
@@ -142,27 +151,27 @@ impl Graph {
         let operands: Vec<Tap> = operands.iter().map(read).collect();
         let (a, b, zero) = (operands[0], operands[operands.len() - 1], self.constant(0));
         match op {
-            Add => self.binary('+', a, b, Some(ty)),
-            Sub => self.binary('-', a, b, Some(ty)),
-            Mul => self.binary('*', a, b, Some(ty)),
-            And => self.binary('&', a, b, Some(ty)),
-            Or => self.binary('|', a, b, Some(ty)),
-            Xor => self.binary('^', a, b, Some(ty)),
-            Neg => self.binary('-', zero, a, Some(ty)),
+            Add => self.binary(BinaryOp::Add, a, b, Some(ty)),
+            Sub => self.binary(BinaryOp::Sub, a, b, Some(ty)),
+            Mul => self.binary(BinaryOp::Mul, a, b, Some(ty)),
+            And => self.binary(BinaryOp::And, a, b, Some(ty)),
+            Or => self.binary(BinaryOp::Or, a, b, Some(ty)),
+            Xor => self.binary(BinaryOp::Xor, a, b, Some(ty)),
+            Neg => self.binary(BinaryOp::Sub, zero, a, Some(ty)),
             Not => {
                 let ones = self.typed_constant(ty.mask(), ty);
-                self.binary('^', a, ones, Some(ty))
+                self.binary(BinaryOp::Xor, a, ones, Some(ty))
             }
             Abs => self.magnitude(a).1,
             Div => self.quotient(a, b),
             Rem => {
                 let quotient = self.quotient(a, b);
-                let multiple = self.binary('*', quotient, b, Some(ty));
-                self.binary('-', a, multiple, Some(ty))
+                let multiple = self.binary(BinaryOp::Mul, quotient, b, Some(ty));
+                self.binary(BinaryOp::Sub, a, multiple, Some(ty))
             }
             MulHighUnsigned if ty == Type::I64 => self.widest_product(a, b),
             MulHigh | MulHighUnsigned => {
-                let product = self.binary('*', a, b, None);
+                let product = self.binary(BinaryOp::Mul, a, b, None);
                 self.shift_right(product, ty.bits())
             }
             Shl | Shr | Sar => self.shift(op, ty, a, b),
@@ -182,12 +191,13 @@ impl Graph {
             }
             ToFloat => {
                 let (bits, format) = (self.range(a).signed_bits().max(2), format(result));
-                let latency = if bits <= format[1].1 { 3 } else { 5 };
+                let latency = if bits <= fraction_bits(result) { 3 } else { 5 };
                 self.unit(
                     "ob_float_from_int",
                     [format, vec![("W", bits)]].concat(),
                     latency,
-                    (&[a], bits),
+                    &[a],
+                    bits,
                     Interval::of(result),
                 )
             }
@@ -197,12 +207,12 @@ impl Graph {
 
     fn float(&mut self, op: Op, ty: Type, result: Type, operands: &[Tap]) -> Tap {
         use Op::*;
-        let (a, b, fraction) = (operands[0], operands[operands.len().min(2) - 1], format(ty)[1].1);
+        let (a, b, fraction) = (operands[0], operands[operands.len().min(2) - 1], fraction_bits(ty));
         let is_one = |tap: Tap| self.value(tap) == Some(ty.encode(1.0).into());
         let (module, latency, settings): (_, _, &[(&str, u32)]) = match op {
             Neg | Abs => {
                 let mask = self.constant((ty.sign_bit() - u64::from(op == Abs)).into());
-                return self.binary(if op == Abs { '&' } else { '^' }, a, mask, None);
+                return self.binary(if op == Abs { BinaryOp::And } else { BinaryOp::Xor }, a, mask, None);
             }
             Sub => {
                 let negated = self.apply(Neg, ty, ty, &[b]);
@@ -224,7 +234,7 @@ impl Graph {
             ToFloat => {
                 let (module, latency) =
                     if result == Type::F64 { ("ob_float_widen", 1) } else { ("ob_float_narrow", 2) };
-                return self.unit(module, Vec::new(), latency, (operands, ty.bits()), Interval::of(result));
+                return self.unit(module, Vec::new(), latency, operands, ty.bits(), Interval::of(result));
             }
             // Adding +0 only turns -0 into +0.
             Add if self.value(a) == Some(0) || self.value(b) == Some(0) => {
@@ -247,7 +257,7 @@ impl Graph {
             Trunc => ("ob_float_whole", 2, &[("MODE", 3)]),
             _ => ("ob_float_to_int", 2, &[("W", result.bits()), ("SATURATES", u32::from(op == ToIntSaturated))]),
         };
-        self.unit(module, [&format(ty), settings].concat(), latency, (operands, ty.bits()), Interval::of(result))
+        self.unit(module, [&format(ty), settings].concat(), latency, operands, ty.bits(), Interval::of(result))
     }
 
     /// The exact value, given the row and the column.
@@ -255,8 +265,8 @@ impl Graph {
         let start = self.constant(index.constant().into());
         index.terms().iter().fold(start, |sum, (atom, factor)| {
             let (term, factor) = (self.atom(atom, point), self.constant((*factor).into()));
-            let term = self.binary('*', term, factor, None);
-            self.binary('+', sum, term, None)
+            let term = self.binary(BinaryOp::Mul, term, factor, None);
+            self.binary(BinaryOp::Add, sum, term, None)
         })
     }
 
@@ -270,9 +280,9 @@ impl Graph {
                 }
                 let least = self.range(inner).least.div_euclid(divisor);
                 let [bias, least, divisor] = [least * divisor, least, divisor].map(|value| self.constant(value));
-                let positive = self.binary('-', inner, bias, None);
+                let positive = self.binary(BinaryOp::Sub, inner, bias, None);
                 let quotient = self.quotient(positive, divisor);
-                self.binary('+', quotient, least, None)
+                self.binary(BinaryOp::Add, quotient, least, None)
             }
             Atom::Min(list) | Atom::Max(list) => {
                 let first = self.index(&list[0], point);
@@ -303,7 +313,7 @@ impl Graph {
                 let neutral = self.constant(is_all.into());
                 parts.iter().fold(neutral, |joined, part| {
                     let part = self.truth(part, point);
-                    self.binary(if is_all { '&' } else { '|' }, joined, part, None)
+                    self.binary(if is_all { BinaryOp::And } else { BinaryOp::Or }, joined, part, None)
                 })
             }
         }

@@ -3,12 +3,11 @@
 //! A recurrence too short for its pipelines is made *tight*: its nodes take no step at all. Their own registers then run
 //! on every clock cycle, and the whole design steps once they have settled.
 
-use super::Circuit;
 use super::graph::{Kind, Node, Tap};
 use super::operations::ADDER;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-/// The steps that the flags of windows need after a start.
+/// The steps that the signals of windows need after a start.
 const LEAD: i64 = 2;
 
 pub struct Timing {
@@ -18,18 +17,30 @@ pub struct Timing {
     pub interval: i64,
 }
 
-/// The first node starts at least so many steps before the second.
-type Constraint = (usize, usize, i64);
+/// The values of this array would be needed before they are made.
+pub struct TooEarly {
+    pub array: usize,
+}
+
+/// The node `from` starts at least so many steps before the node `to`.
+#[derive(Clone, Copy)]
+struct Constraint {
+    from: usize,
+    to: usize,
+    steps: i64,
+}
 
 /// Raises the times until they meet the constraints. The error is a cycle of nodes that never would.
 fn relax(times: &mut [Option<i64>], constraints: &[Constraint]) -> Result<(), Vec<usize>> {
     let mut causes: Vec<Option<usize>> = vec![None; times.len()];
     loop {
         let mut has_changed = false;
-        for &(from, to, steps) in constraints {
+        for &Constraint { from, to, steps } in constraints {
             let wanted = times[from].map(|time| time + steps);
             if wanted > times[to] {
-                (times[to], causes[to], has_changed) = (wanted, Some(from), true);
+                times[to] = wanted;
+                causes[to] = Some(from);
+                has_changed = true;
             }
         }
         if !has_changed {
@@ -61,6 +72,17 @@ impl Timing {
         self.starts[reader] + tap.back - self.starts[tap.node] - self.latency(nodes, tap.node)
     }
 
+    /// For each node, the delays at which it is tapped, in order and without zero.
+    pub fn tap_delays(&self, nodes: &[Node]) -> Vec<Vec<i64>> {
+        let mut delays = vec![BTreeSet::new(); nodes.len()];
+        for (reader, node) in nodes.iter().enumerate() {
+            for tap in &node.operands {
+                delays[tap.node].insert(self.delay(nodes, reader, *tap));
+            }
+        }
+        delays.into_iter().map(|own| own.into_iter().filter(|delay| *delay != 0).collect()).collect()
+    }
+
     /// The clock cycles that a tight node takes.
     fn settling(kind: &Kind) -> i64 {
         match kind {
@@ -81,34 +103,37 @@ impl Timing {
             for tap in node.operands.iter().filter(|tap| !nodes[tap.node].kind.is_timeless()) {
                 let leaves_recurrence = self.is_tight[tap.node] && !self.is_tight[reader];
                 let steps = self.latency(nodes, tap.node) + i64::from(leaves_recurrence) - tap.back;
-                all.push((tap.node, reader, steps));
-                all.extend(matches!(node.kind, Kind::Lane(_)).then_some((reader, tap.node, -steps)));
+                all.push(Constraint { from: tap.node, to: reader, steps });
+                // A lane is only a part of its beat, so it keeps step with that.
+                if matches!(node.kind, Kind::Lane(_)) {
+                    all.push(Constraint { from: reader, to: tap.node, steps: -steps });
+                }
             }
         }
         all
     }
 
-    /// The error is the array whose values would be needed before they are made.
-    pub fn new(Circuit { nodes, .. }: &Circuit) -> Result<Timing, usize> {
+    pub fn new(nodes: &[Node]) -> Result<Timing, TooEarly> {
         let mut timing = Timing { starts: Vec::new(), is_tight: vec![false; nodes.len()], interval: 1 };
         while let Err(cycle) = relax(&mut vec![Some(0); nodes.len()], &timing.constraints(nodes)) {
             let stalls = |node: &usize| matches!(&nodes[*node].kind, Kind::Unit(unit) if unit.may_stall);
             if cycle.iter().all(|node| timing.is_tight[*node]) || cycle.iter().any(stalls) {
-                return Err(nodes[cycle[0]].label);
+                return Err(TooEarly { array: nodes[cycle[0]].label });
             }
             cycle.into_iter().for_each(|node| timing.is_tight[node] = true);
         }
         timing.place(nodes);
         let mut waits = Vec::new();
-        for (reader, node) in nodes.iter().enumerate().filter(|node| timing.is_tight[node.0]) {
+        for (reader, node) in nodes.iter().enumerate().filter(|(at, _)| timing.is_tight[*at]) {
             let direct =
                 node.operands.iter().filter(|tap| timing.is_tight[tap.node] && timing.delay(nodes, reader, **tap) == 0);
             // The small part makes a cycle without any register endless, too.
-            waits.extend(direct.map(|tap| (tap.node, reader, (Timing::settling(&node.kind) << 32) + 1)));
+            let steps = (Timing::settling(&node.kind) << 32) + 1;
+            waits.extend(direct.map(|tap| Constraint { from: tap.node, to: reader, steps }));
         }
         let own = |(node, is_tight): (&Node, &bool)| is_tight.then(|| Timing::settling(&node.kind) << 32);
         let mut settled: Vec<Option<i64>> = nodes.iter().zip(&timing.is_tight).map(own).collect();
-        relax(&mut settled, &waits).map_err(|cycle| nodes[cycle[0]].label)?;
+        relax(&mut settled, &waits).map_err(|cycle| TooEarly { array: nodes[cycle[0]].label })?;
         timing.interval += settled.into_iter().flatten().max().unwrap_or(0) >> 32;
         Ok(timing)
     }
@@ -116,7 +141,8 @@ impl Timing {
     /// Outputs come as early as they can, inputs then as late as they can, and the rest as early as those allow.
     fn place(&mut self, nodes: &[Node]) {
         let forwards = self.constraints(nodes);
-        let backwards: Vec<Constraint> = forwards.iter().rev().map(|&(from, to, steps)| (to, from, steps)).collect();
+        let backwards: Vec<Constraint> =
+            forwards.iter().rev().map(|own| Constraint { from: own.to, to: own.from, ..*own }).collect();
         let spread = |constraints: &[Constraint], seed: &dyn Fn(usize, &Node) -> Option<i64>| {
             let mut times: Vec<Option<i64>> = nodes.iter().enumerate().map(|(at, node)| seed(at, node)).collect();
             relax(&mut times, constraints).expect("the cycles are tight enough");
@@ -135,7 +161,7 @@ impl Timing {
         self.postpone(nodes);
         let is_timed = |node: &Node| !node.kind.is_timeless() && !matches!(node.kind, Kind::Lane(_) | Kind::Forward);
         let firsts =
-            self.starts.iter().zip(nodes).filter(|own| is_timed(own.1)).map(|(start, node)| start + node.first);
+            self.starts.iter().zip(nodes).filter(|(_, node)| is_timed(node)).map(|(start, node)| start + node.first);
         let earliest = firsts.min().unwrap_or(0);
         self.starts.iter_mut().for_each(|start| *start += LEAD - earliest);
     }

@@ -1,11 +1,12 @@
 //! How the caller's arrays reach the hardware: as streams, as single registers, or in block RAM.
 
-use super::dataflow::{IRREGULAR, pieces};
+use super::dataflow::pieces;
+use super::geometry::{Area, COLUMNS, Origin, Piece, ROWS, Span};
 use super::roles::slope;
-use super::{Area, Origin, Piece, Shift};
-use crate::walk::Walk;
+use crate::walk::{Axis, Walk};
 use outboard_ir::{Access, Array, Index};
 
+/// Enough for a table that is looked up by 16 bits.
 pub const MAX_MEMORY_CELLS: i64 = 1 << 16;
 
 /// A rectangle of beats. A lane's cell is its subscripts in `lanes`, plus the beat's row and column times `steps`.
@@ -23,8 +24,14 @@ pub struct Outside {
     pub outputs: Vec<Stream>,
     pub registers: Vec<Walk>,
     pub memories: Vec<Walk>,
-    /// Each with its memory, and the position in that.
-    pub reads: Vec<(usize, Index)>,
+    pub reads: Vec<MemoryRead>,
+}
+
+#[derive(PartialEq)]
+pub struct MemoryRead {
+    pub memory: usize,
+    /// In terms of the row and the column.
+    pub position: Index,
 }
 
 /// An access as one lane of a stream, with the beat that it is in.
@@ -35,30 +42,32 @@ struct Layout {
 }
 
 impl Layout {
-    fn of(access: &Access) -> Result<Layout, &'static str> {
+    fn of(access: &Access) -> Option<Layout> {
         let step = |subscript: &Index, axis: usize| match slope(subscript, axis) as i64 {
             0 => i64::from(subscript.uses(axis)),
             step => step,
         };
-        let steps: [Vec<i64>; 2] = [0, 1].map(|axis| access.subscripts.iter().map(|own| step(own, axis)).collect());
-        let beat =
-            [0, 1].map(|axis| match access.subscripts.iter().find(|own| own.uses(axis) && !own.uses(1 - axis)) {
+        let steps: [Vec<i64>; 2] =
+            [ROWS, COLUMNS].map(|axis| access.subscripts.iter().map(|own| step(own, axis)).collect());
+        let beat = [ROWS, COLUMNS].map(|axis| {
+            match access.subscripts.iter().find(|own| own.uses(axis) && !own.uses(1 - axis)) {
                 Some(own) => (own.clone() * step(own, axis).signum()).floor_div(step(own, axis).abs()),
                 None => Index::var(axis) * i64::from(access.uses(axis)),
-            });
+            }
+        });
         let rest = |(dim, own): (usize, &Index)| {
             (own.clone() - beat[0].clone() * steps[0][dim] - beat[1].clone() * steps[1][dim]).as_constant()
         };
-        let lane = access.subscripts.iter().enumerate().map(rest).collect::<Option<_>>().ok_or(IRREGULAR)?;
-        Ok(Layout { steps, lane, beat })
+        let lane = access.subscripts.iter().enumerate().map(rest).collect::<Option<_>>()?;
+        Some(Layout { steps, lane, beat })
     }
 
     fn stream(&self, array: usize, area: Area) -> Stream {
         let reach = |axis: usize| {
-            let beats = (area[axis].0..area[axis].1).map(|at| self.beat[axis].eval(&[at; 2]));
-            beats.fold((i64::MAX, i64::MIN), |span, beat| (span.0.min(beat), span.1.max(beat + 1)))
+            let beats = area[axis].points().map(|at| self.beat[axis].eval(&[at; 2]));
+            beats.map(Span::point).fold(Span { start: i64::MAX, end: i64::MIN }, Span::hull)
         };
-        Stream { array, steps: self.steps.clone(), lanes: vec![self.lane.clone()], area: [reach(0), reach(1)] }
+        Stream { array, steps: self.steps.clone(), lanes: vec![self.lane.clone()], area: [reach(ROWS), reach(COLUMNS)] }
     }
 }
 
@@ -76,7 +85,7 @@ fn join(streams: &mut Vec<Stream>, new: Stream) -> (usize, usize) {
         return (streams.len() - 1, 0);
     };
     for (span, more) in streams[at].area.iter_mut().zip(new.area) {
-        *span = (span.0.min(more.0), span.1.max(more.1));
+        *span = span.hull(more);
     }
     (at, position(&mut streams[at].lanes, new.lanes[0].clone()))
 }
@@ -96,49 +105,53 @@ impl Stream {
 
     pub fn walk(&self) -> Walk {
         let first =
-            |lane| self.access(lane).subscripts.iter().map(|own| own.eval(&self.area.map(|span| span.0))).collect();
+            |lane| self.access(lane).subscripts.iter().map(|own| own.eval(&self.area.map(|span| span.start))).collect();
         Walk {
             array: self.array,
             lanes: self.lane_order().into_iter().map(first).collect(),
-            axes: self.area.iter().zip(&self.steps).map(|(span, step)| (span.1 - span.0, step.clone())).collect(),
+            axes: self
+                .area
+                .iter()
+                .zip(&self.steps)
+                .map(|(span, step)| Axis { count: span.count(), step: step.clone() })
+                .collect(),
         }
     }
-}
-
-pub fn in_place(area: Area, from: Origin) -> Vec<Piece> {
-    vec![Piece { area, from, shift: [Shift::Back(0); 2], conversions: Vec::new() }]
 }
 
 impl Outside {
-    pub fn add_output(&mut self, target: &Access, area: Area) -> Result<(), &'static str> {
+    /// `None` unless the cells lie along rows and columns.
+    pub fn add_output(&mut self, target: &Access, area: Area) -> Option<()> {
         join(&mut self.outputs, Layout::of(target)?.stream(target.array, area));
-        Ok(())
+        Some(())
     }
 
-    pub fn stream(&mut self, load: &Access, area: Area) -> Result<Vec<Piece>, &'static str> {
+    /// Takes the cells from an input, or the one cell from a register. `None` unless they lie along rows and columns.
+    pub fn stream(&mut self, load: &Access, area: Area) -> Option<Vec<Piece>> {
         let layout = Layout::of(load)?;
-        let (stream, moves) = (layout.stream(load.array, area), [0, 1].map(|axis| load.uses(axis)));
+        let (stream, moves) = (layout.stream(load.array, area), [ROWS, COLUMNS].map(|axis| load.uses(axis)));
         if moves == [false; 2] {
-            return Ok(in_place(area, Origin::Register(position(&mut self.registers, stream.walk()))));
+            return Some(vec![Piece::in_place(area, Origin::Register(position(&mut self.registers, stream.walk())))]);
         }
-        let mut found = pieces(area, Origin::Nothing, moves, |axis, at| layout.beat[axis].eval(&[at; 2]))?;
+        let mut found = pieces(area, Origin::Nothing, moves, |axis, at| layout.beat[axis].eval(&[at; 2])).ok()?;
         let (input, lane) = join(&mut self.inputs, stream);
         found.iter_mut().for_each(|piece| piece.from = Origin::Lane { input, lane });
-        Ok(found)
+        Some(found)
     }
 
     fn read(&mut self, memory: Walk, at: Index, area: Area) -> Option<Vec<Piece>> {
         (memory.beats() <= MAX_MEMORY_CELLS).then_some(())?;
         let memory = position(&mut self.memories, memory);
-        Some(in_place(area, Origin::Read(position(&mut self.reads, (memory, at)))))
+        let read = position(&mut self.reads, MemoryRead { memory, position: at });
+        Some(vec![Piece::in_place(area, Origin::Read(read))])
     }
 
     /// Keeps the cells that this one load reads in a memory of their own.
     pub fn weights(&mut self, load: &Access, area: Area) -> Option<Vec<Piece>> {
-        let layout = Layout::of(load).ok().filter(|_| load.uses(0) || load.uses(1))?;
+        let layout = Layout::of(load).filter(|_| load.uses(ROWS) || load.uses(COLUMNS))?;
         let stream = layout.stream(load.array, area);
-        let [row, column] = [0, 1].map(|axis| layout.beat[axis].clone() - stream.area[axis].0);
-        self.read(stream.walk(), row * (stream.area[1].1 - stream.area[1].0) + column, area)
+        let [row, column] = [ROWS, COLUMNS].map(|axis| layout.beat[axis].clone() - stream.area[axis].start);
+        self.read(stream.walk(), row * stream.area[COLUMNS].count() + column, area)
     }
 
     /// Keeps a whole array, which any subscripts can then read.

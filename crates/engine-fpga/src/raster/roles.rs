@@ -1,10 +1,12 @@
 //! Decides which loops become the rows and the columns of the raster, and which are unrolled into parallel hardware.
 
-use super::{COLUMNS, ROWS};
+use super::geometry::{COLUMNS, ROWS};
+use crate::obstacle::Obstacle;
 use outboard_ir::{Access, Atom, Index, Item, Op, Statement, Value};
 use petgraph::unionfind::UnionFind;
 use std::collections::{BTreeMap, BTreeSet};
 
+// Each of these multiplies the area of a loop's body. They are judgements of what the boards have room for.
 const MAX_UNROLLED: i64 = 32;
 /// A matrix-vector product with up to this many results computes them all at once.
 const MAX_PARALLEL_SUMS: i64 = 16;
@@ -38,10 +40,25 @@ struct Counter<'a> {
     is_outermost: bool,
 }
 
+/// A loop that moves a subscript.
+#[derive(Clone, Copy)]
+struct Mover {
+    number: usize,
+    slope: f64,
+}
+
+/// An access, and the numbers of the loops around it.
+struct Use<'a> {
+    around: &'a [usize],
+    access: &'a Access,
+    is_store: bool,
+}
+
 /// Loops are numbered in the order of the text.
 #[derive(Default)]
 struct Survey<'a> {
     loops: Vec<Counter<'a>>,
+    /// Each with the loops around it.
     statements: Vec<(Vec<usize>, &'a Statement)>,
 }
 
@@ -78,26 +95,28 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// The loops that move a subscript, with their slopes. The one that leads comes first.
-    fn movers(&self, around: &[usize], subscript: &Index) -> Vec<(usize, f64)> {
-        let slopes = around.iter().enumerate().map(|(var, own)| (*own, slope(subscript, var).abs()));
-        let mut movers: Vec<_> = slopes.filter(|mover| mover.1 > 0.0).collect();
-        movers.sort_by(|a, b| b.1.total_cmp(&a.1).then(self.loops[b.0].trips.cmp(&self.loops[a.0].trips)));
+    /// The one that leads comes first.
+    fn movers(&self, around: &[usize], subscript: &Index) -> Vec<Mover> {
+        let all =
+            around.iter().enumerate().map(|(var, own)| Mover { number: *own, slope: slope(subscript, var).abs() });
+        let mut movers: Vec<_> = all.filter(|mover| mover.slope > 0.0).collect();
+        let trips = |mover: &Mover| self.loops[mover.number].trips;
+        movers.sort_by(|a, b| b.slope.total_cmp(&a.slope).then(trips(b).cmp(&trips(a))));
         movers
     }
 
-    fn accesses(&self) -> impl Iterator<Item = (&[usize], &'a Access, bool)> {
+    fn accesses(&self) -> impl Iterator<Item = Use<'_>> {
         self.statements.iter().flat_map(|(around, statement)| {
-            let loads = statement.loads().map(|load| (&around[..], load, false));
-            loads.chain(statement.target.iter().map(|target| (&around[..], target, true)))
+            let loads = statement.loads().map(|access| Use { around, access, is_store: false });
+            loads.chain(statement.target.iter().map(|access| Use { around, access, is_store: true }))
         })
     }
 
-    /// For each dimension of a written array, the loops that lead along it, with their slopes.
-    fn ties(&self) -> Vec<Vec<(usize, f64)>> {
-        let written: BTreeSet<usize> = self.accesses().filter(|own| own.2).map(|own| own.1.array).collect();
-        let mut ties: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (around, access, _) in self.accesses().filter(|own| written.contains(&own.1.array)) {
+    /// For each dimension of a written array, the loops that lead along it.
+    fn ties(&self) -> Vec<Vec<Mover>> {
+        let written: BTreeSet<usize> = self.accesses().filter(|own| own.is_store).map(|own| own.access.array).collect();
+        let mut ties: BTreeMap<_, Vec<Mover>> = BTreeMap::new();
+        for Use { around, access, .. } in self.accesses().filter(|own| written.contains(&own.access.array)) {
             for (dim, subscript) in access.subscripts.iter().enumerate() {
                 ties.entry((access.array, dim)).or_default().extend(self.movers(around, subscript).first());
             }
@@ -110,11 +129,11 @@ impl<'a> Survey<'a> {
         for (own, class) in self.loops.iter().zip(class_of) {
             classes[*class].trips = classes[*class].trips.max(own.trips);
         }
-        for (around, access, is_store) in self.accesses() {
+        for Use { around, access, is_store } in self.accesses() {
             for (from_end, subscript) in access.subscripts.iter().rev().enumerate() {
                 let movers = self.movers(around, subscript);
                 for (rank, mover) in movers.iter().enumerate() {
-                    let class = &mut classes[class_of[mover.0]];
+                    let class = &mut classes[class_of[mover.number]];
                     class.leads |= rank == 0 && movers.len() > 1;
                     class.follows |= rank > 0;
                     class.is_stored |= is_store;
@@ -163,12 +182,12 @@ fn axes(classes: &[Class]) -> Vec<Option<usize>> {
 }
 
 /// How many iterations each loop needs in one step, for all loops along a dimension to cross it at one speed.
-fn lanes(ties: &[Vec<(usize, f64)>], class_of: &[usize]) -> Vec<Option<i64>> {
+fn lanes(ties: &[Vec<Mover>], class_of: &[usize]) -> Vec<Option<i64>> {
     let mut rates: Vec<Option<f64>> = (0..class_of.len()).map(|at| (class_of[at] == at).then_some(1.0)).collect();
     let next = |rates: &[Option<f64>]| {
         ties.iter().find_map(|tie| {
-            let speed = tie.iter().find_map(|(own, slope)| Some(rates[*own]? * slope))?;
-            tie.iter().find(|mover| rates[mover.0].is_none()).map(|(own, slope)| (*own, speed / slope))
+            let speed = tie.iter().find_map(|mover| Some(rates[mover.number]? * mover.slope))?;
+            tie.iter().find(|mover| rates[mover.number].is_none()).map(|mover| (mover.number, speed / mover.slope))
         })
     };
     while let Some((own, rate)) = next(&rates) {
@@ -184,11 +203,11 @@ fn lanes(ties: &[Vec<(usize, f64)>], class_of: &[usize]) -> Vec<Option<i64>> {
 }
 
 /// The role of each loop, in the order of the text.
-pub fn roles(items: &[Item]) -> Result<Vec<Role>, String> {
+pub fn roles(items: &[Item]) -> Result<Vec<Role>, Obstacle> {
     let mut survey = Survey::default();
     survey.visit(items, &[], &Default::default());
     let (ties, mut sets) = (survey.ties(), UnionFind::new(survey.loops.len()));
-    ties.iter().flat_map(|tie| tie.windows(2)).for_each(|pair| _ = sets.union(pair[0].0, pair[1].0));
+    ties.iter().flat_map(|tie| tie.windows(2)).for_each(|pair| _ = sets.union(pair[0].number, pair[1].number));
     let class_of = sets.into_labeling();
     let classes = survey.classes(&class_of);
     let (axes, lanes) = (axes(&classes), lanes(&ties, &class_of));
@@ -197,10 +216,7 @@ pub fn roles(items: &[Item]) -> Result<Vec<Role>, String> {
         match axes[class_of[at]].zip(lanes[at]) {
             Some((axis, lanes)) => Ok(Role::Axis { axis, lanes }),
             None if own.trips <= MAX_UNROLLED && !is_time => Ok(Role::Unrolled),
-            None => Err(format!(
-                "the loop `{}` fits neither the rows nor the columns of a stream, and is too long to unroll",
-                own.name
-            )),
+            None => Err(Obstacle::LoopFitsNoAxis { counter: own.name.into() }),
         }
     };
     survey.loops.iter().enumerate().map(role).collect()

@@ -1,12 +1,15 @@
 //! Unrolls a nest into sites: copies of statements that each run once at the points of a rectangle.
 
+use super::geometry::{Area, Span};
 use super::roles::{Role, roles};
-use super::{Area, Span};
+use crate::obstacle::Obstacle;
 use outboard_ir::{Access, Cond, Index, Item, Kernel, Loop, Node, NodeId, Op, Statement, Value};
 
+// These bound the work of a search that enumerates sites and points. Each is a judgement of what no board could use.
 const MAX_SITES: usize = 4096;
 const MAX_EXTENT: i64 = 1 << 24;
 const MAX_SPANS: usize = 16;
+/// A statement that is quoted is cut to about a line.
 const MAX_TEXT: usize = 100;
 
 /// Where and when something runs. Variable 0 is the row, and 1 the column.
@@ -31,32 +34,33 @@ pub struct Site {
 
 impl Domain {
     pub fn hull(&self) -> Area {
-        self.spans.each_ref().map(|spans| (spans[0].0, spans[spans.len() - 1].1))
+        self.spans.each_ref().map(|spans| spans[0].hull(spans[spans.len() - 1]))
     }
 
     pub fn points(&self, axis: usize) -> impl Iterator<Item = i64> {
-        self.spans[axis].iter().flat_map(|span| span.0..span.1)
+        self.spans[axis].iter().flat_map(|span| span.points())
     }
 
     /// The last point that is not after `at`.
     pub fn latest(&self, axis: usize, at: i64) -> Option<i64> {
-        self.spans[axis].iter().rev().find(|span| span.0 <= at).map(|span| at.min(span.1 - 1))
+        self.spans[axis].iter().rev().find(|span| span.start <= at).map(|span| at.min(span.end - 1))
     }
 
     fn restrict(&mut self, axis: usize, cond: &Cond) {
         let mut kept: Vec<Span> = Vec::new();
         for at in self.points(axis).filter(|at| cond.eval(&[*at; 2])) {
             match kept.last_mut() {
-                Some(last) if last.1 == at => last.1 += 1,
-                _ => kept.push((at, at + 1)),
+                Some(last) if last.end == at => last.end += 1,
+                _ => kept.push(Span::point(at)),
             }
         }
         self.spans[axis] = kept;
     }
 }
 
+/// What the enclosing loops and conditions make of the items inside.
 #[derive(Clone)]
-struct Place {
+struct Scope {
     domain: Domain,
     /// Each enclosing loop's counter, in terms of the row and the column.
     counters: Vec<Index>,
@@ -99,65 +103,65 @@ fn unconditional(mut statement: Statement, target: &Access) -> Statement {
 
 impl Unroller<'_> {
     /// `next_loop` is the number of the first loop among the items.
-    fn items(&mut self, items: &[Item], mut next_loop: usize, place: &Place) -> Result<(), String> {
-        for item in items.iter().filter(|_| place.domain.spans.iter().all(|spans| !spans.is_empty())) {
+    fn items(&mut self, items: &[Item], mut next_loop: usize, scope: &Scope) -> Result<(), Obstacle> {
+        for item in items.iter().filter(|_| scope.domain.spans.iter().all(|spans| !spans.is_empty())) {
             match item {
-                Item::For(nest) => self.nest(nest, next_loop, place)?,
-                Item::If(cond, body) => self.items(body, next_loop, &place.within(cond)?)?,
-                Item::Do(statement) => self.statement(statement, place)?,
+                Item::For(nest) => self.nest(nest, next_loop, scope)?,
+                Item::If(cond, body) => self.items(body, next_loop, &scope.within(cond)?)?,
+                Item::Do(statement) => self.statement(statement, scope)?,
             }
             next_loop += count_loops(item);
         }
         Ok(())
     }
 
-    fn nest(&mut self, nest: &Loop, number: usize, place: &Place) -> Result<(), String> {
-        let bound = |index: &Index| index.substitute(&|var| place.counters[var].clone()).as_constant();
+    fn nest(&mut self, nest: &Loop, number: usize, scope: &Scope) -> Result<(), Obstacle> {
+        let bound = |index: &Index| index.substitute(&|var| scope.counters[var].clone()).as_constant();
         let Some((start, end)) = bound(&nest.range.start).zip(bound(&nest.range.end)) else {
-            return Err(format!("the bounds of the loop `{}` change with an outer loop", nest.name));
+            return Err(Obstacle::BoundsVary { counter: nest.name.clone() });
         };
-        let mut place = place.clone();
+        let mut scope = scope.clone();
         self.position += 1;
-        place.names.push(nest.name.clone());
-        place.domain.time.push(self.position.into());
+        scope.names.push(nest.name.clone());
+        scope.domain.time.push(self.position.into());
         let copies = match self.roles[number] {
             Role::Unrolled => start..end,
             Role::Axis { lanes, .. } if end - start > lanes * MAX_EXTENT => {
-                return Err(format!("the loop `{}` has more than {MAX_EXTENT} steps", nest.name));
+                return Err(Obstacle::LoopTooLong { counter: nest.name.clone(), limit: MAX_EXTENT });
             }
             Role::Axis { axis, lanes } => {
-                place.domain.time.push(Index::var(axis));
+                scope.domain.time.push(Index::var(axis));
                 0..lanes
             }
         };
         for copy in copies {
-            let mut place = place.clone();
-            place.counters.push(match self.roles[number] {
+            let mut scope = scope.clone();
+            scope.counters.push(match self.roles[number] {
                 Role::Unrolled => copy.into(),
                 Role::Axis { axis, lanes } => {
                     let [first, end] = [start, end].map(|at| (at - copy + lanes - 1).div_euclid(lanes));
-                    place.domain.spans[axis] = Vec::from_iter((first < end).then_some((first, end)));
+                    scope.domain.spans[axis] = Vec::from_iter((first < end).then_some(Span { start: first, end }));
                     Index::var(axis) * lanes + copy
                 }
             });
-            self.items(&nest.body, number + 1, &place)?;
+            self.items(&nest.body, number + 1, &scope)?;
         }
         Ok(())
     }
 
-    fn statement(&mut self, written: &Statement, place: &Place) -> Result<(), String> {
+    fn statement(&mut self, written: &Statement, scope: &Scope) -> Result<(), Obstacle> {
         let Some(target) = &written.target else { return Ok(()) };
-        let mut text = self.kernel.show_statement(written, &place.names).pop().unwrap_or_default();
+        let mut text = self.kernel.show_statement(written, &scope.names).pop().unwrap_or_default();
         if text.len() > MAX_TEXT {
             text.replace_range(text.floor_char_boundary(MAX_TEXT).., "...");
         }
         if self.sites.len() == MAX_SITES {
-            return Err(format!("unrolling `{text}` gives more than {MAX_SITES} statements"));
+            return Err(Obstacle::TooManyStatements { statement: text, limit: MAX_SITES });
         }
         let statement = unconditional(written.clone(), target);
-        let weights = weights(&statement, target, place.counters.len());
+        let weights = weights(&statement, target, scope.counters.len());
         let (mut statement, mut domain) =
-            (statement.substitute(&|var| place.counters[var].clone()), place.domain.clone());
+            (statement.substitute(&|var| scope.counters[var].clone()), scope.domain.clone());
         self.position += 1;
         domain.time.push(self.position.into());
         self.sites.extend(statement.target.take().map(|target| Site { domain, statement, target, weights, text }));
@@ -165,25 +169,25 @@ impl Unroller<'_> {
     }
 }
 
-impl Place {
-    fn within(&self, cond: &Cond) -> Result<Place, String> {
-        let mut place = self.clone();
+impl Scope {
+    fn within(&self, cond: &Cond) -> Result<Scope, Obstacle> {
+        let mut scope = self.clone();
         for part in cond.substitute(&|var| self.counters[var].clone()).conjuncts() {
             let [along_rows, along_columns] = [0, 1].map(|axis| part.any_var(&|var| var == axis));
             let axis = usize::from(along_columns);
-            place.domain.restrict(axis, &part);
-            if along_rows && along_columns || place.domain.spans[axis].len() > MAX_SPANS {
-                return Err(format!("the condition `{}` does not pick a few rectangles", cond.show(&self.names)));
+            scope.domain.restrict(axis, &part);
+            if along_rows && along_columns || scope.domain.spans[axis].len() > MAX_SPANS {
+                return Err(Obstacle::IrregularCondition { condition: cond.show(&self.names) });
             }
         }
-        Ok(place)
+        Ok(scope)
     }
 }
 
 /// The items have no free variable. The sites come in the order of the text.
-pub fn sites(kernel: &Kernel, items: &[Item]) -> Result<Vec<Site>, String> {
+pub fn sites(kernel: &Kernel, items: &[Item]) -> Result<Vec<Site>, Obstacle> {
     let mut unroller = Unroller { kernel, roles: roles(items)?, sites: Vec::new(), position: 0 };
-    let domain = Domain { spans: [vec![(0, 1)], vec![(0, 1)]], time: Vec::new() };
-    unroller.items(items, 0, &Place { domain, counters: Vec::new(), names: Vec::new() })?;
+    let domain = Domain { spans: [vec![Span::point(0)], vec![Span::point(0)]], time: Vec::new() };
+    unroller.items(items, 0, &Scope { domain, counters: Vec::new(), names: Vec::new() })?;
     Ok(unroller.sites)
 }

@@ -1,58 +1,36 @@
-//! The host's side of the serial link. It sends one frame at a time, again and again until that is answered.
+//! A board behind a serial line, as hardware: runs become commands, and commands are gathered into frames.
 
-use super::frames::{Decoder, encode};
-use super::top::{MAX_TARGETS, QUEUE_BYTES};
-use super::{Line, Parity};
-use crate::design::Channel;
-use crate::{Design, Hardware, Job};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{Mode, OFlags};
-use rustix::termios::{self, ControlModes, OptionalActions, QueueSelector};
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use super::line::Line;
+use super::link::{Link, LinkError};
+use super::top::{QUEUE_BYTES, streams_per_design};
+use crate::design::Design;
+use crate::hardware::{Finished, Hardware, Job, WordWrite};
+use crate::interface::{Channel, Interface};
+use outboard_engine_api::Error;
+use std::ops::Range;
+use std::path::Path;
 
-/// With one byte in a thousand damaged, three exchanges in four still get through.
+/// Of a frame's commands and its answer together. With one byte in a thousand damaged, three exchanges in four still
+/// get through.
 const FRAME_BYTES: usize = 256;
+// A command's first byte is one of these, plus the number of a design or a stream.
 const START: u8 = 0;
 const WRITE: u8 = 0x40;
 const PUSH: u8 = 0x80;
 const PULL: u8 = 0xc0;
-/// The wait for an answer, beyond its time on the wire. It doubles while the port is silent.
-const FIRST_WAIT: Duration = Duration::from_millis(40);
-const LONGEST_WAIT: Duration = Duration::from_millis(640);
-const DEAD_AFTER: Duration = Duration::from_secs(5);
+/// The command and its count. A write also has the number of its first word.
+const TRANSFER_HEAD_BYTES: usize = 2;
+const WRITE_HEAD_BYTES: usize = 5;
 
 pub struct Serial {
-    path: PathBuf,
-    port: File,
-    line: Line,
+    link: Link,
     /// Of the designs on the board, in order.
     ids: Vec<u32>,
-    sequence: u8,
-    /// The commands that are still to be sent, and how many bytes they will pull.
+    /// The commands that are still to be sent.
     commands: Vec<u8>,
+    /// How many bytes they will pull.
     expected: usize,
     pulled: Vec<u8>,
-}
-
-fn open_port(path: &Path, line: Line) -> io::Result<File> {
-    let port =
-        rustix::fs::open(path, OFlags::RDWR | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?;
-    let mut settings = termios::tcgetattr(&port).map_err(|_| io::Error::other("it is no serial port"))?;
-    settings.make_raw();
-    settings.set_speed(line.baud)?;
-    let modes = &mut settings.control_modes;
-    modes.insert(ControlModes::CLOCAL | ControlModes::CREAD);
-    modes.remove(ControlModes::CRTSCTS);
-    modes.set(ControlModes::PARENB, line.parity != Parity::None);
-    modes.set(ControlModes::PARODD, line.parity == Parity::Odd);
-    modes.set(ControlModes::CSTOPB, line.stop_bits == 2);
-    settings.input_modes.remove(termios::InputModes::IXOFF);
-    termios::tcsetattr(&port, OptionalActions::Now, &settings)?;
-    termios::tcflush(&port, QueueSelector::IOFlush)?;
-    Ok(port.into())
 }
 
 /// The beats of the channel that pass before a step.
@@ -65,150 +43,126 @@ fn beats_before(channel: &Channel, step: i64) -> usize {
     low as usize
 }
 
+fn bytes_during(channel: &Channel, steps: &Range<i64>) -> Range<usize> {
+    beats_before(channel, steps.start) * channel.beat_bytes()..beats_before(channel, steps.end) * channel.beat_bytes()
+}
+
+/// Cuts a run into spans of steps whose beats fit the board's queues.
+fn spans(interface: &Interface) -> Vec<Range<i64>> {
+    let mut spans = Vec::new();
+    let mut start = 0;
+    while start < interface.steps {
+        let overflows_at = |channel: &Channel| {
+            let beat = (beats_before(channel, start) + (QUEUE_BYTES / channel.beat_bytes()).max(1)) as i64;
+            (beat < channel.walk.beats()).then(|| channel.step_of(beat))
+        };
+        let end = interface.channels().filter_map(overflows_at).min().unwrap_or(interface.steps);
+        spans.push(start..end);
+        start = end;
+    }
+    spans
+}
+
 impl Serial {
-    pub fn open(path: &Path, line: Line) -> Result<Serial, String> {
-        let port =
-            open_port(path, line).map_err(|why| format!("the port {} cannot be opened: {why}", path.display()))?;
-        let (ids, sequence, commands, expected, pulled) = Default::default();
-        let mut serial = Serial { path: path.into(), port, line, ids, sequence, commands, expected, pulled };
-        serial.ids = serial.exchange()?.as_chunks().0.iter().map(|id| u32::from_le_bytes(*id)).collect();
-        Ok(serial)
+    pub fn open(path: &Path, line: Line) -> Result<Serial, LinkError> {
+        let mut link = Link::open(path, line)?;
+        let greeting = link.exchange(&[])?;
+        let ids = greeting.as_chunks().0.iter().map(|id| u32::from_le_bytes(*id)).collect();
+        Ok(Serial { link, ids, commands: Vec::new(), expected: 0, pulled: Vec::new() })
     }
 
-    fn is_ready(&self, events: PollFlags, wait: Duration) -> io::Result<bool> {
-        let timeout = Timespec::try_from(wait).map_err(io::Error::other)?;
-        Ok(rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&self.port, events)], Some(&timeout)))? > 0)
-    }
-
-    /// The error is for a port that has failed, and `None` for an answer that is damaged or late.
-    fn attempt(&mut self, frame: &[u8], wait: Duration) -> io::Result<Option<Vec<u8>>> {
-        let (mut unsent, mut decoder, mut buffer) = (frame, Decoder::default(), [0; 512]);
-        while !unsent.is_empty() && self.is_ready(PollFlags::OUT, wait)? {
-            unsent = &unsent[self.port.write(unsent)?..];
-        }
-        let deadline = Instant::now() + DEAD_AFTER + wait;
-        while self.is_ready(PollFlags::IN, wait)? && Instant::now() < deadline {
-            let count =
-                Some(self.port.read(&mut buffer)?).filter(|count| *count > 0).ok_or(io::ErrorKind::UnexpectedEof)?;
-            let frames: Vec<_> = buffer[..count].iter().filter_map(|byte| decoder.push(*byte)).collect();
-            let is_damaged = frames.last() == Some(&None);
-            match frames.into_iter().flatten().find(|payload| payload.first() == Some(&self.sequence)) {
-                None if !is_damaged => {}
-                answer => return Ok(answer.map(|payload| payload[1..].to_vec())),
-            }
-        }
-        Ok(None)
-    }
-
-    fn exchange(&mut self) -> Result<Vec<u8>, String> {
-        let frame = encode(&[&[self.sequence], &std::mem::take(&mut self.commands)[..]].concat());
-        let on_wire = Duration::from_secs_f64(self.line.seconds(frame.len() as u64 + 16));
-        let (deadline, mut wait) = (Instant::now() + DEAD_AFTER + 16 * on_wire, FIRST_WAIT);
-        while Instant::now() < deadline {
-            let answer = self
-                .attempt(&frame, on_wire + wait)
-                .map_err(|why| format!("the port {} has failed: {why}", self.path.display()))?;
-            if let Some(answer) = answer {
-                self.sequence = self.sequence % u8::MAX + 1;
-                return Ok(answer);
-            }
-            wait = LONGEST_WAIT.min(2 * wait);
-        }
-        Err(format!(
-            "nothing answers on the port {} at {}: check the cable, the bitstream and the rate",
-            self.path.display(),
-            self.line
-        ))
-    }
-
-    fn flush(&mut self) -> Result<(), String> {
-        let (answer, expected) = (self.exchange()?, std::mem::take(&mut self.expected));
+    fn flush(&mut self) -> Result<(), LinkError> {
+        let answer = self.link.exchange(&std::mem::take(&mut self.commands))?;
         self.pulled.extend(&answer);
-        if answer.len() == expected {
-            Ok(())
-        } else {
-            Err(format!("the design on the port {} has hung; load its bitstream again", self.path.display()))
+        if answer.len() != std::mem::take(&mut self.expected) {
+            return Err(LinkError::DesignHung { port: self.link.path.clone() });
         }
+        Ok(())
     }
 
     /// Sends the frame if it has no room for so many bytes more. Gives the room that it has then.
-    fn room(&mut self, least: usize) -> Result<usize, String> {
+    fn room(&mut self, least: usize) -> Result<usize, LinkError> {
         if self.commands.len() + self.expected + least > FRAME_BYTES {
             self.flush()?;
         }
         Ok(FRAME_BYTES - self.commands.len() - self.expected)
     }
 
-    fn write(&mut self, design: u8, mut words: &[(u32, u32)]) -> Result<(), String> {
-        while let Some((first, _)) = words.first() {
-            let most = (self.room(9)? - 5) / 4;
-            let count = words.iter().zip(*first..).take(most).take_while(|(own, next)| own.0 == *next).count();
-            self.commands.extend([WRITE | design, count as u8 - 1].iter().chain(&first.to_le_bytes()[..3]));
-            self.commands.extend(words.split_off(..count).into_iter().flatten().flat_map(|word| word.1.to_le_bytes()));
+    /// One command writes words that follow each other.
+    fn write(&mut self, design: u8, mut writes: &[WordWrite]) -> Result<(), LinkError> {
+        while let Some(first) = writes.first() {
+            let most = (self.room(WRITE_HEAD_BYTES + 4)? - WRITE_HEAD_BYTES) / 4;
+            let count = writes.iter().zip(first.word..).take(most).take_while(|(own, next)| own.word == *next).count();
+            self.commands.extend([WRITE | design, count as u8 - 1]);
+            self.commands.extend(&first.word.to_le_bytes()[..3]);
+            self.commands.extend(writes[..count].iter().flat_map(|write| write.value.to_le_bytes()));
+            writes = &writes[count..];
         }
         Ok(())
     }
 
-    /// Pushes the bytes, or with none pulls so many.
-    fn transfer(&mut self, stream: u8, mut count: usize, mut bytes: Option<&[u8]>) -> Result<(), String> {
-        while count > 0 {
-            let part = count.min(self.room(3)? - 2);
-            self.commands.extend([if bytes.is_some() { PUSH } else { PULL } | stream, (part - 1) as u8]);
-            match &mut bytes {
-                Some(bytes) => self.commands.extend(bytes.split_off(..part).unwrap_or_default()),
-                None => self.expected += part,
-            }
-            count -= part;
+    /// Begins a push or a pull of as many of the bytes as fit a frame, and says how many those are.
+    fn begin_transfer(&mut self, command: u8, bytes: usize) -> Result<usize, LinkError> {
+        let count = bytes.min(self.room(TRANSFER_HEAD_BYTES + 1)? - TRANSFER_HEAD_BYTES);
+        self.commands.extend([command, (count - 1) as u8]);
+        Ok(count)
+    }
+
+    fn push(&mut self, stream: u8, mut bytes: &[u8]) -> Result<(), LinkError> {
+        while !bytes.is_empty() {
+            let count = self.begin_transfer(PUSH | stream, bytes.len())?;
+            self.commands.extend(&bytes[..count]);
+            bytes = &bytes[count..];
         }
         Ok(())
     }
 
-    fn position(&self, design: &Design) -> Result<usize, String> {
-        let other = || {
-            format!(
-                "the board on the port {} holds another design: load the bitstream that `outboard synth` makes for this one",
-                self.path.display()
-            )
-        };
-        self.ids.iter().position(|id| *id == design.id as u32).ok_or_else(other)
+    fn pull(&mut self, stream: u8, mut bytes: usize) -> Result<(), LinkError> {
+        while bytes > 0 {
+            let count = self.begin_transfer(PULL | stream, bytes)?;
+            self.expected += count;
+            bytes -= count;
+        }
+        Ok(())
+    }
+
+    fn number_of(&self, design: &Design) -> Result<usize, LinkError> {
+        let number = self.ids.iter().position(|id| *id == design.id as u32);
+        number.ok_or_else(|| LinkError::OtherDesign { port: self.link.path.clone() })
     }
 }
 
 impl Hardware for Serial {
-    fn prepare(&mut self, design: &Design) -> Result<(), String> {
-        self.position(design).map(drop)
+    fn prepare(&mut self, design: &Design) -> Result<(), Error> {
+        self.number_of(design)?;
+        Ok(())
     }
 
-    /// Goes through the run in spans of steps whose beats fit the queues: first all that goes in, then all that comes out.
-    fn run(&mut self, design: &Design, job: &Job) -> Result<(Vec<Vec<u8>>, u64), String> {
-        let (number, interface) = (self.position(design)?, &design.interface);
-        let (first_stream, mut step, mut pulls) = (number * (MAX_TARGETS / self.ids.len()), 0, Vec::new());
+    /// In each span of steps, first all goes in, and then all comes out.
+    fn run(&mut self, design: &Design, job: &Job) -> Result<Finished, Error> {
+        let (number, interface) = (self.number_of(design)?, &design.interface);
+        let first_stream = (number * streams_per_design(self.ids.len())) as u8;
         self.write(number as u8, &job.writes)?;
         self.room(1)?;
         self.commands.push(START | number as u8);
-        while step < interface.steps {
-            let fills = |channel: &Channel| {
-                let beat = (beats_before(channel, step) + (QUEUE_BYTES / channel.beat_bytes()).max(1)) as i64;
-                (beat < channel.walk.beats()).then(|| channel.step_of(beat))
-            };
-            let end =
-                interface.inputs.iter().chain(&interface.outputs).filter_map(fills).min().unwrap_or(interface.steps);
-            let span = |channel: &Channel| {
-                beats_before(channel, step) * channel.beat_bytes()..beats_before(channel, end) * channel.beat_bytes()
-            };
-            for (at, (channel, bytes)) in interface.inputs.iter().zip(&job.inputs).enumerate() {
-                self.transfer((first_stream + at) as u8, span(channel).len(), Some(&bytes[span(channel)]))?;
+        let spans = spans(interface);
+        for steps in &spans {
+            for (stream, (channel, bytes)) in (first_stream..).zip(interface.inputs.iter().zip(&job.inputs)) {
+                self.push(stream, &bytes[bytes_during(channel, steps)])?;
             }
-            for (at, channel) in interface.outputs.iter().enumerate() {
-                self.transfer((first_stream + at) as u8, span(channel).len(), None)?;
-                pulls.push((at, span(channel).len()));
+            for (stream, channel) in (first_stream..).zip(&interface.outputs) {
+                self.pull(stream, bytes_during(channel, steps).len())?;
             }
-            step = end;
         }
         self.flush()?;
-        let (mut outputs, mut pulled) =
-            (vec![Vec::new(); interface.outputs.len()], std::mem::take(&mut self.pulled).into_iter());
-        pulls.into_iter().for_each(|(at, count)| outputs[at].extend(pulled.by_ref().take(count)));
-        Ok((outputs, 0))
+
+        let mut pulled = std::mem::take(&mut self.pulled).into_iter();
+        let mut outputs = vec![Vec::new(); interface.outputs.len()];
+        for steps in &spans {
+            for (output, channel) in outputs.iter_mut().zip(&interface.outputs) {
+                output.extend(pulled.by_ref().take(bytes_during(channel, steps).len()));
+            }
+        }
+        Ok(Finished { outputs, cycles: 0 })
     }
 }

@@ -1,10 +1,7 @@
 //! Writes a timed circuit as a Verilog module.
 
 mod datapath;
-mod flags;
-mod library;
+mod position;
 mod shell;
-pub mod tree;
 
-pub use library::{Source, with_library};
-pub use shell::{LITE, module};
+pub use shell::{LITE_PREFIX, lite_ports, module};

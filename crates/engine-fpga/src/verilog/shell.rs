@@ -1,47 +1,53 @@
 //! What surrounds the datapath: the ports, the host's registers, and the one signal that lets everything step.
 
 use super::datapath::Datapath;
-use super::flags::Flags;
-use super::tree::{Module, Port, literal, slice};
-use crate::circuit::{Circuit, Interval, Kind, Timing, Window};
-use crate::design::{Channel, Interface};
+use super::position::{Position, bits_for};
+use crate::circuit::{Circuit, Kind, Timing, Window};
+use crate::interface::{Channel, Interface};
+use crate::raster::{COLUMNS, ROWS, Span};
+use crate::tree::{Case, Expr, Instance, Module, Operator, Port, literal, slice, wire};
 use outboard_ir::Kernel;
 
-/// The signals of AXI4-Lite: whether the slave drives each, and its width. Zero stands for that of an address.
-pub const LITE: [(&str, bool, u32); 16] = [
-    ("awaddr", false, 0),
-    ("awvalid", false, 1),
-    ("awready", true, 1),
-    ("wdata", false, 32),
-    ("wvalid", false, 1),
-    ("wready", true, 1),
-    ("bresp", true, 2),
-    ("bvalid", true, 1),
-    ("bready", false, 1),
-    ("araddr", false, 0),
-    ("arvalid", false, 1),
-    ("arready", true, 1),
-    ("rdata", true, 32),
-    ("rresp", true, 2),
-    ("rvalid", true, 1),
-    ("rready", false, 1),
-];
+/// A design's ports of AXI4-Lite have this before their names.
+pub const LITE_PREFIX: &str = "s_axi_";
+
+/// The signals of AXI4-Lite, as the slave sees them.
+pub fn lite_ports(address_bits: u32) -> [Port; 16] {
+    [
+        Port::input("awaddr", address_bits),
+        Port::input("awvalid", 1),
+        Port::output("awready", 1),
+        Port::input("wdata", 32),
+        Port::input("wvalid", 1),
+        Port::output("wready", 1),
+        Port::output("bresp", 2),
+        Port::output("bvalid", 1),
+        Port::input("bready", 1),
+        Port::input("araddr", address_bits),
+        Port::input("arvalid", 1),
+        Port::output("arready", 1),
+        Port::output("rdata", 32),
+        Port::output("rresp", 2),
+        Port::output("rvalid", 1),
+        Port::input("rready", 1),
+    ]
+}
 
 fn ports(interface: &Interface) -> Vec<Port> {
-    let mut ports = vec![Port::new(false, "clk", 1), Port::new(false, "reset", 1), Port::new(true, "done", 1)];
-    let lite = |(name, is_output, bits)| {
-        Port::new(is_output, format!("s_axi_{name}"), if bits == 0 { interface.address_bits } else { bits })
-    };
-    ports.extend(LITE.map(lite));
-    for (channels, is_output) in [(&interface.inputs, false), (&interface.outputs, true)] {
-        for Channel { name, bits, .. } in channels {
-            let signals =
-                [("tdata", is_output, *bits), ("tvalid", is_output, 1), ("tready", !is_output, 1), ("tlast", true, 1)];
-            let signals = signals.into_iter().take(3 + usize::from(is_output));
-            ports.extend(
-                signals.map(|(signal, is_output, bits)| Port::new(is_output, format!("{name}_{signal}"), bits)),
-            );
-        }
+    let mut ports = vec![Port::input("clk", 1), Port::input("reset", 1), Port::output("done", 1)];
+    ports.extend(
+        lite_ports(interface.address_bits).map(|port| Port { name: LITE_PREFIX.to_owned() + &port.name, ..port }),
+    );
+    for channel in &interface.inputs {
+        ports.push(Port::input(channel.signal("tdata"), channel.bits));
+        ports.push(Port::input(channel.signal("tvalid"), 1));
+        ports.push(Port::output(channel.signal("tready"), 1));
+    }
+    for channel in &interface.outputs {
+        ports.push(Port::output(channel.signal("tdata"), channel.bits));
+        ports.push(Port::output(channel.signal("tvalid"), 1));
+        ports.push(Port::input(channel.signal("tready"), 1));
+        ports.push(Port::output(channel.signal("tlast"), 1));
     }
     ports
 }
@@ -51,92 +57,102 @@ fn control(module: &mut Module, interface: &Interface, id: u32) {
     module.comment("Control, and the registers that the host writes");
     let wires = [("busy", 1), ("write", 1), ("start", 1), ("word", word_bits), ("data", 32)];
     wires.iter().chain(&[("step", 1), ("ends", 1)]).for_each(|(name, bits)| module.declare(name, *bits));
-    let lite = LITE.map(|signal| (signal.0, format!("s_axi_{}", signal.0)));
-    let own = ["clk", "reset", "done"].into_iter().chain(wires.map(|wire| wire.0)).map(|name| (name, name));
-    let ports: Vec<_> = own.chain(lite.iter().map(|(port, wire)| (*port, &wire[..]))).collect();
-    module.instance("ob_control", "control", &[("A", interface.address_bits.into()), ("ID", id.into())], &ports);
-    module.register("running", 1, &[("", "!reset && (start || running && !(step && ends))")]);
+    let mut control = Instance::new("ob_control", "control")
+        .number("A", interface.address_bits)
+        .number("ID", id)
+        .namesakes(["clk", "reset", "done"])
+        .namesakes(wires.map(|(name, _)| name));
+    for Port { name, .. } in lite_ports(interface.address_bits) {
+        control = control.port(&name, wire(format!("{LITE_PREFIX}{name}")));
+    }
+    module.add(control);
+    let goes_on = wire("running").and(!wire("step").and(wire("ends")));
+    module.register("running", 1, [Case::always((!wire("reset")).and(wire("start").or(goes_on)))]);
     for setting in &interface.settings {
         let (name, bits) = (&setting.name, setting.ty.bits());
-        let is_written = |half: u32| format!("write && word == {}", literal((setting.word + half).into(), word_bits));
-        match bits {
-            64 => {
-                let values = [format!("{{{name}[63:32], data}}"), format!("{{data, {name}[31:0]}}")];
-                module.register(name, bits, &[(&is_written(0), &values[0]), (&is_written(1), &values[1])]);
-            }
-            _ => module.register(name, bits, &[(&is_written(0), &slice("data", 0, bits))]),
-        }
+        let is_written = |half: u32| wire("write").and(wire("word").equals(literal(setting.word + half, word_bits)));
+        let cases = match bits {
+            64 => vec![
+                Case::when(is_written(0), Expr::Concat(vec![slice(name, 32, 32), wire("data")])),
+                Case::when(is_written(1), Expr::Concat(vec![wire("data"), slice(name, 0, 32)])),
+            ],
+            _ => vec![Case::when(is_written(0), slice("data", 0, bits))],
+        };
+        module.register(name, bits, cases);
     }
+}
+
+/// A buffer of two beats, which keeps the handshakes of a stream apart from `step`.
+fn skid(channel: &Channel, bits: u32) -> Instance {
+    Instance::new("ob_skid", channel.signal("skid")).number("W", bits).namesakes(["clk", "reset"])
 }
 
 impl Datapath<'_> {
     /// Whether a beat passes in this step.
-    fn has_beat(&mut self, channel: &Channel) -> String {
-        let columns = (channel.walk.axes[0].0 > 1).then_some((0, channel.walk.axes[1].0));
+    fn has_beat(&mut self, channel: &Channel) -> Expr {
+        let axes = &channel.walk.axes;
         let window = Window {
             from: Some(0),
-            until: Some(channel.step_of(channel.walk.beats() - 1) - channel.first_step + 1),
-            columns,
+            until: Some(channel.last_step() - channel.first_step + 1),
+            columns: (axes[ROWS].count > 1).then_some(Span { start: 0, end: axes[COLUMNS].count }),
         };
-        self.flags.during(&mut self.module, &[window], channel.first_step)
-    }
-
-    fn skid(&mut self, channel: &Channel, bits: u32, slave: [&str; 3], master: [&str; 3]) {
-        let ports = ["clk", "reset", "s_data", "s_valid", "s_ready", "m_data", "m_valid", "m_ready"];
-        let ports: Vec<_> = ports.into_iter().zip([&["clk", "reset"][..], &slave, &master].concat()).collect();
-        self.module.instance("ob_skid", &format!("{}_skid", channel.name), &[("W", bits.into())], &ports);
+        wire(self.position.during(&mut self.module, &[window], channel.first_step))
     }
 
     fn input(&mut self, number: usize, channel: &Channel) {
-        let [tdata, tvalid, tready, data, valid] =
-            ["tdata", "tvalid", "tready", "data", "valid"].map(|end| format!("{}_{end}", channel.name));
+        let signal = |ending: &str| wire(channel.signal(ending));
         let (is_wanted, beat) = (self.has_beat(channel), self.name(number, 0));
-        self.module.declare(&data, channel.bits);
-        self.module.declare(&valid, 1);
-        self.skid(channel, channel.bits, [&tdata, &tvalid, &tready], [&data, &valid, &format!("step && {is_wanted}")]);
-        self.module.register(&beat, channel.bits, &[("step", &data)]);
-        self.conditions.push(format!("({valid} || !{is_wanted})"));
-        self.unused.push(beat);
+        self.module.declare(&channel.signal("data"), channel.bits);
+        self.module.declare(&channel.signal("valid"), 1);
+        let buffer = skid(channel, channel.bits)
+            .port("s_data", signal("tdata"))
+            .port("s_valid", signal("tvalid"))
+            .port("s_ready", signal("tready"))
+            .port("m_data", signal("data"))
+            .port("m_valid", signal("valid"))
+            .port("m_ready", wire("step").and(is_wanted.clone()));
+        self.module.add(buffer);
+        self.stage(&beat, channel.bits, signal("data"));
+        self.conditions.push(signal("valid").or(!is_wanted));
+        self.unused.insert(beat);
     }
 
     fn output(&mut self, number: usize, channel: &Channel) {
-        let [tdata, tvalid, tready, tlast, room] =
-            ["tdata", "tvalid", "tready", "tlast", "room"].map(|end| format!("{}_{end}", channel.name));
+        let signal = |ending: &str| wire(channel.signal(ending));
         let (is_offered, lanes) = (self.has_beat(channel), &self.nodes[number].operands);
-        let mut parts = vec![self.flags.after(&mut self.module, channel.step_of(channel.walk.beats() - 1))];
-        parts.extend(lanes.iter().rev().map(|lane| self.part(number, *lane, 0, channel.bits / lanes.len() as u32)));
-        self.module.declare(&room, 1);
-        let slave = [&format!("{{{}}}", parts.join(", ")), &format!("step && {is_offered}"), &room];
-        self.skid(
-            channel,
-            channel.bits + 1,
-            slave.map(|text| &text[..]),
-            [&format!("{{{tlast}, {tdata}}}"), &tvalid, &tready],
-        );
-        self.conditions.push(format!("({room} || !{is_offered})"));
+        let is_last = self.position.after(&mut self.module, channel.last_step());
+        let cells = lanes.iter().rev().map(|lane| self.part(number, *lane, 0, channel.bits / lanes.len() as u32));
+        let beat = Expr::Concat([is_last].into_iter().chain(cells).collect());
+        self.module.declare(&channel.signal("room"), 1);
+        let buffer = skid(channel, channel.bits + 1)
+            .port("s_data", beat)
+            .port("s_valid", wire("step").and(is_offered.clone()))
+            .port("s_ready", signal("room"))
+            .port("m_data", Expr::Concat(vec![signal("tlast"), signal("tdata")]))
+            .port("m_valid", signal("tvalid"))
+            .port("m_ready", signal("tready"));
+        self.module.add(buffer);
+        self.conditions.push(signal("room").or(!is_offered));
     }
 
-    fn stepping(&mut self) {
+    fn finish(mut self) -> Module {
         self.module.comment("Everything steps at once, when the beats that are due can pass");
         if self.timing.interval > 1 {
-            let (wait, bits) =
-                (i128::from(self.timing.interval - 1), Interval::around([(self.timing.interval - 1).into()]).bits());
-            self.module.register(
-                "settling",
-                bits,
-                &[("step || !running", &literal(wait, bits)), ("settling != 0", "settling - 1'b1")],
-            );
-            self.conditions.push("settling == 0".into());
+            let (settling, bits) = (|| wire("settling"), bits_for(self.timing.interval));
+            let cases = [
+                Case::when(wire("step").or(!wire("running")), literal(self.timing.interval - 1, bits)),
+                Case::when(settling().binary(Operator::Unequal, Expr::Integer(0)), Expr::Decrement(settling().into())),
+            ];
+            self.module.register("settling", bits, cases);
+            self.conditions.push(settling().equals(Expr::Integer(0)));
         }
-        let ends = self.flags.after(&mut self.module, self.interface.steps - 1);
-        let pending = self.interface.outputs.iter().map(|channel| format!(" || {}_tvalid", channel.name));
-        self.module.assign("step", &self.conditions.join(" && "));
-        self.module.assign("ends", &ends);
-        self.module.assign("busy", &format!("running{}", pending.collect::<String>()));
-        self.unused.sort();
-        self.unused.dedup();
-        let lines: Vec<String> = self.unused.chunks(4).map(|chunk| chunk.join(", ")).collect();
-        self.module.wire("unused", 1, &format!("&{{1'b0, {}}}", lines.join(",\n        ")));
+        let ends = self.position.after(&mut self.module, self.interface.steps - 1);
+        let pending = self.interface.outputs.iter().map(|channel| wire(channel.signal("tvalid")));
+        self.module.assign("step", Expr::all(self.conditions));
+        self.module.assign("ends", ends);
+        self.module.assign("busy", pending.fold(wire("running"), Expr::or));
+        self.module.define("unused", 1, Expr::Sink(self.unused.into_iter().collect()));
+        self.module
     }
 }
 
@@ -144,18 +160,28 @@ impl Datapath<'_> {
 pub fn module(
     name: &str,
     kernel: &Kernel,
-    (circuit, timing): (&Circuit, &Timing),
+    circuit: &Circuit,
+    timing: &Timing,
     delays: &[Vec<i64>],
     interface: &Interface,
     id: u32,
 ) -> Module {
-    let mut module = Module { name: name.into(), header: Vec::new(), ports: ports(interface), items: Vec::new() };
+    let nodes = &circuit.nodes[..];
+    let mut module = Module::new(name, ports(interface));
     control(&mut module, interface, id);
-    let (flags, nodes) = (Flags::new(&mut module, circuit.width, interface.steps), &circuit.nodes[..]);
-    let (unused, conditions) = (["write", "word", "data"].map(String::from).into(), vec!["running".into()]);
-    let mut path = Datapath { kernel, nodes, timing, interface, module, flags, unused, conditions };
-    let (mut inputs, mut outputs, mut heading) = (interface.inputs.iter(), interface.outputs.iter(), String::new());
-    for (number, node) in nodes.iter().enumerate().filter(|node| !node.1.kind.is_timeless()) {
+    let mut path = Datapath {
+        position: Position::new(&mut module, circuit.width, interface.steps),
+        unused: ["write", "word", "data"].map(String::from).into(),
+        conditions: vec![wire("running")],
+        kernel,
+        nodes,
+        timing,
+        interface,
+        module,
+    };
+    let (mut inputs, mut outputs) = (interface.inputs.iter(), interface.outputs.iter());
+    let mut heading = String::new();
+    for (number, node) in nodes.iter().enumerate().filter(|(_, node)| !node.kind.is_timeless()) {
         let verb = match node.kind {
             Kind::Input(_) => "Receives",
             Kind::Output(_) => "Sends",
@@ -167,15 +193,15 @@ pub fn module(
             heading = own;
         }
         match node.kind {
-            Kind::Input(_) => inputs.next().into_iter().for_each(|channel| path.input(number, channel)),
-            Kind::Output(_) => outputs.next().into_iter().for_each(|channel| path.output(number, channel)),
+            Kind::Input(_) => path.input(number, inputs.next().expect("each input has a channel")),
+            Kind::Output(_) => path.output(number, outputs.next().expect("each output has a channel")),
             _ => path.node(number, &delays[number]),
         }
     }
-    for (at, (number, _)) in nodes.iter().enumerate().filter(|node| node.1.kind == Kind::Forward).enumerate() {
-        (at == 0).then(|| path.module.comment("Values that come round again"));
-        path.close_loop(number);
+    let loops: Vec<usize> = (0..nodes.len()).filter(|number| nodes[*number].kind == Kind::Forward).collect();
+    if !loops.is_empty() {
+        path.module.comment("Values that come round again");
     }
-    path.stepping();
-    path.module
+    loops.into_iter().for_each(|number| path.close_loop(number));
+    path.finish()
 }

@@ -50,14 +50,14 @@ impl Sandbox {
 
     pub fn board_in(&self, folder: &str, rarity: u32) -> outboard_conformance::board::Board {
         let read = |entry: std::fs::DirEntry| {
-            (
-                entry.path().file_stem().unwrap().to_str().unwrap().to_owned(),
+            outboard_engine_fpga::Source::new(
+                entry.path().file_stem().unwrap().to_str().unwrap(),
                 std::fs::read_to_string(entry.path()).unwrap(),
             )
         };
         let mut sources: Vec<_> =
             std::fs::read_dir(self.path(&format!("{folder}/rtl"))).unwrap().flatten().map(read).collect();
-        sources.sort_by_key(|source| (source.0 != "outboard_top", source.0.clone()));
+        sources.sort_by_key(|source| (source.name != "outboard_top", source.name.clone()));
         let line = outboard_engine_fpga::serial::Line::at(3_000_000);
         outboard_conformance::board::Board::new(
             &sources,

@@ -1,52 +1,52 @@
 //! Kernels that are safe to run for a stranger.
 
+use crate::error::{Error, NotPortable};
 use outboard_contract::Footprint;
-use outboard_ir::{Array, Atom, Cond, Index, Item, Kernel, Storage, parse};
+use outboard_ir::{Atom, Cond, Index, Item, Kernel, Storage, Value, parse};
 use outboard_protocol::{Definition, Launch};
 
 /// The proof is about whole numbers. These limits keep a schedule's arithmetic on them far from 64 bits.
 const MAX_INDEX: u128 = 1 << 36;
 const MAX_FACTOR: u64 = 1 << 20;
 const MAX_OFFSET: u128 = 1 << 56;
-const TOO_LARGE: &str = "a size, bound or subscript is over the limit of 2^36, or a factor over 2^20";
 
 /// A kernel that is well typed, calls only what its device has, and stays within its arrays.
 #[derive(Clone)]
-pub struct Proved(Kernel);
+pub struct SafeKernel(Kernel);
 
-impl std::ops::Deref for Proved {
+impl std::ops::Deref for SafeKernel {
     type Target = Kernel;
     fn deref(&self) -> &Kernel {
         &self.0
     }
 }
 
-impl Proved {
-    pub fn new(definition: &Definition, functions: &[String]) -> Result<Proved, String> {
-        let kernel = parse(&definition.text).map_err(|why| format!("the kernel cannot be read: {why}"))?;
+impl SafeKernel {
+    pub fn new(definition: &Definition, functions: &[String]) -> Result<SafeKernel, Error> {
+        let kernel = parse(&definition.text).map_err(Error::Unreadable)?;
         check_portable(&kernel, functions)?;
         if definition.typical.len() != kernel.sizes.len() || definition.is_chain && !kernel.sizes.is_empty() {
-            return Err("the typical sizes do not match the kernel's".into());
+            return Err(Error::TypicalSizesMismatch);
         }
-        check_magnitudes(&kernel, &definition.typical).ok_or(TOO_LARGE)?;
-        outboard_poly::verify(&kernel).map_err(|why| format!("the kernel is not safe: {why}"))?;
-        Ok(Proved(kernel))
+        check_magnitudes(&kernel, &definition.typical).ok_or(Error::NumbersTooLarge)?;
+        outboard_poly::prove_safe(&kernel)?;
+        Ok(SafeKernel(kernel))
     }
 
     /// Whether the launch meets what the proof assumed, in a memory of this size.
-    pub fn check(&self, launch: &Launch, memory_bytes: u64) -> Result<(), String> {
+    pub fn check(&self, launch: &Launch, memory_bytes: u64) -> Result<(), Error> {
         let Launch { sizes, scalars, bases, .. } = launch;
         if [sizes.len(), scalars.len(), bases.len()] != [self.sizes.len(), self.scalars.len(), self.arrays.len()] {
-            return Err("the launch's arguments do not match the kernel's".into());
+            return Err(Error::ArgumentsMismatch);
         }
-        check_magnitudes(self, sizes).ok_or(TOO_LARGE)?;
+        check_magnitudes(self, sizes).ok_or(Error::NumbersTooLarge)?;
         if !self.requires.eval(sizes) || launch.mode.rounding > 3 {
-            return Err("the launch breaks what the kernel requires".into());
+            return Err(Error::RequirementBroken);
         }
         for (array, base) in self.arrays.iter().zip(bases) {
             let is_outside = |footprint: Footprint| footprint.start < 0 || footprint.end > memory_bytes.into();
             if Footprint::of(array, (*base).into(), sizes).is_some_and(is_outside) {
-                return Err(format!("`{}` lies outside the reserved memory", array.name));
+                return Err(Error::ArrayOutsideMemory { array: array.name.clone() });
             }
         }
         Ok(())
@@ -54,29 +54,20 @@ impl Proved {
 }
 
 /// Whether the kernel means the same outside its program, on a device with these functions.
-pub fn check_portable(kernel: &Kernel, functions: &[String]) -> Result<(), String> {
+pub fn check_portable(kernel: &Kernel, functions: &[String]) -> Result<(), NotPortable> {
     if let Some(function) = kernel.functions.iter().find(|own| !functions.contains(&own.name)) {
-        return Err(format!("it calls `{}`, which only the program's own library computes exactly", function.name));
+        return Err(NotPortable::CallsLibrary { function: function.name.clone() });
     }
     if kernel.arrays.iter().any(|array| array.storage == Storage::Rows) {
-        return Err("it has a table of row pointers, which mean nothing outside the program".into());
+        return Err(NotPortable::RowPointers);
     }
-    kernel.tie_to_program().map_or(Ok(()), |tie| Err(tie.into()))
-}
-
-/// Each temporary's offset in a memory of their own, and the size of that.
-pub fn temporaries(arrays: &[Array], sizes: &[i64], max_bytes: u64) -> Result<(Vec<Option<u64>>, u64), String> {
-    let mut end = 0u64;
-    let mut place = |array: &Array| {
-        let bytes = array.cells(sizes).saturating_mul(array.ty.bytes()).min(1 << 60).next_multiple_of(64);
-        let next = end.saturating_add(bytes as u64);
-        std::mem::replace(&mut end, next)
-    };
-    let offsets = arrays.iter().map(|array| (array.storage == Storage::Temp).then(|| place(array))).collect();
-    if end > max_bytes {
-        return Err(format!("the temporaries need {} MiB, and the memory limit leaves {}", end >> 20, max_bytes >> 20));
+    if kernel.has(&Value::Gather) {
+        return Err(NotPortable::Gathers);
     }
-    Ok((offsets, end))
+    if kernel.has(&Value::Escape) {
+        return Err(NotPortable::Escapes);
+    }
+    Ok(())
 }
 
 /// A bound on the index and all its parts, given bounds on the variables. `None` past the limits.

@@ -1,7 +1,7 @@
 //! The modules of `rtl/`.
 
 macro_rules! modules {
-    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../../../rtl/", $name, ".v")))),*] };
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../../rtl/", $name, ".v")))),*] };
 }
 
 const MODULES: &[(&str, &str)] = modules!(
@@ -13,18 +13,33 @@ const MODULES: &[(&str, &str)] = modules!(
     "ob_uart_transmitter"
 );
 
-/// A module's name and its text.
-pub type Source = (String, String);
+/// The text of one module, which goes in a file of its name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
+        Source { name: name.into(), text: text.into() }
+    }
+
+    pub fn file_name(&self) -> String {
+        format!("{}.v", self.name)
+    }
+}
 
 /// The sources, followed by the modules that they instantiate.
 pub fn with_library(mut sources: Vec<Source>) -> Vec<Source> {
     loop {
         let is_missing = |(name, _): &&(&str, &str)| {
             let instance = format!(" {name} ");
-            sources.iter().all(|source| source.0 != *name) && sources.iter().any(|source| source.1.contains(&instance))
+            sources.iter().all(|source| source.name != *name)
+                && sources.iter().any(|source| source.text.contains(&instance))
         };
         match MODULES.iter().find(is_missing) {
-            Some((name, text)) => sources.push((name.to_string(), text.to_string())),
+            Some((name, text)) => sources.push(Source::new(*name, *text)),
             None => return sources,
         }
     }

@@ -1,10 +1,8 @@
 //! Generated hardware against the interpreter, under random stalls. Every design is also linted.
 
-mod support;
-
+use crate::support::{conforms, dense, designs, lint, simulated};
 use fastrand::Rng;
 use outboard_conformance::{Case, examples, operations, random};
-use support::{conforms, dense, designs, lint, simulated};
 
 /// Gives the number of passes.
 fn check(text: &str, sizes: &[i64]) -> usize {
@@ -24,7 +22,7 @@ fn of(body: &str) -> String {
 #[test]
 fn the_examples() {
     examples().map(Case::portable).for_each(|case| _ = check(&case.text, &case.typical));
-    assert_eq!(check(include_str!("../../../examples/kernels/rotate.kernel"), &[]), 1);
+    assert_eq!(check(include_str!("../../../../examples/kernels/rotate.kernel"), &[]), 1);
 }
 
 #[test]
@@ -83,7 +81,7 @@ fn what_cannot_stream_is_refused_with_its_cause() {
         ("in a: f64[900000] out b: f64[400000] for i in 400000 { b[i] = a[i] + a[i + 500000] }", "Kibit of block RAM"),
         ("extern f(f64) -> f64 out a: f64[9] for i in 9 { a[i] = f(a[i]) }", "`a[i] = f(a[i])` calls `f`"),
     ] {
-        let why = designs(&of(body), &[]).err().unwrap();
+        let why = designs(&of(body), &[]).err().unwrap().to_string();
         assert!(why.contains(cause), "{why}");
     }
 }

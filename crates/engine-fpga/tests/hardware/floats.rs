@@ -1,10 +1,8 @@
 //! The floating-point units against the processor: on all triples of edge cases, and on a million random ones.
 
-mod support;
-
+use crate::support::{launch, simulated};
 use fastrand::Rng;
 use outboard_ir::{Arguments, Op, Type};
-use support::{launch, simulated};
 
 const RANDOM: usize = 1_000_000;
 

@@ -1,18 +1,19 @@
 //! Runs kernels in the simulator, and compares them with the interpreter.
-#![allow(dead_code, reason = "each test file uses its own part")]
 
 use outboard_conformance::Trial;
 use outboard_conformance::board::Folder;
-use outboard_engine_api::{Device, Proved};
-use outboard_engine_fpga::tools;
-use outboard_engine_fpga::{Design, Fpga, Hardware, Simulator, Source, dense_strides, first_cell, first_passes};
+use outboard_engine_api::{Device, Error, SafeKernel};
+use outboard_engine_fpga::tools::Scratch;
+use outboard_engine_fpga::{
+    Design, Fpga, Hardware, Simulator, Source, Unstreamable, dense_strides, first_cell, first_passes,
+};
 use outboard_ir::{Arguments, Kernel, parse};
-use outboard_protocol::{About, Definition, Launch, Run};
+use outboard_protocol::{Definition, EngineInfo, Launch, StridedRange};
 
 pub const STORE: Folder = Folder(env!("CARGO_TARGET_TMPDIR"));
 
 pub fn on(hardware: impl Hardware + 'static) -> Fpga {
-    Fpga::new(About { memory_bytes: 1 << 32, ..About::default() }, Box::new(hardware), Vec::new())
+    Fpga::new(EngineInfo { memory_bytes: 1 << 32, ..EngineInfo::default() }, Box::new(hardware), Vec::new())
 }
 
 pub fn simulated(stall_seed: u64) -> Fpga {
@@ -25,32 +26,28 @@ pub fn kernel(text: &str) -> Kernel {
     parse(text).unwrap_or_else(|why| panic!("{why}\n{text}"))
 }
 
-pub fn designs(text: &str, sizes: &[i64]) -> Result<Vec<Design>, String> {
+pub fn designs(text: &str, sizes: &[i64]) -> Result<Vec<Design>, Unstreamable> {
     first_passes(&kernel(text).specialised(sizes), &[])
 }
 
 pub fn lint(sources: &[Source]) {
-    let (folder, files) = tools::workshop(sources).unwrap();
+    let scratch = Scratch::new(sources).unwrap();
     let mut command = std::process::Command::new("verilator");
-    let output = command
-        .args(["--lint-only", "-Wall", "--top-module", &sources[0].0])
-        .args(files)
-        .current_dir(&folder)
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}\n{}", String::from_utf8_lossy(&output.stderr), sources[0].1);
+    command.args(["--lint-only", "-Wall", "--top-module", &sources[0].name]).args(scratch.files());
+    let output = command.current_dir(scratch.path()).output().unwrap();
+    assert!(output.status.success(), "{}\n{}", String::from_utf8_lossy(&output.stderr), sources[0].text);
 }
 
 /// Gives the arrays afterwards, and the cycles. The arrays must be dense.
-pub fn launch(fpga: &mut Fpga, text: &str, given: &Arguments) -> Result<(Vec<Vec<u64>>, u64), String> {
+pub fn launch(fpga: &mut Fpga, text: &str, given: &Arguments) -> Result<(Vec<Vec<u64>>, u64), Error> {
     let definition = Definition { key: 1, text: text.into(), typical: given.sizes.clone(), ..Definition::default() };
-    fpga.compile(Proved::new(&definition, &[]).unwrap(), &definition)?;
+    fpga.compile(SafeKernel::new(&definition, &[]).unwrap(), &definition)?;
     let (kernel, mut memory, mut bases) = (kernel(text).specialised(&given.sizes), vec![0], Vec::new());
     for (array, cells) in kernel.arrays.iter().zip(&given.arrays) {
         bases.push(memory.len() as i64 - first_cell(array, &dense_strides(array)) * array.ty.bytes() as i64);
         cells.iter().for_each(|cell| memory.extend(&cell.to_le_bytes()[..array.ty.bytes()]));
     }
-    let whole = Run { start: 0, len: memory.len() as u64, gap: 0, count: 1 };
+    let whole = StridedRange::contiguous(0, memory.len() as u64);
     fpga.reserve(whole.len).unwrap();
     fpga.write(whole, &mut &memory[..]).unwrap();
     let done = fpga.launch(&Launch {

@@ -1,14 +1,16 @@
 //! An engine that knows neither exception flags nor the payloads of NaNs, with a second one that does.
 
-use crate::{Device, Proved};
+use crate::device::Device;
+use crate::error::Error;
+use crate::safe_kernel::SafeKernel;
 use outboard_ir::{Item, Kernel, Statement, Value};
-use outboard_protocol::{About, Definition, Done, Launch, Run, flags};
+use outboard_protocol::{Definition, EngineInfo, Launch, LaunchOutcome, StridedRange, flags};
 use std::collections::HashSet;
 use std::io::{self, Read, Write};
 
 /// A strict kernel that computes with floats runs on both. The second gives the flags, and the launch is void unless the
 /// results agree. That suits only a first engine whose link is far slower than the second's arithmetic.
-pub struct Seconded {
+pub struct CrossChecked {
     first: Box<dyn Device>,
     second: Box<dyn Device>,
     /// The kernels that run on both.
@@ -26,20 +28,20 @@ fn may_raise(kernel: &Kernel) -> bool {
     kernel.body.iter().flat_map(Item::statements).any(raises)
 }
 
-fn contents(device: &mut dyn Device, whole: Run) -> Result<Vec<u8>, String> {
+fn contents(device: &mut dyn Device, whole: StridedRange) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
-    device.read(whole, &mut bytes).map_err(|why| why.to_string())?;
+    device.read(whole, &mut bytes)?;
     Ok(bytes)
 }
 
-impl Seconded {
-    pub fn new(first: Box<dyn Device>, second: Box<dyn Device>) -> Seconded {
-        Seconded { first, second, shared_keys: HashSet::new(), reserved: 0 }
+impl CrossChecked {
+    pub fn new(first: Box<dyn Device>, second: Box<dyn Device>) -> CrossChecked {
+        CrossChecked { first, second, shared_keys: HashSet::new(), reserved: 0 }
     }
 }
 
-impl Device for Seconded {
-    fn about(&self) -> About {
+impl Device for CrossChecked {
+    fn about(&self) -> EngineInfo {
         self.first.about()
     }
 
@@ -47,11 +49,11 @@ impl Device for Seconded {
         self.first.functions()
     }
 
-    fn compile(&mut self, kernel: Proved, definition: &Definition) -> Result<u64, String> {
+    fn compile(&mut self, kernel: SafeKernel, definition: &Definition) -> Result<u64, Error> {
         let text = definition.without_modules.as_ref().unwrap_or(&definition.text).clone();
         let plain = Definition { text, without_modules: None, ..definition.clone() };
         let reference = match definition.without_modules {
-            Some(_) => Proved::new(&plain, &self.second.functions())?,
+            Some(_) => SafeKernel::new(&plain, &self.second.functions())?,
             None => kernel.clone(),
         };
         let granule = self.first.compile(kernel, definition)?;
@@ -63,33 +65,33 @@ impl Device for Seconded {
         Ok(granule)
     }
 
-    fn reserve(&mut self, bytes: u64) -> Result<(), String> {
+    fn reserve(&mut self, bytes: u64) -> Result<(), Error> {
         self.reserved = 0;
         self.first.reserve(bytes)?;
         self.reserved = bytes;
         Ok(())
     }
 
-    fn write(&mut self, run: Run, from: &mut dyn Read) -> io::Result<()> {
-        self.first.write(run, from)
+    fn write(&mut self, range: StridedRange, from: &mut dyn Read) -> io::Result<()> {
+        self.first.write(range, from)
     }
 
-    fn read(&mut self, run: Run, to: &mut dyn Write) -> io::Result<()> {
-        self.first.read(run, to)
+    fn read(&mut self, range: StridedRange, to: &mut dyn Write) -> io::Result<()> {
+        self.first.read(range, to)
     }
 
-    fn launch(&mut self, launch: &Launch) -> Result<Done, String> {
+    fn launch(&mut self, launch: &Launch) -> Result<LaunchOutcome, Error> {
         if !self.shared_keys.contains(&launch.key) {
             return self.first.launch(launch);
         }
-        let whole = Run { start: 0, len: self.reserved, gap: 0, count: 1 };
+        let whole = StridedRange::contiguous(0, self.reserved);
         let before = contents(&mut *self.first, whole)?;
         self.second.reserve(self.reserved)?;
-        self.second.write(whole, &mut &before[..]).map_err(|why| why.to_string())?;
+        self.second.write(whole, &mut &before[..])?;
         drop(before);
         let raised = self.second.launch(launch)?.flags;
         let done = self.first.launch(launch)?;
         let agree = contents(&mut *self.first, whole)? == contents(&mut *self.second, whole)?;
-        Ok(Done { flags: raised, doubts: if agree { 0 } else { flags::OTHER_BITS }, ..done })
+        Ok(LaunchOutcome { flags: raised, doubts: if agree { 0 } else { flags::OTHER_BITS }, ..done })
     }
 }
