@@ -1,12 +1,14 @@
 //! Leaves a kernel's arithmetic to a function of the user's, and keeps its loops.
 
 use outboard_ir::{Function, Kernel, Node, Storage, Value};
+use outboard_reason::CatalogReason;
 
+/// The ports of a user's module are named `a` to `z`.
 const MAX_OPERANDS: usize = 26;
 
 /// Each statement that stores a result calls `name` instead. The operands are the cells that it loads, in the order of
 /// their arrays and subscripts, and then its scalars.
-pub fn delegate(kernel: &Kernel, name: &str) -> Result<Kernel, String> {
+pub fn delegate(kernel: &Kernel, name: &str) -> Result<Kernel, CatalogReason> {
     let mut own = Kernel { functions: Vec::new(), ..kernel.clone() };
     for statement in own.body.iter_mut().flat_map(|item| item.statements_mut()) {
         let Some(array) = statement.target.as_ref().map(|target| &kernel.arrays[target.array]) else { continue };
@@ -31,12 +33,11 @@ pub fn delegate(kernel: &Kernel, name: &str) -> Result<Kernel, String> {
             || statement.when.is_some()
             || own.functions.iter().any(|known| *known != function)
         {
-            return Err(format!(
-                "one module can stand only for a call that makes every result from the same 1 to {MAX_OPERANDS} values"
-            ));
+            return Err(CatalogReason::VerilogModuleDoesNotFit { max_operands: MAX_OPERANDS });
         }
         statement.nodes.push(Node { args: (0..count).collect(), ..Node::leaf(array.ty, Value::Call(0)) });
-        (statement.value, own.functions) = (count, vec![function]);
+        statement.value = count;
+        own.functions = vec![function];
     }
     Ok(own)
 }

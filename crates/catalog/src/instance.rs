@@ -1,11 +1,14 @@
 //! The kernel for one call.
 
-use crate::{Entry, template};
+use crate::entry::Entry;
+use crate::error::KernelError;
+use crate::template;
 use outboard_contract::hook::{self, Bindings};
 use outboard_contract::{Argument, Buffer, Call, Parameter};
 use outboard_ir::{Array, Kernel, Range, Storage, Type, Value};
+use outboard_reason::CatalogReason;
 
-/// OpenCV has other code for narrow rows, and small images have nothing to gain.
+/// OpenCV has other code for narrow rows, and small images have nothing to gain. Both values are judgements.
 const LEAST_COLS: usize = 32;
 const LEAST_ROWS: usize = 8;
 
@@ -31,11 +34,10 @@ fn element_type(buffer: &Buffer) -> Option<Type> {
 }
 
 /// Two dimensions: rows, and the elements of a row. An input includes what lies around a submatrix.
-fn image_array(name: &str, buffer: &Buffer) -> Result<Array, String> {
+fn image_array(name: &str, buffer: &Buffer) -> Result<Array, CatalogReason> {
     let (image, channels) = (buffer.image, buffer.image.channels() as i64);
-    let ty = element_type(buffer)
-        .filter(|ty| image.pitch % ty.bytes() == 0)
-        .ok_or("there is no kernel for 16-bit floats, or for rows that do not start on a whole element")?;
+    let ty =
+        element_type(buffer).filter(|ty| image.pitch % ty.bytes() == 0).ok_or(CatalogReason::UnsupportedImageLayout)?;
     let [top, bottom, left, right] = if buffer.is_output { [0; 4] } else { image.margins.map(|margin| margin as i64) };
     let range = |start: i64, end: i64| Range { start: start.into(), end: end.into() };
     let dims =
@@ -49,36 +51,36 @@ impl Entry {
         self.parameters.iter().position(|parameter| parameter.0 == name && accepted.contains(&parameter.1))
     }
 
-    fn scalar_position(&self, scalar: &outboard_ir::Scalar) -> Result<usize, String> {
+    fn scalar_position(&self, scalar: &outboard_ir::Scalar) -> Result<usize, KernelError> {
         let passed_as = match scalar.ty {
             Type::F32 => &[Parameter::Float][..],
             Type::F64 => &[Parameter::Double],
             Type::I64 => &[Parameter::Long],
             _ => &[Parameter::Int, Parameter::Bool],
         };
-        self.position(&scalar.name, passed_as)
-            .ok_or_else(|| format!("the scalar `{}` is no argument of that type", scalar.name))
+        self.position(&scalar.name, passed_as).ok_or_else(|| KernelError::UnboundScalar(scalar.name.clone()))
     }
 
-    /// Finds what can be wrong with a kernel for this function whatever the arguments are. An error starts with its line.
-    pub fn check_kernel(&self, source: &str) -> Result<Option<Kernel>, String> {
+    /// Finds what can be wrong with a kernel for this function whatever the arguments are.
+    pub fn check_kernel(&self, source: &str) -> Result<Option<Kernel>, KernelError> {
         if !is_whole(source) && self.takes_images() {
-            return template::check(source).map(|()| None);
+            template::check(source)?;
+            return Ok(None);
         }
-        let kernel = outboard_ir::parse(source).map_err(|why| why.to_string())?;
+        let kernel = outboard_ir::parse(source)?;
         self.bindings(&kernel)?;
         Ok(Some(kernel))
     }
 
     /// Matches a whole kernel's names with the arguments. For images, sizes get no position.
-    pub fn bindings(&self, kernel: &Kernel) -> Result<Bindings, String> {
+    pub fn bindings(&self, kernel: &Kernel) -> Result<Bindings, KernelError> {
         if !kernel.functions.is_empty() {
-            return Err("`extern` functions cannot be used here".into());
+            return Err(KernelError::ExternFunction);
         }
         let is_shape = |name: &&String| self.takes_images() && ["height", "cols", "width"].contains(&name.as_str());
         let size = |name: &String| {
             self.position(name, &[Parameter::Int, Parameter::Long])
-                .ok_or_else(|| format!("the size `{name}` is no `int` or `long` argument"))
+                .ok_or_else(|| KernelError::UnboundSize(name.clone()))
         };
         let array = |array: &Array| {
             let images = [Parameter::Input, Parameter::Output, Parameter::Mat];
@@ -88,7 +90,7 @@ impl Entry {
                 (Storage::Temp, _) => hook::Storage::Temp,
                 (Storage::View { .. }, Some(at)) => hook::Storage::Argument(at),
                 _ if array.name == "result" && array.dims.is_empty() && !self.takes_images() => hook::Storage::Result,
-                _ => return Err(format!("the array `{}` is no pointer or image argument", array.name)),
+                _ => return Err(KernelError::UnboundArray(array.name.clone())),
             };
             Ok((array.clone(), storage))
         };
@@ -100,13 +102,11 @@ impl Entry {
         })
     }
 
-    /// `call` has its buffers numbered. `own` is a kernel to use in place of the entry's. The error is the reason why the
-    /// call has none.
-    pub fn instance(&self, call: &Call, own: Option<&str>) -> Result<Instance, String> {
-        let source =
-            own.or(self.kernel.as_deref()).ok_or("the catalogue has no kernel for it; --catalogue adds your own")?;
+    /// `call` has its buffers numbered. `own` is a kernel to use in place of the entry's.
+    pub fn instance(&self, call: &Call, own: Option<&str>) -> Result<Instance, CatalogReason> {
+        let source = own.or(self.kernel.as_deref()).ok_or(CatalogReason::NoCatalogueKernel)?;
         if call.arguments.contains(&Argument::Other) {
-            return Err("an argument is not a plain `Mat` with two dimensions".into());
+            return Err(CatalogReason::ArgumentNotPlainMat);
         }
         if !self.takes_images() {
             return self.generic_instance(call, source);
@@ -115,7 +115,7 @@ impl Entry {
         if images.iter().all(|image| image.1.is_output)
             || images.iter().any(|(_, buffer)| buffer.image.cols < LEAST_COLS || buffer.image.rows < LEAST_ROWS)
         {
-            return Err("its images are too small to gain from a kernel".into());
+            return Err(CatalogReason::ImagesTooSmall);
         }
         let (kernel, call) = if is_whole(source) {
             (self.specialised(source, call, images[0].1, &self.image_arrays(call)?)?, call.clone())
@@ -123,7 +123,7 @@ impl Entry {
             self.filled(source, call)?
         };
         if own.is_none() && crate::floats::has_nan_constant(&kernel) {
-            return Err("an argument is a NaN, whose bits only the library is sure to pass on as it does".into());
+            return Err(CatalogReason::NanArgument);
         }
         let storage = |array: &Array| {
             images
@@ -144,13 +144,13 @@ impl Entry {
             .collect()
     }
 
-    fn image_arrays(&self, call: &Call) -> Result<Vec<Array>, String> {
+    fn image_arrays(&self, call: &Call) -> Result<Vec<Array>, CatalogReason> {
         self.images(call).iter().map(|(name, buffer)| image_array(name, buffer)).collect()
     }
 
     /// A kernel for a C function takes the arguments that it names, and is good only for the given values of the others.
-    fn generic_instance(&self, call: &Call, source: &str) -> Result<Instance, String> {
-        let kernel = outboard_ir::parse(source).map_err(|why| why.to_string())?;
+    fn generic_instance(&self, call: &Call, source: &str) -> Result<Instance, CatalogReason> {
+        let kernel = outboard_ir::parse(source).map_err(KernelError::from)?;
         let (bindings, mut call) = (self.bindings(&kernel)?, call.clone());
         for (at, argument) in call.arguments.iter_mut().enumerate() {
             let is_array = bindings.arrays.iter().any(|array| array.1 == hook::Storage::Argument(at));
@@ -161,20 +161,27 @@ impl Entry {
         Ok(Instance { storage: bindings.arrays.iter().map(|array| array.1).collect(), kernel, call })
     }
 
-    fn filled(&self, source: &str, call: &Call) -> Result<(Kernel, Call), String> {
+    fn filled(&self, source: &str, call: &Call) -> Result<(Kernel, Call), CatalogReason> {
         let (text, arguments) = template::fill(source, &self.parameters, &call.arguments)?;
         let call = Call { arguments, ..*call };
         let arrays = self.image_arrays(&call)?;
-        let head = Kernel { name: "call".into(), arrays, ..Kernel::default() }.to_string();
+        // A macro declares its temporaries where it is used, but a kernel has all its declarations first.
         let (temps, items): (Vec<&str>, Vec<&str>) =
             text.lines().map(str::trim).filter(|line| !line.is_empty()).partition(|line| line.starts_with("temp "));
-        let text = format!("{}{}\n{}\n}}", head.trim_end().trim_end_matches('}'), temps.join("\n"), items.join("\n"));
-        Ok((outboard_ir::parse(&text).map_err(|why| format!("its template gives no kernel: {why}"))?, call))
+        let kernel = outboard_ir::parse_body("call", &arrays, &[temps, items].concat().join("\n"))
+            .map_err(|error| CatalogReason::TemplateOutputInvalid { problem: error.to_string() })?;
+        Ok((kernel, call))
     }
 
     /// A whole kernel, with the call's numbers and strides put in.
-    fn specialised(&self, source: &str, call: &Call, first: &Buffer, images: &[Array]) -> Result<Kernel, String> {
-        let mut kernel = outboard_ir::parse(source).map_err(|why| why.to_string())?;
+    fn specialised(
+        &self,
+        source: &str,
+        call: &Call,
+        first: &Buffer,
+        images: &[Array],
+    ) -> Result<Kernel, CatalogReason> {
+        let mut kernel = outboard_ir::parse(source).map_err(KernelError::from)?;
         let bits = |at: usize| if let Argument::Bits(bits) = call.arguments[at] { bits } else { 0 };
         let size = |name: &String| match (name.as_str(), self.position(name, &[Parameter::Int])) {
             ("height", _) => first.image.rows as i64,
@@ -197,7 +204,7 @@ impl Entry {
             }
         }
         if !kernel.requires.eval(&[]) {
-            return Err("the call's sizes break the `require` line of its kernel".into());
+            return Err(CatalogReason::KernelRequirementNotMet);
         }
         for array in kernel.arrays.iter_mut().filter(|array| array.storage != Storage::Temp) {
             let fits = |image: &&Array| {
@@ -206,7 +213,7 @@ impl Entry {
             *array = images
                 .iter()
                 .find(fits)
-                .ok_or_else(|| format!("its kernel takes another type of image for `{}`", array.name))?
+                .ok_or_else(|| CatalogReason::KernelImageMismatch { array: array.name.clone() })?
                 .clone();
         }
         Ok(kernel)
@@ -215,7 +222,7 @@ impl Entry {
 
 impl Instance {
     /// An input may be the output too if it is read before that is written, or only in the cell being written.
-    fn check_in_place(&self) -> Result<(), String> {
+    fn check_in_place(&self) -> Result<(), CatalogReason> {
         let shared =
             |a: usize, b: usize| a != b && self.storage[a] == self.storage[b] && self.storage[a] != hook::Storage::Temp;
         let items = self.kernel.body.iter().enumerate();
@@ -233,9 +240,7 @@ impl Instance {
                     .filter(|access| !is_own(access))
                     .any(|access| shared(access.array, target.array))
                 {
-                    return Err(
-                        "there is no kernel for doing it in place; an output image of its own would get one".into()
-                    );
+                    return Err(CatalogReason::CallInPlace);
                 }
             }
         }

@@ -6,15 +6,19 @@
 //! - Nothing here does I/O or knows an engine.
 #![forbid(unsafe_code)]
 
+mod catalogue;
 mod compose;
 mod delegate;
 mod entry;
+mod error;
 mod floats;
 mod instance;
 mod template;
 
+pub use catalogue::Catalogue;
 pub use compose::{Composed, compose};
 pub use delegate::delegate;
-pub use entry::{Catalogue, Entry};
+pub use entry::Entry;
+pub use error::{CatalogueError, EntryProblem, KernelError, TemplateError};
 pub use floats::{arithmetic, notice_nans};
 pub use instance::Instance;

@@ -1,14 +1,16 @@
 //! Kernels for images are templates, which are filled in with one call's arguments.
 
+use crate::error::TemplateError;
 use minijinja::value::{Rest, Value};
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, context};
 use outboard_contract::{Argument, Buffer, MAX_MARGIN, Parameter, Values};
+use outboard_reason::CatalogReason;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 const MACROS: &str =
     concat!(include_str!("../../../catalog/pixels.jinja"), include_str!("../../../catalog/filters.jinja"));
-/// Stops a template that loops for long.
+/// The template engine's steps after which a template is stopped. A judgement, above what the built-in ones take.
 const FUEL: u64 = 3_000_000;
 
 fn numbers(values: &Values) -> Vec<f64> {
@@ -78,6 +80,7 @@ fn bell(count: usize, sigma: f64) -> Vec<f64> {
     weights.map(|weight| weight * scale).collect()
 }
 
+/// A template declines a call with `need`, which leaves in `declined` what there is no kernel for.
 fn environment<'a>(declined: Arc<Mutex<Option<String>>>) -> Environment<'a> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -86,9 +89,8 @@ fn environment<'a>(declined: Arc<Mutex<Option<String>>>) -> Environment<'a> {
         if holds.is_true() {
             return Ok("");
         }
-        let reason =
-            format!("there is no kernel for {}", what.iter().map(Value::to_string).collect::<Vec<_>>().join(" "));
-        let _ = declined.lock().map(|mut declined| *declined = Some(reason));
+        let what = what.iter().map(Value::to_string).collect::<Vec<_>>().join(" ");
+        let _ = declined.lock().map(|mut declined| *declined = Some(what));
         Err(Error::from(ErrorKind::InvalidOperation))
     });
     environment.add_function("bell", bell);
@@ -100,18 +102,22 @@ fn environment<'a>(declined: Arc<Mutex<Option<String>>>) -> Environment<'a> {
     environment
 }
 
-fn explain(error: &Error) -> String {
+fn explain(error: &Error) -> TemplateError {
     let cause = std::iter::successors(Some(error), |error| std::error::Error::source(*error)?.downcast_ref())
         .last()
         .unwrap_or(error);
-    let place = match cause.line().unwrap_or(0).checked_sub(MACROS.lines().count()) {
-        Some(line @ 1..) => format!("line {line}"),
-        _ => format!("line {} of the macros", cause.line().unwrap_or(0)),
-    };
-    format!("{place}: {}{}", cause.kind(), cause.detail().map_or(String::new(), |detail| format!(": {detail}")))
+    // The macros are put before every template.
+    let line = cause.line().unwrap_or(0);
+    let own_line = line.checked_sub(MACROS.lines().count()).filter(|line| *line > 0);
+    TemplateError {
+        line: own_line.unwrap_or(line),
+        is_in_macros: own_line.is_none(),
+        kind: cause.kind(),
+        detail: cause.detail().map(String::from),
+    }
 }
 
-pub fn check(template: &str) -> Result<(), String> {
+pub fn check(template: &str) -> Result<(), TemplateError> {
     let source = format!("{MACROS}{template}");
     environment(Arc::default()).template_from_str(&source).map(drop).map_err(|error| explain(&error))
 }
@@ -127,7 +133,7 @@ pub fn fill(
     template: &str,
     parameters: &[(String, Parameter)],
     arguments: &[Argument],
-) -> Result<(String, Vec<Argument>), String> {
+) -> Result<(String, Vec<Argument>), CatalogReason> {
     let named =
         parameters.iter().zip(arguments).map(|((name, parameter), argument)| (name, value(name, *parameter, argument)));
     let declined = Arc::new(Mutex::new(None));
@@ -158,10 +164,9 @@ pub fn fill(
         images.get(name).map_or_else(|| argument.clone(), |image| Argument::Buffer(image.buffer.narrowed(image.asked)))
     };
     text.map(|text| (text, parameters.iter().zip(arguments).map(narrowed).collect())).map_err(|error| {
-        declined
-            .lock()
-            .ok()
-            .and_then(|mut reason| reason.take())
-            .unwrap_or_else(|| format!("its template fails at {}", explain(&error)))
+        match declined.lock().ok().and_then(|mut what| what.take()) {
+            Some(what) => CatalogReason::NoKernelForArguments { what },
+            None => CatalogReason::TemplateFailed { problem: explain(&error).to_string() },
+        }
     })
 }

@@ -1,33 +1,16 @@
 //! Arrays of numbers in NumPy's or MNIST's format, gzipped or not.
 
-use crate::{Result, in_file, npy};
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use crate::error::{DatasetError, FileProblem};
+use crate::header::{Element, Header, read_bytes};
+use crate::{idx, npy};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+/// An array is read whole. A judgement of how much memory a workstation can spare for that.
 const MAX_BYTES: usize = 8 << 30;
+/// As many as a model's tensors may have.
 const MAX_RANK: usize = 8;
 const GZIP: [u8; 2] = [0x1f, 0x8b];
-pub const UNKNOWN: &str = "it is not a .npy, IDX, PNG or JPEG file";
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Element {
-    U8,
-    I8,
-    I16,
-    I32,
-    I64,
-    F32,
-    F64,
-}
-
-#[derive(Debug)]
-pub struct Header {
-    pub shape: Vec<usize>,
-    pub element: Element,
-    pub is_big_endian: bool,
-    /// Whether the first axis runs fastest.
-    pub is_column_major: bool,
-}
 
 /// The last axis runs fastest.
 #[derive(Debug)]
@@ -38,35 +21,6 @@ pub struct Array {
     bytes: Vec<u8>,
 }
 
-impl Element {
-    fn bytes(self) -> usize {
-        [1, 1, 2, 4, 8, 4, 8][self as usize]
-    }
-}
-
-pub fn unreadable(why: std::io::Error) -> String {
-    if why.kind() == ErrorKind::UnexpectedEof { "it is cut short".into() } else { format!("it cannot be read: {why}") }
-}
-
-pub fn next<const N: usize>(reader: &mut dyn Read) -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    reader.read_exact(&mut bytes).map_err(unreadable).and(Ok(bytes))
-}
-
-fn idx_header(kind: u8, rank: u8, reader: &mut dyn Read) -> Result<Header> {
-    let element = match kind {
-        0x08 => Element::U8,
-        0x09 => Element::I8,
-        0x0b => Element::I16,
-        0x0c => Element::I32,
-        0x0d => Element::F32,
-        0x0e => Element::F64,
-        _ => return Err(UNKNOWN.into()),
-    };
-    let shape = (0..rank).map(|_| Ok(u32::from_be_bytes(next(reader)?) as usize)).collect::<Result<_>>()?;
-    Ok(Header { shape, element, is_big_endian: true, is_column_major: false })
-}
-
 fn to_row_major(bytes: &[u8], shape: &[usize], size: usize) -> Vec<u8> {
     let source =
         |at: usize| shape.iter().rev().fold((at, 0), |(rest, from), len| (rest / len, from * len + rest % len)).1;
@@ -74,35 +28,37 @@ fn to_row_major(bytes: &[u8], shape: &[usize], size: usize) -> Vec<u8> {
 }
 
 impl Array {
-    pub fn open(path: &Path) -> Result<Array> {
-        in_file(path, std::fs::File::open(path).map_err(unreadable).and_then(|file| Array::read(BufReader::new(file))))
+    pub fn open(path: &Path) -> Result<Array, DatasetError> {
+        let read = || Array::read(BufReader::new(std::fs::File::open(path)?));
+        read().map_err(|problem| problem.in_file(path))
     }
 
-    pub fn read(mut reader: impl BufRead) -> Result<Array> {
-        if reader.fill_buf().map_err(unreadable)?.starts_with(&GZIP) {
+    pub fn read(mut reader: impl BufRead) -> Result<Array, FileProblem> {
+        if reader.fill_buf()?.starts_with(&GZIP) {
             return Array::read_plain(&mut flate2::bufread::MultiGzDecoder::new(reader));
         }
         Array::read_plain(&mut reader)
     }
 
-    fn read_plain(reader: &mut dyn Read) -> Result<Array> {
-        let Header { shape, element, is_big_endian, is_column_major } = match next(reader)? {
-            [0, 0, kind, rank] => idx_header(kind, rank, reader)?,
+    fn read_plain(reader: &mut dyn Read) -> Result<Array, FileProblem> {
+        let Header { shape, element, is_big_endian, is_column_major } = match read_bytes(reader)? {
+            [0, 0, kind, rank] => idx::read_header(kind, rank, reader)?,
             [0x93, b'N', b'U', b'M'] => npy::read_header(reader)?,
-            _ => return Err(UNKNOWN.into()),
+            _ => return Err(FileProblem::UnknownFormat),
         };
         if shape.len() > MAX_RANK {
-            return Err(format!("it has {} dimensions, and the limit is {MAX_RANK}", shape.len()));
+            return Err(FileProblem::TooManyDimensions { rank: shape.len(), limit: MAX_RANK });
         }
         if shape.iter().fold(element.bytes(), |bytes, len| bytes.saturating_mul(*len.max(&1))) > MAX_BYTES {
-            return Err(format!("its header claims the shape {shape:?}, which is over the limit of 8 GiB"));
+            return Err(FileProblem::ArrayTooLarge { shape, max_bytes: MAX_BYTES });
         }
         let (wanted, mut bytes) = (shape.iter().product::<usize>() * element.bytes(), Vec::new());
         // Asking for one byte more finds data that the header leaves out, and makes gzip check its sum.
-        reader.take(wanted as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-        if bytes.len() != wanted {
-            let found = if bytes.len() > wanted { "more".into() } else { bytes.len().to_string() };
-            return Err(format!("its header claims {wanted} bytes of data, and it has {found}"));
+        reader.take(wanted as u64 + 1).read_to_end(&mut bytes)?;
+        if bytes.len() > wanted {
+            return Err(FileProblem::TooMuchData { claimed: wanted });
+        } else if bytes.len() < wanted {
+            return Err(FileProblem::TooLittleData { claimed: wanted, found: bytes.len() });
         }
         if is_big_endian && element.bytes() > 1 {
             bytes.chunks_mut(element.bytes()).for_each(<[u8]>::reverse);

@@ -6,22 +6,16 @@
 #![forbid(unsafe_code)]
 
 mod array;
+mod dataset;
+mod error;
+mod header;
+mod idx;
 mod labels;
 mod npy;
 mod picture;
-mod samples;
 
 pub use array::Array;
+pub use dataset::{Files, Preparation, Samples};
+pub use error::{DatasetError, FileProblem, ImageSize};
 pub use labels::read_labels;
 pub use npy::npy_header;
-pub use samples::{Files, Preparation, Samples};
-
-pub type Result<T> = std::result::Result<T, String>;
-
-fn shown(path: &std::path::Path) -> String {
-    path.to_string_lossy().replace(char::is_control, "?")
-}
-
-fn in_file<T>(path: &std::path::Path, result: Result<T>) -> Result<T> {
-    result.map_err(|why| format!("{}: {}", shown(path), why.trim().replace(char::is_control, " ")))
-}

@@ -1,11 +1,10 @@
 //! The header of a `.npy` file: a Python dictionary with three keys.
 
-use crate::Result;
-use crate::array::{Element, Header, UNKNOWN, next, unreadable};
+use crate::error::FileProblem;
+use crate::header::{Element, Header, read_bytes};
 use std::io::Read;
 
 const MAX_HEADER_BYTES: usize = 10_000;
-const DAMAGED: &str = "its .npy header is damaged";
 
 /// The text after a key's colon.
 fn entry<'a>(text: &'a str, key: &str) -> Option<&'a str> {
@@ -17,16 +16,17 @@ fn enclosed(text: &str, open: char, close: char) -> Option<&str> {
 }
 
 /// The first four bytes have been read.
-pub fn read_header(reader: &mut dyn Read) -> Result<Header> {
-    let len = match next(reader)? {
-        [b'P', b'Y', 1, _] => u16::from_le_bytes(next(reader)?).into(),
-        [b'P', b'Y', 2 | 3, _] => u32::from_le_bytes(next(reader)?) as usize,
-        _ => return Err(UNKNOWN.into()),
+pub fn read_header(reader: &mut dyn Read) -> Result<Header, FileProblem> {
+    let len = match read_bytes(reader)? {
+        [b'P', b'Y', 1, _] => u16::from_le_bytes(read_bytes(reader)?).into(),
+        [b'P', b'Y', 2 | 3, _] => u32::from_le_bytes(read_bytes(reader)?) as usize,
+        _ => return Err(FileProblem::UnknownFormat),
     };
-    let mut text = vec![0; Some(len).filter(|len| *len <= MAX_HEADER_BYTES).ok_or(DAMAGED)?];
-    reader.read_exact(&mut text).map_err(unreadable)?;
+    let mut text = vec![0; Some(len).filter(|len| *len <= MAX_HEADER_BYTES).ok_or(FileProblem::DamagedNpyHeader)?];
+    reader.read_exact(&mut text)?;
     let text = String::from_utf8_lossy(&text).replace('"', "'");
-    let kind = enclosed(entry(&text, "descr").ok_or(DAMAGED)?, '\'', '\'').unwrap_or("a structure");
+    let kind = enclosed(entry(&text, "descr").ok_or(FileProblem::DamagedNpyHeader)?, '\'', '\'')
+        .ok_or(FileProblem::StructuredType)?;
     let element = match kind.trim_start_matches(['<', '>', '|', '=']) {
         "u1" | "b1" => Element::U8,
         "i1" => Element::I8,
@@ -35,15 +35,15 @@ pub fn read_header(reader: &mut dyn Read) -> Result<Header> {
         "i8" => Element::I64,
         "f4" => Element::F32,
         "f8" => Element::F64,
-        _ => return Err(format!("its type is {kind:.20}: save it as float32, float64, uint8 or signed integers")),
+        _ => return Err(FileProblem::UnsupportedType(kind.into())),
     };
-    let lens = entry(&text, "shape").and_then(|rest| enclosed(rest, '(', ')')).ok_or(DAMAGED)?;
+    let lens = entry(&text, "shape").and_then(|rest| enclosed(rest, '(', ')')).ok_or(FileProblem::DamagedNpyHeader)?;
     let lens = lens.split(',').map(|len| len.trim().trim_end_matches('L')).filter(|len| !len.is_empty());
     Ok(Header {
-        shape: lens.map(|len| len.parse().ok()).collect::<Option<_>>().ok_or(DAMAGED)?,
+        shape: lens.map(|len| len.parse().ok()).collect::<Option<_>>().ok_or(FileProblem::DamagedNpyHeader)?,
         element,
         is_big_endian: kind.starts_with('>'),
-        is_column_major: entry(&text, "fortran_order").ok_or(DAMAGED)?.starts_with("True"),
+        is_column_major: entry(&text, "fortran_order").ok_or(FileProblem::DamagedNpyHeader)?.starts_with("True"),
     })
 }
 

@@ -1,12 +1,12 @@
 //! PNG and JPEG images.
 
-use crate::Result;
-use crate::array::unreadable;
+use crate::error::{FileProblem, ImageSize};
 use image::metadata::Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
 use image::{DynamicImage, GenericImageView, ImageDecoder, ImageReader};
 use std::io::Cursor;
 use std::path::Path;
 
+/// A judgement: more than a camera's photograph has, and 384 MiB in colour.
 const MAX_PIXELS: u64 = 1 << 27;
 /// Deflate packs 1,032 bytes into one at best, and a pixel may be one bit.
 const MAX_PIXELS_PER_BYTE: u64 = 8 * 1032;
@@ -14,15 +14,15 @@ const JPEG: [u8; 2] = [0xff, 0xd8];
 
 /// How a sample holds an image.
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct ImageLayout {
     pub channels: usize,
     pub height: usize,
     pub width: usize,
     pub has_channels_last: bool,
 }
 
-impl Frame {
-    pub fn of(shape: &[usize]) -> Option<Frame> {
+impl ImageLayout {
+    pub fn of(shape: &[usize]) -> Option<ImageLayout> {
         let (channels, height, width, has_channels_last) = match shape[shape.len().saturating_sub(3)..] {
             [channels @ (1 | 3), height, width] => (channels, height, width, false),
             [height, width, channels @ (1 | 3)] => (channels, height, width, true),
@@ -30,7 +30,11 @@ impl Frame {
             _ => return None,
         };
         let is_all = channels * height * width == shape.iter().product::<usize>().max(1);
-        is_all.then_some(Frame { channels, height, width, has_channels_last })
+        is_all.then_some(ImageLayout { channels, height, width, has_channels_last })
+    }
+
+    pub fn size(&self) -> ImageSize {
+        ImageSize { width: self.width, height: self.height }
     }
 }
 
@@ -52,38 +56,35 @@ fn has_its_end(mut jpeg: &[u8]) -> bool {
     }
 }
 
-/// Also gives the height and the width, as the image is to be shown.
-fn open(path: &Path) -> Result<(impl ImageDecoder, [usize; 2])> {
-    let bytes = std::fs::read(path).map_err(unreadable)?;
+/// Also gives the size, as the image is to be shown.
+fn open(path: &Path) -> Result<(impl ImageDecoder, ImageSize), FileProblem> {
+    let bytes = std::fs::read(path)?;
     if bytes.starts_with(&JPEG) && !has_its_end(&bytes) {
-        return Err("it is cut short".into());
+        return Err(FileProblem::CutShort);
     }
     let most = (bytes.len() as u64 * MAX_PIXELS_PER_BYTE).min(MAX_PIXELS);
-    let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(unreadable)?;
-    let mut decoder = reader.into_decoder().map_err(damaged)?;
+    let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?;
+    let mut decoder = reader.into_decoder()?;
     let (width, height) = decoder.dimensions();
     if !(1..=most).contains(&(u64::from(width) * u64::from(height))) {
-        return Err(format!("its header claims {width}×{height} pixels, over what it can hold or the limit of 2^27"));
+        return Err(FileProblem::ImageTooLarge { width, height, max_pixels: MAX_PIXELS });
     }
     let is_turned = matches!(decoder.orientation(), Ok(Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH));
-    Ok((decoder, if is_turned { [width, height] } else { [height, width] }.map(|len| len as usize)))
+    let [height, width] = if is_turned { [width, height] } else { [height, width] }.map(|len| len as usize);
+    Ok((decoder, ImageSize { width, height }))
 }
 
-fn damaged(why: image::ImageError) -> String {
-    format!("it is cut short, damaged, or not a PNG or JPEG image ({why})")
+pub fn size(path: &Path) -> Result<ImageSize, FileProblem> {
+    open(path).map(|(_, size)| size)
 }
 
-pub fn size(path: &Path) -> Result<[usize; 2]> {
-    open(path).map(|opened| opened.1)
-}
-
-/// Gives values from 0 to 255. An image of another size has its middle cut to the frame's proportions, and scaled.
-pub fn fill(path: &Path, frame: Frame, values: &mut [f32]) -> Result<()> {
-    let mut decoder = open(path)?.0;
-    let orientation = decoder.orientation().map_err(damaged)?;
-    let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
+/// Gives values from 0 to 255. An image of another size has its middle cut to the layout's proportions, and scaled.
+pub fn fill(path: &Path, layout: ImageLayout, values: &mut [f32]) -> Result<(), FileProblem> {
+    let (mut decoder, _) = open(path)?;
+    let orientation = decoder.orientation()?;
+    let mut image = DynamicImage::from_decoder(decoder)?;
     image.apply_orientation(orientation);
-    let ((width, height), wanted) = (image.dimensions(), (frame.width as u32, frame.height as u32));
+    let ((width, height), wanted) = (image.dimensions(), (layout.width as u32, layout.height as u32));
     if (width, height) != wanted {
         let fitting = |len: u32, own: u32, other: u32| (u64::from(len) * u64::from(own) / u64::from(other)).max(1);
         let across = fitting(height, wanted.0, wanted.1).min(width.into()) as u32;
@@ -91,11 +92,11 @@ pub fn fill(path: &Path, frame: Frame, values: &mut [f32]) -> Result<()> {
         let middle = image.crop_imm((width - across) / 2, (height - down) / 2, across, down);
         image = middle.resize_exact(wanted.0, wanted.1, image::imageops::FilterType::CatmullRom);
     }
-    let bytes = if frame.channels == 1 { image.into_luma8().into_raw() } else { image.into_rgb8().into_raw() };
-    let plane = frame.height * frame.width;
+    let bytes = if layout.channels == 1 { image.into_luma8().into_raw() } else { image.into_rgb8().into_raw() };
+    let plane = layout.height * layout.width;
     for (at, byte) in bytes.into_iter().enumerate() {
-        let place = if frame.has_channels_last { at } else { at % frame.channels * plane + at / frame.channels };
-        values[place] = byte.into();
+        let position = if layout.has_channels_last { at } else { at % layout.channels * plane + at / layout.channels };
+        values[position] = byte.into();
     }
     Ok(())
 }

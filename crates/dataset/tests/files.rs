@@ -11,10 +11,11 @@ fn plain() -> Preparation {
 fn read(bytes: &[u8], shape: &[usize], preparation: Preparation) -> Result<Vec<Vec<f32>>, String> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
-    let samples = Samples::new(Files::open(&[file.path().into()])?, shape, preparation)?;
+    let samples = Files::open(&[file.path().into()]).and_then(|files| Samples::new(files, shape, preparation));
+    let samples = samples.map_err(|error| error.to_string())?;
     let one = |number: usize| {
         let mut values = vec![f32::NAN; samples.size()];
-        samples.fill(number, &mut values).map(|()| values)
+        samples.fill(number, &mut values).map(|()| values).map_err(|error| error.to_string())
     };
     (0..samples.count()).map(one).collect()
 }
@@ -76,7 +77,7 @@ fn images_in_each_layout() {
 fn folders_and_labels() {
     let folder = tempfile::tempdir().unwrap();
     let paths = [folder.path().to_owned()];
-    assert!(Files::open(&paths).err().unwrap().ends_with("the folder has no PNG or JPEG files"));
+    assert!(Files::open(&paths).err().unwrap().to_string().ends_with("the folder has no PNG or JPEG files"));
     for name in ["b.PNG", "a.png", "._a.png", "notes.txt"] {
         std::fs::write(folder.path().join(name), picture(ImageFormat::Png, 2, 2, |_, _| [0; 3])).unwrap();
     }
@@ -89,15 +90,18 @@ fn folders_and_labels() {
     for file in [&idx(), &gzip(&idx()), "\u{feff}0\r\n51, 255\r\n3 4\t5\r\n".as_bytes()] {
         assert_eq!(labels(file).unwrap(), [0, 51, 255, 3, 4, 5]);
     }
-    assert!(labels(b"1 cat").unwrap_err().ends_with("the label `cat` is not a whole number"));
+    assert!(labels(b"1 cat").unwrap_err().to_string().ends_with("the label `cat` is not a whole number"));
 }
 
 #[test]
 fn headers_that_claim_too_much() {
     let claimed = Array::read(&npy("<f4", &[1 << 30], &[0; 8])[..]).unwrap_err();
-    assert_eq!(claimed, "its header claims 4294967296 bytes of data, and it has 8");
+    assert_eq!(claimed.to_string(), "its header claims 4294967296 bytes of data, and it has 8");
     assert!(
-        Array::read(&gzip(&[&idx()[..4], &[0xff; 12]].concat())[..]).unwrap_err().ends_with("over the limit of 8 GiB")
+        Array::read(&gzip(&[&idx()[..4], &[0xff; 12]].concat())[..])
+            .unwrap_err()
+            .to_string()
+            .ends_with("over the limit of 8 GiB")
     );
     let mut jpeg = picture(ImageFormat::Jpeg, 8, 8, |_, _| [0; 3]);
     let frame = jpeg.windows(2).position(|marker| marker == [0xff, 0xc0]).unwrap();

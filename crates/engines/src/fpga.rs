@@ -128,7 +128,7 @@ pub fn load_customs(path: &Path, text: &str, flow: &Flow) -> Result<Vec<Custom>,
     };
     for (number, call) in flow.calls.iter().enumerate() {
         let Some(verilog) = &call.verilog else { continue };
-        add(verilog).map_err(|why| Flow::at_call(text, number, "verilog", &format!("{:.80}: {why}", verilog.file)))?;
+        add(verilog).map_err(|why| Flow::at_call(text, number, "verilog", format!("{:.80}: {why}", verilog.file)))?;
     }
     Ok(customs)
 }

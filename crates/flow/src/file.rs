@@ -1,15 +1,10 @@
 //! The flow file, described in `docs/flows.md`.
 
-use crate::document;
-use outboard_planner::{Engine, Placement};
+use outboard_planner::Placement;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use toml::Spanned;
 
-const FORMAT_VERSION: u32 = 1;
-const MAX_BYTES: usize = 16 << 20;
-const MAX_CALLS: usize = 2000;
-const MAX_FRAMES_IN_FLIGHT: usize = 64;
+pub const FORMAT_VERSION: u32 = 1;
 const PREFACE: &str = "\
 # What the program did, as `outboard trace` saw it. `outboard run --flow THIS_FILE` obeys these lines:
 #   run = \"PLACE\"     where a call or a loop runs: auto, cpu, gpu, fpga, remote or original
@@ -123,19 +118,8 @@ pub struct Loop {
     pub lifted: String,
 }
 
-/// Where the parts of a flow are in its text.
-#[derive(Deserialize)]
-struct Spans {
-    checksums: Spanned<BTreeMap<String, Spanned<toml::Value>>>,
-    frames_in_flight: Option<Spanned<toml::Value>>,
-    #[serde(default)]
-    calls: Vec<BTreeMap<String, Spanned<toml::Value>>>,
-    #[serde(default)]
-    loops: Vec<BTreeMap<String, Spanned<toml::Value>>>,
-}
-
 /// The module of `module+0x1a20`, and the offset.
-fn split_place(place: &str) -> Option<(&str, u64)> {
+pub fn split_place(place: &str) -> Option<(&str, u64)> {
     place.rsplit_once("+0x").and_then(|(module, hex)| Some((module, u64::from_str_radix(hex, 16).ok()?)))
 }
 
@@ -168,88 +152,5 @@ impl Flow {
     /// The time of all its calls.
     pub fn milliseconds(&self) -> f64 {
         self.calls.iter().map(|call| call.milliseconds * call.count as f64).sum()
-    }
-
-    pub fn check_size(&self) -> Result<(), String> {
-        if self.calls.len().max(self.loops.len()) > MAX_CALLS || self.buffers.len() > 4 * MAX_CALLS {
-            return Err(format!(
-                "a flow may have at most {MAX_CALLS} calls, as many loops, and {} buffers",
-                4 * MAX_CALLS
-            ));
-        }
-        Ok(())
-    }
-
-    /// Checks all that needs no catalogue and no program. An error starts with its line.
-    pub fn parse(text: &str) -> Result<Flow, String> {
-        let flow: Flow = document::read(text, FORMAT_VERSION, MAX_BYTES)?;
-        flow.check_size()?;
-        if flow.frames_in_flight.is_some_and(|frames| !(1..=MAX_FRAMES_IN_FLIGHT).contains(&frames)) {
-            let start = toml::from_str::<Spans>(text)
-                .ok()
-                .and_then(|spans| spans.frames_in_flight)
-                .map_or(0, |value| value.span().start);
-            return Err(document::at(
-                text,
-                start,
-                &format!("`frames_in_flight` must be from 1 to {MAX_FRAMES_IN_FLIGHT}"),
-            ));
-        }
-        let check_place = |place: &str| match split_place(place) {
-            Some((module, _)) if flow.checksums.contains_key(module) => Ok(()),
-            Some((module, _)) => Err(format!("`{module}` is not one of the modules in `checksums`")),
-            None => Err(format!("`{place:.60}` is not a module and an offset, such as app+0x1a20")),
-        };
-        for (number, nest) in flow.loops.iter().enumerate() {
-            let start = || {
-                toml::from_str::<Spans>(text)
-                    .ok()
-                    .and_then(|spans| Some(spans.loops.get(number)?.get("at")?.span().start))
-            };
-            check_place(&nest.at).map_err(|why| document::at(text, start().unwrap_or(0), &why))?;
-        }
-        let mut latest_stage = 1;
-        for (number, call) in flow.calls.iter().enumerate() {
-            let refuse = |key: &str, why: &str| Err(Flow::at_call(text, number, key, why));
-            check_place(&call.at).or_else(|why| refuse("at", &why))?;
-            for (key, list) in [("reads", &call.reads), ("writes", &call.writes)] {
-                if let Some(name) =
-                    Call::buffers(list).find(|name| flow.buffers.iter().all(|buffer| buffer.name != *name))
-                {
-                    refuse(key, &format!("there is no buffer `{name:.40}`"))?;
-                }
-            }
-            if call.kernel.is_some() && call.run == Placement::Original {
-                refuse("kernel", "a call that runs the original cannot have a kernel")?;
-            }
-            if call.verilog.is_some() && call.run != Placement::On(Engine::Fpga) {
-                refuse("verilog", "a call with Verilog needs `run = \"fpga\"`")?;
-            }
-            if !(call.milliseconds >= 0.0 && call.milliseconds.is_finite()) {
-                refuse("milliseconds", "a time cannot be negative or infinite")?;
-            }
-            match call.stage {
-                Some(stage) if stage < latest_stage => refuse(
-                    "stage",
-                    &format!(
-                        "stages count up from 1 in the order of the calls, so this must be {latest_stage} or more"
-                    ),
-                )?,
-                stage => latest_stage = stage.unwrap_or(latest_stage),
-            }
-        }
-        Ok(flow)
-    }
-
-    /// A problem with one line of a call, in the text that was parsed.
-    pub fn at_call(text: &str, number: usize, key: &str, problem: &str) -> String {
-        let start =
-            toml::from_str::<Spans>(text).ok().and_then(|spans| Some(spans.calls.get(number)?.get(key)?.span().start));
-        document::at(text, start.unwrap_or(0), problem)
-    }
-
-    pub fn at_checksum(text: &str, module: &str, problem: &str) -> String {
-        let span = |spans: Spans| spans.checksums.get_ref().get(module).map_or(spans.checksums.span(), Spanned::span);
-        document::at(text, toml::from_str::<Spans>(text).map_or(0, |spans| span(spans).start), problem)
     }
 }

@@ -10,7 +10,9 @@ pub mod document;
 mod draw;
 mod file;
 mod fold;
+mod read;
 
 pub use draw::{to_dot, to_svg, to_text};
 pub use file::{Buffer, Call, Flow, Loop, Traced, Verilog};
 pub use fold::{Node, Source, fold};
+pub use read::{FieldProblem, FlowError};

@@ -72,7 +72,7 @@ pub fn bindings<'a>(model: &'a Model, setup: &Setup) -> Result<(&'a Port, Vec<Op
 impl Job {
     /// Makes every check that needs no engine.
     pub fn open(path: &Path, inputs: &[PathBuf], setup: &Setup) -> Result<Job, String> {
-        let in_model = |why: String| format!("{}: {why}", path.display());
+        let in_model = |why: outboard_onnx::ModelError| format!("{}: {why}", path.display());
         let model = Model::read(path).map_err(in_model)?;
         let wanted = setup.result.as_ref().map_or(Some(0), |name| model.outputs.iter().position(|own| own == name));
         let wanted = wanted.ok_or_else(|| {

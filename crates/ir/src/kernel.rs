@@ -39,7 +39,7 @@ pub struct Range {
 }
 
 impl Range {
-    fn substitute(&self, value: &dyn Fn(usize) -> Index) -> Range {
+    pub(crate) fn substitute(&self, value: &dyn Fn(usize) -> Index) -> Range {
         Range { start: self.start.substitute(value), end: self.end.substitute(value) }
     }
 
@@ -80,6 +80,24 @@ pub enum Item {
     For(Loop),
     If(Cond, Vec<Item>),
     Do(Statement),
+}
+
+impl Item {
+    pub fn statements(&self) -> Vec<&Statement> {
+        match self {
+            Item::For(Loop { body, .. }) | Item::If(_, body) => body.iter().flat_map(Item::statements).collect(),
+            Item::Do(statement) => vec![statement],
+        }
+    }
+
+    pub fn statements_mut(&mut self) -> Vec<&mut Statement> {
+        match self {
+            Item::For(Loop { body, .. }) | Item::If(_, body) => {
+                body.iter_mut().flat_map(Item::statements_mut).collect()
+            }
+            Item::Do(statement) => vec![statement],
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -160,6 +178,15 @@ impl Statement {
         self.nodes.iter().filter_map(|node| if let Value::Load(access) = &node.value { Some(access) } else { None })
     }
 
+    /// Its loads, and then its target.
+    pub fn accesses_mut(&mut self) -> impl Iterator<Item = &mut Access> {
+        let loads = self
+            .nodes
+            .iter_mut()
+            .filter_map(|node| if let Value::Load(access) = &mut node.value { Some(access) } else { None });
+        loads.chain(&mut self.target)
+    }
+
     /// Whether it is there only to escape.
     pub fn is_check(&self) -> bool {
         self.nodes[self.value].value == Value::Escape
@@ -223,6 +250,15 @@ impl Statement {
     }
 }
 
+/// What keeps a lifted kernel from running anywhere but inside its program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+pub enum ProgramTie {
+    #[error("it reads from addresses that are data, which mean nothing outside the program")]
+    Gather,
+    #[error("it leaves a rare branch to the program's own code")]
+    Escape,
+}
+
 impl Default for Kernel {
     fn default() -> Kernel {
         let (name, sizes, scalars, arrays, functions, body) = Default::default();
@@ -245,12 +281,12 @@ impl Kernel {
     }
 
     /// Why the kernel means something only inside the program that it was lifted from.
-    pub fn tie_to_program(&self) -> Option<&'static str> {
-        let ties = [
-            (Value::Gather, "it reads from addresses that are data, which mean nothing outside the program"),
-            (Value::Escape, "it leaves a rare branch to the program's own code"),
-        ];
-        ties.into_iter().find(|tie| self.has(&tie.0)).map(|tie| tie.1)
+    pub fn tie_to_program(&self) -> Option<ProgramTie> {
+        if self.has(&Value::Gather) {
+            Some(ProgramTie::Gather)
+        } else {
+            self.has(&Value::Escape).then_some(ProgramTie::Escape)
+        }
     }
 
     /// Replaces every variable.
@@ -278,5 +314,12 @@ impl Kernel {
             }
         }
         in_items(&mut self.body, value);
+    }
+}
+
+// BRIDGE
+impl From<ProgramTie> for String {
+    fn from(error: ProgramTie) -> String {
+        error.to_string()
     }
 }

@@ -90,10 +90,10 @@ fn check_kernel(entry: &Entry, source: &str) -> Result<(), AnyError> {
 fn parse_flow(path: &Path, text: &str, catalogue: &Catalogue, executable: &Path) -> Result<Flow, AnyError> {
     let mut flow = Flow::parse(text)?;
     if file_checksum(executable).is_some_and(|own| flow.checksums.get(&flow.program) != Some(&own)) {
-        return Err(Flow::at_checksum(text, &flow.program, &Invalid::OtherBinary(executable.into()).to_string()).into());
+        return Err(Flow::at_checksum(text, &flow.program, Invalid::OtherBinary(executable.into())).into());
     }
     for (number, call) in flow.calls.iter_mut().enumerate() {
-        resolve_call(call, path, catalogue).map_err(|(key, why)| Flow::at_call(text, number, key, &why.to_string()))?;
+        resolve_call(call, path, catalogue).map_err(|(key, why)| Flow::at_call(text, number, key, why))?;
     }
     Ok(flow)
 }

@@ -1,12 +1,11 @@
 //! Tensors whose values are known, and reading them from a model or from the files beside it.
 
-use crate::{Result, printable, proto};
+use crate::error::{ShapeError, TensorProblem};
+use crate::limits::{MAX_ELEMENTS, MAX_RANK};
+use crate::proto;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-
-pub const MAX_RANK: usize = 8;
-const MAX_ELEMENTS: usize = 1 << 28;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values {
@@ -22,19 +21,19 @@ pub struct Constant {
 }
 
 /// How many elements a shape has, if it is within the limits.
-pub fn elements(shape: &[usize]) -> Result<usize> {
+pub fn elements(shape: &[usize]) -> Result<usize, ShapeError> {
     if shape.len() > MAX_RANK {
-        return Err(format!("a tensor has {} dimensions, and the limit is {MAX_RANK}", shape.len()));
+        return Err(ShapeError::TooManyDimensions(shape.len()));
     }
     if shape.iter().fold(1, |count: usize, len| count.saturating_mul(*len.max(&1))) > MAX_ELEMENTS {
-        return Err(format!("a tensor of shape {shape:?} is over the limit of 2^28 elements"));
+        return Err(ShapeError::TooManyElements(shape.into()));
     }
     Ok(shape.iter().product())
 }
 
-pub fn lengths(dims: &[i64]) -> Result<Vec<usize>> {
-    let shape = dims.iter().map(|len| usize::try_from(*len).map_err(|_| format!("a dimension is {len}")));
-    shape.collect::<Result<Vec<_>>>().and_then(|shape| elements(&shape).and(Ok(shape)))
+pub fn lengths(dims: &[i64]) -> Result<Vec<usize>, ShapeError> {
+    let shape = dims.iter().map(|len| usize::try_from(*len).map_err(|_| ShapeError::NegativeLength(*len)));
+    shape.collect::<Result<Vec<_>, _>>().and_then(|shape| elements(&shape).and(Ok(shape)))
 }
 
 pub fn dense_strides(shape: &[usize]) -> Vec<usize> {
@@ -43,16 +42,23 @@ pub fn dense_strides(shape: &[usize]) -> Vec<usize> {
 
 /// The position of each element in order, in memory that has these steps along the axes.
 pub fn positions(shape: &[usize], steps: &[isize], first: usize) -> impl Iterator<Item = usize> + use<> {
-    let mut axes: Vec<(usize, usize, isize)> = shape.iter().zip(steps).map(|(len, step)| (0, *len, *step)).collect();
+    struct Axis {
+        counter: usize,
+        len: usize,
+        step: isize,
+    }
+    let mut axes = Vec::from_iter(shape.iter().zip(steps).map(|(&len, &step)| Axis { counter: 0, len, step }));
     let mut next = first as isize;
     (0..shape.iter().product()).map(move |_: usize| {
         let position = next as usize;
-        for (counter, len, step) in axes.iter_mut().rev() {
-            (*counter, next) = (*counter + 1, next + *step);
-            if counter < len {
+        for axis in axes.iter_mut().rev() {
+            axis.counter += 1;
+            next += axis.step;
+            if axis.counter < axis.len {
                 break;
             }
-            (*counter, next) = (0, next - *step * *len as isize);
+            axis.counter = 0;
+            next -= axis.step * axis.len as isize;
         }
         position
     })
@@ -98,14 +104,14 @@ impl Values {
 
 impl Constant {
     /// External data must lie in `folder` or below it.
-    pub fn read(tensor: &proto::Tensor, folder: &Path) -> Result<Constant> {
+    pub fn read(tensor: &proto::Tensor, folder: &Path) -> Result<Constant, TensorProblem> {
         let shape = lengths(&tensor.dims)?;
         let count = elements(&shape)?;
         let bytes = match tensor.data_type {
             proto::FLOAT | proto::INT32 => 4,
             proto::INT64 => 8,
             proto::BOOL => 1,
-            other => return Err(format!("its type is number {other}, and only float, int32, int64 and bool are read")),
+            other => return Err(TensorProblem::UnsupportedType(other)),
         };
         let outside =
             (!tensor.external_data.is_empty()).then(|| external(tensor, folder, count * bytes)).transpose()?;
@@ -122,28 +128,28 @@ impl Constant {
             _ => Values::Integers(raw.iter().map(|byte| (*byte).into()).collect()),
         };
         if values.len() != count {
-            return Err(format!("its shape {shape:?} needs {count} values, and it has {}", values.len()));
+            return Err(TensorProblem::ValueCount { shape, needed: count, found: values.len() });
         }
         Ok(Constant { shape, values })
     }
 }
 
-fn external(tensor: &proto::Tensor, folder: &Path, bytes: usize) -> Result<Vec<u8>> {
+fn external(tensor: &proto::Tensor, folder: &Path, bytes: usize) -> Result<Vec<u8>, TensorProblem> {
     let entry = |key: &str| tensor.external_data.iter().find(|entry| entry.key == key).map(|entry| &entry.value);
-    let number = |key: &str, default: u64| {
-        entry(key).map_or(Ok(default), |text| text.parse().map_err(|_| format!("its {key} is not a number")))
+    let number = |key: &'static str, default: u64| {
+        entry(key).map_or(Ok(default), |text| text.parse().map_err(|_| TensorProblem::NotANumber { key }))
     };
-    let location = entry("location").ok_or("its external data has no location")?;
-    let (offset, name) = (number("offset", 0)?, printable(location));
-    let unreadable = |why: std::io::Error| format!("its file {name} cannot be read: {why}");
+    let location = entry("location").ok_or(TensorProblem::NoLocation)?;
+    let offset = number("offset", 0)?;
+    let unreadable = |error| TensorProblem::FileUnreadable { file: location.clone(), error };
     let path = folder.join(location).canonicalize().map_err(unreadable)?;
     if !path.starts_with(folder.canonicalize().map_err(unreadable)?) || !path.is_file() {
-        return Err(format!("{name} is not a file inside the model's folder"));
+        return Err(TensorProblem::FileOutsideFolder { file: location.clone() });
     }
     let file = File::open(path).map_err(unreadable)?;
     let available = file.metadata().map_err(unreadable)?.len().saturating_sub(offset).min(number("length", u64::MAX)?);
     if available < bytes as u64 {
-        return Err(format!("it needs {bytes} bytes of {name}, which has {available} for it"));
+        return Err(TensorProblem::FileTooShort { file: location.clone(), needed: bytes, available });
     }
     let mut data = vec![0; bytes];
     file.read_exact_at(&mut data, offset).map_err(unreadable).and(Ok(data))

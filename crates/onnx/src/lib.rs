@@ -7,26 +7,23 @@
 #![forbid(unsafe_code)]
 
 mod constant;
+mod error;
 mod fixed;
 mod fuse;
 mod import;
 mod kernels;
 mod layout;
+mod limits;
 mod model;
 mod network;
 pub mod proto;
+mod read;
 
 pub use constant::{Constant, Values, elements};
+pub use error::{LoweringError, ModelError, NodeProblem, ShapeError, SingleSampleProblem, TensorProblem, printable};
 pub use fixed::Format;
 pub use import::Given;
 pub use kernels::{Argument, Lowering, Program, Step};
 pub use layout::Layout;
 pub use model::{Model, Port};
 pub use network::{Layer, Network, Origin, Tensor, TensorId};
-
-pub type Result<T> = std::result::Result<T, String>;
-
-/// A name from a file, fit for one line of a terminal.
-pub fn printable(name: &str) -> String {
-    name.chars().take(100).map(|letter| if letter.is_control() { '?' } else { letter }).collect()
-}

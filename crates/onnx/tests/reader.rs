@@ -4,17 +4,17 @@ mod support;
 
 use fastrand::Rng;
 use outboard_onnx::proto::{self, Message};
-use outboard_onnx::{Given, Lowering, Model, Network, Program};
+use outboard_onnx::{Given, Lowering, Model, ModelError, Network, Program};
 use std::path::Path;
 use support::{Builder, FLOAT, residual_network, run};
 
-fn network(model: &Model) -> Result<Network, String> {
+fn network(model: &Model) -> Result<Network, ModelError> {
     let given = |port: &outboard_onnx::Port| Given::Shape(port.shape.iter().map(|len| len.unwrap_or(2)).collect());
     Network::import(model, &model.inputs.iter().map(given).collect::<Vec<_>>())
 }
 
 fn refusal(builder: &Builder) -> String {
-    builder.model().and_then(|model| network(&model)).err().expect("it is refused")
+    builder.model().and_then(|model| network(&model)).err().expect("it is refused").to_string()
 }
 
 /// Whatever is accepted must become kernels that parse, and that stay in bounds.
@@ -27,12 +27,14 @@ fn is_accepted(bytes: Vec<u8>, proves: bool) -> bool {
         let fixed = Lowering { magnitudes: Some(&magnitudes), ..FLOAT };
         let programs = [FLOAT, fixed, Lowering { single: &single, ..fixed }].map(|way| Program::new(&network, way));
         for step in programs.iter().flatten().flat_map(|program| &program.steps) {
-            let checked = step.kernel().and_then(|kernel| if proves { outboard_poly::verify(&kernel) } else { Ok(()) });
-            checked.unwrap_or_else(|why| panic!("{why}\n{}", step.text));
+            let kernel = step.kernel().unwrap_or_else(|why| panic!("{why}\n{}", step.text));
+            if proves {
+                outboard_poly::verify(&kernel).unwrap_or_else(|why| panic!("{why}\n{kernel}"));
+            }
         }
     };
     let outcome = Model::decode(bytes, Path::new(".")).and_then(|model| network(&model)).map(lower);
-    outcome.inspect_err(|why| assert!(!why.contains('\n'), "{why}")).is_ok()
+    outcome.inspect_err(|why| assert!(!why.to_string().contains('\n'), "{why}")).is_ok()
 }
 
 fn seeds(usual: u64) -> impl Iterator<Item = Rng> {
@@ -164,8 +166,13 @@ fn external_weights_come_from_the_models_folder_only() {
     };
     assert_eq!(run(&read("weights", "4").unwrap(), FLOAT, &[&[2.0; 4]])[0].to_floats(), [3.0, -4.0, 3.0, -4.0]);
     for location in ["../secret", "link", ".", outer.path().join("secret").to_str().unwrap()] {
-        assert!(read(location, "0").err().unwrap().ends_with("is not a file inside the model's folder"), "{location}");
+        assert!(
+            read(location, "0").err().unwrap().to_string().ends_with("is not a file inside the model's folder"),
+            "{location}"
+        );
     }
-    assert!(read("weights", "8").err().unwrap().ends_with("it needs 8 bytes of weights, which has 4 for it"));
-    assert!(read("absent", "0").err().unwrap().contains("its file absent cannot be read"));
+    assert!(
+        read("weights", "8").err().unwrap().to_string().ends_with("it needs 8 bytes of weights, which has 4 for it")
+    );
+    assert!(read("absent", "0").err().unwrap().to_string().contains("its file absent cannot be read"));
 }

@@ -110,17 +110,22 @@ fn errors_point_at_their_cause() {
         ("eval a[0] ; ", 13, "unexpected character ';'"),
     ] {
         let error = parse(&with_body(body)).unwrap_err();
-        assert!(error.message.contains(message), "{error}");
+        assert!(error.problem.to_string().contains(message), "{error}");
         assert_eq!((error.line, error.column), (5, column), "{error}");
     }
-    assert!(parse("outboard 2 kernel k {}").unwrap_err().message.contains("newer Outboard"));
+    assert!(parse("outboard 2 kernel k {}").unwrap_err().problem.to_string().contains("newer Outboard"));
     assert!(
-        parse(&with_body(&format!("eval {}", "(".repeat(100_000)))).unwrap_err().message.contains("nested more than")
+        parse(&with_body(&format!("eval {}", "(".repeat(100_000))))
+            .unwrap_err()
+            .problem
+            .to_string()
+            .contains("nested more than")
     );
     assert!(
         parse(&with_body(&format!("eval a[n{}]", " % 7 * 3 % 5 * 2 % 11".repeat(10))))
             .unwrap_err()
-            .message
+            .problem
+            .to_string()
             .contains("at most")
     );
 }

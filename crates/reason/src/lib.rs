@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+mod catalog;
 mod code;
 mod lift;
 mod offload;
@@ -14,6 +15,7 @@ mod schedule;
 mod worker;
 
 pub use agent::*;
+pub use catalog::*;
 pub use code::*;
 pub use lift::*;
 pub use offload::*;
@@ -48,6 +50,7 @@ macro_rules! causes {
 causes! {
     Code(CodeReason),
     Lift(LiftReason),
+    Catalog(CatalogReason),
     Schedule(ScheduleReason),
     Worker(WorkerReason),
     Agent(AgentReason),

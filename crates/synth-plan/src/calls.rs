@@ -80,7 +80,8 @@ impl<'a> Calls<'a> {
         };
         let kernels = [joined(0), joined(1)];
         // The kernels and the buffers are from a file, and may not agree.
-        outboard_ir::check_types(&kernels[1]).map(|()| kernels)
+        outboard_ir::check_types(&kernels[1])?;
+        Ok(kernels)
     }
 
     /// `file` is the flow's.

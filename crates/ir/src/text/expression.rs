@@ -1,8 +1,9 @@
 //! Parses indices and data expressions.
 
+use super::error::{Expected, ParseProblem};
 use super::lex::Parsed;
+use super::limits::{MAX_INDEX_CONSTANT, MAX_INDEX_TERMS};
 use super::parse::{Name, Parser};
-use super::{MAX_INDEX_CONSTANT, MAX_INDEX_TERMS};
 use crate::check::check_node;
 use crate::{Access, Index, Node, NodeId, Op, Type, Value};
 use std::cell::Cell;
@@ -43,7 +44,7 @@ impl Parser<'_> {
 
     fn limit(&self, at: usize, magnitude: i128) -> Parsed<()> {
         if magnitude > MAX_INDEX_CONSTANT.into() {
-            return Err(self.tokens.error_at(at, "a constant in an index may be at most 2^52".into()));
+            return Err(self.tokens.error_at(at, ParseProblem::IndexConstantTooLarge));
         }
         Ok(())
     }
@@ -66,12 +67,12 @@ impl Parser<'_> {
                 ("*", _, Some(factor)) => product * factor,
                 ("/", _, Some(divisor @ 1..)) => product.floor_div(divisor),
                 ("%", _, Some(divisor @ 1..)) => product.modulo(divisor),
-                ("*", ..) => return Err(self.tokens.error_at(at, "not affine: one factor must be constant".into())),
-                _ => return Err(self.tokens.error_at(at, "not affine: divide by a positive constant".into())),
+                ("*", ..) => return Err(self.tokens.error_at(at, ParseProblem::ProductNotAffine)),
+                _ => return Err(self.tokens.error_at(at, ParseProblem::QuotientNotAffine)),
             };
             let terms = Cell::new(0);
             if product.any_var(&|_| terms.replace(terms.get() + 1) >= MAX_INDEX_TERMS) {
-                return Err(self.tokens.error_at(at, format!("an index may have at most {MAX_INDEX_TERMS} terms")));
+                return Err(self.tokens.error_at(at, ParseProblem::TooManyIndexTerms));
             }
         }
         (0..divisions).for_each(|_| self.tokens.leave());
@@ -90,7 +91,9 @@ impl Parser<'_> {
         } else if self.tokens.eat("min") || self.tokens.eat("max") {
             self.tokens.expect("(")?;
             match self.list(")", Self::index)? {
-                none if none.is_empty() => return Err(self.tokens.error_at(at, format!("`{token}` needs arguments"))),
+                none if none.is_empty() => {
+                    return Err(self.tokens.error_at(at, ParseProblem::NoArguments { function: token.into() }));
+                }
                 choices if token == "min" => Index::least(choices),
                 choices => Index::greatest(choices),
             }
@@ -99,7 +102,7 @@ impl Parser<'_> {
             let cond = self.cond()?;
             self.tokens.expect(",")?;
             let Ok([yes, no]) = <[Index; 2]>::try_from(self.list(")", Self::index)?) else {
-                return Err(self.tokens.error_at(at, "`choose` takes a condition and two indices".into()));
+                return Err(self.tokens.error_at(at, ParseProblem::ChooseArguments));
             };
             Index::choose(cond, yes, no)
         } else if let Ok(constant) = token.parse::<i128>() {
@@ -110,7 +113,7 @@ impl Parser<'_> {
             self.tokens.take();
             Index::var(var)
         } else {
-            return Err(self.tokens.expected("a size, a loop counter or a whole number"));
+            return Err(self.tokens.expected(Expected::Index));
         };
         self.tokens.leave();
         Ok(index)
@@ -143,7 +146,7 @@ impl Parser<'_> {
             return Ok(id);
         }
         if id < known || self.statement.nodes[id].when.is_some() {
-            return Err(self.tokens.error_at(at, "`when` must follow the operation that it guards".into()));
+            return Err(self.tokens.error_at(at, ParseProblem::MisplacedWhen));
         }
         let node = self.statement.nodes.remove(id);
         let when = Some(self.sum()?);
@@ -170,8 +173,7 @@ impl Parser<'_> {
         let negative = self.tokens.eat("-");
         let token = self.tokens.peek();
         let id = if token.starts_with(|c: char| c.is_ascii_digit()) {
-            let (ty, bits) = literal(token, negative)
-                .ok_or_else(|| self.tokens.expected("a number that ends in its type and fits it, such as `2i32`"))?;
+            let (ty, bits) = literal(token, negative).ok_or_else(|| self.tokens.expected(Expected::Literal))?;
             self.tokens.take();
             self.push(at, Node::leaf(ty, Value::Constant(bits)))?
         } else if negative {
@@ -208,13 +210,13 @@ impl Parser<'_> {
             return self.push(at, Node { args, ..node });
         }
         if op.is_none() && name.is_none() && token != "index" {
-            return Err(self.tokens.expected("a declared name, an operation or a number"));
+            return Err(self.tokens.expected(Expected::Operand));
         }
         self.tokens.take();
         let node = match (name, op) {
             (Some(Name::Local(id)), _) => return Ok(id),
             (Some(Name::Var(_)), _) => {
-                return Err(self.tokens.error_at(at, format!("write `index({token})` to use an index as data")));
+                return Err(self.tokens.error_at(at, ParseProblem::IndexAsData { name: token.into() }));
             }
             (Some(Name::Scalar(scalar)), _) => Node::leaf(self.kernel.scalars[scalar].ty, Value::Scalar(scalar)),
             (Some(Name::Array(array)), _) if self.tokens.peek_at(1) == "@" => {
@@ -230,8 +232,7 @@ impl Parser<'_> {
             }
             (None, Some(op)) => {
                 if op.is_conversion() && result.is_none() || !op.is_conversion() && !suffix.is_empty() {
-                    let problem = "conversions, and only they, name their result, as in `sext.i32(x)`";
-                    return Err(self.tokens.error_at(at, problem.into()));
+                    return Err(self.tokens.error_at(at, ParseProblem::ResultSuffix));
                 }
                 let args = self.arguments()?;
                 return self.operation(at, op, result, args);

@@ -1,12 +1,19 @@
 //! Splits text into words, numbers and punctuation.
 
-use super::{MAX_BYTES, MAX_NESTING, ParseError};
+use super::error::{Expected, ParseError, ParseProblem};
+use super::limits::{MAX_BYTES, MAX_NESTING};
 
 pub(super) type Parsed<T> = Result<T, ParseError>;
 
+struct Token<'a> {
+    /// In bytes from the start of the source.
+    offset: usize,
+    text: &'a str,
+}
+
 pub(super) struct Tokens<'a> {
     source: &'a str,
-    tokens: Vec<(usize, &'a str)>,
+    tokens: Vec<Token<'a>>,
     next: usize,
     depth: usize,
 }
@@ -34,7 +41,7 @@ impl<'a> Tokens<'a> {
     pub fn new(source: &'a str) -> Parsed<Self> {
         let source = source.strip_prefix('\u{feff}').unwrap_or(source);
         if source.len() > MAX_BYTES {
-            return Err(ParseError::at(source, 0, format!("a kernel may have at most {} MiB", MAX_BYTES >> 20)));
+            return Err(ParseError::at(source, 0, ParseProblem::TooLong));
         }
         let mut tokens = Vec::new();
         let mut rest = source.trim_start();
@@ -44,8 +51,8 @@ impl<'a> Tokens<'a> {
                 rest.find(['\n', '\r']).unwrap_or(rest.len())
             } else {
                 let len = token_len(rest)
-                    .ok_or_else(|| ParseError::at(source, offset, format!("unexpected character {first:?}")))?;
-                tokens.push((offset, &rest[..len]));
+                    .ok_or_else(|| ParseError::at(source, offset, ParseProblem::UnexpectedCharacter(first)))?;
+                tokens.push(Token { offset, text: &rest[..len] });
                 len
             };
             rest = rest[len..].trim_start();
@@ -59,7 +66,7 @@ impl<'a> Tokens<'a> {
 
     /// The token `ahead` places on, or the empty string past the end.
     pub fn peek_at(&self, ahead: usize) -> &'a str {
-        self.tokens.get(self.next + ahead).map_or("", |token| token.1)
+        self.tokens.get(self.next + ahead).map_or("", |token| token.text)
     }
 
     pub fn peek(&self) -> &'a str {
@@ -68,7 +75,7 @@ impl<'a> Tokens<'a> {
 
     pub fn take(&mut self) -> &'a str {
         self.next += 1;
-        self.tokens.get(self.next - 1).map_or("", |token| token.1)
+        self.tokens.get(self.next - 1).map_or("", |token| token.text)
     }
 
     pub fn eat(&mut self, token: &str) -> bool {
@@ -77,27 +84,27 @@ impl<'a> Tokens<'a> {
         found
     }
 
-    pub fn expect(&mut self, token: &str) -> Parsed<()> {
-        if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
+    pub fn expect(&mut self, token: &'static str) -> Parsed<()> {
+        if self.eat(token) { Ok(()) } else { Err(self.expected(Expected::Token(token))) }
     }
 
-    pub fn expected(&self, what: &str) -> ParseError {
-        let found = match self.peek() {
-            "" => "the end of the text".into(),
-            token => format!("`{token:.40}`"),
+    pub fn expected(&self, expected: Expected) -> ParseError {
+        let problem = match self.peek() {
+            "" => ParseProblem::UnexpectedEnd { expected },
+            token => ParseProblem::UnexpectedToken { expected, found: token.into() },
         };
-        self.error_at(self.next, format!("expected {what}, found {found}"))
+        self.error_at(self.next, problem)
     }
 
-    pub fn error_at(&self, position: usize, message: String) -> ParseError {
-        let offset = self.tokens.get(position).map_or(self.source.trim_end().len(), |token| token.0);
-        ParseError::at(self.source, offset, message)
+    pub fn error_at(&self, position: usize, problem: impl Into<ParseProblem>) -> ParseError {
+        let offset = self.tokens.get(position).map_or(self.source.trim_end().len(), |token| token.offset);
+        ParseError::at(self.source, offset, problem.into())
     }
 
     pub fn enter(&mut self) -> Parsed<()> {
         self.depth += 1;
         if self.depth > MAX_NESTING {
-            return Err(self.error_at(self.next, format!("nested more than {MAX_NESTING} deep")));
+            return Err(self.error_at(self.next, ParseProblem::TooDeep));
         }
         Ok(())
     }
@@ -110,7 +117,7 @@ impl<'a> Tokens<'a> {
     pub fn bracket_holds_condition(&self) -> bool {
         let mut open: Vec<bool> = Vec::new();
         let mut previous = "";
-        for (_, token) in &self.tokens[self.next..] {
+        for Token { text: token, .. } in &self.tokens[self.next..] {
             match *token {
                 "(" => open.push(previous == "choose"),
                 ")" if open.len() <= 1 => return false,

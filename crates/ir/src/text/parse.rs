@@ -1,13 +1,12 @@
 //! Parses declarations, loops and statements.
 
+use super::error::{Expected, ParseError};
 use super::lex::{Parsed, Tokens};
-use super::{FORMAT_VERSION, ParseError};
-use crate::check::check_statement;
-use crate::{Array, Cond, Function, Index, Item, Kernel, Loop, NodeId, Op, Range, Scalar, Statement, Storage, Type};
+use super::limits::FORMAT_VERSION;
+use super::names::{check_name, is_word};
+use crate::check::{check_array, check_statement};
+use crate::{Array, Cond, Function, Index, Item, Kernel, Loop, NodeId, Range, Scalar, Statement, Storage, Type};
 use std::collections::HashMap;
-
-const RESERVED: &str = "kernel size scalar require in out temp rows stride extern for if do let eval gather escape when and or \
-                        true false index choose";
 
 #[derive(Clone, Copy)]
 pub(super) enum Name {
@@ -32,43 +31,62 @@ fn empty_statement() -> Statement {
 
 /// Parses a file of one kernel, and checks its types.
 pub fn parse(source: &str) -> Result<Kernel, ParseError> {
-    let mut parser = Parser::new(source)?;
+    let mut parser = Parser::after_header(source)?;
     let kernel = parser.kernel()?;
-    if parser.tokens.peek().is_empty() { Ok(kernel) } else { Err(parser.tokens.expected("the end of the text")) }
+    if parser.tokens.peek().is_empty() { Ok(kernel) } else { Err(parser.tokens.expected(Expected::End)) }
 }
 
 /// Parses a file of any number of kernels, and checks their types.
 pub fn parse_all(source: &str) -> Result<Vec<Kernel>, ParseError> {
-    let mut parser = Parser::new(source)?;
+    let mut parser = Parser::after_header(source)?;
     std::iter::from_fn(|| (!parser.tokens.peek().is_empty()).then(|| parser.kernel())).collect()
 }
 
+/// Parses what would follow the declarations of `arrays` in a kernel without sizes: more declarations, and then the body.
+/// The text has no header and no closing brace.
+pub fn parse_body(name: &str, arrays: &[Array], source: &str) -> Result<Kernel, ParseError> {
+    let mut parser = Parser::new(Tokens::new(source)?);
+    parser.kernel.name = name.into();
+    for array in arrays {
+        let name = array.name.as_str();
+        check_name(name, parser.names.contains_key(name)).map_err(|problem| parser.tokens.error_at(0, problem))?;
+        parser.declare_array(name, array.clone(), 0)?;
+    }
+    while parser.declaration()? {}
+    parser.kernel.body = parser.items_until("")?;
+    Ok(parser.kernel)
+}
+
 impl<'a> Parser<'a> {
-    fn new(source: &'a str) -> Parsed<Self> {
+    fn new(tokens: Tokens<'a>) -> Self {
+        Parser { tokens, kernel: Kernel::default(), names: HashMap::new(), vars: 0, statement: empty_statement() }
+    }
+
+    fn after_header(source: &'a str) -> Parsed<Self> {
         let mut tokens = Tokens::new(source)?;
         if !tokens.eat("outboard") {
-            return Err(tokens.expected(&format!("`outboard {FORMAT_VERSION}` on the first line")));
+            return Err(tokens.expected(Expected::Header));
         }
         if !tokens.eat(&FORMAT_VERSION.to_string()) {
-            return Err(tokens.expected(&format!("format {FORMAT_VERSION} (a higher one needs a newer Outboard)")));
+            return Err(tokens.expected(Expected::Version));
         }
-        Ok(Parser { tokens, kernel: Kernel::default(), names: HashMap::new(), vars: 0, statement: empty_statement() })
+        Ok(Parser::new(tokens))
     }
 
     fn kernel(&mut self) -> Parsed<Kernel> {
-        (self.names, self.vars) = Default::default();
+        self.names.clear();
+        self.vars = 0;
         self.tokens.expect("kernel")?;
         self.kernel.name = self.word()?.into();
         self.tokens.expect("{")?;
         while self.declaration()? {}
-        self.kernel.body = self.items()?;
+        self.kernel.body = self.items_until("}")?;
         Ok(std::mem::take(&mut self.kernel))
     }
 
     fn word(&mut self) -> Parsed<&'a str> {
-        let word = self.tokens.peek();
-        if !word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') || word.contains('.') {
-            return Err(self.tokens.expected("a name"));
+        if !is_word(self.tokens.peek()) {
+            return Err(self.tokens.expected(Expected::Name));
         }
         Ok(self.tokens.take())
     }
@@ -76,27 +94,22 @@ impl<'a> Parser<'a> {
     fn new_name(&mut self) -> Parsed<&'a str> {
         let at = self.tokens.position();
         let name = self.word()?;
-        if RESERVED.split(' ').any(|word| word == name) || Op::ALL.iter().any(|op| op.name() == name) {
-            return Err(self.tokens.error_at(at, format!("`{name}` is a reserved word")));
-        }
-        if self.names.contains_key(name) {
-            return Err(self.tokens.error_at(at, format!("`{name}` is already declared")));
-        }
+        check_name(name, self.names.contains_key(name)).map_err(|problem| self.tokens.error_at(at, problem))?;
         Ok(name)
     }
 
     fn ty(&mut self) -> Parsed<Type> {
         let ty = Type::ALL.into_iter().find(|ty| self.tokens.eat(ty.name()));
-        ty.ok_or_else(|| self.tokens.expected("a type (i8, i16, i32, i64, f32 or f64)"))
+        ty.ok_or_else(|| self.tokens.expected(Expected::Type))
     }
 
     /// Parses a list up to and including `close`.
-    pub fn list<T>(&mut self, close: &str, mut element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    pub fn list<T>(&mut self, close: &'static str, mut element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let mut list = Vec::new();
         while !self.tokens.eat(close) {
             list.push(element(self)?);
             if !self.tokens.eat(",") && self.tokens.peek() != close {
-                return Err(self.tokens.expected(&format!("`,` or `{close}`")));
+                return Err(self.tokens.expected(Expected::CommaOr(close)));
             }
         }
         Ok(list)
@@ -152,13 +165,18 @@ impl<'a> Parser<'a> {
             self.tokens.expect("[")?;
             Storage::View { strides: self.list("]", Self::index)? }
         } else if dims.len() > 2 {
-            return Err(self.tokens.expected("`stride [...]`, which an array of over 2 dimensions needs"));
+            return Err(self.tokens.expected(Expected::Strides));
         } else {
             let pitch = dims.get(1).map(|dim| dim.end.clone() - dim.start.clone());
             Storage::View { strides: pitch.into_iter().chain(dims.first().map(|_| 1.into())).collect() }
         };
         let array = Array { name: name.into(), ty, dims, storage, writable: kind != "in" };
-        crate::check::check_array(&array, self.vars).map_err(|problem| self.tokens.error_at(at, problem))?;
+        self.declare_array(name, array, at)
+    }
+
+    /// `at` is the token that an error points at.
+    fn declare_array(&mut self, name: &'a str, array: Array, at: usize) -> Parsed<()> {
+        check_array(&array, self.vars).map_err(|problem| self.tokens.error_at(at, problem))?;
         self.names.insert(name, Name::Array(self.kernel.arrays.len()));
         self.kernel.arrays.push(array);
         Ok(())
@@ -173,11 +191,11 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// Parses items up to and including the closing brace.
-    fn items(&mut self) -> Parsed<Vec<Item>> {
+    /// Parses items up to and including `close`, which is empty for the end of the text.
+    fn items_until(&mut self, close: &str) -> Parsed<Vec<Item>> {
         self.tokens.enter()?;
         let mut items = Vec::new();
-        while !self.tokens.eat("}") {
+        while !self.tokens.eat(close) {
             items.push(self.item()?);
         }
         self.tokens.leave();
@@ -192,7 +210,7 @@ impl<'a> Parser<'a> {
             self.tokens.expect("{")?;
             self.names.insert(name, Name::Var(self.vars));
             self.vars += 1;
-            let body = self.items()?;
+            let body = self.items_until("}")?;
             self.vars -= 1;
             self.names.remove(name);
             return Ok(Item::For(Loop { name: name.into(), range, body }));
@@ -200,7 +218,7 @@ impl<'a> Parser<'a> {
         if self.tokens.eat("if") {
             let cond = self.cond()?;
             self.tokens.expect("{")?;
-            return Ok(Item::If(cond, self.items()?));
+            return Ok(Item::If(cond, self.items_until("}")?));
         }
         let braced = self.tokens.eat("do");
         let mut locals = Vec::new();
@@ -228,7 +246,7 @@ impl<'a> Parser<'a> {
         let at = self.tokens.position();
         if !self.tokens.eat("eval") {
             let Some(&Name::Array(array)) = self.names.get(self.tokens.peek()) else {
-                return Err(self.tokens.expected("`for`, `if`, `do`, `}` or a declared array to store to"));
+                return Err(self.tokens.expected(Expected::Item));
             };
             self.tokens.take();
             self.statement.target = Some(self.access(array)?);
@@ -263,7 +281,7 @@ impl<'a> Parser<'a> {
             ">=" => |a, b| a.at_least(b),
             "==" => |a, b| a.equals(b),
             "!=" => |a, b| a.equals(b).negated(),
-            _ => return Err(self.tokens.expected("a comparison")),
+            _ => return Err(self.tokens.expected(Expected::Comparison)),
         };
         self.tokens.take();
         Ok(compare(left, self.index()?))

@@ -1,10 +1,10 @@
 //! Prints kernels, indices and conditions.
 
-use super::TEXT_HEADER;
+use super::limits::TEXT_HEADER;
 use crate::{Access, Atom, Cond, Index, Item, Kernel, Op, Range, Statement, Storage, Type, Value};
 use std::fmt::{self, Write};
 
-/// Deeper expressions are broken up with `let`, so that the parser's nesting limit is never met.
+/// Deeper expressions are broken up with `let`. A quarter of the parser's nesting limit leaves the rest to the loops.
 const MAX_INLINE_DEPTH: usize = 24;
 
 fn joined<T>(list: &[T], separator: &str, show: impl Fn(&T) -> String) -> String {
@@ -77,9 +77,13 @@ fn show_constant(ty: Type, bits: u64) -> String {
     }
 }
 
-/// An expression's text, how tightly it binds, and how deep it is.
-#[derive(Clone)]
-struct Shown(String, u8, usize);
+/// An expression that has been printed.
+struct Shown {
+    text: String,
+    /// How tightly it binds: 1 for a sum, 2 for a product, and else [`TIGHT`].
+    binds: u8,
+    depth: usize,
+}
 
 const TIGHT: u8 = 3;
 
@@ -107,11 +111,11 @@ impl Kernel {
         let mut lines = Vec::new();
         let mut shown: Vec<Shown> = Vec::new();
         for (node, uses) in statement.nodes.iter().zip(uses) {
-            let args = joined(&node.args, ", ", |arg| shown[*arg].0.clone());
+            let args = joined(&node.args, ", ", |arg| shown[*arg].text.clone());
             let infix = |sign: &str, binds: u8| {
                 let side = |at: usize, needs: u8| match &shown[node.args[at]] {
-                    Shown(text, binds, _) if *binds < needs => format!("({text})"),
-                    Shown(text, ..) => text.clone(),
+                    Shown { text, binds, .. } if *binds < needs => format!("({text})"),
+                    Shown { text, .. } => text.clone(),
                 };
                 (format!("{} {sign} {}", side(0, binds), side(1, binds + 1)), binds)
             };
@@ -132,20 +136,21 @@ impl Kernel {
                 Value::Call(function) => (format!("{}({args})", self.functions[*function].name), TIGHT),
             };
             if let Some(when) = node.when {
-                (text, binds) = (format!("({text} when {})", shown[when].0), TIGHT);
+                text = format!("({text} when {})", shown[when].text);
+                binds = TIGHT;
             }
-            let depth = node.inputs().map(|input| shown[input].2 + 1).max().unwrap_or(0);
+            let depth = node.inputs().map(|input| shown[input].depth + 1).max().unwrap_or(0);
             if uses == 0 || uses > 1 && depth > 0 || depth > MAX_INLINE_DEPTH {
                 let name = locals.next().unwrap_or_default();
                 lines.push(format!("let {name} = {text}"));
-                shown.push(Shown(name, TIGHT, 0));
+                shown.push(Shown { text: name, binds: TIGHT, depth: 0 });
             } else {
-                shown.push(Shown(text, binds, depth));
+                shown.push(Shown { text, binds, depth });
             }
         }
         let target = statement.target.as_ref().map_or("eval".into(), |t| format!("{} =", self.show_access(t, names)));
-        let when = statement.when.map_or(String::new(), |when| format!(" when {}", shown[when].0));
-        lines.push(format!("{target} {}{when}", shown[statement.value].0));
+        let when = statement.when.map_or(String::new(), |when| format!(" when {}", shown[when].text));
+        lines.push(format!("{target} {}{when}", shown[statement.value].text));
         lines
     }
 

@@ -1,11 +1,10 @@
 //! Products, sums, and operators that work on each element.
 
-use super::{Importer, axes, axis, broadcast};
-use crate::Result;
+use super::axes::{axes, axis, broadcast};
+use super::importer::{Importer, Outputs, Result};
 use crate::constant::Values;
+use crate::error::NodeProblem;
 use crate::network::{Function, Kind, TensorId, UNBOUNDED};
-
-type Outputs = Result<Vec<TensorId>>;
 
 fn on_floats(function: Function, a: f32, b: f32) -> Option<f32> {
     Some(match function {
@@ -73,7 +72,7 @@ impl Importer<'_> {
     /// `b` has a row for each column of the result if it `is_transposed`.
     fn product(&mut self, a: TensorId, b: TensorId, is_transposed: bool) -> Result<TensorId> {
         let (left, right) = (self.shape(a), self.shape(b));
-        let misfit = || format!("the shapes {left:?} and {right:?} cannot be multiplied");
+        let misfit = || NodeProblem::CannotMultiply { left: left.clone(), right: right.clone() };
         let ([outer @ .., rows, depth], [other @ .., first, second]) = (&left[..], &right[..]) else {
             return Err(misfit());
         };
@@ -175,7 +174,7 @@ pub fn batch_normalization(i: &mut Importer) -> Outputs {
     use Function::*;
     let input = i.input(0)?;
     let shape = i.shape(input);
-    let channels = *shape.get(1).ok_or("its data has no channels")?;
+    let channels = *shape.get(1).ok_or(NodeProblem::NoChannels)?;
     let by_channel = [vec![channels], vec![1; shape.len() - 2]].concat();
     let [scale, shift, mean, variance] = [1, 2, 3, 4].map(|at| i.reshaped(i.input(at)?, by_channel.clone()));
     let (mut statistics, mut outputs) = ([mean?, variance?], Vec::new());

@@ -1,15 +1,13 @@
 //! Operators that make constants, or only move values. On constants they leave no layer.
 
-use super::{Importer, axes, axis, broadcast};
-use crate::constant::{Constant, MAX_RANK, Values, dense_strides, elements, lengths, positions};
+use super::axes::{axes, axis, broadcast};
+use super::importer::{Importer, Outputs, Result};
+use crate::constant::{Constant, Values, dense_strides, elements, lengths, positions};
+use crate::error::NodeProblem;
+use crate::limits::{FOLDED_PER_STORED_VALUE, MAX_GATHERED, MAX_RANK};
 use crate::network::{Course, Kind, TensorId};
-use crate::{Result, proto};
+use crate::proto;
 use std::sync::Arc;
-
-type Outputs = Result<Vec<TensorId>>;
-
-/// Each index of a `Gather` on data that is not constant takes a layer.
-const MAX_GATHERED: usize = 64;
 
 fn whole(axis: usize) -> Course {
     Course { start: 0, step: 1, along: Some(axis) }
@@ -20,7 +18,7 @@ impl Importer<'_> {
         let old = self.shape(tensor);
         match self.known(tensor) {
             _ if old == shape => Ok(tensor),
-            _ if elements(&old)? != elements(&shape)? => Err(format!("the shape {old:?} cannot become {shape:?}")),
+            _ if elements(&old)? != elements(&shape)? => Err(NodeProblem::CannotReshape { from: old, to: shape }),
             Some(constant) => self.fold(shape, |_| constant.values.clone()),
             None => self.copy(Kind::Reshape, &[tensor], shape),
         }
@@ -39,7 +37,7 @@ impl Importer<'_> {
     pub(super) fn transposed(&mut self, tensor: TensorId, order: &[usize]) -> Result<TensorId> {
         let old = self.shape(tensor);
         if order.len() != old.len() {
-            return Err(format!("{} axes were expected in the shape {old:?}", order.len()));
+            return Err(NodeProblem::AxisCount { expected: order.len(), shape: old });
         }
         let courses = (0..old.len()).map(|own| Course { along: order.iter().position(|a| *a == own), ..whole(0) });
         self.picked(tensor, courses.collect(), order.iter().map(|axis| old[*axis]).collect())
@@ -60,7 +58,7 @@ impl Importer<'_> {
         for part in parts[1..].iter().map(|part| &self.network.tensors[*part]) {
             let fits = |own: usize| own == axis || part.shape[own] == shape[own];
             if part.is_integer != is_integer || part.shape.len() != shape.len() || !(0..shape.len()).all(fits) {
-                return Err(format!("a part of shape {:?} does not fit the first in shape or type", part.shape));
+                return Err(NodeProblem::CannotConcatenate { shape: part.shape.clone() });
             }
             shape[axis] += part.shape[axis];
         }
@@ -84,28 +82,28 @@ impl Importer<'_> {
 
     fn tensor_attribute(&self) -> Result<Option<Constant>> {
         let tensor = self.node.attribute("value").and_then(|value| value.t.as_deref());
-        tensor.map(|tensor| Constant::read(tensor, &self.model.folder)).transpose()
+        Ok(tensor.map(|tensor| Constant::read(tensor, &self.model.folder)).transpose()?)
     }
 }
 
 pub fn constant(i: &mut Importer) -> Outputs {
-    let attribute = i.node.attribute.first().ok_or("it has no value")?;
+    let attribute = i.node.attribute.first().ok_or(NodeProblem::MissingAttribute { attribute: "value" })?;
     let (shape, values) = match (i.tensor_attribute()?, &attribute.name[..]) {
         (Some(Constant { shape, values }), _) => (shape, values),
         (_, "value_float") => (vec![], Values::Floats(vec![attribute.f])),
         (_, "value_int") => (vec![], Values::Integers(vec![attribute.i])),
         (_, "value_floats") => (vec![attribute.floats.len()], Values::Floats(attribute.floats.clone())),
         (_, "value_ints") => (vec![attribute.ints.len()], Values::Integers(attribute.ints.clone())),
-        _ => return Err("its value is not a dense tensor of numbers".into()),
+        _ => return Err(NodeProblem::ValueNotDense),
     };
-    i.allowance += 4 * values.len();
+    i.allowance += FOLDED_PER_STORED_VALUE * values.len();
     Ok(vec![i.network.add_constant(Arc::new(Constant { shape, values }))])
 }
 
 pub fn constant_of_shape(i: &mut Importer) -> Outputs {
     let value = i.tensor_attribute()?.map_or(Values::Floats(vec![0.0]), |constant| constant.values);
     if value.len() != 1 {
-        return Err("its value must be one number".into());
+        return Err(NodeProblem::ValueNotScalar);
     }
     let shape = lengths(&i.required_list("shape", 0)?)?;
     Ok(vec![i.fold(shape, |shape| value.select(std::iter::repeat_n(0, shape.iter().product())))?])
@@ -123,7 +121,7 @@ pub fn shape(i: &mut Importer) -> Outputs {
 pub fn identity(i: &mut Importer) -> Outputs {
     let is_off = |mode: Arc<Constant>| mode.values.integers() == Some(&[0]);
     if i.optional(2)?.is_some_and(|mode| !i.known(mode).is_some_and(is_off)) {
-        return Err("it is in training mode".into());
+        return Err(NodeProblem::TrainingMode);
     }
     Ok(vec![i.input(0)?])
 }
@@ -132,13 +130,13 @@ pub fn cast(i: &mut Importer) -> Outputs {
     let (input, to) = (i.input(0)?, i.node.int("to", 0));
     let to_integer = [proto::INT32, proto::INT64].map(i64::from).contains(&to);
     let output = match i.known(input) {
-        _ if !to_integer && to != proto::FLOAT.into() => return Err("it may cast to float, int32 or int64 only".into()),
+        _ if !to_integer && to != proto::FLOAT.into() => return Err(NodeProblem::UnsupportedCast),
         _ if to_integer == i.network.tensors[input].is_integer => input,
         Some(constant) => i.fold(constant.shape.clone(), |_| match &constant.values {
             Values::Floats(values) => Values::Integers(values.iter().map(|value| *value as i64).collect()),
             integers => Values::Floats(integers.to_floats()),
         })?,
-        None => return Err("only constants and shapes can change their type".into()),
+        None => return Err(NodeProblem::CastOfData),
     };
     Ok(vec![output])
 }
@@ -152,7 +150,7 @@ pub fn reshape(i: &mut Importer) -> Outputs {
     if let Some(open) = wanted.iter().position(|len| *len == -1) {
         wanted[open] = 1;
         wanted[open] =
-            elements(&old)?.checked_div(elements(&lengths(&wanted)?)?).ok_or("its shape is ambiguous")? as i64;
+            elements(&old)?.checked_div(elements(&lengths(&wanted)?)?).ok_or(NodeProblem::AmbiguousShape)? as i64;
     }
     Ok(vec![i.reshaped(input, lengths(&wanted)?)?])
 }
@@ -206,7 +204,7 @@ pub fn slice(i: &mut Importer) -> Outputs {
     let cut = axes(&i.list("axes", 3)?.unwrap_or((0..starts.len() as i64).collect()), shape.len())?;
     let steps = i.list("steps", 4)?.unwrap_or(vec![1; cut.len()]);
     if [starts.len(), ends.len(), steps.len()] != [cut.len(); 3] || steps.contains(&0) {
-        return Err("each of its axes needs a start, an end, and a step that is not zero".into());
+        return Err(NodeProblem::IncompleteSlice);
     }
     let mut courses: Vec<Course> = (0..shape.len()).map(whole).collect();
     for (at, axis) in cut.into_iter().enumerate() {
@@ -227,10 +225,10 @@ pub fn gather(i: &mut Importer) -> Outputs {
     let axis = axis(i.node.int("axis", 0), old.len())?;
     let around = |middle: &[usize]| [&old[..axis], middle, &old[axis + 1..]].concat();
     if indices.is_empty() || indices.len() > MAX_GATHERED && i.known(input).is_none() {
-        return Err(format!("it may take from 1 to {MAX_GATHERED} indices of the data"));
+        return Err(NodeProblem::GatherCount);
     }
     let part = |index: &i64| {
-        let start = super::axis(*index, old[axis]).map_err(|_| format!("the index {index} is outside the data"))?;
+        let start = super::axes::axis(*index, old[axis]).map_err(|_| NodeProblem::IndexOutOfRange(*index))?;
         let mut courses: Vec<Course> = (0..old.len()).map(whole).collect();
         courses[axis].start = start;
         i.picked(input, courses, around(&[1]))

@@ -1,20 +1,16 @@
 //! Operators that move a window over the axes after the batch and the channels.
 
-use super::Importer;
-use crate::Result;
+use super::importer::{Importer, Outputs, Result};
 use crate::constant::elements;
+use crate::error::NodeProblem;
+use crate::limits::{MAX_WINDOW_AXES, MAX_WINDOW_SETTING};
 use crate::network::{Kind, Pooling, Slide, TensorId};
 
-type Outputs = Result<Vec<TensorId>>;
-
-const MAX_AXES: usize = 3;
-const MAX_SETTING: i64 = 1 << 16;
-
 impl Importer<'_> {
-    fn settings(&self, name: &str, count: usize, least: i64) -> Result<Vec<usize>> {
-        let Some(list) = self.node.ints(name) else { return Ok(vec![least as usize; count]) };
-        if list.len() != count || list.iter().any(|value| !(least..=MAX_SETTING).contains(value)) {
-            return Err(format!("its {name} must be {count} numbers from {least} to {MAX_SETTING}"));
+    fn settings(&self, attribute: &'static str, count: usize, least: i64) -> Result<Vec<usize>> {
+        let Some(list) = self.node.ints(attribute) else { return Ok(vec![least as usize; count]) };
+        if list.len() != count || list.iter().any(|value| !(least..=MAX_WINDOW_SETTING).contains(value)) {
+            return Err(NodeProblem::WindowSetting { attribute, count, least });
         }
         Ok(list.iter().map(|value| *value as usize).collect())
     }
@@ -22,8 +18,12 @@ impl Importer<'_> {
     /// Also gives the output's lengths along the window's axes.
     fn window(&self, input: &[usize], taps: &[usize]) -> Result<(Vec<Slide>, Vec<usize>)> {
         let count = taps.len();
-        if !(1..=MAX_AXES).contains(&count) || input.len() != count + 2 || input.contains(&0) || taps.contains(&0) {
-            return Err(format!("a window of {taps:?} does not suit data of shape {input:?}"));
+        if !(1..=MAX_WINDOW_AXES).contains(&count)
+            || input.len() != count + 2
+            || input.contains(&0)
+            || taps.contains(&0)
+        {
+            return Err(NodeProblem::WindowMismatch { taps: taps.into(), data: input.into() });
         }
         let (strides, dilations) = (self.settings("strides", count, 1)?, self.settings("dilations", count, 1)?);
         let (pads, rounds_up) = (self.settings("pads", 2 * count, 0)?, self.node.int("ceil_mode", 0) != 0);
@@ -38,17 +38,18 @@ impl Importer<'_> {
                 b"VALID" => (0, 0),
                 b"SAME_UPPER" => (same / 2, same - same / 2),
                 b"SAME_LOWER" => (same - same / 2, same / 2),
-                _ => return Err("its auto_pad is not a known one".into()),
+                _ => return Err(NodeProblem::UnknownAutoPad),
             };
-            let play = (before + len + after).checked_sub(slide.reach());
-            let play = play.ok_or_else(|| format!("its window is larger than the data, of shape {input:?}"))?;
+            let slack = (before + len + after).checked_sub(slide.reach());
+            let slack = slack.ok_or_else(|| NodeProblem::WindowTooLarge { data: input.into() })?;
             // Rounding up adds no window that starts past the data.
-            let is_added = rounds_up && play % stride != 0 && play.next_multiple_of(stride) < before + len;
-            lens.push(play / stride + 1 + usize::from(is_added));
+            let is_added = rounds_up && slack % stride != 0 && slack.next_multiple_of(stride) < before + len;
+            lens.push(slack / stride + 1 + usize::from(is_added));
             padded.push(before + len + after + stride);
             window.push(Slide { before, after, ..slide });
         }
-        elements(&padded).and(Ok((window, lens)))
+        elements(&padded)?;
+        Ok((window, lens))
     }
 
     fn pool(&mut self, pooling: Pooling, inputs: &[TensorId]) -> Result<TensorId> {
@@ -65,7 +66,7 @@ pub fn conv(i: &mut Importer) -> Outputs {
     let (window, lens) = i.window(&shape, filters.get(2..).unwrap_or_default())?;
     let (groups, channels) = (usize::try_from(i.node.int("group", 1)).unwrap_or(0), filters[0]);
     if filters[1].checked_mul(groups) != Some(shape[1]) || channels == 0 || !channels.is_multiple_of(groups) {
-        return Err(format!("weights of shape {filters:?} in {groups} groups do not suit data of shape {shape:?}"));
+        return Err(NodeProblem::WeightsMismatch { weights: filters, groups, data: shape });
     }
     let bias = match i.optional(2)? {
         Some(bias) => i.reshaped(bias, vec![channels])?,

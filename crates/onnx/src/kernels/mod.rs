@@ -8,7 +8,7 @@ mod weighted;
 mod windows;
 mod writer;
 
-use crate::Result;
+use crate::error::LoweringError;
 use crate::fixed::{FixedSum, Format};
 use crate::layout::Layout;
 use crate::network::{Function, Kind, Layer, Network, Pooling, TensorId};
@@ -63,13 +63,13 @@ struct Lowerer<'a> {
 }
 
 impl Step {
-    pub fn kernel(&self) -> Result<Kernel> {
-        outboard_ir::parse(&self.text).map_err(|why| why.to_string())
+    pub fn kernel(&self) -> Result<Kernel, outboard_ir::ParseError> {
+        outboard_ir::parse(&self.text)
     }
 }
 
 impl Program {
-    pub fn new(network: &Network, lowering: Lowering) -> Result<Program> {
+    pub fn new(network: &Network, lowering: Lowering) -> Result<Program, LoweringError> {
         let format = |is_integer: bool| if is_integer { Format::Integer } else { Format::Float };
         let layouts = network.tensors.iter().map(|tensor| Layout::dense(format(tensor.is_integer), &tensor.shape));
         let must_be_dense = vec![false; network.tensors.len()];

@@ -5,10 +5,10 @@ use super::windows::{taps, under_window};
 use super::writer::{Loops, View, affine, block, cell, clamped, counters, nest};
 use super::{Argument, Lowerer};
 use crate::constant::dense_strides;
+use crate::error::{LoweringError, SingleSampleProblem};
 use crate::fixed::Format;
 use crate::layout::Layout;
 use crate::network::{Function, Kind, Layer, Slide};
-use crate::{Result, printable};
 use outboard_ir::Type;
 
 fn flat(counters: &[String], shape: &[usize]) -> String {
@@ -31,23 +31,21 @@ impl Layer {
 }
 
 impl Lowerer<'_> {
-    pub(super) fn single(&mut self, layers: &[Layer]) -> Result<&'static str> {
+    pub(super) fn single(&mut self, layers: &[Layer]) -> Result<&'static str, LoweringError> {
         let (network, input) = (self.network, layers[0].inputs[0]);
         let batch = network.inputs.first().and_then(|input| network.shape(*input).first());
-        let refusal = |layer: &Layer, why: &str| format!("{} {why}", printable(&layer.origins[0].name));
+        let refusal =
+            |layer: &Layer, problem| LoweringError::SingleSample { layer: layer.origins[0].name.clone(), problem };
         for layer in layers {
             let has_samples = |tensor: usize| network.shape(tensor).len() > 1 && network.shape(tensor).first() == batch;
             if !layer.suits_single_kernel() {
-                return Err(refusal(
-                    layer,
-                    "is not a dense layer, a convolution without groups, Relu, Clip or a reshape",
-                ));
+                return Err(refusal(layer, SingleSampleProblem::UnsupportedLayer));
             } else if !has_samples(layer.inputs[0]) || !has_samples(layer.output) {
-                return Err(refusal(layer, "does not have the batch as its first axis"));
+                return Err(refusal(layer, SingleSampleProblem::BatchNotFirst));
             }
         }
         let format @ Format::Fixed(_) = self.layouts[input].format else {
-            return Err(refusal(&layers[0], "has an input that is not in fixed point"));
+            return Err(refusal(&layers[0], SingleSampleProblem::InputNotFixed));
         };
         // A reshape moves nothing: the next layer reads the same array in its own way.
         let mut working: Vec<&Layer> = layers.iter().filter(|layer| layer.kind != Kind::Reshape).collect();
@@ -74,7 +72,7 @@ impl Lowerer<'_> {
                 self.single_sum(layer, number, window, [&data, &result]).map_err(|why| refusal(layer, why))?;
             } else if (layer.clamp[0] > 0.0 || layer.clamp[1] < 0.0) && self.output_format(layer) != data.layout.format
             {
-                return Err(refusal(layer, "clips to values that the format of its input cannot hold"));
+                return Err(refusal(layer, SingleSampleProblem::ClipOutOfRange));
             } else {
                 let (loops, at) = all_of(&data, "i");
                 let value = clamped(data.layout.format, data.at(&at), layer.clamp);
@@ -91,8 +89,8 @@ impl Lowerer<'_> {
         number: usize,
         window: &[Slide],
         [data, result]: [&View; 2],
-    ) -> std::result::Result<(), &'static str> {
-        let (network, fixed) = (self.network, self.fixed_sum(layer).ok_or("has weights that are not constant")?);
+    ) -> Result<(), SingleSampleProblem> {
+        let (network, fixed) = (self.network, self.fixed_sum(layer).ok_or(SingleSampleProblem::VariableWeights)?);
         let (seen, filters) = (&network.shape(layer.inputs[0])[1..], network.shape(layer.inputs[1]));
         let [weights, bias, shift, sum] = ["weights", "bias", "shift", "sum"].map(|stem| format!("{stem}{number}"));
         let values = |at: usize| network.floats(layer.inputs[at]).unwrap_or_default().to_vec();
@@ -120,7 +118,7 @@ impl Lowerer<'_> {
             let value = match &data.layout.shape[..] {
                 same if same == seen => data.at(&from),
                 [_] => data.at(&[flat(&from.iter().map(|one| format!("({one})")).collect::<Vec<_>>(), seen)]),
-                _ => return Err("follows a reshape of a convolution's result"),
+                _ => return Err(SingleSampleProblem::AfterReshape),
             };
             let tap = [vec!["u".into(), "c".into()], counters("k", window.len())].concat();
             ([vec![("c".into(), seen[0])], taps(window)].concat(), cell(&weights, &tap), value)

@@ -5,7 +5,7 @@ pub mod standard;
 
 use outboard_ir::{Arguments, Storage, interpret};
 use outboard_onnx::proto::{self, Message};
-use outboard_onnx::{Argument, Lowering, Model, Network, Program, Values};
+use outboard_onnx::{Argument, Lowering, Model, ModelError, Network, Program, Values};
 use std::collections::HashMap;
 
 pub const FLOAT: Lowering = Lowering { magnitudes: None, single: &[], has_fma: true };
@@ -87,7 +87,7 @@ impl Builder {
         self.proto().encode_to_vec()
     }
 
-    pub fn model(&self) -> Result<Model, String> {
+    pub fn model(&self) -> Result<Model, ModelError> {
         Model::decode(self.bytes(), ".".as_ref())
     }
 }

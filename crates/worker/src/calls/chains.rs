@@ -110,7 +110,7 @@ impl Chains {
 impl Calls {
     pub(super) fn instance(&self, shop: &Workshop, call: &Call) -> Result<Instance, String> {
         let (entry, choice) = (&shop.catalogue.entries[call.function], self.choice(shop, call));
-        choice.refusal.map_or_else(|| entry.instance(call, choice.kernel), |refusal| Err(refusal.into()))
+        choice.refusal.map_or_else(|| Ok(entry.instance(call, choice.kernel)?), |refusal| Err(refusal.into()))
     }
 
     /// Why the call must run the original, whatever comes before and after it.
