@@ -3,7 +3,7 @@
 use crate::hook::Order;
 use crate::{Binary, Evidence, Guard, Machine, Portable, Record, Refusal, Stores};
 use outboard_planner::Placement;
-use outboard_reason::AgentReason;
+use outboard_reason::{AgentReason, Reason};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -52,7 +52,7 @@ pub struct Plan {
     /// The guard and the kernel as one function, for short calls. See [`crate::short`].
     pub short: Option<Binary>,
     /// Present if the run has other engines. The error says why they cannot have it.
-    pub portable: Option<Result<Portable, String>>,
+    pub portable: Option<Result<Portable, Reason>>,
 }
 
 /// A thread's state at a site.

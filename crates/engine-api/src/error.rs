@@ -2,6 +2,7 @@
 
 use outboard_ir::ParseError;
 use outboard_poly::SafetyError;
+use outboard_reason::PortabilityReason;
 use std::io;
 
 /// The error of one kind of engine, or of a stage that it uses.
@@ -12,7 +13,7 @@ pub enum Error {
     #[error("the kernel cannot be read: {0}")]
     Unreadable(ParseError),
     #[error(transparent)]
-    NotPortable(#[from] NotPortable),
+    NotPortable(#[from] PortabilityReason),
     #[error("the typical sizes do not match the kernel's")]
     TypicalSizesMismatch,
     #[error("a size, bound or subscript is over the limit of 2^36, or a factor over 2^20")]
@@ -49,23 +50,8 @@ impl Error {
     }
 }
 
-/// Why a kernel would not mean the same outside its program.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum NotPortable {
-    #[error("it calls `{function}`, which only the program's own library computes exactly")]
-    CallsLibrary { function: String },
-    #[error("it has a table of row pointers, which mean nothing outside the program")]
-    RowPointers,
-    #[error("it reads from addresses that are data, which mean nothing outside the program")]
-    Gathers,
-    #[error("it leaves a rare branch to the program's own code")]
-    Escapes,
-}
-
 #[rustfmt::skip]
 impl From<Error> for String { fn from(error: Error) -> String { error.to_string() } } // BRIDGE
-#[rustfmt::skip]
-impl From<NotPortable> for String { fn from(error: NotPortable) -> String { error.to_string() } } // BRIDGE
 #[rustfmt::skip]
 impl From<String> for Error { fn from(text: String) -> Error { Error::engine(text) } } // BRIDGE
 #[rustfmt::skip]

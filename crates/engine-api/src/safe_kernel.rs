@@ -1,6 +1,7 @@
 //! Kernels that are safe to run for a stranger.
 
-use crate::error::{Error, NotPortable};
+use crate::error::Error;
+use outboard_reason::PortabilityReason;
 use outboard_contract::Footprint;
 use outboard_ir::{Atom, Cond, Index, Item, Kernel, Storage, Value, parse};
 use outboard_protocol::{Definition, Launch};
@@ -54,18 +55,18 @@ impl SafeKernel {
 }
 
 /// Whether the kernel means the same outside its program, on a device with these functions.
-pub fn check_portable(kernel: &Kernel, functions: &[String]) -> Result<(), NotPortable> {
+pub fn check_portable(kernel: &Kernel, functions: &[String]) -> Result<(), PortabilityReason> {
     if let Some(function) = kernel.functions.iter().find(|own| !functions.contains(&own.name)) {
-        return Err(NotPortable::CallsLibrary { function: function.name.clone() });
+        return Err(PortabilityReason::KernelCallsLibrary { function: function.name.clone() });
     }
     if kernel.arrays.iter().any(|array| array.storage == Storage::Rows) {
-        return Err(NotPortable::RowPointers);
+        return Err(PortabilityReason::KernelHasRowPointers);
     }
     if kernel.has(&Value::Gather) {
-        return Err(NotPortable::Gathers);
+        return Err(PortabilityReason::KernelGathers);
     }
     if kernel.has(&Value::Escape) {
-        return Err(NotPortable::Escapes);
+        return Err(PortabilityReason::KernelEscapes);
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! What keeps a kernel from streaming. Statements and conditions are quoted as the kernel has them.
 
-use outboard_engine_api::NotPortable;
+use outboard_reason::PortabilityReason;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("it cannot stream through hardware row by row: {0}")]
@@ -29,7 +29,7 @@ pub enum Obstacle {
     #[error("`{statement}` calls `{function}`, which has no Verilog")]
     NoVerilog { statement: String, function: String },
     #[error(transparent)]
-    NotPortable(#[from] NotPortable),
+    NotPortable(#[from] PortabilityReason),
     #[error("its line buffers and tables need {} Kibit of block RAM, and the limit is {}", bits >> 10, limit >> 10)]
     TooMuchMemory { bits: u64, limit: u64 },
     #[error("it needs about {luts} LUTs, and the limit is {limit}")]

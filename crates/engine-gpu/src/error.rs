@@ -1,7 +1,7 @@
 //! Why there is no GPU, or why it does not run a kernel.
 
 use opencl3::error_codes::ClError;
-use outboard_engine_api::NotPortable;
+use outboard_reason::PortabilityReason;
 use outboard_ir::{Op, Type};
 use outboard_reason::ScheduleReason;
 
@@ -35,7 +35,7 @@ pub enum Error {
     #[error("a GPU needs the default rounding, and aligned arrays")]
     UnsupportedLaunch,
     #[error(transparent)]
-    NotPortable(#[from] NotPortable),
+    NotPortable(#[from] PortabilityReason),
     #[error(transparent)]
     Schedule(#[from] ScheduleReason),
 }

@@ -5,7 +5,7 @@ use crate::error::Error;
 use crate::operations::Operation;
 use crate::strict;
 use crate::syntax::{Expr, Line, Operator, call, literal, long, type_name, ulong, word};
-use outboard_engine_api::NotPortable;
+use outboard_reason::PortabilityReason;
 use outboard_ir::{Access, Atom, Cond, Index, Kernel, Node, NodeId, Statement, Storage, Value};
 
 pub const FLOOR_DIV: &str =
@@ -156,10 +156,10 @@ impl Writer<'_> {
             }
             Value::Call(function) => {
                 let function = self.kernel.functions[*function].name.clone();
-                return Err(NotPortable::CallsLibrary { function }.into());
+                return Err(PortabilityReason::KernelCallsLibrary { function }.into());
             }
-            Value::Gather => return Err(NotPortable::Gathers.into()),
-            Value::Escape => return Err(NotPortable::Escapes.into()),
+            Value::Gather => return Err(PortabilityReason::KernelGathers.into()),
+            Value::Escape => return Err(PortabilityReason::KernelEscapes.into()),
         })
     }
 

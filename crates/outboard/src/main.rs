@@ -36,7 +36,7 @@ fn execute(command: Command) -> Result<ExitCode, AnyError> {
         Command::Cache { action: CacheAction::Clear } => cache::clear()?,
         Command::Completions { shell } => manual::completions(shell),
         Command::ManPages { folder } => manual::man_pages(&folder)?,
-        Command::Worker { settings } => return Ok(outboard_worker::serve(&settings)?),
+        Command::Worker { settings } => match outboard_worker::serve(&settings)? {},
         Command::Engine { settings } => match outboard_engines::engine_process(&settings)? {},
         Command::Inject { pid, library } => return Ok(launcher::inject(pid, &library)),
     }

@@ -11,6 +11,7 @@ mod catalog;
 mod code;
 mod lift;
 mod offload;
+mod portability;
 mod schedule;
 mod worker;
 
@@ -19,6 +20,7 @@ pub use catalog::*;
 pub use code::*;
 pub use lift::*;
 pub use offload::*;
+pub use portability::*;
 pub use schedule::*;
 pub use worker::*;
 
@@ -54,6 +56,7 @@ causes! {
     Schedule(ScheduleReason),
     Worker(WorkerReason),
     Agent(AgentReason),
+    Portability(PortabilityReason),
     Offload(OffloadReason),
 }
 
@@ -62,16 +65,42 @@ pub struct Reason {
     pub cause: Cause,
     /// The instruction at fault, named as a region is: `solver+0x1a20`.
     pub instruction: Option<String>,
+    pub scope: Scope,
+}
+
+/// How much of a region a cause is true of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Scope {
+    All,
+    /// The region has a kernel for its other calls.
+    SomeCalls,
+    /// A kernel could leave those iterations to the original, but there are too many of them.
+    TooManyIterations,
+}
+
+impl Reason {
+    pub fn within(self, scope: Scope) -> Reason {
+        Reason { scope, ..self }
+    }
+
+    pub fn is(&self, cause: impl Into<Cause>) -> bool {
+        self.cause == cause.into()
+    }
 }
 
 impl<C: Into<Cause>> From<C> for Reason {
     fn from(cause: C) -> Reason {
-        Reason { cause: cause.into(), instruction: None }
+        Reason { cause: cause.into(), instruction: None, scope: Scope::All }
     }
 }
 
 impl std::fmt::Display for Reason {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.cause.fmt(out)
+        let opening = match self.scope {
+            Scope::All => "",
+            Scope::SomeCalls => "some calls ran unaided: ",
+            Scope::TooManyIterations => "too often, ",
+        };
+        write!(out, "{opening}{}", self.cause)
     }
 }

@@ -13,8 +13,12 @@ pub struct Explanation {
 }
 
 impl From<Reason> for Explanation {
-    fn from(Reason { cause, instruction }: Reason) -> Explanation {
-        Explanation { reason: cause.to_string(), reason_code: Some(cause.code().into()), instruction }
+    fn from(reason: Reason) -> Explanation {
+        Explanation {
+            reason: reason.to_string(),
+            reason_code: Some(reason.cause.code().into()),
+            instruction: reason.instruction,
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the user's catalogue files and flow mean for the modules of a process.
+//! What the user's catalogue files, flow and `--exclude` mean for the modules of a process.
 
 use crate::library::Library;
 use outboard_catalog::Catalogue;
@@ -10,11 +10,12 @@ use outboard_worker_api::{UserFiles, checksum};
 pub struct Choices {
     catalogues: Vec<String>,
     pub flow: Option<Flow>,
+    pub exclude: Vec<String>,
 }
 
 impl Choices {
-    pub fn new(UserFiles { catalogues, flow }: UserFiles) -> Choices {
-        Choices { catalogues, flow }
+    pub fn new(UserFiles { catalogues, flow }: UserFiles, exclude: Vec<String>) -> Choices {
+        Choices { catalogues, flow, exclude }
     }
 
     pub fn catalogue(&self) -> Catalogue {
@@ -32,14 +33,28 @@ impl Choices {
 
     /// Where the flow puts this loop, or one that it is in or around.
     pub fn loop_placement(&self, library: &Library, nest: &Nest) -> Placement {
-        let around = || library.nests_around(nest.header).unwrap_or_default();
-        let concerns = |(module, offset): (&str, u64)| {
-            module == library.short_name()
-                && (nest.contains(offset) || around().iter().any(|outer| outer.header == offset))
-        };
+        let concerns =
+            |(module, offset): (&str, u64)| module == library.short_name() && is_related(library, nest, offset);
         let placed =
             self.flow_for(library).into_iter().flat_map(|flow| &flow.loops).filter(|own| own.run != Placement::Auto);
         let placements = placed.filter(|own| own.place().is_some_and(concerns)).map(|own| own.run);
         placements.max_by_key(|run| *run == Placement::Original).unwrap_or_default()
     }
+
+    pub fn excludes_loop(&self, library: &Library, nest: &Nest) -> bool {
+        self.exclude.iter().any(|pattern| {
+            let region =
+                pattern.rsplit_once("+0x").and_then(|(name, hex)| Some((name, u64::from_str_radix(hex, 16).ok()?)));
+            match region {
+                Some((name, offset)) => library.is_named(name) && is_related(library, nest, offset),
+                None => library.is_named(pattern) || library.symbol_at(nest.header).as_ref() == Some(pattern),
+            }
+        })
+    }
+}
+
+/// Whether the offset lies in the nest, or is the header of a loop around it.
+fn is_related(library: &Library, nest: &Nest, offset: u64) -> bool {
+    let around = || library.nests_around(nest.header).unwrap_or_default();
+    nest.contains(offset) || around().iter().any(|outer| outer.header == offset)
 }

@@ -11,7 +11,7 @@ use crate::custom::Custom;
 use crate::obstacle::Obstacle;
 use crate::raster::{Area, COLUMNS, Conversion, MemoryRead, Origin, Piece, ROWS, Raster, Shift, Span, first_time};
 use graph::{Graph, Operand};
-use outboard_engine_api::NotPortable;
+use outboard_reason::PortabilityReason;
 use outboard_ir::{Function, Type, Value};
 use std::collections::BTreeMap;
 
@@ -212,8 +212,8 @@ impl Builder<'_> {
                     self.read(raster.tables[table], position)
                 }
                 Value::Op(op) => self.graph.apply(*op, ty, node.ty, &operands),
-                Value::Gather => return Err(NotPortable::Gathers.into()),
-                Value::Escape => return Err(NotPortable::Escapes.into()),
+                Value::Gather => return Err(PortabilityReason::KernelGathers.into()),
+                Value::Escape => return Err(PortabilityReason::KernelEscapes.into()),
                 Value::Call(function) => {
                     let function = &raster.kernel.functions[*function];
                     let custom = self.customs.iter().find(|custom| custom.module == function.name);

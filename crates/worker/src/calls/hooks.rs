@@ -1,7 +1,8 @@
 //! Finds the catalogue's functions in a process, and the words through which its modules call them.
 
 use super::symbols::{self, Symbols, Use};
-use crate::library::{Library, Mapped};
+use crate::library::Library;
+use crate::maps::{Mapped, Maps};
 use outboard_catalog::Catalogue;
 use outboard_contract::Role;
 use outboard_contract::hook::{Hook, OpenCv, Order};
@@ -18,7 +19,7 @@ struct Module<'a> {
 }
 
 /// `done` has the slots that have been ordered before. With `early`, slots are patched before their first call.
-pub fn find(catalogue: &Catalogue, maps: &[Mapped], early: bool, done: &mut HashSet<u64>) -> Vec<Order> {
+pub fn find(catalogue: &Catalogue, maps: &Maps, early: bool, done: &mut HashSet<u64>) -> Vec<Order> {
     let libraries = || maps.iter().filter_map(|mapped| Some((mapped, mapped.library.as_deref()?)));
     let is_listed = |name: &str| catalogue.entries.iter().any(|entry| entry.is_in(name));
     if !libraries().any(|(_, library)| is_listed(&library.name)) {
@@ -80,7 +81,7 @@ pub fn find(catalogue: &Catalogue, maps: &[Mapped], early: bool, done: &mut Hash
     orders
 }
 
-fn opencv(modules: &[Module], maps: &[Mapped]) -> Option<OpenCv> {
+fn opencv(modules: &[Module], maps: &Maps) -> Option<OpenCv> {
     let core = modules.iter().find(|module| module.library.name.starts_with(OpenCv::LIBRARY))?;
     let [create, copy_to, destroy, has_hardware, uses_ipp] =
         OpenCv::SYMBOLS.map(|name| Some(core.base.wrapping_add(*core.symbols.definitions.get(name)?)));

@@ -1,6 +1,7 @@
 //! Whether there is memory for the copies on which a new kernel is compared with the original.
 
 use outboard_ir::{Kernel, Storage};
+use outboard_reason::WorkerReason;
 use procfs::{Current, Meminfo};
 use std::path::Path;
 
@@ -10,15 +11,12 @@ const SMALL_BYTES: u64 = 32 << 20;
 const SHARE_OF_SPARE: u64 = 4;
 
 /// The shortest launch is one iteration, which may write whole arrays. A loop further in writes less.
-pub fn check_room_to_compare(kernel: &Kernel, typical: &[i64]) -> Result<(), String> {
+pub fn check_room_to_compare(kernel: &Kernel, typical: &[i64]) -> Result<(), WorkerReason> {
     let one_iteration = [&typical[..typical.len() - 1], &[1]].concat();
     let written = kernel.arrays.iter().filter(|array| array.writable && array.storage != Storage::Temp);
     let bytes: u64 = written.map(|array| (array.cells(&one_iteration) * array.ty.bytes()) as u64).sum();
     if bytes > SMALL_BYTES && spare_bytes().is_some_and(|spare| bytes > spare / SHARE_OF_SPARE) {
-        return Err(format!(
-            "comparing its kernel with the original would take {} MiB, which are not free",
-            bytes >> 20
-        ));
+        return Err(WorkerReason::NoMemoryToCompare { mebibytes: bytes >> 20 });
     }
     Ok(())
 }

@@ -1,0 +1,41 @@
+//! What the policy has the worker do.
+
+use outboard_reason::Reason;
+use std::time::Duration;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Ask the agent for a snapshot at the loop's present site. Without `waits_for_sample`, the snapshot could be of the
+    /// call that the last one came from.
+    Watch { waits_for_sample: bool },
+    /// Tell the agent that the loop will get no more kernels.
+    Settle,
+    /// Spare the run's other processes the attempt.
+    ShareRefusal(Reason),
+    /// Tell later runs, through the cache.
+    Remember(Slot, Note),
+}
+
+/// Where the cache keeps something about a loop. What is put in a slot replaces what was there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    Kernel(usize),
+    Status,
+    TimeWasted,
+    /// For the kernel with this id.
+    Trust(u32),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Note {
+    /// The loop was being worked on, perhaps as the program ended.
+    Hot,
+    Declined {
+        reason: Reason,
+        holds_for: Duration,
+    },
+    /// How long a run spent on attempts that gave no kernel.
+    TimeWasted(Duration),
+    /// The kernel with this id has given the original's results.
+    Trusted(u32),
+}

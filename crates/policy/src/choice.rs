@@ -1,0 +1,105 @@
+//! Which loop to compile next.
+
+use crate::heat::Stack;
+use crate::loops::{Loop, LoopId, State};
+use crate::policy::Policy;
+use crate::tuning::*;
+use outboard_contract::TICK_NANOS;
+use std::time::Duration;
+
+/// What the agent has measured, apart from samples.
+pub trait Measurements {
+    /// The time spent in the loop's kernels so far.
+    fn kernel_time(&self, id: LoopId) -> Duration;
+    /// Whether a loop with so little time is probably part of library calls that are hooked already.
+    fn is_inside_library_calls(&self, id: LoopId, time: Duration) -> bool;
+}
+
+impl Policy {
+    /// The loop to compile now, if any. Also asks for the snapshots that will be needed next.
+    pub fn choose(&mut self, measured: &dyn Measurements) -> Option<LoopId> {
+        let least_heat = if self.settings.is_eager { 1 } else { HOT };
+        let hot: Vec<Stack> =
+            self.heat.hot_stacks().into_iter().filter(|stack| self.is_wanted(stack, least_heat)).cloned().collect();
+        let around_streams: Vec<LoopId> =
+            self.loops.iter().filter_map(|(id, own)| self.parent_worth_trying(*id, own, measured)).collect();
+        self.move_stalled_sites();
+        let mut chosen = None;
+        for stack in hot {
+            let order: Vec<LoopId> = match self.loops[&stack.inner()[0]].state {
+                State::TooSmall => stack.outer().iter().rev().copied().collect(),
+                _ => stack.inner().to_vec(),
+            };
+            let is_under_kernel = stack.outer().iter().any(|id| self.loops[id].kernels > 0);
+            let due = self.first_due(&order, if is_under_kernel { STILL_HOT } else { least_heat }, measured);
+            chosen = chosen.or(due);
+        }
+        around_streams.iter().for_each(|id| self.watch(*id));
+        chosen.or(around_streams.into_iter().find(|id| self.loops[id].state == State::Ready))
+    }
+
+    fn is_wanted(&self, stack: &Stack, least_heat: u64) -> bool {
+        stack.loops.iter().all(|id| self.loops.contains_key(id))
+            && stack.inner().first().is_some_and(|id| self.loops[id].heat >= least_heat)
+            && !stack.inner().iter().any(|id| self.loops[id].is_left_alone_by_user())
+    }
+
+    /// The loop around a streaming kernel that has run for a while.
+    fn parent_worth_trying(&self, id: LoopId, own: &Loop, measured: &dyn Measurements) -> Option<LoopId> {
+        let parent = own.parent.filter(|_| own.was_installed && own.state == State::Lifted { streams: true })?;
+        let doubt = self.loops.get(&parent)?.expected_waste.min(MAX_DOUBT);
+        (measured.kernel_time(id) > WORTH_WIDENING + WIDENING_DOUBT_FACTOR * doubt).then_some(parent)
+    }
+
+    fn move_stalled_sites(&mut self) {
+        let mut moved = Vec::new();
+        for (id, own) in &mut self.loops {
+            let is_stalled =
+                matches!(own.state, State::Watched { since_tick } if self.heat.ticks >= since_tick + STALLED_TICKS);
+            if is_stalled && own.has_wide_site() && own.has_another_site() {
+                own.site += 1;
+                own.state = State::Fresh;
+                moved.push(*id);
+            }
+        }
+        moved.into_iter().for_each(|id| self.watch(id));
+    }
+
+    /// Whether an attempt would probably cost more than it gains. Proofs take cores from kernels, so one that failed
+    /// before waits until the loop has cost as much unaided.
+    fn is_doubted(&self, id: LoopId, measured: &dyn Measurements) -> bool {
+        let own = &self.loops[&id];
+        let recent_time = Duration::from_nanos(own.heat * TICK_NANOS);
+        self.has_kernels && recent_time < own.expected_waste.min(MAX_DOUBT)
+            || own.time() < own.expected_waste && self.is_minor(own)
+            || measured.is_inside_library_calls(id, own.time())
+    }
+
+    /// Goes through a nest's loops in `order`, past those that have had their chance.
+    fn first_due(&mut self, order: &[LoopId], mut least_heat: u64, measured: &dyn Measurements) -> Option<LoopId> {
+        for (position, id) in order.iter().enumerate() {
+            let own = &self.loops[id];
+            if own.heat < least_heat {
+                return None;
+            }
+            let is_doubted = self.is_doubted(*id, measured);
+            match own.state {
+                State::Fresh | State::Watched { .. } | State::Ready if is_doubted => {}
+                State::Fresh => {
+                    order[position..].iter().take(WATCHED_AT_ONCE).for_each(|id| self.watch(*id));
+                    return None;
+                }
+                State::Watched { since_tick } if self.heat.ticks < since_tick + WATCH_TICKS => return None,
+                State::Ready => return Some(*id),
+                State::Compiling => return None,
+                State::Lifted { .. } if is_doubted => least_heat = STILL_HOT,
+                State::Lifted { .. } if !own.snapshots.is_empty() && own.may_get_more_kernels() => return Some(*id),
+                // In a trace, the kernel would have covered the loops inside.
+                State::Lifted { .. } if !own.was_installed => return None,
+                State::Lifted { .. } => least_heat = STILL_HOT,
+                State::Watched { .. } | State::TooSmall | State::Declined(_) => {}
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,159 @@
+//! The state of one process's policy, and the events that only add to what it knows.
+
+use crate::action::{Action, Note, Slot};
+use crate::heat::{Heat, Stack};
+use crate::loops::{Caution, Loop, LoopId, Shape, State};
+use crate::tuning::{LEAST_ALLOWANCE, MINOR_ONE_IN};
+use outboard_contract::Snapshot;
+use outboard_reason::{Reason, Scope};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    /// One sample makes a loop hot.
+    pub is_eager: bool,
+    /// The program waits for the worker, so what an attempt costs decides nothing.
+    pub is_patient: bool,
+}
+
+#[derive(Default)]
+pub struct Policy {
+    pub(crate) settings: Settings,
+    pub(crate) loops: BTreeMap<LoopId, Loop>,
+    pub(crate) heat: Heat,
+    /// Whether the agent has been given any kernel.
+    pub(crate) has_kernels: bool,
+    pub(crate) actions: Vec<(LoopId, Action)>,
+}
+
+/// What the worker needs to make a kernel for a loop.
+pub struct Attempt {
+    /// The kernel is for the first. The others show what varies.
+    pub snapshots: Vec<Snapshot>,
+    pub caution: Caution,
+    /// How long compiling may take, if there is a limit.
+    pub allowance: Option<Duration>,
+}
+
+impl Policy {
+    pub fn new(settings: Settings) -> Policy {
+        Policy { settings, ..Policy::default() }
+    }
+
+    /// What the worker is to do, in order, because of the events since it last asked.
+    pub fn take_actions(&mut self) -> Vec<(LoopId, Action)> {
+        std::mem::take(&mut self.actions)
+    }
+
+    pub fn get(&self, id: LoopId) -> Option<&Loop> {
+        self.loops.get(&id)
+    }
+
+    /// All samples so far.
+    pub fn ticks(&self) -> u64 {
+        self.heat.ticks
+    }
+
+    /// A loop must be added before any event names it. `refusal` is what is known against it without an attempt.
+    pub fn add_loop(&mut self, id: LoopId, shape: Shape, refusal: Option<Reason>) {
+        self.loops.insert(id, Loop::new(shape, refusal.map_or(State::Fresh, State::Declined)));
+    }
+
+    /// The loop's library has been unloaded.
+    pub fn remove_loop(&mut self, id: LoopId) -> Option<Loop> {
+        self.loops.remove(&id)
+    }
+
+    pub fn sampled(&mut self, stack: &Stack, ticks: u64) {
+        if self.heat.add(stack, ticks) {
+            self.loops.values_mut().for_each(|own| own.heat /= 2);
+        }
+        for (depth, id) in stack.loops.iter().enumerate() {
+            let Some(own) = self.loops.get_mut(id) else { continue };
+            own.heat += ticks;
+            own.ticks += ticks;
+            own.parent = depth.checked_sub(1).map(|outer| stack.loops[outer]).or(own.parent);
+        }
+    }
+
+    /// `refusal` says why none of the loop's kernels took the call, if it has any.
+    pub fn snapshot_arrived(&mut self, id: LoopId, snapshot: Snapshot, refusal: Option<Reason>) {
+        let Some(own) = self.loops.get_mut(&id) else { return };
+        if let Some(refusal) = refusal {
+            own.why_calls_missed = Some(refusal.within(Scope::SomeCalls));
+        }
+        own.add_snapshot(snapshot);
+    }
+
+    /// The loop cannot have a kernel in this process, for a reason that no attempt would change.
+    pub fn decline(&mut self, id: LoopId, reason: Reason) {
+        self.loops.entry(id).and_modify(|own| own.state = State::Declined(reason));
+    }
+
+    /// The cache has something about the loop. Says whether that is still of use.
+    pub fn recall_loop(&mut self, id: LoopId, parent: Option<LoopId>) -> bool {
+        let own = self.loops.get_mut(&id).filter(|own| !matches!(own.state, State::Declined(_)));
+        own.map(|own| own.parent = parent).is_some()
+    }
+
+    /// Takes a note of an earlier run.
+    pub fn recall_note(&mut self, id: LoopId, note: Note) {
+        let Some(own) = self.loops.get_mut(&id) else { return };
+        match note {
+            Note::Hot => self.watch(id),
+            Note::Declined { reason, .. } if !own.shape.is_placed => own.state = State::Declined(reason),
+            Note::TimeWasted(time) if !self.settings.is_patient => own.expected_waste = time,
+            Note::Declined { .. } | Note::TimeWasted(_) | Note::Trusted(_) => {}
+        }
+    }
+
+    /// The agent has been sent a kernel for the loop, at this one of its sites.
+    pub fn installed(&mut self, id: LoopId, site: usize, streams: bool) {
+        let Some(own) = self.loops.get_mut(&id) else { return };
+        own.site = site;
+        own.was_installed = true;
+        own.add_kernel(streams);
+        self.has_kernels = true;
+        // The kernel takes over the work of the loops inside.
+        for cooled in self.heat.loops_inside(id).chain([id]) {
+            self.loops.entry(cooled).and_modify(|own| own.heat = 0);
+        }
+    }
+
+    /// Starts an attempt on the loop that [`Policy::choose`] has just given.
+    pub fn begin(&mut self, id: LoopId) -> Attempt {
+        let is_limited = self.is_minor(&self.loops[&id]) && !self.settings.is_patient;
+        let own = self.loops.get_mut(&id).expect("the loop was just chosen");
+        if own.kernels == 0 {
+            own.state = State::Compiling;
+            self.actions.push((id, Action::Remember(Slot::Status, Note::Hot)));
+        }
+        let allowance = is_limited.then(|| own.time().max(LEAST_ALLOWANCE));
+        Attempt { snapshots: own.take_snapshots(), caution: own.caution, allowance }
+    }
+
+    /// The loop that a stack's samples count towards: the outermost that has a kernel, or else the first that was tried.
+    pub fn accountable_loop(&self, stack: &Stack) -> Option<LoopId> {
+        let first = |ids: &[LoopId], test: fn(&Loop) -> bool| {
+            ids.iter().copied().find(|id| self.loops.get(id).is_some_and(test))
+        };
+        first(&stack.loops, |own| own.kernels > 0)
+            .or_else(|| first(stack.inner(), |own| matches!(own.state, State::Declined(_) | State::Compiling)))
+            .or_else(|| first(stack.inner(), |_| true))
+    }
+
+    /// Whether the loop has only a small share of the recent samples.
+    pub(crate) fn is_minor(&self, own: &Loop) -> bool {
+        MINOR_ONE_IN * own.heat < self.heat.total()
+    }
+
+    /// Asks for a snapshot of a fresh loop.
+    pub(crate) fn watch(&mut self, id: LoopId) {
+        let own = self.loops.get_mut(&id).filter(|own| own.state == State::Fresh && own.site < own.shape.sites.len());
+        if let Some(own) = own {
+            own.state = State::Watched { since_tick: self.heat.ticks };
+            self.actions.push((id, Action::Watch { waits_for_sample: own.failures + own.small_calls > 0 }));
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! The policy's thresholds. A tick is one sample, which stands for 4 ms of processor time.
+//!
+//! Unless a comment derives it, a value is a judgement that was checked against `make bench`, and not an optimum.
+
+use std::time::Duration;
+
+/// Heat from which a loop is compiled. That is 12 ms: one sample may be chance, and a first run waits for all of them.
+pub const HOT: u64 = 3;
+/// Under a loop that has a kernel, the last iteration always runs unaided. It takes more heat to go inwards there.
+pub const STILL_HOT: u64 = 16;
+/// Heat halves after this many ticks, so that it tells of about the last half second.
+pub const COOLING_TICKS: u64 = 128;
+/// A loop is minor if it has less than one in this many of the recent samples.
+pub const MINOR_ONE_IN: u64 = 3;
+
+/// How many loops of a nest are watched at once, so that the inner ones are ready if the outer one fails.
+pub const WATCHED_AT_ONCE: usize = 3;
+/// How many ticks an outer loop has to come round, before the next one in is tried.
+pub const WATCH_TICKS: u64 = 8;
+/// The agent patches a site at its next tick. After this many, it has not been able to.
+pub const STALLED_TICKS: u64 = 3;
+/// A loop that is this hot has long been due for a snapshot.
+pub const STUCK_HEAT: u64 = 50;
+
+/// A loop needs a kernel for each length of row that it is called with. The agent tries their guards in turn.
+pub const MAX_KERNELS: usize = 8;
+/// Each failure costs a proof, and a core for its duration.
+pub const MAX_FAILURES: usize = 4;
+/// How much is left of a call is a matter of timing, so a patient run looks at this many more before it gives up.
+pub const PATIENT_SMALL_CALLS: usize = 4;
+/// The proof compares snapshots to see what varies. Two show that, and the rest are for values that vary seldom.
+pub const MAX_SNAPSHOTS: usize = 4;
+pub const MAX_HISTORY: usize = 3;
+
+/// Kernel time after which the loop around a streaming kernel is tried: about as long as a loop takes to become hot.
+pub const WORTH_WIDENING: Duration = Duration::from_millis(15);
+/// A wider kernel saves only part of the time, so an attempt that failed before must be this many times cheaper.
+pub const WIDENING_DOUBT_FACTOR: u32 = 10;
+/// The most that a failed attempt makes a loop wait. Heat cools, so it may never stand for more than this.
+pub const MAX_DOUBT: Duration = Duration::from_millis(400);
+/// A minor loop's kernel may take this long to compile, or as long as the loop has run.
+pub const LEAST_ALLOWANCE: Duration = Duration::from_millis(500);
+
+/// A refusal that took longer than this is kept in the cache. A quicker one is found again, with fresh snapshots.
+pub const SLOW_REFUSAL: Duration = Duration::from_millis(1500);
+/// Most slow refusals depend on how busy the machine was, so they expire.
+pub const REFUSAL_LIFE: Duration = Duration::from_secs(600);
+/// A wrong kernel stays wrong for as long as this build is in use.
+pub const REFUTATION_LIFE: Duration = Duration::from_secs(100 * 365 * 24 * 3600);

@@ -1,0 +1,280 @@
+//! The policy on made-up samples and outcomes.
+
+use outboard_contract::{Judgement, Snapshot};
+use outboard_policy::*;
+use outboard_reason::{AgentReason, LiftReason, Reason, WorkerReason};
+use std::time::Duration;
+
+const CALLER: LoopId = 0x100;
+const OUTER: LoopId = 0x200;
+const INNER: LoopId = 0x300;
+const WATCH: Action = Action::Watch { waits_for_sample: false };
+const QUICK: Duration = Duration::from_millis(1);
+
+/// The time in kernels.
+struct InKernels(Duration);
+
+impl Measurements for InKernels {
+    fn kernel_time(&self, _: LoopId) -> Duration {
+        self.0
+    }
+
+    fn is_inside_library_calls(&self, _: LoopId, _: Duration) -> bool {
+        false
+    }
+}
+
+fn shape(sites: &[SiteKind]) -> Shape {
+    Shape { sites: sites.into(), is_compound: true, is_placed: false }
+}
+
+fn stack() -> Stack {
+    Stack { loops: vec![CALLER, OUTER, INNER], first: 1, function: 0 }
+}
+
+/// A nest of two loops, in a function that a third calls.
+fn nest() -> Policy {
+    let mut policy = Policy::new(Settings::default());
+    for id in stack().loops {
+        policy.add_loop(id, shape(&[SiteKind::OneInstruction; 2]), None);
+    }
+    policy
+}
+
+fn choose(policy: &mut Policy) -> Option<LoopId> {
+    policy.choose(&InKernels(Duration::ZERO))
+}
+
+/// Heats the nest and answers each watch, until an attempt begins.
+fn next_attempt(policy: &mut Policy) -> Option<(LoopId, Attempt)> {
+    policy.sampled(&stack(), 3);
+    choose(policy);
+    for id in stack().loops {
+        if matches!(policy.get(id).unwrap().state(), State::Watched { .. }) {
+            policy.snapshot_arrived(id, Snapshot::default(), None);
+        }
+    }
+    let id = choose(policy)?;
+    let attempt = policy.begin(id);
+    policy.take_actions();
+    Some((id, attempt))
+}
+
+fn fail(policy: &mut Policy, failure: Failure) -> LoopId {
+    let (id, _) = next_attempt(policy).unwrap();
+    policy.conclude(id, Outcome::Failed(failure), QUICK);
+    id
+}
+
+fn succeed(policy: &mut Policy, id: LoopId, streams: bool) {
+    policy.installed(id, 0, streams);
+    policy.conclude(id, Outcome::Compiled { why_it_escapes: Some(LiftReason::SystemCall.into()) }, QUICK);
+}
+
+fn with_kernel(streams: bool) -> Policy {
+    let mut policy = nest();
+    let (id, _) = next_attempt(&mut policy).unwrap();
+    succeed(&mut policy, id, streams);
+    policy
+}
+
+fn reason(policy: &Policy, id: LoopId) -> Option<Reason> {
+    policy.get(id).unwrap().reason()
+}
+
+fn remembered_refusals(policy: &mut Policy) -> Vec<Duration> {
+    let lifetime = |(_, action)| match action {
+        Action::Remember(_, Note::Declined { holds_for, .. }) => Some(holds_for),
+        _ => None,
+    };
+    policy.take_actions().into_iter().filter_map(lifetime).collect()
+}
+
+#[test]
+fn a_nest_is_watched_once_it_is_hot_and_compiled_from_its_outermost_loop() {
+    let mut policy = nest();
+    policy.sampled(&stack(), 2);
+    assert_eq!((choose(&mut policy), policy.take_actions()), (None, vec![]));
+    assert_eq!(reason(&policy, OUTER), Some(WorkerReason::RanTooBriefly.into()));
+    policy.sampled(&stack(), 1);
+    assert_eq!((choose(&mut policy), policy.take_actions()), (None, vec![(OUTER, WATCH), (INNER, WATCH)]));
+    policy.snapshot_arrived(INNER, Snapshot::default(), None);
+    assert_eq!(choose(&mut policy), None);
+    policy.snapshot_arrived(OUTER, Snapshot::default(), None);
+    assert_eq!(choose(&mut policy), Some(OUTER));
+    policy.begin(OUTER);
+    assert_eq!(choose(&mut policy), None);
+    assert_eq!(reason(&policy, OUTER), Some(WorkerReason::EndedWhileCompiling.into()));
+}
+
+#[test]
+fn an_outer_loop_that_does_not_come_round_gives_way_to_the_inner() {
+    let mut policy = nest();
+    policy.sampled(&stack(), 3);
+    choose(&mut policy);
+    policy.snapshot_arrived(INNER, Snapshot::default(), None);
+    policy.sampled(&stack(), 7);
+    assert_eq!(choose(&mut policy), None);
+    policy.sampled(&stack(), 1);
+    assert_eq!(choose(&mut policy), Some(INNER));
+}
+
+#[test]
+fn a_refusal_sends_the_search_inwards_and_is_shared() {
+    let mut policy = nest();
+    assert_eq!(fail(&mut policy, LiftReason::SystemCall.into()), OUTER);
+    assert!(policy.take_actions().contains(&(OUTER, Action::ShareRefusal(LiftReason::SystemCall.into()))));
+    assert_eq!(fail(&mut policy, LiftReason::PointerChasing.into()), INNER);
+    assert!(next_attempt(&mut policy).is_none());
+    assert_eq!(policy.accountable_loop(&stack()), Some(OUTER));
+}
+
+#[test]
+fn only_a_slow_refusal_is_kept_for_later_runs() {
+    for (took, kept) in [(QUICK, 0), (Duration::from_secs(2), 1)] {
+        let mut policy = nest();
+        next_attempt(&mut policy);
+        policy.conclude(OUTER, Outcome::Failed(LiftReason::SystemCall.into()), took);
+        assert_eq!(remembered_refusals(&mut policy).len(), kept);
+    }
+}
+
+#[test]
+fn small_calls_send_the_search_outwards_and_few_iterations_inwards() {
+    for (failure, next) in [(Failure::TooLittleWork, CALLER), (Failure::TooFewIterations, INNER)] {
+        let mut policy = nest();
+        assert_eq!([(); 4].map(|()| fail(&mut policy, failure.clone())), [OUTER, OUTER, OUTER, next]);
+    }
+}
+
+#[test]
+fn a_second_snapshot_waits_for_another_call() {
+    let mut policy = nest();
+    fail(&mut policy, Failure::TooLate);
+    choose(&mut policy);
+    assert!(policy.take_actions().contains(&(OUTER, Action::Watch { waits_for_sample: true })));
+}
+
+#[test]
+fn each_site_is_tried_before_the_loop_is_declined() {
+    let (mut policy, cause) = (nest(), Reason::from(LiftReason::AddressNotStrided));
+    fail(&mut policy, Failure::AtThisSite(cause.clone()));
+    assert_eq!((policy.get(OUTER).unwrap().site(), policy.get(OUTER).unwrap().state()), (1, &State::Fresh));
+    assert_eq!(fail(&mut policy, Failure::AtThisSite(cause.clone())), OUTER);
+    assert_eq!(reason(&policy, OUTER), Some(cause));
+}
+
+#[test]
+fn a_site_that_cannot_be_patched_gives_way_to_the_next() {
+    let mut policy = nest();
+    policy.add_loop(OUTER, shape(&[SiteKind::SeveralInstructions; 2]), None);
+    for _ in 0..20 {
+        policy.sampled(&stack(), 3);
+        choose(&mut policy);
+    }
+    assert_eq!(policy.get(OUTER).unwrap().site(), 1);
+    assert_eq!(reason(&policy, OUTER), Some(WorkerReason::NoSiteAmongThreads.into()));
+}
+
+#[test]
+fn a_loop_that_the_user_excludes_keeps_its_whole_nest_unaided() {
+    let mut policy = nest();
+    policy.add_loop(INNER, shape(&[SiteKind::OneInstruction]), Some(WorkerReason::Excluded.into()));
+    assert!(next_attempt(&mut policy).is_none());
+    assert_eq!(policy.get(OUTER).unwrap().state(), &State::Fresh);
+}
+
+#[test]
+fn under_a_kernel_the_inner_loop_needs_more_heat() {
+    let mut policy = with_kernel(false);
+    let tried = [(); 6].map(|()| next_attempt(&mut policy).map(|(id, _)| id));
+    assert_eq!(tried, [None, None, None, None, None, Some(INNER)]);
+}
+
+#[test]
+fn the_loop_around_a_streaming_kernel_is_tried_once_that_has_run_for_a_while() {
+    for (streams, millis, is_tried) in [(true, 10, false), (true, 20, true), (false, 20, false)] {
+        let mut policy = with_kernel(streams);
+        policy.choose(&InKernels(Duration::from_millis(millis)));
+        assert_eq!(policy.take_actions().contains(&(CALLER, WATCH)), is_tried);
+    }
+}
+
+#[test]
+fn calls_that_no_kernel_takes_get_more_kernels_up_to_a_limit() {
+    let mut policy = with_kernel(false);
+    let missed = || Some(AgentReason::CallSizesChanged.into());
+    for kernels in 2..=8 {
+        policy.snapshot_arrived(OUTER, Snapshot::default(), missed());
+        let (id, attempt) = next_attempt(&mut policy).unwrap();
+        assert_eq!((id, attempt.snapshots.len()), (OUTER, kernels.min(4)));
+        succeed(&mut policy, id, false);
+        assert_eq!(policy.take_actions().contains(&(OUTER, Action::Settle)), kernels == 8);
+    }
+    policy.snapshot_arrived(OUTER, Snapshot::default(), missed());
+    assert!(next_attempt(&mut policy).is_none());
+    assert!(reason(&policy, OUTER).unwrap().to_string().starts_with("some calls ran unaided: its sizes"));
+}
+
+#[test]
+fn a_kernel_that_escapes_is_made_again_with_caution_and_then_given_up() {
+    let mut policy = with_kernel(false);
+    policy.judged(OUTER, Judgement::EscapesTooOften);
+    assert_eq!(policy.take_actions(), [(OUTER, Action::Remember(Slot::Kernel(0), Note::Hot))]);
+    let (id, attempt) = next_attempt(&mut policy).unwrap();
+    assert!(id == OUTER && attempt.caution.has_escaped);
+    succeed(&mut policy, id, false);
+    policy.judged(OUTER, Judgement::EscapesTooOften);
+    assert_eq!(reason(&policy, OUTER).unwrap().to_string(), "too often, it makes a system call");
+}
+
+#[test]
+fn a_judgement_that_comes_during_an_attempt_does_no_harm() {
+    let mut policy = with_kernel(false);
+    policy.snapshot_arrived(OUTER, Snapshot::default(), None);
+    next_attempt(&mut policy).unwrap();
+    policy.judged(OUTER, Judgement::MetNans);
+    policy.conclude(OUTER, Outcome::Failed(Failure::TooCostly(QUICK)), QUICK);
+    assert!(next_attempt(&mut policy).unwrap().1.caution.has_nans);
+}
+
+#[test]
+fn a_wrong_kernel_is_remembered_for_good_and_a_slow_one_only_if_it_came_from_the_cache() {
+    let mut policy = with_kernel(false);
+    policy.judged(OUTER, Judgement::Differs { is_certain: true });
+    assert!(remembered_refusals(&mut policy)[0] > Duration::from_secs(365 * 24 * 3600));
+
+    let mut policy = with_kernel(false);
+    policy.judged(OUTER, Judgement::Slower);
+    assert_eq!(remembered_refusals(&mut policy), []);
+
+    let mut policy = nest();
+    policy.installed(OUTER, 0, false);
+    policy.judged(OUTER, Judgement::Slower);
+    assert_eq!(remembered_refusals(&mut policy).len(), 1);
+    assert_eq!(reason(&policy, OUTER), Some(AgentReason::KernelSlower.into()));
+}
+
+#[test]
+fn a_minor_loop_has_an_allowance_and_waits_as_long_as_its_last_attempt_wasted() {
+    let elsewhere = Stack { loops: Vec::new(), first: 0, function: 0x900 };
+    let mut policy = nest();
+    policy.sampled(&elsewhere, 100);
+    let (id, attempt) = next_attempt(&mut policy).unwrap();
+    assert_eq!((id, attempt.allowance), (OUTER, Some(Duration::from_millis(500))));
+
+    let mut policy = nest();
+    policy.sampled(&elsewhere, 100);
+    policy.recall_note(OUTER, Note::TimeWasted(Duration::from_secs(1)));
+    assert_eq!(next_attempt(&mut policy).unwrap().0, INNER);
+}
+
+#[test]
+fn an_old_refusal_does_not_overrule_an_engine_that_the_user_names() {
+    let mut policy = nest();
+    policy.add_loop(OUTER, Shape { is_placed: true, ..shape(&[SiteKind::OneInstruction]) }, None);
+    for id in [OUTER, INNER] {
+        policy.recall_note(id, Note::Declined { reason: AgentReason::KernelSlower.into(), holds_for: QUICK });
+    }
+    assert_eq!([OUTER, INNER].map(|id| policy.recall_loop(id, None)), [true, false]);
+}

@@ -1,0 +1,72 @@
+//! The passes from a snapshot to a plan, in their order. Each is in `passes.rs`, and each check in `worth.rs`.
+
+use super::input::{Job, Program};
+use super::passes::Passes;
+use super::{room, worth};
+use outboard_contract::{Plan, encode};
+use outboard_flow::Traced;
+use outboard_policy::Failure;
+use outboard_reason::Reason;
+use outboard_worker_api::ledger::Listing;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+pub enum Product {
+    Compiled { kernel: CompiledKernel, why_it_escapes: Option<Reason> },
+    Traced(Traced),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CompiledKernel {
+    pub plan: Box<Plan>,
+    /// Whether it uses each element only a few times.
+    pub streams: bool,
+    pub listing: Listing,
+}
+
+impl Job {
+    pub(super) fn run(&self, program: &mut dyn Program) -> Result<Product, Failure> {
+        let passes = Passes::new(self);
+        let lifted = passes.lift(program)?;
+        let (prepared, sizes) = (&lifted.prepared, &lifted.typical[..]);
+        // Before the checks, since a short entry makes smaller calls worthwhile.
+        let short = passes.compile_short_entry(&lifted)?;
+        worth::check_call(self, &lifted, short.is_some())?;
+        room::check_room_to_compare(&prepared.kernel, sizes)?;
+        passes.start_loading_llvm();
+        let schedule = passes.schedule(&prepared.kernel, sizes)?;
+        worth::check_schedule(self, &schedule)?;
+        if self.is_trace {
+            return Ok(Product::Traced(Traced { sizes: sizes.into(), text: lifted.kernel.to_string() }));
+        }
+        worth::check_compile_time(self, &prepared.kernel, &schedule)?;
+        // Before compiling, so that the agent can use that time.
+        passes.record_original(program, &prepared.guard, &schedule, short.is_some());
+        let binary = passes.compile(&prepared.kernel, &schedule)?;
+        let preludes = prepared.preludes.iter().map(|own| passes.build(own, sizes)).collect::<Result<_, _>>()?;
+        let nan_scan = prepared.nan_scan.as_ref().map(|own| passes.build(own, sizes)).transpose()?;
+        let portable = passes.make_portable(&lifted.kernel, sizes);
+        let written = passes.find_written_cells(&prepared.kernel);
+
+        let listing = Listing { kernel: prepared.kernel.to_string(), schedule: schedule.show(&prepared.kernel) };
+        let streams = worth::streams(&lifted);
+        let mut plan = Box::new(Plan {
+            id: 0,
+            is_trusted: false,
+            site: self.site.clone(),
+            evidence: lifted.evidence,
+            imports: lifted.imports,
+            guard: lifted.prepared.guard,
+            stores: lifted.prepared.stores,
+            binary,
+            preludes,
+            nan_scan,
+            written,
+            short,
+            portable,
+        });
+        plan.id = xxh3_64(&encode(&plan)) as u32;
+        let why_it_escapes = lifted.obstacle.map(|obstacle| passes.explain(obstacle));
+        Ok(Product::Compiled { kernel: CompiledKernel { plan, streams, listing }, why_it_escapes })
+    }
+}

@@ -1,0 +1,68 @@
+//! Whether a kernel is worth making. All of a job's thresholds are here.
+
+use super::input::Job;
+use outboard_contract::short;
+use outboard_engine_cpu::translate;
+use outboard_ir::Kernel;
+use outboard_lift::Lifted;
+use outboard_policy::Failure;
+use outboard_reason::WorkerReason;
+use outboard_schedule::Schedule;
+use std::time::Duration;
+
+/// The original runs a call's last iteration, so with four the gain is at most fourfold. An inner loop does better then.
+const LEAST_ITERATIONS: u64 = 4;
+/// One iteration is the shortest launch, and signals wait for a launch. This many operations take about a second.
+const MAX_ITERATION_WORK: u64 = 1 << 32;
+/// Operations per byte touched, below which a kernel is taken to be limited by memory. It is a judgement, and only
+/// decides whether the loop around the kernel is tried.
+const STREAMING_OPERATIONS_PER_BYTE: u64 = 12;
+/// What LLVM takes for each byte of its text, roughly.
+const COMPILE_NANOS_PER_BYTE: u64 = 750;
+
+fn takes_all(job: &Job) -> bool {
+    job.least_work == 0
+}
+
+pub fn least_iterations(job: &Job) -> u64 {
+    if takes_all(job) { 0 } else { LEAST_ITERATIONS }
+}
+
+/// A short entry runs nothing but the guard and the kernel, and never on another engine.
+pub fn suits_short_entry(job: &Job, lifted: &Lifted) -> bool {
+    let prepared = &lifted.prepared;
+    let has_plain_guard = !prepared.guard.skips_accesses && prepared.guard.stale_slots.is_empty();
+    let stands_alone = prepared.preludes.is_empty() && prepared.nan_scan.is_none() && prepared.stores.is_none();
+    let could_be_offloaded = job.weights.is_some() && lifted.work >= job.least_work;
+    let is_short = lifted.work < short::MOST_WORK && !takes_all(job);
+    job.nest.is_legacy && has_plain_guard && stands_alone && is_short && !could_be_offloaded
+}
+
+/// Judges by what was left of the call that the snapshot came from.
+pub fn check_call(job: &Job, lifted: &Lifted, has_short_entry: bool) -> Result<(), Failure> {
+    let least_work = if has_short_entry { short::LEAST_WORK } else { job.least_work };
+    if lifted.work < least_work {
+        Err(Failure::TooLittleWork)
+    } else if lifted.iterations < least_iterations(job) {
+        Err(Failure::TooFewIterations)
+    } else if lifted.work / lifted.iterations > MAX_ITERATION_WORK {
+        Err(WorkerReason::IterationTooLong.into())
+    } else {
+        Ok(())
+    }
+}
+
+pub fn check_schedule(job: &Job, schedule: &Schedule) -> Result<(), WorkerReason> {
+    let gains = schedule.parallel || schedule.blocked || job.is_for_fpga;
+    if gains || takes_all(job) { Ok(()) } else { Err(WorkerReason::IterationsDependOnEachOther) }
+}
+
+pub fn check_compile_time(job: &Job, kernel: &Kernel, schedule: &Schedule) -> Result<(), Failure> {
+    let Some(allowance) = job.attempt.allowance else { return Ok(()) };
+    let cost = Duration::from_nanos(COMPILE_NANOS_PER_BYTE * translate(kernel, schedule, &job.host).len() as u64);
+    if cost > allowance { Err(Failure::TooCostly(cost)) } else { Ok(()) }
+}
+
+pub fn streams(lifted: &Lifted) -> bool {
+    lifted.work / lifted.bytes.max(1) < STREAMING_OPERATIONS_PER_BYTE
+}

@@ -1,0 +1,90 @@
+//! What the worker keeps in the cache about a library's loops.
+
+use super::region::{Observations, Region};
+use crate::job::CompiledKernel;
+use crate::library::Library;
+use outboard_cache::Cache;
+use outboard_policy::{LoopId, Note, Slot};
+use outboard_reason::Reason;
+use serde::{Deserialize, Serialize};
+use std::time::{Duration, SystemTime};
+
+#[derive(Serialize, Deserialize)]
+enum Stored {
+    Kernel(CompiledKernel, Observations),
+    Hot,
+    Declined { reason: Reason, until: SystemTime },
+    TimeWasted(Duration),
+    Trusted(u32),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    /// A hash of the whole library, since its key covers only the first page.
+    contents: u128,
+    header: u64,
+    parent: Option<u64>,
+    stored: Stored,
+}
+
+pub struct Finding {
+    /// Offsets in the library: of the loop, and of the one that it lies in or is called in.
+    pub header: u64,
+    pub parent: Option<u64>,
+    pub knowledge: Knowledge,
+}
+
+pub enum Knowledge {
+    /// A run that has the kernel from its start takes no samples of the loop, so it has no observations of its own.
+    Kernel(CompiledKernel, Observations),
+    Note(Note),
+}
+
+pub fn store(cache: &mut Cache, region: &Region, parent: Option<LoopId>, slot: Slot, knowledge: Knowledge) {
+    let stored = match knowledge {
+        Knowledge::Kernel(kernel, observations) => Stored::Kernel(kernel, observations),
+        Knowledge::Note(Note::Hot) => Stored::Hot,
+        Knowledge::Note(Note::Declined { reason, holds_for }) => {
+            Stored::Declined { reason, until: SystemTime::now() + holds_for }
+        }
+        Knowledge::Note(Note::TimeWasted(time)) => Stored::TimeWasted(time),
+        Knowledge::Note(Note::Trusted(id)) => Stored::Trusted(id),
+    };
+    // Slots are read in the order of their names, and a loop that has a kernel need not be watched for being hot.
+    let header = region.nest.header;
+    let slot = match slot {
+        Slot::Kernel(number) => format!("{header:x}-kernel{number:02}"),
+        Slot::Status => format!("{header:x}-status"),
+        Slot::TimeWasted => format!("{header:x}-time"),
+        Slot::Trust(id) => format!("{header:x}-trust{id:08x}"),
+    };
+    let name = matches!(stored, Stored::Kernel(..)).then(|| region.name());
+    let parent = parent.map(|parent| parent.wrapping_sub(region.base));
+    let entry = Entry { contents: region.library.contents(), header, parent, stored };
+    cache.set_slot(region.library.key, &slot, name.as_deref(), &entry);
+}
+
+/// Refusals come first, so that no kernel is installed for a loop that was declined after it had one.
+pub fn load(cache: &Cache, library: &Library) -> Vec<Finding> {
+    let mut entries: Vec<Entry> = cache.slots(library.key);
+    entries.retain(|entry| entry.contents == library.contents());
+    entries.sort_by_key(|entry| !matches!(entry.stored, Stored::Declined { .. }));
+    let trust = |entry: &Entry| if let Stored::Trusted(id) = entry.stored { Some((entry.header, id)) } else { None };
+    let trusted: Vec<(u64, u32)> = entries.iter().filter_map(trust).collect();
+    let finding = |Entry { header, parent, stored, .. }| {
+        let knowledge = match stored {
+            Stored::Kernel(mut kernel, observations) => {
+                kernel.plan.is_trusted = trusted.contains(&(header, kernel.plan.id));
+                Knowledge::Kernel(kernel, observations)
+            }
+            Stored::Hot => Knowledge::Note(Note::Hot),
+            Stored::Declined { reason, until } => {
+                Knowledge::Note(Note::Declined { reason, holds_for: until.duration_since(SystemTime::now()).ok()? })
+            }
+            Stored::TimeWasted(time) => Knowledge::Note(Note::TimeWasted(time)),
+            Stored::Trusted(id) => Knowledge::Note(Note::Trusted(id)),
+        };
+        Some(Finding { header, parent, knowledge })
+    };
+    entries.into_iter().filter_map(finding).collect()
+}

@@ -1,0 +1,11 @@
+//! One process's loops. This ties the policy, which knows loops only by their ids, to machine code, the agent and the
+//! cache.
+
+mod account;
+mod debug_info;
+mod findings;
+mod region;
+mod sampling;
+mod tracker;
+
+pub use tracker::Loops;

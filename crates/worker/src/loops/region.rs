@@ -1,0 +1,98 @@
+//! One loop of a process: what the worker knows of it that the policy does not.
+
+use crate::library::Library;
+use crate::maps::Located;
+use outboard_control_flow::Nest;
+use outboard_planner::Placement;
+use outboard_policy::{Shape, SiteKind};
+use outboard_reason::Reason;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// A loop that is longer is an interpreter or a main loop, and neither it nor those around it can be lifted.
+pub const MAX_NEST_INSTRUCTIONS: usize = 6000;
+/// Threads that run a loop one after another change places at most this often.
+const MOST_SERIAL_SWITCHES: u32 = 2;
+
+const TUNED_BLAS: &str =
+    "this is a reference BLAS; a tuned one such as OpenBLAS is the simpler fix, if the last bits may change";
+const PARALLEL: &str = "the program already runs it on several threads";
+const VECTORISED: &str = "it is already vectorised";
+
+pub struct Region {
+    pub library: Arc<Library>,
+    pub base: u64,
+    pub nest: Arc<Nest>,
+    pub placement: Placement,
+    /// Where the agent counts its launches, once it has had a kernel.
+    pub counters: Option<usize>,
+    /// Why its latest kernel cannot leave the program.
+    pub kept_here: Option<Reason>,
+    pub observations: Observations,
+}
+
+/// What its samples have shown of a loop, for the report.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Observations {
+    pub caller: Option<String>,
+    in_blas: bool,
+    is_vectorised: bool,
+    latest_thread: i32,
+    thread_switches: u32,
+}
+
+/// The nearest function with a name above the one at `depth`, unless that has its own.
+pub fn named_caller(frames: &[Located], depth: usize) -> Option<String> {
+    let mut symbols = frames.iter().enumerate().skip(depth).map(|(at, frame)| {
+        let is_program = !frame.library.is_runtime();
+        frame.library.symbol_at(frame.offset - u64::from(at > 0)).filter(|_| is_program || at == depth)
+    });
+    symbols.next()?.is_none().then(|| symbols.flatten().next())?
+}
+
+impl Region {
+    pub fn name(&self) -> String {
+        self.library.name_of(self.nest.header)
+    }
+
+    pub fn shape(&self) -> Shape {
+        let kind = |site: &outboard_contract::Site| match site.only_within {
+            Some(_) => SiteKind::SeveralInstructions,
+            None => SiteKind::OneInstruction,
+        };
+        Shape {
+            sites: self.nest.sites.iter().map(kind).collect(),
+            is_compound: self.nest.compound,
+            is_placed: self.placement != Placement::Auto,
+        }
+    }
+
+    /// The address of one of its sites.
+    pub fn site_address(&self, site: usize) -> Option<u64> {
+        self.nest.sites.get(site).map(|site| self.base + site.offset)
+    }
+
+    /// The loop is in the function at `depth` of a sample's frames.
+    pub fn observe(&mut self, frames: &[Located], depth: usize, thread: i32) {
+        let (seen, innermost) = (&mut self.observations, &frames[0]);
+        seen.caller = seen.caller.take().or_else(|| named_caller(frames, depth));
+        let nests = innermost.library.nests_around(innermost.offset).ok().filter(|_| !innermost.library.is_system());
+        seen.is_vectorised |= nests.is_some_and(|nests| nests.last().is_some_and(|nest| nest.is_wide));
+        seen.in_blas |= innermost.library.is_reference_blas();
+        if std::mem::replace(&mut seen.latest_thread, thread) != thread {
+            seen.thread_switches = seen.thread_switches.saturating_add(1);
+        }
+    }
+
+    /// What might help more than Outboard does, or explains a small gain.
+    pub fn hint(&self) -> Option<String> {
+        let seen = &self.observations;
+        let hints = [
+            (seen.in_blas || self.library.is_reference_blas()).then_some(TUNED_BLAS),
+            (seen.thread_switches > MOST_SERIAL_SWITCHES).then_some(PARALLEL),
+            seen.is_vectorised.then_some(VECTORISED),
+        ];
+        let hints: Vec<&str> = hints.into_iter().flatten().collect();
+        (!hints.is_empty()).then(|| hints.join("; "))
+    }
+}

@@ -1,0 +1,109 @@
+//! Finds the loops around a sample, in its own function and in those that called it.
+
+use super::region::MAX_NEST_INSTRUCTIONS;
+use crate::maps::{Located, Maps};
+use outboard_contract::Sample;
+use outboard_control_flow::{Frame, Nest};
+use outboard_policy::{LoopId, Stack};
+use outboard_reason::{Reason, WorkerReason};
+use std::sync::Arc;
+
+/// How many callers' loops may be lifted with a function. The lifter inlines calls only a few deep.
+const MAX_CALLERS: usize = 4;
+/// How many callers are searched for one that has a name. A sample's copy of the stack seldom holds more.
+const MAX_FRAMES: usize = 16;
+/// A longer function is an interpreter, and its loops would take long to find.
+const MAX_CALLER_BYTES: u64 = 32 << 10;
+
+/// A sample, unwound.
+pub struct Unwound {
+    /// The sample's own place, and then that of each call that led there.
+    pub frames: Vec<Located>,
+    /// Outermost first.
+    pub nests: Vec<FoundNest>,
+    /// The position in `nests` of the outermost loop of the nearest function that has a nest of loops.
+    first: usize,
+    /// Why the time is left alone, if it is in no loop.
+    pub reason: Reason,
+}
+
+pub struct FoundNest {
+    pub id: LoopId,
+    /// Which frame it is in.
+    pub depth: usize,
+    pub nest: Arc<Nest>,
+}
+
+/// As far as the sample's copy of the stack goes.
+fn frames(maps: &Maps, sample: &Sample) -> Vec<Located> {
+    let word = |address: u64| sample.stack.get(address.checked_sub(sample.stack_pointer)? as usize / 8).copied();
+    let (address, stack_pointer, frame_pointer) = (sample.address, sample.stack_pointer, sample.frame_pointer);
+    let (mut next, mut frames) = (Some(Frame { address, stack_pointer, frame_pointer }), Vec::new());
+    while let Some(frame) = next.filter(|_| frames.len() < MAX_FRAMES)
+        && let Ok(located) = maps.locate(frame.address)
+    {
+        // A call that never returns may be the last instruction of its function.
+        let offset = located.offset - u64::from(!frames.is_empty());
+        let is_named =
+            !located.library.is_runtime() && located.library.module().is_ok_and(|module| module.has_symbol_at(offset));
+        let module = located.library.module().ok().filter(|_| frames.len() < MAX_CALLERS || !is_named);
+        next = module.and_then(|module| module.caller(offset, &frame, &word));
+        frames.push(located);
+    }
+    frames
+}
+
+pub fn unwind(maps: &Maps, sample: &Sample) -> Unwound {
+    let frames = frames(maps, sample);
+    let mut reason = match maps.locate(sample.address) {
+        Err(reason) => reason,
+        Ok(own) if own.library.is_agent() => WorkerReason::OutboardsOwnWork.into(),
+        Ok(own) if own.library.is_system() => WorkerReason::InCLibrary.into(),
+        Ok(_) => WorkerReason::NotInLoop.into(),
+    };
+    let (mut found, mut from_first) = (Vec::<FoundNest>::new(), None);
+    let above_libc = frames.iter().enumerate().skip_while(|(_, frame)| frame.library.is_system());
+    for (depth, frame) in above_libc {
+        let is_long_caller = || depth > 0 && frame.function().is_some_and(|own| own.end - own.start > MAX_CALLER_BYTES);
+        if depth > MAX_CALLERS || frame.library.is_system() || frame.library.is_agent() || is_long_caller() {
+            break;
+        }
+        let nests = frame.library.nests_around(frame.offset).unwrap_or_else(|why| {
+            if depth == 0 {
+                reason = why;
+            }
+            Vec::new()
+        });
+        let too_long =
+            nests.iter().take_while(|nest| depth > 0 && nest.instruction_count() > MAX_NEST_INSTRUCTIONS).count();
+        let own: Vec<FoundNest> = nests
+            .into_iter()
+            .skip(too_long)
+            .map(|nest| FoundNest { id: frame.base + nest.header, depth, nest })
+            .collect();
+        // A function that is further up the stack as well calls itself.
+        if own.iter().any(|own| found.iter().any(|inner| inner.id == own.id)) {
+            break;
+        }
+        let has_nest = own.first().is_some_and(|outermost| outermost.nest.compound);
+        found.splice(..0, own);
+        from_first = from_first.or(has_nest.then_some(found.len()));
+        if too_long > 0 {
+            break;
+        }
+    }
+    let first = found.len() - from_first.unwrap_or(found.len());
+    Unwound { frames, nests: found, first, reason }
+}
+
+impl Unwound {
+    /// The sample's own frame, and the offset at which its function starts.
+    pub fn function(&self) -> Option<(&Located, u64)> {
+        self.frames.first().map(|own| (own, own.function().map_or(0, |function| function.start)))
+    }
+
+    pub fn stack(&self) -> Stack {
+        let function = self.function().filter(|_| self.nests.is_empty()).map_or(0, |(own, start)| own.base + start);
+        Stack { loops: self.nests.iter().map(|found| found.id).collect(), first: self.first, function }
+    }
+}

@@ -1,0 +1,321 @@
+//! Tells the policy what happens to a process's loops, and carries out what it decides.
+
+use super::account::Profile;
+use super::findings::{self, Finding, Knowledge};
+use super::region::{MAX_NEST_INSTRUCTIONS, Observations, Region};
+use super::sampling::unwind;
+use crate::calls::HookedLibraries;
+use crate::context::Context;
+use crate::job::{CompiledKernel, Job, Product};
+use crate::library::Library;
+use crate::maps::{Mapped, Maps};
+use outboard_contract::{Guard, Judgement, Refusal, Sample, Snapshot, ToAgent};
+use outboard_control_flow::Nest;
+use outboard_flow::Flow;
+use outboard_planner::{Engine, Placement};
+use outboard_policy::{Action, Failure, LoopId, Measurements, Outcome, Policy, Settings, Slot};
+use outboard_reason::{AgentReason, Reason, WorkerReason};
+use outboard_worker_api::checksum;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+/// Tests that lower the least work below this want every nest.
+const EAGER_WORK: u64 = 1000;
+
+pub struct Loops {
+    /// These two always have the same loops.
+    policy: Policy,
+    regions: BTreeMap<LoopId, Region>,
+    profile: Profile,
+    /// In a trace, the nests that could be accelerated, each with its library.
+    traced: Vec<(outboard_flow::Loop, Arc<Library>)>,
+    outbox: Vec<ToAgent>,
+}
+
+struct Measured<'a> {
+    context: &'a Context,
+    regions: &'a BTreeMap<LoopId, Region>,
+    hooked: &'a HookedLibraries,
+}
+
+impl Measurements for Measured<'_> {
+    fn kernel_time(&self, id: LoopId) -> Duration {
+        let counters = self.regions[&id].counters.map(|number| &self.context.header().counters[number]);
+        Duration::from_nanos(counters.map_or(0, |counters| counters.nanos.load(Relaxed)))
+    }
+
+    fn is_inside_library_calls(&self, id: LoopId, time: Duration) -> bool {
+        self.hooked.dwarfs(&self.regions[&id].library, time)
+    }
+}
+
+/// What is known against a loop without an attempt.
+fn refusal(context: &Context, library: &Library, nest: &Nest, in_flow: Placement) -> Option<Reason> {
+    Some(match context.refusals.get(&(library.key, nest.header)) {
+        _ if context.choices.excludes_loop(library, nest) => WorkerReason::Excluded.into(),
+        _ if in_flow == Placement::Original => WorkerReason::KeptByFlow.into(),
+        Some(reason) => reason.clone(),
+        None if nest.instruction_count() > MAX_NEST_INSTRUCTIONS => {
+            WorkerReason::LoopTooLong { limit: MAX_NEST_INSTRUCTIONS }.into()
+        }
+        None if nest.sites.is_empty() => WorkerReason::NoSite.into(),
+        None => return None,
+    })
+}
+
+/// The proof took the functions that a nest imports to be the C library's.
+fn check_imports(maps: &Maps, imports: &[String]) -> Result<(), WorkerReason> {
+    for library in maps.libraries().filter(|library| !library.is_system() && !imports.is_empty()) {
+        if let Some(function) = library.defines(imports) {
+            return Err(WorkerReason::LibraryFunctionReplaced {
+                function: function.clone(),
+                library: library.name.clone(),
+            });
+        }
+    }
+    Ok(())
+}
+
+impl Loops {
+    pub fn new(context: &Context) -> Loops {
+        let header = context.header();
+        let settings = Settings {
+            is_eager: header.least_work.load(Relaxed) < EAGER_WORK,
+            is_patient: header.patient.load(Relaxed),
+        };
+        Loops {
+            policy: Policy::new(settings),
+            regions: BTreeMap::new(),
+            profile: Profile::default(),
+            traced: Vec::new(),
+            outbox: Vec::new(),
+        }
+    }
+
+    /// Carries out the policy's decisions so far, and gives what is to be sent to the agent.
+    pub fn take_messages(&mut self, context: &mut Context) -> Vec<ToAgent> {
+        self.carry_out(context);
+        std::mem::take(&mut self.outbox)
+    }
+
+    fn carry_out(&mut self, context: &mut Context) {
+        for (id, action) in self.policy.take_actions() {
+            let (Some(region), Some(decisions)) = (self.regions.get(&id), self.policy.get(id)) else { continue };
+            match action {
+                Action::Watch { waits_for_sample } => {
+                    // The samples of a nest with calls may land anywhere.
+                    let span = if region.nest.calls { (0, u64::MAX) } else { region.nest.span() };
+                    let site = region.nest.sites[decisions.site()].clone();
+                    self.outbox.push(ToAgent::Watch {
+                        module_base: region.base,
+                        site,
+                        after: waits_for_sample.then_some(span),
+                    });
+                }
+                Action::Settle => self.outbox.extend(self.site_of(id).map(|site| ToAgent::Settle { site })),
+                Action::ShareRefusal(reason) => {
+                    _ = context.refusals.insert((region.library.key, region.nest.header), reason)
+                }
+                Action::Remember(slot, note) => self.remember(context, id, slot, Knowledge::Note(note)),
+            }
+        }
+    }
+
+    fn remember(&self, context: &mut Context, id: LoopId, slot: Slot, knowledge: Knowledge) {
+        if let Some(cache) = &mut context.cache {
+            let parent = self.policy.get(id).and_then(|decisions| decisions.parent());
+            findings::store(cache, &self.regions[&id], parent, slot, knowledge);
+        }
+    }
+
+    /// The address of the site that the loop uses.
+    fn site_of(&self, id: LoopId) -> Option<u64> {
+        self.regions.get(&id)?.site_address(self.policy.get(id)?.site())
+    }
+
+    fn loop_at(&self, site: u64) -> Option<LoopId> {
+        self.regions.keys().copied().find(|id| self.site_of(*id) == Some(site))
+    }
+
+    /// Makes sure that the loop is known.
+    fn add(&mut self, context: &Context, library: &Arc<Library>, base: u64, nest: &Arc<Nest>) -> &mut Region {
+        let id = base + nest.header;
+        self.regions.entry(id).or_insert_with(|| {
+            let in_flow = context.choices.loop_placement(library, nest);
+            let region = Region {
+                library: library.clone(),
+                base,
+                nest: nest.clone(),
+                placement: context.settings.engines.placement_for(in_flow),
+                counters: None,
+                kept_here: None,
+                observations: Observations::default(),
+            };
+            self.policy.add_loop(id, region.shape(), refusal(context, library, nest, in_flow));
+            region
+        })
+    }
+
+    pub fn sampled(&mut self, context: &Context, maps: &Maps, sample: &Sample) {
+        let unwound = unwind(maps, sample);
+        for found in &unwound.nests {
+            let frame = &unwound.frames[found.depth];
+            self.add(context, &frame.library, frame.base, &found.nest).observe(
+                &unwound.frames,
+                found.depth,
+                sample.thread,
+            );
+        }
+        let stack = unwound.stack();
+        self.policy.sampled(&stack, sample.weight.into());
+        self.profile.count(stack, &unwound, sample.weight.into());
+    }
+
+    /// Acts on what the cache knows of a library that has just been mapped.
+    pub fn mapped(&mut self, context: &mut Context, maps: &Maps, mapped: &Mapped) {
+        let (Some(cache), Some(library)) = (&context.cache, &mapped.library) else { return };
+        for Finding { header, parent, knowledge } in findings::load(cache, library) {
+            let Ok((_, base)) = mapped.module() else { return };
+            let mut add = |header: u64| {
+                let nest = library.nests_around(header).ok()?.pop()?;
+                self.add(context, library, base, &nest);
+                Some(base + nest.header)
+            };
+            let (id, parent) = (add(header), parent.and_then(&mut add));
+            let Some(id) = id.filter(|id| self.policy.recall_loop(*id, parent)) else { continue };
+            match knowledge {
+                Knowledge::Note(note) => self.policy.recall_note(id, note),
+                Knowledge::Kernel(kernel, observations) => {
+                    self.regions.entry(id).and_modify(|region| region.observations = observations);
+                    self.install(context, maps, id, kernel);
+                }
+            }
+            self.carry_out(context);
+        }
+    }
+
+    pub fn unmapped(&mut self, mapped: &Mapped) {
+        for (id, region) in self.regions.extract_if(mapped.range.clone(), |_, _| true) {
+            if let Some(decisions) = self.policy.remove_loop(id) {
+                self.profile.keep_unloaded(region, &decisions);
+            }
+        }
+    }
+
+    pub fn snapshot_arrived(&mut self, site: u64, snapshot: Snapshot, refusal: Option<Refusal>) {
+        match self.loop_at(site) {
+            Some(id) => self.policy.snapshot_arrived(id, snapshot, refusal.map(|why| AgentReason::from(why).into())),
+            None => self.outbox.push(ToAgent::Settle { site }),
+        }
+    }
+
+    pub fn gave_up(&mut self, site: u64, reason: AgentReason) {
+        if let Some(id) = self.loop_at(site) {
+            self.policy.decline(id, reason.into());
+        }
+    }
+
+    pub fn judged(&mut self, site: u64, judgement: Judgement) {
+        let Some(id) = self.loop_at(site) else { return };
+        if let Judgement::Same { as_recorded, .. } = judgement {
+            let line = || format!("same as {}\n", if as_recorded { "the recording" } else { "the original" });
+            outboard_dump::dump(&self.regions[&id].name(), "log", line);
+        }
+        self.policy.judged(id, judgement);
+    }
+
+    pub fn choose(&mut self, context: &Context, hooked: &HookedLibraries) -> Option<LoopId> {
+        self.policy.choose(&Measured { context, regions: &self.regions, hooked })
+    }
+
+    /// For the loop that was just chosen.
+    pub fn begin(&mut self, context: &Context, maps: &Maps, id: LoopId) -> Job {
+        let (region, site) = (&self.regions[&id], self.policy.get(id).map_or(0, |decisions| decisions.site()));
+        Job {
+            library: region.library.clone(),
+            nest: region.nest.clone(),
+            site: region.nest.sites[site].clone(),
+            attempt: self.policy.begin(id),
+            maps: maps.clone(),
+            host: context.host.clone(),
+            least_work: context.header().least_work.load(Relaxed),
+            is_trace: context.is_trace(),
+            weights: context.settings.engines.weights.clone(),
+            is_for_fpga: region.placement == Placement::On(Engine::Fpga),
+        }
+    }
+
+    /// Has the agent use the time that compiling takes. Later kernels of a site would find the first in the way.
+    pub fn record_original(&mut self, context: &Context, id: LoopId, guard: Box<Guard>, outer_block: u64) {
+        let is_first = self.regions.get(&id).is_some_and(|region| region.counters.is_none());
+        if let Some(site) = self.site_of(id).filter(|_| is_first && !context.header().verify.load(Relaxed)) {
+            self.outbox.push(ToAgent::Record { site, guard, outer_block });
+        }
+    }
+
+    pub fn conclude(
+        &mut self,
+        context: &mut Context,
+        maps: &Maps,
+        id: LoopId,
+        result: Result<Product, Failure>,
+        took: Duration,
+    ) {
+        let (Some(region), Some(decisions)) = (self.regions.get(&id), self.policy.get(id)) else { return };
+        let outcome = match result {
+            Ok(Product::Compiled { kernel, why_it_escapes }) => {
+                let knowledge = Knowledge::Kernel(kernel.clone(), region.observations.clone());
+                self.remember(context, id, Slot::Kernel(decisions.kernels()), knowledge);
+                self.install(context, maps, id, kernel);
+                Outcome::Compiled { why_it_escapes }
+            }
+            Ok(Product::Traced(outboard_flow::Traced { sizes, text })) => {
+                let (at, symbol) = (region.name(), region.library.symbol_at(region.nest.header));
+                let nest = outboard_flow::Loop { at, symbol, sizes, lifted: text, ..Default::default() };
+                self.traced.push((nest, region.library.clone()));
+                Outcome::Traced
+            }
+            Err(failure) => Outcome::Failed(failure),
+        };
+        self.policy.conclude(id, outcome, took);
+    }
+
+    fn install(&mut self, context: &mut Context, maps: &Maps, id: LoopId, kernel: CompiledKernel) {
+        let (Some(region), CompiledKernel { mut plan, streams, listing }) = (self.regions.get_mut(&id), kernel) else {
+            return;
+        };
+        if let Err(reason) = check_imports(maps, &plan.imports) {
+            return self.policy.decline(id, reason.into());
+        }
+        if region.counters.is_none() && !context.has_free_counters() {
+            return self.policy.decline(id, AgentReason::TooManyKernelsInRun.into());
+        }
+        let counters = *region.counters.get_or_insert_with(|| context.new_counters());
+        context.list(counters, listing);
+        region.kept_here = plan.portable.as_ref().and_then(|portable| portable.as_ref().err().cloned());
+        // Under `--verify` every launch takes the long way.
+        if context.header().verify.load(Relaxed) {
+            plan.short = None;
+        }
+        self.policy.installed(id, region.nest.sites.iter().position(|site| *site == plan.site).unwrap_or(0), streams);
+        self.outbox.push(ToAgent::Install { module_base: region.base, plan, placement: region.placement, counters });
+    }
+
+    pub fn ticks(&self) -> u64 {
+        self.policy.ticks()
+    }
+
+    /// `with_sources` also looks up files and lines, which is slow.
+    pub fn items(&self, with_sources: bool) -> Vec<outboard_worker_api::ledger::Item> {
+        self.profile.items(&self.regions, &self.policy, with_sources)
+    }
+
+    pub fn add_to_flow(&self, flow: &mut Flow) {
+        for (nest, library) in &self.traced {
+            flow.loops.push(nest.clone());
+            flow.checksums.entry(library.short_name().into()).or_insert_with(|| checksum(library.contents()));
+        }
+    }
+}
