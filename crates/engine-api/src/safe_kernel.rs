@@ -1,10 +1,10 @@
 //! Kernels that are safe to run for a stranger.
 
 use crate::error::Error;
-use outboard_reason::PortabilityReason;
 use outboard_contract::Footprint;
 use outboard_ir::{Atom, Cond, Index, Item, Kernel, Storage, Value, parse};
 use outboard_protocol::{Definition, Launch};
+use outboard_reason::PortabilityReason;
 
 /// The proof is about whole numbers. These limits keep a schedule's arithmetic on them far from 64 bits.
 const MAX_INDEX: u128 = 1 << 36;

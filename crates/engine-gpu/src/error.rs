@@ -1,8 +1,8 @@
 //! Why there is no GPU, or why it does not run a kernel.
 
 use opencl3::error_codes::ClError;
-use outboard_reason::PortabilityReason;
 use outboard_ir::{Op, Type};
+use outboard_reason::PortabilityReason;
 use outboard_reason::ScheduleReason;
 
 #[derive(Debug, thiserror::Error)]

@@ -5,8 +5,8 @@ use crate::error::Error;
 use crate::operations::Operation;
 use crate::strict;
 use crate::syntax::{Expr, Line, Operator, call, literal, long, type_name, ulong, word};
-use outboard_reason::PortabilityReason;
 use outboard_ir::{Access, Atom, Cond, Index, Kernel, Node, NodeId, Statement, Storage, Value};
+use outboard_reason::PortabilityReason;
 
 pub const FLOOR_DIV: &str =
     "\nlong floor_div(long value, long divisor) { return (value - (value < 0 ? divisor - 1 : 0)) / divisor; }\n";

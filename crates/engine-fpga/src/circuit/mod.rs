@@ -11,8 +11,8 @@ use crate::custom::Custom;
 use crate::obstacle::Obstacle;
 use crate::raster::{Area, COLUMNS, Conversion, MemoryRead, Origin, Piece, ROWS, Raster, Shift, Span, first_time};
 use graph::{Graph, Operand};
-use outboard_reason::PortabilityReason;
 use outboard_ir::{Function, Type, Value};
+use outboard_reason::PortabilityReason;
 use std::collections::BTreeMap;
 
 pub struct Circuit {

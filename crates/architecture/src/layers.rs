@@ -1,7 +1,6 @@
-//! Front ends know no engine, and engines know no front end, not even through another crate.
+//! Which crates must not depend on which, not even through another crate.
 
-mod support;
-
+use crate::workspace::read;
 use std::collections::BTreeSet;
 
 const FRONT_ENDS: [&str; 3] = ["lift", "catalog", "onnx"];
@@ -9,8 +8,7 @@ const ENGINES: [&str; 3] = ["engine-cpu", "engine-gpu", "engine-fpga"];
 
 /// The workspace's crates that one is built from.
 fn needs(name: &str) -> BTreeSet<String> {
-    let manifest = std::fs::read_to_string(support::root().join(format!("crates/{name}/Cargo.toml"))).unwrap();
-    let manifest: toml::Table = manifest.parse().unwrap();
+    let manifest: toml::Table = read(format!("crates/{name}/Cargo.toml")).parse().unwrap();
     let direct = manifest.get("dependencies").and_then(toml::Value::as_table).into_iter().flat_map(toml::Table::keys);
     let own = direct.filter_map(|key| key.strip_prefix("outboard-"));
     own.flat_map(|name| needs(name).into_iter().chain([name.to_owned()])).collect()
@@ -34,4 +32,9 @@ fn front_ends_and_engines_meet_only_in_the_ir() {
 #[test]
 fn the_agent_carries_no_compiler_and_no_network() {
     assert_apart(&["agent"], &[&FRONT_ENDS[..], &ENGINES, &["isl", "transport"]].concat());
+}
+
+#[test]
+fn the_policy_reaches_no_process_and_no_compiler() {
+    assert_apart(&["policy"], &[&FRONT_ENDS[..], &ENGINES, &["os", "shared-memory", "cache", "schedule"]].concat());
 }
