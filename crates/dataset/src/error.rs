@@ -44,6 +44,8 @@ pub enum FileProblem {
     DamagedImage(#[from] image::ImageError),
     #[error("its shape is {found:?}, and the model takes inputs of shape {wanted:?}")]
     OtherShape { found: Vec<usize>, wanted: Vec<usize> },
+    #[error("its data is not of {wanted} bytes")]
+    OtherLength { wanted: usize },
     #[error("it is an image, and the model takes inputs of shape {wanted:?}")]
     UnexpectedImage { wanted: Vec<usize> },
     #[error("it has {found} pixels, and the model takes {wanted}: add --resize")]

@@ -18,4 +18,4 @@ pub use array::Array;
 pub use dataset::{Files, Preparation, Samples};
 pub use error::{DatasetError, FileProblem, ImageSize};
 pub use labels::read_labels;
-pub use npy::npy_header;
+pub use npy::{npy_header, read_npy_bytes};

@@ -16,7 +16,7 @@ fn enclosed(text: &str, open: char, close: char) -> Option<&str> {
 }
 
 /// The first four bytes have been read.
-pub fn read_header(reader: &mut dyn Read) -> Result<Header, FileProblem> {
+fn read_header_text(reader: &mut dyn Read) -> Result<Vec<u8>, FileProblem> {
     let len = match read_bytes(reader)? {
         [b'P', b'Y', 1, _] => u16::from_le_bytes(read_bytes(reader)?).into(),
         [b'P', b'Y', 2 | 3, _] => u32::from_le_bytes(read_bytes(reader)?) as usize,
@@ -24,7 +24,25 @@ pub fn read_header(reader: &mut dyn Read) -> Result<Header, FileProblem> {
     };
     let mut text = vec![0; Some(len).filter(|len| *len <= MAX_HEADER_BYTES).ok_or(FileProblem::DamagedNpyHeader)?];
     reader.read_exact(&mut text)?;
-    let text = String::from_utf8_lossy(&text).replace('"', "'");
+    Ok(text)
+}
+
+/// The data of a file as it is stored, which must be `len` bytes. Its elements may have any type, as the images that
+/// `outboard trace` keeps do.
+pub fn read_npy_bytes(path: &std::path::Path, len: usize) -> Result<Vec<u8>, FileProblem> {
+    let mut file = std::fs::File::open(path)?;
+    if read_bytes(&mut file)? != *b"\x93NUM" {
+        return Err(FileProblem::UnknownFormat);
+    }
+    read_header_text(&mut file)?;
+    let mut bytes = Vec::new();
+    file.take(len as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() == len { Ok(bytes) } else { Err(FileProblem::OtherLength { wanted: len }) }
+}
+
+/// The first four bytes have been read.
+pub fn read_header(reader: &mut dyn Read) -> Result<Header, FileProblem> {
+    let text = String::from_utf8_lossy(&read_header_text(reader)?).replace('"', "'");
     let kind = enclosed(entry(&text, "descr").ok_or(FileProblem::DamagedNpyHeader)?, '\'', '\'')
         .ok_or(FileProblem::StructuredType)?;
     let element = match kind.trim_start_matches(['<', '>', '|', '=']) {

@@ -15,4 +15,4 @@ mod read;
 pub use draw::{to_dot, to_svg, to_text};
 pub use file::{Buffer, Call, Flow, Loop, Traced, Verilog};
 pub use fold::{Node, Source, fold};
-pub use read::{FieldProblem, FlowError};
+pub use read::{FieldProblem, FlowError, MAX_FRAMES_IN_FLIGHT};

@@ -13,7 +13,7 @@ const MAX_BYTES: usize = 16 << 20;
 const MAX_CALLS: usize = 2000;
 const MAX_BUFFERS: usize = 4 * MAX_CALLS;
 /// Each frame in flight holds its own images. A judgement of how much memory is worth that.
-const MAX_FRAMES_IN_FLIGHT: usize = 64;
+pub const MAX_FRAMES_IN_FLIGHT: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FlowError {

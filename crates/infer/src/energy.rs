@@ -1,14 +1,15 @@
 //! The watts that each engine is assumed to draw while it works.
 
-use outboard_flow::document;
+use outboard_flow::document::{self, DocumentError};
 use outboard_planner::Engine;
 use outboard_synth::Board;
-use outboard_user_io::read_text;
+use outboard_user_io::{InFile, read_with};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 const FORMAT_VERSION: u32 = 1;
+/// A safety limit, far above the four lines of a device file.
 const MAX_BYTES: usize = 1 << 20;
 const BUILT_IN: [&str; 2] = [include_str!("../../../devices/cpu.toml"), include_str!("../../../devices/gpu.toml")];
 
@@ -22,31 +23,77 @@ struct DeviceFile {
     watts: f64,
 }
 
-pub struct Power(BTreeMap<Engine, DeviceFile>);
+#[derive(Debug, thiserror::Error)]
+enum DeviceFileError {
+    #[error(transparent)]
+    Document(#[from] DocumentError),
+    #[error("its watts must be above 0")]
+    Watts,
+}
 
-fn parse(text: &str) -> Result<DeviceFile, String> {
+/// The device that stands for an engine in estimates of energy.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AssumedDevice {
+    pub name: String,
+    pub watts: f64,
+}
+
+pub struct Power {
+    /// The watts of the cores are those of one core.
+    devices: BTreeMap<Engine, AssumedDevice>,
+}
+
+fn parse(text: &str) -> Result<DeviceFile, DeviceFileError> {
     let file: DeviceFile = document::read(text, FORMAT_VERSION, MAX_BYTES)?;
-    if file.watts > 0.0 && file.watts.is_finite() { Ok(file) } else { Err("its watts must be above 0".into()) }
+    if file.watts > 0.0 && file.watts.is_finite() { Ok(file) } else { Err(DeviceFileError::Watts) }
 }
 
 impl Power {
-    /// Each of the user's files replaces the built-in one for its engine.
-    pub fn read(paths: &[PathBuf], board: &Board) -> Result<Power, String> {
-        let own = paths.iter().map(|path| {
-            read_text(path)
-                .map_err(String::from)
-                .and_then(|text| parse(&text))
-                .map_err(|why| format!("{}: {why}", path.display()))
-        });
-        let fpga =
-            DeviceFile { _version: FORMAT_VERSION, engine: Engine::Fpga, name: board.name.clone(), watts: board.watts };
-        let files = BUILT_IN.into_iter().map(parse).chain([Ok(fpga)]).chain(own);
-        files.map(|file| file.map(|file| (file.engine, file))).collect::<Result<_, _>>().map(Power)
+    /// Each of the user's files replaces what is built in for its engine.
+    pub fn read(paths: &[PathBuf], board: &Board) -> Result<Power, InFile> {
+        let mut files = Vec::from(BUILT_IN.map(|text| parse(text).expect("the built-in device files are tested")));
+        for path in paths {
+            files.push(read_with(path, parse)?);
+        }
+        let mut devices = BTreeMap::new();
+        devices.insert(Engine::Fpga, AssumedDevice { name: board.name.clone(), watts: board.watts });
+        for file in files {
+            devices.insert(file.engine, AssumedDevice { name: file.name, watts: file.watts });
+        }
+        Ok(Power { devices })
     }
 
-    /// The watts, and whose they are. A GPU that is simulated is timed on the processor, and so draws what that does.
-    pub fn of(&self, place: Engine, is_simulated: bool, threads: usize) -> Option<(f64, &str)> {
-        let file = self.0.get(&if place == Engine::Gpu && is_simulated { Engine::Cpu } else { place })?;
-        Some((file.watts * if file.engine == Engine::Cpu { threads as f64 } else { 1.0 }, &file.name))
+    pub fn of(&self, engine: Engine, is_simulated: bool, threads: usize) -> Option<AssumedDevice> {
+        // A simulated GPU is timed on the processor, and so draws what that does. A simulated FPGA is timed by its own
+        // clock cycles.
+        if engine == Engine::Cpu || engine == Engine::Gpu && is_simulated {
+            let core = self.devices.get(&Engine::Cpu)?;
+            return Some(AssumedDevice { name: core.name.clone(), watts: core.watts * threads as f64 });
+        }
+        self.devices.get(&engine).cloned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_simulated_gpu_draws_what_the_cores_do() {
+        let board = Board::built_in("zedboard").unwrap();
+        let power = Power::read(&[], &board).unwrap();
+        let watts = |engine, is_simulated, threads| power.of(engine, is_simulated, threads).unwrap().watts;
+        assert_eq!(watts(Engine::Cpu, false, 4), 4.0 * watts(Engine::Cpu, false, 1));
+        assert_eq!(watts(Engine::Gpu, true, 4), watts(Engine::Cpu, false, 4));
+        assert_eq!(watts(Engine::Gpu, false, 4), watts(Engine::Gpu, false, 1));
+        assert_eq!(watts(Engine::Fpga, true, 4), board.watts);
+    }
+
+    #[test]
+    fn watts_must_be_a_positive_number() {
+        for watts in ["0.0", "-1.0", "inf", "nan"] {
+            let text = format!("version = 1\nengine = 'cpu'\nname = ''\nwatts = {watts}");
+            assert!(matches!(parse(&text), Err(DeviceFileError::Watts)), "{watts}");
+        }
     }
 }

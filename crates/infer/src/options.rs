@@ -1,6 +1,6 @@
 //! The options of `outboard infer`.
 
-use super::place::{Rule, rule};
+use crate::rules::Rule;
 use clap::{Args, ValueEnum};
 use outboard_dataset::Preparation;
 use std::path::PathBuf;
@@ -13,26 +13,57 @@ pub enum Precision {
     Fix16,
 }
 
-fn finite(text: &str) -> Result<f32, String> {
-    let number = |text: &str| text.trim().parse::<f32>().ok();
-    let value = text.split_once('/').map_or(number(text), |(above, below)| Some(number(above)? / number(below)?));
-    value.filter(|value| value.is_finite()).ok_or("it must be a number, such as 0.5 or 1/255".into())
+impl Precision {
+    pub fn value_bytes(self) -> u64 {
+        match self {
+            Precision::Float => 4,
+            Precision::Fix16 => 2,
+        }
+    }
 }
 
-fn positive(text: &str) -> Result<f32, String> {
-    finite(text).ok().filter(|value| *value > 0.0).ok_or("it must be a number above 0".into())
+/// A value of `--bind`.
+#[derive(Clone)]
+pub struct Binding {
+    pub input: String,
+    pub file: PathBuf,
 }
 
-fn binding(text: &str) -> Result<(String, PathBuf), String> {
-    text.split_once('=').map(|(name, file)| (name.into(), file.into())).ok_or("write NAME=FILE".into())
+#[derive(Debug, PartialEq, thiserror::Error)]
+enum InvalidValue {
+    #[error("it must be a number, such as 0.5 or 1/255")]
+    Number,
+    #[error("it must be a number above 0")]
+    Positive,
+    #[error("write NAME=FILE")]
+    Binding,
 }
 
-/// What decides a model's kernels.
+/// A number or a fraction.
+fn finite(text: &str) -> Result<f32, InvalidValue> {
+    let number = |text: &str| text.trim().parse::<f32>().map_err(|_| InvalidValue::Number);
+    let value = match text.split_once('/') {
+        Some((numerator, denominator)) => number(numerator)? / number(denominator)?,
+        None => number(text)?,
+    };
+    if value.is_finite() { Ok(value) } else { Err(InvalidValue::Number) }
+}
+
+fn positive(text: &str) -> Result<f32, InvalidValue> {
+    finite(text).ok().filter(|value| *value > 0.0).ok_or(InvalidValue::Positive)
+}
+
+fn binding(text: &str) -> Result<Binding, InvalidValue> {
+    let (input, file) = text.split_once('=').ok_or(InvalidValue::Binding)?;
+    Ok(Binding { input: input.into(), file: file.into() })
+}
+
+/// The options that decide a model's kernels, which `outboard synth` takes too.
 #[derive(Args, Clone)]
-pub struct Setup {
+pub struct NetworkOptions {
     /// Where layers run, by operator or node name, as in Conv=gpu,Gemm=fpga. An engine alone takes all the others
-    #[arg(long, value_name = "NAME=ENGINE", value_delimiter = ',', value_parser = rule)]
-    pub place: Vec<Rule>,
+    #[arg(long = "place", value_name = "NAME=ENGINE", value_delimiter = ',')]
+    pub rules: Vec<Rule>,
     #[arg(long, value_enum, default_value = "float")]
     pub precision: Precision,
     /// Choose the scales of fix16 from this file or folder; may be repeated [default: the first 256 inputs]
@@ -52,7 +83,7 @@ pub struct Setup {
     pub resize: bool,
     /// Give another of the model's inputs a fixed value, from a .npy or IDX file; may be repeated
     #[arg(long, value_name = "NAME=FILE", value_parser = binding)]
-    pub bind: Vec<(String, PathBuf)>,
+    pub bind: Vec<Binding>,
     /// Which of the model's outputs to compute [default: the first]
     #[arg(long, value_name = "NAME")]
     pub result: Option<String>,
@@ -68,7 +99,7 @@ pub struct Setup {
 }
 
 #[derive(Args)]
-pub struct Inference {
+pub struct InferOptions {
     /// The network, in ONNX
     pub model: PathBuf,
     /// .npy or IDX files (gzipped or not), PNG or JPEG images, or folders of images
@@ -81,7 +112,7 @@ pub struct Inference {
     #[arg(long, value_name = "FILE")]
     pub labels: Option<PathBuf>,
     #[command(flatten)]
-    pub setup: Setup,
+    pub network: NetworkOptions,
     #[command(flatten)]
     pub fpga: outboard_engines::FpgaOptions,
     /// Take an engine's watts from this device file; may be repeated
@@ -95,8 +126,22 @@ pub struct Inference {
     pub quiet: bool,
 }
 
-impl Setup {
+impl NetworkOptions {
     pub fn preparation(&self) -> Preparation {
         Preparation { scale: self.scale, mean: self.mean.clone(), deviation: self.std.clone(), resizes: self.resize }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_may_be_fractions_and_must_be_finite() {
+        assert_eq!(finite(" -1 / 4"), Ok(-0.25));
+        for text in ["1/0", "nan", "1/2/3", ""] {
+            assert_eq!(finite(text), Err(InvalidValue::Number), "{text}");
+        }
+        assert_eq!(positive("0"), Err(InvalidValue::Positive));
     }
 }

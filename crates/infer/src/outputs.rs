@@ -1,9 +1,11 @@
 //! The network's results for all inputs, and what is said about them.
 
-use super::job::{Job, Plan};
-use super::pipeline::{self, Timing};
-use super::progress::Progress;
-use super::stations::Stations;
+use crate::engines::OpenEngines;
+use crate::error::Error;
+use crate::pipeline::{self, Timing};
+use crate::plan::Plan;
+use crate::progress::Progress;
+use crate::workload::Workload;
 use outboard_dataset::npy_header;
 use outboard_onnx::Values;
 use outboard_report::network::Deviation;
@@ -11,29 +13,39 @@ use outboard_report::network::Deviation;
 pub struct Outputs {
     values: Values,
     shape: Vec<usize>,
+    /// How many inputs they are for.
     count: usize,
+}
+
+/// The greatest of one input's outputs, and its first position among them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Prediction {
+    pub class: usize,
+    pub score: f32,
 }
 
 impl Outputs {
     pub fn compute(
-        job: &Job,
+        workload: &Workload,
         plan: &Plan,
-        stations: &Stations,
+        engines: &OpenEngines,
         mut progress: Progress,
-    ) -> Result<(Outputs, Timing), String> {
-        let (tensor, count) = (&plan.network.tensors[plan.network.outputs[0]], job.samples.count());
-        let each = &tensor.shape[usize::from(job.has_batch_axis)..];
-        let size: usize = each.iter().product();
+    ) -> Result<(Outputs, Timing), Error> {
+        let count = workload.samples.count();
+        let tensor = &plan.network.tensors[plan.network.outputs[0]];
+        let sample_shape = &tensor.shape[usize::from(workload.has_batch_axis)..];
+        let size: usize = sample_shape.iter().product();
         let mut values = if tensor.is_integer { Values::Integers(Vec::new()) } else { Values::Floats(Vec::new()) };
-        let timing = pipeline::run(plan, stations, (&job.samples, count), &mut |samples, outputs| {
-            match (&mut values, &outputs[0]) {
-                (Values::Integers(all), Values::Integers(new)) => all.extend(&new[..samples * size]),
-                (Values::Floats(all), Values::Floats(new)) => all.extend(&new[..samples * size]),
+        let timing = pipeline::run(plan, engines, &workload.samples, count, &mut |batch| {
+            match (&mut values, &batch.outputs[0]) {
+                (Values::Integers(all), Values::Integers(new)) => all.extend(&new[..batch.samples * size]),
+                (Values::Floats(all), Values::Floats(new)) => all.extend(&new[..batch.samples * size]),
                 _ => unreachable!("a tensor keeps its kind of values"),
             }
-            progress.advance(samples);
+            progress.advance(batch.samples);
         })?;
-        let shape = if job.has_batch_axis || count > 1 { [&[count], each].concat() } else { each.into() };
+        let has_sample_axis = workload.has_batch_axis || count > 1;
+        let shape = if has_sample_axis { [&[count], sample_shape].concat() } else { sample_shape.into() };
         Ok((Outputs { values, shape, count }, timing))
     }
 
@@ -42,34 +54,59 @@ impl Outputs {
         [npy_header(kind, &self.shape), self.values.to_bytes()].concat()
     }
 
-    /// For each input, the first position of its greatest output, and that output.
-    pub fn classes(&self) -> Vec<(usize, f32)> {
+    /// One for each input.
+    pub fn predictions(&self) -> Vec<Prediction> {
         let values = self.values.to_floats();
         let size = values.len() / self.count;
-        let best = |input: usize| {
-            let scores = values[input * size..][..size].iter().copied().enumerate();
-            scores.reduce(|best, next| if next.1 > best.1 { next } else { best }).unwrap_or((0, f32::NAN))
+        let predict = |input: usize| {
+            let scores = values[input * size..][..size].iter().enumerate();
+            let all = scores.map(|(class, &score)| Prediction { class, score });
+            let best = all.reduce(|best, next| if next.score > best.score { next } else { best });
+            best.unwrap_or(Prediction { class: 0, score: f32::NAN })
         };
-        (0..self.count).map(best).collect()
+        (0..self.count).map(predict).collect()
     }
 
+    /// How many predictions agree with their labels.
     pub fn correct(&self, labels: &[i64]) -> usize {
-        self.classes().into_iter().zip(labels).filter(|((class, _), label)| *class as i64 == **label).count()
+        self.predictions().iter().zip(labels).filter(|(prediction, label)| prediction.class as i64 == **label).count()
     }
 
-    pub fn deviation_from(&self, float: &Outputs, labels: Option<&[i64]>) -> Deviation {
-        let pairs = self.values.to_floats().into_iter().zip(float.values.to_floats());
-        let errors: Vec<f64> = pairs.map(|(own, exact)| f64::from(own - exact).abs()).collect();
+    /// How far these results, in fixed point, are from those in floats.
+    pub fn deviation_from(&self, exact: &Outputs, labels: Option<&[i64]>) -> Deviation {
+        let values = self.values.to_floats().into_iter().zip(exact.values.to_floats());
+        let errors: Vec<f64> = values.map(|(own, exact)| f64::from(own - exact).abs()).collect();
+        let mean_square = errors.iter().map(|error| error * error).sum::<f64>() / errors.len().max(1) as f64;
+        let predictions = self.predictions().into_iter().zip(exact.predictions());
         Deviation {
             max_error: errors.iter().copied().fold(0.0, f64::max),
-            rms_error: (errors.iter().map(|error| error * error).sum::<f64>() / errors.len().max(1) as f64).sqrt(),
-            changed_predictions: self
-                .classes()
-                .iter()
-                .zip(float.classes())
-                .filter(|(own, exact)| own.0 != exact.0)
-                .count(),
-            float_accuracy: labels.map(|labels| float.correct(labels) as f64 / self.count as f64),
+            rms_error: mean_square.sqrt(),
+            changed_predictions: predictions.filter(|(own, exact)| own.class != exact.class).count(),
+            float_accuracy: labels.map(|labels| exact.correct(labels) as f64 / self.count as f64),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn two_by_two(values: [f32; 4]) -> Outputs {
+        Outputs { values: Values::Floats(values.into()), shape: vec![2, 2], count: 2 }
+    }
+
+    #[test]
+    fn the_first_of_equal_scores_wins() {
+        let predictions = two_by_two([1.0, 1.0, -2.0, -1.0]).predictions();
+        assert_eq!(predictions, [Prediction { class: 0, score: 1.0 }, Prediction { class: 1, score: -1.0 }]);
+    }
+
+    #[test]
+    fn the_deviation_counts_errors_and_changed_predictions() {
+        let exact = two_by_two([1.0, 0.0, 3.0, 0.0]);
+        let deviation = two_by_two([1.0, 0.0, 3.0, 4.0]).deviation_from(&exact, Some(&[0, 1]));
+        assert_eq!([deviation.max_error, deviation.rms_error], [4.0, 2.0]);
+        assert_eq!(deviation.changed_predictions, 1);
+        assert_eq!(deviation.float_accuracy, Some(0.5));
     }
 }

@@ -1,9 +1,12 @@
 //! A progress bar on standard error, if that is a terminal.
 
-use std::io::{IsTerminal, Write};
+use outboard_user_io::print_to_errors;
+use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
+/// With its words, the bar fits a terminal of 80 columns.
 const WIDTH: usize = 30;
+/// A judgement: often enough to look alive, and too seldom to cost time.
 const INTERVAL: Duration = Duration::from_millis(100);
 const CLEAR_LINE: &str = "\r\x1b[K";
 
@@ -26,7 +29,7 @@ impl Progress {
     fn draw(&self) {
         if let Progress { activity, done, total, drawn: Some(_) } = self {
             let bar = "#".repeat(WIDTH * done / total);
-            let _ = write!(std::io::stderr(), "{CLEAR_LINE}{activity} [{bar:WIDTH$}] {done} of {total}");
+            print_to_errors(&format!("{CLEAR_LINE}{activity} [{bar:WIDTH$}] {done} of {total}"));
         }
     }
 
@@ -42,7 +45,7 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         if self.drawn.is_some() {
-            let _ = write!(std::io::stderr(), "{CLEAR_LINE}");
+            print_to_errors(CLEAR_LINE);
         }
     }
 }

@@ -30,6 +30,12 @@ impl Type {
         self.bits().div_ceil(8) as usize
     }
 
+    /// The bits of each value in a little-endian array of this type, as the interpreter takes them.
+    pub fn values_from_bytes(self, bytes: &[u8]) -> Vec<u64> {
+        let value = |bytes: &[u8]| bytes.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte));
+        bytes.chunks(self.bytes()).map(value).collect()
+    }
+
     pub fn is_float(self) -> bool {
         matches!(self, Type::F32 | Type::F64)
     }

@@ -25,7 +25,7 @@ pub enum Command {
         pid: i32,
     },
     /// Run a neural network across the engines
-    Infer(outboard_infer::Inference),
+    Infer(outboard_infer::InferOptions),
     /// Run a program without and with Outboard, and compare time and output
     Compare(Invocation),
     /// Run a program unchanged, and say how much it could gain
@@ -48,7 +48,7 @@ pub enum Command {
         output: Option<PathBuf>,
     },
     /// Make hardware for a kernel or a flow: Verilog, resources, timing and a bitstream
-    Synth(outboard_synth_plan::Synthesis),
+    Synth(outboard_synth_plan::SynthOptions),
     /// Lend this machine's engines to `outboard run --server`
     Serve(outboard_engines::ServeOptions),
     /// List the engines and links that are usable here, and how to get the rest

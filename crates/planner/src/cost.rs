@@ -18,6 +18,11 @@ fn per_2_20(amount: u64, nanos: u64) -> u64 {
 }
 
 impl Rates {
+    /// Stands in for the original code where it was not timed. A tenth of a nanosecond for each operation is a judgement
+    /// of scalar code on a core of about 4 GHz.
+    pub const ASSUMED_ORIGINAL: Rates =
+        Rates { latency_nanos: 0, nanos_per_mebibyte: 0, nanos_per_work: (1 << 20) / 10 };
+
     pub fn copy_nanos(&self, bytes: u64) -> u64 {
         per_2_20(bytes, self.nanos_per_mebibyte)
     }

@@ -21,7 +21,7 @@ mod summary;
 
 pub use clock::Clock;
 pub use engine_log::EngineLog;
-pub use region::{ASSUMED_SECONDS_PER_OPERATION, Launches, Observed};
+pub use region::{Launches, Observed};
 pub use run::Report;
 pub use show::show;
 pub use summary::summary;

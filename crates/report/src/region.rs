@@ -5,15 +5,13 @@ use crate::clock::{Clock, seconds};
 use crate::engine_log::EngineLog;
 use crate::explanation::Explanation;
 use outboard_contract::TICK_NANOS;
-use outboard_planner::Engine;
+use outboard_planner::{Engine, Rates};
 use outboard_reason::{Reason, WorkerReason};
 use outboard_shared_memory::session::{Counters, Header};
 use outboard_worker_api::ledger::{Account, Item};
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Stands in for the original's speed where it was not timed: scalar code on a core of about 4 GHz.
-pub const ASSUMED_SECONDS_PER_OPERATION: f64 = 0.1e-9;
 /// Guards refuse the odd iteration at a nest's edges. That is worth a word only if it costs this much more than the
 /// kernel took.
 const NOTEWORTHY_SECONDS: f64 = 0.1;
@@ -104,7 +102,7 @@ impl Launches {
         // A forced engine, such as a simulator, may be far slower than the original.
         let least = if bytes_moved == 0 { taken } else { 0.0 };
         let replaced_seconds = match get(&counters.original_work) {
-            0 => least.max(get(&counters.work) as f64 * ASSUMED_SECONDS_PER_OPERATION),
+            0 => least.max(seconds(Rates::ASSUMED_ORIGINAL.compute_nanos(get(&counters.work)))),
             timed => seconds(get(&counters.original_nanos)) * get(&counters.work) as f64 / timed as f64,
         };
         let engines = || choice.iter().flat_map(|choice| &choice.engines);

@@ -19,5 +19,5 @@ mod yosys;
 
 pub use board::{Board, BoardError, RunTime};
 pub use error::{Basis, Error};
-pub use project::{Project, Subject};
+pub use project::{KernelUnderTest, Project};
 pub use summary::Summary;

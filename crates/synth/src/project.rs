@@ -19,7 +19,7 @@ use std::path::Path;
 const HOPELESS: u64 = 3;
 
 /// A kernel without sizes, and data to test it on.
-pub struct Subject {
+pub struct KernelUnderTest {
     pub kernel: Kernel,
     /// The same without the user's modules.
     pub reference: Kernel,
@@ -56,7 +56,7 @@ struct Whole {
     fmax_megahertz: Option<f64>,
 }
 
-impl Subject {
+impl KernelUnderTest {
     fn unstreamable(&self, why: Unstreamable) -> Error {
         Error::Unstreamable { kernel: self.kernel.name.clone(), why }
     }
@@ -120,10 +120,10 @@ impl Project<'_> {
     }
 
     /// Refuses, before any tool runs, what does not stream or is far too large.
-    fn check_estimate(&self, subjects: &[Subject]) -> Result<(), Error> {
+    fn check_estimate(&self, kernels: &[KernelUnderTest]) -> Result<(), Error> {
         let mut designs = Vec::new();
-        for subject in subjects {
-            designs.extend(first_passes(&subject.kernel, self.customs).map_err(|why| subject.unstreamable(why))?);
+        for tested in kernels {
+            designs.extend(first_passes(&tested.kernel, self.customs).map_err(|why| tested.unstreamable(why))?);
         }
         designs.sort_by_key(|design| design.id);
         designs.dedup_by_key(|design| design.id);
@@ -132,10 +132,10 @@ impl Project<'_> {
         at_best.check_within(self.budget).or_else(|_| self.check_fit(estimate, Basis::Estimate))
     }
 
-    fn write_parts(&self, subjects: &[Subject]) -> Result<Vec<Part>, Error> {
+    fn write_parts(&self, kernels: &[KernelUnderTest]) -> Result<Vec<Part>, Error> {
         (self.progress)("writing the Verilog and its testbenches");
         let mut parts = Vec::new();
-        subjects.iter().try_for_each(|subject| subject.add_parts(self.customs, &mut parts))?;
+        kernels.iter().try_for_each(|kernel| kernel.add_parts(self.customs, &mut parts))?;
         if parts.is_empty() {
             return Err(Error::NothingStored);
         }
@@ -194,10 +194,10 @@ impl Project<'_> {
         Ok(Whole { resources: modules, fmax_megahertz: None })
     }
 
-    pub fn build(&mut self, subjects: &[Subject]) -> Result<Summary, Error> {
-        self.check_estimate(subjects)?;
+    pub fn build(&mut self, kernels: &[KernelUnderTest]) -> Result<Summary, Error> {
+        self.check_estimate(kernels)?;
         tools::find(&["yosys"])?;
-        let parts = self.write_parts(subjects)?;
+        let parts = self.write_parts(kernels)?;
         let designs: Vec<&Design> = parts.iter().map(|part| &part.design).collect();
         let modules = designs.iter().map(|design| self.synthesise_module(design)).collect::<Result<Vec<_>, _>>()?;
         let sum = modules.iter().map(|row| row.resources).sum();
