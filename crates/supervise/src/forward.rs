@@ -1,20 +1,23 @@
 //! Passes on each signal that the launcher gets, unless the program has got it too.
 
-use super::witness::{Sighting, Witness};
-use super::{next_signal, wait_for};
+use crate::signals::{next_signal, wait_readable};
+use crate::witness::{SignalReport, Witness};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
 /// `timeout` and service managers signal the launcher, and the rest of the group just after. That is one signal.
+/// The time is a judgement: far longer than lies between two system calls, and too short to delay a signal noticeably.
 const GRACE: Duration = Duration::from_millis(2);
 /// The kernel queues signals from this number on, and merges lower ones that are pending.
 const FIRST_QUEUED: i32 = 32;
 const STOPS: [i32; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
-/// How long a full queue is waited for, in tries a millisecond apart.
+/// How long a full queue is waited for, in tries a millisecond apart. A judgement: a program that takes no signal
+/// for a second may never take one, and the launcher must go on.
 const QUEUE_TRIES: usize = 1000;
 
+/// Who has got a signal.
 #[derive(Clone, Copy, PartialEq)]
-enum Reach {
+enum Recipients {
     /// So far, only the launcher is known to have got it.
     Launcher,
     Group,
@@ -22,9 +25,10 @@ enum Reach {
     Cancelled,
 }
 
+/// A signal that waits until it is known whether the program has got it too.
 struct Held {
     info: libc::signalfd_siginfo,
-    reach: Reach,
+    recipients: Recipients,
 }
 
 pub struct Forwarder {
@@ -56,7 +60,7 @@ fn await_signals_under_way() {
 }
 
 /// Keeps the sender and the value where the kernel allows it, which is for all but a plain `kill`.
-fn repeat(process: i32, info: &libc::signalfd_siginfo) {
+fn resend(process: i32, info: &libc::signalfd_siginfo) {
     let signal = info.ssi_signo as i32;
     if info.ssi_code >= 0 || info.ssi_code == libc::SI_TKILL {
         // SAFETY: takes plain numbers.
@@ -91,7 +95,7 @@ impl Forwarder {
     /// Sleeps until there is something for [`Forwarder::step`] to do.
     pub fn wait(&self) {
         if self.held.is_empty() {
-            wait_for([Some(self.signals.as_raw_fd()), self.witness.as_ref().and_then(Witness::descriptor)], None);
+            wait_readable([Some(self.signals.as_raw_fd()), self.witness.as_ref().and_then(Witness::descriptor)], None);
         }
     }
 
@@ -99,15 +103,15 @@ impl Forwarder {
     pub fn step(&mut self) {
         self.take_own();
         let due = self.held.len();
-        let is_open = |held: &Held| held.reach == Reach::Launcher;
+        let is_open = |held: &Held| held.recipients == Recipients::Launcher;
         let may_merge = self.held.iter().any(|held| is_open(held) && (held.info.ssi_signo as i32) < FIRST_QUEUED);
         let mut limit = if may_merge { GRACE } else { Duration::ZERO };
-        let told = std::iter::from_fn(|| self.witness.as_mut()?.next(Some(std::mem::take(&mut limit)))).collect();
-        self.attribute(told);
+        let reports = std::iter::from_fn(|| self.witness.as_mut()?.next(Some(std::mem::take(&mut limit)))).collect();
+        self.attribute(reports);
         if self.held[..due].iter().any(is_open) {
             await_signals_under_way();
-            let told = self.witness.as_mut().map(Witness::flush).unwrap_or_default();
-            self.attribute(told);
+            let reports = self.witness.as_mut().map(Witness::flush).unwrap_or_default();
+            self.attribute(reports);
         }
         for held in self.held.drain(..due).collect::<Vec<_>>() {
             self.deliver(&held);
@@ -117,12 +121,14 @@ impl Forwarder {
     /// Whether the program has been continued, or is about to be.
     pub fn holds_continue(&mut self) -> bool {
         self.take_own();
-        self.held.iter().any(|held| held.info.ssi_signo == libc::SIGCONT as u32 && held.reach != Reach::Cancelled)
+        self.held
+            .iter()
+            .any(|held| held.info.ssi_signo == libc::SIGCONT as u32 && held.recipients != Recipients::Cancelled)
     }
 
-    fn is_ours(&self, sighting: Sighting) -> bool {
+    fn is_ours(&self, report: SignalReport) -> bool {
         let is_ours = |sender| sender == std::process::id() as i32 || Some(sender) == self.witness_pid();
-        sighting.code <= 0 && is_ours(sighting.sender) || sighting.signal == libc::SIGCHLD && sighting.code > 0
+        report.code <= 0 && is_ours(report.sender) || report.signal == libc::SIGCHLD && report.code > 0
     }
 
     fn witness_pid(&self) -> Option<i32> {
@@ -132,7 +138,7 @@ impl Forwarder {
     fn take_own(&mut self) {
         while let Some(info) = next_signal(&self.signals) {
             let signal = info.ssi_signo as i32;
-            if self.is_ours(Sighting::of(&info)) {
+            if self.is_ours(SignalReport::of(&info)) {
                 continue;
             }
             // The kernel does the same to pending signals, so the witness may never tell of the earlier one.
@@ -141,63 +147,64 @@ impl Forwarder {
                 _ => STOPS.contains(&signal) && earlier == libc::SIGCONT,
             };
             for held in self.held.iter_mut().filter(|held| undoes(held.info.ssi_signo as i32)) {
-                held.reach = Reach::Cancelled;
+                held.recipients = Recipients::Cancelled;
             }
-            self.held.push(Held { info, reach: Reach::Launcher });
+            self.held.push(Held { info, recipients: Recipients::Launcher });
         }
     }
 
     /// Finds the launcher's copies of the witness's signals.
-    fn attribute(&mut self, sightings: Vec<Sighting>) {
-        if sightings.is_empty() {
+    fn attribute(&mut self, reports: Vec<SignalReport>) {
+        if reports.is_empty() {
             return;
         }
         await_signals_under_way();
         self.take_own();
-        for seen in sightings {
-            if self.is_ours(seen) {
+        for report in reports {
+            if self.is_ours(report) {
                 continue;
             }
-            // One sighting of a signal that merges may stand for several, from any senders.
-            let merges = seen.signal < FIRST_QUEUED;
+            // One report of a signal that merges may stand for several, from any senders.
+            let merges = report.signal < FIRST_QUEUED;
             let is_copy = |held: &&mut Held| {
-                let own = Sighting::of(&held.info);
-                held.reach == Reach::Launcher
-                    && own.signal == seen.signal
-                    && (merges || own.code == seen.code && own.sender == seen.sender)
+                let own = SignalReport::of(&held.info);
+                held.recipients == Recipients::Launcher
+                    && own.signal == report.signal
+                    && (merges || own.code == report.code && own.sender == report.sender)
             };
             let copies = self.held.iter_mut().filter(is_copy).take(if merges { usize::MAX } else { 1 });
-            copies.for_each(|held| held.reach = Reach::Group);
+            copies.for_each(|held| held.recipients = Recipients::Group);
         }
     }
 
-    fn deliver(&self, Held { info, reach }: &Held) {
-        let Sighting { signal, code, sender } = Sighting::of(info);
+    fn deliver(&self, Held { info, recipients }: &Held) {
+        let SignalReport { signal, code, sender } = SignalReport::of(info);
         let own = std::process::id() as i32;
         // SAFETY: these only ask for ids.
-        let (group, programs_group, session, parent) =
-            unsafe { (libc::getpgrp(), libc::getpgid(self.program), libc::getsid(0), libc::getppid()) };
+        let [group, programs_group] = unsafe { [libc::getpgrp(), libc::getpgid(self.program)] };
+        // SAFETY: as above.
+        let [session, parent] = unsafe { [libc::getsid(0), libc::getppid()] };
         let is_from_program = code <= 0 && sender == self.program;
-        let is_for_program = match reach {
-            Reach::Cancelled => false,
+        let is_for_program = match recipients {
+            Recipients::Cancelled => false,
             // A program that has made a group of its own would, in the launcher's place, have led this one all along.
-            Reach::Group => group == own && programs_group == self.program,
-            Reach::Launcher if is_from_program => {
+            Recipients::Group => group == own && programs_group == self.program,
+            Recipients::Launcher if is_from_program => {
                 // It means its parent. Without a witness, it may have meant the group.
                 if parent > 0 && self.witness.as_ref().and_then(Witness::descriptor).is_some() {
-                    repeat(parent, info);
+                    resend(parent, info);
                 }
                 false
             }
             // Of the kernel's signals, only an inherited alarm and a session leader's hang-up are the program's.
-            Reach::Launcher => {
+            Recipients::Launcher => {
                 code <= 0
                     || signal == libc::SIGALRM
                     || session == own && [libc::SIGHUP, libc::SIGCONT].contains(&signal)
             }
         };
         if is_for_program && !self.is_program_reaped {
-            repeat(self.program, info);
+            resend(self.program, info);
         }
     }
 }
