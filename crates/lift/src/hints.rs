@@ -1,6 +1,8 @@
 //! The choices that one attempt at a proof makes. None can make a kernel wrong, as each is proved or guarded.
 
+use crate::symbolic::vars::plain_of;
 use outboard_control_flow::Location;
+use outboard_ir::Index;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -61,5 +63,12 @@ impl Default for Hints {
             cautious: false,
             keeps_operand_order: false,
         }
+    }
+}
+
+impl Hints {
+    /// Whether the address is the same in every iteration, and is not known to be part of an array.
+    pub fn is_fixed_address(&self, address: &Index) -> bool {
+        plain_of(address).as_constant().is_some_and(|at| !self.arrays.iter().any(|range| range.contains(&at)))
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! `search` makes attempts, each with the `hints` that earlier failures gave. An attempt runs the nest abstractly in
 //! `prove`, turns what it found into a kernel and a guard in `recover`, and readies those for the cores in `prepare`.
+//! Below those, `x86` says what instructions do, `proof` holds what has been found, `affine` reasons about integers,
+//! and `symbolic` has the values and states.
 //!
 //! Invariants:
 //! - A kernel does exactly what the nest's next whole iterations would, whenever its guard admits them. Snapshots
@@ -13,15 +15,18 @@
 //! - Nothing is recognised by name or shape, except C library functions by their symbols.
 #![forbid(unsafe_code)]
 
+mod affine;
 mod extent;
 mod hints;
 mod prepare;
 pub mod probe;
+mod proof;
 mod prove;
 mod recover;
 mod request;
 mod search;
 mod stop;
+mod symbolic;
 mod x86;
 
 pub use prepare::Prepared;

@@ -1,12 +1,14 @@
 //! Evaluates a few instructions as the prover understands them, so that tests can compare with the processor.
 
 use crate::hints::Hints;
-use crate::prove::facts::Facts;
-use crate::prove::state::{State, cell_at};
-use crate::prove::value::{Kind, Val, Values, integer_type};
-use crate::prove::{COUNTERS, Prover, Scope, Store};
+use crate::proof::{Code as NestCode, Proof, Store};
+use crate::prove::{Executor, Memory, execute};
 use crate::stop::{Lifting, Stop};
-use crate::x86::{Meaning, meaning_of_code, offset_of};
+use crate::symbolic::facts::Facts;
+use crate::symbolic::state::{Bytes, State, cell_at};
+use crate::symbolic::value::{Kind, Val, Values, integer_type};
+use crate::symbolic::vars::COUNTERS;
+use crate::x86::{AbstractMachine, Cpu, Meaning, condition, meaning_of_code, offset_of};
 use iced_x86::{Code, ConditionCode, Decoder, DecoderOptions, OpKind, Register};
 use outboard_contract::vars::INPUTS;
 use outboard_contract::{Cell, Input, Machine, Snapshot};
@@ -77,32 +79,33 @@ pub fn read(body: &Body, snapshots: &[Snapshot]) -> Option<Reading> {
     let (module, graph, hints) = (Module::default(), Graph::default(), Hints::default());
     let mut fetch = |_| None;
     let (modules, nest) = (Modules::of(&module), Default::default());
-    let prover = Prover::new(&modules, &graph, &nest, &hints, Facts::new(snapshots.to_vec(), &mut fetch));
-    read_with(prover, body).ok()
+    let code = NestCode { vector_bytes: body.vector_bytes, ..NestCode::new(&modules, &graph, &nest) };
+    read_with(Proof::new(code, &hints, Facts::new(snapshots.to_vec(), &mut fetch)), body).ok()
 }
 
-fn read_with(mut prover: Prover, body: &Body) -> Lifting<Reading> {
-    prover.vector_bytes = body.vector_bytes;
-    prover.facts.exact = true;
-    let top = enter_loop(&mut prover, body)?;
-    let mut state = top.clone();
-    let exit = run_body(&mut prover, body, &mut state)?;
-    let known = |code: &ConditionCode| Some((*code, prover.condition(*code, &state, false).ok()?));
+fn read_with(mut proof: Proof, body: &Body) -> Lifting<Reading> {
+    proof.facts.exact = true;
+    let mut state = State::at_entry();
+    let mut machine = Executor { proof: &mut proof, memory: &mut Memory::default(), state: &mut state };
+    enter_loop(&mut machine, body)?;
+    let top = machine.state.clone();
+    let exit = run_body(&mut machine, body)?;
+    let known = |code: &ConditionCode| Some((*code, condition(&mut machine, *code, false).ok()?));
     let conditions = body.conditions.iter().filter_map(known).collect();
-    let changed = |(offset, size)| (cell_at(offset), state.read(&mut prover.values, offset, size));
+    let changed = |Bytes { offset, size }| (cell_at(offset), state.read(&mut proof.values, offset, size));
     let cells = state.changes(&top).into_iter().map(changed).collect();
     let repeated = |store: &Store| {
-        let scope = &prover.scopes[prover.places[store.place].scope];
+        let scope = &proof.loops.scopes[proof.loops.places[store.place].scope];
         RepeatedStore { store: store.clone(), last: (scope.depth > 1).then(|| scope.last.clone()) }
     };
-    let stores = prover.trace.stores.iter().map(repeated).collect();
-    let assumed = prover.facts.assumed;
+    let stores = proof.trace.memory.stores.iter().map(repeated).collect();
+    let assumed = proof.facts.assumed;
     Ok(Reading {
-        values: prover.values,
-        inputs: prover.facts.inputs,
+        values: proof.values,
+        inputs: proof.facts.inputs,
         params: assumed.params,
         assumptions: [vec![assumed.context.to_cond()], assumed.conditions].concat(),
-        effects: prover.trace.effects,
+        effects: proof.trace.effects,
         cells,
         stores,
         conditions,
@@ -110,40 +113,39 @@ fn read_with(mut prover: Prover, body: &Body) -> Lifting<Reading> {
     })
 }
 
-fn enter_loop(prover: &mut Prover, body: &Body) -> Lifting<State> {
-    let (mut state, counter) = (State::at_entry(), Index::var(COUNTERS));
-    state.domain =
-        state.domain.and(&Cond::all([counter.clone().at_least(0), counter.clone().at_most(body.iterations - 1)]));
-    prover.scopes.push(Scope { depth: 1, ..prover.scopes[0].clone() });
-    prover.scope = 1;
-    prover.advance(&state);
+fn enter_loop(machine: &mut Executor, body: &Body) -> Lifting<()> {
+    let counter = Index::var(COUNTERS);
+    machine.proof.loops.enter(0, machine.state);
+    let bounds = Cond::all([counter.clone().at_least(0), counter.clone().at_most(body.iterations - 1)]);
+    machine.state.domain = machine.state.domain.and(&bounds);
+    machine.proof.advance(machine.state);
     for &(register, role) in body.roles {
         let size = if let Role::Counter { size, .. } = role { size } else { 8 };
         for offset in (offset_of(register)..).step_by(size).take(register.size() / size) {
             let value = match role {
-                Role::Data => prover.values.make(size, Kind::Phi { scope: 1, offset }),
+                Role::Data => machine.values_mut().make(size, Kind::Phi { scope: 1, offset }),
                 Role::Counter { stride, .. } => {
-                    let start = prover.read(&state, offset, size);
-                    let start = prover.address_of(start, &state.domain)?;
-                    prover.values.int(size, start + counter.clone() * stride)
+                    let start = machine.read(offset, size);
+                    let start = machine.pointer(start)?;
+                    machine.values_mut().int(size, start + counter.clone() * stride)
                 }
             };
-            prover.write(&mut state, offset, value);
+            machine.write(offset, value);
         }
     }
-    Ok(state)
+    Ok(())
 }
 
-fn run_body(prover: &mut Prover, body: &Body, state: &mut State) -> Lifting<Exit> {
+fn run_body(machine: &mut Executor, body: &Body) -> Lifting<Exit> {
     let (mut next, mut callers) = (body.address, Vec::new());
     while let Some(code @ [_, ..]) = body.code.get(next.wrapping_sub(body.address) as usize..) {
         let instruction = Decoder::with_ip(64, code, next, DecoderOptions::NONE).decode();
         let (meaning, target) = (meaning_of_code(instruction.code()), instruction.near_branch_target());
-        prover.advance(state);
+        machine.proof.advance(machine.state);
         next = instruction.next_ip();
         let flow = match meaning {
             Some(Meaning::Branch) => {
-                return Ok(Exit { next, branch: Some((prover.is_taken(&instruction, state, true)?, target)) });
+                return Ok(Exit { next, branch: Some((Cpu::new(machine, &instruction)?.is_taken(true)?, target)) });
             }
             Some(Meaning::Call | Meaning::Jump) if instruction.op0_kind() != OpKind::NearBranch64 => Flow::Indirect,
             Some(Meaning::Call) => Flow::Enter,
@@ -151,10 +153,10 @@ fn run_body(prover: &mut Prover, body: &Body, state: &mut State) -> Lifting<Exit
             _ => Flow::Plain,
         };
         let mut node = Node { instruction, flow, next: Vec::new(), callers: callers.clone() };
-        match (prover.execute(&node, state), meaning) {
+        match (execute(machine, &node), meaning) {
             (Err(Stop::Follow(target, _)), _) => {
                 node.flow = Flow::Through { slot: None, target };
-                prover.execute(&node, state)?;
+                execute(machine, &node)?;
                 next = target;
             }
             (Err(stop), _) => return Err(stop),

@@ -6,6 +6,7 @@ use outboard_poly::flatten;
 use outboard_reason::LiftReason;
 
 /// A check that is no smaller than this part of its loops is cheaper inside them, where its operands are in registers.
+/// The value is a judgement.
 const LEAST_REUSE: f64 = 4.0;
 
 /// Drops the statements that `keep` says no to, in their order, and the loops that become empty.

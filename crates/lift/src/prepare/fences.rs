@@ -11,8 +11,15 @@ use outboard_contract::{Binding, Cell, ERRNO_BYTES, Guard, Input, Source, regist
 use outboard_ir::{Index, Item, Kernel, Node, NodeId, Op, Scalar, Statement, Type, Value};
 use outboard_reason::LiftReason;
 
-/// An element that starts this far below a fence may still reach into it.
+/// An element has eight bytes at most, so one that starts this far below a fence may still reach into it.
 const WIDEST: i64 = 7;
+
+/// Memory that the nest writes: `base` is over the guard's inputs, and the offsets from it over the kernel's sizes.
+struct Written {
+    base: Index,
+    start: Index,
+    end: Index,
+}
 
 /// Bytes from a scalar's value plus `start`.
 struct Fence {
@@ -39,19 +46,23 @@ pub fn fence(kernel: &mut Kernel, guard: &mut Guard) {
     if !kernel.has(&Value::Gather) {
         return;
     }
-    let mut spans: Vec<(Index, Index, Index)> = Vec::new();
-    for (array, binding) in guard.arrays.iter().filter(|array| array.0.writable) {
+    let mut spans: Vec<Written> = Vec::new();
+    for (array, binding) in guard.arrays.iter().filter(|(array, _)| array.writable) {
         let (Binding::Address(base), Some((first, end))) = (binding, byte_span(array)) else { continue };
-        spans.push((base.clone(), first, end));
+        spans.push(Written { base: base.clone(), start: first, end });
     }
-    if let (Some(first), Some(last)) = (guard.frame_writes.first(), guard.frame_writes.last()) {
-        spans.push((Index::var(INPUTS + guard.inputs.len()), first.0.into(), (last.0 + last.1).into()));
+    if let (Some(&(first, _)), Some(&(last, len))) = (guard.frame_writes.first(), guard.frame_writes.last()) {
+        spans.push(Written {
+            base: Index::var(INPUTS + guard.inputs.len()),
+            start: first.into(),
+            end: (last + len).into(),
+        });
         guard.inputs.push(Input { source: Source::Cell(Cell::Register(registers::RSP)), ty: Type::I64, snapshot: 0 });
     }
     // A launch borrows `errno`, whether or not it calls libm.
-    spans.push((Index::var(INPUTS + guard.inputs.len()), 0.into(), ERRNO_BYTES.into()));
+    spans.push(Written { base: Index::var(INPUTS + guard.inputs.len()), start: 0.into(), end: ERRNO_BYTES.into() });
     guard.inputs.push(Input { source: Source::Cell(Cell::Register(registers::ERRNO)), ty: Type::I64, snapshot: 0 });
-    let fence = |(base, start, end): (Index, Index, Index)| {
+    let fence = |Written { base, start, end }| {
         guard.scalars.push(base);
         kernel.scalars.push(Scalar { name: format!("s{}", kernel.scalars.len()), ty: Type::I64 });
         let len = Index::greatest([end - start.clone() + WIDEST, 0.into()]);
@@ -89,8 +100,8 @@ fn fenced(old: &Statement, fences: &[Fence]) -> Statement {
             let cone = old.cone([id]);
             let before = strays
                 .iter()
-                .filter(|stray| cone[stray.0])
-                .fold(None, |any, stray| either(&mut new, any, Some(stray.1)));
+                .filter(|(gather, _)| cone[*gather])
+                .fold(None, |any, (_, strays)| either(&mut new, any, Some(*strays)));
             let inside = fences.iter().fold(None, |any, fence| {
                 let inside = is_inside(&mut new, args[0], fence);
                 either(&mut new, any, Some(inside))
@@ -103,7 +114,7 @@ fn fenced(old: &Statement, fences: &[Fence]) -> Statement {
         }
         ids.push(add(&mut new, Node { args, when, ..node.clone() }));
     }
-    if let Some(any) = strays.iter().fold(None, |any, stray| either(&mut new, any, Some(stray.1))) {
+    if let Some(any) = strays.iter().fold(None, |any, (_, strays)| either(&mut new, any, Some(*strays))) {
         add(&mut new, Node { value: Value::Escape, ..logic(Op::Or, &[any]) });
     }
     Statement { value: ids[old.value], when: old.when.map(|when| ids[when]), ..new }

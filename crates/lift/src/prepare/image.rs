@@ -1,6 +1,6 @@
 //! Runs part of a statement once for each different set of operands that it has, and not once for each iteration.
 
-use crate::prove::facts::gcd;
+use crate::symbolic::vars::gcd;
 use outboard_ir::{Cond, Index, Item, Kernel, Loop, NodeId, Range, Statement, Value};
 use outboard_isl::Set;
 use outboard_poly::{Bounds, Placed};
@@ -31,7 +31,7 @@ fn box_size(set: &Set, vars: std::ops::Range<usize>) -> f64 {
 
 /// Whether the nodes in `cone` give the same whenever they are computed.
 pub fn is_pure(kernel: &Kernel, statement: &Statement, cone: &[bool]) -> bool {
-    statement.nodes.iter().zip(cone).filter(|node| *node.1).all(|(node, _)| match &node.value {
+    statement.nodes.iter().zip(cone).filter(|(_, inside)| **inside).all(|(node, _)| match &node.value {
         Value::Load(access) => !kernel.arrays[access.array].writable,
         value => !matches!(value, Value::Call(_)),
     })
@@ -43,11 +43,14 @@ impl Image {
         let (sizes, vars) = (kernel.sizes.len(), placed.names.len());
         let mut statement = Statement { value: root, target: None, when: None, ..placed.statement.clone() }.pruned(&[]);
         let indices = std::cell::RefCell::new(Vec::new());
-        statement.rewrite(&|index| (indices.borrow_mut().push(index.clone()), index.clone()).1);
+        statement.rewrite(&|index| {
+            indices.borrow_mut().push(index.clone());
+            index.clone()
+        });
         let mut directions: Vec<Index> = Vec::new();
         for index in indices.into_inner() {
             (sizes..vars).all(|var| index.slope(var).is_some()).then_some(())?;
-            let direction = direction_of(&index, sizes, vars).0;
+            let (direction, _) = direction_of(&index, sizes, vars);
             directions.extend((direction != 0.into() && !directions.contains(&direction)).then_some(direction));
         }
         statement.rewrite(&|index| {

@@ -6,7 +6,8 @@
 use outboard_contract::Work;
 use outboard_ir::{Access, Index, Item, Kernel, Loop, Node, Op, Statement, Storage, Type, Value};
 
-/// With fewer operations for each cell that is scanned, a kernel that keeps the tails apart does better.
+/// With fewer operations for each cell that is scanned, a kernel that keeps the tails apart does better. A judgement
+/// of when the scan is small beside the kernel.
 const LEAST_REUSE: u64 = 48;
 
 /// Nests that escape at any NaN in the kernel's arrays. `None` if that would not be enough, or would cost too much.

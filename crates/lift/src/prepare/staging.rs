@@ -4,6 +4,7 @@ use super::image::{Image, is_pure};
 use outboard_ir::{Access, Array, Item, Kernel, Node, NodeId, Op, Statement, Storage, Value};
 use outboard_poly::{Placed, flatten};
 
+/// A value is staged if it is read this often. A judgement: staging costs a store and a load for each value.
 const LEAST_REUSE: f64 = 4.0;
 
 /// Gives how many nests it has put in front.

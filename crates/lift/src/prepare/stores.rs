@@ -20,12 +20,13 @@ pub fn stores(kernel: &Kernel, guard: &Guard) -> Option<Stores> {
 /// Whether a record's field gets a value that is no data, after another field has got data: `item[i].ready = 1`.
 fn has_flag_field(guard: &Guard, statements: &[&Statement]) -> bool {
     let is_beside = |data: &Access, flag: &Access| {
-        let mut gaps = data.subscripts.iter().zip(&flag.subscripts).map(|(a, b)| (a.clone() - b.clone()).as_constant());
-        data.array == flag.array && data != flag && gaps.all(|gap| gap.is_some())
+        let mut distances =
+            data.subscripts.iter().zip(&flag.subscripts).map(|(a, b)| (a.clone() - b.clone()).as_constant());
+        data.array == flag.array && data != flag && distances.all(|distance| distance.is_some())
     };
     let is_record = |access: &Access| {
-        let has_gaps = |index: &Index| index.terms().iter().any(|(_, factor)| factor.abs() > 1);
-        matches!(guard.arrays[access.array].1, Binding::Address(_)) && access.subscripts.last().is_some_and(has_gaps)
+        let skips_cells = |index: &Index| index.terms().iter().any(|(_, factor)| factor.abs() > 1);
+        matches!(guard.arrays[access.array].1, Binding::Address(_)) && access.subscripts.last().is_some_and(skips_cells)
     };
     statements.iter().enumerate().filter(|(_, own)| own.loads().next().is_none()).any(|(at, own)| {
         let mut earlier = statements[..at].iter().filter_map(|earlier| earlier.target.as_ref());

@@ -1,189 +1,176 @@
-//! Loads and stores: to the frame, to constants, to inputs and to arrays.
+//! Sorts loads and stores: to the frame, to constants, to arrays, and through data.
 
-use super::facts::split_form;
-use super::state::{FRAME, State};
-use super::value::{Kind, Val, integer_type};
-use super::{Prover, Store};
-use crate::stop::{Lifting, Stop};
+use super::addresses::constant_at;
+use crate::affine::{Origin, Purpose};
+use crate::proof::{Proof, Store};
+use crate::stop::Lifting;
+use crate::symbolic::facts::Facts;
+use crate::symbolic::state::{FRAME, State};
+use crate::symbolic::value::{Kind, Val, Values};
+use crate::symbolic::vars::{has_counters, split_delta};
 use outboard_contract::vars::INPUTS;
 use outboard_contract::{Cell, Machine, Source, registers};
 use outboard_ir::{Atom, Index, Type};
 use outboard_isl::Set;
 use outboard_reason::LiftReason;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-/// How far from the stack pointer a frame may reach, downwards for inlined calls and upwards for large locals.
+/// How far from the stack pointer a frame may reach, downwards for inlined calls and upwards for large locals. A
+/// judgement: an address beyond it is taken for a cell of an array, which is slower to prove and no less right.
 const FRAME_REACH: std::ops::Range<i64> = -(1 << 16)..1 << 28;
+/// The ABI keeps the stack pointer at an instruction the same, modulo this.
+const STACK_ALIGNMENT: i64 = 16;
 
-/// What a value that must be affine is used for.
-#[derive(Clone, Copy)]
-pub enum Purpose {
-    Address,
-    Exit,
-    Length,
+/// For each byte of state that was read, the earliest place whose write was seen.
+#[derive(Default)]
+pub struct Reads(HashMap<i64, usize>);
+
+/// What the walk through a nest learns from its reads. Unlike the trace, it is kept when a loose pass is undone.
+#[derive(Default)]
+pub struct Memory {
+    /// Since the current loop's body began.
+    reads: Reads,
+    /// The instructions whose loads have gone into the address of a gather.
+    pub index_loads: BTreeSet<u64>,
 }
 
-/// What a value that is not affine is computed from.
-pub struct Origin {
-    /// Whether it comes from a variable that a loop carries, and that has no known stride.
-    pub is_carried: bool,
-    /// Whether it comes from a load whose address varies.
-    pub reads_array: bool,
-    /// The instructions of all the loads that it comes from.
-    pub loads: BTreeSet<u64>,
-}
+impl Memory {
+    /// Gives the reads of the loop around the new one, for `leave_loop`.
+    pub fn enter_loop(&mut self) -> Reads {
+        std::mem::take(&mut self.reads)
+    }
 
-impl Origin {
-    pub fn reason(&self, purpose: Purpose) -> LiftReason {
-        match purpose {
-            Purpose::Address if self.is_carried => LiftReason::AddressNotStrided,
-            Purpose::Address if self.reads_array => LiftReason::AddressDependsOnData,
-            Purpose::Address => LiftReason::AddressNotLinear,
-            Purpose::Exit if self.is_carried => LiftReason::ExitNotStrided,
-            Purpose::Exit if self.reads_array => LiftReason::ExitDependsOnData,
-            Purpose::Exit => LiftReason::ExitNotLinear,
-            Purpose::Length if self.is_carried => LiftReason::CopyLengthNotStrided,
-            Purpose::Length => LiftReason::CopyLengthNotLinear,
+    /// Gives the bytes that the body has read as they were at the place `before` the loop.
+    pub fn leave_loop(&mut self, outer: Reads, before: usize) -> HashSet<i64> {
+        let (Reads(own), Reads(outer)) = (&mut self.reads, outer);
+        own.retain(|_, place| *place <= before);
+        let exposed = own.keys().copied().collect();
+        for (byte, place) in outer {
+            let oldest = own.entry(byte).or_insert(place);
+            *oldest = place.min(*oldest);
         }
+        exposed
     }
 
-    /// Whether reading some loads as tables could make the value affine. A carried pointer may start from a table.
-    pub fn may_be_from_table(&self) -> bool {
-        self.is_carried || !self.loads.is_empty()
-    }
-
-    /// The loads that are worth reading as tables of indices.
-    pub fn index_loads(self) -> BTreeSet<u64> {
-        if self.is_carried { BTreeSet::new() } else { self.loads }
-    }
-
-    pub fn stop(self, purpose: Purpose) -> Stop {
-        let reason = self.reason(purpose);
-        if self.may_be_from_table() { Stop::NotAffine(reason, self.index_loads()) } else { reason.into() }
-    }
-}
-
-impl Prover<'_> {
-    pub fn address_of(&mut self, value: Val, domain: &Set) -> Lifting<Index> {
-        match self.index_of(value, domain)? {
-            Some(address) => Ok(address),
-            None => Err(self.origin(value).stop(Purpose::Address)),
+    /// Reads a register or a stack slot.
+    pub fn read(&mut self, values: &mut Values, state: &State, offset: i64, size: usize) -> Val {
+        let Reads(reads) = &mut self.reads;
+        for byte in offset..offset + size as i64 {
+            let oldest = reads.entry(byte).or_insert(usize::MAX);
+            *oldest = state.written_at(byte).min(*oldest);
         }
+        state.read(values, offset, size)
     }
 
-    pub fn origin(&self, value: Val) -> Origin {
-        let (mut work, mut seen) = (vec![value], BTreeSet::new());
-        while let Some(value) = work.pop() {
-            if seen.insert(value) {
-                work.extend(self.values.operands(value));
-            }
+    pub fn load(&mut self, proof: &mut Proof, state: &State, address: Index, size: usize) -> Lifting<Val> {
+        if let Some(offset) = slot(proof, &address)? {
+            proof.trace.memory.frame_reads.extend(offset..offset + size as i64);
+            return Ok(self.read(&mut proof.values, state, offset, size));
         }
-        let nodes = || seen.iter().map(|value| &self.values[*value]);
-        let loads = nodes().filter(|node| matches!(node.kind, Kind::Load(_)));
-        Origin {
-            is_carried: nodes().any(|node| matches!(node.kind, Kind::Phi { .. })),
-            reads_array: nodes().any(|node| match &node.kind {
-                Kind::Load(address) => super::has_counters(address),
-                kind => matches!(kind, Kind::Gather { .. }),
-            }),
-            loads: loads.map(|load| self.places[load.place].instruction).collect(),
+        if let Some(bits) = constant_at(proof, &address, size) {
+            return Ok(proof.values.constant(size, bits));
         }
+        let varies = has_counters(&address);
+        let load = proof.values.make(size, Kind::Load(address));
+        proof.trace.memory.array_loads.extend(varies.then_some(proof.values[load].place));
+        Ok(load)
     }
 
     /// A load from an address that is data. Tables are tried first, since they keep subscripts affine.
-    pub fn gather(&mut self, state: &State, address: Val, size: usize) -> Lifting<Val> {
-        let origin = self.origin(address);
-        if origin.may_be_from_table() && !self.hints.row_tables {
+    pub fn gather(&mut self, proof: &mut Proof, state: &State, address: Val, size: usize) -> Lifting<Val> {
+        let origin = Origin::of(&proof.values, &proof.loops, address);
+        if origin.may_be_from_table() && !proof.hints.row_tables {
             return Err(origin.stop(Purpose::Address));
         }
-        if origin.is_carried && self.facts.exact {
+        if origin.is_carried && proof.facts.exact {
             return Err(origin.reason(Purpose::Address).into());
         }
         self.index_loads.extend(origin.index_loads());
-        let when = state.predicate.mask(&mut self.values);
-        let load = self.values.make(size, Kind::Gather { address, when });
-        self.trace.array_loads.push(self.values[load].place);
+        let when = state.predicate.mask(&mut proof.values);
+        let load = proof.values.make(size, Kind::Gather { address, when });
+        proof.trace.memory.array_loads.push(proof.values[load].place);
         Ok(load)
     }
+}
 
-    /// Whether the address is the same in every iteration, and is not known to be part of an array.
-    pub fn is_fixed_address(&self, address: &Index) -> bool {
-        let in_array = |at: i64| self.hints.arrays.iter().any(|range| range.contains(&at));
-        split_form(address).0.as_constant().is_some_and(|at| !in_array(at))
+/// Stores the parts side by side. They have a place of their own, after their instruction's loads.
+pub fn store(proof: &mut Proof, state: &mut State, mut address: Index, parts: &[Val]) -> Lifting<()> {
+    let place = proof.advance(state);
+    for &part in parts {
+        let size = proof.values[part].size as i64;
+        match slot(proof, &address)? {
+            Some(offset) => {
+                proof.trace.memory.frame_writes.extend(offset..offset + size);
+                state.write(&proof.values, offset, part, place);
+            }
+            None => store_to_array(proof, place, address.clone(), part),
+        }
+        address = address + size;
     }
+    Ok(())
+}
 
-    fn sole_input(&self, address: &Index) -> Option<&Source> {
-        let [(Atom::Var(var @ INPUTS..), 1)] = address.terms() else { return None };
-        Some(&self.facts.inputs[var - INPUTS].source)
+/// A word that was put together from several values is stored as those.
+fn store_to_array(proof: &mut Proof, place: usize, mut address: Index, value: Val) {
+    let parts = match &proof.values[value].kind {
+        Kind::Concat(parts) if parts.iter().all(|part| proof.values.bits(*part).is_none()) => parts.clone(),
+        _ => vec![value],
+    };
+    for value in parts {
+        proof.trace.memory.stores.push(Store { place, address: address.clone(), value });
+        address = address + proof.values[value].size as i64;
     }
+}
 
-    /// The offset in the state of a stack slot.
-    fn slot(&mut self, address: &Index) -> Lifting<Option<i64>> {
-        let stack = self.facts.snapshots[0].stack_pointer() as i64;
-        let offset = address.constant().wrapping_sub(stack);
-        let Some(&Source::Cell(Cell::Register(base))) = self.sole_input(address) else { return Ok(None) };
-        if !FRAME_REACH.contains(&offset) || !self.is_fixed_address(address) {
+/// The offset in the state of the stack slot at `address`, if that is one.
+fn slot(proof: &mut Proof, address: &Index) -> Lifting<Option<i64>> {
+    let facts = &mut proof.facts;
+    let offset = address.constant().wrapping_sub(facts.snapshots[0].stack_pointer() as i64);
+    let [(Atom::Var(var @ INPUTS..), 1)] = address.terms() else { return Ok(None) };
+    let Source::Cell(Cell::Register(base)) = facts.inputs[var - INPUTS].source else { return Ok(None) };
+    if !FRAME_REACH.contains(&offset) || !proof.hints.is_fixed_address(address) {
+        return Ok(None);
+    }
+    if base == registers::RBP {
+        // In most optimised code it is a pointer like any other.
+        if !proof.code.has_frame_pointer {
             return Ok(None);
         }
-        if base == registers::RBP {
-            // In most optimised code it is a pointer like any other.
-            if !self.has_frame_pointer {
-                return Ok(None);
-            }
-            let rsp = self.facts.input(Source::Cell(Cell::Register(registers::RSP)), Type::I64);
-            let gap = rsp.map(|rsp| address.clone() - self.facts.value_of(rsp)).unwrap_or_default();
-            if self.facts.pin(&gap)?.is_none() {
-                return Ok(None);
-            }
+        let rsp = facts.input(Source::Cell(Cell::Register(registers::RSP)), Type::I64);
+        let distance = rsp.map(|rsp| address.clone() - facts.value_of(rsp)).unwrap_or_default();
+        if facts.pin(&distance)?.is_none() {
+            return Ok(None);
         }
-        Ok([registers::RSP, registers::RBP].contains(&base).then_some(FRAME + offset))
     }
+    Ok([registers::RSP, registers::RBP].contains(&base).then_some(FRAME + offset))
+}
 
-    pub fn load(&mut self, state: &State, address: Index, size: usize) -> Lifting<Val> {
-        if let Some(offset) = self.slot(&address)? {
-            self.trace.frame_reads.extend(offset..offset + size as i64);
-            return Ok(self.read(state, offset, size));
-        }
-        if let Some(bits) = self.constant_at(&address, size) {
-            return Ok(self.values.constant(size, bits));
-        }
-        let varies = super::has_counters(&address);
-        let load = self.values.make(size, Kind::Load(address));
-        self.trace.array_loads.extend(varies.then_some(self.values[load].place));
-        Ok(load)
+/// Has the guard keep `address` a multiple of `unit` in all of `domain`. Some vector accesses fault at an address that is
+/// not aligned, and a kernel's never do.
+pub fn keep_aligned(facts: &mut Facts, address: &Index, unit: i64, domain: &Set) -> Lifting<()> {
+    if unit == 1 || !facts.exact {
+        return Ok(());
     }
-
-    /// A store has a place of its own, after its instruction's loads.
-    pub fn store(&mut self, state: &mut State, address: Index, value: Val) -> Lifting<()> {
-        let place = self.advance(state);
-        self.store_at(place, state, address, value)
+    let doubtful =
+        address.terms().iter().filter(|(atom, factor)| factor % unit != 0 && !is_multiple(facts, atom, unit));
+    let start = Index::from(address.constant().rem_euclid(unit));
+    let rest = doubtful.fold(start, |sum, (atom, factor)| sum + Index::from(atom.clone()) * *factor);
+    let (plain, delta) = if has_counters(&rest) { split_delta(&rest) } else { (Index::default(), rest) };
+    let is_aligned = |index: Index| index.modulo(unit).equals(0);
+    let condition = is_aligned(delta);
+    if condition.as_constant() == Some(false) || !facts.holds(domain, &is_aligned(plain))? {
+        return Err(LiftReason::MayBeMisaligned.into());
     }
+    facts.assume(condition);
+    Ok(())
+}
 
-    pub fn store_at(&mut self, place: usize, state: &mut State, mut address: Index, value: Val) -> Lifting<()> {
-        if let Some(offset) = self.slot(&address)? {
-            self.trace.frame_writes.extend(offset..offset + self.values[value].size as i64);
-            self.write(state, offset, value);
-            return Ok(());
-        }
-        let parts = match &self.values[value].kind {
-            Kind::Concat(parts) if parts.iter().all(|part| self.values.bits(*part).is_none()) => parts.clone(),
-            _ => vec![value],
-        };
-        for value in parts {
-            self.trace.stores.push(Store { place, address: address.clone(), value });
-            address = address + self.values[value].size as i64;
-        }
-        Ok(())
-    }
-
-    /// A load as an index: an input if its address is fixed, or else an entry of a table of rows.
-    pub(super) fn loaded_index(&mut self, load: Val, address: &Index) -> Lifting<Option<Index>> {
-        let size = self.values[load].size;
-        if self.is_fixed_address(address) {
-            let input = self.facts.input(Source::Memory(address.clone()), integer_type(size));
-            self.trace.input_loads.extend(input.map(|input| (self.values[load].place, input)));
-            return Ok(input.map(|input| self.facts.value_of(input)));
-        }
-        Ok(self.table_entry(load, address))
+/// Whether the atom is how far an input has moved that only moves by multiples of `unit`.
+fn is_multiple(facts: &Facts, atom: &Atom, unit: i64) -> bool {
+    let Atom::Var(var @ INPUTS..) = atom else { return false };
+    match facts.inputs[var - INPUTS].source {
+        Source::ModuleBase => true,
+        Source::Cell(Cell::Register(registers::RSP)) => unit <= STACK_ALIGNMENT,
+        _ => false,
     }
 }

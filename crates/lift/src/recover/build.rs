@@ -1,15 +1,17 @@
 //! Turns the value that a store writes into a typed statement.
 
-use super::dataflow::{Dataflow, Home, Overlap, Snag, Write};
-use crate::prove::facts::split_form;
-use crate::prove::state::cell_at;
-use crate::prove::value::{Kind, Val, integer_type};
+use super::homes::{Home, Homes, Overlap, Snag, Write};
+use super::line::Order;
+use crate::symbolic::state::cell_at;
+use crate::symbolic::value::{Kind, Val, integer_type};
+use crate::symbolic::vars::split_delta;
 use outboard_contract::Source;
 use outboard_ir::{Function, Index, Node, NodeId, Op, Statement, Type, Value};
 use outboard_isl::Set;
 use outboard_reason::LiftReason;
 use std::collections::HashMap;
 
+/// The longest chain of operations in a statement. A judgement: they are built by recursion, on the stack.
 const MAX_DEPTH: usize = 600;
 
 /// The kernel's scalars and functions, each with its value in terms of the inputs.
@@ -17,10 +19,13 @@ const MAX_DEPTH: usize = 600;
 pub struct Leaves {
     pub scalars: Vec<(Type, Index)>,
     pub functions: Vec<(Function, Index)>,
+    /// The write that has computed each call, so that no other repeats it.
+    callers: HashMap<Val, Order>,
 }
 
 struct Builder<'b, 'r, 'a> {
-    flow: &'b mut Dataflow<'r, 'a>,
+    homes: &'b mut Homes<'r, 'a>,
+    leaves: &'b mut Leaves,
     write: &'b Write,
     domain: &'b Set,
     nodes: Vec<Node>,
@@ -42,9 +47,10 @@ pub struct Computation {
     pub calls: Vec<Val>,
 }
 
-pub fn build(flow: &mut Dataflow, write: &Write, domain: &Set) -> Result<Computation, Snag> {
+pub fn build(homes: &mut Homes, leaves: &mut Leaves, write: &Write, domain: &Set) -> Result<Computation, Snag> {
     let mut builder = Builder {
-        flow,
+        homes,
+        leaves,
         write,
         domain,
         nodes: Vec::new(),
@@ -54,10 +60,10 @@ pub fn build(flow: &mut Dataflow, write: &Write, domain: &Set) -> Result<Computa
         depth: 0,
         in_address: 0,
     };
-    let ty = builder.float_type(write.value, 4).unwrap_or(integer_type(builder.flow.prover.values[write.value].size));
+    let ty = builder.float_type(write.value, 4).unwrap_or(integer_type(builder.homes.proof.values[write.value].size));
     let value = builder.value(write.value, ty)?;
     let when = builder.mask(write.when)?;
-    let target = write.target.clone().map(|(array, offset)| builder.flow.access(array, offset));
+    let target = write.target.clone().map(|(array, offset)| builder.homes.access(array, offset));
     let statement = Statement { nodes: builder.nodes, value, target, when }.pruned(&[]);
     Ok(Computation { statement, effects: builder.effects, calls: builder.calls })
 }
@@ -80,7 +86,7 @@ impl Builder<'_, '_, '_> {
 
     /// The value's type if floating-point arithmetic makes it, looking through `depth` choices and sign changes.
     fn float_type(&self, value: Val, depth: usize) -> Option<Type> {
-        let values = &self.flow.prover.values;
+        let values = &self.homes.proof.values;
         match &values[value].kind {
             Kind::Op { result: ty, .. } | Kind::Call { ty, .. } if ty.is_float() => Some(*ty),
             Kind::Op { op: Op::Select | Op::And | Op::Xor, .. } | Kind::Choice(..)
@@ -108,10 +114,10 @@ impl Builder<'_, '_, '_> {
         let is_discarded = self.write.target.is_none() && value == self.write.value;
         // An address is computed again, since a gather may rely on nothing that the kernel has stored.
         let is_recomputed = self.in_address > 0
-            && !self.flow.prover.values.operands(value).is_empty()
-            && !matches!(self.flow.prover.values[value].kind, Kind::Exit(..) | Kind::Choice(..));
+            && !self.homes.proof.values.operands(value).is_empty()
+            && !matches!(self.homes.proof.values[value].kind, Kind::Exit(..) | Kind::Choice(..));
         let home =
-            if is_discarded || is_recomputed { None } else { self.flow.home(value, self.write.at, self.domain)? };
+            if is_discarded || is_recomputed { None } else { self.homes.home(value, self.write.at, self.domain)? };
         let id = match home {
             Some(home) => self.leaf(home, ty)?,
             None => self.computed(value, ty)?,
@@ -124,11 +130,11 @@ impl Builder<'_, '_, '_> {
 
     /// Compilers keep one scalar in several registers and lanes. Those that agree become one, under a guard.
     fn scalar(&mut self, ty: Type, index: Index) -> NodeId {
-        let (facts, scalars) = (&mut self.flow.prover.facts, &mut self.flow.leaves.scalars);
+        let (facts, scalars) = (&mut self.homes.proof.facts, &mut self.leaves.scalars);
         let agrees = |(other, known): &(Type, Index)| *other == ty && facts.is_steady(&(known.clone() - index.clone()));
         let found = scalars.iter().position(agrees);
-        match found {
-            Some(known) => facts.assume(scalars[known].1.clone().equals(index)),
+        match found.map(|number| &scalars[number]) {
+            Some((_, known)) => facts.assume(known.clone().equals(index)),
             None => scalars.push((ty, index)),
         }
         let number = found.unwrap_or(scalars.len() - 1);
@@ -138,29 +144,29 @@ impl Builder<'_, '_, '_> {
     fn leaf(&mut self, home: Home, ty: Type) -> Built {
         let source = match home {
             Home::Cell(array, offset) => {
-                return Ok(self.add(Node::leaf(ty, Value::Load(self.flow.access(array, offset)))));
+                return Ok(self.add(Node::leaf(ty, Value::Load(self.homes.access(array, offset)))));
             }
             Home::Index(index) => return self.index(&index, ty),
-            Home::Fixed(value) => match self.flow.prover.values[value].kind.clone() {
+            Home::Fixed(value) => match self.homes.proof.values[value].kind.clone() {
                 Kind::Entry(offset) => Source::Cell(cell_at(offset)),
                 Kind::Load(address) => Source::Memory(address),
-                _ => return Ok(self.constant(ty, self.flow.prover.values.bits(value).unwrap_or(0))),
+                _ => return Ok(self.constant(ty, self.homes.proof.values.bits(value).unwrap_or(0))),
             },
         };
-        let facts = &mut self.flow.prover.facts;
+        let facts = &mut self.homes.proof.facts;
         let input = facts.input(source, integer_type(ty.bytes())).ok_or(LiftReason::ExaminedMemoryUnreadable)?;
         let index = facts.value_of(input);
         Ok(self.scalar(ty, index))
     }
 
     fn index(&mut self, index: &Index, ty: Type) -> Built {
-        let (plain, form) = split_form(index);
+        let (plain, delta) = split_delta(index);
         if plain.as_constant().is_some() {
             return Ok(self.scalar(ty, index.clone()));
         }
-        let facts = &mut self.flow.prover.facts;
-        let wide = if facts.is_address_like(&form) {
-            let parts = [self.add(Node::leaf(Type::I64, Value::Index(plain))), self.scalar(Type::I64, form)];
+        let facts = &mut self.homes.proof.facts;
+        let wide = if facts.is_address_like(&delta) {
+            let parts = [self.add(Node::leaf(Type::I64, Value::Index(plain))), self.scalar(Type::I64, delta)];
             self.op(Op::Add, Type::I64, &parts)
         } else {
             let index = facts.resolve(index)?;
@@ -170,9 +176,9 @@ impl Builder<'_, '_, '_> {
     }
 
     fn computed(&mut self, value: Val, wanted: Type) -> Built {
-        let node = self.flow.prover.values[value].clone();
+        let node = self.homes.proof.values[value].clone();
         let integer = integer_type(node.size);
-        let is_hoisted = self.flow.prover.places[node.place].scope != self.write.at.scope;
+        let is_hoisted = self.homes.proof.loops.places[node.place].scope != self.write.at.scope;
         match node.kind {
             // Computing these again would cost more than keeping them.
             Kind::Op { op: Op::Div | Op::Sqrt, .. } | Kind::Call { .. } if is_hoisted => Err(Snag::Homeless(value)),
@@ -185,18 +191,18 @@ impl Builder<'_, '_, '_> {
                 if let Some(id) = self.sign_change(value, op, &args, wanted)? {
                     return Ok(id);
                 }
-                self.effects.push(self.flow.prover.values.same_effect.get(&value).copied().unwrap_or(value));
+                self.effects.push(self.homes.proof.values.same_effect.get(&value).copied().unwrap_or(value));
                 let args = args.iter().map(|arg| self.value(*arg, ty)).collect::<Result<_, _>>()?;
                 let when = self.mask(when)?;
                 let id = self.add(Node { ty: result, value: Value::Op(op), args, when });
                 Ok(self.as_equality(id).unwrap_or(id))
             }
             Kind::Call { name, address, ty, args, when } => {
-                if *self.flow.callers.entry(value).or_insert(self.write.at.order) != self.write.at.order {
+                if *self.leaves.callers.entry(value).or_insert(self.write.at.order) != self.write.at.order {
                     return Err(Snag::Homeless(value));
                 }
                 self.effects.push(value);
-                let functions = &mut self.flow.leaves.functions;
+                let functions = &mut self.leaves.functions;
                 let function = (Function { name, params: vec![ty; args.len()], result: ty }, address);
                 let number = functions.iter().position(|known| *known == function).unwrap_or(functions.len());
                 functions.extend((number == functions.len()).then_some(function));
@@ -217,29 +223,29 @@ impl Builder<'_, '_, '_> {
                 let args = vec![self.value(truth, Type::Bool)?];
                 Ok(self.add(Node { ty: Type::Bool, value: Value::Escape, args, when: None }))
             }
-            Kind::Choice(cond, yes, no) => match self.flow.prover.facts.split(self.domain, &cond)? {
+            Kind::Choice(cond, yes, no) => match self.homes.proof.facts.split(self.domain, &cond)? {
                 [_, None] => self.value(yes, wanted),
                 [None, _] => self.value(no, wanted),
                 _ => Err(Snag::Split(cond)),
             },
-            Kind::Test(cond) => match self.flow.prover.facts.split(self.domain, &cond)? {
+            Kind::Test(cond) => match self.homes.proof.facts.split(self.domain, &cond)? {
                 [Some(_), Some(_)] => Err(Snag::Split(cond)),
                 [holds, _] => Ok(self.constant(Type::Bool, holds.is_some().into())),
             },
             Kind::Part(whole, offset) => self.part(whole, offset, integer),
-            Kind::Phi { .. } => match self.flow.overlap(value) {
+            Kind::Phi { .. } => match self.homes.overlap(value) {
                 Some(Overlap::Within(wider, offset)) => self.part(wider, offset, integer),
                 Some(Overlap::Around(halves)) => self.concat(&halves, integer),
                 None => Err(Snag::Homeless(value)),
             },
             Kind::Concat(parts) => self.concat(&parts, integer),
             Kind::Load(address) => {
-                let regions = self.flow.regions;
-                let element = regions.list[regions.locate(node.place, &address).0].element;
+                let regions = self.homes.regions;
+                let element = regions.list[regions.region_of(node.place, &address)].element;
                 if element == node.size {
                     return Err(Snag::Homeless(value));
                 }
-                let values = &mut self.flow.prover.values;
+                let values = &mut self.homes.proof.values;
                 let parts: Vec<Val> =
                     (0..node.size).step_by(element).map(|at| values.extract(value, at, element)).collect();
                 self.concat(&parts, integer)
@@ -250,7 +256,7 @@ impl Builder<'_, '_, '_> {
     }
 
     fn part(&mut self, whole: Val, offset: usize, ty: Type) -> Built {
-        let whole = self.value(whole, integer_type(self.flow.prover.values[whole].size))?;
+        let whole = self.value(whole, integer_type(self.homes.proof.values[whole].size))?;
         let shifted = self.shifted(Op::Shr, whole, offset);
         Ok(self.op(Op::Narrow, ty, &[shifted]))
     }
@@ -264,8 +270,8 @@ impl Builder<'_, '_, '_> {
     fn concat(&mut self, parts: &[Val], ty: Type) -> Built {
         let (mut offset, mut whole) = (0, None);
         for part in parts {
-            let size = self.flow.prover.values[*part].size;
-            if self.flow.prover.values.bits(*part) != Some(0) {
+            let size = self.homes.proof.values[*part].size;
+            if self.homes.proof.values.bits(*part) != Some(0) {
                 let narrow = self.value(*part, integer_type(size))?;
                 let wide = self.op(Op::ZeroExtend, ty, &[narrow]);
                 let placed = self.shifted(Op::Shl, wide, offset);
@@ -282,7 +288,7 @@ impl Builder<'_, '_, '_> {
         let (Some(ty), Op::And | Op::Xor) = (ty, op) else { return Ok(None) };
         let (mask, op) = if op == Op::And { (ty.mask() ^ ty.sign_bit(), Op::Abs) } else { (ty.sign_bit(), Op::Neg) };
         for (operand, other) in [(args[0], args[1]), (args[1], args[0])] {
-            if self.flow.prover.pin_to(other, mask) {
+            if self.homes.proof.invariants().pin_to(other, mask) {
                 let operand = self.value(operand, ty)?;
                 return Ok(Some(self.op(op, ty, &[operand])));
             }

@@ -1,18 +1,20 @@
 //! Finds out whether the original touches memory that the kernel does not, where a handler could catch a fault.
 
-use super::Line;
+use super::cluster::Touch;
 use super::emit::Draft;
-use super::regions::{Regions, Touch};
+use super::line::Line;
+use super::regions::Regions;
 use crate::extent::byte_span;
-use crate::prove::{COUNT, COUNTERS, Prover};
+use crate::proof::Proof;
+use crate::symbolic::vars::{COUNT, COUNTERS};
 use outboard_contract::Binding;
 use outboard_ir::{Access, Array, Cond, Index};
 
 /// The accesses that no statement makes in the very same iterations. `lines` are not yet rolled up.
-pub fn unmatched(prover: &Prover, regions: &Regions, lines: &[Line]) -> Vec<Touch> {
+pub fn unmatched(proof: &Proof, regions: &Regions, lines: &[Line]) -> Vec<Touch> {
     let is_matched = |touch: &Touch| {
         let (array, offset) = regions.locate(touch.place, &touch.address);
-        let (access, domain) = (Access { array, subscripts: vec![offset] }, &prover.places[touch.place].domain);
+        let (access, domain) = (Access { array, subscripts: vec![offset] }, &proof.loops.places[touch.place].domain);
         let makes_it = |line: &&Line| {
             line.statement.target.as_ref() == Some(&access)
                 || !touch.writes && line.statement.loads().any(|load| *load == access)
@@ -23,11 +25,11 @@ pub fn unmatched(prover: &Prover, regions: &Regions, lines: &[Line]) -> Vec<Touc
 }
 
 /// Whether the access lies between the ends of one of the kernel's arrays, whose pages are checked before a launch.
-pub fn is_within_arrays(prover: &Prover, regions: &Regions, draft: &Draft, touch: &Touch) -> bool {
+pub fn is_within_arrays(proof: &Proof, regions: &Regions, draft: &Draft, touch: &Touch) -> bool {
     let (region, offset) = regions.locate(touch.place, &touch.address);
     let count = Index::var(COUNT);
     let launched = Cond::all([draft.kernel.requires.clone(), Index::var(COUNTERS).at_most(count - 1)]);
-    let domain = prover.places[touch.place].domain.and(&launched);
+    let domain = proof.loops.places[touch.place].domain.and(&launched);
     let is_there = |binding: &Binding| matches!(binding, Binding::Address(base) if *base == regions.list[region].base);
     let arrays = draft.kernel.arrays.iter().zip(&draft.bindings);
     let mut arrays = arrays.filter(|(array, binding)| is_there(binding) && (array.writable || !touch.writes));

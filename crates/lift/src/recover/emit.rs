@@ -3,10 +3,11 @@
 use super::dataflow::Flow;
 use super::regions::Regions;
 use super::subscripts::{Use, delinearise};
-use crate::prove::state::cell_at;
-use crate::prove::value::integer_type;
-use crate::prove::{COUNT, COUNTERS, DIMS, Prover};
+use crate::proof::Proof;
 use crate::stop::{Lifting, Stop};
+use crate::symbolic::state::cell_at;
+use crate::symbolic::value::integer_type;
+use crate::symbolic::vars::{COUNT, COUNTERS, DIMS};
 use outboard_contract::Binding;
 use outboard_ir::{
     Access, Array, Cond, Index, Item, Kernel, Loop, Node, Op, Range, Scalar, Statement, Storage, Type, Value,
@@ -15,8 +16,10 @@ use outboard_isl::Set;
 use outboard_poly::{Bounds, hull_of};
 use outboard_reason::LiftReason;
 
+/// The most statements in a kernel. A judgement: scheduling compares them in pairs.
 const MAX_PIECES: usize = 400;
-/// A temporary gets a cell for each iteration only while one outer iteration needs no more than this.
+/// A temporary gets a cell for each iteration only while one outer iteration needs no more than this. A
+/// judgement: that is 2 MiB of doubles, and more would no longer stay in a cache.
 const MAX_TEMP_CELLS: i64 = 1 << 18;
 const COUNTER_NAMES: [&str; 7] = ["i", "j", "k", "l", "m", "n", "o"];
 
@@ -38,7 +41,7 @@ struct Piece {
 }
 
 struct Emitter<'r, 'a> {
-    prover: &'r mut Prover<'a>,
+    proof: &'r mut Proof<'a>,
     /// The parameters and counts that the guard admits.
     context: Set,
     /// Typical values of those.
@@ -48,21 +51,21 @@ struct Emitter<'r, 'a> {
 }
 
 /// The outer loop runs `lanes` times for each of the original's iterations.
-pub fn emit(prover: &mut Prover, regions: &Regions, flow: &Flow, iterations: &Index, lanes: i64) -> Lifting<Draft> {
+pub fn emit(proof: &mut Proof, regions: &Regions, flow: &Flow, iterations: &Index, lanes: i64) -> Lifting<Draft> {
     let mut domains = Vec::new();
     for line in &flow.lines {
-        domains.push(tidy(prover, &line.domain)?);
+        domains.push(tidy(proof, &line.domain)?);
     }
     let count = Index::var(COUNT);
-    let context = prover
+    let context = proof
         .facts
         .assumed
         .context
         .and(&Cond::all([count.clone().at_least(1), count.clone().at_most(iterations.clone())]));
-    let mut typical = prover.facts.point(0);
+    let mut typical = proof.facts.point(0);
     typical.resize(DIMS, 0);
     typical[COUNT] = (iterations.eval(&typical) / 2).max(1);
-    let mut emitter = Emitter { prover, context, typical, iterations, pieces: Vec::new() };
+    let mut emitter = Emitter { proof, context, typical, iterations, pieces: Vec::new() };
     for (line, domain) in flow.lines.iter().zip(domains) {
         let launched = domain.and(&Index::var(COUNTERS).at_most(count.clone() * lanes - 1));
         for domain in launched
@@ -113,25 +116,25 @@ pub fn emit(prover: &mut Prover, regions: &Regions, flow: &Flow, iterations: &In
         requires: emitter.context.to_cond(),
         scalars: flow.leaves.scalars.iter().enumerate().map(scalar).collect(),
         arrays,
-        functions: flow.leaves.functions.iter().map(|function| function.0.clone()).collect(),
+        functions: flow.leaves.functions.iter().map(|(function, _)| function.clone()).collect(),
         body: items(&emitter.pieces, 0, &emitter.context, lanes),
     };
-    let scalars = flow.leaves.scalars.iter().map(|scalar| scalar.1.clone()).collect();
+    let scalars = flow.leaves.scalars.iter().map(|(_, value)| value.clone()).collect();
     Ok(Draft {
         kernel,
         bindings,
         speculative,
         scalars,
-        functions: flow.leaves.functions.iter().map(|f| f.1.clone()).collect(),
+        functions: flow.leaves.functions.iter().map(|(_, address)| address.clone()).collect(),
     })
 }
 
 /// The lanes and tails of a rolled loop add up to a plain polyhedron, which the solver does not see by itself.
-fn tidy(prover: &mut Prover, domain: &Set) -> Lifting<Set> {
-    let inside = domain.intersect(&prover.facts.assumed.context);
+fn tidy(proof: &mut Proof, domain: &Set) -> Lifting<Set> {
+    let inside = domain.intersect(&proof.facts.assumed.context);
     let rough = inside.without_divs().coalesce();
     let hull = rough.hull();
-    if prover.facts.rule_out(&hull.subtract(&inside))? {
+    if proof.facts.rule_out(&hull.subtract(&inside))? {
         return Ok(hull);
     }
     // Dropping divisibility loosens a bound by up to a vector's width.
@@ -141,7 +144,7 @@ fn tidy(prover: &mut Prover, domain: &Set) -> Lifting<Set> {
     };
     let tight = Set::new(DIMS, &Cond::all(hull.to_cond().conjuncts().into_iter().map(tightened)));
     for candidate in [tight, rough] {
-        if prover.facts.rule_out(&candidate.subtract(&inside))? {
+        if proof.facts.rule_out(&candidate.subtract(&inside))? {
             return Ok(candidate);
         }
     }
@@ -251,7 +254,7 @@ impl Emitter<'_, '_> {
             .collect();
         let launched: Vec<Set> = uses.iter().map(|(_, domain)| domain.replace(COUNT, self.iterations)).collect();
         let uses: Vec<Use> = uses.into_iter().zip(&launched).map(|((offset, _), domain)| (offset, domain)).collect();
-        let (strides, subscripts) = delinearise(&self.prover.facts, &uses);
+        let (strides, subscripts) = delinearise(&self.proof.facts, &uses);
         self.set_subscripts(array, subscripts);
         let dims = self.dims(array)?;
         // Subscripts name different cells only while no row runs into the next.
@@ -259,7 +262,7 @@ impl Emitter<'_, '_> {
             let span = |(dim, stride): (&Range, &i64)| (dim.end.clone() - dim.start.clone() - 1) * *stride;
             let width =
                 dims.iter().zip(&strides).skip(outer + 1).map(span).fold(Index::default(), |sum, span| sum + span);
-            self.prover.facts.assume(width.replace(COUNT, self.iterations).at_most(strides[outer] - 1));
+            self.proof.facts.assume(width.replace(COUNT, self.iterations).at_most(strides[outer] - 1));
         }
         let storage = Storage::View { strides: strides.into_iter().map(Index::from).collect() };
         Ok(Array { name: String::new(), ty: self.element_type(array, element), dims, storage, writable })
@@ -340,7 +343,7 @@ impl Emitter<'_, '_> {
                     .without_divs()
                     .least(COUNTERS, &-index.clone())
                     .into_iter()
-                    .map(|part| -part.1)
+                    .map(|(_, least)| -least)
                     .collect::<Vec<_>>()
             };
             let constant = domain.max(&index).filter(|most| most.unsigned_abs() < 1 << 24).map(Index::from);

@@ -2,9 +2,12 @@
 
 use super::emit::Draft;
 use super::leftovers::Margin;
-use crate::prove::state::FRAME;
-use crate::prove::{COUNTERS, DIMS, Prover};
+use crate::affine::tables;
+use crate::proof::Proof;
 use crate::stop::Lifting;
+use crate::symbolic::loops::steps_of;
+use crate::symbolic::state::FRAME;
+use crate::symbolic::vars::{COUNTERS, DIMS};
 use outboard_contract::vars::{INPUTS, PARAMS};
 use outboard_contract::{Binding, Cell, Guard, Source, Work};
 use outboard_ir::{Cond, Index, Kernel, Value};
@@ -14,22 +17,23 @@ use std::collections::BTreeSet;
 
 /// `loaded` has the places of the loads that the kernel makes.
 pub fn finish(
-    prover: &mut Prover,
+    proof: &mut Proof,
     nest: usize,
     draft: Draft,
     margin: &Margin,
     loaded: &BTreeSet<usize>,
 ) -> Lifting<(Kernel, Guard)> {
-    let tables = prover.tables()?;
+    let tables = tables::for_guard(&proof.facts, &proof.trace.indices)?;
     let (kernel, sizes) = with_own_variables(draft.kernel);
-    let (facts, trace) = (&prover.facts, &prover.trace);
-    let is_table =
-        |place: usize| trace.row_loads.iter().any(|load| load.instruction == prover.places[place].instruction);
+    let (facts, trace) = (&proof.facts, &proof.trace);
+    let is_table = |place: usize| {
+        trace.indices.row_loads.iter().any(|load| load.instruction == proof.loops.places[place].instruction)
+    };
     let input_slots = facts.inputs.iter().filter_map(|input| match input.source {
         Source::Cell(Cell::Frame(offset)) => Some(FRAME + offset..FRAME + offset + input.ty.bytes() as i64),
         _ => None,
     });
-    let frame_reads: BTreeSet<i64> = input_slots.flatten().chain(trace.frame_reads.iter().copied()).collect();
+    let frame_reads: BTreeSet<i64> = input_slots.flatten().chain(trace.memory.frame_reads.iter().copied()).collect();
     let mut guard = Guard {
         inputs: facts.inputs.clone(),
         params: facts.assumed.params.clone(),
@@ -38,15 +42,15 @@ pub fn finish(
         checks: facts.assumed.checks.clone(),
         numbers: Vec::new(),
         tables,
-        iterations: prover.scopes[nest].last.clone() - margin.iterations,
-        left_to_original: margin.iterations as u64 + u64::from(loads_in_last_iteration(prover, nest)),
+        iterations: proof.loops.scopes[nest].last.clone() - margin.iterations,
+        left_to_original: margin.iterations as u64 + u64::from(loads_in_last_iteration(proof, nest)),
         foresees: margin.looks_ahead,
-        skips_accesses: trace.array_loads.iter().any(|place| !loaded.contains(place) && !is_table(*place)),
-        period: prover.hints.period as u64,
-        checks_ahead: prover.checks_ahead,
-        steps: prover.steps(nest),
-        frame_reads: frame_spans(frame_reads.difference(&trace.frame_writes)),
-        frame_writes: frame_spans(&trace.frame_writes),
+        skips_accesses: trace.memory.array_loads.iter().any(|place| !loaded.contains(place) && !is_table(*place)),
+        period: proof.hints.period as u64,
+        checks_ahead: margin.checks_ahead,
+        steps: steps_of(&proof.loops.scopes[nest].variables),
+        frame_reads: frame_spans(frame_reads.difference(&trace.memory.frame_writes)),
+        frame_writes: frame_spans(&trace.memory.frame_writes),
         stale_slots: frame_spans(&margin.stale_slots),
         sizes,
         scalars: draft.scalars,
@@ -54,11 +58,11 @@ pub fn finish(
         speculative: draft.speculative,
         gathers: kernel.has(&Value::Gather),
         functions: draft.functions,
-        modules: prover.trace.bases.values().map(|base| (base.clone(), Vec::new())).collect(),
+        modules: proof.trace.modules.bases.values().map(|base| (base.clone(), Vec::new())).collect(),
         work: Work::of(&kernel),
     };
-    let taken_as_fixed = trace.input_loads.iter().filter(|(place, _)| !loaded.contains(place));
-    drop_unused_inputs(&mut guard, taken_as_fixed.map(|(_, input)| INPUTS + input).collect());
+    let taken_as_fixed = trace.indices.input_loads.iter().filter(|load| !loaded.contains(&load.place));
+    drop_unused_inputs(&mut guard, taken_as_fixed.map(|load| INPUTS + load.input).collect());
     Ok((kernel, guard))
 }
 
@@ -69,10 +73,10 @@ fn frame_spans<'a>(bytes: impl IntoIterator<Item = &'a i64>) -> Vec<(i64, i64)> 
 }
 
 /// Where the site is at the loop's test, the last iteration runs only that.
-fn loads_in_last_iteration(prover: &Prover, nest: usize) -> bool {
-    let is_last = Index::var(COUNTERS).equals(prover.scopes[nest].last.clone());
-    let last = prover.facts.assumed.context.and(&is_last);
-    prover.trace.array_loads.iter().any(|place| !prover.places[*place].domain.intersect(&last).is_empty())
+fn loads_in_last_iteration(proof: &Proof, nest: usize) -> bool {
+    let is_last = Index::var(COUNTERS).equals(proof.loops.scopes[nest].last.clone());
+    let last = proof.facts.assumed.context.and(&is_last);
+    proof.trace.memory.array_loads.iter().any(|place| !proof.loops.places[*place].domain.intersect(&last).is_empty())
 }
 
 /// Keeps the parameters that the kernel uses as its sizes, and gives those in terms of the guard's variables.
@@ -102,7 +106,7 @@ fn substitute(guard: &mut Guard, change: &dyn Fn(usize) -> usize) {
         .filter_map(|(_, binding)| if let Binding::Address(address) = binding { Some(address) } else { None });
     let tables = guard.tables.iter_mut().flat_map(|table| [&mut table.address, &mut table.origin]);
     let lists = [&mut guard.params, &mut guard.scalars, &mut guard.functions].into_iter().flatten();
-    let bases = guard.modules.iter_mut().map(|module| &mut module.0);
+    let bases = guard.modules.iter_mut().map(|(base, _)| base);
     addresses.chain(tables).chain(lists).chain(bases).for_each(|index| *index = index.substitute(&value));
     guard.conditions.iter_mut().for_each(|cond| *cond = cond.substitute(&value));
     for node in guard.checks.iter_mut().flat_map(|check| &mut check.nodes) {

@@ -1,6 +1,6 @@
 //! Whether two statements do the same thing, and whether they touch the same memory.
 
-use super::Line;
+use super::line::Line;
 use outboard_ir::{Access, Cond, Index, NodeId, Op, Statement, Value};
 use outboard_isl::Set;
 use std::collections::{BTreeSet, HashMap};

@@ -3,9 +3,9 @@
 //! The proof counts every loop from zero, so a loop from `i` to `n` leaves `i + j` in its subscripts. That hides
 //! from the scheduler that the cells do not depend on `i`.
 
-use super::Line;
+use super::line::Line;
 use super::matching::renamed;
-use crate::prove::{COUNTERS, DIMS};
+use crate::symbolic::vars::{COUNTERS, DIMS};
 use outboard_ir::Index;
 
 fn counters_in_subscripts(lines: &[Line], var: usize, value: &Index) -> usize {
@@ -22,7 +22,8 @@ pub fn reskew(lines: &mut [Line], depth: usize) {
         let best = choices.iter().min_by_key(|value| counters_in_subscripts(lines, var, value));
         if let Some(value) = best.filter(|best| **best != choices[0]) {
             for line in &mut *lines {
-                (line.domain, line.statement) = (line.domain.replace(var, value), renamed(&line.statement, var, value));
+                line.domain = line.domain.replace(var, value);
+                line.statement = renamed(&line.statement, var, value);
             }
         }
     }

@@ -2,94 +2,94 @@
 //!
 //! This is only a guess at what can share a temporary. Each read of it is proved separately.
 
-use crate::prove::Prover;
-use crate::prove::value::{Kind, Val};
+use crate::proof::Proof;
+use crate::symbolic::value::{Kind, Val};
 use outboard_ir::Op;
 use std::collections::BTreeSet;
 
-fn is_connector(prover: &Prover, value: Val) -> bool {
-    matches!(prover.values[value].kind, Kind::Phi { .. } | Kind::Exit(..) | Kind::Choice(..))
+fn is_connector(proof: &Proof, value: Val) -> bool {
+    matches!(proof.values[value].kind, Kind::Phi { .. } | Kind::Exit(..) | Kind::Choice(..))
 }
 
-fn op_of(prover: &Prover, value: Val) -> Option<Op> {
-    if let Kind::Op { op, .. } = prover.values[value].kind { Some(op) } else { None }
+fn op_of(proof: &Proof, value: Val) -> Option<Op> {
+    if let Kind::Op { op, .. } = proof.values[value].kind { Some(op) } else { None }
 }
 
-fn is_recurrence(prover: &mut Prover, value: Val) -> bool {
-    let latch = prover.phi_inputs(value).and_then(|inputs| inputs.1);
-    latch.is_some_and(|latch| prover.reachable(vec![latch]).contains(&value))
+fn is_recurrence(proof: &mut Proof, value: Val) -> bool {
+    let latch = proof.phi_inputs(value).and_then(|inputs| inputs.latch);
+    latch.is_some_and(|latch| proof.reachable(vec![latch]).contains(&value))
 }
 
 /// Whether `value` is a recurrence, or comes from one through connectors and the operations in `steps`.
-fn is_accumulated(prover: &mut Prover, value: Val, steps: &BTreeSet<Op>) -> bool {
+fn is_accumulated(proof: &mut Proof, value: Val, steps: &BTreeSet<Op>) -> bool {
     let (mut work, mut seen) = (vec![value], BTreeSet::new());
     while let Some(value) = work.pop() {
         if seen.insert(value)
-            && (is_connector(prover, value) || op_of(prover, value).is_some_and(|op| steps.contains(&op)))
+            && (is_connector(proof, value) || op_of(proof, value).is_some_and(|op| steps.contains(&op)))
         {
-            if is_recurrence(prover, value) {
+            if is_recurrence(proof, value) {
                 return true;
             }
-            work.extend(prover.values.operands(value));
+            work.extend(proof.values.operands(value));
         }
     }
     false
 }
 
 /// The recurrence that `value` is, or is the last value of.
-fn seed(prover: &mut Prover, value: Val) -> Option<Val> {
+fn seed(proof: &mut Proof, value: Val) -> Option<Val> {
     let mut inner = value;
-    while let Kind::Exit(_, next) = prover.values[inner].kind {
+    while let Kind::Exit(_, next) = proof.values[inner].kind {
         inner = next;
     }
     if inner == value {
-        return matches!(prover.values[value].kind, Kind::Phi { .. }).then_some(value);
+        return matches!(proof.values[value].kind, Kind::Phi { .. }).then_some(value);
     }
-    let candidates = prover.reachable(vec![inner]);
+    let candidates = proof.reachable(vec![inner]);
     candidates.into_iter().find(|phi| {
-        *phi == inner && is_recurrence(prover, *phi)
-            || prover.phi_inputs(*phi).is_some_and(|inputs| inputs.1 == Some(inner)) && is_recurrence(prover, *phi)
+        *phi == inner && is_recurrence(proof, *phi)
+            || proof.phi_inputs(*phi).is_some_and(|inputs| inputs.latch == Some(inner)) && is_recurrence(proof, *phi)
     })
 }
 
 /// Empty if `value` is not part of a loop-carried value.
-pub fn web_of(prover: &mut Prover, live: &[Val], value: Val) -> BTreeSet<Val> {
-    let Some(first) = seed(prover, value) else { return BTreeSet::new() };
+pub fn web_of(proof: &mut Proof, live: &[Val], value: Val) -> BTreeSet<Val> {
+    let Some(first) = seed(proof, value) else { return BTreeSet::new() };
     let mut web = BTreeSet::from([first]);
-    if !is_recurrence(prover, first) {
+    if !is_recurrence(proof, first) {
         return web;
     }
-    let size = prover.values[first].size;
+    let size = proof.values[first].size;
     let mut steps = BTreeSet::new();
     loop {
         let before = (web.len(), steps.len());
         for member in web.clone() {
-            let is_step = !is_connector(prover, member);
-            let latch = prover.phi_inputs(member).and_then(|inputs| inputs.1);
-            for source in prover
+            let is_step = !is_connector(proof, member);
+            let latch = proof.phi_inputs(member).and_then(|inputs| inputs.latch);
+            for source in proof
                 .sources(member)
                 .into_iter()
-                .filter(|source| prover.values[*source].size == size)
+                .filter(|source| proof.values[*source].size == size)
                 .collect::<Vec<_>>()
             {
-                if let Some(op) = op_of(prover, source).filter(|_| latch == Some(source)) {
+                if let Some(op) = op_of(proof, source).filter(|_| latch == Some(source)) {
                     steps.insert(op);
                     web.insert(source);
                 } else if !web.contains(&source)
-                    && (!is_step || prover.values.operands(member).iter().all(|operand| !web.contains(operand)))
-                    && is_accumulated(prover, source, &steps)
+                    && (!is_step || proof.values.operands(member).iter().all(|operand| !web.contains(operand)))
+                    && is_accumulated(proof, source, &steps)
                 {
                     web.insert(source);
                 }
             }
         }
         for user in live.iter().filter(|user| !web.contains(user)).copied().collect::<Vec<_>>() {
-            let sources = match prover.phi_inputs(user) {
-                Some((initial, _)) => vec![initial],
-                None if is_connector(prover, user) => prover.values.operands(user),
+            let sources = match proof.phi_inputs(user) {
+                Some(inputs) => vec![inputs.initial],
+                None if is_connector(proof, user) => proof.values.operands(user),
                 None => continue,
             };
-            if sources.into_iter().any(|source| continues(prover, source, &web, &steps)) {
+            if sources.into_iter().any(|source| continues(proof, source, &web, &steps)) {
                 web.insert(user);
             }
         }
@@ -100,15 +100,15 @@ pub fn web_of(prover: &mut Prover, live: &[Val], value: Val) -> BTreeSet<Val> {
 }
 
 /// Whether `value` is in the web, or is more steps of it that add nothing else accumulated.
-fn continues(prover: &mut Prover, value: Val, web: &BTreeSet<Val>, steps: &BTreeSet<Op>) -> bool {
+fn continues(proof: &mut Proof, value: Val, web: &BTreeSet<Val>, steps: &BTreeSet<Op>) -> bool {
     if web.contains(&value) {
         return true;
     }
-    if !op_of(prover, value).is_some_and(|op| steps.contains(&op)) {
+    if !op_of(proof, value).is_some_and(|op| steps.contains(&op)) {
         return false;
     }
-    let mut operands = prover.values.operands(value);
-    let Some(chain) = operands.iter().position(|operand| continues(prover, *operand, web, steps)) else { return false };
+    let mut operands = proof.values.operands(value);
+    let Some(chain) = operands.iter().position(|operand| continues(proof, *operand, web, steps)) else { return false };
     operands.remove(chain);
-    operands.into_iter().all(|other| !is_accumulated(prover, other, steps))
+    operands.into_iter().all(|other| !is_accumulated(proof, other, steps))
 }

@@ -5,11 +5,12 @@ use super::launch::{Launch, first_launch};
 use super::remedies::{Failure, Plan};
 use crate::hints::Hints;
 use crate::prepare;
-use crate::prove::Prover;
-use crate::prove::facts::Facts;
+use crate::proof::{Code, Proof};
+use crate::prove::prove;
 use crate::recover::{Recovered, recover};
 use crate::request::{Lifted, Obstacle, Request};
 use crate::stop::{Culprit, Lifting, Stop};
+use crate::symbolic::facts::Facts;
 use outboard_contract::Evidence;
 use outboard_control_flow::{Graph, Location, Modules, NodeId};
 use outboard_reason::LiftReason;
@@ -41,11 +42,11 @@ impl<'r, 'm> Attempts<'r, 'm> {
         let (graph, nest) = self.control_flow(&plan.hints);
         let Some(nest) = nest else { return Err(Box::new(self.failure(LiftReason::ReturnNotFollowed.into()))) };
         let facts = Facts::new(plan.snapshots.clone(), fetch);
-        let mut prover = Prover::new(&self.modules, &graph, &nest, &plan.hints, facts);
-        let lifted = self.lift(&mut prover);
+        let mut proof = Proof::new(Code::new(&self.modules, &graph, &nest), &plan.hints, facts);
+        let lifted = self.lift(&mut proof);
         // It has gained the pages that were fetched.
-        plan.snapshots[0] = std::mem::take(&mut prover.facts.snapshots[0]);
-        let (culprit, guessed_branch) = (prover.culprit, prover.trace.guesses);
+        plan.snapshots[0] = std::mem::take(&mut proof.facts.snapshots[0]);
+        let (culprit, guessed_branch) = (proof.culprit, proof.trace.branches.has_guess);
         let mut failure = match lifted {
             Ok(lifted) => return Ok(Lifted { obstacle: plan.obstacle.take(), ..lifted }),
             Err(stop) => Failure { guessed_branch, ..self.failure(stop) },
@@ -73,25 +74,28 @@ impl<'r, 'm> Attempts<'r, 'm> {
         (graph, nodes)
     }
 
-    fn lift(&self, prover: &mut Prover) -> Lifting<Lifted> {
-        let (scope, exits) = prover.run_nest(0)?;
-        let Recovered { kernel, mut guard, swaps_operands } = recover(prover, scope, &exits)?;
-        let Launch { typical, iterations, work, bytes } = first_launch(&mut prover.facts, &kernel, &guard)?;
-        if !prover.hints.left_out.is_empty() && iterations < LEAST_BETWEEN_ESCAPES {
+    fn lift(&self, proof: &mut Proof) -> Lifting<Lifted> {
+        let nest = prove(proof)?;
+        let Recovered { kernel, mut guard, swaps_operands } = recover(proof, &nest)?;
+        let Launch { typical, iterations, work, bytes } = first_launch(&mut proof.facts, &kernel, &guard)?;
+        if !proof.hints.left_out.is_empty() && iterations < LEAST_BETWEEN_ESCAPES {
             return Err(Stop::TooLate);
         }
-        let mut evidence = evidence(prover);
-        for ((_, expected), number) in guard.modules.iter_mut().zip(prover.trace.bases.keys()) {
+        let mut evidence = evidence(proof);
+        for ((_, expected), number) in guard.modules.iter_mut().zip(proof.trace.modules.bases.keys()) {
             *expected = evidence.remove(number).unwrap_or_default();
         }
         let nan_scan =
             swaps_operands.then(|| prepare::nan_scan(&kernel, &typical).ok_or(Stop::NoNanScan)).transpose()?;
         let prepared = prepare::prepare(&kernel, guard, nan_scan, &typical, self.request.stages)?;
         let may_be_void = prepared.stores.as_ref().is_some_and(|stores| stores.may_be_void);
-        if prover.trace.guesses && may_be_void && !outboard_poly::written(&prepared.kernel).doubtful.is_empty() {
+        if proof.trace.branches.has_guess
+            && may_be_void
+            && !outboard_poly::written(&prepared.kernel).doubtful.is_empty()
+        {
             return Err(Stop::DoubtfulStores);
         }
-        let (evidence, imports) = (evidence.remove(&0).unwrap_or_default(), prover.trace.imports.clone());
+        let (evidence, imports) = (evidence.remove(&0).unwrap_or_default(), proof.trace.modules.imports.clone());
         Ok(Lifted { kernel, prepared, evidence, imports, typical, iterations, work, bytes, obstacle: None })
     }
 
@@ -123,14 +127,14 @@ impl<'r, 'm> Attempts<'r, 'm> {
 }
 
 /// The code and constants that the proof has read, by the number of each module.
-fn evidence(prover: &Prover) -> BTreeMap<usize, Evidence> {
-    let mut spans = prover.trace.constants.clone();
-    let instructions = prover.nest.iter().map(|id| &prover.graph.nodes[*id].instruction);
+fn evidence(proof: &Proof) -> BTreeMap<usize, Evidence> {
+    let mut spans = proof.trace.modules.constants.clone();
+    let instructions = proof.code.nest.iter().map(|id| &proof.code.graph.nodes[*id].instruction);
     spans.extend(instructions.map(|instruction| (instruction.ip(), instruction.len())));
     let mut all: BTreeMap<usize, Evidence> = BTreeMap::new();
     for (joined, len) in spans {
         let (number, offset) = Modules::split(joined);
-        let (evidence, bytes) = (all.entry(number).or_default(), prover.modules.read_only(joined));
+        let (evidence, bytes) = (all.entry(number).or_default(), proof.code.modules.read_only(joined));
         let bytes = bytes.map_or(&[][..], |bytes| &bytes[..len]);
         match evidence.last_mut() {
             Some((start, known)) if *start + known.len() as u64 == offset => known.extend(bytes),

@@ -1,7 +1,7 @@
 //! Tries a new kernel's guard on the call that it was proved from, and measures what was left of that call.
 
-use crate::prove::facts::Facts;
 use crate::stop::{Lifting, Stop};
+use crate::symbolic::facts::Facts;
 use outboard_contract::{Guard, Refusal};
 use outboard_ir::Kernel;
 use outboard_reason::LiftReason;

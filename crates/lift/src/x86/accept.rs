@@ -1,6 +1,7 @@
 //! Decides whether an instruction is exactly one of the table's, with no prefix or decoration that would change it.
 
 use super::meaning::{General, Meaning, Move};
+use super::registers::BLOCK;
 use super::table::look_up;
 use crate::stop::{Lifting, Stop};
 use iced_x86::{Code, CpuidFeature, EncodingKind, Instruction, Mnemonic, OpKind, Register, RoundingControl};
@@ -74,7 +75,7 @@ pub fn alignment_of(instruction: &Instruction, meaning: Meaning) -> i64 {
     let width = instruction.memory_size().size();
     let is_strict = match meaning {
         Meaning::Move(Move::Whole { aligned }) => aligned,
-        _ => instruction.encoding() == EncodingKind::Legacy && width == super::lanes::BLOCK,
+        _ => instruction.encoding() == EncodingKind::Legacy && width == BLOCK,
     };
     if is_strict { width as i64 } else { 1 }
 }

@@ -1,26 +1,35 @@
-//! Instructions on general registers.
+//! Instructions on general registers, and string instructions.
 
+use super::conditions::condition;
+use super::cpu::Cpu;
+use super::machine::Filling;
 use super::meaning::General;
 use super::moves::wanted_signs;
-use super::{Cpu, Flags};
-use crate::prove::value::{Kind, Val};
+use super::registers::offset_of;
 use crate::stop::Lifting;
+use crate::symbolic::flags::Flags;
+use crate::symbolic::value::{Kind, Val};
 use iced_x86::{ConditionCode, OpKind, Register};
 use outboard_ir::Op;
 use outboard_reason::LiftReason;
 
-/// RAX and RDX at an operand size of four or eight bytes.
-fn accumulators(size: usize) -> (Register, Register) {
-    if size == 8 { (Register::RAX, Register::RDX) } else { (Register::EAX, Register::EDX) }
+/// RAX at an operand size of four or eight bytes.
+fn accumulator(size: usize) -> Register {
+    if size == 8 { Register::RAX } else { Register::EAX }
 }
 
-impl Cpu<'_, '_> {
+/// RDX at the same sizes, which holds the upper half of a product or a dividend.
+fn upper_half(size: usize) -> Register {
+    if size == 8 { Register::RDX } else { Register::EDX }
+}
+
+impl Cpu<'_> {
     pub(super) fn arithmetic(&mut self, op: Op, a: Val, b: Val) -> Lifting<Val> {
-        self.prover.arithmetic(op, a, b, &self.state.domain)
+        self.machine.arithmetic(op, a, b)
     }
 
     pub(super) fn with_constant(&mut self, op: Op, a: Val, bits: u64) -> Lifting<Val> {
-        let b = self.constant(self.prover.values[a].size, bits);
+        let b = self.constant(self.machine.values()[a].size, bits);
         self.arithmetic(op, a, b)
     }
 
@@ -31,42 +40,44 @@ impl Cpu<'_, '_> {
             General::Move => self.operand(1, size)?,
             General::Extend(op) => {
                 let narrow = self.operand(1, self.size(1))?;
-                self.prover.values.extend(op, narrow, size)
+                self.machine.values_mut().extend(op, narrow, size)
             }
             General::Address => self.effective_address(size)?,
             General::Binary(op) => self.binary(op, size)?,
             General::Test => return self.binary(Op::And, size).map(drop),
             General::Compare => {
-                self.state.flags = Flags::Compare(self.operand(0, size)?, self.operand(1, size)?);
+                let (a, b) = (self.operand(0, size)?, self.operand(1, size)?);
+                self.set_flags(Flags::Compare(a, b));
                 return Ok(());
             }
             General::Step(step) => {
                 let (a, b) = (self.operand(0, size)?, self.constant(size, step as u64));
                 let sum = self.arithmetic(Op::Add, a, b)?;
-                self.state.flags = Flags::Add { a, b, sum, carries: false };
+                self.set_flags(Flags::Add { a, b, sum, carries: false });
                 sum
             }
             General::Negate => {
                 let (zero, a) = (self.constant(size, 0), self.operand(0, size)?);
-                self.state.flags = Flags::Compare(zero, a);
+                self.set_flags(Flags::Compare(zero, a));
                 self.arithmetic(Op::Sub, zero, a)?
             }
             General::Not => self.operand(0, size).and_then(|a| self.with_constant(Op::Xor, a, u64::MAX))?,
             General::AndNot => {
                 let (a, b) = (self.operand(1, size)?, self.operand(2, size)?);
                 let result = self.with_constant(Op::Xor, a, u64::MAX).and_then(|a| self.arithmetic(Op::And, a, b))?;
-                self.state.flags = Flags::Compare(result, self.constant(size, 0));
+                let zero = self.constant(size, 0);
+                self.set_flags(Flags::Compare(result, zero));
                 result
             }
             General::WithCarry(op) => self.with_carry(op, size)?,
             General::Multiply => {
                 let (a, b) = (self.operand(count - 2, size)?, self.operand(count - 1, size)?);
-                self.state.flags = Flags::Unknown;
+                self.set_flags(Flags::Unknown);
                 self.arithmetic(Op::Mul, a, b)?
             }
             General::WideMultiply(upper) => {
-                let factors = [self.register(accumulators(size).0), self.operand(0, size)?];
-                let [high, low] = [upper, Op::Mul].map(|op| self.prover.values.op(op, &factors));
+                let factors = [self.register(accumulator(size)), self.operand(0, size)?];
+                let [high, low] = [upper, Op::Mul].map(|op| self.machine.values_mut().op(op, &factors));
                 self.set_pair(size, low, high);
                 return Ok(());
             }
@@ -74,13 +85,13 @@ impl Cpu<'_, '_> {
             General::Shift(op) => self.shift(op, size)?,
             General::Rotate { left } => self.rotate(left, size)?,
             General::Set => {
-                let truth = self.prover.condition(self.instruction.condition_code(), self.state, false)?;
-                self.prover.values.extend(Op::ZeroExtend, truth, 1)
+                let truth = condition(self.machine, self.instruction.condition_code(), false)?;
+                self.machine.values_mut().extend(Op::ZeroExtend, truth, 1)
             }
             General::Choose => {
-                let truth = self.prover.condition(self.instruction.condition_code(), self.state, false)?;
+                let truth = condition(self.machine, self.instruction.condition_code(), false)?;
                 let (no, yes) = (self.operand(0, size)?, self.operand(1, size)?);
-                self.choose(truth, yes, no)?
+                self.machine.choose(truth, yes, no)?
             }
             General::Exchange => {
                 let (a, b) = (self.operand(0, size)?, self.operand(1, size)?);
@@ -98,15 +109,14 @@ impl Cpu<'_, '_> {
             }
             General::WidenAccumulator(size) => {
                 let narrow = self.register(if size == 8 { Register::EAX } else { Register::AX });
-                let wide = self.prover.values.extend(Op::SignExtend, narrow, size);
-                self.set_register(accumulators(size).0, wide);
+                let wide = self.machine.values_mut().extend(Op::SignExtend, narrow, size);
+                self.set_register(accumulator(size), wide);
                 return Ok(());
             }
             General::SpreadSign(size) => {
-                let (low, high) = accumulators(size);
-                let value = self.register(low);
+                let value = self.register(accumulator(size));
                 let sign = self.with_constant(Op::Sar, value, 8 * size as u64 - 1)?;
-                self.set_register(high, sign);
+                self.set_register(upper_half(size), sign);
                 return Ok(());
             }
         };
@@ -114,17 +124,17 @@ impl Cpu<'_, '_> {
     }
 
     fn set_pair(&mut self, size: usize, low: Val, high: Val) {
-        self.set_register(accumulators(size).0, low);
-        self.set_register(accumulators(size).1, high);
-        self.state.flags = Flags::Unknown;
+        self.set_register(accumulator(size), low);
+        self.set_register(upper_half(size), high);
+        self.set_flags(Flags::Unknown);
     }
 
     fn divide(&mut self, size: usize) -> Lifting<()> {
-        let (low, high) = (self.register(accumulators(size).0), self.register(accumulators(size).1));
+        let (low, high) = (self.register(accumulator(size)), self.register(upper_half(size)));
         let (divisor, bits) = (self.operand(0, size)?, 8 * size as u64 - 1);
         let sign = self.with_constant(Op::Sar, low, bits)?;
-        let extended = self.prover.values[sign].kind == self.prover.values[high].kind;
-        match self.prover.divide(low, divisor, &self.state.domain)? {
+        let extended = self.machine.values()[sign].kind == self.machine.values()[high].kind;
+        match self.machine.divide(low, divisor)? {
             Some((quotient, remainder)) if extended => self.set_pair(size, quotient, remainder),
             _ => return Err(LiftReason::DivisionMayTrap.into()),
         }
@@ -134,8 +144,8 @@ impl Cpu<'_, '_> {
     fn effective_address(&mut self, size: usize) -> Lifting<Val> {
         let instruction = self.instruction;
         if instruction.memory_base() == Register::RIP {
-            let address = self.prover.module_address(instruction.ip_rel_memory_address());
-            return Ok(self.prover.values.int(size, address));
+            let address = self.machine.module_address(instruction.ip_rel_memory_address());
+            return Ok(self.machine.values_mut().int(size, address));
         }
         let mut sum = None;
         for (register, scale) in
@@ -147,7 +157,7 @@ impl Cpu<'_, '_> {
             if register.size() < size || !register.is_gpr() {
                 return Err(self.unsupported());
             }
-            let mut term = self.prover.read(self.state, super::offset_of(register), size);
+            let mut term = self.machine.read(offset_of(register), size);
             if scale > 1 {
                 term = self.with_constant(Op::Mul, term, scale.into())?;
             }
@@ -168,46 +178,46 @@ impl Cpu<'_, '_> {
     fn binary(&mut self, op: Op, size: usize) -> Lifting<Val> {
         let zero = self.constant(size, 0);
         if matches!(op, Op::Xor | Op::Sub) && self.is_on_itself() {
-            self.state.flags = Flags::Compare(zero, zero);
+            self.set_flags(Flags::Compare(zero, zero));
             return Ok(zero);
         }
         let (a, b) = (self.operand(0, size)?, self.operand(1, size)?);
         let result = if op == Op::And { self.and(a, b)? } else { self.arithmetic(op, a, b)? };
-        self.state.flags = match op {
+        self.set_flags(match op {
             Op::Sub => Flags::Compare(a, b),
             Op::Add => Flags::Add { a, b, sum: result, carries: true },
             _ => Flags::Compare(result, zero),
-        };
+        });
         Ok(result)
     }
 
     /// `test $1, %al` asks for the parity of a counter that does not fit in AL.
     fn and(&mut self, a: Val, b: Val) -> Lifting<Val> {
-        let values = &mut self.prover.values;
+        let values = self.machine.values_mut();
         if let Some(signs) = values.bits(b).and_then(|mask| wanted_signs(values, a, mask)) {
             return Ok(signs);
         }
         match (values[a].size, values.bits(b), self.instruction.op0_register()) {
-            (1 | 2, Some(mask @ ..128), register) if register.is_gpr() && super::offset_of(register) % 8 == 0 => {
-                let wide = self.prover.read(self.state, super::offset_of(register), 4);
-                if self.prover.is_data(wide) || matches!(self.prover.values[wide].kind, Kind::Concat(_)) {
+            (1 | 2, Some(mask @ ..128), register) if register.is_gpr() && offset_of(register) % 8 == 0 => {
+                let wide = self.machine.read(offset_of(register), 4);
+                if self.machine.is_data(wide) || matches!(self.machine.values()[wide].kind, Kind::Concat(_)) {
                     return self.arithmetic(Op::And, a, b);
                 }
                 let wide = self.with_constant(Op::And, wide, mask)?;
-                Ok(self.prover.values.extract(wide, 0, register.size()))
+                Ok(self.machine.values_mut().extract(wide, 0, register.size()))
             }
             _ => self.arithmetic(Op::And, a, b),
         }
     }
 
     fn with_carry(&mut self, op: Op, size: usize) -> Lifting<Val> {
-        let carry = self.prover.condition(ConditionCode::b, self.state, false)?;
-        self.state.flags = Flags::Unknown;
+        let carry = condition(self.machine, ConditionCode::b, false)?;
+        self.set_flags(Flags::Unknown);
         if op == Op::Sub && self.is_on_itself() {
-            return Ok(self.prover.values.extend(Op::SignExtend, carry, size));
+            return Ok(self.machine.values_mut().extend(Op::SignExtend, carry, size));
         }
         let (a, b) = (self.operand(0, size)?, self.operand(1, size)?);
-        let carry = self.prover.values.extend(Op::ZeroExtend, carry, size);
+        let carry = self.machine.values_mut().extend(Op::ZeroExtend, carry, size);
         self.arithmetic(op, a, b).and_then(|partial| self.arithmetic(op, partial, carry))
     }
 
@@ -219,7 +229,7 @@ impl Cpu<'_, '_> {
 
     /// The processor keeps five bits of a count even for narrow operands, and six for the widest.
     fn known_count(&self, count: Val, size: usize) -> Option<u64> {
-        self.prover.values.bits(count).map(|count| count % if size == 8 { 64 } else { 32 })
+        self.machine.values().bits(count).map(|count| count % if size == 8 { 64 } else { 32 })
     }
 
     fn shift(&mut self, op: Op, size: usize) -> Lifting<Val> {
@@ -231,11 +241,11 @@ impl Cpu<'_, '_> {
         if known == Some(0) {
             return Ok(value);
         }
-        let count = self.prover.values.extend(Op::SignExtend, count, size);
+        let count = self.machine.values_mut().extend(Op::SignExtend, count, size);
         let result = self.arithmetic(op, value, count)?;
         if self.is_legacy() {
             // A count of zero would leave the flags as they were.
-            self.state.flags = if known.is_some() { Flags::Result(result) } else { Flags::Unknown };
+            self.set_flags(if known.is_some() { Flags::Result(result) } else { Flags::Unknown });
         }
         Ok(result)
     }
@@ -245,26 +255,41 @@ impl Cpu<'_, '_> {
         let bits = 8 * size as u64;
         let count = self.known_count(count, size).ok_or_else(|| self.unsupported())? % bits;
         if self.is_legacy() {
-            self.state.flags = Flags::Unknown;
+            self.set_flags(Flags::Unknown);
         }
         if count == 0 {
             return Ok(value);
         }
         let up = if left { count } else { bits - count };
         let (up, down) = (self.constant(size, up), self.constant(size, bits - up));
-        let values = &mut self.prover.values;
+        let values = self.machine.values_mut();
         let halves = [values.op(Op::Shl, &[value, up]), values.op(Op::Shr, &[value, down])];
         Ok(values.op(Op::Or, &halves))
     }
 
-    pub(super) fn choose(&mut self, truth: Val, yes: Val, no: Val) -> Lifting<Val> {
-        if let Kind::Test(cond) = self.prover.values[truth].kind.clone() {
-            match self.prover.facts.split(&self.state.domain, &cond)? {
-                [_, None] => return Ok(yes),
-                [None, _] => return Ok(no),
-                _ => {}
+    /// `stos` and `movs`. The ABI keeps the direction flag clear.
+    pub(super) fn string_instruction(&mut self) -> Lifting<()> {
+        let (instruction, size) = (self.instruction, self.instruction.memory_size().size());
+        let count = if instruction.has_rep_prefix() {
+            let count = self.register(Register::RCX);
+            self.machine.length(count)?
+        } else {
+            1.into()
+        };
+        let (to, bytes) = (self.pointer(Register::RDI)?, count.clone() * size as i64);
+        let filling = match instruction.op1_kind() {
+            OpKind::MemorySegRSI => {
+                let from = self.pointer(Register::RSI)?;
+                self.set_pointer(Register::RSI, from.clone() + bytes.clone());
+                Filling::Copy(from)
             }
+            _ => Filling::Pattern(self.operand(1, size)?),
+        };
+        self.machine.fill(&to, count, size, filling)?;
+        self.set_pointer(Register::RDI, to + bytes);
+        if instruction.has_rep_prefix() {
+            self.set_pointer(Register::RCX, 0.into());
         }
-        Ok(self.prover.values.select(truth, yes, no))
+        Ok(())
     }
 }

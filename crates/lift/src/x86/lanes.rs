@@ -1,14 +1,12 @@
 //! Vector operands as lists of lanes.
 
-use super::{Cpu, offset_of};
-use crate::prove::value::Val;
+use super::cpu::Cpu;
+use super::registers::{BLOCK, offset_of};
 use crate::stop::Lifting;
+use crate::symbolic::value::Val;
 use iced_x86::{EncodingKind, OpKind};
 
-/// Most shuffles work within blocks of this many bytes.
-pub const BLOCK: usize = 16;
-
-impl Cpu<'_, '_> {
+impl Cpu<'_> {
     pub(super) fn is_legacy(&self) -> bool {
         self.instruction.encoding() == EncodingKind::Legacy
     }
@@ -41,7 +39,7 @@ impl Cpu<'_, '_> {
             return offsets.map(|offset| self.load(offset, size)).collect();
         }
         let start = offset_of(self.instruction.op_register(operand));
-        Ok(offsets.map(|offset| self.prover.read(self.state, start + offset, size)).collect())
+        Ok(offsets.map(|offset| self.machine.read(start + offset, size)).collect())
     }
 
     /// As many lanes as the destination has.
@@ -56,45 +54,37 @@ impl Cpu<'_, '_> {
     /// Writes the destination. What is left of a register's first block becomes zero, and so does the rest
     /// unless the encoding is legacy.
     pub(super) fn set_lanes(&mut self, lanes: &[Val]) -> Lifting<()> {
-        let mut offset = 0;
         if self.is_memory(0) {
-            let address = self.address()?;
-            self.prover.keep_aligned(&address, self.alignment, &self.state.domain)?;
-            let place = self.prover.advance(self.state);
-            for lane in lanes {
-                self.prover.store_at(place, self.state, address.clone() + offset as i64, *lane)?;
-                offset += self.prover.values[*lane].size;
-            }
-            return Ok(());
+            return self.store(lanes);
         }
         let start = offset_of(self.instruction.op0_register());
-        let end = if self.is_legacy() { BLOCK } else { self.prover.vector_bytes };
-        let mut lanes = lanes.iter().copied();
+        let end = if self.is_legacy() { BLOCK } else { self.machine.vector_bytes() };
+        let (mut offset, mut lanes) = (0, lanes.iter().copied());
         while offset < end {
             let lane = lanes.next().unwrap_or_else(|| self.constant(1 << (offset | 8).trailing_zeros(), 0));
-            self.prover.write(self.state, start + offset as i64, lane);
-            offset += self.prover.values[lane].size;
+            self.machine.write(start + offset as i64, lane);
+            offset += self.machine.values()[lane].size;
         }
         Ok(())
     }
 
     /// Writes one lane, and takes the rest of the first block from `others`.
     pub(super) fn set_lane(&mut self, at: usize, value: Val, others: u32) -> Lifting<()> {
-        let (size, target) = (self.prover.values[value].size, self.instruction.op0_register());
+        let (size, target) = (self.machine.values()[value].size, self.instruction.op0_register());
         if self.instruction.op_register(others) != target {
             let kept = self.lanes(others, 8, 2)?;
             self.set_lanes(&kept)?;
         } else if !self.is_legacy() {
             self.clear_above_first_block(offset_of(target));
         }
-        self.prover.write(self.state, offset_of(target) + (at * size) as i64, value);
+        self.machine.write(offset_of(target) + (at * size) as i64, value);
         Ok(())
     }
 
     pub(super) fn clear_above_first_block(&mut self, register: i64) {
         let zero = self.constant(8, 0);
-        for offset in (BLOCK..self.prover.vector_bytes).step_by(8) {
-            self.prover.write(self.state, register + offset as i64, zero);
+        for offset in (BLOCK..self.machine.vector_bytes()).step_by(8) {
+            self.machine.write(register + offset as i64, zero);
         }
     }
 }

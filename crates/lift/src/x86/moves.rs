@@ -1,14 +1,14 @@
 //! Vector instructions that copy a register, or one lane of it.
 
-use super::lanes::BLOCK;
+use super::cpu::Cpu;
 use super::meaning::Move;
-use super::{Cpu, offset_of};
-use crate::prove::value::{Val, Values};
+use super::registers::{BLOCK, offset_of};
 use crate::stop::Lifting;
+use crate::symbolic::value::{Val, Values};
 use iced_x86::Register;
 use outboard_ir::Op;
 
-impl Cpu<'_, '_> {
+impl Cpu<'_> {
     pub(super) fn moves(&mut self, kind: Move) -> Lifting<()> {
         let last = self.instruction.op_count().saturating_sub(1);
         let imm = self.immediate().unwrap_or(0);
@@ -40,12 +40,12 @@ impl Cpu<'_, '_> {
             }
             Move::Extract(size) => {
                 let (lanes, width) = (self.lanes(1, size, BLOCK / size)?, self.size(0));
-                let value = self.prover.values.extend(Op::ZeroExtend, lanes[imm % lanes.len()], width);
+                let value = self.machine.values_mut().extend(Op::ZeroExtend, lanes[imm % lanes.len()], width);
                 self.set_operand(0, value)
             }
             Move::Signs(size) => {
                 let lanes = self.lanes(1, size, self.size(1) / size)?;
-                let signs = signs_of(&mut self.prover.values, &lanes);
+                let signs = signs_of(self.machine.values_mut(), &lanes);
                 self.set_register(self.instruction.op0_register().full_register32(), signs);
                 Ok(())
             }

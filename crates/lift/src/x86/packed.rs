@@ -1,14 +1,15 @@
 //! Vector instructions that compute on integer lanes, or on bits.
 
+use super::cpu::Cpu;
 use super::meaning::Packed;
-use super::{Cpu, offset_of};
-use crate::prove::Relation;
-use crate::prove::value::Val;
+use super::registers::offset_of;
 use crate::stop::Lifting;
+use crate::symbolic::flags::Relation;
+use crate::symbolic::value::Val;
 use iced_x86::Register;
 use outboard_ir::Op;
 
-impl Cpu<'_, '_> {
+impl Cpu<'_> {
     pub(super) fn packed(&mut self, kind: Packed, size: usize) -> Lifting<Vec<Val>> {
         match kind {
             Packed::Bitwise(Op::Xor) if self.sources_are_one_register() => Ok(Vec::new()),
@@ -24,19 +25,21 @@ impl Cpu<'_, '_> {
             }
             Packed::Compare(op) => {
                 let (a, b) = self.sources(size)?;
-                let values = &mut self.prover.values;
+                let values = self.machine.values_mut();
                 let each = a.into_iter().zip(b).map(|(a, b)| {
                     let truth = values.op(op, &[b, a]);
                     values.extend(Op::SignExtend, truth, size)
                 });
                 Ok(each.collect())
             }
-            Packed::Abs => Ok(self.whole(1, size)?.into_iter().map(|a| self.prover.values.op(Op::Abs, &[a])).collect()),
+            Packed::Abs => {
+                Ok(self.whole(1, size)?.into_iter().map(|a| self.machine.values_mut().op(Op::Abs, &[a])).collect())
+            }
             Packed::WideMultiply(upper) => self.widening_product(upper),
             Packed::Shift(op) => self.shift_lanes(op, size),
             Packed::Extend { op, from } => {
                 let lanes = self.lanes(1, from, self.size(0) / size)?;
-                Ok(lanes.into_iter().map(|lane| self.prover.values.extend(op, lane, size)).collect())
+                Ok(lanes.into_iter().map(|lane| self.machine.values_mut().extend(op, lane, size)).collect())
             }
         }
     }
@@ -49,7 +52,7 @@ impl Cpu<'_, '_> {
     fn bitwise(&mut self, op: Op, inverts_first: bool) -> Lifting<Vec<Val>> {
         let size = if self.instruction.is_broadcast() { self.instruction.memory_size().element_size() } else { 8 };
         let (a, b) = self.sources(size)?;
-        let values = &mut self.prover.values;
+        let values = self.machine.values_mut();
         let each = a.into_iter().zip(b).map(|(a, b)| {
             let a = if inverts_first { values.not(a) } else { a };
             values.op(op, &[a, b])
@@ -63,16 +66,16 @@ impl Cpu<'_, '_> {
         // A comparison of wide lanes may drive a blend of bytes.
         let is_mask = |cpu: &mut Self, size: usize| {
             (0..cpu.size(0)).step_by(size).all(|at| {
-                let lane = cpu.prover.read(cpu.state, mask + at as i64, size);
-                cpu.prover.values.widened_truth(lane, Op::SignExtend).is_some()
+                let lane = cpu.machine.read(mask + at as i64, size);
+                cpu.machine.values().widened_truth(lane, Op::SignExtend).is_some()
             })
         };
         let size = [8, 4, 2].into_iter().find(|size| *size > least && is_mask(self, *size)).unwrap_or(least);
         let ((no, yes), zero) = (self.sources(size)?, self.constant(size, 0));
         let each = (0..no.len()).map(|at| {
-            let lane = self.prover.read(self.state, mask + (at * size) as i64, size);
-            let truth = self.prover.compare(Relation::Less, lane, zero, &self.state.domain, false)?;
-            Ok(self.prover.values.select(truth, yes[at], no[at]))
+            let lane = self.machine.read(mask + (at * size) as i64, size);
+            let truth = self.machine.compare(Relation::Less, lane, zero, false)?;
+            Ok(self.machine.values_mut().select(truth, yes[at], no[at]))
         });
         each.collect()
     }
@@ -82,7 +85,7 @@ impl Cpu<'_, '_> {
         // What is broadcast is a whole 64-bit lane.
         let size = if self.instruction.is_broadcast() { 8 } else { 4 };
         let (a, b) = self.sources(size)?;
-        let values = &mut self.prover.values;
+        let values = self.machine.values_mut();
         let each = a.into_iter().zip(b).step_by(8 / size).flat_map(|(a, b)| {
             let factors = [a, b].map(|lane| values.extract(lane, 0, 4));
             [Op::Mul, upper].map(|op| values.op(op, &factors))
@@ -98,8 +101,8 @@ impl Cpu<'_, '_> {
             Op::Sar => self.with_constant(op, lane, count.min(bits - 1)),
             _ if count >= bits => Ok(zero),
             Op::Shr if count == 32 => {
-                let halves = vec![self.prover.values.extract(lane, 4, 4), self.constant(4, 0)];
-                Ok(self.prover.values.concat(halves))
+                let halves = vec![self.machine.values_mut().extract(lane, 4, 4), self.constant(4, 0)];
+                Ok(self.machine.values_mut().concat(halves))
             }
             _ => self.with_constant(op, lane, count),
         });

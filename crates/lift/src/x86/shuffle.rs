@@ -1,13 +1,13 @@
 //! Vector instructions that rearrange lanes.
 
-use super::Cpu;
-use super::lanes::BLOCK;
+use super::cpu::Cpu;
 use super::meaning::Shuffle;
-use crate::prove::value::Val;
+use super::registers::BLOCK;
 use crate::stop::Lifting;
+use crate::symbolic::value::Val;
 use outboard_reason::LiftReason;
 
-impl Cpu<'_, '_> {
+impl Cpu<'_> {
     /// Lanes of `size` bytes from two sources. `pick` maps a position to a source and a position in it.
     fn picked(&mut self, size: usize, pick: impl Fn(usize) -> (usize, usize)) -> Lifting<Vec<Val>> {
         let (a, b) = self.sources(size)?;
@@ -22,7 +22,7 @@ impl Cpu<'_, '_> {
     /// The lanes of a shuffle's control operand, which must never change.
     fn control(&mut self, operand: u32, size: usize) -> Lifting<Vec<usize>> {
         let lanes = self.whole(operand, size)?;
-        let known = |lane: Val| self.prover.pinned_bits(lane).map(|bits| bits as usize);
+        let known = |lane: Val| self.machine.fixed_bits(lane).map(|bits| bits as usize);
         lanes.into_iter().map(known).collect::<Option<_>>().ok_or(LiftReason::ShuffleMayVary.into())
     }
 
@@ -30,7 +30,7 @@ impl Cpu<'_, '_> {
         let (imm, per_block, width) = (self.immediate().unwrap_or(0), BLOCK / size, self.size(0));
         let field = |at: usize| imm >> (2 * (at % 4)) & 3;
         Ok(match kind {
-            // This form reads only the one lane from memory.
+            // At this width it reads only the one lane from memory.
             Shuffle::DuplicateEven if width == 2 * size => self.lanes(1, size, 1)?.repeat(2),
             Shuffle::DuplicateEven => self.permuted(size, |at| at & !1)?,
             Shuffle::DuplicateOdd => self.permuted(size, |at| at | 1)?,

@@ -1,33 +1,42 @@
 //! Evaluates conditions on the program's own data, to guess how its branches go. A guess is only ever checked by an
 //! escape, so a wrong one costs time.
 
-use super::facts::split_form;
-use super::value::{Kind, Val, integer_type};
-use super::{COUNTERS, DIMS, Prover};
+use crate::symbolic::facts::Facts;
+use crate::symbolic::state::cell_at;
+use crate::symbolic::value::{Kind, Val, Values, integer_type};
+use crate::symbolic::vars::{COUNTERS, DIMS, plain_of};
+use outboard_contract::Machine;
+use outboard_ir::Index;
 use outboard_isl::Set;
 
-/// Each page takes a tick of the program to fetch.
+/// The most pages to fetch for one guess. A judgement: each takes a tick of the program to fetch.
 const MAX_FETCHES: usize = 16;
 
-impl Prover<'_> {
+pub struct Sampler<'p, 'a> {
+    pub values: &'p Values,
+    pub facts: &'p mut Facts<'a>,
+}
+
+impl<'p, 'a> Sampler<'p, 'a> {
     /// The first of the first snapshot's iterations in `domain`, after `skipped` of the loop `counter`.
     pub fn first_point(&self, domain: &Set, counter: usize, skipped: i64) -> Option<Vec<i64>> {
         let iterations = domain.at(&self.facts.point(0));
         let first = (COUNTERS..DIMS).fold(iterations, |set, var| {
-            let least = set.min(&outboard_ir::Index::var(var)).unwrap_or(0);
+            let least = set.min(&Index::var(var)).unwrap_or(0);
             set.fix(var, least + if var == counter { skipped } else { 0 })
         });
         first.sample()
     }
 
-    /// A truth value at `start` and at the iterations of the loop `counter` after it, as far as it can be had.
+    /// Each iteration with its truth value, at `start` and at the iterations of the loop `counter` after it, as far
+    /// as that can be had.
     pub fn samples(
-        &mut self,
+        mut self,
         truth: Val,
         domain: &Set,
         start: Vec<i64>,
         counter: usize,
-    ) -> impl Iterator<Item = (i64, bool)> {
+    ) -> impl Iterator<Item = (i64, bool)> + use<'p, 'a> {
         let (inside, mut point, most_pages) =
             (domain.to_cond(), start, self.facts.snapshots[0].memory.len() + MAX_FETCHES);
         std::iter::from_fn(move || {
@@ -43,11 +52,9 @@ impl Prover<'_> {
         let node = self.values[value].clone();
         let bits = match node.kind {
             Kind::Constant(bits) => bits,
-            Kind::Int(index) => split_form(&index).0.eval(point) as u64,
-            Kind::Entry(offset) => {
-                outboard_contract::Machine::cell(&self.facts.live(), super::state::cell_at(offset), node.size)?
-            }
-            Kind::Load(address) => self.facts.peek(split_form(&address).0.eval(point) as u64, node.size)?,
+            Kind::Int(index) => plain_of(&index).eval(point) as u64,
+            Kind::Entry(offset) => self.facts.live().cell(cell_at(offset), node.size)?,
+            Kind::Load(address) => self.facts.peek(plain_of(&address).eval(point) as u64, node.size)?,
             Kind::Op { op, ty, result, args, .. } => {
                 let args: Vec<u64> = args.into_iter().map(|arg| self.evaluate(arg, point)).collect::<Option<_>>()?;
                 op.eval(ty, result, &args)

@@ -1,22 +1,36 @@
 //! Registers and stack slots as one space of bytes, on one set of paths.
 
-use super::DIMS;
+use super::flags::Flags;
 use super::predicate::Predicate;
 use super::value::{Kind, Val, Values};
-use crate::x86::Flags;
+use super::vars::DIMS;
 use outboard_contract::Cell;
 use outboard_ir::Cond;
 use outboard_isl::Set;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Where the stack pointer at entry points. Registers come first, at their offsets in the register file.
+/// Where the stack pointer at entry points. Registers come first, at their offsets in the register file, and no
+/// frame is large enough to reach them.
 pub const FRAME: i64 = 1 << 40;
 
-/// The bytes below the stack pointer that a function may keep values in, if it makes no calls.
+/// The bytes below the stack pointer that a function may keep values in, if it makes no calls. The ABI says so.
 pub const RED_ZONE: i64 = 128;
 
 pub fn cell_at(offset: i64) -> Cell {
     if offset < FRAME / 2 { Cell::Register(offset as usize) } else { Cell::Frame(offset - FRAME) }
+}
+
+/// A register, a stack slot or a part of one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Bytes {
+    pub offset: i64,
+    pub size: usize,
+}
+
+impl Bytes {
+    pub fn offsets(self) -> std::ops::Range<i64> {
+        self.offset..self.offset + self.size as i64
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,7 +109,7 @@ impl State {
     pub fn map(&mut self, mut change: impl FnMut(Val) -> Val) {
         let mut last: Option<(Val, Val)> = None;
         for byte in self.bytes.values_mut() {
-            let changed = last.filter(|last| last.0 == byte.value).map_or_else(|| change(byte.value), |last| last.1);
+            let changed = last.filter(|(old, _)| *old == byte.value).map_or_else(|| change(byte.value), |(_, new)| new);
             last = Some((byte.value, changed));
             byte.value = changed;
         }
@@ -111,13 +125,13 @@ impl State {
     }
 
     /// The runs of bytes that were written since `earlier`, each from one value.
-    pub fn changes(&self, earlier: &State) -> Vec<(i64, usize)> {
+    pub fn changes(&self, earlier: &State) -> Vec<Bytes> {
         let (mut runs, mut next) = (Vec::new(), i64::MIN);
         for at in self.differing(earlier) {
             if at >= next {
                 let size =
                     1 << self.run(at, 8).ilog2().min((at | 8).trailing_zeros().max(if at < FRAME / 2 { 0 } else { 3 }));
-                runs.push((at, size));
+                runs.push(Bytes { offset: at, size });
                 next = at + size as i64;
             }
         }

@@ -1,24 +1,17 @@
 //! Comparisons: on counters they split the iterations, on addresses they become guards, and on data they stay.
 
-use super::facts::split_form;
-use super::value::{Kind, Val, integer_type};
-use super::{COUNT, COUNTERS, DIMS, Prover};
+use super::indices::Affine;
 use crate::stop::Lifting;
-use outboard_contract::Source;
-use outboard_contract::vars::INPUTS;
-use outboard_ir::{Cond, Index, Node, Op, Statement, Type, Value};
+use crate::symbolic::flags::Relation;
+use crate::symbolic::value::{Kind, Val};
+use crate::symbolic::vars::{COUNT, COUNTERS, DIMS, split_delta};
+use outboard_ir::{Cond, Index, Op};
 use outboard_isl::Set;
 
+/// Above every address, which has 57 bits at most, and so far below the end of the range that no difference overflows.
 const ADDRESS_LIMIT: i64 = 1 << 60;
 /// Beyond every index that is compared, yet near enough to subtract one from.
 const FAR: i64 = 1 << 62;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Relation {
-    Equal,
-    Less,
-    Below,
-}
 
 fn below(a: Cond, b: Cond, less: Cond) -> Cond {
     let same_sign = Cond::any([Cond::all([a.clone(), b.clone()]), Cond::all([a.negated(), b.negated()])]);
@@ -33,24 +26,24 @@ fn relate(relation: Relation, a: Index, b: Index) -> Cond {
     }
 }
 
-impl Prover<'_> {
+impl Affine<'_, '_> {
     /// `ends_loop` says that the outcome sets a trip count, so the operands' distance must be known.
     pub fn compare(&mut self, relation: Relation, a: Val, b: Val, domain: &Set, ends_loop: bool) -> Lifting<Val> {
         if let Some(truth) = self.compare_truth(relation, a, b) {
             return Ok(truth);
         }
         if !self.is_data(a) && !self.is_data(b) {
-            let affine = |prover: &mut Self| prover.compare_indices(relation, a, b, domain, ends_loop);
+            let affine = |affine: &mut Self| affine.compare_indices(relation, a, b, domain, ends_loop);
             if let Some(cond) = self.attempt(affine, Option::is_some)? {
                 return Ok(self.values.test(cond));
             }
         }
         if relation == Relation::Equal
             && ends_loop
-            && let Some(gap) = self.distance(a, b, domain)?
+            && let Some(distance) = self.distance(a, b, domain)?
         {
-            let (gap, zero) = (self.values.int(8, gap), self.values.constant(8, 0));
-            if let Some(cond) = self.compare_indices(relation, gap, zero, domain, true)? {
+            let (distance, zero) = (self.values.int(8, distance), self.values.constant(8, 0));
+            if let Some(cond) = self.compare_indices(relation, distance, zero, domain, true)? {
                 return Ok(self.values.test(cond));
             }
         }
@@ -112,7 +105,7 @@ impl Prover<'_> {
         }
         let signed = if relation == Relation::Equal { relation } else { Relation::Less };
         let Some(order) =
-            self.decide(&(x.clone() - y.clone()), &|gap| relate(signed, gap, 0.into()), domain, ends_loop)?
+            self.decide(&(x.clone() - y.clone()), &|distance| relate(signed, distance, 0.into()), domain, ends_loop)?
         else {
             return Ok(None);
         };
@@ -133,12 +126,12 @@ impl Prover<'_> {
         domain: &Set,
         must_resolve: bool,
     ) -> Lifting<Option<Cond>> {
-        let (plain, form) = split_form(index);
-        let witness = self.facts.witness(domain).filter(|_| !must_resolve && self.facts.is_address_like(&form));
+        let (plain, delta) = split_delta(index);
+        let witness = self.facts.witness(domain).filter(|_| !must_resolve && self.facts.is_address_like(&delta));
         if let Some((sample, iterations)) = witness {
-            let seen = cond(plain.clone() + self.facts.variation(&form)[sample]);
+            let seen = cond(plain.clone() + self.facts.variation(&delta)[sample]);
             if !self.facts.exact {
-                return Ok(Some(match self.facts.express(&form) {
+                return Ok(Some(match self.facts.express(&delta) {
                     Some(value) => cond(plain + value),
                     None if iterations.sample().is_some_and(|point| seen.eval(&point)) => Cond::TRUE,
                     None => Cond::FALSE,
@@ -152,86 +145,14 @@ impl Prover<'_> {
                 let context = &self.facts.assumed.context;
                 let bad = domain.intersect(context).and(&safe.negated()).shadow(COUNTERS..DIMS).without_divs();
                 let bad = bad.gist(context).coalesce().to_cond();
-                self.facts
-                    .assume(bad.negated().substitute(&|var| if var == COUNT { form.clone() } else { Index::var(var) }));
+                self.facts.assume(
+                    bad.negated().substitute(&|var| if var == COUNT { delta.clone() } else { Index::var(var) }),
+                );
                 return Ok(Some(if always { Cond::TRUE } else { Cond::FALSE }));
             }
         }
         let index = self.facts.resolve(index)?;
         let fits = Cond::all([index.clone().at_least(-ADDRESS_LIMIT), index.clone().at_most(ADDRESS_LIMIT)]);
         Ok((!self.facts.exact || self.facts.holds(domain, &fits)?).then(|| cond(index)))
-    }
-
-    /// The outcome of a branch on inputs alone, such as `beta == 0`. The guard keeps it so.
-    pub fn specialise(&mut self, truth: Val) -> Option<bool> {
-        [true, false].into_iter().find(|outcome| self.specialise_at(truth, &[], *outcome))
-    }
-
-    /// Whether a condition on data has this outcome in the iteration that `counters` give. The guard keeps it so.
-    pub fn specialise_at(&mut self, truth: Val, counters: &[Index], outcome: bool) -> bool {
-        let mut check = Statement { nodes: Vec::new(), value: 0, target: None, when: None };
-        let Some((value, _)) =
-            self.invariant(truth, Type::Bool, counters, &mut check.nodes).filter(|found| (found.1 != 0) == outcome)
-        else {
-            return false;
-        };
-        check.value = value;
-        if !outcome {
-            check.nodes.push(Node { ty: Type::Bool, value: Value::Op(Op::Not), args: vec![value], when: None });
-            check.value += 1;
-        }
-        if !self.facts.assumed.checks.contains(&check) {
-            self.facts.assumed.checks.push(check);
-        }
-        true
-    }
-
-    /// The bits of a constant or an input. The guard keeps an input so.
-    pub fn pinned_bits(&mut self, value: Val) -> Option<u64> {
-        let mut nodes = Vec::new();
-        let (_, bits) = self.invariant(value, integer_type(self.values[value].size), &[], &mut nodes)?;
-        match nodes[..] {
-            [Node { value: Value::Scalar(input), .. }] => self.facts.assume(Index::var(INPUTS + input).equals(0)),
-            [_] => {}
-            _ => return None,
-        }
-        Some(bits)
-    }
-
-    /// Whether a constant or an input has these bits. The guard keeps an input so.
-    pub fn pin_to(&mut self, value: Val, bits: u64) -> bool {
-        let known = self.invariant(value, integer_type(self.values[value].size), &[], &mut Vec::new());
-        known.is_some_and(|known| known.1 == bits) && self.pinned_bits(value).is_some()
-    }
-
-    /// Appends the value's computation to `nodes`, and gives its bits in the snapshot.
-    fn invariant(&mut self, value: Val, ty: Type, counters: &[Index], nodes: &mut Vec<Node>) -> Option<(usize, u64)> {
-        let source = match self.values[value].kind.clone() {
-            Kind::Constant(bits) => {
-                nodes.push(Node::leaf(ty, Value::Constant(bits)));
-                return Some((nodes.len() - 1, bits));
-            }
-            // The guard computes in the program's own rounding mode.
-            Kind::Op { op, ty: operand, result, args, .. } if result == ty && op != Op::Select && nodes.len() < 32 => {
-                let each = args.iter().map(|arg| self.invariant(*arg, operand, counters, nodes));
-                let (args, bits): (Vec<usize>, Vec<u64>) = each.collect::<Option<Vec<_>>>()?.into_iter().unzip();
-                nodes.push(Node { ty, value: Value::Op(op), args, when: None });
-                return Some((nodes.len() - 1, op.eval(operand, result, &bits)));
-            }
-            Kind::Entry(offset) => Source::Cell(super::state::cell_at(offset)),
-            Kind::Load(address) if self.is_fixed_address(&address) => Source::Memory(address),
-            Kind::Load(address) if !counters.is_empty() => {
-                let address = address.substitute(&|var| {
-                    var.checked_sub(COUNTERS).and_then(|level| counters.get(level)).cloned().unwrap_or(Index::var(var))
-                });
-                let address =
-                    address.substitute(&|var| self.facts.assumed.params.get(var).cloned().unwrap_or(Index::var(var)));
-                Source::Memory(Some(address).filter(|address| !address.any_var(&|var| var < INPUTS))?)
-            }
-            _ => return None,
-        };
-        let input = self.facts.input(source, integer_type(ty.bytes()))?;
-        nodes.push(Node::leaf(ty, Value::Scalar(input)));
-        Some((nodes.len() - 1, self.facts.inputs[input].snapshot as u64 & ty.mask()))
     }
 }

@@ -1,27 +1,28 @@
 //! Floating-point arithmetic, comparisons and conversions, on one lane or on all.
 
-use super::lanes::BLOCK;
+use super::cpu::Cpu;
 use super::meaning::{Float, Format};
-use super::{Cpu, Flags};
-use crate::prove::value::{Kind, Val};
+use super::registers::BLOCK;
 use crate::stop::Lifting;
+use crate::symbolic::flags::Flags;
+use crate::symbolic::value::{Kind, Val};
 use outboard_ir::{Op, Type};
 
-impl Cpu<'_, '_> {
+impl Cpu<'_> {
     fn raw_float(&mut self, op: Op, ty: Type, result: Type, args: &[Val]) -> Val {
         // Converting a small integer is exact, so it needs no mask.
         let is_exact = (ty, result) == (Type::I32, Type::F64);
-        let when = self.state.predicate.mask(&mut self.prover.values).filter(|_| !is_exact);
+        let when = self.machine.predicate().filter(|_| !is_exact);
         let size = if result == Type::Bool { 0 } else { result.bytes() };
-        self.prover.values.make(size, Kind::Op { op, ty, result, args: args.to_vec(), when })
+        self.machine.values_mut().make(size, Kind::Op { op, ty, result, args: args.to_vec(), when })
     }
 
     fn float(&mut self, op: Op, ty: Type, result: Type, args: &[Val]) -> Val {
         let value = self.raw_float(op, ty, result, args);
         // Lanes that the compiler does not need hold zeros, and small integers convert exactly.
-        let idle = op != Op::Div && args.iter().all(|arg| self.prover.values.bits(*arg) == Some(0));
+        let idle = op != Op::Div && args.iter().all(|arg| self.machine.values().bits(*arg) == Some(0));
         if !idle && (ty, result) != (Type::I32, Type::F64) {
-            self.prover.trace.effects.push(value);
+            self.machine.add_effect(value);
         }
         value
     }
@@ -85,14 +86,15 @@ impl Cpu<'_, '_> {
         let witness = self.float(less, ty, Type::Bool, &[a, b]);
         [(less, [a, b]), (at_most, [a, b]), (less, [b, a]), (at_most, [b, a])].map(|(op, args)| {
             let truth = self.raw_float(op, ty, Type::Bool, &args);
-            self.prover.values.same_effect.insert(truth, witness);
+            self.machine.values_mut().same_effect.insert(truth, witness);
             truth
         })
     }
 
     fn compare_floats(&mut self, ty: Type, signals: bool) -> Lifting<()> {
         let (a, b) = (self.operand(0, ty.bytes())?, self.operand(1, ty.bytes())?);
-        self.state.flags = Flags::Float(self.orderings(ty, signals, a, b));
+        let orderings = self.orderings(ty, signals, a, b);
+        self.set_flags(Flags::Float(orderings));
         Ok(())
     }
 
@@ -100,7 +102,7 @@ impl Cpu<'_, '_> {
         let code = self.immediate().unwrap_or(0) % if self.is_legacy() { 8 } else { 32 };
         let signals = matches!(code % 4, 1 | 2) != (code >= 16);
         let [less, at_most, greater, at_least] = self.orderings(ty, signals, a, b);
-        let values = &mut self.prover.values;
+        let values = self.machine.values_mut();
         let (truth, negated) = match code % 4 + 4 * (code / 8 % 2) {
             0 => (values.op(Op::And, &[at_most, at_least]), false),
             1 => (less, false),

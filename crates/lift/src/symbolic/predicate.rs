@@ -8,13 +8,20 @@ use std::rc::Rc;
 pub enum Predicate {
     True,
     False,
-    /// A truth value, then the predicate where it holds and where it does not.
-    Ask(Rc<(Val, Predicate, Predicate)>),
+    Ask(Rc<Question>),
+}
+
+/// A truth value, with the predicate where it holds and where it does not.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Question {
+    truth: Val,
+    yes: Predicate,
+    no: Predicate,
 }
 
 impl Predicate {
     fn ask(truth: Val, yes: Predicate, no: Predicate) -> Predicate {
-        if yes == no { yes } else { Predicate::Ask(Rc::new((truth, yes, no))) }
+        if yes == no { yes } else { Predicate::Ask(Rc::new(Question { truth, yes, no })) }
     }
 
     pub fn that(values: &Values, truth: Val, holds: bool) -> Predicate {
@@ -26,12 +33,13 @@ impl Predicate {
     }
 
     fn first_question(&self, other: &Predicate) -> Option<Val> {
-        [self, other].into_iter().filter_map(|p| if let Predicate::Ask(ask) = p { Some(ask.0) } else { None }).min()
+        [self, other].into_iter().filter_map(|p| if let Predicate::Ask(ask) = p { Some(ask.truth) } else { None }).min()
     }
 
+    /// What is left of the predicate where `truth` holds, and where it does not.
     fn given(&self, truth: Val) -> (&Predicate, &Predicate) {
         match self {
-            Predicate::Ask(ask) if ask.0 == truth => (&ask.1, &ask.2),
+            Predicate::Ask(ask) if ask.truth == truth => (&ask.yes, &ask.no),
             _ => (self, self),
         }
     }
@@ -41,8 +49,8 @@ impl Predicate {
             _ if self == deciding || other == deciding => deciding.clone(),
             None => self.clone(),
             Some(truth) => {
-                let (a, b) = (self.given(truth), other.given(truth));
-                Predicate::ask(truth, a.0.combine(b.0, deciding), a.1.combine(b.1, deciding))
+                let ((yes, no), (other_yes, other_no)) = (self.given(truth), other.given(truth));
+                Predicate::ask(truth, yes.combine(other_yes, deciding), no.combine(other_no, deciding))
             }
         }
     }
@@ -61,22 +69,22 @@ impl Predicate {
         match (self.given(truth), care.given(truth)) {
             ((_, no), (Predicate::False, care)) => no.within(care),
             ((yes, _), (care, Predicate::False)) => yes.within(care),
-            (own, care) => Predicate::ask(truth, own.0.within(care.0), own.1.within(care.1)),
+            ((yes, no), (care_yes, care_no)) => Predicate::ask(truth, yes.within(care_yes), no.within(care_no)),
         }
     }
 
     pub fn size(&self) -> usize {
-        if let Predicate::Ask(ask) = self { 1 + ask.1.size() + ask.2.size() } else { 0 }
+        if let Predicate::Ask(ask) = self { 1 + ask.yes.size() + ask.no.size() } else { 0 }
     }
 
     /// The predicate as a truth value. It belongs to the place of its latest question, so it is made only once.
     pub fn value(&self, values: &mut Values) -> Val {
         let Predicate::Ask(ask) = self else { return values.constant(0, (*self == Predicate::True).into()) };
-        let (truth, yes, no) = (ask.0, ask.1.value(values), ask.2.value(values));
+        let (truth, yes, no) = (ask.truth, ask.yes.value(values), ask.no.value(values));
         let place = [truth, yes, no].into_iter().map(|value| values[value].place).max().unwrap_or(0);
         values.at(place, |values| {
             let untruth = values.not(truth);
-            match (&ask.1, &ask.2) {
+            match (&ask.yes, &ask.no) {
                 (Predicate::True, _) => values.op(Op::Or, &[truth, no]),
                 (Predicate::False, _) => values.op(Op::And, &[untruth, no]),
                 (_, Predicate::True) => values.op(Op::Or, &[untruth, yes]),
@@ -86,6 +94,7 @@ impl Predicate {
         })
     }
 
+    /// As `value`, but `None` where there is no condition.
     pub fn mask(&self, values: &mut Values) -> Option<Val> {
         (*self != Predicate::True).then(|| self.value(values))
     }

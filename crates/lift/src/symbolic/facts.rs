@@ -1,23 +1,25 @@
 //! The nest's inputs, and what the proof assumes about them.
 //!
-//! An integer is its value in the snapshot plus a *form*: a sum of how far each input has moved since. Addresses
-//! keep their forms, and so may move freely. Wherever a value decides something, its form is *resolved*: pinned
+//! An integer is its value in the snapshot plus a *delta*: a sum of how far each input has moved since. Addresses
+//! keep their deltas, and so may move freely. Wherever a value decides something, its delta is *resolved*: pinned
 //! to zero if all snapshots agree on it, and made a parameter if they do not.
 
-use super::{COUNT, DIMS};
+use super::vars::{COUNT, DIMS, delta_of, gcd, has_counters, split_delta};
 use crate::stop::{Lifting, Stop};
 use outboard_contract::vars::{INPUTS, PARAMS};
 use outboard_contract::{Cell, Input, Machine, Snapshot, Source, Step};
-use outboard_ir::{Atom, Cond, Index, Statement, Type};
+use outboard_ir::{Cond, Index, Statement, Type};
 use outboard_isl::Set;
 use outboard_reason::LiftReason;
 use std::cell::RefCell;
 
+/// The unit in which the program's memory is fetched.
 const PAGE: u64 = 4096;
-/// Sizes move less than this. A form that moves more is the distance between unrelated arrays.
+/// A judgement: sizes move less than this, and a delta that moves more is the distance between unrelated arrays.
 const MAX_PARAM: i64 = 1 << 36;
 /// An input that moved further could wrap, or pass the constants that comparisons take to be beyond reach.
 const MAX_MOVEMENT: i64 = 1 << 56;
+/// Where linkers put an executable that is not position independent. Smaller integers are taken for numbers.
 const LOWEST_ADDRESS: u64 = 0x40_0000;
 
 #[derive(Clone)]
@@ -45,17 +47,6 @@ pub struct Facts<'a> {
     pub exact: bool,
 }
 
-/// Splits an index into its part over parameters and counters, and its form.
-pub fn split_form(index: &Index) -> (Index, Index) {
-    let moved = index.terms().iter().filter(|(atom, _)| matches!(atom, Atom::Var(INPUTS..)));
-    let form = moved.fold(Index::default(), |sum, (atom, factor)| sum + Index::from(atom.clone()) * *factor);
-    (index.clone() - form.clone(), form)
-}
-
-pub fn gcd(a: i64, b: i64) -> i64 {
-    if b == 0 { a.wrapping_abs() } else { gcd(b, a.wrapping_rem(b)) }
-}
-
 impl Assumed {
     fn nothing() -> Assumed {
         let all = Set::new(DIMS, &Cond::TRUE);
@@ -75,15 +66,6 @@ impl<'a> Facts<'a> {
             assumed: Assumed::nothing(),
             exact: false,
         }
-    }
-
-    pub fn restore(&mut self, assumed: Assumed) {
-        self.assumed = assumed;
-    }
-
-    /// Goes back to `earlier`, but keeps the parameters that were found since.
-    pub fn restore_conditions(&mut self, earlier: Assumed) {
-        (self.assumed.conditions, self.assumed.checks) = (earlier.conditions, earlier.checks);
     }
 
     /// Starts afresh, now knowing how an outer iteration moves the inputs.
@@ -172,7 +154,7 @@ impl<'a> Facts<'a> {
 
     /// A table's entry is taken to move with its address where a snapshot does not show it, or may be past the end.
     pub fn extrapolate(&mut self, input: usize, address: &Index, step: i64, pitch: i64) {
-        for (sample, moved) in self.variation(&split_form(address).1).into_iter().enumerate().skip(1) {
+        for (sample, moved) in self.variation(&delta_of(address)).into_iter().enumerate().skip(1) {
             let read = |snapshot| self.inputs[input].read(snapshot, &self.movements[sample]);
             if self.snapshots.get(sample).and_then(read).is_none() {
                 self.movements[sample][INPUTS + input] = (moved / step).wrapping_mul(pitch);
@@ -190,18 +172,18 @@ impl<'a> Facts<'a> {
         }
     }
 
-    /// A form's value in each snapshot, then one iteration ahead.
-    pub fn variation(&self, form: &Index) -> Vec<i64> {
-        self.movements.iter().map(|vars| form.eval(vars)).collect()
+    /// A delta's value in each snapshot, then one iteration ahead.
+    pub fn variation(&self, delta: &Index) -> Vec<i64> {
+        self.movements.iter().map(|vars| delta.eval(vars)).collect()
     }
 
-    pub fn is_steady(&self, form: &Index) -> bool {
-        self.variation(form).iter().all(|moved| *moved == 0)
+    pub fn is_steady(&self, delta: &Index) -> bool {
+        self.variation(delta).iter().all(|moved| *moved == 0)
     }
 
-    pub fn is_address_like(&self, form: &Index) -> bool {
+    pub fn is_address_like(&self, delta: &Index) -> bool {
         let large = |input: &Input| input.ty == Type::I64 && input.snapshot.unsigned_abs() >= LOWEST_ADDRESS;
-        form.any_var(&|var| var >= INPUTS && large(&self.inputs[var - INPUTS]))
+        delta.any_var(&|var| var >= INPUTS && large(&self.inputs[var - INPUTS]))
     }
 
     fn drop_snapshots(&self, unfit: impl Fn(usize) -> bool, otherwise: LiftReason) -> Stop {
@@ -209,9 +191,9 @@ impl<'a> Facts<'a> {
         if dropped.is_empty() { otherwise.into() } else { Stop::UnfitSnapshots(dropped) }
     }
 
-    /// The form in terms of the parameters that exist, if the snapshots allow that.
-    pub fn express(&self, form: &Index) -> Option<Index> {
-        let wanted = self.variation(form);
+    /// The delta in terms of the parameters that exist, if the snapshots allow that.
+    pub fn express(&self, delta: &Index) -> Option<Index> {
+        let wanted = self.variation(delta);
         if wanted.iter().all(|moved| *moved == 0) {
             return Some(Index::default());
         }
@@ -219,19 +201,19 @@ impl<'a> Facts<'a> {
         solve(&columns, &wanted).map(|factors| Index::linear(&factors, 0))
     }
 
-    /// The index without its form, under a condition that the guard will check.
+    /// The index without its delta, under a condition that the guard will check.
     pub fn resolve(&mut self, index: &Index) -> Lifting<Index> {
-        let (plain, form) = split_form(index);
-        let value = match self.express(&form) {
+        let (plain, delta) = split_delta(index);
+        let value = match self.express(&delta) {
             Some(value) => value,
-            None => self.new_param(&form)?,
+            None => self.new_param(&delta)?,
         };
-        self.assume(form.equals(value.clone()));
+        self.assume(delta.equals(value.clone()));
         Ok(plain + value)
     }
 
-    fn new_param(&mut self, form: &Index) -> Lifting<Index> {
-        let moved = self.variation(form);
+    fn new_param(&mut self, delta: &Index) -> Lifting<Index> {
+        let moved = self.variation(delta);
         let far = |sample: usize| moved[sample].unsigned_abs() > MAX_PARAM as u64;
         if (0..moved.len()).any(far) {
             return Err(self.drop_snapshots(far, LiftReason::IntegerVariesTooWidely));
@@ -242,7 +224,7 @@ impl<'a> Facts<'a> {
         }
         // One outer iteration counts upwards, which reads best.
         let sign = if moved[moved.len() - 1] < 0 { -1 } else { 1 };
-        self.assumed.params.push((form.clone() * sign).floor_div(unit));
+        self.assumed.params.push((delta.clone() * sign).floor_div(unit));
         let most = MAX_PARAM.min(MAX_MOVEMENT / unit);
         let limits = Cond::all([Index::var(var).at_least(-most), Index::var(var).at_most(most)]);
         self.assumed.context = self.assumed.context.and(&limits);
@@ -253,7 +235,7 @@ impl<'a> Facts<'a> {
 
     /// The index's one value, if it has no counters and does not change from one outer iteration to the next.
     pub fn pin(&mut self, index: &Index) -> Lifting<Option<i64>> {
-        if index.any_var(&|var| (COUNT..INPUTS).contains(&var)) {
+        if has_counters(index) {
             return Ok(None);
         }
         let params = &self.assumed.params;
