@@ -43,7 +43,7 @@ impl Array {
     fn read_plain(reader: &mut dyn Read) -> Result<Array, FileProblem> {
         let Header { shape, element, is_big_endian, is_column_major } = match read_bytes(reader)? {
             [0, 0, kind, rank] => idx::read_header(kind, rank, reader)?,
-            [0x93, b'N', b'U', b'M'] => npy::read_header(reader)?,
+            npy::START => npy::read_header(reader)?,
             _ => return Err(FileProblem::UnknownFormat),
         };
         if shape.len() > MAX_RANK {

@@ -32,7 +32,7 @@ pub struct Preparation {
     pub resizes: bool,
 }
 
-pub struct Samples {
+pub struct Dataset {
     files: Files,
     /// For each file, the number of the sample after its last.
     ends: Vec<usize>,
@@ -96,9 +96,9 @@ impl Files {
     }
 }
 
-impl Samples {
+impl Dataset {
     /// A file holds one sample of the shape, or several along its first axis. Axes of length 1 may be left out.
-    pub fn new(files: Files, shape: &[usize], preparation: Preparation) -> Result<Samples, DatasetError> {
+    pub fn new(files: Files, shape: &[usize], preparation: Preparation) -> Result<Dataset, DatasetError> {
         let count = |content: &Content| match (content, ImageLayout::of(shape)) {
             (Content::Array(array), _) => match &array.shape[..] {
                 all if without_ones(all) == without_ones(shape) => Ok(1),
@@ -115,7 +115,7 @@ impl Samples {
         for InputFile { path, content } in &files.0 {
             ends.push(ends.last().unwrap_or(&0) + count(content).map_err(|problem| problem.in_file(path))?);
         }
-        let samples = Samples { files, ends, shape: shape.into(), preparation };
+        let samples = Dataset { files, ends, shape: shape.into(), preparation };
         let (channels, Preparation { mean, deviation, .. }) = (samples.channels().count, &samples.preparation);
         if [mean, deviation].iter().any(|list| ![1, channels].contains(&list.len())) {
             return Err(DatasetError::NormalisationCount { channels });

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+/// The type of an array's numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Element {
     U8,

@@ -15,7 +15,8 @@ mod npy;
 mod picture;
 
 pub use array::Array;
-pub use dataset::{Files, Preparation, Samples};
+pub use dataset::{Dataset, Files, Preparation};
 pub use error::{DatasetError, FileProblem, ImageSize};
+pub use header::Element;
 pub use labels::read_labels;
 pub use npy::{npy_header, read_npy_bytes};

@@ -1,7 +1,9 @@
 //! Each format, and damaged files of each. `OUTBOARD_SEEDS` sets how many are made at random.
 
 use image::{ImageFormat, Rgb, RgbImage};
-use outboard_dataset::{Array, Files, Preparation, Samples, npy_header, read_labels};
+use outboard_dataset::{
+    Array, Dataset, Element, FileProblem, Files, Preparation, npy_header, read_labels, read_npy_bytes,
+};
 use std::io::{Cursor, Write};
 
 fn plain() -> Preparation {
@@ -11,7 +13,7 @@ fn plain() -> Preparation {
 fn read(bytes: &[u8], shape: &[usize], preparation: Preparation) -> Result<Vec<Vec<f32>>, String> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
-    let samples = Files::open(&[file.path().into()]).and_then(|files| Samples::new(files, shape, preparation));
+    let samples = Files::open(&[file.path().into()]).and_then(|files| Dataset::new(files, shape, preparation));
     let samples = samples.map_err(|error| error.to_string())?;
     let one = |number: usize| {
         let mut values = vec![f32::NAN; samples.size()];
@@ -20,8 +22,13 @@ fn read(bytes: &[u8], shape: &[usize], preparation: Preparation) -> Result<Vec<V
     (0..samples.count()).map(one).collect()
 }
 
+fn with_header(text: &str, data: &[u8]) -> Vec<u8> {
+    [b"\x93NUMPY\x01\x00", &(text.len() as u16 + 1).to_le_bytes()[..], text.as_bytes(), b"\n", data].concat()
+}
+
 fn npy(kind: &str, shape: &[usize], data: &[u8]) -> Vec<u8> {
-    [&npy_header(kind, shape), data].concat()
+    let lens: String = shape.iter().map(|len| format!("{len},")).collect();
+    with_header(&format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': ({lens}), }}   "), data)
 }
 
 fn idx() -> Vec<u8> {
@@ -61,6 +68,52 @@ fn arrays_in_each_type_and_order() {
 }
 
 #[test]
+fn a_written_header_reads_back() {
+    for shape in [&[][..], &[0], &[3], &[2, 1, 3]] {
+        let values = Vec::from_iter(0..shape.iter().product::<usize>() as i64);
+        let data = Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes()));
+        let file = [npy_header(Element::I64, shape), data].concat();
+        let array = Array::read(&file[..]).unwrap();
+        assert_eq!((&array.shape[..], array.integers()), (shape, Some(values)));
+    }
+}
+
+#[test]
+fn the_bytes_of_every_type_of_image_are_read_as_they_are() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for kind in ["<u1", "<i1", "<u2", "<i2", "<i4", "<f4", "<f8", "<f2"] {
+        std::fs::write(&file, npy(kind, &[8 / kind[2..].parse::<usize>().unwrap()], &[7; 8])).unwrap();
+        assert_eq!(read_npy_bytes(file.path(), 8).unwrap(), [7; 8], "{kind}");
+        assert!(matches!(read_npy_bytes(file.path(), 4), Err(FileProblem::OtherLength { wanted: 4 })));
+    }
+}
+
+#[test]
+fn headers_as_other_writers_spell_them() {
+    for text in [
+        "{'descr': '<i2', 'fortran_order': False, 'shape': (1L, 2L), }",
+        r#"{"shape":(1,2),"fortran_order":False,"descr":"=i2"}"#,
+    ] {
+        let array = Array::read(&with_header(text, &[3, 0, 4, 0])[..]).unwrap();
+        assert_eq!((array.floats(), array.shape), (vec![3.0, 4.0], vec![1, 2]), "{text}");
+    }
+}
+
+#[test]
+fn npy_headers_that_cannot_be_used() {
+    let problem = |file: &[u8]| Array::read(file).unwrap_err();
+    assert!(problem(&npy("<c8", &[1], &[0; 8])).to_string().starts_with("its type is <c8: save it as float32"));
+    let structure = "{'descr': [('x', '<f4')], 'fortran_order': False, 'shape': (1,), }";
+    assert!(matches!(problem(&with_header(structure, &[0; 4])), FileProblem::StructuredType));
+    assert!(matches!(problem(&npy("|u1", &[1 << 40; 3], &[])), FileProblem::ArrayTooLarge { .. }));
+    assert!(matches!(problem(&npy("|u1", &[1], &[0; 2])), FileProblem::TooMuchData { claimed: 1 }));
+    assert!(matches!(problem(b"\x93NUMPY\x02\x00\xff\xff\xff\xff"), FileProblem::DamagedNpyHeader));
+    for bracket in ["(", "[", "{"] {
+        assert!(matches!(problem(&with_header(&bracket.repeat(9000), &[])), FileProblem::DamagedNpyHeader));
+    }
+}
+
+#[test]
 fn images_in_each_layout() {
     let png = picture(ImageFormat::Png, 2, 2, |x, y| [x as u8, y as u8, 9]);
     assert_eq!(read(&png, &[3, 2, 2], plain()).unwrap()[0], [0, 1, 0, 1, 0, 0, 1, 1, 9, 9, 9, 9].map(|v| v as f32));
@@ -81,7 +134,7 @@ fn folders_and_labels() {
     for name in ["b.PNG", "a.png", "._a.png", "notes.txt"] {
         std::fs::write(folder.path().join(name), picture(ImageFormat::Png, 2, 2, |_, _| [0; 3])).unwrap();
     }
-    let samples = Samples::new(Files::open(&paths).unwrap(), &[2, 2], plain()).unwrap();
+    let samples = Dataset::new(Files::open(&paths).unwrap(), &[2, 2], plain()).unwrap();
     assert!(samples.count() == 2 && samples.name(0).ends_with("/a.png") && samples.name(1).ends_with("/b.PNG"));
     let labels = |bytes: &[u8]| {
         std::fs::write(folder.path().join("labels"), bytes).unwrap();

@@ -3,20 +3,39 @@
 
 use crate::error::Flaw;
 use outboard_engine_api::{Device, Error, SafeKernel};
-use outboard_ir::{Arguments, Type, interpret};
+use outboard_ir::{Arguments, Expr, Index, Kernel, KernelBuilder, Type, interpret};
 use outboard_protocol::{Definition, Launch, StridedRange};
 
 /// One work-group's worth.
 const ROWS: usize = 64;
+/// An expression in the four inputs.
+type Formula = fn([Expr; 4]) -> Expr;
 /// Each with what a wrong result shows.
-const EXPRESSIONS: [(&str, Flaw); 5] = [
-    ("a[i] * b[i] - c[i]", Flaw::FusesOrFlushes),
-    ("(a[i] + b[i]) - a[i]", Flaw::ReordersSums),
-    ("fma(a[i], b[i], neg(c[i]))", Flaw::RoundsFmaTwice),
-    ("min(a[i] - a[i], neg(b[i] - b[i]))", Flaw::LosesSignOfZero),
-    ("select(lt(a[i], b[i]), neg(d[i]), d[i])", Flaw::ChangesNans),
+const EXPRESSIONS: [(Formula, Flaw); 5] = [
+    (|[a, b, c, _]| a * b - c, Flaw::FusesOrFlushes),
+    (|[a, b, ..]| (&a + b) - a, Flaw::ReordersSums),
+    (|[a, b, c, _]| a.fma(b, -c), Flaw::RoundsFmaTwice),
+    (|[a, b, ..]| (a.clone() - a).min(-(b.clone() - b)), Flaw::LosesSignOfZero),
+    (|[a, b, _, d]| a.less_than(b).select(-d.clone(), d), Flaw::ChangesNans),
 ];
-const DIVISIONS: [(&str, Flaw); 2] = [("a[i] / b[i]", Flaw::InexactQuotients), ("sqrt(a[i])", Flaw::InexactRoots)];
+const DIVISIONS: [(Formula, Flaw); 2] =
+    [(|[a, b, ..]| a / b, Flaw::InexactQuotients), (|[a, ..]| a.sqrt(), Flaw::InexactRoots)];
+
+/// Its arrays are the four inputs, a row of results for each expression, and a temporary.
+fn probe_kernel(ty: Type, expressions: &[(Formula, Flaw)]) -> Kernel {
+    let (mut b, rows) = (KernelBuilder::default(), ROWS as i64);
+    let inputs = ["a", "b", "c", "d"].map(|name| b.input(name, ty, [rows], [1]));
+    let results = b.output("results", ty, [expressions.len() as i64, rows], [rows, 1]);
+    // The temporary keeps the statements in one function, which compiles sooner.
+    let temporary = b.temporary("t", ty, [rows]);
+    b.for_each("i", rows, |b, i| {
+        for (at, (formula, _)) in (0..).zip(expressions) {
+            b.store(&temporary.at([i]), formula(inputs.map(|input| input.at([i]).load())));
+            b.store(&results.at([Index::from(at), i.into()]), temporary.at([i]).load());
+        }
+    });
+    b.finish("probe").expect("the probe is well typed")
+}
 
 /// Numbers with many digits, some of them denormal, and their rounded products. Then NaNs of both kinds.
 fn inputs(ty: Type) -> [Vec<u64>; 4] {
@@ -36,18 +55,9 @@ fn inputs(ty: Type) -> [Vec<u64>; 4] {
 /// `device` must be new, as its memory and kernels are overwritten.
 pub fn find_flaw(device: &mut dyn Device, ty: Type, divides: bool) -> Result<Option<Flaw>, Error> {
     let expressions = [&EXPRESSIONS[..], if divides { &DIVISIONS } else { &[] }].concat();
-    let (name, count) = (ty.name(), expressions.len());
-    let arrays = ["a", "b", "c", "d"].map(|array| format!("in {array}: {name}[{ROWS}]\n")).concat();
-    // The temporary keeps the statements in one function, which compiles sooner.
-    let statement = |(at, (value, _)): (usize, (&str, Flaw))| format!("t[i] = {value} results[{at}, i] = t[i]\n");
-    let body: String = expressions.iter().copied().enumerate().map(statement).collect();
-    let text = format!(
-        "outboard 1 kernel probe {{ {arrays} out results: {name}[{count}, {ROWS}] temp t: {name}[{ROWS}] \
-         for i in {ROWS} {{ {body} }} }}"
-    );
-    let definition = Definition { text, ..Definition::default() };
+    let definition = Definition { text: probe_kernel(ty, &expressions).to_string(), ..Definition::default() };
     let kernel = SafeKernel::new(&definition, &[])?;
-    let blank = [vec![0; count * ROWS], vec![0; ROWS]];
+    let blank = [vec![0; expressions.len() * ROWS], vec![0; ROWS]];
     let mut cells = Arguments { arrays: inputs(ty).into_iter().chain(blank).collect(), ..Arguments::default() };
     let bytes = |cells: &[Vec<u64>]| -> Vec<u8> {
         cells.iter().flatten().flat_map(|cell| cell.to_le_bytes().into_iter().take(ty.bytes())).collect()
@@ -66,4 +76,25 @@ pub fn find_flaw(device: &mut dyn Device, ty: Type, divides: bool) -> Result<Opt
     device.read(range(given.len(), expected.len()), &mut found)?;
     let mut rows = found.chunks(row_bytes).zip(expected.chunks(row_bytes)).zip(expressions);
     Ok(rows.find(|((found, expected), _)| found != expected).map(|(_, (_, flaw))| flaw))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_probe_computes_what_its_flaws_describe() {
+        let text = probe_kernel(Type::F32, &[&EXPRESSIONS[..], &DIVISIONS].concat()).to_string();
+        let formulas = text.lines().filter_map(|line| line.trim().strip_prefix("t[i] = "));
+        let expected = [
+            "a[i] * b[i] - c[i]",
+            "a[i] + b[i] - a[i]",
+            "fma(a[i], b[i], neg(c[i]))",
+            "min(a[i] - a[i], neg(b[i] - b[i]))",
+            "select(lt(a[i], b[i]), neg(d[i]), d[i])",
+            "a[i] / b[i]",
+            "sqrt(a[i])",
+        ];
+        assert_eq!(Vec::from_iter(formulas), expected);
+    }
 }

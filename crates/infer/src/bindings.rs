@@ -3,15 +3,15 @@
 use crate::error::Error;
 use crate::options::Binding;
 use outboard_dataset::Array;
-use outboard_onnx::{Constant, Given, Model, Port, Values, elements};
+use outboard_onnx::{Constant, InputValue, Model, ModelInput, Values, elements};
 use std::path::Path;
 use std::sync::Arc;
 
 pub struct BoundInputs<'a> {
     /// The input that takes the samples.
-    pub data: &'a Port,
+    pub data: &'a ModelInput,
     /// One for each of the model's inputs. Only that of `data` is `None`.
-    constants: Vec<Option<Given>>,
+    constants: Vec<Option<InputValue>>,
 }
 
 impl<'a> BoundInputs<'a> {
@@ -21,25 +21,29 @@ impl<'a> BoundInputs<'a> {
         if let Some(unknown) = bindings.iter().find(|binding| !is_known(binding)) {
             return Err(Error::UnknownInput(unknown.input.clone()));
         }
-        let binding_of = |port: &Port| bindings.iter().rfind(|binding| binding.input == port.name);
-        let unbound: Vec<&Port> = model.inputs.iter().filter(|port| binding_of(port).is_none()).collect();
+        let binding_of = |port: &ModelInput| bindings.iter().rfind(|binding| binding.input == port.name);
+        let unbound: Vec<&ModelInput> = model.inputs.iter().filter(|port| binding_of(port).is_none()).collect();
         let data = match unbound[..] {
             [port] if port.is_float => port,
             [port] => return Err(Error::InputNotFloat(port.name.clone())),
             [] => return Err(Error::AllInputsBound),
             [_, second, ..] => return Err(Error::UnboundInput(second.name.clone())),
         };
-        let constant = |port: &Port| binding_of(port).map(|binding| read_constant(port, &binding.file)).transpose();
+        let constant =
+            |port: &ModelInput| binding_of(port).map(|binding| read_constant(port, &binding.file)).transpose();
         Ok(BoundInputs { data, constants: model.inputs.iter().map(constant).collect::<Result<_, _>>()? })
     }
 
     /// What to import the model with, for data of this shape.
-    pub fn with_data_shape(&self, shape: &[usize]) -> Vec<Given> {
-        self.constants.iter().map(|constant| constant.clone().unwrap_or_else(|| Given::Shape(shape.into()))).collect()
+    pub fn with_data_shape(&self, shape: &[usize]) -> Vec<InputValue> {
+        self.constants
+            .iter()
+            .map(|constant| constant.clone().unwrap_or_else(|| InputValue::Shape(shape.into())))
+            .collect()
     }
 }
 
-fn read_constant(port: &Port, file: &Path) -> Result<Given, Error> {
+fn read_constant(port: &ModelInput, file: &Path) -> Result<InputValue, Error> {
     let array = Array::open(file)?;
     let fits = |(len, wanted): (&usize, &Option<usize>)| wanted.is_none_or(|wanted| wanted == *len);
     if array.shape.len() != port.shape.len() || !array.shape.iter().zip(&port.shape).all(fits) {
@@ -53,5 +57,5 @@ fn read_constant(port: &Port, file: &Path) -> Result<Given, Error> {
         let not_integers = || Error::BoundFloats { file: file.into(), input: port.name.clone() };
         Values::Integers(array.integers().ok_or_else(not_integers)?)
     };
-    Ok(Given::Constant(Arc::new(Constant { shape: array.shape, values })))
+    Ok(InputValue::Constant(Arc::new(Constant { shape: array.shape, values })))
 }

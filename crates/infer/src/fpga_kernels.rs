@@ -8,7 +8,7 @@ use crate::plan::{self, Plan};
 use crate::rules::Rule;
 use crate::workload::{Workload, read_model};
 use crate::{pipeline, planning};
-use outboard_dataset::npy_header;
+use outboard_dataset::{Element, npy_header};
 use outboard_ir::{Arguments, Array, Kernel};
 use outboard_onnx::{Argument, Network, Step, Values, elements};
 use outboard_planner::Engine;
@@ -50,7 +50,7 @@ pub fn fpga_kernels(model: &Path, inputs: &[PathBuf], options: &NetworkOptions) 
 
     let mut kernels = Vec::new();
     for (position, step) in fpga_steps(&plan.program.steps).enumerate() {
-        let kernel = step.kernel().map_err(|why| InFile::new(model, why))?;
+        let kernel = step.kernel.clone();
         let kernel = Kernel { name: format!("layers_{}", position + 1), ..kernel };
         let input = first_sample(&plan, position, &step_inputs[position]);
         kernels.push(FpgaKernel { arguments: arguments(&kernel, step, &input), kernel });
@@ -97,6 +97,7 @@ fn random_input(model_file: &Path, options: &NetworkOptions) -> Result<NamedTemp
     let mut random = fastrand::Rng::with_seed(1);
     let values = Values::Floats((0..count).map(|_| random.f32()).collect());
     let file = NamedTempFile::new().map_err(Error::TemporaryFile)?;
-    std::fs::write(&file, [npy_header("<f4", &shape), values.to_bytes()].concat()).map_err(Error::TemporaryFile)?;
+    std::fs::write(&file, [npy_header(Element::F32, &shape), values.to_bytes()].concat())
+        .map_err(Error::TemporaryFile)?;
     Ok(file)
 }

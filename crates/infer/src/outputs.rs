@@ -6,7 +6,7 @@ use crate::pipeline::{self, Timing};
 use crate::plan::Plan;
 use crate::progress::Progress;
 use crate::workload::Workload;
-use outboard_dataset::npy_header;
+use outboard_dataset::{Element, npy_header};
 use outboard_onnx::Values;
 use outboard_report::network::Deviation;
 
@@ -50,8 +50,8 @@ impl Outputs {
     }
 
     pub fn to_npy(&self) -> Vec<u8> {
-        let kind = if self.values.floats().is_some() { "<f4" } else { "<i8" };
-        [npy_header(kind, &self.shape), self.values.to_bytes()].concat()
+        let element = if self.values.floats().is_some() { Element::F32 } else { Element::I64 };
+        [npy_header(element, &self.shape), self.values.to_bytes()].concat()
     }
 
     /// One for each input.

@@ -4,7 +4,7 @@ use crate::engines::OpenEngines;
 use crate::error::Error;
 use crate::plan::Plan;
 use crate::stages::{self, LoadedStep, Stage};
-use outboard_dataset::Samples;
+use outboard_dataset::Dataset;
 use outboard_onnx::{TensorId, Values};
 use outboard_protocol::{Call, StridedRange};
 use outboard_transport::{self as transport, Connection};
@@ -49,7 +49,7 @@ struct Batch {
 pub fn run(
     plan: &Plan,
     engines: &OpenEngines,
-    samples: &Samples,
+    samples: &Dataset,
     count: usize,
     deliver: &mut dyn FnMut(FinishedBatch),
 ) -> Result<Timing, Error> {
@@ -76,7 +76,7 @@ pub fn run(
     Ok(Timing { elapsed: started.elapsed(), steps: counters.concat() })
 }
 
-fn read_batches(plan: &Plan, samples: &Samples, count: usize) -> impl Iterator<Item = Result<Batch, Error>> + Send {
+fn read_batches(plan: &Plan, samples: &Dataset, count: usize) -> impl Iterator<Item = Result<Batch, Error>> + Send {
     let input = plan.network.inputs[0];
     let size = samples.size();
     let mut values = vec![0.0; plan.batch * size];

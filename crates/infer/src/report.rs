@@ -47,10 +47,10 @@ pub fn report(
 /// Adds each region's kernel. Engines keep no schedules, so those for the cores are worked out again.
 pub fn add_listings(report: &mut NetworkReport, plan: &Plan, host: &Host) {
     for (region, step) in report.regions.iter_mut().zip(&plan.program.steps) {
-        let Ok(kernel) = step.kernel() else { continue };
+        let kernel = &step.kernel;
         if region.engine == Engine::Cpu {
-            let schedule = outboard_schedule::schedule(&kernel, &[], &host.target);
-            region.schedule = schedule.ok().map(|schedule| schedule.show(&kernel));
+            let schedule = outboard_schedule::schedule(kernel, &[], &host.target);
+            region.schedule = schedule.ok().map(|schedule| schedule.show(kernel));
         }
         region.kernel = Some(kernel.to_string());
     }

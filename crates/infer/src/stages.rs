@@ -78,7 +78,7 @@ impl<'engine, 'plan> StageLoader<'engine, 'plan, '_> {
     }
 
     fn load_step(&mut self, step: &'plan Step) -> Result<LoadedStep, Error> {
-        let key = self.engine.define(&step.text).map_err(|source| Error::LayerRefused {
+        let key = self.engine.define(&step.kernel.to_string()).map_err(|source| Error::LayerRefused {
             engine: self.engine.engine,
             layer: self.plan.network.layers[step.layers.start].origins[0].name.clone(),
             source,

@@ -4,7 +4,7 @@ use crate::bindings::BoundInputs;
 use crate::error::Error;
 use crate::options::{NetworkOptions, Precision};
 use crate::rules;
-use outboard_dataset::{Files, Samples};
+use outboard_dataset::{Dataset, Files};
 use outboard_onnx::{Model, Network};
 use outboard_user_io::InFile;
 use std::path::{Path, PathBuf};
@@ -19,12 +19,12 @@ const MAX_DEFAULT_BATCH: usize = 64;
 pub struct Workload {
     /// For one batch, with its layers fused and the wanted output alone.
     pub network: Network,
-    pub samples: Samples,
+    pub samples: Dataset,
     pub batch: usize,
     /// False where the model mixes values along its first axis. One sample is then its whole input tensor.
     pub has_batch_axis: bool,
     /// The samples of `--calibrate`.
-    pub calibration: Option<Samples>,
+    pub calibration: Option<Dataset>,
 }
 
 /// Makes networks of one model, for any shape of its data.
@@ -52,7 +52,7 @@ impl Workload {
         // What is wrong with the model is told before what is wrong with the inputs, which may only follow from it.
         let unbatched = if has_batch_axis { None } else { Some(importer.import(&shape)?) };
         let sample_shape = &shape[usize::from(has_batch_axis)..];
-        let samples = Samples::new(files, sample_shape, options.preparation())?;
+        let samples = Dataset::new(files, sample_shape, options.preparation())?;
         let required_batch = if has_batch_axis { importer.fixed_batch() } else { Some(1) };
         let batch = choose_batch(required_batch, options.batch.map(|batch| batch as usize), &samples)?;
         let mut network = match unbatched {
@@ -101,7 +101,7 @@ impl<'a> Importer<'a> {
     }
 }
 
-fn choose_batch(required: Option<usize>, asked: Option<usize>, samples: &Samples) -> Result<usize, Error> {
+fn choose_batch(required: Option<usize>, asked: Option<usize>, samples: &Dataset) -> Result<usize, Error> {
     match (required, asked) {
         (Some(required), Some(asked)) if required != asked => Err(Error::BatchIsFixed(required)),
         (Some(batch), _) | (None, Some(batch)) => Ok(batch),
@@ -109,14 +109,14 @@ fn choose_batch(required: Option<usize>, asked: Option<usize>, samples: &Samples
     }
 }
 
-fn calibration_samples(options: &NetworkOptions, sample_shape: &[usize]) -> Result<Option<Samples>, Error> {
+fn calibration_samples(options: &NetworkOptions, sample_shape: &[usize]) -> Result<Option<Dataset>, Error> {
     if options.calibrate.is_empty() {
         return Ok(None);
     }
     if options.precision == Precision::Float {
         return Err(Error::CalibrationUnused);
     }
-    Ok(Some(Samples::new(Files::open(&options.calibrate)?, sample_shape, options.preparation())?))
+    Ok(Some(Dataset::new(Files::open(&options.calibrate)?, sample_shape, options.preparation())?))
 }
 
 #[cfg(test)]

@@ -150,6 +150,9 @@ pub enum LoweringError {
     /// The layer was chosen for a kernel that takes a single sample, and cannot be part of one.
     #[error("{} {problem}", printable(.layer))]
     SingleSample { layer: String, problem: SingleSampleProblem },
+    /// No model should cause this.
+    #[error("a layer's kernel is malformed, which is a fault in Outboard: {0}")]
+    Malformed(#[from] outboard_ir::BuildError),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

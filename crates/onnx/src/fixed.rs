@@ -2,12 +2,14 @@
 
 use outboard_ir::Type;
 
-/// A format holds this many times the greatest magnitude in the samples, for inputs that go further.
+/// A format holds this many times the greatest magnitude in the samples, for inputs that go further. A judgement:
+/// it costs one of the 16 bits.
 const HEADROOM: f64 = 2.0;
+/// Keeps the scale of a product of two formats, 2^80 at most, well within the range of a float.
 const MAX_FRACTION: i32 = 40;
-/// Weights give up this many bits at most, so that their sum needs only 32.
+/// Weights give up this many bits at most, so that their sum needs only 32. A judgement, which leaves them 12 bits.
 const MAX_BITS_DROPPED: i32 = 4;
-/// The bits of a 64-bit sum that may lie below the result's.
+/// The bits of a 64-bit sum that may lie below the result's. With its 16, that leaves four to spare.
 const MAX_SHIFT: i32 = 44;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

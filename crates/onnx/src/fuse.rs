@@ -1,7 +1,7 @@
 //! Joins a layer to the one before it, where that saves a pass over memory.
 
 use crate::constant::{Constant, Values};
-use crate::network::{Function, Kind, Layer, Network, TensorId, UNBOUNDED};
+use crate::network::{Clamp, Function, Kind, Layer, Network, TensorId};
 use std::sync::Arc;
 
 impl Network {
@@ -14,7 +14,7 @@ impl Network {
                 let input = layer.inputs[at];
                 let Some(place) = self.layers.iter().rposition(|first| first.output == input) else { continue };
                 let first = self.layers[place].clone();
-                let is_free = uses[input] == 1 && first.clamp == UNBOUNDED && may_join(&first, &layer);
+                let is_free = uses[input] == 1 && first.clamp == Clamp::NONE && may_join(&first, &layer);
                 if is_free && let Some(inputs) = self.joint_inputs(&first, &layer, at, adds_tensors) {
                     let mut origins = [first.origins, layer.origins].concat();
                     origins.dedup();

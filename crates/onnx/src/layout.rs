@@ -8,25 +8,25 @@ pub struct Layout {
     pub format: Format,
     pub shape: Vec<usize>,
     /// The shape with the spare channels that fill a vector. Their values mean nothing.
-    pub(crate) room: Vec<usize>,
+    pub(crate) stored_shape: Vec<usize>,
     /// The axes from the slowest to the fastest.
     pub(crate) order: Vec<usize>,
 }
 
 impl Layout {
     pub(crate) fn dense(format: Format, shape: &[usize]) -> Layout {
-        Layout { format, shape: shape.into(), room: shape.into(), order: (0..shape.len()).collect() }
+        Layout { format, shape: shape.into(), stored_shape: shape.into(), order: (0..shape.len()).collect() }
     }
 
     pub(crate) fn strides(&self) -> Vec<usize> {
-        let in_order = dense_strides(&self.order.iter().map(|axis| self.room[*axis]).collect::<Vec<_>>());
+        let in_order = dense_strides(&self.order.iter().map(|axis| self.stored_shape[*axis]).collect::<Vec<_>>());
         let mut strides = vec![0; self.order.len()];
         self.order.iter().zip(in_order).for_each(|(axis, stride)| strides[*axis] = stride);
         strides
     }
 
     pub fn bytes(&self) -> usize {
-        self.room.iter().product::<usize>() * self.format.ty().bytes()
+        self.stored_shape.iter().product::<usize>() * self.format.ty().bytes()
     }
 
     /// For a network's input, which is dense.

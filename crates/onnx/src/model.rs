@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 /// One of a model's inputs.
 #[derive(Clone, Debug)]
-pub struct Port {
+pub struct ModelInput {
     pub name: String,
     pub is_float: bool,
     /// `None` for a length that the caller chooses.
@@ -17,7 +17,7 @@ pub struct Port {
 
 pub struct Model {
     /// Those that have no stored value.
-    pub inputs: Vec<Port>,
+    pub inputs: Vec<ModelInput>,
     pub outputs: Vec<String>,
     pub(crate) opset: i64,
     pub(crate) nodes: Vec<proto::Node>,

@@ -22,10 +22,11 @@ pub struct Origin {
 
 /// How a window moves along one axis.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Slide {
+pub struct WindowAxis {
     pub taps: usize,
     pub stride: usize,
     pub dilation: usize,
+    /// The padding at each end.
     pub before: usize,
     pub after: usize,
 }
@@ -61,7 +62,7 @@ pub enum Pooling {
 
 /// An input's subscript: `start`, plus `step` times the output's subscript on the axis `along`.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Course {
+pub struct SourceIndex {
     pub start: usize,
     pub step: isize,
     pub along: Option<usize>,
@@ -72,12 +73,12 @@ pub enum Kind {
     /// The inputs are the data, the weights, the bias, and perhaps a tensor that is added to the result. A dense layer
     /// has a window without axes.
     Conv {
-        window: Vec<Slide>,
+        window: Vec<WindowAxis>,
         groups: usize,
     },
     MatMul,
     Pool {
-        window: Vec<Slide>,
+        window: Vec<WindowAxis>,
         pooling: Pooling,
     },
     /// The output keeps the axes, with length 1.
@@ -90,10 +91,19 @@ pub enum Kind {
     Concat(usize),
     Reshape,
     /// Transposes, slices and repeats.
-    Pick(Vec<Course>),
+    Rearrange(Vec<SourceIndex>),
 }
 
-pub const UNBOUNDED: [f32; 2] = [f32::NEG_INFINITY, f32::INFINITY];
+/// The least and the greatest result of a convolution or a map.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Clamp {
+    pub least: f32,
+    pub most: f32,
+}
+
+impl Clamp {
+    pub const NONE: Clamp = Clamp { least: f32::NEG_INFINITY, most: f32::INFINITY };
+}
 
 #[derive(Clone)]
 pub struct Layer {
@@ -102,8 +112,7 @@ pub struct Layer {
     pub inputs: Vec<TensorId>,
     pub output: TensorId,
     pub(crate) kind: Kind,
-    /// The least and the greatest result of a convolution or a map.
-    pub(crate) clamp: [f32; 2],
+    pub(crate) clamp: Clamp,
 }
 
 #[derive(Clone, Default)]
@@ -115,7 +124,8 @@ pub struct Network {
     pub outputs: Vec<TensorId>,
 }
 
-impl Slide {
+impl WindowAxis {
+    /// How many elements one window spans.
     pub fn reach(&self) -> usize {
         (self.taps - 1) * self.dilation + 1
     }
@@ -149,12 +159,13 @@ impl Network {
 
     /// Roughly how many loads, stores and operations the layer takes, counted as in a plain loop.
     pub fn work(&self, layer: &Layer) -> u64 {
+        // A judgement: two loads, a product, a sum, and the loop's own count and branch.
         const PER_TERM: u64 = 6;
         let count = |tensor: TensorId| self.shape(tensor).iter().product::<usize>() as u64;
         let terms = match &layer.kind {
             Kind::Conv { .. } => self.shape(layer.inputs[1])[1..].iter().product(),
             Kind::MatMul => self.shape(layer.inputs[0]).last().copied().unwrap_or(1),
-            Kind::Pool { window, .. } => window.iter().map(|slide| slide.taps).product(),
+            Kind::Pool { window, .. } => window.iter().map(|axis| axis.taps).product(),
             _ => 1,
         };
         PER_TERM * (count(layer.output) * terms as u64).max(count(layer.inputs[0]))
@@ -202,8 +213,8 @@ impl Network {
                         Kind::Softmax { axes, .. } => axes.start > 0,
                         Kind::Concat(axis) => *axis > 0,
                         Kind::Reshape => true,
-                        Kind::Pick(courses) => {
-                            is_aligned(0) && courses[0] == Course { start: 0, step: 1, along: Some(0) }
+                        Kind::Rearrange(sources) => {
+                            is_aligned(0) && sources[0] == SourceIndex { start: 0, step: 1, along: Some(0) }
                         }
                     }
         };

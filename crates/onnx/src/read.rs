@@ -4,7 +4,7 @@ use crate::constant::Constant;
 use crate::error::{ModelError, printable};
 use crate::import;
 use crate::limits::{MAX_FILE_BYTES, MAX_NODES, MAX_RANK, MAX_WEIGHTS};
-use crate::model::{Model, Port};
+use crate::model::{Model, ModelInput};
 use crate::proto::{self, Message};
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
@@ -24,13 +24,13 @@ fn check_operators(nodes: &[proto::Node]) -> Result<(), ModelError> {
     if unknown.is_empty() { Ok(()) } else { Err(ModelError::UnsupportedOperators(unknown)) }
 }
 
-fn port(info: &proto::ValueInfo) -> Result<Port, ModelError> {
+fn input(info: &proto::ValueInfo) -> Result<ModelInput, ModelError> {
     let tensor = info.ty.as_ref().and_then(|ty| ty.tensor_type.as_ref());
     let tensor = tensor.ok_or_else(|| ModelError::InputNotATensor(info.name.clone()))?;
     let dims = tensor.shape.as_ref().map(|shape| &shape.dim).filter(|dims| dims.len() <= MAX_RANK);
     let dims = dims.ok_or_else(|| ModelError::InputWithoutShape(info.name.clone()))?;
     let shape = dims.iter().map(|dim| usize::try_from(dim.dim_value?).ok()).collect();
-    Ok(Port { name: info.name.clone(), is_float: tensor.elem_type == proto::FLOAT, shape })
+    Ok(ModelInput { name: info.name.clone(), is_float: tensor.elem_type == proto::FLOAT, shape })
 }
 
 impl Model {
@@ -66,7 +66,7 @@ impl Model {
         }
         let inputs = graph.input.iter().filter(|input| !weights.contains_key(&input.name));
         Ok(Model {
-            inputs: inputs.map(port).collect::<Result<_, _>>()?,
+            inputs: inputs.map(input).collect::<Result<_, _>>()?,
             outputs: graph.output.into_iter().map(|output| output.name).collect(),
             opset: opset.ok_or(ModelError::Damaged)?,
             nodes: graph.node,

@@ -2,13 +2,13 @@
 
 mod support;
 
-use outboard_onnx::{Format, Given, Lowering, Network, Program, Values};
+use outboard_onnx::{Format, InputValue, Lowering, Network, Program, Values};
 use std::sync::Arc;
 use support::standard::{Case, cases};
 use support::{Builder, FLOAT, greatest_error, noise, residual_network, run};
 
 fn import(builder: &Builder, shape: &[usize]) -> Network {
-    Network::import(&builder.model().unwrap(), &[Given::Shape(shape.into())]).unwrap()
+    Network::import(&builder.model().unwrap(), &[InputValue::Shape(shape.into())]).unwrap()
 }
 
 fn magnitudes(network: &Network, input: &[f32]) -> Vec<f32> {
@@ -28,8 +28,8 @@ fn the_standards_small_tests_with_every_float_input_computed() {
     assert!(cases.len() >= 245, "only {} were found", cases.len());
     for case in cases {
         let given = case.inputs.iter().map(|input| match input.values {
-            Values::Floats(_) => Given::Shape(input.shape.clone()),
-            Values::Integers(_) => Given::Constant(Arc::new(input.clone())),
+            Values::Floats(_) => InputValue::Shape(input.shape.clone()),
+            Values::Integers(_) => InputValue::Constant(Arc::new(input.clone())),
         });
         let network = Network::import(&case.model, &given.collect::<Vec<_>>());
         let network = network.unwrap_or_else(|why| panic!("{}: {why}", case.path.display()));
@@ -115,7 +115,7 @@ fn fixed_point_rounds_to_nearest_and_saturates_and_never_wraps() {
         let lowering = Lowering { magnitudes: Some(&vec![16_000.0; network.tensors.len()]), ..FLOAT };
         let program = Program::new(&network, lowering).unwrap();
         assert_eq!(program.layouts[network.outputs[0]].format, Format::Fixed(0));
-        assert_eq!(program.steps[0].text.contains("i64"), len > 2);
+        assert_eq!(program.steps[0].kernel.to_string().contains("i64"), len > 2);
         let first = |value: f32| [vec![value], vec![0.0; len - 1]].concat();
         let input = [first(1.6), first(-3.0), vec![1e9; len], vec![-1e9; len]].concat();
         let limits = if len > 2 { [32767.0, -32768.0] } else { [24575.0, -24576.0] };

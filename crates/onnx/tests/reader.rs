@@ -4,12 +4,13 @@ mod support;
 
 use fastrand::Rng;
 use outboard_onnx::proto::{self, Message};
-use outboard_onnx::{Given, Lowering, Model, ModelError, Network, Program};
+use outboard_onnx::{InputValue, Lowering, LoweringError, Model, ModelError, Network, Program};
 use std::path::Path;
 use support::{Builder, FLOAT, residual_network, run};
 
 fn network(model: &Model) -> Result<Network, ModelError> {
-    let given = |port: &outboard_onnx::Port| Given::Shape(port.shape.iter().map(|len| len.unwrap_or(2)).collect());
+    let given =
+        |port: &outboard_onnx::ModelInput| InputValue::Shape(port.shape.iter().map(|len| len.unwrap_or(2)).collect());
     Network::import(model, &model.inputs.iter().map(given).collect::<Vec<_>>())
 }
 
@@ -26,8 +27,10 @@ fn is_accepted(bytes: Vec<u8>, proves: bool) -> bool {
         let single = Vec::from_iter(network.layers.iter().map(|layer| layer.suits_single_kernel()));
         let fixed = Lowering { magnitudes: Some(&magnitudes), ..FLOAT };
         let programs = [FLOAT, fixed, Lowering { single: &single, ..fixed }].map(|way| Program::new(&network, way));
+        assert!(!programs.iter().any(|program| matches!(program, Err(LoweringError::Malformed(_)))));
         for step in programs.iter().flatten().flat_map(|program| &program.steps) {
-            let kernel = step.kernel().unwrap_or_else(|why| panic!("{why}\n{}", step.text));
+            let kernel =
+                outboard_ir::parse(&step.kernel.to_string()).unwrap_or_else(|why| panic!("{why}\n{}", step.kernel));
             if proves {
                 outboard_poly::verify(&kernel).unwrap_or_else(|why| panic!("{why}\n{kernel}"));
             }

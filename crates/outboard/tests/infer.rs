@@ -6,14 +6,14 @@ mod support;
 
 use models::standard::cases;
 use models::{Builder, noise, residual_network};
-use outboard_dataset::{Array, npy_header};
+use outboard_dataset::{Array, Element, npy_header};
 use outboard_onnx::{Constant, Values};
 use serde_json::Value;
 use support::{OUTBOARD, Sandbox, root, text};
 
 fn save(sandbox: &Sandbox, name: &str, Constant { shape, values }: &Constant) -> String {
-    let kind = if values.floats().is_some() { "<f4" } else { "<i8" };
-    std::fs::write(sandbox.path(name), [npy_header(kind, shape), values.to_bytes()].concat()).unwrap();
+    let element = if values.floats().is_some() { Element::F32 } else { Element::I64 };
+    std::fs::write(sandbox.path(name), [npy_header(element, shape), values.to_bytes()].concat()).unwrap();
     sandbox.path(name)
 }
 
@@ -174,7 +174,7 @@ fn each_mistake_gets_one_line() {
     let files: [(&str, &[u8]); 5] = [
         ("odd.onnx", &odd.bytes()),
         ("short.onnx", &residual_network().bytes()[..900]),
-        ("claims.npy", &npy_header("<f4", &[1 << 23, 3, 7, 6])),
+        ("claims.npy", &npy_header(Element::F32, &[1 << 23, 3, 7, 6])),
         ("labels.txt", b"1 2 3"),
         ("later.toml", b"version = 2\nengine = 'cpu'\nname = ''\nwatts = 1"),
     ];

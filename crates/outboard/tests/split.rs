@@ -64,7 +64,10 @@ fn a_small_convolution_and_dense_layers_in_a_row() {
     builder.weighted(&positive, &[3, 20], &[("transB", &[1])]);
     let sandbox = Sandbox::new().for_hardware();
     std::fs::write(sandbox.path("model.onnx"), builder.bytes()).unwrap();
-    let inputs = [outboard_dataset::npy_header("<f4", &[5, 1, 9, 8]), Values::Floats(noise(5 * 72)).to_bytes()];
+    let inputs = [
+        outboard_dataset::npy_header(outboard_dataset::Element::F32, &[5, 1, 9, 8]),
+        Values::Floats(noise(5 * 72)).to_bytes(),
+    ];
     std::fs::write(sandbox.path("x.npy"), inputs.concat()).unwrap();
     let (outputs, report) = infer(&sandbox, &["model.onnx", "x.npy"], &["--place", "fpga"]);
     assert!(outputs == infer(&sandbox, &["model.onnx", "x.npy"], &[]).0 && on_fpga(&report)["launches"] == 5);

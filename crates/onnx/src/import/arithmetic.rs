@@ -4,7 +4,7 @@ use super::axes::{axes, axis, broadcast};
 use super::importer::{Importer, Outputs, Result};
 use crate::constant::Values;
 use crate::error::NodeProblem;
-use crate::network::{Function, Kind, TensorId, UNBOUNDED};
+use crate::network::{Clamp, Function, Kind, TensorId};
 
 fn on_floats(function: Function, a: f32, b: f32) -> Option<f32> {
     Some(match function {
@@ -57,7 +57,7 @@ impl Importer<'_> {
         self.map(function, &[tensor, number])
     }
 
-    fn clamped(&mut self, input: TensorId, clamp: [f32; 2]) -> Result<TensorId> {
+    fn clamped(&mut self, input: TensorId, clamp: Clamp) -> Result<TensorId> {
         let output = self.layer(Kind::Map(Function::Copy), &[input], self.shape(input))?;
         self.network.layers.last_mut().into_iter().for_each(|layer| layer.clamp = clamp);
         Ok(output)
@@ -107,16 +107,17 @@ pub fn binary(i: &mut Importer, function: Function) -> Outputs {
 }
 
 pub fn relu(i: &mut Importer) -> Outputs {
-    Ok(vec![i.clamped(i.input(0)?, [0.0, f32::INFINITY])?])
+    Ok(vec![i.clamped(i.input(0)?, Clamp { least: 0.0, ..Clamp::NONE })?])
 }
 
 pub fn clip(i: &mut Importer) -> Outputs {
     let mut data = i.input(0)?;
-    let mut clamp = [i.node.float("min", UNBOUNDED[0]), i.node.float("max", UNBOUNDED[1])];
-    for (side, function) in [Function::Max, Function::Min].into_iter().enumerate() {
-        let Some(bound) = i.optional(side + 1)? else { continue };
+    let mut clamp =
+        Clamp { least: i.node.float("min", Clamp::NONE.least), most: i.node.float("max", Clamp::NONE.most) };
+    for (position, function, side) in [(1, Function::Max, &mut clamp.least), (2, Function::Min, &mut clamp.most)] {
+        let Some(bound) = i.optional(position)? else { continue };
         if let Some([number]) = i.network.floats(bound) {
-            clamp[side] = *number;
+            *side = *number;
         } else {
             data = i.map(function, &[data, bound])?;
         }

@@ -4,7 +4,7 @@ use crate::constant::{Constant, Values, elements};
 use crate::error::{NodeProblem, ShapeError};
 use crate::limits::MAX_LAYERS;
 use crate::model::Model;
-use crate::network::{Kind, Layer, Network, Origin, Tensor, TensorId, UNBOUNDED};
+use crate::network::{Clamp, Kind, Layer, Network, Origin, Tensor, TensorId};
 use crate::proto;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -80,7 +80,7 @@ impl Importer<'_> {
         let output = self.variable(shape)?;
         self.network.tensors[output].is_integer = self.network.tensors[inputs[0]].is_integer;
         let origins = vec![Origin { name: self.node.label().into(), operator: self.node.op_type.clone() }];
-        self.network.layers.push(Layer { origins, inputs: inputs.into(), output, kind, clamp: UNBOUNDED });
+        self.network.layers.push(Layer { origins, inputs: inputs.into(), output, kind, clamp: Clamp::NONE });
         Ok(output)
     }
 

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 /// What the caller has for one of a model's inputs.
 #[derive(Clone)]
-pub enum Given {
+pub enum InputValue {
     /// Floats that come later.
     Shape(Vec<usize>),
     Constant(Arc<Constant>),
@@ -65,7 +65,7 @@ pub fn operator(name: &str) -> Option<Operator> {
 
 impl Network {
     /// `given` has an entry for each of the model's inputs.
-    pub fn import(model: &Model, given: &[Given]) -> Result<Network, ModelError> {
+    pub fn import(model: &Model, given: &[InputValue]) -> Result<Network, ModelError> {
         let weights: usize = model.weights.values().map(|weight| weight.values.len()).sum();
         let copy = proto::Node { name: "output".into(), op_type: "Identity".into(), ..Default::default() };
         let (network, named) = Default::default();
@@ -79,17 +79,17 @@ impl Network {
         for (name, weight) in &model.weights {
             importer.named.insert(name, importer.network.add_constant(weight.clone()));
         }
-        for (port, given) in model.inputs.iter().zip(given) {
+        for (input, given) in model.inputs.iter().zip(given) {
             let tensor = match given {
-                Given::Constant(constant) => {
+                InputValue::Constant(constant) => {
                     importer.allowance += FOLDED_PER_STORED_VALUE * constant.values.len();
                     importer.network.add_constant(constant.clone())
                 }
-                Given::Shape(shape) => {
+                InputValue::Shape(shape) => {
                     importer.variable(shape.clone()).inspect(|input| importer.network.inputs.push(*input))?
                 }
             };
-            importer.named.insert(&port.name, tensor);
+            importer.named.insert(&input.name, tensor);
         }
         for node in &model.nodes {
             importer.node = node;

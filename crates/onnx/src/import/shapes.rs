@@ -5,12 +5,12 @@ use super::importer::{Importer, Outputs, Result};
 use crate::constant::{Constant, Values, dense_strides, elements, lengths, positions};
 use crate::error::NodeProblem;
 use crate::limits::{FOLDED_PER_STORED_VALUE, MAX_GATHERED, MAX_RANK};
-use crate::network::{Course, Kind, TensorId};
+use crate::network::{Kind, SourceIndex, TensorId};
 use crate::proto;
 use std::sync::Arc;
 
-fn whole(axis: usize) -> Course {
-    Course { start: 0, step: 1, along: Some(axis) }
+fn whole(axis: usize) -> SourceIndex {
+    SourceIndex { start: 0, step: 1, along: Some(axis) }
 }
 
 impl Importer<'_> {
@@ -24,12 +24,12 @@ impl Importer<'_> {
         }
     }
 
-    fn picked(&mut self, tensor: TensorId, courses: Vec<Course>, shape: Vec<usize>) -> Result<TensorId> {
-        let Some(constant) = self.known(tensor) else { return self.copy(Kind::Pick(courses), &[tensor], shape) };
+    fn rearranged(&mut self, tensor: TensorId, sources: Vec<SourceIndex>, shape: Vec<usize>) -> Result<TensorId> {
+        let Some(constant) = self.known(tensor) else { return self.copy(Kind::Rearrange(sources), &[tensor], shape) };
         let (mut first, mut steps) = (0, vec![0; shape.len()]);
-        for (course, stride) in courses.iter().zip(dense_strides(&constant.shape)) {
-            first += course.start * stride;
-            course.along.iter().for_each(|axis| steps[*axis] = course.step * stride as isize);
+        for (source, stride) in sources.iter().zip(dense_strides(&constant.shape)) {
+            first += source.start * stride;
+            source.along.iter().for_each(|axis| steps[*axis] = source.step * stride as isize);
         }
         self.fold(shape, |shape| constant.values.select(positions(shape, &steps, first)))
     }
@@ -39,18 +39,22 @@ impl Importer<'_> {
         if order.len() != old.len() {
             return Err(NodeProblem::AxisCount { expected: order.len(), shape: old });
         }
-        let courses = (0..old.len()).map(|own| Course { along: order.iter().position(|a| *a == own), ..whole(0) });
-        self.picked(tensor, courses.collect(), order.iter().map(|axis| old[*axis]).collect())
+        let sources = (0..old.len()).map(|own| SourceIndex { along: order.iter().position(|a| *a == own), ..whole(0) });
+        self.rearranged(tensor, sources.collect(), order.iter().map(|axis| old[*axis]).collect())
     }
 
     /// `shape` is one that the tensor broadcasts to.
     pub(super) fn expanded(&mut self, tensor: TensorId, shape: Vec<usize>) -> Result<TensorId> {
         let old = self.shape(tensor);
-        let course = |(own, len): (usize, &usize)| {
+        let source = |(own, len): (usize, &usize)| {
             let along = own + shape.len() - old.len();
-            Course { along: (*len == shape[along]).then_some(along), ..whole(0) }
+            SourceIndex { along: (*len == shape[along]).then_some(along), ..whole(0) }
         };
-        if old == shape { Ok(tensor) } else { self.picked(tensor, old.iter().enumerate().map(course).collect(), shape) }
+        if old == shape {
+            Ok(tensor)
+        } else {
+            self.rearranged(tensor, old.iter().enumerate().map(source).collect(), shape)
+        }
     }
 
     fn joined(&mut self, parts: &[TensorId], axis: usize) -> Result<TensorId> {
@@ -206,7 +210,7 @@ pub fn slice(i: &mut Importer) -> Outputs {
     if [starts.len(), ends.len(), steps.len()] != [cut.len(); 3] || steps.contains(&0) {
         return Err(NodeProblem::IncompleteSlice);
     }
-    let mut courses: Vec<Course> = (0..shape.len()).map(whole).collect();
+    let mut sources: Vec<SourceIndex> = (0..shape.len()).map(whole).collect();
     for (at, axis) in cut.into_iter().enumerate() {
         let len = shape[axis] as i64;
         let (step, lowest) = (steps[at].clamp(-len - 1, len + 1), -i64::from(steps[at] < 0));
@@ -214,9 +218,9 @@ pub fn slice(i: &mut Importer) -> Outputs {
         let start = from_start(starts[at]).max(0).min(len + lowest);
         let end = from_start(ends[at]).clamp(lowest, len + lowest);
         shape[axis] = ((end - start + step - step.signum()) / step).max(0) as usize;
-        courses[axis] = Course { start: start.max(0) as usize, step: step as isize, along: Some(axis) };
+        sources[axis] = SourceIndex { start: start.max(0) as usize, step: step as isize, along: Some(axis) };
     }
-    Ok(vec![i.picked(input, courses, shape)?])
+    Ok(vec![i.rearranged(input, sources, shape)?])
 }
 
 pub fn gather(i: &mut Importer) -> Outputs {
@@ -229,9 +233,9 @@ pub fn gather(i: &mut Importer) -> Outputs {
     }
     let part = |index: &i64| {
         let start = super::axes::axis(*index, old[axis]).map_err(|_| NodeProblem::IndexOutOfRange(*index))?;
-        let mut courses: Vec<Course> = (0..old.len()).map(whole).collect();
-        courses[axis].start = start;
-        i.picked(input, courses, around(&[1]))
+        let mut sources: Vec<SourceIndex> = (0..old.len()).map(whole).collect();
+        sources[axis].start = start;
+        i.rearranged(input, sources, around(&[1]))
     };
     let parts = indices.iter().map(part).collect::<Result<Vec<_>>>()?;
     let joined = if let [only] = parts[..] { only } else { i.joined(&parts, axis)? };

@@ -4,7 +4,7 @@ use super::importer::{Importer, Outputs, Result};
 use crate::constant::elements;
 use crate::error::NodeProblem;
 use crate::limits::{MAX_WINDOW_AXES, MAX_WINDOW_SETTING};
-use crate::network::{Kind, Pooling, Slide, TensorId};
+use crate::network::{Kind, Pooling, TensorId, WindowAxis};
 
 impl Importer<'_> {
     fn settings(&self, attribute: &'static str, count: usize, least: i64) -> Result<Vec<usize>> {
@@ -16,7 +16,7 @@ impl Importer<'_> {
     }
 
     /// Also gives the output's lengths along the window's axes.
-    fn window(&self, input: &[usize], taps: &[usize]) -> Result<(Vec<Slide>, Vec<usize>)> {
+    fn window(&self, input: &[usize], taps: &[usize]) -> Result<(Vec<WindowAxis>, Vec<usize>)> {
         let count = taps.len();
         if !(1..=MAX_WINDOW_AXES).contains(&count)
             || input.len() != count + 2
@@ -31,22 +31,23 @@ impl Importer<'_> {
         let (mut window, mut lens, mut padded) = (Vec::new(), Vec::new(), input[..2].to_vec());
         for (axis, len) in input[2..].iter().enumerate() {
             let (stride, dilation) = (strides[axis], dilations[axis]);
-            let slide = Slide { taps: taps[axis], stride, dilation, before: pads[axis], after: pads[count + axis] };
-            let same = ((len.div_ceil(stride) - 1) * stride + slide.reach()).saturating_sub(*len);
+            let along =
+                WindowAxis { taps: taps[axis], stride, dilation, before: pads[axis], after: pads[count + axis] };
+            let same = ((len.div_ceil(stride) - 1) * stride + along.reach()).saturating_sub(*len);
             let (before, after) = match mode {
-                b"NOTSET" | b"" => (slide.before, slide.after),
+                b"NOTSET" | b"" => (along.before, along.after),
                 b"VALID" => (0, 0),
                 b"SAME_UPPER" => (same / 2, same - same / 2),
                 b"SAME_LOWER" => (same - same / 2, same / 2),
                 _ => return Err(NodeProblem::UnknownAutoPad),
             };
-            let slack = (before + len + after).checked_sub(slide.reach());
+            let slack = (before + len + after).checked_sub(along.reach());
             let slack = slack.ok_or_else(|| NodeProblem::WindowTooLarge { data: input.into() })?;
             // Rounding up adds no window that starts past the data.
             let is_added = rounds_up && slack % stride != 0 && slack.next_multiple_of(stride) < before + len;
             lens.push(slack / stride + 1 + usize::from(is_added));
             padded.push(before + len + after + stride);
-            window.push(Slide { before, after, ..slide });
+            window.push(WindowAxis { before, after, ..along });
         }
         elements(&padded)?;
         Ok((window, lens))

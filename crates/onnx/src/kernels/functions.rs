@@ -1,79 +1,61 @@
 //! Elementary functions in plain arithmetic, so that every engine computes the same bits.
-//!
-//! Each gives the definitions that it needs, and its value. A statement can use each of them once.
 
-use super::writer::{ROUNDER, float};
+use super::writer::ROUNDER;
+use outboard_ir::{Expr, Op, Type};
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-pub struct Formula {
-    definitions: String,
-    pub value: String,
+/// Where the exponent lies in the bits of a float, and what it is for the number one.
+const EXPONENT_SHIFT: i32 = 23;
+const EXPONENT_BIAS: i32 = 127;
+
+fn to_bits(x: &Expr) -> Expr {
+    x.convert(Op::Bitcast, Type::I32)
 }
 
-impl Formula {
-    pub fn plain(value: String) -> Formula {
-        Formula { definitions: String::new(), value }
-    }
-
-    fn then(self, definitions: &str, value: String) -> Formula {
-        Formula { definitions: self.definitions + definitions, value }
-    }
-
-    pub fn statement(&self, store: impl FnOnce(&str) -> String) -> String {
-        let store = store(&self.value);
-        if self.definitions.is_empty() { store } else { format!("do {{ {}{store} }}", self.definitions) }
-    }
+fn from_bits(bits: Expr) -> Expr {
+    bits.convert(Op::Bitcast, Type::F32)
 }
 
-/// The factors go from the constant up.
-fn polynomial(x: &str, factors: &[f32]) -> String {
-    let terms = factors.iter().rev().map(|factor| float(*factor));
-    terms.reduce(|higher, factor| format!("({higher} * {x} + {factor})")).unwrap_or_default()
+/// By Horner's rule. The factors go from the constant up.
+fn polynomial<const N: usize>(x: &Expr, factors: [f32; N]) -> Expr {
+    factors[..N - 1].iter().rfold(factors[N - 1].into(), |higher, factor| higher * x + *factor)
 }
 
 /// Takes out the nearest power of two, and applies it in two halves so that tiny and huge results come out right.
-pub fn exp(x: &str) -> Formula {
+pub fn exp(x: Expr) -> Expr {
     // The high part of ln 2 has few bits, so its multiples are exact.
     const LN_2_HIGH: f32 = 355.0 / 512.0;
-    let low = float((std::f64::consts::LN_2 - f64::from(LN_2_HIGH)) as f32);
-    let (rounder, high) = (float(ROUNDER), float(LN_2_HIGH));
-    let definitions = format!(
-        "let held = min(89f32, max(-104f32, {x})) let rounded = held * {} + {rounder} let whole = rounded - {rounder} \
-         let rest = held - whole * {high} - whole * {low} let twos = bitcast.i32(rounded) - {}i32 \
-         let some = sar(twos, 1i32) ",
-        float(LOG2_E),
-        ROUNDER.to_bits()
-    );
-    let power = |twos: &str| format!("bitcast.f32(shl({twos} + 127i32, 23i32))");
-    let series = polynomial("rest", &[1.0, 1.0, 2.0, 6.0, 24.0, 120.0, 720.0, 5040.0].map(f32::recip));
-    Formula { definitions, value: format!("({series} * {} * {})", power("some"), power("twos - some")) }
+    const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
+    // Beyond these bounds, the result is infinity or zero anyway.
+    let x = Expr::from(89f32).min(Expr::from(-104f32).max(x));
+    let rounded = &x * LOG2_E + ROUNDER;
+    let whole = &rounded - ROUNDER;
+    let rest = x - &whole * LN_2_HIGH - whole * LN_2_LOW;
+    let exponent = to_bits(&rounded) - ROUNDER.to_bits() as i32;
+    let half = exponent.shift_right_signed(1i32);
+    let two_to_the = |exponent: Expr| from_bits((exponent + EXPONENT_BIAS).shift_left(EXPONENT_SHIFT));
+    let series = polynomial(&rest, [1.0, 1.0, 2.0, 6.0, 24.0, 120.0, 720.0, 5040.0].map(f32::recip));
+    series * two_to_the(half.clone()) * two_to_the(exponent - half)
 }
 
-/// For positive normal numbers and NaN.
-pub fn log(x: &str) -> Formula {
-    let definitions = format!(
-        "let given = {x} let twos = sar(bitcast.i32(given) - {}i32, 23i32) \
-         let near = bitcast.f32(bitcast.i32(given) - shl(twos, 23i32)) let ratio = (near - 1f32) / (near + 1f32) \
-         let square = ratio * ratio ",
-        FRAC_1_SQRT_2.to_bits()
-    );
-    let series = polynomial("square", &[1.0, 3.0, 5.0, 7.0, 9.0].map(|odd| 2.0 / odd));
-    Formula {
-        definitions,
-        value: format!("(to_float.f32(twos) * {} + ratio * {series} + (given - given))", float(LN_2)),
-    }
+/// For positive normal numbers and NaN. Takes out a power of two, which leaves a number between √½ and √2.
+pub fn log(x: Expr) -> Expr {
+    let exponent = (to_bits(&x) - FRAC_1_SQRT_2.to_bits() as i32).shift_right_signed(EXPONENT_SHIFT);
+    let near_one = from_bits(to_bits(&x) - exponent.shift_left(EXPONENT_SHIFT));
+    let ratio = (&near_one - 1f32) / (near_one + 1f32);
+    let series = polynomial(&(&ratio * &ratio), [1.0, 3.0, 5.0, 7.0, 9.0].map(|odd| 2.0 / odd));
+    // The work on the bits loses a NaN, which the last term brings back.
+    exponent.convert(Op::ToFloat, Type::F32) * LN_2 + ratio * series + (x.clone() - x)
 }
 
-pub fn sigmoid(x: &str) -> Formula {
-    let exp = exp(&format!("neg({x})"));
-    let value = format!("1f32 / (1f32 + {})", exp.value);
-    exp.then("", value)
+pub fn sigmoid(x: Expr) -> Expr {
+    1f32 / (1f32 + exp(-x))
 }
 
-/// Near zero the closed form would cancel, so a series takes over.
-pub fn tanh(x: &str) -> Formula {
-    let exp = exp(&format!("2f32 * {x}"));
-    let series = polynomial("square", &[1.0, -1.0 / 3.0, 2.0 / 15.0, -17.0 / 315.0, 62.0 / 2835.0]);
-    let value = format!("select(lt(square, 0.09f32), {x} * {series}, 1f32 - 2f32 / ({} + 1f32))", exp.value);
-    exp.then(&format!("let square = {x} * {x} "), value)
+/// Below 0.3 the closed form would cancel, so a series takes over. `x` loads the argument.
+pub fn tanh(x: impl Fn() -> Expr) -> Expr {
+    let closed = 1f32 - 2f32 / (exp(2f32 * x()) + 1f32);
+    let square = x() * x();
+    let series = polynomial(&square, [1.0, -1.0 / 3.0, 2.0 / 15.0, -17.0 / 315.0, 62.0 / 2835.0]);
+    square.less_than(0.09f32).select(x() * series, closed)
 }

@@ -1,78 +1,78 @@
 //! Layers in which each element of the result comes from one element of each input.
 
-use super::Lowerer;
-use super::functions::{Formula, sigmoid, tanh};
-use super::writer::{View, affine, clamped, counters};
+use super::functions::{sigmoid, tanh};
+use super::lowerer::Lowerer;
+use super::writer::{View, clamped, counters_of};
 use crate::fixed::Format;
 use crate::layout::Layout;
-use crate::network::{Course, Function, Layer, UNBOUNDED};
+use crate::network::{Clamp, Function, Layer, SourceIndex};
+use outboard_ir::Index;
 
-impl Lowerer<'_> {
-    fn operands(&mut self, layer: &Layer) -> Vec<View> {
-        counters("data", layer.inputs.len()).iter().zip(&layer.inputs).map(|(name, id)| self.input(name, *id)).collect()
-    }
+fn operands(l: &mut Lowerer, layer: &Layer) -> Vec<View> {
+    layer.inputs.iter().enumerate().map(|(number, input)| l.input(&format!("data{number}"), *input)).collect()
+}
 
-    pub(super) fn map(&mut self, layer: &Layer, function: Function) -> &'static str {
-        let operands = self.operands(layer);
-        let result = self.output(layer, &operands);
-        let at = counters("i", result.layout.shape.len());
-        let value = |number: usize| operands[number].load(&operands[number].broadcast(&at));
-        let infix = |sign: &str| Formula::plain(format!("{} {sign} {}", value(0), value(1)));
-        let formula = match function {
-            Function::Copy => Formula::plain(value(0)),
-            Function::Add => infix("+"),
-            Function::Sub => infix("-"),
-            Function::Mul => infix("*"),
-            Function::Div => infix("/"),
-            Function::Max => Formula::plain(format!("max({}, {})", value(1), value(0))),
-            Function::Min => Formula::plain(format!("min({}, {})", value(1), value(0))),
-            Function::Sqrt => Formula::plain(format!("sqrt({})", value(0))),
-            Function::Sigmoid => sigmoid(&value(0)),
-            Function::Tanh => tanh(&value(0)),
-            Function::ScaleShift => Formula::plain(self.multiply_add(&value(0), &value(1), &value(2))),
-        };
-        let statement = if function == Function::Copy && layer.clamp == UNBOUNDED {
-            result.copy(&at, &operands[0], &at)
+pub fn map(l: &mut Lowerer, layer: &Layer, function: Function) {
+    let operands = operands(l, layer);
+    let result = l.output(layer, &operands);
+    let axes = l.writer.axes("i", &result.layout.shape);
+    let at = counters_of(&axes);
+    let operand = |number: usize| operands[number].load(&operands[number].broadcast(&at));
+    let value = match function {
+        Function::Copy => operand(0),
+        Function::Add => operand(0) + operand(1),
+        Function::Sub => operand(0) - operand(1),
+        Function::Mul => operand(0) * operand(1),
+        Function::Div => operand(0) / operand(1),
+        // The data is the second operand, so that a NaN in it stays one.
+        Function::Max => operand(1).max(operand(0)),
+        Function::Min => operand(1).min(operand(0)),
+        Function::Sqrt => operand(0).sqrt(),
+        Function::Sigmoid => sigmoid(operand(0)),
+        Function::Tanh => tanh(|| operand(0)),
+        Function::ScaleShift => l.lowering.multiply_add(operand(0), operand(1), operand(2)),
+    };
+    l.writer.nest(&result.in_memory_order(&axes), |b| {
+        if function == Function::Copy && layer.clamp == Clamp::NONE {
+            result.copy(b, &at, &operands[0], &at);
         } else {
-            formula.statement(|value| result.store(&at, &clamped(Format::Float, value.into(), layer.clamp)))
-        };
-        self.writer.add(&result.loops(&at, &result.layout.shape), vec![statement]);
-        "elementwise"
-    }
-
-    pub(super) fn concat(&mut self, layer: &Layer, axis: usize) -> &'static str {
-        let parts = self.operands(layer);
-        let (result, mut start) = (self.output(layer, &parts), 0);
-        for part in &parts {
-            let from = counters("i", part.layout.shape.len());
-            let mut to = from.clone();
-            to[axis] = affine(&[(1, &from[axis])], start);
-            self.writer.add(&result.loops(&from, &part.layout.shape), vec![result.copy(&to, part, &from)]);
-            start += part.layout.shape[axis];
+            result.store(b, &at, clamped(Format::Float, value, layer.clamp));
         }
-        "concatenate"
-    }
+    });
+}
 
-    /// The result is dense, so this kernel may see it in the input's shape.
-    pub(super) fn reshape(&mut self, layer: &Layer) -> &'static str {
-        let data = self.input("data", layer.inputs[0]);
-        let (format, shape) = (self.output_format(layer), &data.layout.shape);
-        let result = self.output_as(layer, Layout::dense(format, shape));
-        self.layouts[layer.output] = Layout::dense(format, self.network.shape(layer.output));
-        let at = counters("i", shape.len());
-        self.writer.add(&result.loops(&at, shape), vec![result.copy(&at, &data, &at)]);
-        "reshape"
+pub fn concat(l: &mut Lowerer, layer: &Layer, axis: usize) {
+    let parts = operands(l, layer);
+    let result = l.output(layer, &parts);
+    let mut start = 0;
+    for part in &parts {
+        let axes = l.writer.axes("i", &part.layout.shape);
+        let from = counters_of(&axes);
+        let mut to = from.clone();
+        to[axis] = axes[axis].counter + start;
+        l.writer.nest(&result.in_memory_order(&axes), |b| result.copy(b, &to, part, &from));
+        start += axes[axis].len as i64;
     }
+}
 
-    pub(super) fn pick(&mut self, layer: &Layer, courses: &[Course]) -> &'static str {
-        let (data, result) = (self.input("data", layer.inputs[0]), self.output(layer, &[]));
-        let at = counters("i", result.layout.shape.len());
-        let subscript = |Course { start, step, along }: &Course| match along {
-            Some(axis) => format!("{step} * {} + {start}", at[*axis]),
-            None => start.to_string(),
-        };
-        let from: Vec<String> = courses.iter().map(subscript).collect();
-        self.writer.add(&result.loops(&at, &result.layout.shape), vec![result.copy(&at, &data, &from)]);
-        "rearrange"
-    }
+/// The result is dense, so this kernel may see it in the input's shape.
+pub fn reshape(l: &mut Lowerer, layer: &Layer) {
+    let data = l.input("data", layer.inputs[0]);
+    let format = l.output_format(layer);
+    let result = l.output_as(layer, Layout::dense(format, &data.layout.shape));
+    l.layouts[layer.output] = Layout::dense(format, l.network.shape(layer.output));
+    let axes = l.writer.axes("i", &data.layout.shape);
+    let at = counters_of(&axes);
+    l.writer.nest(&axes, |b| result.copy(b, &at, &data, &at));
+}
+
+pub fn rearrange(l: &mut Lowerer, layer: &Layer, sources: &[SourceIndex]) {
+    let data = l.input("data", layer.inputs[0]);
+    let result = l.output(layer, &[]);
+    let axes = l.writer.axes("i", &result.layout.shape);
+    let subscript = |&SourceIndex { start, step, along }: &SourceIndex| {
+        along.map_or(Index::from(0), |axis| axes[axis].counter * step as i64) + start as i64
+    };
+    let from: Vec<Index> = sources.iter().map(subscript).collect();
+    l.writer.nest(&result.in_memory_order(&axes), |b| result.copy(b, &counters_of(&axes), &data, &from));
 }

@@ -3,16 +3,16 @@
 //! The channels of the result come last in memory, in blocks. The weights of a block lie in the order in which they are
 //! used, so a vector of channels can take one number of the input after another.
 
-use super::Lowerer;
-use super::windows::taps;
-use super::writer::{Loops, affine, cell, clamped, counters, fold};
+use super::lowerer::Lowerer;
+use super::windows::{Padded, Window};
+use super::writer::{clamped, counters_of, lens_of, reduce};
 use crate::constant::Values;
 use crate::fixed::{FixedSum, Format, to_fixed};
 use crate::layout::Layout;
-use crate::network::{Layer, Slide};
-use outboard_ir::Type;
+use crate::network::{Clamp, Layer, WindowAxis};
+use outboard_ir::{Expr, Op, Type};
 
-/// The lengths of a block of channels, the preferred one first.
+/// The lengths of a block of channels, the preferred one first. They are the floats in a vector of 512 and of 256 bits.
 const BLOCKS: [usize; 2] = [16, 8];
 
 /// The type and the bytes of weights.
@@ -27,16 +27,15 @@ pub fn encode_bias(sum: Option<FixedSum>, bias: Vec<f32>) -> (Type, Vec<u8>) {
     (sum.ty, bias.into_iter().flat_map(|bias| sum.start(bias).to_le_bytes().into_iter().take(sum.ty.bytes())).collect())
 }
 
-pub fn fixed_step(sum: FixedSum, cell: &str, weight: &str, value: &str) -> String {
-    let product = format!("sext.i32({weight}) * sext.i32({value})");
-    if sum.ty == Type::I32 { format!("{cell} + {product}") } else { format!("{cell} + sext.i64({product})") }
+/// Adds a product of two 16-bit numbers to a sum of 32 or 64 bits.
+pub fn fixed_step(sum: Expr, weight: Expr, value: Expr) -> Expr {
+    let product = weight.convert(Op::SignExtend, Type::I32) * value.convert(Op::SignExtend, Type::I32);
+    if sum.ty() == Type::I32 { sum + product } else { sum + product.convert(Op::SignExtend, Type::I64) }
 }
 
-/// `shift` names a cell that holds the sum's shift, if that is not to be a constant.
-pub fn fixed_result(sum: FixedSum, cell: &str, shift: Option<&str>, clamp: [f32; 2]) -> String {
-    let shift =
-        shift.map_or(format!("{}{}", sum.shift, sum.ty.name()), |name| format!("zext.{}({name})", sum.ty.name()));
-    clamped(sum.output(), format!("saturate.i16(sar({cell}, {shift}))"), clamp)
+/// Brings a finished sum back to 16 bits. `shift` gives [`FixedSum::shift`] in the sum's type.
+pub fn fixed_result(fixed: FixedSum, sum: Expr, shift: Expr, clamp: Clamp) -> Expr {
+    clamped(fixed.output(), sum.shift_right_signed(shift).convert(Op::Saturate, Type::I16), clamp)
 }
 
 /// How the result's channels are split into loops.
@@ -73,60 +72,66 @@ impl Channels {
     }
 }
 
-impl Lowerer<'_> {
-    pub(super) fn weighted(&mut self, layer: &Layer, window: &[Slide], groups: usize) -> &'static str {
-        let (network, fixed) = (self.network, self.fixed_sum(layer));
-        let (shape, inputs) = (network.shape(layer.output), network.shape(layer.inputs[1])[1]);
-        let known = network.floats(layer.inputs[1]).zip(network.floats(layer.inputs[2]));
-        // With one channel in each group, the blocks run across the groups.
-        let is_depthwise = groups > 1 && groups == shape[1];
-        let may_have_spares =
-            groups == 1 && known.is_some() && layer.inputs.len() == 3 && !self.must_be_dense[layer.output];
-        let channels = Channels::new(shape[1], if is_depthwise { 1 } else { groups }, may_have_spares);
-        let channel = affine(&[(channels.blocks * channels.block, "g"), (channels.block, "b"), (1, "o")], 0);
-        let source = format!("{inputs} * ({}) + c", if is_depthwise { &channel } else { "g" });
+pub fn weighted(l: &mut Lowerer, layer: &Layer, window_axes: &[WindowAxis], groups: usize) {
+    let (network, lowering, fixed) = (l.network, l.lowering, l.fixed_sum(layer));
+    let (shape, filters) = (network.shape(layer.output), network.shape(layer.inputs[1]));
+    let known = network.floats(layer.inputs[1]).zip(network.floats(layer.inputs[2]));
+    // With one channel in each group, the blocks run across the groups.
+    let is_depthwise = groups > 1 && groups == shape[1];
+    let may_have_spares = groups == 1 && known.is_some() && layer.inputs.len() == 3 && !l.must_be_dense[layer.output];
+    let channels = Channels::new(shape[1], if is_depthwise { 1 } else { groups }, may_have_spares);
 
-        let data = self.input("data", layer.inputs[0]);
-        let padded = self.padded(layer, &data, data.layout.shape[1], window, 0.0);
-        let terms = [taps(window), vec![("c".into(), inputs)]].concat();
-        let blocks: Loops = vec![("g".into(), channels.groups), ("b".into(), channels.blocks)];
-        let lanes: Loops = vec![("o".into(), channels.block)];
-        let (weight, bias) = if let Some((weights, bias)) = known {
-            let (at, lens): (Vec<_>, Vec<_>) = [&blocks[..], &terms, &lanes].concat().into_iter().unzip();
-            let (ty, bytes) = encode_weights(fixed, channels.pack(weights, inputs, weights.len() / shape[1] / inputs));
-            self.writer.constant("weights", ty, &lens, bytes);
-            let (ty, bytes) = encode_bias(fixed, [bias, &vec![0.0; channels.count() - bias.len()]].concat());
-            self.writer.constant("bias", ty, &[channels.count()], bytes);
-            (cell("weights", &at), cell("bias", &[&channel]))
-        } else {
-            let at = [vec![channel.clone(), "c".into()], counters("k", window.len())].concat();
-            (self.input("weights", layer.inputs[1]).load(&at), self.input("bias", layer.inputs[2]).load(&at[..1]))
-        };
+    let sample = l.writer.new_loop("n", shape[0]);
+    let group = l.writer.new_loop("g", channels.groups);
+    let block = l.writer.new_loop("b", channels.blocks);
+    let lane = l.writer.new_loop("o", channels.block);
+    let input = l.writer.new_loop("c", filters[1]);
+    let window = Window::new(&mut l.writer, window_axes, &shape[2..]);
+    let terms = [&window.taps[..], &[input]].concat();
+    let channel = (group.counter * block.len as i64 + block.counter) * lane.len as i64 + lane.counter;
+    let input_group = if is_depthwise { channel.clone() } else { group.counter.into() };
+    let input_channel = input_group * input.len as i64 + input.counter;
+    let from = [vec![sample.counter.into(), input_channel], window.padded_position].concat();
+    let to = [vec![sample.counter.into(), channel.clone()], counters_of(&window.points)].concat();
 
-        let mut layout = Layout::dense(fixed.map_or(self.output_format(layer), |sum| sum.output()), shape);
-        layout.room[1] = channels.count();
-        layout.order[1..].rotate_left(1);
-        let result = self.output_as(layer, layout);
-        let points = counters("p", window.len());
-        let at = [vec!["n".into(), channel], points.clone()].concat();
-        let points: Loops = points.into_iter().zip(shape[2..].iter().copied()).collect();
-        // Whichever is larger, the weights or one sample, is read only once.
-        let mut outer = [vec![("n".into(), shape[0])], blocks];
-        if network.shape(layer.inputs[1]).iter().product::<usize>() > data.layout.shape[1..].iter().product() {
-            outer.reverse();
-        }
-        let loops = [outer.concat(), points, lanes].concat();
-        let body = if let Some(fixed) = fixed {
-            let sum = self.writer.own_cell("sum", fixed.ty, &loops);
-            let finish = format!("{} = {}", result.at(&at), fixed_result(fixed, &sum, None, layer.clamp));
-            fold(&sum, &bias, &terms, &fixed_step(fixed, &sum, &weight, &padded.at(&source)), finish)
-        } else {
-            let sum = self.float_cell(&result, &at, &loops);
-            let added = layer.inputs.get(3).map(|added| format!("{sum} + {}", self.input("added", *added).load(&at)));
-            let finish = result.store(&at, &clamped(Format::Float, added.unwrap_or(sum.clone()), layer.clamp));
-            fold(&sum, &bias, &terms, &self.multiply_add(&weight, &padded.load(&source), &sum), finish)
+    let data = l.input("data", layer.inputs[0]);
+    let padded = Padded::new(l, layer, &data, data.layout.shape[1], window_axes, 0.0);
+    let (weight, bias) = if let Some((weights, bias)) = known {
+        let axes = [&[group, block], &terms[..], &[lane]].concat();
+        let (ty, bytes) = encode_weights(fixed, channels.pack(weights, input.len, filters[2..].iter().product()));
+        let weights = l.writer.constant("weights", ty, &lens_of(&axes), bytes);
+        let (ty, bytes) = encode_bias(fixed, [bias, &vec![0.0; channels.count() - bias.len()]].concat());
+        let bias = l.writer.constant("bias", ty, &[channels.count()], bytes);
+        (weights.at(counters_of(&axes)).load(), bias.at([channel]).load())
+    } else {
+        let at = [vec![channel, input.counter.into()], counters_of(&window.taps)].concat();
+        (l.input("weights", layer.inputs[1]).load(&at), l.input("bias", layer.inputs[2]).load(&at[..1]))
+    };
+
+    let mut layout = Layout::dense(fixed.map_or(l.output_format(layer), |sum| sum.output()), shape);
+    layout.stored_shape[1] = channels.count();
+    layout.order[1..].rotate_left(1);
+    let result = l.output_as(layer, layout);
+    // Whichever is larger, the weights or one sample, is read only once.
+    let has_more_weights = filters.iter().product::<usize>() > data.layout.shape[1..].iter().product();
+    let outer = if has_more_weights { [group, block, sample] } else { [sample, group, block] };
+    let loops = [&outer[..], &window.points, &[lane]].concat();
+    if let Some(fixed) = fixed {
+        let sum = l.writer.cell_per_point("sum", fixed.ty, &loops);
+        let shift = Expr::integer(fixed.ty, fixed.shift.into());
+        l.writer.nest(&loops, |b| {
+            reduce(b, &sum, bias, &terms, |sum| fixed_step(sum, weight, padded.at(&from).load()));
+            b.store(&result.at(&to), fixed_result(fixed, sum.load(), shift, layer.clamp));
+        });
+    } else {
+        let sum = l.float_cell(&result, &to, &loops);
+        let total = match layer.inputs.get(3) {
+            Some(added) => sum.load() + l.input("added", *added).load(&to),
+            None => sum.load(),
         };
-        self.writer.add(&loops, body);
-        if window.is_empty() { "dense" } else { "convolution" }
+        l.writer.nest(&loops, |b| {
+            reduce(b, &sum, bias, &terms, |sum| lowering.multiply_add(weight, padded.load(&from), sum));
+            result.store(b, &to, clamped(Format::Float, total, layer.clamp));
+        });
     }
 }

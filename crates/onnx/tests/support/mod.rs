@@ -139,8 +139,10 @@ pub fn run(network: &Network, lowering: Lowering, inputs: &[&[f32]]) -> Vec<Valu
     let mut memory: HashMap<usize, Vec<u8>> =
         network.inputs.iter().zip(inputs).map(|(id, values)| (*id, program.layouts[*id].encode(values))).collect();
     for step in &program.steps {
-        let kernel = step.kernel().unwrap_or_else(|why| panic!("{why}\n{}", step.text));
-        outboard_poly::verify(&kernel).unwrap_or_else(|why| panic!("{why}\n{}", step.text));
+        // Engines are sent the text.
+        let kernel =
+            outboard_ir::parse(&step.kernel.to_string()).unwrap_or_else(|why| panic!("{why}\n{}", step.kernel));
+        outboard_poly::verify(&kernel).unwrap_or_else(|why| panic!("{why}\n{}", step.kernel));
         let samples = if step.is_single { network.shape(network.inputs[0])[0] } else { 1 };
         for sample in 0..samples {
             let cells = |(array, argument): (&outboard_ir::Array, &Argument)| {
