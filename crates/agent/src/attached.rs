@@ -1,25 +1,24 @@
 //! The agent as `outboard attach` loads it. It then wraps no function, so a thread of its own finds the program's
 //! threads, and restores everything when the launcher asks or is gone.
 
-use crate::system::{self, bit};
-use crate::{SESSION, actions, faults, interpose, memory, presence, sampler, service};
+use crate::leaving;
+use outboard_agent_process::signals::actions;
+use outboard_agent_process::system::{self, bit};
+use outboard_agent_process::{attachment, interpose, presence, session, timer};
 use outboard_os::descriptors;
 use outboard_shared_memory::session::{ADDRESS_BYTES, ADDRESS_TAG};
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+/// How often new threads are looked for. A judgement: a thread that lives for less has little to gain.
 const ROUND: Duration = Duration::from_millis(50);
 
 #[repr(C)]
 struct Address([u8; 16], [u8; ADDRESS_BYTES]);
 
 static ADDRESS: Address = Address(*ADDRESS_TAG, [0; ADDRESS_BYTES]);
-/// The process that was attached to. Its forked children have the agent, but not its thread.
-static ATTACHED: AtomicU32 = AtomicU32::new(0);
-static HAS_BARE_HANDLERS: AtomicBool = AtomicBool::new(false);
-static LEAVING: AtomicBool = AtomicBool::new(false);
 
 /// The session's address, if the launcher has written one into this library.
 pub fn address() -> Option<String> {
@@ -28,42 +27,21 @@ pub fn address() -> Option<String> {
     Some(CStr::from_bytes_until_nul(&bytes).ok()?.to_str().ok()?.to_owned()).filter(|address| !address.is_empty())
 }
 
-pub fn is_attached() -> bool {
-    ATTACHED.load(Relaxed) != 0
-}
-
-/// A forked child has not.
-pub fn has_own_thread() -> bool {
-    is_attached() && ATTACHED.load(Relaxed) == std::process::id()
-}
-
-/// Whether the program had a handler that is not wrapped, when that was last looked at.
-pub fn has_bare_handlers() -> bool {
-    HAS_BARE_HANDLERS.load(Relaxed)
-}
-
-/// Whether the original code is wanted back.
-pub fn is_leaving() -> bool {
-    !presence::is_active()
-        || LEAVING.load(SeqCst)
-        || crate::settings().is_some_and(|settings| settings.detach.load(SeqCst))
-}
-
 pub fn start() {
     extern "C" fn main(_: *mut c_void) -> *mut c_void {
-        system::change_mask(libc::SIG_SETMASK, memory::HELD_SIGNALS);
+        system::change_mask(libc::SIG_SETMASK, system::HELD_SIGNALS);
         watch();
         std::ptr::null_mut()
     }
-    ATTACHED.store(std::process::id(), Relaxed);
-    HAS_BARE_HANDLERS.store(actions::survey(), Relaxed);
+    attachment::begin();
+    attachment::note_bare_handlers(actions::survey());
     actions::choose_stack_for_ticks();
-    let Some(settings) = crate::settings().filter(|_| actions::adopt(sampler::SIGNAL).is_wrapped()) else { return };
+    let Some(settings) = session::settings().filter(|_| actions::adopt(timer::SIGNAL).is_wrapped()) else { return };
     let mut thread = 0;
     settings.attached.store(true, Relaxed);
     // SAFETY: the function takes no argument. The thread inherits a full mask, so it takes none of the program's signals.
     unsafe {
-        match memory::without_signals(|| {
+        match system::without_signals(|| {
             interpose::real_pthread_create()(&raw mut thread, std::ptr::null(), main, std::ptr::null_mut())
         }) {
             0 => drop((libc::pthread_setname_np(thread, c"outboard".as_ptr()), libc::pthread_detach(thread))),
@@ -78,7 +56,7 @@ fn threads() -> Option<BTreeMap<i32, bool>> {
         let status = std::fs::read(entry.path().join("status")).ok()?;
         let status = String::from_utf8_lossy(&status);
         let field = |name: &str| status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
-        let blocked = u64::from_str_radix(field("SigBlk:")?, 16).ok()? & bit(sampler::SIGNAL) != 0;
+        let blocked = u64::from_str_radix(field("SigBlk:")?, 16).ok()? & bit(timer::SIGNAL) != 0;
         let is_ours = field("Name:")? == "outboard" && blocked;
         (!is_ours && !field("State:")?.starts_with('Z')).then_some((field("Pid:")?.parse().ok()?, blocked))
     };
@@ -87,40 +65,32 @@ fn threads() -> Option<BTreeMap<i32, bool>> {
 
 fn watch() {
     let mut timers: BTreeMap<i32, Option<i32>> = BTreeMap::new();
-    while !is_leaving() && SESSION.get().is_some_and(|session| session.is_open()) {
+    while !attachment::is_leaving() && session::get().is_some_and(|session| session.is_open()) {
         // The C library takes the signal when a thread is first cancelled.
-        actions::adopt(sampler::SIGNAL);
-        HAS_BARE_HANDLERS.store(actions::survey(), Relaxed);
+        actions::adopt(timer::SIGNAL);
+        attachment::note_bare_handlers(actions::survey());
         let threads = threads();
         if threads.as_ref().is_some_and(BTreeMap::is_empty) {
             break;
         }
         if let Some(threads) = threads {
             let ended = timers.extract_if(.., |thread, _| !threads.contains_key(thread));
-            ended.filter_map(|(_, timer)| timer).for_each(sampler::stop_timer);
+            ended.filter_map(|(_, timer)| timer).for_each(timer::delete);
             // A tick that is left pending would end the thread's next `sigwait`.
             for (thread, _) in threads.into_iter().filter(|(_, blocked)| !blocked) {
-                timers.entry(thread).or_insert_with(|| sampler::start_timer(thread));
+                timers.entry(thread).or_insert_with(|| timer::start(thread));
             }
         }
         std::thread::sleep(ROUND);
     }
     if presence::is_active() {
-        timers.into_values().flatten().for_each(sampler::stop_timer);
+        timers.into_values().flatten().for_each(timer::delete);
         leave();
     }
-    crate::settings().into_iter().for_each(|settings| settings.attached.store(false, Relaxed));
+    session::settings().into_iter().for_each(|settings| settings.attached.store(false, Relaxed));
 }
 
 fn leave() {
-    LEAVING.store(true, SeqCst);
-    presence::leave(|| {
-        while service::try_with(service::Service::restore_code) != Some(true) {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        crate::launch::dismiss_team();
-        sampler::stop();
-        faults::SIGNALS.into_iter().for_each(actions::give_back);
-    });
-    crate::settings().into_iter().for_each(|settings| settings.attached.store(false, Relaxed));
+    leaving::detach();
+    session::settings().into_iter().for_each(|settings| settings.attached.store(false, Relaxed));
 }

@@ -1,30 +1,33 @@
 //! Holds the agent's locks over a fork, so that the child finds them free, and starts the agent afresh there.
 
-use crate::service::{self, Service};
-use crate::{attached, home, memory, presence, sampler, system};
+use outboard_agent_calls::endings;
+use outboard_agent_mailbox::{self as mailbox, Connection};
+use outboard_agent_process::system::{self, keeping_errno};
+use outboard_agent_process::thread::{census, helpers, state};
+use outboard_agent_process::{attachment, presence, sampler};
 use std::cell::UnsafeCell;
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 
 struct Held {
-    service: Option<MutexGuard<'static, Option<Service>>>,
-    /// The thread's home is closed meanwhile, since a visit would need the allocator that the fork holds.
-    was_open: u32,
+    connection: Option<MutexGuard<'static, Connection>>,
+    /// The thread's state is closed meanwhile, since a visit would need the allocator that the fork holds.
+    was_free: u32,
     /// Its signals are blocked too: a tick would need the allocator, and a handler may fork again.
     mask: u64,
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        self.service = None;
-        home::local().iter().for_each(|local| local.is_open.store(self.was_open, Release));
+        self.connection = None;
+        state::local().iter().for_each(|local| local.is_free.store(self.was_free, Release));
         system::change_mask(libc::SIG_SETMASK, self.mask);
     }
 }
 
 struct HeldOverFork(UnsafeCell<Option<Held>>);
 
-// SAFETY: only the thread that holds the service's lock touches it.
+// SAFETY: only the thread that holds the connection's lock touches it.
 unsafe impl Sync for HeldOverFork {}
 
 static HELD: HeldOverFork = HeldOverFork(UnsafeCell::new(None));
@@ -43,14 +46,15 @@ fn take_held() -> Option<Held> {
 }
 
 extern "C" fn before_fork() {
-    crate::endings::finish_writing();
+    endings::finish_writing();
     if !presence::is_active() {
         return;
     }
-    let mask = system::change_mask(libc::SIG_BLOCK, memory::HELD_SIGNALS);
-    let (service, was_open) = (Some(service::lock()), home::local().map_or(0, |local| local.is_open.swap(0, Acquire)));
+    let mask = system::change_mask(libc::SIG_BLOCK, system::HELD_SIGNALS);
+    let (connection, was_free) =
+        (Some(mailbox::lock()), state::local().map_or(0, |local| local.is_free.swap(0, Acquire)));
     // SAFETY: this thread holds the lock.
-    unsafe { *HELD.0.get() = Some(Held { service, was_open, mask }) };
+    unsafe { *HELD.0.get() = Some(Held { connection, was_free, mask }) };
     HOLDER.store(this_thread(), SeqCst);
 }
 
@@ -59,14 +63,14 @@ extern "C" fn in_parent() {
 }
 
 extern "C" fn in_child() {
-    crate::keeping_errno(|| {
+    keeping_errno(|| {
         let mut held = take_held()?;
-        service::forget_parent(held.service.take()?.as_mut());
-        crate::launch::forget_team();
-        crate::threads::forget_in_child();
+        held.connection.take()?.forget_parent();
+        helpers::forget_team();
+        census::forget_in_child();
         outboard_team::landing::forget_landings();
         presence::resume_in_child();
-        if !attached::is_leaving() {
+        if !attachment::is_leaving() {
             sampler::start_in_child();
         }
         None

@@ -2,10 +2,12 @@
 //! So a reserve sees the work in hand through, and the agent starts no more.
 
 use dlmalloc::GlobalDlmalloc;
+use outboard_agent_process::presence;
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+/// A judgement of the most that one tick or visit allocates: twice a full mailbox.
 const RESERVE_BYTES: usize = 2 << 20;
 
 struct Heap {
@@ -24,7 +26,7 @@ impl Heap {
     fn take_from_reserve(&self, layout: Layout) -> *mut u8 {
         let more = |used: usize| used.checked_add(layout.size() + layout.align()).filter(|end| *end <= RESERVE_BYTES);
         let Ok(used) = self.used.fetch_update(Relaxed, Relaxed, more) else { return std::ptr::null_mut() };
-        crate::presence::fall_silent();
+        presence::fall_silent();
         let start = self.reserve.get().cast::<u8>().wrapping_add(used);
         start.wrapping_add(start.align_offset(layout.align()))
     }

@@ -3,7 +3,7 @@
 //! A thread may have a cancellation pending while the agent works on it, and the library would act on that here. The
 //! symbols are hidden, so the linker binds the calls of Rust's own library to them, and the program never sees them.
 
-use crate::system::{self, with_errno};
+use outboard_agent_process::system::{self, with_errno};
 
 macro_rules! stand_ins {
     ($($name:ident($($argument:ident),*) => $result:expr;)*) => {$(

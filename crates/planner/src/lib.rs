@@ -15,4 +15,4 @@ pub mod stages;
 
 pub use cost::{Cost, Load, Overlap, Rates};
 pub use engine::{Description, Driver, ENGINES, Engine, Host, Placement};
-pub use search::{Offer, Plan, Problem, Resources, plan};
+pub use search::{Offer, Plan, Problem, Resources, cheapest, plan};

@@ -88,6 +88,14 @@ pub fn plan(problem: &Problem) -> Option<Plan> {
     covering.pop()?.into_iter().next()
 }
 
+/// The same as [`plan`] for a single step with no budget. It does not allocate, so the agent can ask at every call.
+pub fn cheapest<T>(offers: impl IntoIterator<Item = T>, cost: impl Fn(&T) -> (Engine, Cost)) -> Option<T> {
+    offers.into_iter().min_by_key(|offer| {
+        let (engine, cost) = cost(offer);
+        Load::default().with(engine, cost).nanos(Overlap::None)
+    })
+}
+
 fn most_promising(problem: &Problem, mut plans: Vec<Plan>) -> Vec<Plan> {
     plans.sort_by_key(|plan| (plan.load.nanos(problem.overlap), plan.resources));
     if problem.overlap == Overlap::None {

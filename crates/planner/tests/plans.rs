@@ -1,5 +1,5 @@
 use outboard_planner::Engine::{self, Cpu, Fpga, Gpu};
-use outboard_planner::{Cost, Offer, Overlap, Problem, Rates, plan};
+use outboard_planner::{Cost, Offer, Overlap, Problem, Rates, cheapest, plan};
 use std::ops::Range;
 
 /// Two heavy layers with a light one between them, a light one at the end, and then the results' way home.
@@ -63,7 +63,9 @@ fn a_single_call_goes_to_the_quickest_engine_and_a_tie_to_the_first() {
     let chosen = |gpu_nanos: u64| {
         let offers =
             [Offer::for_step(0, Cpu, Cost::on_cores(100)), Offer::for_step(0, Gpu, Cost::offloaded(gpu_nanos, 50))];
-        offers[plan(&Problem::new(&offers)).unwrap().chosen[0]].engine
+        let planned = offers[plan(&Problem::new(&offers)).unwrap().chosen[0]].engine;
+        assert_eq!(cheapest(&offers, |offer| (offer.engine, offer.cost)).unwrap().engine, planned);
+        planned
     };
     assert_eq!([49, 50, u64::MAX].map(chosen), [Gpu, Cpu, Cpu]);
 }

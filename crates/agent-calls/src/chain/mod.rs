@@ -1,0 +1,13 @@
+//! A *chain* is a run of library calls that one kernel can do.
+
+mod backup;
+mod bind;
+mod call;
+mod engines;
+mod installed;
+mod nans;
+mod runner;
+mod ways;
+
+pub use installed::install;
+pub use runner::{Runner, may_start};

@@ -1,0 +1,84 @@
+//! One kernel of a loop, with all that has been learnt about it.
+
+use crate::launch::compiled::{Compiled, MAX_TEMP_BYTES};
+use crate::outcome::Outcome;
+use crate::verify::{Trust, Verifier};
+use outboard_agent_offload::Offloader;
+use outboard_agent_patch::ShortKernel;
+use outboard_chooser::slices::{self, Slice};
+use outboard_chooser::{EscapeLimit, LoopMeasurements};
+use outboard_contract::{Admitted, Cell, Evidence, Guard, Judgement, Plan, registers};
+use outboard_planner::{Engine, Placement};
+use outboard_shared_memory::session::Counters;
+use outboard_team::LoadError;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub struct LoopKernel {
+    /// That of its plan.
+    pub id: u32,
+    pub guard: Guard,
+    pub evidence: Evidence,
+    pub compiled: Compiled,
+    /// For calls that are too small for a launch. It is not used until the kernel is trusted.
+    pub short: Option<&'static ShortKernel>,
+    pub offloader: Option<Offloader>,
+    /// The user chose its engine, so it is kept even if it is slower.
+    pub is_forced: bool,
+    /// Whether the original calls the C library, which leaves anything in the registers that it need not save.
+    calls_library: bool,
+    pub counters: &'static Counters,
+    pub measurements: LoopMeasurements,
+    /// Set if it may escape.
+    pub escape_limit: Option<EscapeLimit>,
+    pub verifier: Verifier,
+    pub trust: Trust,
+    is_dropped: AtomicBool,
+}
+
+impl LoopKernel {
+    pub fn new(plan: Plan, placement: Placement, counters: &'static Counters) -> Result<LoopKernel, LoadError> {
+        let may_escape = !plan.preludes.is_empty() || plan.stores.as_ref().is_some_and(|stores| stores.may_be_void);
+        let load_short = |binary| ShortKernel::load(binary, plan.guard.work_per_iteration(), counters);
+        Ok(LoopKernel {
+            id: plan.id,
+            compiled: Compiled::new(&plan)?,
+            short: plan.short.as_ref().map(load_short).transpose()?,
+            guard: plan.guard,
+            evidence: plan.evidence,
+            offloader: Offloader::new(plan.portable.and_then(Result::ok), placement, counters),
+            is_forced: placement != Placement::Auto,
+            calls_library: !plan.imports.is_empty(),
+            counters,
+            measurements: LoopMeasurements::default(),
+            escape_limit: may_escape.then(EscapeLimit::default),
+            verifier: Verifier::default(),
+            trust: Trust::new(plan.is_trusted),
+            is_dropped: AtomicBool::new(false),
+        })
+    }
+
+    pub fn is_dropped(&self) -> bool {
+        self.is_dropped.load(Relaxed)
+    }
+
+    pub fn drop_for(&self, judgement: Judgement) -> Outcome {
+        self.is_dropped.store(true, Relaxed);
+        Outcome::Judged(judgement)
+    }
+
+    /// Whether it has been seen to give the original's results on the cores.
+    pub fn is_trusted(&self) -> bool {
+        self.trust.covers(Engine::Cpu)
+    }
+
+    /// Whether the original leaves in this cell what the kernel does.
+    pub fn is_predictable(&self, cell: Cell) -> bool {
+        !self.calls_library || !matches!(cell, Cell::Register(offset) if !registers::is_callee_saved(offset))
+    }
+
+    /// The next launch of an admitted call: at most `most` iterations, with about `budget` work.
+    pub fn slice(&self, admitted: &Admitted, most: u64, budget: u64, granule: u64) -> Slice {
+        let fits_in_memory = |iterations| self.guard.temp_bytes(admitted, iterations) <= MAX_TEMP_BYTES;
+        slices::cut(most, budget, granule, |iterations| self.guard.work(admitted, iterations), fits_in_memory)
+    }
+}

@@ -1,0 +1,26 @@
+//! Runs hot loops from their patched sites.
+//!
+//! A visit to a site goes through these steps, each in a module of its own:
+//! 1. `region` sends a snapshot or feeds a recording, if the worker has asked for that.
+//! 2. `admission` asks each kernel's guard whether the call is one that the kernel was proved for.
+//! 3. `ways` has the original, the cores and the other engines bid for the call, and runs the winner.
+//!
+//! `launch` holds what any launch of a kernel needs, and `verify` compares kernels with the original.
+//!
+//! Invariants:
+//! - A kernel writes to the program's memory only on an engine where it has been seen to give the original's results.
+//! - The original always runs a call's last iteration, so a way never has to leave the loop.
+//! - A way that fails has changed nothing, and the original can go on from the site.
+
+mod admission;
+mod call;
+mod clock;
+mod kernel;
+mod launch;
+mod outcome;
+mod region;
+mod regions;
+mod verify;
+mod ways;
+
+pub use regions::{forget_unloaded, install, on_tick, record, restore_code, settle, watch};

@@ -1,0 +1,139 @@
+//! A site with its trampoline, and when it is safe to put the jump in or take it out.
+
+use crate::trampoline::Trampoline;
+use crate::{ShortKernel, SiteHandler, entry, rewrite, short_entry};
+use outboard_agent_mailbox::Connection;
+use outboard_agent_process::sampler::Tick;
+use outboard_agent_process::signals::delivery;
+use outboard_agent_process::thread::census;
+use outboard_agent_process::{attachment, memory};
+use outboard_contract::Site;
+use outboard_reason::AgentReason;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::*};
+
+/// It is *armed* while its jump is in place.
+pub struct PatchedSite {
+    pub address: usize,
+    pub(crate) code: Site,
+    trampoline: &'static Trampoline,
+    /// Where the jump goes if it must spare the instructions after the first. Set once that has been sought.
+    stepping_stone: OnceLock<Option<usize>>,
+    /// Set once the code could not be written. It is not tried again.
+    has_failed: AtomicBool,
+}
+
+impl PatchedSite {
+    pub(crate) fn new(module_base: u64, address: usize, code: Site) -> Result<&'static PatchedSite, AgentReason> {
+        entry::prepare().ok_or(AgentReason::NoXsave)?;
+        let trampoline = Trampoline::new(module_base, address, &code).ok_or(AgentReason::NoRoomNearCode)?;
+        trampoline.enter_by(entry::stub);
+        let site = PatchedSite { address, code, trampoline, stepping_stone: OnceLock::new(), has_failed: false.into() };
+        Ok(Box::leak(Box::new(site)))
+    }
+
+    /// A site keeps its first handler. Until it has one, visits go on to the original.
+    pub fn set_handler(&self, handler: &'static dyn SiteHandler) {
+        self.trampoline.handler.get_or_init(|| handler);
+    }
+
+    pub fn module_base(&self) -> u64 {
+        self.trampoline.module_base
+    }
+
+    pub(crate) fn addresses(&self) -> Range<usize> {
+        self.trampoline.detour.site.clone()
+    }
+
+    pub fn short(&self) -> Option<&'static ShortKernel> {
+        self.trampoline.short()
+    }
+
+    /// From now on each visit tries this kernel first, and reaches the handler only if that will not do.
+    pub fn use_short_entry(&self, short: &'static ShortKernel) {
+        self.trampoline.set_short(short);
+        self.trampoline.enter_by(short_entry::stub);
+    }
+
+    /// Lets so many visits go straight on to the original, unless the handler needs every visit.
+    pub fn skip(&self, visits: u64) {
+        self.trampoline.skip(visits);
+    }
+
+    pub fn skip_regardless(&self, visits: u64) {
+        self.trampoline.skip_regardless(visits);
+    }
+
+    fn bytes(&self, is_armed: bool) -> [u8; 5] {
+        let target = self.stepping_stone.get().copied().flatten().unwrap_or(self.trampoline.detour.start);
+        let [a, b, c, d] = (target.wrapping_sub(self.address + 5) as u32).to_le_bytes();
+        if is_armed { [0xe9, a, b, c, d] } else { std::array::from_fn(|at| self.code.bytes[at]) }
+    }
+
+    /// False once the module has been unloaded.
+    pub fn is_intact(&self) -> bool {
+        memory::copy(self.address, 5) == self.bytes(self.is_armed())
+    }
+
+    pub fn is_armed(&self) -> bool {
+        self.trampoline.detour.is_armed.load(Relaxed)
+    }
+
+    /// After its module has been unloaded, and the jump with it.
+    pub fn note_unloaded(&self) {
+        self.trampoline.detour.is_armed.store(false, Release);
+    }
+
+    /// Puts the jump in, if that is safe at this tick and the code around the site `is_unchanged`.
+    pub fn arm(&self, connection: &Connection, tick: &Tick, is_unchanged: impl FnOnce() -> bool) {
+        if !self.is_armed() && self.is_safe_to_arm(tick) && self.may_be_written() && is_unchanged() {
+            self.write(connection, true);
+        }
+    }
+
+    pub fn disarm(&self, connection: &Connection) {
+        if self.is_armed() && self.may_be_written() {
+            self.write(connection, false);
+        }
+    }
+
+    /// Under `attach` nothing tells of a library that was unloaded, so the bytes are looked at each time.
+    fn may_be_written(&self) -> bool {
+        !self.has_failed.load(Relaxed) && self.is_intact()
+    }
+
+    /// A jump over several instructions must not be written while a thread may be between them.
+    fn is_safe_to_arm(&self, tick: &Tick) -> bool {
+        let Some((start, end)) = self.code.only_within else { return true };
+        let is_alone = census::is_alone();
+        // A handler may have switched to another coroutine, and left this one amid the site's instructions.
+        let wants_stone = !is_alone || delivery::has_run_handler() || self.stepping_stone.get().is_some();
+        if wants_stone && self.stepping_stone.get_or_init(|| self.lay_stepping_stone()).is_some() {
+            return true;
+        }
+        let is_in_function = (start..end).contains(&(tick.address as u64).wrapping_sub(self.module_base()));
+        let is_inside_jump = (self.address + 1..self.addresses().end).contains(&tick.address);
+        is_alone && (tick.is_outside_handlers || is_in_function) && !is_inside_jump
+    }
+
+    fn lay_stepping_stone(&self) -> Option<usize> {
+        let detour = &self.trampoline.detour;
+        rewrite::stepping_stone(self.address, self.bytes(false), self.code.first_len, detour.start)
+            .inspect(|_| detour.covers_others.store(false, Relaxed))
+    }
+
+    /// The connection's lock makes this the only writer.
+    fn write(&self, connection: &Connection, is_armed: bool) {
+        let has_threads = attachment::is_attached() || !census::is_alone();
+        // SAFETY: one instruction changes, or `arm` has seen the only thread outside the site, or it holds our jump,
+        // which no thread can be inside. The trampoline runs the same instructions.
+        match unsafe { rewrite::rewrite(self.address, self.bytes(is_armed), has_threads) } {
+            Ok(()) => self.trampoline.detour.is_armed.store(is_armed, Release),
+            Err(reason) => {
+                self.has_failed.store(true, Relaxed);
+                connection.give_up(self.address, reason);
+            }
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Measures the ways to run a region, and chooses among them.
+//!
+//! The original code, a kernel on the cores, a kernel on another engine and a fused chain of library calls each
+//! implement [`Way`]. For every call, [`run_best`] asks them for their bids and runs the winner. The other modules hold
+//! what has been measured, and the rules that are drawn from that: when to time the original, when to drop a kernel, how
+//! long a launch may be, and how often to come back to a site that gains nothing.
+//!
+//! Invariants:
+//! - It makes no system call and reads no clock of its own, so it is tested without a process.
+//! - It runs inside the program. So it uses integers only, never allocates, and never waits for a lock.
+//! - Threads may update a measurement at once. That blurs it, which can cost speed but never a result.
+#![forbid(unsafe_code)]
+
+mod discards;
+mod escapes;
+mod measurements;
+mod misses;
+pub mod slices;
+mod throughput;
+mod trials;
+mod way;
+
+pub use discards::Discards;
+pub use escapes::{AfterEscape, EscapeLimit};
+pub use measurements::{ChainMeasurements, LoopMeasurements, is_clearly_slower};
+pub use misses::Misses;
+pub use throughput::Throughput;
+pub use trials::{Clock, QuickerTrial, Timing, Trial, Trials};
+pub use way::{Bid, Way, run_best};
