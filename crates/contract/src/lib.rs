@@ -18,6 +18,8 @@ mod portable;
 pub mod registers;
 pub mod short;
 mod stores;
+#[cfg(test)]
+mod tests;
 mod work;
 
 pub use access_sets::{AccessSets, Cover, Touched};

@@ -5,5 +5,7 @@
 mod calls;
 pub mod descriptors;
 pub mod process;
+#[cfg(test)]
+mod tests;
 
 pub use calls::*;

@@ -2,7 +2,8 @@
 
 use libc::*;
 
-/// A filter that branches on unknown values for longer than this is not judged.
+/// A filter that branches on unknown values for longer than this is not judged. A judgement: fifty times the
+/// longest filter that the kernel takes.
 const MAX_STEPS: usize = 200_000;
 
 /// `None` stands for any value.

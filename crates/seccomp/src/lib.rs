@@ -1,6 +1,8 @@
 //! The system calls that the agent may make, and whether a seccomp filter spares them.
 //!
 //! A filter that is seen being set is evaluated. One that was inherited cannot be read, so a throw-away process tries it.
+//!
+//! Invariant: a filter whose effect cannot be told counts as one that does not spare the agent.
 
 mod bpf;
 
@@ -291,5 +293,36 @@ mod tests {
         assert!(!spares_agent(&filter(SYS_madvise, !0, SECCOMP_RET_ERRNO)));
         assert!(!spares_agent(&filter(SYS_rt_sigprocmask, !0, refusal)));
         assert!(!spares_agent(&[]));
+    }
+
+    #[test]
+    fn a_filter_is_run_through_its_arithmetic_and_memory() {
+        let spares_if_killing_twice = |twice: i64| {
+            spares_agent(&[
+                rule(BPF_LD | BPF_W | BPF_ABS, 0, 0, 0),
+                rule(BPF_ST, 3, 0, 0),
+                rule(BPF_LDX | BPF_MEM, 3, 0, 0),
+                rule(BPF_ALU | BPF_ADD | BPF_X, 0, 0, 0),
+                rule(BPF_JMP | BPF_JEQ, twice as u32, 0, 1),
+                rule(BPF_RET, SECCOMP_RET_KILL_PROCESS, 0, 0),
+                rule(BPF_RET, SECCOMP_RET_ALLOW, 0, 0),
+            ])
+        };
+        assert_eq!([2 * SYS_ptrace, 2 * SYS_futex].map(spares_if_killing_twice), [true, false]);
+    }
+
+    #[test]
+    fn what_cannot_be_told_counts_against_a_filter() {
+        let (load_address, allow) = (rule(BPF_LD | BPF_W | BPF_ABS, 8, 0, 0), rule(BPF_RET, SECCOMP_RET_ALLOW, 0, 0));
+        assert!(spares_agent(&[load_address, rule(BPF_JMP | BPF_JGT, 5, 0, 0), allow]));
+        assert!(!spares_agent(&[load_address, rule(BPF_JMP | BPF_JGT, 5, 1, 0), allow]), "one path runs off the end");
+        assert!(!spares_agent(&[rule(BPF_ALU | BPF_DIV | BPF_X, 0, 0, 0), allow]), "it may divide by zero");
+        assert!(!spares_agent(&[load_address, rule(BPF_RET | 0x10, 0, 0, 0)]), "the verdict is the address");
+    }
+
+    #[test]
+    fn filters_are_counted_on_old_and_new_kernels() {
+        let statuses = ["Seccomp:\t2\nSeccomp_filters:\t3\n", "Name:\tx\nSeccomp:\t2\n", "Name:\tx\n", ""];
+        assert_eq!(statuses.map(|status| filters_in(status.as_bytes())), [Some(3), Some(1), Some(0), None]);
     }
 }

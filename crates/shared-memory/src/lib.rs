@@ -8,4 +8,6 @@ pub mod channel;
 mod counters;
 pub mod pipe;
 pub mod session;
+#[cfg(test)]
+mod tests;
 pub mod timeline;
