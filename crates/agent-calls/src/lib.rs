@@ -1,8 +1,9 @@
-//! Hooks on library calls. Each call takes one of three paths: the original, a kernel, or none at all because its chain's
-//! kernel will do its work or its result was made ahead.
+//! Hooks on library calls. Each call takes one of three paths: the original, a kernel, or none at all because its
+//! chain's kernel will do its work or its result was made ahead.
 //!
-//! `dispatch` gives each call its path. `chain` collects calls and runs them fused, `video` reads ahead and writes behind,
-//! and `observe` records calls for the worker. `opencv` and `video` are the only parts that know a library's layout.
+//! `dispatch` gives each call its path. `chain` collects calls and runs them fused, `video` reads ahead and writes
+//! behind, and `observe` records calls for the worker. `opencv` and `video` are the only parts that know a library's
+//! layout.
 //!
 //! Invariants:
 //! - A call is put off only if the code up to the next hook has been run on the real registers, and cannot notice.

@@ -94,8 +94,8 @@ pub fn try_with<T>(work: impl FnOnce(&mut Connection) -> T) -> Option<T> {
     })
 }
 
-/// Sends a message that should not be lost, such as a call's record, whose loss would break up a frame loop. So it waits
-/// out another thread's tick. False if that took too long.
+/// Sends a message that should not be lost, such as a call's record, whose loss would break up a frame loop. So it
+/// waits out another thread's tick. False if that took too long.
 pub fn report(message: &ToWorker) -> bool {
     let send = |connection: &mut Connection| {
         connection.send(message);

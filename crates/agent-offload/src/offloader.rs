@@ -132,7 +132,8 @@ impl Offloader {
         (!is_refused && discards.allows(workload.raised(), workload.on_cores.total_nanos())).then_some(channel)
     }
 
-    /// Gives the kernel's granule too. One that is new to the engine is sent, and compiled there while the program goes on.
+    /// Gives the kernel's granule too. One that is new to the engine is sent, and compiled there while the program goes
+    /// on.
     fn claim(
         &self,
         settings: &'static Header,

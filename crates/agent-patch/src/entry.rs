@@ -58,7 +58,8 @@ pub unsafe extern "C" fn stub() {
 extern "C" fn entered(trampoline: &Trampoline, state: &ThreadState, xsave: *mut u8) {
     let may_visit = || sandbox::is_mode_known() && state.is_callers();
     if presence::acting(|| may_visit().then(|| visit(trampoline, state, xsave))).flatten().is_none() {
-        // A thread that only shares the owner's thread-local storage leaves the count to the others after the next tick.
+        // A thread that only shares the owner's thread-local storage leaves the count to the others after the next
+        // tick.
         trampoline.skip_regardless(if presence::is_active() { 1 << 12 } else { u64::MAX });
     }
 }

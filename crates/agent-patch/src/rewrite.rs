@@ -60,7 +60,8 @@ fn membarrier(command: i32) -> bool {
 /// Replaces five bytes of code. A thread that arrives meanwhile spins on the first two until the rest are ready.
 ///
 /// # Safety
-/// No thread is or will be inside the bytes that change, the first two share a cache line, and the new code is equivalent.
+/// No thread is or will be inside the bytes that change, the first two share a cache line, and the new code is
+/// equivalent.
 pub unsafe fn rewrite(address: usize, new: [u8; 5], has_threads: bool) -> Result<(), AgentReason> {
     if has_threads && !membarrier(MEMBARRIER_REGISTER_SYNC_CORE) {
         return Err(AgentReason::NoMembarrier);

@@ -1,4 +1,5 @@
-//! The code that a site jumps to. It counts skipped visits, moves to the thread's state, and runs the site's instructions.
+//! The code that a site jumps to. It counts skipped visits, moves to the thread's state, and runs the site's
+//! instructions.
 //!
 //! It writes to none of the program's stacks. It changes the arithmetic flags, which are dead at a site.
 

@@ -1,8 +1,8 @@
 //! Keeps the agent from making a system call that a seccomp filter would punish.
 //!
-//! A filter that passes through a wrapper is evaluated first, and the agent leaves if it would not be spared. Of inherited
-//! filters it trusts as many as the session's address says: the launcher has tried its own, and each agent adds those
-//! that it has evaluated. Any other filter silences it as soon as it is noticed.
+//! A filter that passes through a wrapper is evaluated first, and the agent leaves if it would not be spared. Of
+//! inherited filters it trusts as many as the session's address says: the launcher has tried its own, and each agent
+//! adds those that it has evaluated. Any other filter silences it as soon as it is noticed.
 
 use crate::system::{self, keeping_errno};
 use crate::thread::census;

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicPtr, Ordering::AcqRel};
 /// A judgement, with room for the library functions that hooks call. Pages that are never touched cost nothing.
 const BYTES: usize = 512 << 10;
 
-/// Taking one needs no lock, which a fork could leave held. So each keeps its own `Mapping` in its lowest bytes, and not
-/// on the heap.
+/// Taking one needs no lock, which a fork could leave held. So each keeps its own `Mapping` in its lowest bytes, and
+/// not on the heap.
 static SPARE: [AtomicPtr<Mapping>; 64] = [const { AtomicPtr::new(std::ptr::null_mut()) }; 64];
 
 fn exchange(slot: &AtomicPtr<Mapping>, stack: Option<Mapping>) -> Option<Mapping> {

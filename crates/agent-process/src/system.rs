@@ -2,8 +2,8 @@
 
 use outboard_os::SET_ID_SIGNAL;
 
-/// Every signal that the program can see. The C library's signal for `setuid` stays open: a thread in `setuid` waits for
-/// the others to take it, and meanwhile holds a lock that starting a helper needs.
+/// Every signal that the program can see. The C library's signal for `setuid` stays open: a thread in `setuid` waits
+/// for the others to take it, and meanwhile holds a lock that starting a helper needs.
 pub const HELD_SIGNALS: u64 = !bit(SET_ID_SIGNAL);
 
 /// A set of signals, as the kernel has it.

@@ -58,8 +58,8 @@ extern "C" fn thread_start(state: *mut c_void) -> *mut c_void {
     std::arch::naked_asm!("endbr64", "push rax", "call {}", "pop rcx", "mov rdi, rdx", "jmp rax", sym prepare_thread)
 }
 
-/// glibc sets its handler for cancelling at the first call, and would use it before the agent could wrap it. So a thread
-/// of ours makes the first call, to no effect.
+/// glibc sets its handler for cancelling at the first call, and would use it before the agent could wrap it. So a
+/// thread of ours makes the first call, to no effect.
 pub fn before_cancel() {
     extern "C" fn cancel_in_vain(_: *mut c_void) -> *mut c_void {
         const DISABLE: i32 = 1;

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 /// glibc keeps this signal for cancelling threads. It lets no program handle, block or wait for it, and its own handler
 /// ignores a timer's. `exec` discards a timer's pending signal.
 pub const SIGNAL: i32 = 32;
-/// `posix_spawn` leaves [`SIGNAL`] ignored, and `/proc` shows that. So in such a process the first tick comes by a signal
-/// that Linux never sends, and the many that end sooner are left as they were.
+/// `posix_spawn` leaves [`SIGNAL`] ignored, and `/proc` shows that. So in such a process the first tick comes by a
+/// signal that Linux never sends, and the many that end sooner are left as they were.
 pub const FIRST_SIGNAL: i32 = libc::SIGSTKFLT;
 /// Tells our ticks from other uses of the signal.
 const MARK: usize = 0x6f75_7462;
@@ -31,7 +31,8 @@ pub fn start(thread: i32) -> Option<i32> {
     let mut timer = -1i32;
     // How the kernel numbers the CPU clock of a thread.
     let clock = !thread << 3 | 6;
-    // SAFETY: the structures are initialised locals. The raw call gives the kernel's own timer id, and does not allocate.
+    // SAFETY: the structures are initialised locals. The raw call gives the kernel's own timer id, and does not
+    // allocate.
     unsafe {
         let mut event: libc::sigevent = std::mem::zeroed();
         event.sigev_notify = libc::SIGEV_THREAD_ID;

@@ -39,7 +39,8 @@ pub fn start() {
     let Some(settings) = session::settings().filter(|_| actions::adopt(timer::SIGNAL).is_wrapped()) else { return };
     let mut thread = 0;
     settings.attached.store(true, Relaxed);
-    // SAFETY: the function takes no argument. The thread inherits a full mask, so it takes none of the program's signals.
+    // SAFETY: the function takes no argument. The thread inherits a full mask, so it takes none of the program's
+    // signals.
     unsafe {
         match system::without_signals(|| {
             interpose::real_pthread_create()(&raw mut thread, std::ptr::null(), main, std::ptr::null_mut())

@@ -77,8 +77,8 @@ extern "C" fn in_child() {
     });
 }
 
-/// Handlers that are registered first prepare last. Another library's may wait for a thread that is in a visit, so it must
-/// not run while the agent's locks are held.
+/// Handlers that are registered first prepare last. Another library's may wait for a thread that is in a visit, so it
+/// must not run while the agent's locks are held.
 pub fn register_first() {
     static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
     if IS_REGISTERED.swap(true, SeqCst) {

@@ -1,7 +1,7 @@
 //! The library that is preloaded into the program. It samples, patches, guards and launches.
 //!
-//! This crate has its exported symbols and the life of the process: its start, forks, and the agent's leaving. The work is
-//! done in layers, each of which is a crate that knows only those before it:
+//! This crate has its exported symbols and the life of the process: its start, forks, and the agent's leaving. The work
+//! is done in layers, each of which is a crate that knows only those before it:
 //!
 //! | Crate | Job |
 //! | --- | --- |
@@ -19,8 +19,9 @@
 //!   with a deadline.
 //! - It waits for an engine outside the program only while that shows signs of life and no signal is kept waiting.
 //!   The program's memory changes only once a whole result is here.
-//! - It runs in the timer's signal handler, at a patched site or in a hook, always with every signal blocked. It has its
-//!   own allocator, and only hooks use Rust's thread-local storage, so it cannot re-enter itself or the program's `malloc`.
+//! - It runs in the timer's signal handler, at a patched site or in a hook, always with every signal blocked. It has
+//!   its own allocator, and only hooks use Rust's thread-local storage, so it cannot re-enter itself or the program's
+//!   `malloc`.
 //! - It leaves `errno`, the floating-point state and every register as the original code would.
 //! - Its ticks and visits use none of the program's stacks, and the program's signal handlers never see it.
 //! - It makes only the system calls that `outboard_seccomp` lists, and none once a filter may forbid them.

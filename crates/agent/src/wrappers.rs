@@ -36,8 +36,8 @@ extern "C" fn just_return() {
     std::arch::naked_asm!(".cfi_startproc", "endbr64", "ret", ".cfi_endproc")
 }
 
-/// Wrappers that look at a call, and then jump to the original or to the function that they choose. They leave no frame,
-/// so they suit functions that are variadic, that unwind, or that do not return once.
+/// Wrappers that look at a call, and then jump to the original or to the function that they choose. They leave no
+/// frame, so they suit functions that are variadic, that unwind, or that do not return once.
 macro_rules! watched {
     ($($($name:ident)* => $watch:expr;)*) => {
         $($(#[allow(non_snake_case)] mod $name {

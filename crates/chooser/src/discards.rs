@@ -5,7 +5,8 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-/// After so many, the engine gets only the calls whose doubts would not matter. A judgement: each doubles a launch's cost.
+/// After so many, the engine gets only the calls whose doubts would not matter. A judgement: each doubles a launch's
+/// cost.
 const MAX_DISCARDS: u32 = 3;
 
 /// One kernel's record on one engine.

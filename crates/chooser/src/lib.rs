@@ -2,8 +2,8 @@
 //!
 //! The original code, a kernel on the cores, a kernel on another engine and a fused chain of library calls each
 //! implement [`Way`]. For every call, [`run_best`] asks them for their bids and runs the winner. The other modules hold
-//! what has been measured, and the rules that are drawn from that: when to time the original, when to drop a kernel, how
-//! long a launch may be, and how often to come back to a site that gains nothing.
+//! what has been measured, and the rules that are drawn from that: when to time the original, when to drop a kernel,
+//! how long a launch may be, and how often to come back to a site that gains nothing.
 //!
 //! Invariants:
 //! - It makes no system call and reads no clock of its own, so it is tested without a process.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 const SPACING_NANOS: u64 = 150_000;
 const MAX_SKIPPED: u64 = 1 << 20;
 /// After this many misses in a row the site rests: its jump is taken out, and put back now and then for a few more. All
-/// three are judgements. With the spacing above, the jump is then in place for a twentieth of the time.
+/// three are judgements. The jump is then in place for only a tick or two in each rest.
 const MISSES_BEFORE_REST: u64 = 200;
 const MISSES_PER_RETRY: u64 = 20;
 const REST_NANOS: u64 = 60_000_000;

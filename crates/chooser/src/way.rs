@@ -14,7 +14,8 @@ pub trait Way<Call> {
     /// `None` if it cannot take this call. It is asked at every call, so it must be quick.
     fn bid(&self, call: &Call) -> Option<Bid>;
 
-    /// Takes the call that its `bid` has won. `None` means that nothing has changed, and the next best way gets the call.
+    /// Takes the call that its `bid` has won. `None` means that nothing has changed, and the next best way gets the
+    /// call.
     fn run(&self, call: &mut Call, bid: Bid) -> Option<Self::Outcome>;
 }
 

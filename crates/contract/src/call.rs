@@ -110,7 +110,8 @@ pub struct Record {
     pub fresh: Vec<bool>,
     /// By argument, a hash of a buffer's pixels. Under `trace` only.
     pub hashes: Vec<u64>,
-    /// Whether the next call may come before this one's pixels are needed. `None` until the glue code after it is known.
+    /// Whether the next call may come before this one's pixels are needed. `None` until the glue code after it is
+    /// known.
     pub joins: Option<bool>,
 }
 

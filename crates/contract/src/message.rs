@@ -22,7 +22,8 @@ pub struct Site {
     /// Where in `moved` there are 32-bit distances from the instruction pointer.
     pub relative: Vec<usize>,
     /// Set when the jump covers several instructions. A jump that changes more than the first is then written only
-    /// while the process's one thread is elsewhere, and either in no signal handler or in this function, given as offsets.
+    /// while the process's one thread is elsewhere, and either in no signal handler or in this function, given as
+    /// offsets.
     pub only_within: Option<(u64, u64)>,
     /// The length of the first instruction.
     pub first_len: usize,
@@ -43,7 +44,8 @@ pub struct Plan {
     pub binary: Binary,
     /// Kernels with the same arguments that store to temporaries only. They run first, and may call the launch off.
     pub preludes: Vec<Binary>,
-    /// If the kernel is right only for data without NaNs: another with the same arguments, which escapes if it finds one.
+    /// If the kernel is right only for data without NaNs: another with the same arguments, which escapes if it finds
+    /// one.
     pub nan_scan: Option<Binary>,
     /// The cells that a launch writes. It lists no reads.
     pub written: crate::AccessSets,

@@ -19,8 +19,8 @@ pub fn end_with_parent() {
 pub fn release_inherited_descriptors(keeps_errors: bool) {
     let listed = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
     let open: Vec<i32> = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    // SAFETY: whatever this process opens itself is closed on `exec`, so nothing here owns the others. The three streams
-    // stay open, on the null device.
+    // SAFETY: whatever this process opens itself is closed on `exec`, so nothing here owns the others. The three
+    // streams stay open, on the null device.
     unsafe {
         let null = libc::open(c"/dev/null".as_ptr(), libc::O_RDWR | libc::O_CLOEXEC);
         for descriptor in open.into_iter().filter(|descriptor| libc::fcntl(*descriptor, libc::F_GETFD) == 0) {

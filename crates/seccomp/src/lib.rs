@@ -1,6 +1,7 @@
 //! The system calls that the agent may make, and whether a seccomp filter spares them.
 //!
-//! A filter that is seen being set is evaluated. One that was inherited cannot be read, so a throw-away process tries it.
+//! A filter that is seen being set is evaluated. One that was inherited cannot be read, so a throw-away process tries
+//! it.
 //!
 //! Invariant: a filter whose effect cannot be told counts as one that does not spare the agent.
 

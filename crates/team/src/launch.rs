@@ -29,7 +29,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Set among the flags if the launch is void.
+    /// Set among the flags if the launch has escaped, so that its stores must not be used.
     pub const ESCAPED: u32 = 1 << 31;
 
     pub fn has_escaped(&self) -> bool {

@@ -111,7 +111,8 @@ impl Member<'_> {
     /// Does not return if the launch is abandoned.
     fn wait_until(&self, done: impl Fn() -> bool) {
         let abandoned = || self.landing.zip(self.board).filter(|(_, board)| board.abandoned.0.load(Acquire));
-        // SAFETY: `errno` is this thread's own. A sleep may set it, and it would pass for that of the next call of libm.
+        // SAFETY: `errno` is this thread's own. A sleep may set it, and it would pass for that of the next call of
+        // libm.
         unsafe {
             let errno = self.errno.read();
             wait_until(|| done() || abandoned().is_some());

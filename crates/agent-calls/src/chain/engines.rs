@@ -14,7 +14,8 @@ pub struct Launched {
     pub flags: u32,
 }
 
-/// A launch whose arguments are complete: `bind` has checked them, and the temporaries and the result have their memory.
+/// A launch whose arguments are complete: `bind` has checked them, and the temporaries and the result have their
+/// memory.
 struct KernelCall<'a> {
     chain: &'a ChainCall<'a>,
     arguments: &'a [u64],

@@ -62,8 +62,8 @@ impl Runner {
             .any(|peeked| self.buffers.uses().any(|buffer| buffer.is_output && buffer.footprint().overlaps(peeked)))
     }
 
-    /// Takes the call and gives what it returns, or does what is pending and gives the call back. `may_wait` says whether
-    /// the next call may come before these pixels are needed.
+    /// Takes the call and gives what it returns, or does what is pending and gives the call back. `may_wait` says
+    /// whether the next call may come before these pixels are needed.
     ///
     /// # Safety
     /// The program is making this call, or its matrices are the agent's own.

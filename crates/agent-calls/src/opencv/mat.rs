@@ -37,8 +37,8 @@ pub fn has_known_dispatch() -> bool {
     })
 }
 
-/// Whether the agent may work on this memory. A fault must be the library's own. And what is written must not be shared,
-/// as it may then be another argument's memory too, at another address.
+/// Whether the agent may work on this memory. A fault must be the library's own. And what is written must not be
+/// shared, as it may then be another argument's memory too, at another address.
 pub fn is_safe(footprint: &Footprint, writes: bool, is_from_heap: bool) -> bool {
     if footprint.start <= 0 || footprint.end >= 1 << 56 {
         return false;

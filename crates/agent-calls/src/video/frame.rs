@@ -37,7 +37,8 @@ pub struct Frame {
     pub of_grab: Effects,
     pub of_retrieval: Effects,
     pub property_flags: [u32; PROPERTIES.len()],
-    /// The flags that the stages start with, and those that they raise. A result is good for a thread that has them all.
+    /// The flags that the stages start with, and those that they raise. A result is good for a thread that has them
+    /// all.
     pub stage_flags: AtomicU32,
     pub was_grabbed: bool,
     pub was_retrieved: bool,

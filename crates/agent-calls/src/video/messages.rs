@@ -1,7 +1,7 @@
 //! Holds back what FFmpeg says about a frame that is decoded ahead, until the program asks for that frame.
 //!
-//! A decoder may hand a packet to a thread of its own, which speaks later. That thread gets a copy of the codec context's
-//! `opaque` field with each packet, and OpenCV does not use the field. So a ticket's number travels there.
+//! A decoder may hand a packet to a thread of its own, which speaks later. That thread gets a copy of the codec
+//! context's `opaque` field with each packet, and OpenCV does not use the field. So a ticket's number travels there.
 
 use super::proxy::word;
 use outboard_agent_process::{memory, system};

@@ -94,8 +94,8 @@ impl Real {
         word(self.object + 8)?.checked_add(offset)
     }
 
-    /// The name of the container, if the back end is FFmpeg's and works on a regular file. `domain` is the slot that tells
-    /// the back end's kind, and `context` the place of the `AVFormatContext` in its state.
+    /// The name of the container, if the back end is FFmpeg's and works on a regular file. `domain` is the slot that
+    /// tells the back end's kind, and `context` the place of the `AVFormatContext` in its state.
     pub fn container(&self, domain: usize, context: usize) -> Option<Vec<u8>> {
         const FORMATS: [usize; 2] = [8, 16];
         const URL: usize = 56;

@@ -178,14 +178,15 @@ impl ArrayCopy {
     /// The same in ascending order, with one store for each element. With a second copy, only for those that changed.
     ///
     /// # Safety
-    /// The bytes are whole elements of the footprint, and writable. Without a second copy, the original would write all.
+    /// The bytes are whole elements of the footprint, and writable. Without a second copy, the original would write
+    /// all.
     pub unsafe fn commit_elements(&self, range: Range<usize>) {
         // SAFETY: the caller's promise. An element that the kernel has changed is one that the original writes.
         self.each_changed(range, |address, bits| unsafe { memory::store(address, self.ty.bytes(), bits) });
     }
 
-    /// Whether the program's array holds what the copy does, in each element that `counts`. With a second copy, only what
-    /// the kernel changed does.
+    /// Whether the program's array holds what the copy does, in each element that `counts`. With a second copy, only
+    /// what the kernel changed does.
     ///
     /// # Safety
     /// The footprint is readable.

@@ -1,7 +1,8 @@
 //! Keeps a launch's stores from whatever could see them, until they are known to be the original's.
 //!
-//! A kernel that escapes has stored to cells that the original may never touch. Those may be another thread's, or lie past
-//! the array's end in memory that the agent itself is using. So it writes to copies, which are committed if it ends well.
+//! A kernel that escapes has stored to cells that the original may never touch. Those may be another thread's, or lie
+//! past the array's end in memory that the agent itself is using. So it writes to copies, which are committed if it
+//! ends well.
 
 use super::hazards::Exposure;
 use super::shadow::{CopyRequest, Filling, Shadow};

@@ -162,7 +162,8 @@ fn wrap(signal: i32, action: Action) -> Action {
     wrapped
 }
 
-/// Whether the program has ever had a handler for a fault, as far as a wrapper or a tick has seen. It makes no system call.
+/// Whether the program has ever had a handler for a fault, as far as a wrapper or a tick has seen. It makes no system
+/// call.
 #[inline]
 pub fn has_handled_faults() -> bool {
     HAS_HANDLED_FAULTS.load(Relaxed)
@@ -267,8 +268,8 @@ pub fn survey() -> bool {
     is_any
 }
 
-/// Under `attach` a tick needs one of the program's stacks. The signal stack is the safer one, as in Go or OCaml, unless
-/// the calling thread's is too small for a signal.
+/// Under `attach` a tick needs one of the program's stacks. The signal stack is the safer one, as in Go or OCaml,
+/// unless the calling thread's is too small for a signal.
 pub fn choose_stack_for_ticks() {
     const AT_MINSIGSTKSZ: u64 = 51;
     const HANDLER_BYTES: usize = 1024;

@@ -2,9 +2,9 @@
 //! registers, and on the stack that it has asked for.
 //!
 //! A signal arrives on the agent's stack, with every signal blocked. If the thread is on its way into a visit or out of
-//! one, its context is put back to the site. If it is at work there, the signal waits until the visit ends. The frame is
-//! then moved to the program's stack, and one `rt_sigreturn` starts the handler with its mask. That is the only system
-//! call needed, and any sandbox that lets a handler return allows it.
+//! one, its context is put back to the site. If it is at work there, the signal waits until the visit ends. The frame
+//! is then moved to the program's stack, and one `rt_sigreturn` starts the handler with its mask. That is the only
+//! system call needed, and any sandbox that lets a handler return allows it.
 
 use super::actions::{self, Action};
 use super::{faults, rerouting, suspension};
@@ -266,8 +266,8 @@ fn die_on_return(signal: i32, frame: &mut Frame) {
     frame.context.mask &= !bit(signal);
 }
 
-/// Where a handler returns to if something must be done first. It is entered one byte in, since an unwinder looks up the
-/// byte before a return address. Its unwind information is that of the C library's restorer.
+/// Where a handler returns to if something must be done first. It is entered one byte in, since an unwinder looks up
+/// the byte before a return address. Its unwind information is that of the C library's restorer.
 #[unsafe(naked)]
 extern "C" fn restorer() {
     std::arch::naked_asm!(

@@ -1,6 +1,6 @@
 //! What the agent keeps for each of the program's threads, so that it needs none of the program's stacks.
 //!
-//! A thread that the agent did not see start has no thread state. It is not sampled, and runs the original at every site.
+//! A thread that the agent did not see start has no state. It is not sampled, and runs the original at every site.
 
 use crate::detour::Detour;
 use crate::signal_frame::{Copied, SignalStack};
@@ -261,7 +261,7 @@ pub fn forget_other_threads() {
     own().iter().for_each(|state| state.owner.store(system::thread_id(), Release));
 }
 
-/// Gives the calling thread a thread state, with a stack for its ticks.
+/// Gives the calling thread a state, with a stack for its ticks.
 pub(crate) fn register_caller(reserved: Option<&'static ThreadState>, is_sampled: bool) -> Option<()> {
     let (local, state) = (local()?, reserved.or_else(ThreadState::reserve)?);
     state.assign_to_caller(local);
