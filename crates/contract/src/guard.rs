@@ -351,20 +351,6 @@ impl Binding {
     }
 }
 
-// BRIDGE
-impl Refusal {
-    pub fn reason(self) -> &'static str {
-        match self {
-            Refusal::Changed => "its sizes or the lengths of its rows differ from call to call",
-            Refusal::Overlap => "its arrays overlap each other or its loop variables",
-            Refusal::Unreadable => "its arrays seem to reach past the memory that the program has",
-            Refusal::UnevenRows => "a table of rows or indices in it is no longer evenly spaced",
-            Refusal::Errno => "it reads or sets `errno`",
-            Refusal::Nan => "one of its factors is a NaN, and which of two NaNs survives depends on the iteration",
-        }
-    }
-}
-
 impl From<Refusal> for AgentReason {
     fn from(refusal: Refusal) -> AgentReason {
         match refusal {
