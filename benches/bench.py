@@ -1,7 +1,8 @@
-"""Makes the tables of docs/speed.md."""
+"""Measures Outboard, and prints the results as tables. By default it makes the tables that the manual shows."""
 
 import argparse
 import shutil
+import time
 
 import calls
 import hardware
@@ -9,63 +10,84 @@ import harmless
 import loops
 import networks
 import packaged
+import pages
 import scaling
 import servers
 import split
-from harness import BUILT, DOCS, Section
+from harness import BUILT, Section
 
-SECTIONS: dict[str, Section] = {
-    section.__name__: section
-    for section in [
-        loops.targets,
-        loops.suite,
-        loops.builds,
-        loops.coverage,
-        loops.readiness,
-        packaged.packaged,
-        packaged.short_calls,
-        calls.opencv,
-        servers.baar,
-        servers.links,
-        servers.ranks,
-        servers.choice,
-        servers.loads,
-        hardware.hardware,
-        hardware.stages,
-        networks.networks,
-        networks.digits,
-        split.dense,
-        split.boards,
-        split.uart,
-        split.end_to_end,
-        scaling.scaling,
-        harmless.everyday,
-        harmless.situations,
-        harmless.reference,
-    ]
-}
+# These measure time, so they need a machine that is otherwise idle, and their figures hold for that machine only.
+TIMED: list[Section] = [
+    loops.example,
+    loops.suite,
+    loops.libraries,
+    packaged.packaged,
+    calls.opencv,
+    networks.networks,
+    servers.servers,
+    harmless.everyday,
+    loops.products,
+    loops.builds,
+    loops.coverage,
+    loops.readiness,
+    packaged.short_calls,
+    calls.opencv_memory,
+    servers.links,
+    servers.ranks,
+    servers.choice,
+    hardware.stages,
+    networks.digits,
+    split.end_to_end,
+    scaling.scaling,
+    harmless.situations,
+    harmless.reference,
+]
+# These count cycles, cells or loads in a simulator or a synthesis tool, so a busy machine gives the same figures.
+COUNTED: list[Section] = [hardware.hardware, split.boards, split.uart, split.dense, servers.loads]
+SECTIONS = {section.__name__: section for section in TIMED + COUNTED}
+
+
+def parse_options() -> argparse.Namespace:
+    listing = "".join(f"  {name:15}{(own.__doc__ or '').splitlines()[0]}\n" for name, own in SECTIONS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=f"sections:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument(
+        "--section", action="append", choices=SECTIONS, metavar="NAME", help="make only this table; may be repeated"
+    )
+    which.add_argument("--all", action="store_true", help="also make the tables that the manual does not show")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="run only the programs whose names match")
+    parser.add_argument("--runs", type=int, default=3, help="pairs of runs for each program (default 3)")
+    parser.add_argument("--long", action="store_true", help="add N = 2000 and N = 4000 to the section `servers`")
+    parser.add_argument("--small", action="store_true", help="use tiny sizes, to try a change to these scripts")
+    parser.add_argument("--write", action="store_true", help="put the tables, the chart and the machine in the manual")
+    return parser.parse_args()
+
+
+def run(section: Section, options: argparse.Namespace) -> str:
+    """Prints each row as soon as it is measured, and returns the whole table."""
+    started, table = time.monotonic(), ""
+    print(f"## {section.__name__}\n", flush=True)
+    result = section(options)
+    for lines in [result] if isinstance(result, str) else pages.table_lines(result):
+        print(lines, end="", flush=True)
+        table += lines
+    print(f"\nThat took {time.monotonic() - started:.0f} s.\n", flush=True)
+    return table
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--section", action="append", choices=SECTIONS, help="run only this table; may be repeated")
-    parser.add_argument("--only", default="", metavar="PATTERN", help="run only the programs whose names match")
-    parser.add_argument("--runs", type=int, default=3, help="pairs of runs for each program (default 3)")
-    parser.add_argument("--long", action="store_true", help="add the Jacobi runs with N = 4000")
-    parser.add_argument("--write", action="store_true", help="put the tables and the chart in docs/")
-    options = parser.parse_args()
+    options = parse_options()
     shutil.rmtree(BUILT, ignore_errors=True)
     BUILT.mkdir(parents=True)
-    for name in options.section or SECTIONS:
-        lines: list[str] = []
-        for row in SECTIONS[name](options):
-            lines.append("| " + " | ".join(row) + " |\n" + ("" if lines else "| --- " * len(row) + "|\n"))
-            print(lines[-1], end="", flush=True)
-        print()
-        if options.write:
-            page, start, end = DOCS / "speed.md", f"<!-- {name} -->\n", f"<!-- /{name} -->"
-            before, rest = page.read_text().split(start)
-            page.write_text(before + start + "".join(lines) + rest[rest.index(end) :])
+    for name in options.section or [name for name in SECTIONS if options.all or pages.page_with(name)]:
+        table = run(SECTIONS[name], options)
+        if options.write and pages.page_with(name):
+            if SECTIONS[name] in TIMED:
+                pages.claim_for_this_machine([section.__name__ for section in TIMED])
+            pages.write(name, table)
+            pages.write_headline()
 
 
 if __name__ == "__main__":

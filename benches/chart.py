@@ -13,12 +13,14 @@ def position(speed_up: float) -> float:
 
 def chart(series: list[str], rows: list[tuple[str, list[float | None]]]) -> str:
     row_height = BAR_HEIGHT * (len(series) + 1)
-    width, height = position(64) + 20, 50 + row_height * len(rows)
+    greatest = max(value or 1 for _, values in rows for value in values)
+    last_power = max(math.ceil(math.log2(greatest)), 6)
+    width, height = position(2.0**last_power) + 20, 50 + row_height * len(rows)
     parts = ['<rect width="100%" height="100%" fill="white"/>']
     for number, name in enumerate(series):
         x = LABEL_WIDTH + 190 * number
         parts.append(f'<text x="{x}" y="14" fill="{COLOURS[number]}" font-weight="bold">■ {escape(name)}</text>')
-    for power in range(LEAST_POWER, 7):
+    for power in range(LEAST_POWER, last_power + 1):
         line = position(2.0**power)
         parts.append(f'<path d="M{line} 40V{height}" stroke="{"#000" if power == 0 else "#ddd"}"/>')
         parts.append(f'<text x="{line}" y="34" text-anchor="middle">{2.0**power:g}×</text>')

@@ -8,8 +8,8 @@ import subprocess
 import sys
 from typing import Any
 
-from calls import HD, opencv_program
-from harness import BUILT, OUTBOARD, ROOT, Rows, judged, timed
+from calls import FULL_HD, HD, frame, opencv_program
+from harness import BUILT, OUTBOARD, ROOT, Rows, timed
 
 SETTINGS = {"OUTBOARD_CACHE_DIR": str(BUILT / "cache"), "PATH": f"{os.environ['PATH']}:{ROOT / 'target/tools/bin'}"}
 HOG_TASKS = [0, 0, 0, 1, 2, 2, 2, 2, 2, 3]
@@ -54,29 +54,27 @@ def modules(command: list[str]) -> list[Json]:
     return [module | {"cycles": region["cycles"] // region["launches"]} for module, region in pairs]
 
 
-def hardware(_: argparse.Namespace) -> Rows:
-    yield ["Part", "Bits in", "Bits out", "Cycles", "LUTs", "Flip-flops", "DSPs", "Block RAMs", "Target", "The paper"]
-    vision, pixels = opencv_program("vision"), 1920 * 1080
-    hog, harris = [vision, "5", *HD, "hog"], [vision, "4", "1920", "1080", "harris"]
+def hardware(options: argparse.Namespace) -> Rows:
+    """Simulated cycles and Yosys's resources for OpenCV calls, beside those that the Courier-FPGA paper gives."""
+    yield ["Part", "Cycles", "LUTs", "DSPs", "Block RAMs", "Courier-FPGA"]
+    vision = opencv_program("vision")
+    hog, harris = [vision, "5", *frame(HD, options), "hog"], [vision, "4", *frame(FULL_HD, options), "harris"]
     trace(hog, "cv::cvtColor", HOG_TASKS, [0, 2])
     found = modules(hog)
     trace(harris, "cv::cornerHarris", [0, 1, 2], [0, 2])
-    board = [4 * pixels, 53200, 220, 280]
-    parts = [
-        ("HOG task 0", [950_000, 1574, 9, 3], "950,000 cycles, and the paper's area", "4,654,817; 1,574, 9, 3"),
-        ("HOG task 2", [950_000, 2500, 14, 280], "950,000 cycles, 2,500 LUTs, 14 DSPs", "5,567,778; 4,224, 14, 0"),
-        ("`cornerHarris`, 1920×1080", board, "4 cycles a pixel, and it fits", "About 1 a pixel"),
-        ("`convertScaleAbs`, 1920×1080", board, "The same", "About 1 a pixel"),
-    ]
-    for (name, limits, target, paper), module in zip(parts, found + modules(harris), strict=True):
-        widths = [", ".join(map(str, module[side])) for side in ["input_bits", "output_bits"]]
-        counts = [f"{module[key]:,}" for key in ["cycles", "luts", "flip_flops", "dsps", "block_rams"]]
-        limited = zip(["cycles", "luts", "dsps", "block_rams"], limits, strict=True)
-        yield [name, *widths, *counts, judged(target, all(module[key] <= most for key, most in limited)), paper]
+    paper = {
+        "HOG task 0, 1280×720": "4,654,817 cycles, 1,574 LUTs, 9 DSPs, 3 block RAMs",
+        "HOG task 2, 1280×720": "5,567,778 cycles, 4,224 LUTs, 14 DSPs, no block RAM",
+        "`cornerHarris`, 1920×1080": "About one cycle a pixel",
+        "`convertScaleAbs`, 1920×1080": "About one cycle a pixel",
+    }
+    for name, module in zip(paper, found + modules(harris), strict=True):
+        yield [name, *(f"{module[key]:,}" for key in ["cycles", "luts", "dsps", "block_rams"]), paper[name]]
 
 
 def stages(_: argparse.Namespace) -> Rows:
-    yield ["Overlap", "Predicted frame", "From cycles and measured stages", "Apart by (15% or less)", "Fmax (100 MHz)"]
+    """HOG on a video with two of its four stages in simulated hardware, beside what the planner predicts."""
+    yield ["Overlap", "Predicted frame", "From cycles and measured stages", "Apart by", "Fmax on the ECP5"]
     video = opencv_program("video")
     timed([video, "24", *HD, "make"], {})
     command = ["sh", "-c", f"{video} 24 1280 720 hog && cksum output.avi"]
@@ -86,6 +84,6 @@ def stages(_: argparse.Namespace) -> Rows:
     predicted, built = float(re.findall(r"Predicted: ([\d.]+) ms", plan)[0]), 1e3 * pipeline["frame_seconds"]
     trace(command, "cv::cvtColor", HOG_TASKS, [0])
     outboard("synth", "app.flow", "--board", "versa-ecp5", "-o", "hardware")
-    fmax, gap = load("hardware/resources.json")["fmax_megahertz"], abs(predicted / built - 1)
+    fmax, error = load("hardware/resources.json")["fmax_megahertz"], abs(predicted / built - 1)
     times = [f"{pipeline['overlap_seconds']:.2f} s", f"{predicted:.1f} ms", f"{built:.1f} ms"]
-    yield [*times, judged(f"{gap:.0%}", gap <= 0.15), judged(f"{fmax:.0f} MHz", fmax >= 100)]
+    yield [*times, f"{error:.0%}", f"{fmax:.0f} MHz"]

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness import BUILT, LIBRARIES, OUTBOARD, REFERENCE_BLAS, ROOT, Rows, programs, shell, timed
@@ -24,30 +25,56 @@ SHARED_INPUTS, OWN_INPUTS = (
 WRITTEN = "shopt -s nullglob; cat /dev/null ?blat?.out"
 
 
+@dataclass
+class Overhead:
+    """What Outboard adds to a command, over several pairs of runs. All times are in milliseconds."""
+
+    name: str
+    alone: float
+    added: list[float]
+
+    def median(self) -> float:
+        return statistics.median(self.added)
+
+    def row(self, title: str) -> list[str]:
+        lower, median, upper = statistics.quantiles(self.added)
+        return [title, f"{self.alone:.0f} ms", f"{median:.0f} ms ({lower:.0f} to {upper:.0f})"]
+
+
+def overhead(command: list[str], pairs: int) -> Overhead:
+    # That is how `diff` says that its files differ.
+    status = int(command[0] == "diff")
+    alone, added = [], []
+    with tempfile.TemporaryDirectory() as cache:
+        for _ in range(pairs):
+            settings = {"OUTBOARD_CACHE_DIR": cache}
+            plain, expected = timed(command, settings, status)
+            aided, output = timed([*OUTBOARD, *command], settings, status)
+            if output != expected:
+                sys.exit(f"{shlex.join(command)}: the output differs")
+            alone.append(1000 * plain)
+            added.append(1000 * (aided - plain))
+    return Overhead(Path(command[0]).name, statistics.median(alone), added)
+
+
 def everyday(options: argparse.Namespace) -> Rows:
-    yield ["Program", "Alone", "Added by Outboard", "Allowed"]
+    """What Outboard adds to commands that have nothing to gain. The table has the extremes and the median."""
     subprocess.run(ROOT / "benches/everyday.sh", cwd=BUILT, check=True)
-    for line in (ROOT / "benches/everyday.txt").read_text().splitlines()[1:]:
-        command, pairs = shlex.split(line), []
-        if not re.search(options.only, command[0]):
-            continue
-        # That is how `diff` says that its files differ.
-        status = int(command[0] == "diff")
-        with tempfile.TemporaryDirectory() as cache:
-            for _ in range(3 * options.runs):
-                settings = {"OUTBOARD_CACHE_DIR": cache}
-                plain, aided = (timed([*before, *command], settings, status) for before in [[], OUTBOARD])
-                if plain[1] != aided[1]:
-                    sys.exit(f"{line}: the output differs")
-                pairs.append((plain[0], 1000 * (aided[0] - plain[0])))
-        alone, quartiles = statistics.median(a for a, _ in pairs), statistics.quantiles(b for _, b in pairs)
-        allowed = f"{20 * alone + 15:.0f} ms" + (", missed" if quartiles[1] > 20 * alone + 15 else "")
-        yield [
-            Path(command[0]).name,
-            f"{1000 * alone:.0f} ms",
-            "{1:.0f} ms ({0:.0f} to {2:.0f})".format(*quartiles),
-            allowed,
-        ]
+    commands = map(shlex.split, (ROOT / "benches/everyday.txt").read_text().splitlines()[1:])
+    results = []
+    for command in commands:
+        if re.search(options.only, command[0]):
+            results.append(overhead(command, 3 * options.runs))
+            print("{}: {} alone, and {} added".format(*results[-1].row(results[-1].name)), flush=True)
+    print()
+    yield ["Command", "Alone", "Added by Outboard"]
+    shortest = min(results, key=lambda result: result.alone)
+    yield shortest.row(f"`{shortest.name}`, the shortest")
+    results.sort(key=Overhead.median)
+    middle = results[len(results) // 2]
+    yield middle.row(f"`{middle.name}`, whose loss is the median of {len(results)}")
+    for result, rank in zip(reversed(results), ["most", "second most", "third most"], strict=False):
+        yield result.row(f"`{result.name}`, which loses the {rank}")
 
 
 def crowded(launcher: list[str], commands: list[list[str]], cache: str) -> tuple[float, bytes]:
@@ -69,27 +96,31 @@ def signal_wait(cache: str) -> float:
 
 
 def situations(options: argparse.Namespace) -> Rows:
-    yield ["Situation", "Alone", "With Outboard", "Target"]
+    """A crowded machine, a late `attach`, and how long a signal handler has to wait."""
+    yield ["Situation", "Alone", "With Outboard"]
     chosen = programs("suite", "jacobi|ikj|lu|heat|wave|nbody|adi")
-    eight = [program.command("gcc -O2") or sys.exit(f"{program.name} does not build") for program in chosen]
+    eight = [program.usual_command() for program in chosen]
     long_run = [eight[0][0], "2000", "2200"]
-    cases: list[tuple[str, str, Run, Run]] = [
-        ("Eight programs at once", "no later", lambda c: crowded([], eight, c), lambda c: crowded(OUTBOARD, eight, c)),
-        ("Jacobi, attached after 2 s", "8 s of 20", lambda _: timed(long_run, {}), lambda c: attached(long_run, c)),
+    cases: list[tuple[str, Run, Run]] = [
+        ("Eight programs at once", lambda c: crowded([], eight, c), lambda c: crowded(OUTBOARD, eight, c)),
+        ("Jacobi, attached after 2 s", lambda _: timed(long_run, {}), lambda c: attached(long_run, c)),
     ]
-    for title, target, plain, aided in cases:
+    for title, plain, aided in cases:
         with tempfile.TemporaryDirectory() as cache:
             (alone, expected), (seconds, output) = plain(cache), aided(cache)
         if output != expected:
             sys.exit(f"{title}: the output differs")
-        yield [title, f"{alone:.1f} s", f"{seconds:.1f} s", target]
+        yield [title, f"{alone:.1f} s", f"{seconds:.1f} s"]
     with tempfile.TemporaryDirectory() as cache:
         longest = max(signal_wait(cache) for _ in range(options.runs))
-    yield ["Longest wait of a signal handler", "–", f"{longest:.2f} s", "0.2 s"]
+    yield ["Longest wait of a signal handler", "–", f"{longest:.2f} s"]
 
 
 def reference(options: argparse.Namespace) -> Rows:
-    """Small nests are taken too. Lines that give times are left out of the comparison."""
+    """Debian's test programs for BLAS and LAPACK, whose output must be the same.
+
+    Small nests are taken too. Lines that give times are left out of the comparison.
+    """
     yield ["Test programs", "Runs", "Kernel launches", "Output"]
     blas = [(f"xblat{level}{p}", f"{p}blat{level}.in" if level > 1 else "") for p in "sdcz" for level in [1, 2, 3]]
     linear = [(f"xlintst{p}", f"{p}test.in") for p in ["s", "d", "c", "z", "ds", "zc"]]

@@ -24,16 +24,19 @@ COMPILERS = {
     ".f90": {"gcc": "gfortran"},
 }
 BLAS_LINK = ["-Wl,--no-as-needed", "-lgsl", "-lgslcblas", "-l:libblas.so.3", "-l:liblapack.so.3"]
+# A peer with less than this speed-up is run only once. More runs would take minutes, and change no printed digit.
+HOPELESS = 0.25
+COLUMNS = ["Alone", "First run", "Later run"]
 
 Rows = Iterator[list[str]]
-Section = Callable[[argparse.Namespace], Rows]
+# A section gives the rows of a table, the first of which has the headings, or else finished text.
+Section = Callable[[argparse.Namespace], Rows | str]
 
 
 @dataclass(frozen=True)
 class Program:
     name: str
-    groups: list[str]
-    targets: list[str]
+    group: str
     small: list[str]
     full: list[str]
 
@@ -54,15 +57,14 @@ class Program:
             sys.exit(f"{self.name} does not build with {build}:\n{done.stderr}")
         return None if done.returncode else [str(output), *arguments]
 
+    def usual_command(self, small: bool = False) -> list[str]:
+        return self.command("gcc -O2", small) or sys.exit(f"{self.name} does not build")
+
 
 def programs(group: str, only: str) -> list[Program]:
     lines = (line.split() for line in (ROOT / "benches/programs.txt").read_text().splitlines() if line[0] != "#")
-    every = (Program(n, g.split(","), t.split("/"), s.split(","), f.split(",")) for n, g, t, s, f in lines)
-    return [program for program in every if group in program.groups and re.search(only, program.name)]
-
-
-def judged(text: str, is_met: bool) -> str:
-    return text + ("" if is_met else ", missed")
+    every = (Program(name, own_group, small.split(","), full.split(",")) for name, own_group, small, full in lines)
+    return [program for program in every if program.group == group and re.search(only, program.name)]
 
 
 def shell(script: str) -> list[str]:
@@ -91,12 +93,15 @@ class Result:
     def median(self, name: str) -> float | None:
         return statistics.median(self.ratios[name]) if self.ratios.get(name) else None
 
-    def cell(self, name: str, digits: int = 1) -> str:
-        values = self.ratios.get(name)
-        if not values:
-            return "–"
-        spread = f" ({min(values):.{digits}f}–{max(values):.{digits}f})" if len(values) > 1 else ""
-        return f"{statistics.median(values):.{digits}f}{spread}"
+    def cell(self, name: str) -> str:
+        median = self.median(name)
+        return f"{median:.1f}" if median else "–"
+
+    def cells(self) -> list[str]:
+        """The cells under `COLUMNS`. The later run also shows its least and its greatest speed-up."""
+        later = self.ratios["later"]
+        spread = f" ({min(later):.1f}–{max(later):.1f})" if len(later) > 1 else ""
+        return [f"{self.alone:.1f} s", self.cell("first"), self.cell("later") + spread]
 
 
 def measure(command: list[str], runs: int, peers: dict[str, list[str] | None]) -> Result:
@@ -107,13 +112,13 @@ def measure(command: list[str], runs: int, peers: dict[str, list[str] | None]) -
         with tempfile.TemporaryDirectory() as cache:
             alone, expected = timed(command, {})
             times.append(alone)
-            for name in ["first", "second"]:
+            for name in ["first", "later"]:
                 seconds, output = timed([*OUTBOARD, "--", *command], {"OUTBOARD_CACHE_DIR": cache})
                 if output != expected:
                     sys.exit(f"{command}: the {name} run's output differs")
                 ratios.setdefault(name, []).append(alone / seconds)
         for name, peer in peers.items():
-            if not peer:
+            if not peer or max(ratios.get(name, [1.0])) < HOPELESS:
                 continue
             seconds, output = timed(peer, OPENBLAS) if name == "OpenBLAS" else timed(peer, {}, status=None)
             if output == expected or name == "OpenBLAS":

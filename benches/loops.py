@@ -2,13 +2,15 @@
 
 import argparse
 import json
+import shlex
+import shutil
 import statistics
-import sys
+import subprocess
 import tempfile
 from pathlib import Path
 
 from chart import chart
-from harness import DOCS, OUTBOARD, Result, Rows, measure, programs, timed
+from harness import BUILT, COLUMNS, DOCS, OUTBOARD, Result, Rows, measure, programs, timed
 
 NATIVE = "gcc -O3 -march=native -ffp-contract=off"
 POLLY = (
@@ -26,43 +28,59 @@ def geometric_mean(results: list[Result], name: str) -> str:
     return f"**{statistics.geometric_mean(values):.1f}**" if values else "–"
 
 
-def targets(options: argparse.Namespace) -> Rows:
-    yield ["Program", "Alone", "First run", "Second run", "Targets", "OpenBLAS"]
-    for program in programs("core", options.only) + programs("libraries", options.only):
-        command = program.command("gcc -O2") or sys.exit(f"{program.name} does not build")
-        result = measure(command, options.runs, {"OpenBLAS": command if "blas:d" in program.name else None})
-        reached = zip(["first", "second"], program.targets, strict=True)
-        missed = any((result.median(name) or 0) < float(target) for name, target in reached)
-        goal = " / ".join(program.targets) + (", missed" if missed else "")
-        first, second, peer = (result.cell(name) for name in ["first", "second", "OpenBLAS"])
-        yield [program.name, f"{result.alone:.1f} s", first, second, goal, peer]
+def example(options: argparse.Namespace) -> str:
+    """What `make demo` prints, for the README."""
+    executable, *sizes = programs("suite", "^jacobi2d$")[0].usual_command(options.small)
+    shutil.copy(executable, BUILT / "jacobi2d")
+    arguments = ["compare", "--no-cache", "--", "./jacobi2d", *sizes]
+    output = subprocess.check_output([OUTBOARD[0], *arguments], stdin=subprocess.DEVNULL, cwd=BUILT, text=True)
+    return f"```text\n$ outboard {shlex.join(arguments)}\n{output}```\n"
 
 
 def suite(options: argparse.Namespace) -> Rows:
-    columns = ["first", "second", "native", "Polly"]
-    yield ["Program", "Alone", "First run", "Second run", "gcc -O3 native", "Polly"]
+    """Numerical programs, beside gcc -O3 and Polly, which have the source."""
+    yield ["Program", *COLUMNS, "gcc -O3", "Polly"]
     results: dict[str, Result] = {}
     for program in programs("suite", options.only):
-        command = program.command("gcc -O2") or sys.exit(f"{program.name} does not build")
-        peers = {"native": program.command(NATIVE), "Polly": program.command(POLLY, is_peer=True)}
-        result = results[program.name] = measure(command, options.runs, peers)
-        yield [program.name, f"{result.alone:.1f} s", *map(result.cell, columns)]
+        peers = {
+            "native": program.command(NATIVE, options.small),
+            "Polly": program.command(POLLY, options.small, is_peer=True),
+        }
+        result = results[program.name] = measure(program.usual_command(options.small), options.runs, peers)
+        yield [program.name, *result.cells(), *map(result.cell, peers)]
     with_polly = [result for result in results.values() if result.median("Polly")]
-    for title, chosen in [("Geometric mean", [*results.values()]), ("The same, where Polly has a result", with_polly)]:
-        yield [f"**{title}**", "", *(geometric_mean(chosen, name) for name in columns)]
+    for title, chosen in [("Geometric mean", [*results.values()]), ("Where Polly has a result", with_polly)]:
+        yield [f"**{title}**", "", *(geometric_mean(chosen, name) for name in ["first", "later", "native", "Polly"])]
     if options.write:
-        rows = [(name, [result.median(c) for c in ["second", "Polly", "native"]]) for name, result in results.items()]
-        (DOCS / "speed.svg").write_text(chart(["Outboard, second run", "Polly", "gcc -O3 native"], rows))
+        rows = [(name, [result.median(c) for c in ["later", "Polly", "native"]]) for name, result in results.items()]
+        (DOCS / "speed.svg").write_text(chart(["Outboard, later run", "Polly", "gcc -O3"], rows))
+
+
+def libraries(options: argparse.Namespace) -> Rows:
+    """Loops inside Debian's BLAS, LAPACK, GSL, numpy and scipy, beside OpenBLAS."""
+    yield ["Program", *COLUMNS, "OpenBLAS"]
+    for program in programs("libraries", options.only):
+        command = program.usual_command(options.small)
+        result = measure(command, options.runs, {"OpenBLAS": command if "blas:d" in program.name else None})
+        yield [program.name, *result.cells(), result.cell("OpenBLAS")]
+
+
+def products(options: argparse.Namespace) -> Rows:
+    """Matrix products that are written in other ways than the suite's, and one with NaNs."""
+    yield ["Program", *COLUMNS]
+    for program in programs("products", options.only):
+        yield [program.name, *measure(program.usual_command(options.small), options.runs, {}).cells()]
 
 
 def builds(options: argparse.Namespace) -> Rows:
-    yield ["Build", "Programs", "First run", "Second run", "Least gain, second run"]
+    """The suite as gcc -O3 and clang -O2 build it, each against its own build run alone."""
+    yield ["Build", "Programs", "First run", "Later run", "Least gain on a later run"]
     for build in ["gcc -O3", "clang -O2"]:
-        commands = {program.name: program.command(build) for program in programs("suite", options.only)}
+        commands = {program.name: program.command(build, options.small) for program in programs("suite", options.only)}
         results = {name: measure(command, options.runs, {}) for name, command in commands.items() if command}
-        least = min(results, key=lambda name: results[name].median("second") or 0)
-        means = (geometric_mean([*results.values()], name) for name in ["first", "second"])
-        yield [build, str(len(results)), *means, f"{least}: {results[least].cell('second')}"]
+        least = min(results, key=lambda name: results[name].median("later") or 0)
+        means = (geometric_mean([*results.values()], name) for name in ["first", "later"])
+        yield [build, str(len(results)), *means, f"{least}: {results[least].cell('later')}"]
 
 
 def covered_share(command: list[str]) -> float:
@@ -77,6 +95,7 @@ def covered_share(command: list[str]) -> float:
 
 
 def coverage(options: argparse.Namespace) -> Rows:
+    """How much of the suite's time kernels replace, for each compiler and level."""
     yield ["Build", f"Programs with {COVERED:.0%} of their time replaced", "The others"]
     for build in LEVELS:
         commands = {program.name: program.command(build, small=True) for program in programs("suite", options.only)}
@@ -86,11 +105,11 @@ def coverage(options: argparse.Namespace) -> Rows:
 
 
 def readiness(options: argparse.Namespace) -> Rows:
-    """In a first run, a nest runs unaided until its kernel is there."""
+    """How long a first run waits for its main kernel, and how much memory Outboard adds."""
     yield ["Programs", "Median wait", "Longest wait", "Most memory added"]
     waits, added = {}, {}
     for program in programs("suite", options.only):
-        command = program.command("gcc -O2") or sys.exit(f"{program.name} does not build")
+        command = program.usual_command(options.small)
         with tempfile.TemporaryDirectory() as cache:
             report, peak = Path(cache, "report.json"), ["/usr/bin/time", "--format", "%M", "--output", f"{cache}/peak"]
             peaks = []

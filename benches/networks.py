@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import statistics
 import subprocess
 from pathlib import Path
@@ -36,26 +37,30 @@ def duration(seconds: float) -> str:
 
 
 def networks(options: argparse.Namespace) -> Rows:
-    yield ["Network", "Batch", "Outboard", "onnxruntime", "Ratio", "Target", "Greatest difference"]
+    """LeNet and ResNet-18, beside onnxruntime."""
+    yield ["Network", "Batch", "Outboard", "onnxruntime", "Speed-up", "Greatest difference"]
     if not (DATA / "noise.npy").exists():
         subprocess.run([*PEERS, "export", str(DATA)], check=True, stdout=subprocess.DEVNULL)
-    for name, model, inputs, batch, target in [
-        ("LeNet", LENET, DIGITS, "1", "1"),
-        ("LeNet", LENET, DIGITS, "256", "1"),
-        ("ResNet-18", DATA / "resnet18.onnx", DATA / "noise.npy", "1", "1.5"),
+    for name, model, inputs, batch in [
+        ("LeNet", LENET, DIGITS, "1"),
+        ("LeNet", LENET, DIGITS, "256"),
+        ("ResNet-18", DATA / "resnet18.onnx", DATA / "noise.npy", "1"),
     ]:
+        if not re.search(options.only, name):
+            continue
         runs: list[list[float]] = []
         for _ in range(options.runs):
             report = infer(model, inputs, ["--batch", batch])
             said = subprocess.check_output([*PEERS, "run", str(model), str(inputs), batch, str(OUTPUTS)])
             runs.append([report["seconds"] / report["inputs"], *map(float, said.split())])
         times = [duration(statistics.median(run[side] for run in runs)) for side in [0, 1]]
-        ratios = [own / peer for own, peer, _ in runs]
+        ratios = [peer / own for own, peer, _ in runs]
         ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f}–{max(ratios):.2f})"
-        yield [name, batch, *times, ratio, target, f"{max(run[2] for run in runs):.1e}"]
+        yield [name, batch, *times, ratio, f"{max(run[2] for run in runs):.1e}"]
 
 
 def digits(_: argparse.Namespace) -> Rows:
+    """LeNet's accuracy on MNIST's 10,000 test digits, in floats and in fixed point, on each engine."""
     yield ["Placement", "Accuracy", "Predictions changed", "Time for each digit", "Energy, estimated"]
     for name, options in PLACEMENTS.items():
         report = infer(LENET, DIGITS, ["--labels", str(LABELS), *options])

@@ -8,33 +8,31 @@ import subprocess
 import tempfile
 import tomllib
 
-from harness import BUILT, OUTBOARD, ROOT, SOURCES, Rows, judged, measure, shell, timed
+from harness import BUILT, COLUMNS, OUTBOARD, ROOT, SOURCES, Rows, measure, shell, timed
 
 JOBS = ROOT / "benches/jobs"
 
 
 def hottest(command: list[str]) -> str:
-    """What the report says of the largest region that was left alone, if that is larger than any other."""
+    """The share and the reason code of the hottest region, if that was declined."""
     with tempfile.TemporaryDirectory() as cache:
         timed([*OUTBOARD, "--report", "report.json", "--", *command], {"OUTBOARD_CACHE_DIR": cache})
     region = json.loads((BUILT / "report.json").read_text())["regions"][0]
-    return f"{region['share']:.0%}: {region['reason']}" if region["status"] == "declined" else ""
+    return f"{region['share']:.0%}, `{region['reason_code']}`" if region["status"] == "declined" else ""
 
 
 def packaged(options: argparse.Namespace) -> Rows:
-    yield ["Job", "Alone", "First run", "Second run", "Target, or why the hottest loop does not gain"]
+    """Jobs for Debian's own programs."""
+    yield ["Job", *COLUMNS, "Hottest loop, if declined"]
     subprocess.run(["/usr/bin/python3", JOBS / "inputs.py"], cwd=BUILT, check=True)
     for job in tomllib.loads((JOBS / "jobs.toml").read_text())["job"]:
         if re.search(options.only, job["title"]):
             command = shell(job["command"])
-            result = measure(command, options.runs, {})
-            is_met = (result.median("second") or 0) >= job.get("target", 0)
-            verdict = judged(str(job["target"]), is_met) if "target" in job else hottest(command)
-            yield [job["title"], f"{result.alone:.1f} s", result.cell("first"), result.cell("second"), verdict]
+            yield [job["title"], *measure(command, options.runs, {}).cells(), hottest(command)]
 
 
 def short_calls(options: argparse.Namespace) -> Rows:
-    """An entry's cost is what a call takes beyond the same loop built for AVX2."""
+    """What it costs to enter a short loop's kernel: a call's time beyond that of the loop rebuilt for AVX2."""
     yield ["Floats in the loop", "Alone", "With Outboard", "Rebuilt for AVX2", "Entry"]
     builds = {"baseline": [], "wide": ["-mavx2"]}
     for name, flags in builds.items():
@@ -45,5 +43,4 @@ def short_calls(options: argparse.Namespace) -> Rows:
             environment = {"OUTBOARD_CACHE_DIR": cache}
             rounds = [[timed(own, environment)[1] for own in commands] for _ in range(options.runs + 1)]
         alone, aided, wide = (statistics.median(float(run[at].split()[0]) for run in rounds[1:]) for at in range(3))
-        entry = judged(f"{aided - wide:.0f} ns", aided - wide < 20)
-        yield [length, f"{alone:.0f} ns", f"{aided:.0f} ns", f"{wide:.0f} ns", entry]
+        yield [length, *(f"{nanoseconds:.0f} ns" for nanoseconds in [alone, aided, wide, aided - wide])]

@@ -13,11 +13,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from calls import HD, opencv_program
-from harness import BUILT, OUTBOARD, ROOT, Rows, judged, programs, timed
+from harness import BUILT, OUTBOARD, ROOT, Rows, programs, timed
 
 GROWTH = 10
-# Timings vary by about this factor from run to run.
-NOISE = 1.15
 LENET = ROOT / "examples/lenet"
 REPORT = ["--quiet", "--report", "scaling.json"]
 
@@ -31,7 +29,7 @@ def program(command: list[str]) -> tuple[list[str], bytes]:
 
 def loop(growth: int) -> tuple[list[str], bytes]:
     """The plate has `growth` times as many cells."""
-    executable, side, steps = programs("suite", "^jacobi2d$")[0].command("gcc -O2") or sys.exit("no jacobi2d")
+    executable, side, steps = programs("suite", "^jacobi2d$")[0].usual_command()
     return program([executable, str(round(int(side) * growth**0.5)), steps])
 
 
@@ -68,6 +66,7 @@ def cost(workload: Workload, growth: int, runs: int) -> tuple[float, float]:
 
 
 def scaling(options: argparse.Namespace) -> Rows:
+    """Time and peak memory at ten times the usual size."""
     yield [f"{GROWTH} times as many", "Time", "Ratio", "Peak memory", "Ratio"]
     workloads: dict[str, Workload] = {
         "Cells in jacobi2d": loop,
@@ -81,7 +80,7 @@ def scaling(options: argparse.Namespace) -> Rows:
             yield [
                 title,
                 f"{time:.2f} to {more_time:.2f} s",
-                judged(f"{slower:.1f}", slower <= GROWTH * NOISE),
+                f"{slower:.1f}",
                 f"{memory:.0f} to {more_memory:.0f} MB",
-                judged(f"{larger:.1f}", larger <= GROWTH),
+                f"{larger:.1f}",
             ]

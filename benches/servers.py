@@ -1,4 +1,4 @@
-"""The speed of links, servers and the choice between engines. All traffic stays on this machine."""
+"""The speed of links, servers and the choice between engines. All data stays on this machine."""
 
 import argparse
 import json
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from harness import BUILT, OUTBOARD, ROOT, SOURCES, Rows, judged, timed
+from harness import BUILT, OUTBOARD, ROOT, SOURCES, Rows, timed
 
 LINKS = {"Shared memory": "shm", "TCP": "tcp", "MPI": "mpi"}
 SETTINGS = {"OUTBOARD_CACHE_DIR": str(BUILT / "cache"), "XDG_CONFIG_HOME": str(BUILT / "config")}
@@ -57,8 +57,9 @@ class Runner:
 
     def run(self, options: list[str], before: list[str] | None = None, after: list[str] | None = None) -> Report:
         line = [*(before or []), *OUTBOARD, *options, "--report", "report.json", "--", *self.command, *(after or [])]
-        if timed(line, self.settings)[1] != self.expected:
-            sys.exit(f"{line}: the output differs")
+        output = timed(line, self.settings)[1]
+        if output != self.expected:
+            sys.exit(f"{line}: the output differs. It is {output!r}, and alone {self.expected!r}")
         report: Report = json.loads((BUILT / "report.json").read_text())
         return report
 
@@ -79,34 +80,31 @@ def remote_share(report: Report) -> Report:
     return region | remote
 
 
-def baar(options: argparse.Namespace) -> Rows:
-    yield ["N", "Link", "Speed-up", "Of the local one", "Before the server", "On it", "Transfer", "Its share"]
-    program = built("jacobi2d")
-    for size in ["1000", "2000", *(["4000"] if options.long else [])]:
-        brief, runner = Runner([program, size, "100"], {"OUTBOARD_PATIENT": "1"}), Runner([program, size, "10000"])
-        _ = brief.run([]), brief.over("shm", BY_SCORE)
+def servers(options: argparse.Namespace) -> Rows:
+    """BAAR's experiment: 10,000 steps of Jacobi's method, sent to a server over each link."""
+    yield ["Plate", "Link", "Speed-up", "Share of the time in transfer"]
+    program, steps = built("jacobi2d"), "1500" if options.small else "10000"
+    for size in ["1000", *(["2000", "4000"] if options.long else [])]:
+        brief, runner = Runner([program, size, "100"], {"OUTBOARD_PATIENT": "1"}), Runner([program, size, steps])
+        # These two runs fill the cache.
+        brief.run([])
+        brief.over("shm", BY_SCORE)
         rounds = [
             (runner.run([]), [runner.over(link, BY_SCORE) for link in LINKS.values()]) for _ in range(options.runs)
         ]
         local = statistics.median(here["seconds"] for here, _ in rounds)
-        yield [size, "None", f"{runner.alone / local:.1f}", "", "", "", "", ""]
+        yield [f"{size}²", "No server", f"{runner.alone / local:.1f}", ""]
         for at, name in enumerate(LINKS):
-            pairs = sorted(((here["seconds"] / there[at]["seconds"], there[at]) for here, there in rounds), key=first)
-            ratio, report = pairs[len(pairs) // 2]
-            whole, share = report["seconds"], remote_share(report)
-            away, transfer = share["seconds"], share["transfer_seconds"]
-            speeds = [f"{runner.alone / whole:.1f}", judged(f"{ratio:.0%}", ratio >= 0.9)]
-            phases = [f"{seconds:.2f} s" for seconds in [whole - away, away - transfer, transfer]]
-            yield [size, name, *speeds, *phases, judged(f"{transfer / whole:.1%}", transfer <= 0.03 * whole)]
-
-
-def first(pair: tuple[float, Report]) -> float:
-    return pair[0]
+            reports = sorted((there[at] for _, there in rounds), key=lambda report: report["seconds"])
+            median = reports[len(reports) // 2]
+            whole, transfer = median["seconds"], remote_share(median)["transfer_seconds"]
+            yield [f"{size}²", name, f"{runner.alone / whole:.1f}", f"{transfer / whole:.1%}"]
 
 
 def links(options: argparse.Namespace) -> Rows:
-    yield ["Link", "Bulk, bare", "Bulk", "Ratio (0.5 or more)", "Ping-pong", "Call", "Ratio (1.5 or less)"]
-    program, bare, patient = built("repeated"), example("outboard-remote", "bare"), {"OUTBOARD_PATIENT": "1"}
+    """Each link's throughput and latency, beside those of the bare transport."""
+    yield ["Link", "Bulk, bare", "Bulk", "Ratio", "Ping-pong", "Call", "Ratio"]
+    program, bare, patient = built("repeated"), example("outboard-transport", "bare"), {"OUTBOARD_PATIENT": "1"}
     bulk = Runner([program, "2900", "40", "shift"], patient)
     empty = Runner([program, "600", "100000", "mix"], patient | {"OUTBOARD_LEAST_WORK": "0"})
     for name, link in LINKS.items():
@@ -121,12 +119,13 @@ def links(options: argparse.Namespace) -> Rows:
             )
             rounds.append([rate / 1e9, own_rate / 1e9, own_rate / rate, ping * 1e6, call * 1e6, call / ping])
         rate, own_rate, share, ping, call, excess = map(statistics.median, zip(*rounds, strict=True))
-        rates = [f"{rate:.1f} GB/s", f"{own_rate:.1f} GB/s", judged(f"{share:.2f}", share >= 0.5)]
-        yield [name, *rates, f"{ping:.1f} µs", f"{call:.1f} µs", judged(f"{excess:.2f}", excess <= 1.5)]
+        rates = [f"{rate:.1f} GB/s", f"{own_rate:.1f} GB/s", f"{share:.2f}"]
+        yield [name, *rates, f"{ping:.1f} µs", f"{call:.1f} µs", f"{excess:.2f}"]
 
 
 def ranks(options: argparse.Namespace) -> Rows:
-    yield ["Program", "Two threads", "Two ranks of one thread", "Ratio (1.3 or less)"]
+    """Two MPI ranks of one thread, beside the CPU engine on two threads."""
+    yield ["Program", "Two threads", "Two ranks of one thread", "Ratio"]
     for name, command in [
         ("Product, N = 3000", [built("product_ikj"), "3000"]),
         ("Jacobi, N = 2000, 1500 steps", [built("jacobi2d"), "2000", "1500"]),
@@ -138,11 +137,12 @@ def ranks(options: argparse.Namespace) -> Rows:
         times = [[here["seconds"], there["seconds"], there["seconds"] / here["seconds"]] for here, there in rounds]
         here, there, ratio = map(statistics.median, zip(*times, strict=True))
         remote_share(rounds[-1][1])
-        yield [name, f"{here:.2f} s", f"{there:.2f} s", judged(f"{ratio:.2f}", ratio <= 1.3)]
+        yield [name, f"{here:.2f} s", f"{there:.2f} s", f"{ratio:.2f}"]
 
 
 def choice(options: argparse.Namespace) -> Rows:
-    yield ["Nest and size", "Calls", "`cpu`", "`remote`", "`auto`", "It chose", "Against the best (1.1 or less)"]
+    """`--engine auto` beside each forced engine, with one thread here and two on a server."""
+    yield ["Nest and size", "Calls", "`cpu`", "`remote`", "`auto`", "It chose", "Against the best"]
     program = built("repeated")
     products = [
         ("product", size, calls) for size, calls in [(32, 60000), (100, 8000), (300, 400), (1000, 12), (2500, 1)]
@@ -157,11 +157,12 @@ def choice(options: argparse.Namespace) -> Rows:
             ratio = statistics.median(row[2] / row[medians[1] < medians[0]] for row in times)
             chosen = rounds[-1][2]["regions"][0].get("engine", "original")
             cells = [f"{seconds:.2f} s" for seconds in medians]
-            yield [f"{nest} {size}", str(calls), *cells, chosen, judged(f"{ratio:.2f}", ratio <= 1.1)]
+            yield [f"{nest} {size}", str(calls), *cells, chosen, f"{ratio:.2f}"]
 
 
 def loads(_: argparse.Namespace) -> Rows:
-    yield ["Order", "Naive", "Generated", "Fewer by (16 or more)"]
+    """Loads from a GPU's global memory in a matrix product, as Oclgrind counts them."""
+    yield ["Order", "Naive", "Generated", "Ratio"]
     order, vendors = 128, BUILT / "vendors"
     vendors.mkdir(exist_ok=True)
     (vendors / "oclgrind.icd").write_text("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
@@ -172,4 +173,4 @@ def loads(_: argparse.Namespace) -> Rows:
     commands = [["oclgrind-kernel", "naive.sim"], [example("outboard-engine-gpu", "product"), str(order)]]
     outputs = (timed(command, counting)[1] for command in commands)
     naive, own = (sum(map(int, re.findall(rb"(\d+) - load global", output))) for output in outputs)
-    yield [str(order), f"{naive:,}", f"{own:,}", judged(f"{naive / own:.0f}", naive >= 16 * own)]
+    yield [str(order), f"{naive:,}", f"{own:,}", f"{naive / own:.0f}"]

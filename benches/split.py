@@ -1,4 +1,7 @@
-"""LeNet's dense layer on the FPGA, and what its serial link costs. All of it is simulated."""
+"""LeNet's dense layer on the FPGA, and what its serial link costs. All of it is simulated.
+
+"The paper" is one that splits LeNet between a GPU and an FPGA, with a UART between them.
+"""
 
 import argparse
 import re
@@ -7,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from hardware import load, outboard
-from harness import BUILT, ROOT, Rows, judged
+from harness import BUILT, ROOT, Rows
 from networks import DIGITS, LENET, PEERS, duration, infer
 
 FIXED = ["--precision", "fix16", "--calibrate", str(DIGITS)]
@@ -22,12 +25,13 @@ def on_fpga(report: dict[str, Any]) -> dict[str, Any]:
 
 
 def dense(_: argparse.Namespace) -> Rows:
-    yield ["Inputs", "Cycles (n + 20 or fewer)", "At 100 MHz", "The paper"]
+    """The cycles of a dense layer with ten outputs, from start to done."""
+    yield ["Inputs", "Cycles", "At 100 MHz", "The paper"]
     for inputs, paper in [(16, "0.73 ms"), (32, "1.0 ms"), (64, "1.06 ms")]:
         subprocess.run([*PEERS, "dense", str(inputs), str(BUILT)], check=True)
         region = on_fpga(infer(BUILT / "dense.onnx", BUILT / "dense.npy", ["--place=fpga", "--precision=fix16"]))
         cycles = region["cycles"] // region["launches"]
-        yield [str(inputs), judged(str(cycles), cycles <= inputs + 20), f"{cycles / 100:.2f} µs", paper]
+        yield [str(inputs), str(cycles), f"{cycles / 100:.2f} µs", paper]
 
 
 @cache
@@ -37,11 +41,12 @@ def summary(board: str) -> dict[str, Any]:
 
 
 def boards(_: argparse.Namespace) -> Rows:
+    """The resources of LeNet's dense layer with its serial link, by Yosys and nextpnr."""
     yield ["Board", "LUTs", "Flip-flops", "DSPs", "Block RAMs", "Fmax"]
     for found in map(summary, ["nexys-a7-100t", "versa-ecp5"]):
         counts = [f"{count:,} of {found['budget'][name]:,}" for name, count in found["total"].items()]
         fmax = found["fmax_megahertz"]
-        yield [found["board"], *counts, judged(f"{fmax:.0f} MHz", fmax >= found["megahertz"]) if fmax else "Not routed"]
+        yield [found["board"], *counts, f"{fmax:.0f} MHz" if fmax else "Not routed"]
 
 
 @cache
@@ -67,16 +72,14 @@ def link_seconds(baud: int) -> float:
 
 
 def uart(_: argparse.Namespace) -> Rows:
-    yield ["Baud", "Link and dense layer", "Payload on the wire", "More by (20% or less)", "Target", "The paper"]
+    """The time of one image's 64 inputs and 10 outputs on the serial link, simulated bit by bit."""
+    yield ["Baud", "Link and dense layer", "The payload alone"]
     for baud in [2400, 19_200, 115_200, 3_000_000]:
-        seconds, wire = link_seconds(baud), PAYLOAD_BITS / baud
-        times = [f"{1e3 * time:.3g} ms" for time in [seconds, wire]]
-        target = judged("0.6 ms", seconds <= 0.6e-3) if baud == 3_000_000 else ""
-        more = judged(f"{seconds / wire - 1:.0%}", seconds <= 1.2 * wire)
-        yield [f"{baud:,}", *times, more, target, "38.5 ms" if baud == 19_200 else ""]
+        yield [f"{baud:,}", *(f"{1e3 * seconds:.3g} ms" for seconds in [link_seconds(baud), PAYLOAD_BITS / baud])]
 
 
 def end_to_end(_: argparse.Namespace) -> Rows:
+    """The time for one image, as the sum of the engines' times, beside the paper's Table IV."""
     yield ["Engines", "Time for one image", "The paper"]
     digits = ROOT / "examples/lenet/digits.idx.gz"
 

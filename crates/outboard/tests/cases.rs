@@ -17,7 +17,7 @@ use libtest_mimic::{Arguments, Trial};
 use std::path::{Path, PathBuf};
 use support::{REFERENCE_BLAS, Sandbox, is_root, root};
 
-/// How the benchmark programs are built here. `make bench` covers every level.
+/// How the benchmark programs are built here. `make bench BENCH='--section coverage'` covers every level.
 const SUITE_BUILDS: [&str; 3] = ["gcc -O2", "gcc -O3", "clang -O2"];
 const BLAS_BUILD: &str = "gcc -O2 -Wl,--no-as-needed -lgsl -lgslcblas -l:libblas.so.3 -l:liblapack.so.3";
 
@@ -104,7 +104,7 @@ fn benchmark_trials(line: &str) -> Vec<Trial> {
     };
     let trial = |build: &&'static str| {
         let (source, build, arguments) =
-            (source.clone(), *build, fields[3].split(',').chain(call).map(String::from).collect::<Vec<_>>());
+            (source.clone(), *build, fields[2].split(',').chain(call).map(String::from).collect::<Vec<_>>());
         Trial::test(format!("benchmark {} {:.9}", fields[0], build), move || {
             let sandbox = Sandbox::new().with("LD_LIBRARY_PATH", REFERENCE_BLAS);
             let program = if build == "python" {

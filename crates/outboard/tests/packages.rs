@@ -1,4 +1,5 @@
-//! Programs from Debian's packages behave as they do alone. `make bench` runs all of LAPACK's tests.
+//! Programs from Debian's packages behave as they do alone. `make bench BENCH='--section reference'` runs
+//! all of LAPACK's tests.
 
 mod support;
 
