@@ -1,6 +1,6 @@
 //! Catalogue files, described in `docs/catalogue.md`.
 
-use crate::entry::Entry;
+use crate::entry::{Declaration, Entry};
 use crate::error::{CatalogueError, EntryProblem};
 use outboard_contract::{Parameter, Role};
 use outboard_flow::document::{self, AtLine};
@@ -67,23 +67,23 @@ pub struct Catalogue {
     header_readers: Vec<String>,
 }
 
-fn parameters(list: &str) -> Result<Vec<(String, Parameter)>, EntryProblem> {
-    let mut parameters: Vec<(String, Parameter)> = Vec::new();
+fn parameters(list: &str) -> Result<Vec<Declaration>, EntryProblem> {
+    let mut parameters: Vec<Declaration> = Vec::new();
     for declaration in list.split(',').filter(|_| !list.trim().is_empty()) {
         let [ty, name] = declaration.split_whitespace().collect::<Vec<_>>()[..] else {
             return Err(EntryProblem::NotADeclaration(declaration.trim().into()));
         };
-        let known = PARAMETERS.iter().find(|known| known.0 == ty);
-        let known = known.ok_or_else(|| EntryProblem::UnknownType {
+        let known = PARAMETERS.iter().find(|(known, _)| *known == ty);
+        let (_, kind) = known.ok_or_else(|| EntryProblem::UnknownType {
             found: ty.into(),
             known: PARAMETERS.map(|(name, _)| name).into(),
         })?;
         let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
             && !name.starts_with(|c: char| c.is_ascii_digit());
-        if !is_word || parameters.iter().any(|other| other.0 == name) {
+        if !is_word || parameters.iter().any(|other| other.name == name) {
             return Err(EntryProblem::ArgumentName(name.into()));
         }
-        parameters.push((name.into(), known.1));
+        parameters.push(Declaration { name: name.into(), kind: *kind });
     }
     if parameters.len() > MAX_ARGUMENTS {
         Err(EntryProblem::TooManyArguments { limit: MAX_ARGUMENTS })
@@ -104,6 +104,7 @@ impl Catalogue {
         self.read(text, true)
     }
 
+    /// The built-in files may use every role, and their kernels are checked by tests and not at every start.
     fn read(&mut self, text: &str, is_users: bool) -> Result<(), CatalogueError> {
         let file: File = document::read(text, FORMAT_VERSION, MAX_BYTES)?;
         let at = |start: usize, problem: EntryProblem| CatalogueError::Entry(AtLine::new(text, start, problem));
@@ -138,6 +139,6 @@ impl Catalogue {
     /// For a function that touches no pixels, whether it changes the header that its first argument points at.
     pub fn harmless(&self, symbol: &str) -> Option<bool> {
         let lists = [(true, &self.header_writers), (false, &self.header_readers)];
-        lists.into_iter().find(|(_, list)| list.iter().any(|known| known == symbol)).map(|found| found.0)
+        lists.into_iter().find(|(_, list)| list.iter().any(|known| known == symbol)).map(|(writes, _)| writes)
     }
 }

@@ -22,7 +22,7 @@ pub fn compose(instances: &[Composed]) -> Composed {
     let mut kernel = Kernel { name: "chain".into(), ..Kernel::default() };
     let mut storage: Vec<Storage> = Vec::new();
     for (number, instance) in instances.iter().enumerate() {
-        let mut places = Vec::new();
+        let mut arrays = Vec::new();
         for (array, own) in instance.kernel.arrays.iter().zip(&instance.storage) {
             let at = storage.iter().position(|known| known == own && *own != Storage::Temp).unwrap_or_else(|| {
                 let name = if let Storage::Buffer(buffer) = own {
@@ -37,7 +37,7 @@ pub fn compose(instances: &[Composed]) -> Composed {
             let known = &mut kernel.arrays[at];
             known.writable |= array.writable;
             known.dims = known.dims.iter().zip(&array.dims).map(|(a, b)| hull(a, b)).collect();
-            places.push(at);
+            arrays.push(at);
         }
         let declare = |own: &Function| {
             kernel.functions.extend((!kernel.functions.contains(own)).then(|| own.clone()));
@@ -46,10 +46,10 @@ pub fn compose(instances: &[Composed]) -> Composed {
         let functions: Vec<usize> = instance.kernel.functions.iter().map(declare).collect();
         let mut body = instance.kernel.body.clone();
         for statement in body.iter_mut().flat_map(|item| item.statements_mut()) {
-            statement.accesses_mut().for_each(|access| access.array = places[access.array]);
+            statement.accesses_mut().for_each(|access| access.array = arrays[access.array]);
             for node in &mut statement.nodes {
                 match &mut node.value {
-                    Value::Lookup(table) => *table = places[*table],
+                    Value::Lookup(table) => *table = arrays[*table],
                     Value::Call(function) => *function = functions[*function],
                     _ => {}
                 }

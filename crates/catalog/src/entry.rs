@@ -2,13 +2,20 @@
 
 use outboard_contract::{Argument, Call, Parameter, Role};
 
+/// One parameter, as in `int n`.
+#[derive(Clone, Debug)]
+pub struct Declaration {
+    pub name: String,
+    pub kind: Parameter,
+}
+
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub name: String,
     pub symbol: String,
     /// File names, which may leave out the end of the version.
     pub libraries: Vec<String>,
-    pub parameters: Vec<(String, Parameter)>,
+    pub parameters: Vec<Declaration>,
     pub role: Role,
     pub kernel: Option<String>,
 }
@@ -23,14 +30,14 @@ impl Entry {
     pub fn takes_images(&self) -> bool {
         self.parameters
             .iter()
-            .any(|parameter| matches!(parameter.1, Parameter::Input | Parameter::Output | Parameter::Mat))
+            .any(|parameter| matches!(parameter.kind, Parameter::Input | Parameter::Output | Parameter::Mat))
     }
 
     /// The arguments that are not images, as in `dx=1 scale=0.5`.
     pub fn show_values(&self, call: &Call) -> String {
-        let show = |((name, parameter), argument): (&(String, Parameter), &Argument)| match argument {
-            Argument::Bits(_) | Argument::Values(_) if *parameter != Parameter::Pointer => {
-                Some(format!("{name}={}", crate::template::show(*parameter, argument)))
+        let show = |(Declaration { name, kind }, argument): (&Declaration, &Argument)| match argument {
+            Argument::Bits(_) | Argument::Values(_) if *kind != Parameter::Pointer => {
+                Some(format!("{name}={}", crate::arguments::show(*kind, argument)))
             }
             _ => None,
         };

@@ -67,17 +67,3 @@ impl From<KernelError> for CatalogReason {
         CatalogReason::CatalogueKernelInvalid { problem: error.to_string() }
     }
 }
-
-// BRIDGE
-impl From<CatalogueError> for String {
-    fn from(error: CatalogueError) -> String {
-        error.to_string()
-    }
-}
-
-// BRIDGE
-impl From<KernelError> for String {
-    fn from(error: KernelError) -> String {
-        error.to_string()
-    }
-}

@@ -19,6 +19,11 @@ pub struct Instance {
     pub call: Call,
 }
 
+struct ImageArgument<'a> {
+    name: &'a str,
+    buffer: &'a Buffer,
+}
+
 /// A whole kernel starts with its format's version, after any comments. Anything else is a template.
 fn is_whole(source: &str) -> bool {
     let mut lines = source.trim_start_matches('\u{feff}').lines().map(str::trim);
@@ -48,7 +53,7 @@ fn image_array(name: &str, buffer: &Buffer) -> Result<Array, CatalogReason> {
 
 impl Entry {
     fn position(&self, name: &str, accepted: &[Parameter]) -> Option<usize> {
-        self.parameters.iter().position(|parameter| parameter.0 == name && accepted.contains(&parameter.1))
+        self.parameters.iter().position(|parameter| parameter.name == name && accepted.contains(&parameter.kind))
     }
 
     fn scalar_position(&self, scalar: &outboard_ir::Scalar) -> Result<usize, KernelError> {
@@ -112,13 +117,15 @@ impl Entry {
             return self.generic_instance(call, source);
         }
         let images = self.images(call);
-        if images.iter().all(|image| image.1.is_output)
-            || images.iter().any(|(_, buffer)| buffer.image.cols < LEAST_COLS || buffer.image.rows < LEAST_ROWS)
+        if images.iter().all(|image| image.buffer.is_output)
+            || images
+                .iter()
+                .any(|ImageArgument { buffer, .. }| buffer.image.cols < LEAST_COLS || buffer.image.rows < LEAST_ROWS)
         {
             return Err(CatalogReason::ImagesTooSmall);
         }
         let (kernel, call) = if is_whole(source) {
-            (self.specialised(source, call, images[0].1, &self.image_arrays(call)?)?, call.clone())
+            (self.specialised(source, call, images[0].buffer, &self.image_arrays(call)?)?, call.clone())
         } else {
             self.filled(source, call)?
         };
@@ -128,24 +135,28 @@ impl Entry {
         let storage = |array: &Array| {
             images
                 .iter()
-                .find(|image| image.0 == array.name)
-                .map_or(hook::Storage::Temp, |image| hook::Storage::Buffer(image.1.at))
+                .find(|image| image.name == array.name)
+                .map_or(hook::Storage::Temp, |image| hook::Storage::Buffer(image.buffer.at))
         };
         let instance = Instance { storage: kernel.arrays.iter().map(storage).collect(), kernel, call };
         instance.check_in_place().map(|()| instance)
     }
 
-    fn images<'a>(&'a self, call: &'a Call) -> Vec<(&'a str, &'a Buffer)> {
+    fn images<'a>(&'a self, call: &'a Call) -> Vec<ImageArgument<'a>> {
         let named = self.parameters.iter().zip(&call.arguments);
         named
             .filter_map(|(parameter, argument)| {
-                if let Argument::Buffer(buffer) = argument { Some((parameter.0.as_str(), buffer)) } else { None }
+                if let Argument::Buffer(buffer) = argument {
+                    Some(ImageArgument { name: &parameter.name, buffer })
+                } else {
+                    None
+                }
             })
             .collect()
     }
 
     fn image_arrays(&self, call: &Call) -> Result<Vec<Array>, CatalogReason> {
-        self.images(call).iter().map(|(name, buffer)| image_array(name, buffer)).collect()
+        self.images(call).iter().map(|image| image_array(image.name, image.buffer)).collect()
     }
 
     /// A kernel for a C function takes the arguments that it names, and is good only for the given values of the others.

@@ -6,6 +6,7 @@
 //! - Nothing here does I/O or knows an engine.
 #![forbid(unsafe_code)]
 
+mod arguments;
 mod catalogue;
 mod compose;
 mod delegate;
@@ -18,7 +19,7 @@ mod template;
 pub use catalogue::Catalogue;
 pub use compose::{Composed, compose};
 pub use delegate::delegate;
-pub use entry::Entry;
+pub use entry::{Declaration, Entry};
 pub use error::{CatalogueError, EntryProblem, KernelError, TemplateError};
 pub use floats::{arithmetic, notice_nans};
 pub use instance::Instance;

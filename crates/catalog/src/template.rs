@@ -1,9 +1,11 @@
 //! Kernels for images are templates, which are filled in with one call's arguments.
 
+use crate::arguments::value;
+use crate::entry::Declaration;
 use crate::error::TemplateError;
 use minijinja::value::{Rest, Value};
-use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, context};
-use outboard_contract::{Argument, Buffer, MAX_MARGIN, Parameter, Values};
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior};
+use outboard_contract::{Argument, Buffer, MAX_MARGIN};
 use outboard_reason::CatalogReason;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,66 +14,6 @@ const MACROS: &str =
     concat!(include_str!("../../../catalog/pixels.jinja"), include_str!("../../../catalog/filters.jinja"));
 /// The template engine's steps after which a template is stopped. A judgement, above what the built-in ones take.
 const FUEL: u64 = 3_000_000;
-
-fn numbers(values: &Values) -> Vec<f64> {
-    let one = |bytes: &[u8]| {
-        let bits = bytes.iter().rev().fold(0u64, |bits, byte| bits << 8 | u64::from(*byte));
-        match values.image.depth() {
-            "8S" => f64::from(bits as i8),
-            "16S" => f64::from(bits as i16),
-            "32S" => f64::from(bits as i32),
-            "32F" => f64::from(f32::from_bits(bits as u32)),
-            "64F" => f64::from_bits(bits),
-            _ => bits as f64,
-        }
-    };
-    values.bytes.chunks(values.image.element_bytes()).map(one).collect()
-}
-
-fn image(name: &str, buffer: &Buffer) -> Value {
-    let image = buffer.image;
-    context! {
-        name,
-        rows => image.rows,
-        cols => image.cols,
-        channels => image.channels(),
-        width => image.cols * image.channels(),
-        depth => image.depth(),
-        is_image => true,
-        is_part => image.is_part,
-        is_dense => image.pitch == image.row_bytes(),
-        buffer => buffer.at,
-    }
-}
-
-fn value(name: &str, parameter: Parameter, argument: &Argument) -> Value {
-    match (argument, parameter) {
-        (Argument::Bits(bits), Parameter::Bool) => (*bits != 0).into(),
-        (Argument::Bits(bits), Parameter::Int) => (*bits as i32).into(),
-        (Argument::Bits(bits), Parameter::Float) => f64::from(f32::from_bits(*bits as u32)).into(),
-        (Argument::Bits(bits), Parameter::Double) => f64::from_bits(*bits).into(),
-        (Argument::Bits(bits), Parameter::Pair) => vec![*bits as i32, (*bits >> 32) as i32].into(),
-        (Argument::Bits(bits), _) => (*bits as i64).into(),
-        (Argument::Buffer(buffer), _) => image(name, buffer),
-        (Argument::Values(values), _) => context! {
-            rows => values.image.rows, cols => values.image.cols, channels => values.image.channels(),
-            depth => values.image.depth(), is_image => false, values => numbers(values),
-        },
-        (Argument::Nothing | Argument::Other, _) => ().into(),
-    }
-}
-
-pub fn show(parameter: Parameter, argument: &Argument) -> String {
-    match argument {
-        Argument::Values(values) if values.image.rows * values.image.cols > 4 => {
-            format!("[{}x{}]", values.image.cols, values.image.rows)
-        }
-        Argument::Values(values) => {
-            format!("[{}]", numbers(values).iter().map(|number| format!("{number:?}")).collect::<Vec<_>>().join(","))
-        }
-        _ => value("", parameter, argument).to_string().replace(' ', ""),
-    }
-}
 
 /// The normal distribution at `count` points, scaled to a sum of one.
 fn bell(count: usize, sigma: f64) -> Vec<f64> {
@@ -131,13 +73,15 @@ struct Surroundings {
 /// Gives the kernel's body, and the arguments without the margins that it does not depend on.
 pub fn fill(
     template: &str,
-    parameters: &[(String, Parameter)],
+    parameters: &[Declaration],
     arguments: &[Argument],
 ) -> Result<(String, Vec<Argument>), CatalogReason> {
-    let named =
-        parameters.iter().zip(arguments).map(|((name, parameter), argument)| (name, value(name, *parameter, argument)));
+    let named = parameters
+        .iter()
+        .zip(arguments)
+        .map(|(Declaration { name, kind }, argument)| (name, value(name, *kind, argument)));
     let declined = Arc::new(Mutex::new(None));
-    let surroundings = |((name, _), argument): (&(String, Parameter), &Argument)| match argument {
+    let surroundings = |(Declaration { name, .. }, argument): (&Declaration, &Argument)| match argument {
         Argument::Buffer(buffer) => Some((name.clone(), Surroundings { buffer: *buffer, asked: [0; 4] })),
         _ => None,
     };
@@ -160,7 +104,7 @@ pub fn fill(
     });
     let text = environment.render_str(&format!("{MACROS}{template}"), named.collect::<BTreeMap<_, _>>());
     let images = images.lock().unwrap_or_else(PoisonError::into_inner);
-    let narrowed = |((name, _), argument): (&(String, Parameter), &Argument)| {
+    let narrowed = |(Declaration { name, .. }, argument): (&Declaration, &Argument)| {
         images.get(name).map_or_else(|| argument.clone(), |image| Argument::Buffer(image.buffer.narrowed(image.asked)))
     };
     text.map(|text| (text, parameters.iter().zip(arguments).map(narrowed).collect())).map_err(|error| {

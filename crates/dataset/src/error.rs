@@ -84,10 +84,3 @@ impl FileProblem {
 pub(crate) fn printable(path: &Path) -> String {
     path.to_string_lossy().replace(char::is_control, "?")
 }
-
-// BRIDGE
-impl From<DatasetError> for String {
-    fn from(error: DatasetError) -> String {
-        error.to_string()
-    }
-}

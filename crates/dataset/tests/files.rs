@@ -2,7 +2,7 @@
 
 use image::{ImageFormat, Rgb, RgbImage};
 use outboard_dataset::{
-    Array, Dataset, Element, FileProblem, Files, Preparation, npy_header, read_labels, read_npy_bytes,
+    Array, Dataset, DatasetError, Element, FileProblem, Files, Preparation, npy_header, read_labels, read_npy_bytes,
 };
 use std::io::{Cursor, Write};
 
@@ -10,14 +10,13 @@ fn plain() -> Preparation {
     Preparation { scale: Some(1.0), mean: vec![0.0], deviation: vec![1.0], resizes: false }
 }
 
-fn read(bytes: &[u8], shape: &[usize], preparation: Preparation) -> Result<Vec<Vec<f32>>, String> {
+fn read(bytes: &[u8], shape: &[usize], preparation: Preparation) -> Result<Vec<Vec<f32>>, DatasetError> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
-    let samples = Files::open(&[file.path().into()]).and_then(|files| Dataset::new(files, shape, preparation));
-    let samples = samples.map_err(|error| error.to_string())?;
+    let samples = Files::open(&[file.path().into()]).and_then(|files| Dataset::new(files, shape, preparation))?;
     let one = |number: usize| {
         let mut values = vec![f32::NAN; samples.size()];
-        samples.fill(number, &mut values).map(|()| values).map_err(|error| error.to_string())
+        samples.fill(number, &mut values).map(|()| values)
     };
     (0..samples.count()).map(one).collect()
 }
@@ -64,7 +63,7 @@ fn arrays_in_each_type_and_order() {
         assert_eq!(read(&file, &[1, 3], plain()).unwrap(), expected);
     }
     assert_eq!(read(&idx(), &[3], Preparation { scale: None, ..plain() }).unwrap()[0], [0.0, 0.2, 1.0]);
-    assert!(read(&idx(), &[4], plain()).unwrap_err().ends_with("the model takes inputs of shape [4]"));
+    assert!(read(&idx(), &[4], plain()).unwrap_err().to_string().ends_with("the model takes inputs of shape [4]"));
 }
 
 #[test]
@@ -121,7 +120,7 @@ fn images_in_each_layout() {
     assert_eq!(read(&png, &[2, 2, 3], normal).unwrap()[0][..6], [0.0, -2.0, 2.0, 2.0, -2.0, 2.0]);
 
     let banded = picture(ImageFormat::Jpeg, 48, 16, |x, _| [if x / 16 == 1 { 200 } else { 0 }; 3]);
-    assert!(read(&banded, &[1, 4, 4], plain()).unwrap_err().ends_with("the model takes 4×4: add --resize"));
+    assert!(read(&banded, &[1, 4, 4], plain()).unwrap_err().to_string().ends_with("the model takes 4×4: add --resize"));
     let middle = read(&banded, &[1, 4, 4], Preparation { resizes: true, ..plain() }).unwrap();
     assert!(middle[0].iter().all(|value| (value - 200.0).abs() < 3.0), "{middle:?}");
 }
@@ -160,7 +159,10 @@ fn headers_that_claim_too_much() {
     let frame = jpeg.windows(2).position(|marker| marker == [0xff, 0xc0]).unwrap();
     jpeg[frame + 5..][..4].copy_from_slice(&[0x20, 0, 0x20, 0]);
     assert!(
-        read(&jpeg, &[8, 8], Preparation { resizes: true, ..plain() }).unwrap_err().contains("claims 8192×8192 pixels")
+        read(&jpeg, &[8, 8], Preparation { resizes: true, ..plain() })
+            .unwrap_err()
+            .to_string()
+            .contains("claims 8192×8192 pixels")
     );
 }
 
@@ -171,7 +173,7 @@ fn truncated_files_are_refused_and_damaged_ones_never_panic() {
     let files = [idx(), gzip(&idx()), npy("<i2", &[2, 3], &[1; 12])].into_iter().chain(pictures);
     let attempt = |bytes: &[u8]| {
         let outcome = read(bytes, &[1, 3], Preparation { resizes: true, ..plain() });
-        outcome.inspect_err(|why| assert!(!why.contains('\n'), "{why}")).is_ok()
+        outcome.inspect_err(|why| assert!(!why.to_string().contains('\n'), "{why}")).is_ok()
     };
     for file in files {
         assert!(attempt(&file));

@@ -80,17 +80,3 @@ pub fn decode(bytes: &[u8]) -> Result<String, DocumentError> {
     };
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
-
-// BRIDGE
-impl<P: std::fmt::Display> From<AtLine<P>> for String {
-    fn from(error: AtLine<P>) -> String {
-        error.to_string()
-    }
-}
-
-// BRIDGE
-impl From<DocumentError> for String {
-    fn from(error: DocumentError) -> String {
-        error.to_string()
-    }
-}

@@ -54,7 +54,7 @@ pub struct Verilog {
 impl Verilog {
     pub fn module(&self) -> &str {
         let name = self.file.rsplit('/').next().unwrap_or_default();
-        name.rsplit_once('.').map_or(name, |parts| parts.0)
+        name.rsplit_once('.').map_or(name, |(stem, _)| stem)
     }
 }
 
@@ -81,6 +81,7 @@ pub struct Call {
     /// Its entry in `kernels`.
     pub traced: Option<String>,
     pub note: Option<String>,
+    /// The images of one call, each as `argument=file`. They are the test data for hardware.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub samples: Vec<String>,
     #[serde(default)]
@@ -118,20 +119,29 @@ pub struct Loop {
     pub lifted: String,
 }
 
-/// The module of `module+0x1a20`, and the offset.
-pub fn split_place(place: &str) -> Option<(&str, u64)> {
-    place.rsplit_once("+0x").and_then(|(module, hex)| Some((module, u64::from_str_radix(hex, 16).ok()?)))
+/// An instruction of the program, written as `module+0x1a20`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Location<'a> {
+    pub module: &'a str,
+    pub offset: u64,
+}
+
+impl Location<'_> {
+    pub(crate) fn parse(text: &str) -> Option<Location<'_>> {
+        let (module, hex) = text.rsplit_once("+0x")?;
+        Some(Location { module, offset: u64::from_str_radix(hex, 16).ok()? })
+    }
 }
 
 impl Loop {
-    pub fn place(&self) -> Option<(&str, u64)> {
-        split_place(&self.at)
+    pub fn location(&self) -> Option<Location<'_>> {
+        Location::parse(&self.at)
     }
 }
 
 impl Call {
-    pub fn place(&self) -> Option<(&str, u64)> {
-        split_place(&self.at)
+    pub fn location(&self) -> Option<Location<'_>> {
+        Location::parse(&self.at)
     }
 
     /// The names of the buffers in `reads` or `writes`.

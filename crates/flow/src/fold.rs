@@ -2,15 +2,21 @@
 
 use outboard_contract::{Argument, Buffer, Record};
 
+/// An image that a call writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Output {
+    pub node: usize,
+    pub argument: usize,
+}
+
 /// Where an input's pixels come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
-    /// A node, and its argument.
-    Output(usize, usize),
+    Output(Output),
     /// The input overlaps that output, as a submatrix does.
-    Overlap(usize, usize),
+    Overlap(Output),
     /// The program has changed that output since.
-    Changed(usize, usize),
+    Changed(Output),
     Program,
 }
 
@@ -31,15 +37,31 @@ fn is_same_step(a: &Record, b: &Record) -> bool {
     is_same_call(a, b) && a.call.arguments.iter().zip(&b.call.arguments).all(same)
 }
 
-/// The start, period and length of the stretch with the most repeated calls.
-fn repetition(records: &[Record], same: fn(&Record, &Record) -> bool) -> Option<(usize, usize, usize)> {
-    let mut best: Option<(usize, usize, usize)> = None;
+/// A stretch of records in which each call is the same as the one `period` before it.
+#[derive(Clone, Copy)]
+struct Repetition {
+    start: usize,
+    period: usize,
+    len: usize,
+}
+
+impl Repetition {
+    /// The calls after its first pass.
+    fn repeats(&self) -> usize {
+        self.len - self.period
+    }
+}
+
+/// The stretch with the most repeated calls, of those that have two whole passes.
+fn repetition(records: &[Record], same: fn(&Record, &Record) -> bool) -> Option<Repetition> {
+    let mut best: Option<Repetition> = None;
     for period in 1..=records.len() / 2 {
         let mut start = 0;
         for at in period..=records.len() {
             if at == records.len() || !same(&records[at], &records[at - period]) {
-                if at - start >= 2 * period && best.is_none_or(|best| at - start - period > best.2 - best.1) {
-                    best = Some((start, period, at - start));
+                let found = Repetition { start, period, len: at - start };
+                if found.len >= 2 * period && best.is_none_or(|best| found.repeats() > best.repeats()) {
+                    best = Some(found);
                 }
                 start = at + 1 - period;
             }
@@ -59,15 +81,16 @@ pub fn fold(records: &[Record]) -> Vec<Node<'_>> {
         .map(|same| repetition(records, same))
         .into_iter()
         .flatten()
-        .max_by_key(|found| found.2 - found.1);
-    let (start, period, len) = found.unwrap_or((0, 1, 0));
+        .max_by_key(Repetition::repeats);
+    let Repetition { start, period, len } = found.unwrap_or(Repetition { start: 0, period: 1, len: 0 });
     let mut nodes_of: Vec<Option<usize>> = Vec::new();
     // Each node's record, by its position. A pass after the first has found its buffers, and its loop-carried inputs.
     let mut shown: Vec<usize> = Vec::new();
     for (at, record) in records.iter().enumerate() {
         // Hooks may arrive in the middle of a pass, whose rest then belongs to the loop.
-        let is_stray = at < start && records[start..start + period].iter().any(|later| is_same_step(record, later));
-        if is_stray {
+        let is_partial_pass =
+            at < start && records[start..start + period].iter().any(|later| is_same_step(record, later));
+        if is_partial_pass {
             nodes_of.push(None);
             continue;
         }
@@ -92,11 +115,11 @@ pub fn fold(records: &[Record]) -> Vec<Node<'_>> {
     }
     let source = |at: usize, argument: usize, input: &Buffer| {
         let writes = (0..at).rev().flat_map(|earlier| {
-            buffers(&records[earlier]).filter(|output| output.1.is_output).map(move |output| (earlier, output))
+            buffers(&records[earlier]).filter(|(_, output)| output.is_output).map(move |output| (earlier, output))
         });
         let own = Buffer { is_output: true, ..*input }.footprint();
         let Some((earlier, (position, output))) =
-            writes.into_iter().find(|(_, output)| output.1.footprint().overlaps(&own))
+            writes.into_iter().find(|(_, (_, output))| output.footprint().overlaps(&own))
         else {
             return Source::Program;
         };
@@ -107,12 +130,12 @@ pub fn fold(records: &[Record]) -> Vec<Node<'_>> {
             false if input.image.pitch != output.image.pitch => return Source::Program,
             false => Source::Overlap,
         };
-        nodes_of[earlier].map_or(Source::Program, |node| kind(node, position))
+        nodes_of[earlier].map_or(Source::Program, |node| kind(Output { node, argument: position }))
     };
     let node = |at: &usize| {
         let mut sources = vec![None; records[*at].call.arguments.len()];
         buffers(&records[*at])
-            .filter(|input| !input.1.is_output)
+            .filter(|(_, input)| !input.is_output)
             .for_each(|(argument, input)| sources[argument] = Some(source(*at, argument, input)));
         Node { record: &records[*at], in_loop: (start..start + len).contains(at), sources }
     };

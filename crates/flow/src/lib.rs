@@ -13,6 +13,6 @@ mod fold;
 mod read;
 
 pub use draw::{to_dot, to_svg, to_text};
-pub use file::{Buffer, Call, Flow, Loop, Traced, Verilog};
-pub use fold::{Node, Source, fold};
+pub use file::{Buffer, Call, Flow, Location, Loop, Traced, Verilog};
+pub use fold::{Node, Output, Source, fold};
 pub use read::{FieldProblem, FlowError, MAX_FRAMES_IN_FLIGHT};

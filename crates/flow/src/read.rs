@@ -1,7 +1,7 @@
 //! Reads a flow file, and checks all in it that needs no catalogue and no program.
 
 use crate::document::{self, AtLine, DocumentError};
-use crate::file::{Call, FORMAT_VERSION, Flow, split_place};
+use crate::file::{Call, FORMAT_VERSION, Flow, Location};
 use outboard_planner::{Engine, Placement};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -112,9 +112,9 @@ impl Flow {
     }
 
     fn check_location(&self, at: &str) -> Result<(), FieldProblem> {
-        match split_place(at) {
-            Some((module, _)) if self.checksums.contains_key(module) => Ok(()),
-            Some((module, _)) => Err(FieldProblem::UnknownModule(module.into())),
+        match Location::parse(at) {
+            Some(Location { module, .. }) if self.checksums.contains_key(module) => Ok(()),
+            Some(Location { module, .. }) => Err(FieldProblem::UnknownModule(module.into())),
             None => Err(FieldProblem::NotALocation(at.into())),
         }
     }
@@ -132,9 +132,42 @@ impl Flow {
     }
 }
 
-// BRIDGE
-impl From<FlowError> for String {
-    fn from(error: FlowError) -> String {
-        error.to_string()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A flow with one call, whose further fields start on line 7.
+    fn with_call(fields: &str) -> Result<Flow, FlowError> {
+        let head = "version = 1\nprogram = 'app'\nchecksums = { app = '0' }\n";
+        Flow::parse(&format!("{head}[[calls]]\nfunction = 'f'\nat = 'app+0x1a'\n{fields}"))
+    }
+
+    #[test]
+    fn a_flow_reads_back() {
+        let flow = with_call("run = 'gpu'\nstage = 2").unwrap();
+        assert_eq!(flow.calls[0].location(), Some(Location { module: "app", offset: 0x1a }));
+        assert_eq!(Flow::parse(&flow.to_toml()), Ok(flow));
+    }
+
+    #[test]
+    fn a_problem_names_the_line_of_its_field() {
+        for (fields, line, problem) in [
+            ("reads = ['src=b9']", 7, FieldProblem::UnknownBuffer("b9".into())),
+            ("run = 'original'\nkernel = 'k'", 8, FieldProblem::KernelForOriginal),
+            ("verilog = { file = 'v', latency = 1 }", 7, FieldProblem::VerilogWithoutFpga),
+            ("milliseconds = nan", 7, FieldProblem::ImpossibleTime),
+            ("stage = 0", 7, FieldProblem::StageOutOfOrder { least: 1 }),
+            ("[[loops]]\nat = 'other+0x2'", 8, FieldProblem::UnknownModule("other".into())),
+            ("[[loops]]\nat = 'app'", 8, FieldProblem::NotALocation("app".into())),
+        ] {
+            assert_eq!(with_call(fields), Err(AtLine { line, problem }.into()), "{fields}");
+        }
+        assert!(matches!(with_call("colour = 1"), Err(FlowError::Document(DocumentError::Toml { line: 7, .. }))));
+    }
+
+    #[test]
+    fn a_later_version_is_refused_before_its_fields_are() {
+        let error = Flow::parse("colour = 1\nversion = 2").unwrap_err();
+        assert_eq!(error.to_string(), "line 2: this Outboard reads version 1, and not 2");
     }
 }

@@ -50,8 +50,7 @@ pub fn fpga_kernels(model: &Path, inputs: &[PathBuf], options: &NetworkOptions) 
 
     let mut kernels = Vec::new();
     for (position, step) in fpga_steps(&plan.program.steps).enumerate() {
-        let kernel = step.kernel.clone();
-        let kernel = Kernel { name: format!("layers_{}", position + 1), ..kernel };
+        let kernel = Kernel { name: format!("layers_{}", position + 1), ..step.kernel.clone() };
         let input = first_sample(&plan, position, &step_inputs[position]);
         kernels.push(FpgaKernel { arguments: arguments(&kernel, step, &input), kernel });
     }

@@ -183,10 +183,3 @@ fn greatest_value(statement: &Statement, id: NodeId) -> u64 {
     }
     bounds[id]
 }
-
-// BRIDGE
-impl From<TypeError> for String {
-    fn from(error: TypeError) -> String {
-        error.to_string()
-    }
-}

@@ -111,10 +111,3 @@ impl Interpreter<'_> {
         Ok(())
     }
 }
-
-// BRIDGE
-impl From<InterpretError> for String {
-    fn from(error: InterpretError) -> String {
-        error.to_string()
-    }
-}

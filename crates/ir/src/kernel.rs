@@ -316,10 +316,3 @@ impl Kernel {
         in_items(&mut self.body, value);
     }
 }
-
-// BRIDGE
-impl From<ProgramTie> for String {
-    fn from(error: ProgramTie) -> String {
-        error.to_string()
-    }
-}

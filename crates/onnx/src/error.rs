@@ -170,17 +170,3 @@ pub enum SingleSampleProblem {
     #[error("follows a reshape of a convolution's result")]
     AfterReshape,
 }
-
-// BRIDGE
-impl From<ModelError> for String {
-    fn from(error: ModelError) -> String {
-        error.to_string()
-    }
-}
-
-// BRIDGE
-impl From<ShapeError> for String {
-    fn from(error: ShapeError) -> String {
-        error.to_string()
-    }
-}

@@ -48,10 +48,3 @@ pub enum CatalogReason {
     #[error("one module can stand only for a call that makes every result from the same 1 to {max_operands} values")]
     VerilogModuleDoesNotFit { max_operands: usize },
 }
-
-// BRIDGE
-impl From<CatalogReason> for String {
-    fn from(error: CatalogReason) -> String {
-        error.to_string()
-    }
-}

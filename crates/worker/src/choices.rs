@@ -3,7 +3,7 @@
 use crate::library::Library;
 use outboard_catalog::Catalogue;
 use outboard_control_flow::Nest;
-use outboard_flow::Flow;
+use outboard_flow::{Flow, Location};
 use outboard_planner::Placement;
 use outboard_worker_api::{UserFiles, checksum};
 
@@ -34,10 +34,10 @@ impl Choices {
     /// Where the flow puts this loop, or one that it is in or around.
     pub fn loop_placement(&self, library: &Library, nest: &Nest) -> Placement {
         let concerns =
-            |(module, offset): (&str, u64)| module == library.short_name() && is_related(library, nest, offset);
+            |Location { module, offset }: Location| module == library.short_name() && is_related(library, nest, offset);
         let placed =
             self.flow_for(library).into_iter().flat_map(|flow| &flow.loops).filter(|own| own.run != Placement::Auto);
-        let placements = placed.filter(|own| own.place().is_some_and(concerns)).map(|own| own.run);
+        let placements = placed.filter(|own| own.location().is_some_and(concerns)).map(|own| own.run);
         placements.max_by_key(|run| *run == Placement::Original).unwrap_or_default()
     }
 

@@ -33,18 +33,23 @@ fn has_kernel(call: &Call) -> bool {
     call.run != Placement::Original && (call.chain.is_some() || call.kernel.is_some())
 }
 
-/// Where the call runs under Outboard. A chain's first call does the work, and the others pass through.
+/// Whether the call shares one kernel with the call before it.
+fn is_fused(flow: &Flow, number: usize) -> bool {
+    let Some(previous) = number.checked_sub(1).map(|previous| &flow.calls[previous]) else { return false };
+    flow.calls.get(number).is_some_and(|call| {
+        let shares_chain =
+            call.chain.is_some() && call.chain == previous.chain && engine(call.run) == engine(previous.run);
+        shares_chain && call.kernel.is_none() && has_kernel(call) && has_kernel(previous)
+    })
+}
+
+/// Where the call runs under Outboard.
 fn placement(flow: &Flow, number: usize) -> String {
     let call = &flow.calls[number];
-    let follows = number > 0
-        && call.chain.is_some()
-        && flow.calls[number - 1].chain == call.chain
-        && engine(flow.calls[number - 1].run) == engine(call.run)
-        && has_kernel(&flow.calls[number - 1]);
     let engine = match (has_kernel(call), &call.kernel) {
         (false, _) => "original".into(),
         (_, Some(_)) => format!("{}, own kernel", engine(call.run)),
-        _ if follows => format!("{}, fused", engine(call.run)),
+        _ if is_fused(flow, number) => format!("{}, fused", engine(call.run)),
         _ => engine(call.run).into(),
     };
     format!("{engine}{}", call.stage.map_or(String::new(), |stage| format!(", stage {stage}")))

@@ -1,14 +1,15 @@
 //! A flow as a picture that needs no other tool.
 
-use super::{TITLES, colour, describe, placement, printable, sizes, time};
+use super::{TITLES, colour, describe, is_fused, placement, printable, sizes, time};
 use crate::{Call, Flow};
 use outboard_planner::Placement;
 use std::fmt::Write;
 
-const PANEL: f64 = 620.0;
+// In pixels.
+const PANEL_WIDTH: f64 = 620.0;
 const CALL_WIDTH: f64 = 290.0;
 const BUFFER_X: f64 = 400.0;
-const GAP: f64 = 10.0;
+const SPACING: f64 = 10.0;
 const TOP: f64 = 70.0;
 
 fn xml(text: &str) -> String {
@@ -30,7 +31,7 @@ fn panel(flow: &Flow, after: bool) -> (String, f64) {
             let _ = writeln!(
                 shapes,
                 r##"<path d="M0 {top}H{}" stroke="#36c" stroke-dasharray="5"/><text y="{}" fill="#36c">stage {stage}</text>"##,
-                PANEL - 30.0,
+                PANEL_WIDTH - 30.0,
                 top + 14.0
             );
             top += 22.0;
@@ -75,8 +76,7 @@ fn panel(flow: &Flow, after: bool) -> (String, f64) {
             placed.push((&buffer.name, middle));
         }
         inputs.extend(Call::buffers(&call.reads).zip(0..).map(|(name, at)| (name, top + 7.0 + 7.0 * f64::from(at))));
-        let is_fused = after && flow.calls.get(number + 1).is_some() && placement(flow, number + 1).contains("fused");
-        top += height + if is_fused { 0.0 } else { GAP };
+        top += height + if after && is_fused(flow, number + 1) { 0.0 } else { SPACING };
     }
     for (from, to) in
         inputs.iter().filter_map(|(name, to)| Some((placed.iter().find(|known| known.0 == *name)?.1 + 4.0, to)))
@@ -94,14 +94,14 @@ fn panel(flow: &Flow, after: bool) -> (String, f64) {
             top + 17.0,
             xml(&nest.at)
         );
-        top += 26.0 + GAP;
+        top += 26.0 + SPACING;
     }
     (shapes, top)
 }
 
 pub fn to_svg(flow: &Flow) -> String {
     let panels = [false, true].map(|after| panel(flow, after));
-    let (width, height) = (2.0 * PANEL + 20.0, panels[0].1.max(panels[1].1).ceil() + GAP);
+    let (width, height) = (2.0 * PANEL_WIDTH + 20.0, panels[0].1.max(panels[1].1).ceil() + SPACING);
     let mut svg = format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12">
 <defs><marker id="tip" markerWidth="7" markerHeight="6" refX="7" refY="3" orient="auto"><path d="M0 0L7 3L0 6" fill="#555"/></marker></defs>
@@ -114,7 +114,7 @@ pub fn to_svg(flow: &Flow) -> String {
         let _ = writeln!(
             svg,
             "<g transform=\"translate({})\"><text y=\"56\" font-size=\"14\">{}</text>\n{shapes}</g>",
-            20.0 + at as f64 * PANEL,
+            20.0 + at as f64 * PANEL_WIDTH,
             TITLES[at]
         );
     }

@@ -98,10 +98,3 @@ impl ParseError {
         ParseError { line, column: column + 1, problem: Box::new(problem), excerpt, caret }
     }
 }
-
-// BRIDGE
-impl From<ParseError> for String {
-    fn from(error: ParseError) -> String {
-        error.to_string()
-    }
-}

@@ -2,7 +2,7 @@
 
 use super::lowerer::Lowerer;
 use super::windows::{Padded, Window};
-use super::writer::{counters_of, literal, offset, reduce};
+use super::writer::{counters_of, keep, literal, offset, reduce};
 use crate::constant::{Values, dense_strides};
 use crate::layout::Layout;
 use crate::network::{Layer, Pooling, WindowAxis};
@@ -45,7 +45,7 @@ pub fn pool(l: &mut Lowerer, layer: &Layer, window_axes: &[WindowAxis], pooling:
     match pooling {
         Pooling::Max if result.layout.format == data.layout.format => l.writer.nest(&loops, |b| {
             reduce(b, &own, literal(data.layout.format, fill), taps, |top| padded.at(&from).load().max(top));
-            b.store(&own, own.load());
+            keep(b, &own);
         }),
         Pooling::Max => {
             let top = l.float_cell(&result, &at, &loops);
@@ -80,7 +80,7 @@ pub fn pool(l: &mut Lowerer, layer: &Layer, window_axes: &[WindowAxis], pooling:
                     let is_first = found.equals(NOT_FOUND) & padded.load(&from).equals(tops.load(&at));
                     is_first.select(Expr::index(position), found)
                 });
-                b.store(&own, own.load());
+                keep(b, &own);
             });
         }
     }

@@ -2,7 +2,7 @@
 
 use super::functions::{exp, log};
 use super::lowerer::Lowerer;
-use super::writer::{Loop, View, counters_of, lens_of, reduce};
+use super::writer::{Loop, View, counters_of, keep, lens_of, reduce};
 use crate::network::Layer;
 use outboard_ir::Type;
 use std::ops::Range;
@@ -61,7 +61,7 @@ pub fn softmax(l: &mut Lowerer, layer: &Layer, summed: &Range<usize>, is_log: bo
     let shifted = || data.load(&at) - top.load();
     l.writer.nest(&loops, |b| {
         reduce(b, &top, f32::NEG_INFINITY, &terms, |top| data.load(&at).max(top));
-        b.store(&top, top.load());
+        keep(b, &top);
     });
     l.writer.nest(&all, |b| b.store(&power, exp(shifted())));
     l.writer.nest(&loops, |b| {

@@ -59,6 +59,11 @@ pub fn reduce(
     nest(b, terms, |b| b.store(cell, step(cell.load())));
 }
 
+/// Ends a reduction whose cell is its result. The scheduler keeps a sum in registers when one store follows its loops.
+pub fn keep(b: &mut KernelBuilder, cell: &Cell) {
+    b.store(cell, cell.load());
+}
+
 pub fn literal(format: Format, value: f32) -> Expr {
     if let Format::Fixed(fraction) = format { to_fixed(value, fraction).into() } else { value.into() }
 }

@@ -5,7 +5,7 @@ use super::sites::Sites;
 use super::video::{Video, assign_stages};
 use crate::context::Context;
 use outboard_contract::{Argument, Buffer, Numbering, Record, Role};
-use outboard_flow::{Flow, Node, Source, Traced, fold};
+use outboard_flow::{Flow, Node, Output, Source, Traced, fold};
 use outboard_planner::stages;
 use outboard_worker_api::Mode;
 use std::collections::HashMap;
@@ -19,7 +19,7 @@ const PASSES: usize = 3;
 #[derive(Default)]
 struct Buffers {
     list: Vec<outboard_flow::Buffer>,
-    outputs: HashMap<(usize, usize), String>,
+    outputs: HashMap<Output, String>,
     /// Inputs that no call wrote as they are.
     views: Vec<View>,
 }
@@ -48,25 +48,23 @@ impl Buffers {
         name
     }
 
-    fn output(&mut self, nodes: &[Node], node: usize, argument: usize) -> String {
-        let call = &nodes[node].record.call;
+    fn output(&mut self, nodes: &[Node], output: Output) -> String {
+        let call = &nodes[output.node].record.call;
         if let (Argument::Buffer(buffer), false) =
-            (&call.arguments[argument], self.outputs.contains_key(&(node, argument)))
+            (&call.arguments[output.argument], self.outputs.contains_key(&output))
         {
             let in_place = call.buffers().any(|input| !input.is_output && input.is_same_view(buffer));
             let name = self.add(buffer, None, in_place.then_some("written in place of its input"));
-            self.outputs.insert((node, argument), name);
+            self.outputs.insert(output, name);
         }
-        self.outputs.get(&(node, argument)).cloned().unwrap_or_default()
+        self.outputs.get(&output).cloned().unwrap_or_default()
     }
 
     fn input(&mut self, nodes: &[Node], buffer: &Buffer, source: Source) -> String {
         let (from, note) = match source {
-            Source::Output(node, argument) => return self.output(nodes, node, argument),
-            Source::Overlap(node, argument) => {
-                (Some(self.output(nodes, node, argument)), "it shares pixels with that buffer")
-            }
-            Source::Changed(node, argument) => (Some(self.output(nodes, node, argument)), "the program has changed it"),
+            Source::Output(output) => return self.output(nodes, output),
+            Source::Overlap(output) => (Some(self.output(nodes, output)), "it shares pixels with that buffer"),
+            Source::Changed(output) => (Some(self.output(nodes, output)), "the program has changed it"),
             Source::Program => (None, "the program made it"),
         };
         let known = self
@@ -129,11 +127,15 @@ fn describe(context: &Context, buffers: &mut Buffers, nodes: &[Node], at: usize)
     let entry = &context.catalogue.entries[call.function];
     let mut described =
         outboard_flow::Call { function: entry.name.clone(), arguments: entry.show_values(call), ..Default::default() };
-    for (position, ((name, _), argument)) in entry.parameters.iter().zip(&call.arguments).enumerate() {
+    for (position, (outboard_catalog::Declaration { name, .. }, argument)) in
+        entry.parameters.iter().zip(&call.arguments).enumerate()
+    {
         let Argument::Buffer(buffer) = argument else { continue };
         match nodes[at].sources[position] {
             Some(source) => described.reads.push(format!("{name}={}", buffers.input(nodes, buffer, source))),
-            None => described.writes.push(format!("{name}={}", buffers.output(nodes, at, position))),
+            None => described
+                .writes
+                .push(format!("{name}={}", buffers.output(nodes, Output { node: at, argument: position }))),
         }
         if matches!(context.settings.mode, Mode::Trace(Some(_))) {
             described.samples.push(format!("{name}={}", call.sample_name(position)));

@@ -68,7 +68,7 @@ pub fn find(catalogue: &Catalogue, maps: &Maps, early: bool, done: &mut HashSet<
                 .filter(|slot| done.insert(slot ^ original.rotate_left(32)))
                 .map(|slot| (slot, early && definers().count() == 1))
                 .collect();
-            let parameters = entry.parameters.iter().map(|parameter| parameter.1).collect();
+            let parameters = entry.parameters.iter().map(|parameter| parameter.kind).collect();
             orders.extend((!slots.is_empty()).then_some(Order::Hook(Hook {
                 function,
                 parameters,

@@ -67,7 +67,9 @@ impl Sites {
         };
         let name = library.name_of(offset);
         let calls = context.choices.flow_for(&library).into_iter().flat_map(|flow| flow.calls.iter().enumerate());
-        let here = calls.filter(|(_, call)| call.place() == Some((library.short_name(), offset)));
+        let here = calls.filter(|(_, call)| {
+            call.location() == Some(outboard_flow::Location { module: library.short_name(), offset })
+        });
         let in_flow = here.map(|(number, _)| number).collect();
         let is_excluded = context.choices.exclude.iter().any(|pattern| library.is_named(pattern) || *pattern == name);
         self.by_address.insert(address, Site { name, in_flow, is_excluded });

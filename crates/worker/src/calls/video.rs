@@ -4,7 +4,7 @@ use super::sites::{CallRegion, Sites};
 use crate::context::Context;
 use outboard_contract::hook::{Order, Pipeline};
 use outboard_contract::{Argument, Call, Parameter, Record, Role};
-use outboard_flow::{Node, Source, fold};
+use outboard_flow::{Node, Output, Source, fold};
 use outboard_planner::stages;
 use outboard_reason::WorkerReason;
 use outboard_worker_api::ledger::Item;
@@ -117,8 +117,8 @@ impl Video {
                 let Argument::Buffer(buffer) = argument else { continue };
                 let next = numbers.len() as u64 + 1;
                 buffer.at = match node.sources[position] {
-                    Some(Source::Output(from, output)) => numbers.get(&(from, output)).copied().unwrap_or(0),
-                    _ => *numbers.entry((at, position)).or_insert(next),
+                    Some(Source::Output(output)) => numbers.get(&output).copied().unwrap_or(0),
+                    _ => *numbers.entry(Output { node: at, argument: position }).or_insert(next),
                 };
             }
             match stages.last_mut().filter(|_| stage == last_stage) {
@@ -160,7 +160,7 @@ impl Video {
 
 /// The nodes whose outputs are this one's inputs, unless the program has a hand in one of those.
 fn producers(node: &Node) -> Option<Vec<usize>> {
-    let producer = |source: &Source| if let Source::Output(from, _) = source { Some(*from) } else { None };
+    let producer = |source: &Source| if let Source::Output(output) = source { Some(output.node) } else { None };
     node.sources.iter().flatten().map(producer).collect()
 }
 
@@ -170,7 +170,7 @@ fn may_run_ahead(context: &Context, sites: &Sites, node: &Node) -> bool {
     let (entry, choice) = (&context.catalogue.entries[call.function], sites.choice(context, call));
     let is_plain =
         !call.arguments.contains(&Argument::Other) && call.buffers().all(|buffer| buffer.image == buffer.image.dense());
-    let has_pointer = entry.parameters.iter().any(|(_, kind)| *kind == Parameter::Pointer);
+    let has_pointer = entry.parameters.iter().any(|parameter| parameter.kind == Parameter::Pointer);
     let is_in_place = call
         .buffers()
         .any(|output| output.is_output && call.buffers().filter(|other| other.at == output.at).count() > 1);
