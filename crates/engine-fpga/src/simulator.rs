@@ -11,6 +11,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, OnceLock};
 
 const HARNESS: &str = include_str!("harness.cpp");
 /// A run may take this many times its cycles, and so many more. A judgement of how long users' modules may stall.
@@ -33,47 +34,60 @@ enum SimulationError {
     Ended(io::Error),
 }
 
+/// The installed Verilator. Asking it takes a twentieth of a second, so a process asks once.
+struct Verilator {
+    version: String,
+    /// Options for the C++ compiler.
+    includes: [String; 2],
+}
+
+impl Verilator {
+    fn installed() -> Result<&'static Verilator, ToolError> {
+        static INSTALLED: OnceLock<Verilator> = OnceLock::new();
+        if let Some(known) = INSTALLED.get() {
+            return Ok(known);
+        }
+        let version = tools::run("verilator", &["--version"], Path::new("/"))?;
+        let root = tools::run("verilator", &["--getenv", "VERILATOR_ROOT"], Path::new("/"))?;
+        let includes = ["", "/vltstd"].map(|part| format!("-I{}/include{part}", root.trim()));
+        Ok(INSTALLED.get_or_init(|| Verilator { version, includes }))
+    }
+
+    /// Writes the sources' model as C++ files beside them, and gives the lines that include those.
+    fn translate(scratch: &Scratch, top: &str) -> Result<String, ToolError> {
+        let options = ["--cc", "-O3", "--no-timing", "-Wno-fatal", "--prefix", "Vdesign", "-Mdir", "."];
+        tools::run("verilator", &[&options[..], &["--top-module", top], &scratch.files()].concat(), scratch.path())?;
+        let entries = std::fs::read_dir(scratch.path()).into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        Ok(names.filter(|name| name.ends_with(".cpp")).map(|name| format!("#include \"{name}\"\n")).collect())
+    }
+
+    /// All is one unit of translation, since Verilator's headers take as long to compile as a small design.
+    fn compile(&self, folder: &Path, text: &str, options: &[&str]) -> Result<Vec<u8>, ToolError> {
+        tools::write(folder, "all.cc", text)?;
+        let [include, standard] = &self.includes;
+        tools::run("g++", &[&FLAGS[..], &[include, standard, "all.cc", "-o", "made"], options].concat(), folder)?;
+        tools::read(folder, "made")
+    }
+
+    /// The object file that every model is linked with.
+    fn runtime(&self, folder: &Path, store: &mut dyn Store) -> Result<Vec<u8>, ToolError> {
+        // It takes longer to build than most designs, so a thread waits for another's.
+        static BUILDING: Mutex<()> = Mutex::new(());
+        let _building = BUILDING.lock();
+        let text = "#include <verilated.cpp>\n#include <verilated_threads.cpp>\n";
+        cached(store, &self.version, |_| self.compile(folder, text, &["-c"]))
+    }
+}
+
 /// Compiles Verilog with a C++ program that includes `Vdesign.h`. The first source is the top module.
 pub fn verilate(sources: &[Source], program: &str, store: &mut dyn Store) -> Result<Vec<u8>, ToolError> {
-    let version = tools::run("verilator", &["--version"], Path::new("/"))?;
-    cached(store, &format!("{version}{sources:?}{program}"), |store| {
+    let verilator = Verilator::installed()?;
+    cached(store, &format!("{}{sources:?}{program}", verilator.version), |store| {
         let scratch = Scratch::new(sources)?;
-        let (folder, files) = (scratch.path(), scratch.files());
-        let options = [
-            "--cc",
-            "-O3",
-            "--no-timing",
-            "-Wno-fatal",
-            "--prefix",
-            "Vdesign",
-            "-Mdir",
-            ".",
-            "--top-module",
-            &sources[0].name,
-        ];
-        tools::run("verilator", &[&options[..], &files].concat(), folder)?;
-        let root = tools::run("verilator", &["--getenv", "VERILATOR_ROOT"], folder)?;
-        let includes = ["", "/vltstd"].map(|part| format!("-I{}/include{part}", root.trim()));
-        let compile = |text: String, more: &[&str]| {
-            tools::write(folder, "all.cc", text)?;
-            tools::run(
-                "g++",
-                &[&FLAGS[..], &[&includes[0], &includes[1], "all.cc", "-o", "made"], more].concat(),
-                folder,
-            )?;
-            tools::read(folder, "made")
-        };
-        let runtime =
-            |_: &mut dyn Store| compile("#include <verilated.cpp>\n#include <verilated_threads.cpp>\n".into(), &["-c"]);
-        tools::write(folder, "runtime.o", cached(store, &version, runtime)?)?;
-        let made = std::fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok());
-        let parts: String =
-            made.filter(|name| name.ends_with(".cpp")).map(|name| format!("#include \"{name}\"\n")).collect();
-        compile(parts + program, &["runtime.o", "-s"])
+        let model = Verilator::translate(&scratch, &sources[0].name)?;
+        tools::write(scratch.path(), "runtime.o", verilator.runtime(scratch.path(), store)?)?;
+        verilator.compile(scratch.path(), &(model + program), &["runtime.o", "-s"])
     })
 }
 

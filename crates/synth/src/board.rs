@@ -2,7 +2,7 @@
 
 use outboard_engine_fpga::serial::Line;
 use outboard_engine_fpga::{Design, Resources};
-use outboard_flow::document;
+use outboard_flow::document::{self, DocumentError};
 use serde::Deserialize;
 
 const FORMAT_VERSION: u32 = 1;
@@ -22,7 +22,7 @@ const SERIAL_LAUNCH_SECONDS: f64 = 1e-3;
 #[derive(Debug, thiserror::Error)]
 pub enum BoardError {
     #[error(transparent)]
-    Document(Box<dyn std::error::Error + Send + Sync>), // BRIDGE
+    Document(#[from] DocumentError),
     #[error("`megahertz` must be from 0.1 to 1000")]
     BadClock,
     #[error("`watts` must be from 0 to 1000")]
@@ -142,8 +142,7 @@ impl Board {
     }
 
     pub fn parse(text: &str) -> Result<Board, BoardError> {
-        let mut board: Board =
-            document::read(text, FORMAT_VERSION, MAX_BYTES).map_err(|why| BoardError::Document(why.into()))?;
+        let mut board: Board = document::read(text, FORMAT_VERSION, MAX_BYTES)?;
         board.name = board.name.replace(char::is_control, " ");
         let is_sane = |dma: &Dma| {
             (0.001..1e7).contains(&dma.megabytes_per_second) && (0.0..1e7).contains(&dma.launch_microseconds)

@@ -3,6 +3,7 @@
 use outboard_engine_fpga::serial::TopError;
 use outboard_engine_fpga::tools::ToolError;
 use outboard_engine_fpga::{Shortfall, Unstreamable};
+use outboard_ir::InterpretError;
 use std::fmt;
 
 #[derive(Debug, thiserror::Error)]
@@ -17,7 +18,7 @@ pub enum Error {
     DoesNotFit { board: String, basis: Basis, shortfall: Shortfall },
     /// The interpreter could not work out what a testbench should expect.
     #[error(transparent)]
-    Interpreter(Box<dyn std::error::Error + Send + Sync>), // BRIDGE
+    Interpreter(#[from] InterpretError),
     #[error(transparent)]
     Top(#[from] TopError),
     #[error(transparent)]

@@ -70,13 +70,10 @@ impl KernelUnderTest {
         let mut arguments = self.given.clone();
         let mut add = |Pass { design, items }: Pass| {
             let job = Job::new(&design, &State { kernel, arguments: &arguments });
-            let run = |kernel: &Kernel, arguments: &mut Arguments| {
-                interpret(kernel, arguments).map_err(|why| Error::Interpreter(why.into()))
-            };
             match &self.results {
                 Some(results) if is_one_pass => arguments = results.clone(),
-                _ if is_one_pass => run(&self.reference, &mut arguments)?,
-                _ if has_expected => run(&Kernel { body: items.into(), ..kernel.clone() }, &mut arguments)?,
+                _ if is_one_pass => interpret(&self.reference, &mut arguments)?,
+                _ if has_expected => interpret(&Kernel { body: items.into(), ..kernel.clone() }, &mut arguments)?,
                 _ => {}
             }
             if parts.iter().any(|part| part.design.id == design.id) {

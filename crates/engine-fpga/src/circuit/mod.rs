@@ -218,7 +218,7 @@ impl Builder<'_> {
                     let function = &raster.kernel.functions[*function];
                     let custom = self.customs.iter().find(|custom| custom.module == function.name);
                     let custom = custom.ok_or_else(|| Obstacle::NoVerilog {
-                        statement: site.text.clone(),
+                        statement: site.excerpt(),
                         function: function.name.clone(),
                     })?;
                     self.graph.add(Kind::Unit(custom_unit(custom, function)), &operands, Interval::of(node.ty))

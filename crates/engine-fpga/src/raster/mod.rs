@@ -81,7 +81,7 @@ impl<'a> Raster<'a> {
             let subscripts = &site.target.subscripts;
             let is_plain = subscripts.iter().all(|own| own.is_affine() && !(own.uses(ROWS) && own.uses(COLUMNS)));
             if !is_plain || self.outside.add_output(&site.target, site.domain.hull()).is_none() {
-                return Err(Obstacle::IrregularStore { statement: site.text.clone() });
+                return Err(Obstacle::IrregularStore { statement: site.excerpt() });
             }
         }
         for stream in self.outside.outputs.clone() {
@@ -128,7 +128,7 @@ impl<'a> Raster<'a> {
             }
             (Value::Lookup(table), None) => {
                 let too_large =
-                    || Obstacle::TableTooLarge { statement: site.text.clone(), limit: outside::MAX_MEMORY_CELLS };
+                    || Obstacle::TableTooLarge { statement: site.excerpt(), limit: outside::MAX_MEMORY_CELLS };
                 let memory = self.outside.lookup(*table, &self.kernel.arrays[*table]).ok_or_else(too_large)?;
                 self.tables.insert(*table, memory);
                 Ok(Vec::new())
@@ -148,7 +148,7 @@ impl<'a> Raster<'a> {
         let array = &self.kernel.arrays[load.array];
         let culprit = self.sites.get(reader).or(self.sites.iter().rfind(|site| site.target.array == load.array));
         let obstacle = |why: LoadObstacle| Obstacle::Load {
-            statement: culprit.map(|site| site.text.clone()).unwrap_or_default(),
+            statement: culprit.map(|site| site.excerpt()).unwrap_or_default(),
             array: array.name.clone(),
             why,
         };

@@ -9,7 +9,7 @@ use outboard_ir::{Access, Cond, Index, Item, Kernel, Loop, Node, NodeId, Op, Sta
 const MAX_SITES: usize = 4096;
 const MAX_EXTENT: i64 = 1 << 24;
 const MAX_SPANS: usize = 16;
-/// A statement that is quoted is cut to about a line.
+/// A statement that an error quotes is cut to about a line.
 const MAX_TEXT: usize = 100;
 
 /// Where and when something runs. Variable 0 is the row, and 1 the column.
@@ -30,6 +30,16 @@ pub struct Site {
     pub weights: Vec<NodeId>,
     /// The statement as it was written.
     pub text: String,
+}
+
+impl Site {
+    pub fn excerpt(&self) -> String {
+        excerpt(&self.text)
+    }
+}
+
+fn excerpt(text: &str) -> String {
+    if text.len() > MAX_TEXT { format!("{}...", &text[..text.floor_char_boundary(MAX_TEXT)]) } else { text.into() }
 }
 
 impl Domain {
@@ -151,12 +161,9 @@ impl Unroller<'_> {
 
     fn statement(&mut self, written: &Statement, scope: &Scope) -> Result<(), Obstacle> {
         let Some(target) = &written.target else { return Ok(()) };
-        let mut text = self.kernel.show_statement(written, &scope.names).pop().unwrap_or_default();
-        if text.len() > MAX_TEXT {
-            text.replace_range(text.floor_char_boundary(MAX_TEXT).., "...");
-        }
+        let text = self.kernel.show_statement(written, &scope.names).pop().unwrap_or_default();
         if self.sites.len() == MAX_SITES {
-            return Err(Obstacle::TooManyStatements { statement: text, limit: MAX_SITES });
+            return Err(Obstacle::TooManyStatements { statement: excerpt(&text), limit: MAX_SITES });
         }
         let statement = unconditional(written.clone(), target);
         let weights = weights(&statement, target, scope.counters.len());

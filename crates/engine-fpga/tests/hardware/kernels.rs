@@ -1,8 +1,9 @@
 //! Generated hardware against the interpreter, under random stalls. Every design is also linted.
 
-use crate::support::{conforms, dense, designs, lint, simulated};
+use crate::support::{conforms, dense, designs, kernel, lint, simulated};
 use fastrand::Rng;
 use outboard_conformance::{Case, examples, operations, random};
+use outboard_engine_fpga::{Custom, first_passes};
 
 /// Gives the number of passes.
 fn check(text: &str, sizes: &[i64]) -> usize {
@@ -84,6 +85,30 @@ fn what_cannot_stream_is_refused_with_its_cause() {
         let why = designs(&of(body), &[]).err().unwrap().to_string();
         assert!(why.contains(cause), "{why}");
     }
+}
+
+/// A board answers with the IDs that its bitstream was made with, so these are those of the first release.
+#[test]
+fn designs_keep_their_ids() {
+    let id = |text: &str, sizes: &[i64], customs: &[Custom]| {
+        first_passes(&kernel(text).specialised(sizes), customs).unwrap()[0].id as u32
+    };
+    let of_examples: Vec<u32> = examples().map(Case::portable).map(|case| id(&case.text, &case.typical, &[])).collect();
+    assert_eq!(of_examples, [0xc0be595c, 0xbccf5212, 0x89f7e08d, 0x92f0d201, 0x7ce2e3c4]);
+    assert_eq!(id(&dense(&[70, 40, 33, 6, 5]), &[], &[]), 0x737fa7d9);
+    let lookup = of("in t: i64[256] in a: i8[5, 9] out b: i64[5, 9]
+        for y in 5 { for x in 9 { b[y, x] = t[@a[y, x]] + index(3*y - x / 3) } }");
+    assert_eq!(id(&lookup, &[], &[]), 0xb75e2cb9);
+    let call = of("extern f(f64) -> f64 scalar s: f64 out a: f64[9] for i in 9 { a[i] = f(a[i]) * s }");
+    let custom = Custom::new("f", "module f(input clk); \"q\" endmodule\n".into(), 3).unwrap();
+    assert_eq!(id(&call, &[], &[custom]), 0x75d9095b);
+}
+
+#[test]
+fn a_modules_header_says_what_it_computes() {
+    let text = &designs(&dense(&[16, 10]), &[]).unwrap()[0].sources[0].text;
+    let header: Vec<&str> = text.lines().take_while(|line| line.starts_with("//")).collect();
+    assert!(header.contains(&"//   `s1[u] = b1[u]`") && header.iter().all(|line| line.len() <= 120), "{header:#?}");
 }
 
 /// Nests over images, each of which reads windows of what came before, with any kind of border.
