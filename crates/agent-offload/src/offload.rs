@@ -10,7 +10,9 @@ use outboard_chooser::{Discards, Throughput, is_clearly_slower};
 use outboard_contract::{Footprint, Portable, Touched};
 use outboard_os::{Mapping, PAGE, now};
 use outboard_planner::Engine;
-use outboard_protocol::{Call, Done, Extents, FloatMode, Launch, Reply, Request, Run, flags, receive, send};
+use outboard_protocol::{
+    Call, Extents, FloatMode, Launch, LaunchOutcome, Reply, Request, StridedRange, flags, receive, send,
+};
 use outboard_shared_memory::channel::Claim;
 use outboard_shared_memory::session::{Counters, EngineCounters};
 use outboard_team::FloatState;
@@ -239,13 +241,15 @@ impl<'a> Offload<'a> {
         let upload = prepared.as_ref().map_or(Some(Upload::default()), |prepared| self.account_for(&prepared.launch));
         let changed = if is_last { self.written.with(&self.doubtful) } else { Extents::default() };
         let uploaded = upload.iter().flat_map(|upload| [&upload.from_program, &upload.doubtful]);
-        let (writes, reads): (Vec<Run>, _) = (uploaded.flat_map(Extents::runs).collect(), changed.runs());
+        let (writes, reads): (Vec<StridedRange>, _) =
+            (uploaded.flat_map(Extents::strided).collect(), changed.strided());
         let Some(upload) = upload.filter(|_| writes.len() + reads.len() <= MAX_RUNS) else {
             self.note_too_large();
             return None;
         };
-        let (work, result_bytes) = (prepared.as_ref().map(|prepared| prepared.work), Run::bytes(&reads) as usize);
-        self.totals.bytes += Run::bytes(&writes) + result_bytes as u64;
+        let (work, result_bytes) =
+            (prepared.as_ref().map(|prepared| prepared.work), StridedRange::bytes(&reads) as usize);
+        self.totals.bytes += StridedRange::bytes(&writes) + result_bytes as u64;
         let launch = prepared.map(|prepared| prepared.launch);
         let request = Request::Call(Call { reserve: self.reserve.take(), writes, launch, reads });
         let mut stream = link::stream(session::settings()?, self.booking.claim.channel, self.blocked_signals);
@@ -287,7 +291,7 @@ impl<'a> Offload<'a> {
     }
 
     /// `work` is that of the request's launch, if it had one.
-    fn note_done(&mut self, done: &Done, work: Option<u64>) {
+    fn note_done(&mut self, done: &LaunchOutcome, work: Option<u64>) {
         if let Some(work) = work {
             // The engine's own word cannot be more than the time that has passed.
             let nanos = done.nanos.min(now() - self.started - self.totals.compute_nanos);

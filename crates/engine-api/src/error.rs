@@ -49,12 +49,3 @@ impl Error {
         Error::Engine(error.into())
     }
 }
-
-#[rustfmt::skip]
-impl From<Error> for String { fn from(error: Error) -> String { error.to_string() } } // BRIDGE
-#[rustfmt::skip]
-impl From<String> for Error { fn from(text: String) -> Error { Error::engine(text) } } // BRIDGE
-#[rustfmt::skip]
-impl From<&str> for Error { fn from(text: &str) -> Error { Error::engine(text) } } // BRIDGE
-#[rustfmt::skip]
-impl std::ops::Deref for Error { type Target = str; fn deref(&self) -> &str { self.to_string().leak() } } // BRIDGE

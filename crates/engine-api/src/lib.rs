@@ -13,7 +13,3 @@ pub use cross_checked::CrossChecked;
 pub use device::{Device, Temporaries, check_transfer};
 pub use error::Error;
 pub use safe_kernel::{SafeKernel, check_portable};
-
-pub use {CrossChecked as Seconded, SafeKernel as Proved, check_transfer as check_run}; // BRIDGE
-
-pub use outboard_dump::dump; // BRIDGE

@@ -5,10 +5,11 @@ use crate::error::CompileError;
 use crate::host::Host;
 use crate::llvm::require_llvm;
 use outboard_contract::{Binary, Work};
-use outboard_engine_api::{Device, Error, Proved, Temporaries, check_run, dump};
+use outboard_dump::dump;
+use outboard_engine_api::{Device, Error, SafeKernel, Temporaries, check_transfer};
 use outboard_ir::Array;
 use outboard_os::Mapping;
-use outboard_protocol::{About, Definition, Done, Launch, Run};
+use outboard_protocol::{Definition, EngineInfo, Launch, LaunchOutcome, StridedRange};
 use outboard_schedule::{schedule, schedule_rows};
 use outboard_team::{Faults, FloatState, Loaded, Team, threads_worth_waking};
 use std::collections::HashMap;
@@ -21,7 +22,7 @@ pub trait Store: Send {
 }
 
 struct Compiled {
-    kernel: Proved,
+    kernel: SafeKernel,
     arrays: Vec<Array>,
     work: Work,
     code: Loaded,
@@ -53,7 +54,7 @@ impl Cpu {
         Cpu { host, max_bytes, store, team: Team::plain(), kernels: HashMap::new(), memory: None, reserved: 0 }
     }
 
-    fn build(&self, kernel: &Proved, definition: &Definition) -> Result<(Vec<Array>, Binary), CompileError> {
+    fn build(&self, kernel: &SafeKernel, definition: &Definition) -> Result<(Vec<Array>, Binary), CompileError> {
         std::thread::spawn(require_llvm);
         let (mut kernel, target) = ((**kernel).clone(), &self.host.target);
         let scheduled = if definition.is_chain {
@@ -72,9 +73,9 @@ impl Cpu {
 }
 
 impl Device for Cpu {
-    fn about(&self) -> About {
+    fn about(&self) -> EngineInfo {
         let description = format!("{} with {} threads", self.host.vectors.name(), self.host.target.threads);
-        About {
+        EngineInfo {
             description: description.replace("with 1 threads", "with 1 thread"),
             simulated: false,
             memory_bytes: self.max_bytes,
@@ -83,7 +84,7 @@ impl Device for Cpu {
         }
     }
 
-    fn compile(&mut self, kernel: Proved, definition: &Definition) -> Result<u64, Error> {
+    fn compile(&mut self, kernel: SafeKernel, definition: &Definition) -> Result<u64, Error> {
         let recipe = format!("served {:?} {} {}", self.host, definition.is_chain, definition.text);
         let (arrays, binary) = match self.store.as_ref().and_then(|store| store.load(&recipe)) {
             Some(known) => known,
@@ -106,17 +107,17 @@ impl Device for Cpu {
         Ok(())
     }
 
-    fn write(&mut self, run: Run, from: &mut dyn Read) -> io::Result<()> {
-        check_run(run, self.reserved)?;
+    fn write(&mut self, run: StridedRange, from: &mut dyn Read) -> io::Result<()> {
+        check_transfer(run, self.reserved)?;
         run.rows().try_for_each(|row| from.read_exact(&mut self.bytes()[row]))
     }
 
-    fn read(&mut self, run: Run, to: &mut dyn Write) -> io::Result<()> {
-        check_run(run, self.reserved)?;
+    fn read(&mut self, run: StridedRange, to: &mut dyn Write) -> io::Result<()> {
+        check_transfer(run, self.reserved)?;
         run.rows().try_for_each(|row| to.write_all(&self.bytes()[row]))
     }
 
-    fn launch(&mut self, launch: &Launch) -> Result<Done, Error> {
+    fn launch(&mut self, launch: &Launch) -> Result<LaunchOutcome, Error> {
         let Compiled { kernel, arrays, work, code, last } =
             self.kernels.get_mut(&launch.key).ok_or(Error::UndefinedKernel)?;
         let reserved = self.reserved;
@@ -152,6 +153,6 @@ impl Device for Cpu {
             }
         };
         let outcome = self.team.with_scratch(*scratch_bytes as usize, run).flatten().ok_or(Error::OutOfMemory)?;
-        Ok(Done { flags: outcome.flags, ..Done::default() })
+        Ok(LaunchOutcome { flags: outcome.flags, ..LaunchOutcome::default() })
     }
 }

@@ -24,9 +24,6 @@ pub enum CustomError {
     BadLatency,
 }
 
-#[rustfmt::skip]
-impl From<CustomError> for String { fn from(error: CustomError) -> String { error.to_string() } } // BRIDGE
-
 impl Custom {
     pub fn new(module: &str, text: String, latency: u32) -> Result<Custom, CustomError> {
         let words: Vec<&str> =

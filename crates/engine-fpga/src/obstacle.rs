@@ -56,6 +56,3 @@ impl From<Unstreamable> for outboard_engine_api::Error {
         outboard_engine_api::Error::engine(error)
     }
 }
-
-#[rustfmt::skip]
-impl From<Unstreamable> for String { fn from(error: Unstreamable) -> String { error.to_string() } } // BRIDGE

@@ -55,9 +55,6 @@ impl From<ToolError> for outboard_engine_api::Error {
     }
 }
 
-#[rustfmt::skip]
-impl From<ToolError> for String { fn from(error: ToolError) -> String { error.to_string() } } // BRIDGE
-
 /// One command that gets all these programs.
 fn install_command(programs: &[String]) -> String {
     let command = |installer: &str| {

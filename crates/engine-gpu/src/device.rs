@@ -98,7 +98,7 @@ impl Gpu {
         pass: &mut dyn FnMut(&mut [u8]) -> io::Result<()>,
     ) -> io::Result<()> {
         check_transfer(range, self.reserved)?;
-        let (pitch, buffer) = (range.len + range.gap, &mut self.memory.buffer);
+        let (pitch, buffer) = (range.len + range.padding, &mut self.memory.buffer);
         // Drivers want a rectangle that does not wrap around, and whose last row has a whole pitch of room.
         let is_rectangle =
             |start: u64, count: u64| start % pitch + range.len <= pitch && start + count * pitch <= self.reserved;

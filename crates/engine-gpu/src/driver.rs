@@ -111,7 +111,7 @@ impl Driver {
         direction: Direction,
     ) -> Result<(), Error> {
         assert_eq!(StridedRange::bytes(&[range]), bytes.len() as u64);
-        let (start, len, pitch) = (range.start as usize, range.len as usize, (range.len + range.gap) as usize);
+        let (start, len, pitch) = (range.start as usize, range.len as usize, (range.len + range.padding) as usize);
         let (origin, zero, region) = ([start % pitch, start / pitch, 0], [0; 3], [len, range.count as usize, 1]);
         let (at, zero, region, host) = (origin.as_ptr(), zero.as_ptr(), region.as_ptr(), bytes.as_mut_ptr().cast());
         // SAFETY: the host side is exactly `bytes`, and OpenCL checks the device side.

@@ -64,6 +64,3 @@ impl From<Error> for outboard_engine_api::Error {
         outboard_engine_api::Error::engine(error)
     }
 }
-
-#[rustfmt::skip]
-impl From<Error> for String { fn from(error: Error) -> String { error.to_string() } } // BRIDGE

@@ -7,7 +7,7 @@ use crate::fpga::FpgaSettings;
 use crate::options::{ClientLimits, EngineOptions};
 use outboard_mpi::World;
 use outboard_planner::{Engine, Host};
-use outboard_transport::{self as transport, Address, Client, Connection, Credential, Pulse, Split, shm, tls};
+use outboard_transport::{self as transport, Address, Client, Connection, Credential, OnHeartbeat, Split, shm, tls};
 use outboard_user_io::environment::link_timeout;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Stdio};
@@ -89,10 +89,14 @@ impl Connector {
         }
     }
 
-    /// `pulse` is called whenever the engine gives a sign of life.
-    pub fn connect(&self, engine: Engine, pulse: Option<Pulse>) -> Result<Box<dyn Connection>, transport::Error> {
-        let pulse = pulse.unwrap_or_else(|| Arc::new(|| ()));
-        let open = |stream| Client::open(stream, engine.local_twin().name(), pulse.clone());
+    /// `on_heartbeat` is called whenever the engine gives a sign of life.
+    pub fn connect(
+        &self,
+        engine: Engine,
+        on_heartbeat: Option<OnHeartbeat>,
+    ) -> Result<Box<dyn Connection>, transport::Error> {
+        let on_heartbeat = on_heartbeat.unwrap_or_else(|| Arc::new(|| ()));
+        let open = |stream| Client::open(stream, engine.local_twin().name(), on_heartbeat.clone());
         let stream = match &self.server {
             _ if engine.description().host != Host::Server => shm::connect(self.start_process(engine)?, self.timeout)?,
             None => return Err(refusal(Error::NoServer)),

@@ -5,12 +5,12 @@ use crate::error::Error;
 use crate::fpga::FpgaSettings;
 use crate::stores::KernelStore;
 use outboard_cache::Cache;
-use outboard_engine_api::{Device, Seconded};
+use outboard_engine_api::{CrossChecked, Device};
 use outboard_engine_cpu::{Cpu, Host, Vectors, compile, load_llvm};
 use outboard_engine_fpga::tools;
 use outboard_engine_gpu::Gpu;
 use outboard_planner::{Driver, Engine};
-use outboard_protocol::About;
+use outboard_protocol::EngineInfo;
 use outboard_team::Loaded;
 use outboard_user_io::{AnyError, InvalidVariable, environment};
 use std::path::Path;
@@ -40,7 +40,7 @@ pub fn open_by_name(name: &str, settings: &DriverSettings) -> Result<Box<dyn Dev
         Driver::OpenCl => Box::new(Gpu::open(settings.memory_bytes)?),
         Driver::Verilog => {
             let fpga = settings.fpga.ok_or_else(unknown)?.open(settings.memory_bytes)?;
-            Box::new(Seconded::new(fpga, Box::new(cores(settings)?)))
+            Box::new(CrossChecked::new(fpga, Box::new(cores(settings)?)))
         }
     })
 }
@@ -58,11 +58,11 @@ pub fn is_worth_trying(driver: Driver) -> bool {
 }
 
 /// Tries this machine's engine for `outboard doctor`. `connect` opens it in a process of its own.
-pub(crate) fn check(driver: Driver, connect: impl FnOnce() -> Result<About, AnyError>) -> Check {
+pub(crate) fn check(driver: Driver, connect: impl FnOnce() -> Result<EngineInfo, AnyError>) -> Check {
     match driver {
         Driver::Cores => check_cores(),
         Driver::OpenCl => Ok(match connect()? {
-            About { simulated: true, description, .. } => Found::Simulated(format!(
+            EngineInfo { simulated: true, description, .. } => Found::Simulated(format!(
                 "{description} is no real GPU, so only --engine gpu uses it; for a real one, install its OpenCL driver"
             )),
             about => Found::Usable(about.description),

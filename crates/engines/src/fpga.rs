@@ -7,7 +7,7 @@ use outboard_engine_api::Device;
 use outboard_engine_fpga::serial::{Line, Serial};
 use outboard_engine_fpga::{Custom, Fpga, Hardware, Simulator};
 use outboard_flow::{Flow, Verilog};
-use outboard_protocol::About;
+use outboard_protocol::EngineInfo;
 use outboard_synth::Board;
 use outboard_user_io::{AnyError, read_text, read_with};
 use serde::{Deserialize, Serialize};
@@ -92,7 +92,7 @@ impl FpgaSettings {
         };
         // What is behind a pseudo-terminal is a program.
         let is_real = |link: &SerialLink| link.port.canonicalize().is_ok_and(|path| !path.starts_with("/dev/pts"));
-        let about = About {
+        let about = EngineInfo {
             description,
             simulated: !self.link.as_ref().is_some_and(is_real),
             memory_bytes,

@@ -4,7 +4,7 @@ use outboard_cache::Cache;
 use outboard_contract::Work;
 use outboard_ir::parse;
 use outboard_planner::Rates;
-use outboard_protocol::{Call, Definition, Launch, Run, flags};
+use outboard_protocol::{Call, Definition, Launch, StridedRange, flags};
 use outboard_transport::{Connection, Error};
 use std::io::{self, BufReader};
 use std::time::{Duration, Instant, SystemTime};
@@ -28,8 +28,8 @@ fn best_time(engine: &mut dyn Connection, call: &Call, tries: usize) -> Result<D
     (0..tries).try_fold(Duration::MAX, |best, _| Ok(once()?.min(best)))
 }
 
-fn all(len: u64) -> Vec<Run> {
-    vec![Run { start: 0, len, gap: 0, count: 1 }]
+fn all(len: u64) -> Vec<StridedRange> {
+    vec![StridedRange::contiguous(0, len)]
 }
 
 /// What to measure of an engine.

@@ -10,6 +10,6 @@ pub fn probe(engine: Engine) -> Check {
         let connector = Connector::local(None)?;
         let about = connector.connect(engine, None).map(|connection| connection.about().clone());
         connector.disconnect();
-        Ok(about.map_err(|why| why.to_string())?) // BRIDGE
+        Ok(about?)
     })
 }

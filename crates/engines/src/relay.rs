@@ -8,7 +8,7 @@ use outboard_protocol::{Reply, Request, receive, send};
 use outboard_report::EngineLog;
 use outboard_shared_memory::channel::{Channel, Claim, State};
 use outboard_shared_memory::pipe::{End, Side};
-use outboard_transport::{Connection, Error, Pulse};
+use outboard_transport::{Connection, Error, OnHeartbeat};
 use std::io::{self, BufRead, ErrorKind, Read, Write};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -113,9 +113,9 @@ impl Relay {
     pub fn connect(&mut self) -> Result<(), Error> {
         if self.connection.is_none() {
             let channel = self.channel.clone();
-            let pulse: Pulse =
+            let on_heartbeat: OnHeartbeat =
                 Arc::new(move || channel.get().iter().for_each(|channel| _ = channel.pulse.fetch_add(1, Relaxed)));
-            let connection = self.connection.insert(self.connector.connect(self.engine, Some(pulse))?);
+            let connection = self.connection.insert(self.connector.connect(self.engine, Some(on_heartbeat))?);
             self.log.get().about = Some(connection.about().clone());
         }
         Ok(())
@@ -174,8 +174,8 @@ impl Relay {
         let go_on = |_| dead_owner(channel).map_or(Ok(()), |_| Err(ErrorKind::BrokenPipe.into()));
         let mut link = End::new(&channel.pipes, Side::Server, go_on);
         channel.set_state(State::Ready);
-        let refuse = |key: u64, reason: &str| {
-            self.log.get().refusals.insert(key, reason.into());
+        let refuse = |key: u64, reason: &outboard_engine_api::Error| {
+            self.log.get().refusals.insert(key, reason.to_string());
             channel.note_kernel(key, None);
         };
         loop {

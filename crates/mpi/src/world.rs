@@ -30,9 +30,6 @@ pub enum Error {
     CallFailed { code: c_int },
 }
 
-#[rustfmt::skip]
-impl From<Error> for String { fn from(error: Error) -> String { error.to_string() } } // BRIDGE
-
 pub(crate) struct Functions {
     pub send: StartTransfer,
     pub receive: StartTransfer,

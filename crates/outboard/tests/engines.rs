@@ -6,7 +6,7 @@ mod support;
 use outboard_conformance::{Case, Trial, examples, nans, operations, random, tiled};
 use outboard_contract::AccessSets;
 use outboard_ir::{Array, Kernel, Storage};
-use outboard_protocol::{Call, Definition, Extents, Launch, Run, flags};
+use outboard_protocol::{Call, Definition, Extents, Launch, StridedRange, flags};
 use outboard_transport::{Connection, Error, Split};
 use support::server::{SHM, TCP};
 use support::{Sandbox, eventually};
@@ -39,9 +39,9 @@ fn run(engine: &mut dyn Connection, defined: &Defined, trial: &Trial, raised: u3
         kernel.arrays.iter().zip(&starts).map(|(array, start)| *start as i64 + origin(array, sizes)).collect();
     let (touched, len) = (access_sets.touched(&kernel.arrays, sizes, &bases).unwrap(), memory.len() as u64);
     let (sent, received) =
-        (touched.reads.with(&touched.doubtful).runs(), touched.writes.with(&touched.doubtful).runs());
+        (touched.reads.with(&touched.doubtful).strided(), touched.writes.with(&touched.doubtful).strided());
     let noise =
-        Call { reserve: Some(len), writes: Extents::from_iter(std::iter::once(0..len)).runs(), ..Call::default() };
+        Call { reserve: Some(len), writes: Extents::from_iter(std::iter::once(0..len)).strided(), ..Call::default() };
     engine.start(&noise, &mut &vec![0x5a; memory.len()][..]).unwrap();
     let launch = Launch {
         key: *key,
@@ -51,7 +51,7 @@ fn run(engine: &mut dyn Connection, defined: &Defined, trial: &Trial, raised: u3
         mode: trial.mode,
         raised,
     };
-    let rows = |runs: &[Run]| runs.iter().flat_map(|run| run.rows()).flatten().collect::<Vec<usize>>();
+    let rows = |runs: &[StridedRange]| runs.iter().flat_map(|run| run.rows()).flatten().collect::<Vec<usize>>();
     let (input, mut output): (Vec<u8>, _) = (rows(&sent).into_iter().map(|at| memory[at]).collect(), Vec::new());
     let call = Call { reserve: None, writes: sent, launch: Some(launch), reads: received };
     let done = engine.start(&call, &mut &input[..]).map_err(|why| why.to_string())?;
@@ -106,7 +106,7 @@ fn conforms_as(engine: &mut dyn Connection, is_strict: bool, cases: impl Iterato
             ..Definition::default()
         };
         match engine.define(&definition) {
-            Err(Error::Refused(why)) if why.contains("took over") => slow += 1,
+            Err(Error::Refused(why)) if why.to_string().contains("took over") => slow += 1,
             outcome => {
                 outcome.unwrap_or_else(|why| panic!("{}: {why}\n{kernel}", case.name));
                 let defined = Defined { key, is_strict, access_sets: outboard_poly::access_sets(&kernel), kernel };
@@ -156,7 +156,7 @@ fn the_gpu_engine_on_kernels_that_are_not_strict() {
 #[test]
 fn a_command_that_fails_on_the_gpu_after_it_was_queued_gives_no_result() {
     let text = "outboard 1 kernel k { out a: i64[1] for i in 1 { a[i] = a[i] + 1i64 } }";
-    let cell = vec![Run { start: 0, len: 8, gap: 0, count: 1 }];
+    let cell = vec![StridedRange::contiguous(0, 8)];
     let launch = Some(Launch { bases: vec![0], ..Launch::default() });
     let call = Call { reserve: Some(8), writes: cell.clone(), launch, reads: cell };
     let mut sandbox = Sandbox::new().with_faulty_opencl();

@@ -2,7 +2,7 @@
 
 mod support;
 
-use outboard_protocol::{Call, Definition, Launch, Reply, Request, Run, check_greeting, greet, receive, send};
+use outboard_protocol::{Call, Definition, Launch, Reply, Request, StridedRange, check_greeting, greet, receive, send};
 use outboard_transport::{Client, Connection, Split};
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -22,8 +22,8 @@ fn definition(body: &str) -> Definition {
     }
 }
 
-fn first(len: u64) -> Vec<Run> {
-    vec![Run { start: 0, len, gap: 0, count: 1 }]
+fn first(len: u64) -> Vec<StridedRange> {
+    vec![StridedRange::contiguous(0, len)]
 }
 
 fn launching(size: i64, base: i64) -> Call {

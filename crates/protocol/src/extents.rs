@@ -3,33 +3,34 @@
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
-/// `count` rows of `len` bytes, with `gap` bytes between them.
+/// `count` rows of `len` bytes, with `padding` bytes between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StridedRange {
     pub start: u64,
     pub len: u64,
-    pub gap: u64,
+    pub padding: u64,
     pub count: u64,
 }
 
 impl StridedRange {
     pub fn contiguous(start: u64, len: u64) -> StridedRange {
-        StridedRange { start, len, gap: 0, count: 1 }
+        StridedRange { start, len, padding: 0, count: 1 }
     }
 
     /// Whether it has bytes, and all of them are below `end`. The other methods rely on it.
     pub fn fits(&self, end: u64) -> bool {
-        let last = || self.len.checked_add(self.gap)?.checked_mul(self.count.checked_sub(1)?)?.checked_add(self.start);
+        let last =
+            || self.len.checked_add(self.padding)?.checked_mul(self.count.checked_sub(1)?)?.checked_add(self.start);
         self.len > 0 && last().and_then(|last| last.checked_add(self.len)).is_some_and(|own| own <= end)
     }
 
     pub fn rows(self) -> impl Iterator<Item = Range<usize>> {
-        let starts = (0..self.count).map(move |row| self.start + row * (self.len + self.gap));
+        let starts = (0..self.count).map(move |row| self.start + row * (self.len + self.padding));
         starts.map(move |start| start as usize..(start + self.len) as usize)
     }
 
-    pub fn bytes(runs: &[StridedRange]) -> u64 {
-        runs.iter().fold(0, |sum, run| sum.saturating_add(run.len.saturating_mul(run.count)))
+    pub fn bytes(list: &[StridedRange]) -> u64 {
+        list.iter().fold(0, |sum, range| sum.saturating_add(range.len.saturating_mul(range.count)))
     }
 }
 
@@ -48,8 +49,8 @@ impl FromIterator<Range<u64>> for Extents {
 }
 
 impl Extents {
-    pub fn of(runs: &[StridedRange]) -> Extents {
-        runs.iter().flat_map(|run| run.rows()).map(|row| row.start as u64..row.end as u64).collect()
+    pub fn of(list: &[StridedRange]) -> Extents {
+        list.iter().flat_map(|range| range.rows()).map(|row| row.start as u64..row.end as u64).collect()
     }
 
     pub fn ranges(&self) -> &[Range<u64>] {
@@ -86,19 +87,19 @@ impl Extents {
     }
 
     /// The same bytes in the same order, with evenly spaced ranges joined.
-    pub fn runs(&self) -> Vec<StridedRange> {
-        let (mut runs, mut end) = (Vec::<StridedRange>::new(), 0);
+    pub fn strided(&self) -> Vec<StridedRange> {
+        let (mut joined, mut end) = (Vec::<StridedRange>::new(), 0);
         for range in &self.0 {
-            let (len, gap) = (range.end - range.start, range.start - end);
-            match runs.last_mut() {
-                Some(run) if run.len == len && (run.count == 1 || run.gap == gap) => {
-                    run.gap = gap;
-                    run.count += 1;
+            let (len, padding) = (range.end - range.start, range.start - end);
+            match joined.last_mut() {
+                Some(last) if last.len == len && (last.count == 1 || last.padding == padding) => {
+                    last.padding = padding;
+                    last.count += 1;
                 }
-                _ => runs.push(StridedRange::contiguous(range.start, len)),
+                _ => joined.push(StridedRange::contiguous(range.start, len)),
             }
             end = range.end;
         }
-        runs
+        joined
     }
 }

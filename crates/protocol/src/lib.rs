@@ -14,5 +14,3 @@ mod message;
 pub use extents::{Extents, StridedRange};
 pub use frame::{Stream, VERSION, check_greeting, greet, pass, receive, send};
 pub use message::{Call, Definition, EngineInfo, FloatMode, Launch, LaunchOutcome, Reply, Request};
-
-pub use {EngineInfo as About, LaunchOutcome as Done, StridedRange as Run}; // BRIDGE

@@ -12,7 +12,7 @@ fn requests() -> Vec<Request> {
         mode: FloatMode { rounding: 2, ..FloatMode::default() },
         raised: 33,
     };
-    let run = StridedRange { start: 64, len: 16, gap: 8, count: 3 };
+    let run = StridedRange { start: 64, len: 16, padding: 8, count: 3 };
     vec![
         Request::Open("cpu".into()),
         Request::Define(Definition {
@@ -102,10 +102,10 @@ fn extents_agree_with_a_bit_set() {
         let (x, y) = (bits(&a), bits(&b));
         assert_eq!([bits(&a.with(&b)), bits(&a.without(&b)), bits(&a.within(&b))], [x | y, x & !y, x & y]);
         assert!(
-            Extents::of(&a.runs()) == a
-                && a.runs().iter().all(|run| run.fits(128))
+            Extents::of(&a.strided()) == a
+                && a.strided().iter().all(|run| run.fits(128))
                 && a.touches(40..48) == (x >> 40 & 0xff != 0)
         );
     }
-    assert!(!StridedRange { start: 8, len: 8, gap: u64::MAX - 8, count: 3 }.fits(u64::MAX));
+    assert!(!StridedRange { start: 8, len: 8, padding: u64::MAX - 8, count: 3 }.fits(u64::MAX));
 }

@@ -1,7 +1,7 @@
 //! What the launcher has learnt of an engine outside the program.
 
 use outboard_planner::Engine;
-use outboard_protocol::About;
+use outboard_protocol::EngineInfo;
 use std::collections::HashMap;
 
 #[derive(Clone)]
@@ -10,7 +10,7 @@ pub struct EngineLog {
     /// What messages call it.
     pub title: String,
     /// Set once it has answered.
-    pub about: Option<About>,
+    pub about: Option<EngineInfo>,
     /// In the engine's own words, by the kernel's key.
     pub refusals: HashMap<u64, String>,
     /// Why the engine could not be reached, or was lost, the first time.

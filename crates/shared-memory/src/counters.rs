@@ -55,7 +55,7 @@ pub struct EngineCounters {
     pub too_large: AtomicU64,
     /// Calls whose results were for pages that cannot be written.
     pub unwritable: AtomicU64,
-    /// Why results were discarded, as in `Done::doubts`.
+    /// Why results were discarded, as in `LaunchOutcome::doubts`.
     pub doubts: AtomicU32,
 }
 

@@ -39,9 +39,6 @@ pub enum BoardError {
     BadDmaFigures,
 }
 
-#[rustfmt::skip]
-impl From<BoardError> for String { fn from(error: BoardError) -> String { error.to_string() } } // BRIDGE
-
 #[derive(Debug, thiserror::Error)]
 #[error("it must be one word of letters, digits, `_` and `-`")]
 pub struct NotAWord;

@@ -29,9 +29,6 @@ pub enum Error {
     NoClockReported,
 }
 
-#[rustfmt::skip]
-impl From<Error> for String { fn from(error: Error) -> String { error.to_string() } } // BRIDGE
-
 /// Where a count of resources is from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Basis {

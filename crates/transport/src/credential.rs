@@ -30,9 +30,6 @@ pub enum CredentialError {
     Damaged(Cause),
 }
 
-#[rustfmt::skip]
-impl From<CredentialError> for String { fn from(error: CredentialError) -> String { error.to_string() } } // BRIDGE
-
 #[derive(Clone)]
 pub struct Credential {
     pub(crate) client: Arc<ClientConfig>,

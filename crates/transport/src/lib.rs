@@ -21,5 +21,3 @@ pub use client::{Client, Connection, Error, OnHeartbeat};
 pub use credential::{Credential, CredentialError};
 pub use server::{Limits, serve};
 pub use split::Split;
-
-pub use OnHeartbeat as Pulse; // BRIDGE

@@ -84,7 +84,7 @@ impl Split {
 
     /// Brings these bytes of the copy up to date.
     fn fetch(&mut self, wanted: &Extents) -> Result<(), Error> {
-        let lists: Vec<Vec<StridedRange>> = self.ranks.iter().map(|rank| rank.newer.within(wanted).runs()).collect();
+        let lists: Vec<Vec<StridedRange>> = self.ranks.iter().map(|rank| rank.newer.within(wanted).strided()).collect();
         for (rank, reads) in self.ranks.iter_mut().zip(&lists).filter(|(_, reads)| !reads.is_empty()) {
             rank.client.ask(&Request::Call(Call { reads: reads.clone(), ..Call::default() }), |_| Ok(()))?;
         }
@@ -129,7 +129,7 @@ impl Split {
         let changed = changed.ok_or(Unsplittable::BlocksOverlap)?;
         self.fetch(&shares.iter().fold(Extents::default(), |all, share| all.with(&share.missing)))?;
         for (rank, share) in self.ranks.iter_mut().zip(&shares) {
-            let (writes, copy) = (share.missing.runs(), self.copy.bytes_mut());
+            let (writes, copy) = (share.missing.strided(), self.copy.bytes_mut());
             let call = Call {
                 reserve: rank.reserve.take(),
                 writes: writes.clone(),

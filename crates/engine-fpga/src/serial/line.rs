@@ -26,9 +26,6 @@ pub enum LineError {
     BadFraming,
 }
 
-#[rustfmt::skip]
-impl From<LineError> for String { fn from(error: LineError) -> String { error.to_string() } } // BRIDGE
-
 impl Line {
     pub const BAUDS: RangeInclusive<u32> = 2400..=3_000_000;
 

@@ -39,9 +39,6 @@ impl From<LinkError> for outboard_engine_api::Error {
     }
 }
 
-#[rustfmt::skip]
-impl From<LinkError> for String { fn from(error: LinkError) -> String { error.to_string() } } // BRIDGE
-
 pub struct Link {
     pub path: PathBuf,
     port: SerialPort,
