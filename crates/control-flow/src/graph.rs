@@ -8,8 +8,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
-// The limits on inlining are judgements. They admit the wrappers and accessors around a hot loop, and keep a graph small
-// enough to be analysed in a fraction of a second.
+// The limits on inlining are judgements. They admit the wrappers and accessors around a hot loop, and keep a graph
+// small enough to be analysed in a fraction of a second.
 const MAX_INLINED_INSTRUCTIONS: usize = 12_000;
 const MAX_CALL_DEPTH: usize = 6;
 const MAX_INLINED_BYTES: u64 = 16_384;

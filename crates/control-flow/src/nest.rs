@@ -12,7 +12,8 @@ use std::ops::Range;
 const JUMP_BYTES: usize = 5;
 /// The same on every x86-64 processor.
 const CACHE_LINE: u64 = 64;
-/// Loops are found to this depth. A judgement: deeper ones come from tangled jumps, and each level costs another search.
+/// Loops are found to this depth. A judgement: deeper ones come from tangled jumps, and each level costs another
+/// search.
 const MAX_DEPTH: usize = 12;
 
 /// A loop, with all the loops inside it.

@@ -26,7 +26,8 @@ pub enum Operands {
 /// What was found among the instructions that some operands are computed by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Slice {
-    /// A load whose address comes from its own earlier result, as in `p = p->next`.
+    /// A load whose address comes from its own earlier result, as in `p = p->next`. A result that only decides a
+    /// comparison, as in a search for the position of a minimum, does not count.
     pub pointer_chase: Option<NodeId>,
     /// Whether there is a load whose address changes from one iteration to the next.
     pub reads_array: bool,
@@ -41,17 +42,19 @@ impl Slice {
     pub fn of(modules: &Modules, graph: &Graph, within: &BTreeSet<NodeId>, start: NodeId, operands: Operands) -> Slice {
         let mut slicer = Slicer::new(modules, graph, within);
         let dependences = slicer.dependences(start, operands);
-        let cycles = petgraph::algo::kosaraju_scc(&dependences);
-        let cycles = cycles.iter().filter(|group| group.len() > 1 || dependences.contains_edge(group[0], group[0]));
         let (mut slice, mut carried) = (Slice::default(), HashSet::<NodeId>::new());
-        for cycle in cycles {
-            let chases = |load: &NodeId| address_sources(&dependences, *load).any(|source| cycle.contains(&source));
+        for cycle in cycles(&dependences) {
             let is_counter = cycle.iter().all(|id| adds_or_copies(graph.nodes[*id].instruction.mnemonic()));
-            slice.pointer_chase = slice.pointer_chase.or(cycle.iter().copied().filter(chases).min());
             slice.has_counter |= is_counter;
             slice.has_recurrence |= !is_counter;
             carried.extend(cycle);
         }
+        let through_values: Dependences = dependences.all_edges().filter(|(_, _, used)| **used != Use::Flags).collect();
+        let chase_in = |cycle: Vec<NodeId>| {
+            let chases = |load: &NodeId| address_sources(&through_values, *load).any(|source| cycle.contains(&source));
+            cycle.iter().copied().filter(chases).min()
+        };
+        slice.pointer_chase = cycles(&through_values).find_map(chase_in);
         let varies = |source: NodeId| {
             let mut search = Dfs::new(&dependences, source);
             std::iter::from_fn(|| search.next(&dependences)).any(|id| carried.contains(&id))
@@ -69,12 +72,18 @@ fn adds_or_copies(mnemonic: Mnemonic) -> bool {
 /// What an instruction uses an operand for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Use {
+    Flags,
     Value,
     LoadAddress,
 }
 
 /// An edge leads from an instruction to one that may have computed an operand of it.
 type Dependences = DiGraphMap<NodeId, Use>;
+
+fn cycles(dependences: &Dependences) -> impl Iterator<Item = Vec<NodeId>> {
+    let groups = petgraph::algo::kosaraju_scc(dependences).into_iter();
+    groups.filter(|group| group.len() > 1 || dependences.contains_edge(group[0], group[0]))
+}
 
 fn address_sources(dependences: &Dependences, load: NodeId) -> impl Iterator<Item = NodeId> {
     dependences.edges(load).filter(|(_, _, used)| **used == Use::LoadAddress).map(|(_, source, _)| source)
@@ -147,8 +156,12 @@ impl<'a> Slicer<'a> {
             }
             let accesses = self.accesses(id);
             let address = accesses.address.iter().filter(|_| accesses.loads);
-            // The addresses come last, because a later edge replaces an earlier one between the same instructions.
-            let values = accesses.reads.iter().map(|variable| (*variable, Use::Value));
+            // Flags come first and addresses last, because a later edge replaces an earlier one between the same
+            // instructions.
+            let values = accesses
+                .reads
+                .iter()
+                .map(|&variable| (variable, if variable == Variable::Flags { Use::Flags } else { Use::Value }));
             let uses: Vec<_> = values.chain(address.map(|variable| (*variable, Use::LoadAddress))).collect();
             for (variable, used) in uses {
                 for source in self.definitions(id, variable) {
@@ -206,6 +219,7 @@ fn accesses_of(modules: &Modules, graph: &Graph, id: NodeId, factory: &mut Instr
         return accesses;
     }
     let is_written = |access| !matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::NoMemAccess);
+    accesses.reads.extend((instruction.rflags_read() != 0).then_some(Variable::Flags));
     let info = factory.info(instruction);
     let mut frame_pointer = Register::RSP;
     for memory in info.used_memory() {
@@ -232,7 +246,6 @@ fn accesses_of(modules: &Modules, graph: &Graph, id: NodeId, factory: &mut Instr
             accesses.writes.extend(is_written(used.access()).then_some(Variable::Register(register)));
         }
     }
-    accesses.reads.extend((instruction.rflags_read() != 0).then_some(Variable::Flags));
     accesses.writes.extend((instruction.rflags_modified() != 0).then_some(Variable::Flags));
     accesses
 }

@@ -26,9 +26,9 @@ pub enum LiftReason {
     /// A loop tests a variable that is carried from one iteration to the next, but is not known to be a plain counter.
     #[error("a loop's exit depends on a variable that could not be shown to move in fixed steps")]
     ExitNotStrided,
-    /// A loop's test has something like the product of two counters in it, or a counter that is converted to a float.
+    /// A loop's test may have the product of two counters in it, or a counter that is converted to a float.
     /// A plain comparison of an integer counter with a bound may help.
-    #[error("a loop's exit is not a linear function of the loop counters")]
+    #[error("a loop's exit could not be expressed as a linear function of the loop counters")]
     ExitNotLinear,
     /// No iteration was found in which a loop ends. It may count in memory, or wait for another thread.
     #[error("no end could be found for a loop in it")]
@@ -39,8 +39,8 @@ pub enum LiftReason {
     /// Each guess at how a loop's variables change was contradicted by the next iteration.
     #[error("no fixed steps were found for its loop counters")]
     StridesNotFound,
-    /// A loop's counters seem to move in fixed steps, but may not in every iteration. A counter that can wrap round is a
-    /// common cause, and a wider type may help.
+    /// A loop's counters seem to move in fixed steps, but may not in every iteration. A counter that can wrap round is
+    /// a common cause, and a wider type may help.
     #[error("its loop counters could not be proved to move in fixed steps")]
     StridesNotProved,
     /// The nest is deeper than a kernel can be. The loops inside it are tried instead.
@@ -48,16 +48,16 @@ pub enum LiftReason {
     NestTooDeep { limit: usize },
 
     // Addresses
-    /// A value from an array picks the cell that is accessed, as in a histogram, so two iterations may store to the same
-    /// cell. Stores through a table are accelerated only if its entries are evenly spaced.
+    /// A value from an array picks the cell that is accessed, as in a histogram, so two iterations may store to the
+    /// same cell. Stores through a table are accelerated only if its entries are evenly spaced.
     #[error("an address depends on data")]
     AddressDependsOnData,
     /// An address comes from a variable that is carried from one iteration to the next, but is not known to be a plain
     /// counter. A position that advances only under a condition is one.
     #[error("an address depends on a variable that could not be shown to move in fixed steps")]
     AddressNotStrided,
-    /// A subscript has something like the product of two counters in it, as in a packed triangular matrix.
-    #[error("an address is not a linear function of the loop counters")]
+    /// A subscript may have the product of two counters in it, as in a packed triangular matrix.
+    #[error("an address could not be expressed as a linear function of the loop counters")]
     AddressNotLinear,
     /// A look-up's index comes from an array that the nest also stores to, or from a function such as `floor`. It
     /// cannot be checked before the stores are made.
@@ -130,12 +130,12 @@ pub enum LiftReason {
     UsesClobberedRegister,
 
     // Copies and fills
-    /// The length that `memcpy`, `memset` or a string instruction gets is carried from one iteration to the next, but is
-    /// not known to be a plain counter.
+    /// The length that `memcpy`, `memset` or a string instruction gets is carried from one iteration to the next, but
+    /// is not known to be a plain counter.
     #[error("the length of a copy or fill depends on a variable that could not be shown to move in fixed steps")]
     CopyLengthNotStrided,
     /// The length that `memcpy`, `memset` or a string instruction gets cannot be known before the nest runs.
-    #[error("the length of a copy or fill depends on data, or is not a linear function of the loop counters")]
+    #[error("the length of a copy or fill could not be expressed as a linear function of the loop counters")]
     CopyLengthNotLinear,
     /// The length that `memcpy`, `memset` or a string instruction gets could not be shown to be zero or more.
     #[error("the length of a copy or fill may be negative")]

@@ -1,5 +1,6 @@
 // A position that advances only under a condition on data.
 // expect: says address depends on a variable that could not be shown to move in fixed steps
+// expect: reason_code address_not_strided
 // expect: never linked list
 #include "../work.h"
 

@@ -3,6 +3,8 @@
 // build: gcc -O0
 // build: clang -O2
 // expect: says exit depends on a value that the loop computes
+// expect: reason_code exit_depends_on_result
+// expect: instruction case+0x
 // expect: never linked list
 #include "../work.h"
 

@@ -1,5 +1,6 @@
 // An exit that depends on data, and comes at another place each time.
 // expect: says exit depends on data
+// expect: reason_code exit_depends_on_data
 #include "../work.h"
 
 int main(void) {

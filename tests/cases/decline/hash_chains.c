@@ -3,6 +3,8 @@
 // build: gcc -O0
 // build: clang -O2
 // expect: says as in a linked list
+// expect: reason_code pointer_chasing
+// expect: instruction case+0x
 #include "../work.h"
 
 enum { BUCKETS = 2000, ENTRIES = 30000 };

@@ -1,5 +1,6 @@
 // A subscript that is data.
 // expect: says address depends on data
+// expect: reason_code address_depends_on_data
 #include "../work.h"
 
 int main(void) {

@@ -1,5 +1,6 @@
 // Pointer chasing.
 // expect: says linked list
+// expect: reason_code pointer_chasing
 #include "../work.h"
 
 struct node { struct node *next; double value; };

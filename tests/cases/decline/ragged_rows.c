@@ -3,6 +3,8 @@
 // build: gcc -O0
 // build: clang -O2
 // expect: says bounds are read from an array
+// expect: reason_code loop_bounds_from_array
+// expect: instruction case+0x
 // expect: never linked list
 #include "../work.h"
 

@@ -89,3 +89,10 @@ fn a_slice_tells_searches_recurrences_and_loaded_bounds_apart() {
     let rows = format!("1: movsxd rax, [rdi]; {row}; add rdi, 4; cmp rdi, rcx; jne 1b");
     assert_eq!(slices_of_exit(&rows), [counter, search]);
 }
+
+#[test]
+fn a_search_for_the_position_of_a_minimum_is_no_pointer_chase() {
+    let step = "mov r8, [rdi + 8 * rax]; cmp r8, [rdi + 8 * rcx]; cmovg rax, rcx; inc rcx";
+    let [slice, _] = slices_of_exit(&format!("1: {step}; cmp rax, rdx; jne 1b"));
+    assert!(slice.reads_array && slice.pointer_chase.is_none());
+}

@@ -210,7 +210,8 @@ impl Affine<'_, '_> {
             && !hints.uneven_tables.contains(&instruction)
     }
 
-    /// Takes the table that a load reads to be evenly spaced, going by two of its entries. `super::tables` checks the rest.
+    /// Takes the table that a load reads to be evenly spaced, going by two of its entries. `super::tables` checks the
+    /// rest.
     fn table_entry(&mut self, load: Val, address: &Index) -> Option<Index> {
         (self.may_be_table(load) && has_counters(address)).then_some(())?;
         let (instruction, ty) = (self.loaded_by(load), integer_type(self.values[load].size));

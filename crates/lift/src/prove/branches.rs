@@ -150,8 +150,8 @@ impl<'a> Branch<'_, 'a> {
         exits.all(|other| other == first).then(|| if leaves_if { leaves } else { leaves.negated() })
     }
 
-    /// A branch on a variable in memory, with a call or an exit on the side not taken, polls for an interrupt. The guard
-    /// keeps its way for one launch, but a signal handler or another thread may change it before the next.
+    /// A branch on a variable in memory, with a call or an exit on the side not taken, polls for an interrupt. The
+    /// guard keeps its way for one launch, but a signal handler or another thread may change it before the next.
     fn note_poll(&mut self, other: NodeId, state: &State) {
         let Flags::Compare(left, right) = state.flags else { return };
         let tests_equality = matches!(self.node().instruction.condition_code(), ConditionCode::e | ConditionCode::ne);

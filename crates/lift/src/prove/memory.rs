@@ -145,8 +145,8 @@ fn slot(proof: &mut Proof, address: &Index) -> Lifting<Option<i64>> {
     Ok([registers::RSP, registers::RBP].contains(&base).then_some(FRAME + offset))
 }
 
-/// Has the guard keep `address` a multiple of `unit` in all of `domain`. Some vector accesses fault at an address that is
-/// not aligned, and a kernel's never do.
+/// Has the guard keep `address` a multiple of `unit` in all of `domain`. Some vector accesses fault at an address that
+/// is not aligned, and a kernel's never do.
 pub fn keep_aligned(facts: &mut Facts, address: &Index, unit: i64, domain: &Set) -> Lifting<()> {
     if unit == 1 || !facts.exact {
         return Ok(());

@@ -73,7 +73,8 @@ struct Walker<'p, 'a> {
     memory: Memory,
     /// The order of each loop's body.
     orders: HashMap<(NodeId, usize), Rc<Vec<Step>>>,
-    /// The last stable guess for the inner loop with each header, and under `None` for the nest. It starts the next one.
+    /// The last stable guess for the inner loop with each header, and under `None` for the nest. It starts the next
+    /// one.
     guesses: HashMap<Option<NodeId>, Variables>,
     /// The header of the first loop for which a loose pass found no end. The loops around it then have none either.
     endless: Option<NodeId>,

@@ -7,8 +7,8 @@ use outboard_ir::Index;
 use outboard_isl::Set;
 use petgraph::unionfind::UnionFind;
 
-/// A vector loop's remainder is no wider than this, and belongs with the memory beside it. A judgement: it is two of the
-/// widest vectors.
+/// A vector loop's remainder is no wider than this, and belongs with the memory beside it. A judgement: it is two of
+/// the widest vectors.
 const NARROW: i128 = 128;
 
 /// A load or a store.

@@ -1,5 +1,5 @@
-//! Builds a statement for each store and for each operation that runs only for its flags, adding temporaries until every
-//! value that they need has a home.
+//! Builds a statement for each store and for each operation that runs only for its flags, adding temporaries until
+//! every value that they need has a home.
 
 use super::build::{Computation, Leaves, build};
 use super::homes::{Homes, LATE, Position, Snag, Temp, Write};

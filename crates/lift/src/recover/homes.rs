@@ -221,7 +221,8 @@ impl<'r, 'a> Homes<'r, 'a> {
         }
         let cell = web.iter().find_map(|member| self.outermost_cell(*member));
         let array = self.new_temp(self.proof.values[value].size, cell)?;
-        // A loop-carried value is read from its temporary without proof, so its stores must be the last at their places.
+        // A loop-carried value is read from its temporary without proof, so its stores must be the last at their
+        // places.
         let mut members: Vec<Val> = web.into_iter().collect();
         members.sort_by_key(|member| (matches!(self.proof.values[*member].kind, Kind::Phi { .. }), *member != value));
         let mut taken = HashSet::new();
@@ -413,7 +414,8 @@ impl<'r, 'a> Homes<'r, 'a> {
         })
     }
 
-    /// Where a carried value is before its loop. An accumulator may start from a constant that was also stored in its cell.
+    /// Where a carried value is before its loop. An accumulator may start from a constant that was also stored in its
+    /// cell.
     fn initial_home(&mut self, PhiInputs { initial, latch }: PhiInputs, before: Position, domain: &Set) -> Found {
         let is_constant = self.proof.values.bits(initial).is_some();
         let stored = if is_constant { self.stored(initial, before, domain)? } else { None };

@@ -1,8 +1,8 @@
 //! From the proof's stores and values to a kernel and its guard.
 //!
 //! `regions` groups the accesses into arrays, and `dataflow` makes statements of them. `leftovers` may ask for more
-//! results, and so for both again. Then `reroll` and `reskew` tidy the loops, `emit` writes the kernel, and `guard` what
-//! it assumes.
+//! results, and so for both again. Then `reroll` and `reskew` tidy the loops, `emit` writes the kernel, and `guard`
+//! what it assumes.
 
 mod build;
 mod cluster;
@@ -29,8 +29,8 @@ use outboard_contract::Guard;
 use outboard_ir::{Kernel, Value};
 use outboard_reason::LiftReason;
 
-/// The most cells that a kernel delivers only because the code after it may read them. A judgement: each is a store that
-/// all iterations share.
+/// The most cells that a kernel delivers only because the code after it may read them. A judgement: each is a store
+/// that all iterations share.
 const MAX_RESULTS: usize = 24;
 
 pub struct Recovered {

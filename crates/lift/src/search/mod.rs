@@ -1,13 +1,15 @@
 //! Searches for hints under which a nest can be proved.
 //!
 //! The search is a straight line with no backtracking. An attempt that fails gives a `Failure`, the first remedy in
-//! `remedies::REMEDIES` that applies to it changes the plan, and the next attempt starts. The search ends with a kernel,
-//! with a failure that has no remedy, or when its budget of attempts or time is spent.
+//! `remedies::REMEDIES` that applies to it changes the plan, and the next attempt starts. The search ends with a
+//! kernel, with a failure that has no remedy, or when its budget of attempts or time is spent.
 
 mod attempt;
 mod diagnosis;
 mod launch;
 mod remedies;
+#[cfg(test)]
+mod tests;
 
 use crate::hints::Hints;
 use crate::request::{Declined, Lifted, Obstacle, Request};

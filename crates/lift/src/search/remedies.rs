@@ -63,9 +63,9 @@ pub fn remedy(plan: &mut Plan, failure: &Failure) -> Option<&'static str> {
 
 /// The remedies in the order in which they are tried.
 ///
-/// The first group answers one kind of stop each, so the order within it does not matter. The second group is for a proof
-/// that is stuck, and is ordered by how little each gives up: sizes that may vary, then guesses that may cost escapes,
-/// and last a whole path through the nest.
+/// The first group answers one kind of stop each, so the order within it does not matter. The second group is for a
+/// proof that is stuck, and is ordered by how little each gives up: sizes that may vary, then guesses that may cost
+/// escapes, and last a whole path through the nest.
 const REMEDIES: &[Remedy] = &[
     Remedy {
         name: "take a whole rotation of the pointers as one iteration",

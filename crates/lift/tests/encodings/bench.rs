@@ -1,6 +1,6 @@
 //! Has the lifter read a case once, and compares its reading with the processor on many machines.
 
-use crate::forms::Case;
+use crate::instances::Case;
 use crate::machines::{self, integer, offset_of};
 use crate::processor::{End, Processor, Ran, encode};
 use fastrand::Rng;

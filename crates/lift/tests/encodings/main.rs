@@ -2,22 +2,22 @@
 //! conditions that the lifter claims to know, and exception flags. `OUTBOARD_SEEDS=N` does it all N times.
 
 mod bench;
-mod forms;
+mod instances;
 mod machines;
 mod processor;
 
 use bench::{Bench, Knowledge};
 use fastrand::Rng;
-use forms::{Case, Maker, Shape};
 use iced_x86::{Code, EncodingKind, FlowControl, Instruction, Mnemonic, OpCodeOperandKind, Register, RflagsBits};
+use instances::{Case, Maker, Shape};
 use outboard_lift::probe;
 use std::collections::BTreeMap;
 
 /// Of each shape of each encoding, as data and as integers.
-const FORMS: usize = 6;
+const INSTANCES: usize = 6;
 /// For encodings that are accepted with few operands only.
-const MAX_FORMS: usize = 400;
-const MACHINES_PER_FORM: usize = 12;
+const MAX_INSTANCES: usize = 400;
+const MACHINES_PER_INSTANCE: usize = 12;
 const CHAINS: usize = 400;
 
 fn accepted() -> Vec<Code> {
@@ -48,7 +48,7 @@ fn single(bench: &mut Bench, code: Code, shape: Shape, immediate: u64) -> Case {
     let random = &mut bench.random;
     let numbers = (0..random.choice([1, 2, 8]).unwrap()).map(|_| random.u32(..32)).collect();
     let mut maker = Maker { random, processor: &bench.processor, numbers, is_plain: true, case: Case::default() };
-    let instruction = forms::blank(code);
+    let instruction = instances::blank(code);
     let reads_flags = instruction.rflags_read() & !RflagsBits::DF != 0;
     let on_floats = instruction.rflags_read() == RflagsBits::PF || reads_flags && maker.random.u8(..4) == 0;
     maker.add(if on_floats { Code::Ucomisd_xmm_xmmm64 } else { Code::Cmp_r32_rm32 }, Shape::Registers, 0);
@@ -62,7 +62,7 @@ fn single(bench: &mut Bench, code: Code, shape: Shape, immediate: u64) -> Case {
     maker.case
 }
 
-/// Forms that are declined whatever their operands are.
+/// Shapes that are declined whatever their operands are.
 fn is_never_lifted(code: Code, shape: Shape) -> bool {
     let converts = format!("{:?}", code.mnemonic()).starts_with("Vcvt");
     shape == Shape::Broadcast && converts || shape == Shape::Memory && code.mnemonic() == Mnemonic::Xchg
@@ -73,19 +73,24 @@ fn each_accepted_encoding_does_what_the_processor_does() {
     let codes = accepted();
     assert!(codes.len() > 700, "only {} encodings are accepted", codes.len());
     check_all(&codes, |bench, &code| {
-        for shape in forms::shapes(code) {
-            let (mut forms, mut compared) = (0, 0);
-            while forms < 2 * FORMS || forms < MAX_FORMS && compared < FORMS && !is_never_lifted(code, shape) {
+        for shape in instances::shapes(code) {
+            let (mut instances, mut compared) = (0, 0);
+            while instances < 2 * INSTANCES
+                || instances < MAX_INSTANCES && compared < INSTANCES && !is_never_lifted(code, shape)
+            {
                 // Few of the rounding modes are accepted.
-                let immediate =
-                    if forms < 2 * FORMS { machines::integer(&mut bench.random) } else { forms as u64 % 16 };
+                let immediate = if instances < 2 * INSTANCES {
+                    machines::integer(&mut bench.random)
+                } else {
+                    instances as u64 % 16
+                };
                 let case = single(bench, code, shape, immediate);
                 let knowledge = if bench.random.bool() { Knowledge::Nothing } else { Knowledge::Integers };
-                compared += usize::from(bench.compare(&case, knowledge, MACHINES_PER_FORM)? > 0);
-                forms += 1;
+                compared += usize::from(bench.compare(&case, knowledge, MACHINES_PER_INSTANCE)? > 0);
+                instances += 1;
             }
             if (compared == 0) != is_never_lifted(code, shape) {
-                return Err(format!("{code:?} with {shape:?} was compared in {compared} of {forms} forms"));
+                return Err(format!("{code:?} with {shape:?} was compared in {compared} of {instances} instances"));
             }
         }
         Ok(())
@@ -94,11 +99,11 @@ fn each_accepted_encoding_does_what_the_processor_does() {
 
 #[test]
 fn each_byte_immediate_does_what_the_processor_does() {
-    let codes: Vec<Code> = accepted().into_iter().filter(|code| forms::has_byte_immediate(*code)).collect();
+    let codes: Vec<Code> = accepted().into_iter().filter(|code| instances::has_byte_immediate(*code)).collect();
     check_all(&codes, |bench, &code| {
         (0..256).try_for_each(|immediate| {
             let (random, processor) = (&mut bench.random, &bench.processor);
-            let shape = random.choice(forms::shapes(code)).unwrap();
+            let shape = random.choice(instances::shapes(code)).unwrap();
             let numbers = vec![0, 1, 2, 3, 8, 9, 10, 11];
             let mut maker = Maker { random, processor, numbers, is_plain: true, case: Case::default() };
             maker.add(code, shape, immediate);
@@ -132,8 +137,8 @@ fn inputs_at_the_ends_of_the_range_do_what_the_processor_does() {
 fn check_chains(mnemonics: &[Mnemonic], knowledge: &[Knowledge]) {
     let mut encodings: BTreeMap<Mnemonic, Vec<Code>> = BTreeMap::new();
     for code in accepted() {
-        let form = code.op_code();
-        let is_absolute = form.op_kinds().contains(&OpCodeOperandKind::mem_offs);
+        let encoding = code.op_code();
+        let is_absolute = encoding.op_kinds().contains(&OpCodeOperandKind::mem_offs);
         let is_simple = code.flow_control() == FlowControl::Next && code.encoding() != EncodingKind::EVEX;
         if is_simple && !is_absolute && !code.is_string_instruction() {
             encodings.entry(code.mnemonic()).or_default().push(code);
@@ -150,13 +155,13 @@ fn check_chains(mnemonics: &[Mnemonic], knowledge: &[Knowledge]) {
                 let codes = choices[maker.random.usize(..choices.len())];
                 let code = codes[maker.random.usize(..codes.len())];
                 // The prover takes it that nothing which a body loads is stored by it.
-                let may_load = !forms::may_be_memory(code.op_code().op0_kind());
+                let may_load = !instances::may_be_memory(code.op_code().op0_kind());
                 let shape = if may_load && maker.random.u8(..6) == 0 { Shape::Memory } else { Shape::Registers };
                 let immediate = machines::integer(maker.random);
                 maker.add(code, shape, immediate);
             }
             let (case, knowledge) = (maker.case, bench.random.choice(knowledge).unwrap());
-            agreed += bench.compare(&case, *knowledge, 2 * MACHINES_PER_FORM)?;
+            agreed += bench.compare(&case, *knowledge, 2 * MACHINES_PER_INSTANCE)?;
         }
         if agreed > CHAINS { Ok(()) } else { Err(format!("only {agreed} runs were compared")) }
     });

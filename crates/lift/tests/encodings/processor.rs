@@ -59,7 +59,7 @@ extern "C" fn on_fault(signal: i32, _: *mut libc::siginfo_t, context: *mut libc:
 }
 
 impl Processor {
-    /// It lies in the low 2 GiB, so that every form of address can reach its memory.
+    /// It lies in the low 2 GiB, so that every kind of address can reach its memory.
     pub fn new() -> Processor {
         let is_low = |mapping: &Mapping| mapping.address() < 1 << 31;
         let mapping = (16..128).find_map(|slot| Mapping::near(slot << 24, MEMORY as usize + 0x1000).filter(is_low));

@@ -242,14 +242,14 @@ impl Maker<'_> {
 
     /// Now and then, adds something that may change what the instruction does.
     fn decorate(&mut self, instruction: &mut Instruction) {
-        let form = instruction.op_code();
+        let encoding = instruction.op_code();
         match self.random.u8(..40) {
-            0 if form.can_use_lock_prefix() => instruction.set_has_lock_prefix(true),
-            1 if form.encoding() == EncodingKind::Legacy => instruction.set_has_rep_prefix(true),
-            2 if form.encoding() == EncodingKind::Legacy => instruction.set_has_repne_prefix(true),
-            3 | 4 if form.can_use_op_mask_register() => instruction.set_op_mask(Register::K1),
-            5 | 6 if form.can_use_rounding_control() => instruction.set_rounding_control(RoundingControl::RoundUp),
-            5 | 6 if form.can_suppress_all_exceptions() => instruction.set_suppress_all_exceptions(true),
+            0 if encoding.can_use_lock_prefix() => instruction.set_has_lock_prefix(true),
+            1 if encoding.encoding() == EncodingKind::Legacy => instruction.set_has_rep_prefix(true),
+            2 if encoding.encoding() == EncodingKind::Legacy => instruction.set_has_repne_prefix(true),
+            3 | 4 if encoding.can_use_op_mask_register() => instruction.set_op_mask(Register::K1),
+            5 | 6 if encoding.can_use_rounding_control() => instruction.set_rounding_control(RoundingControl::RoundUp),
+            5 | 6 if encoding.can_suppress_all_exceptions() => instruction.set_suppress_all_exceptions(true),
             7..10 if !instruction.has_segment_prefix() => {
                 let segments = [Register::CS, Register::DS, Register::ES, Register::SS, Register::GS];
                 instruction.set_segment_prefix(self.random.choice(segments).unwrap());
