@@ -24,10 +24,3 @@ pub enum CodeReason {
     #[error("its function has over {limit} instructions")]
     FunctionTooLong { limit: usize },
 }
-
-// BRIDGE
-impl From<CodeReason> for String {
-    fn from(reason: CodeReason) -> String {
-        reason.to_string()
-    }
-}

@@ -228,7 +228,7 @@ pub enum LiftReason {
     ExpressionTooLong,
     /// The kernel would have hundreds of statements. A build with less unrolling may help.
     #[error("it has too many statements")]
-    TooManyStatements,
+    LiftedKernelTooLong,
     /// The iterations of a statement could not be written as loops with a start and an end.
     #[error("a loop's bounds are too involved")]
     LoopBoundsTooInvolved,

@@ -216,7 +216,7 @@ impl Emitter<'_, '_> {
         let bounds =
             (0..path.len()).map(limits).collect::<Option<Vec<_>>>().ok_or(LiftReason::LoopBoundsTooInvolved)?;
         if self.pieces.len() == MAX_PIECES {
-            return Err(LiftReason::TooManyStatements.into());
+            return Err(LiftReason::LiftedKernelTooLong.into());
         }
         self.pieces.push(Piece { path: path.to_vec(), domain, bounds, statement: statement.clone() });
         Ok(())
