@@ -30,7 +30,8 @@ def load(path: str) -> Json:
 
 def trace(command: list[str], first: str, tasks: list[int], on_fpga: list[int]) -> None:
     """Writes `app.flow`, in which the calls from `first` on have these tasks as their stages."""
-    outboard("trace", "-o", "app.flow", *command)
+    # The runs are short. Unless they wait for the worker, they can end before it has found the chains.
+    timed([OUTBOARD[0], "trace", "-o", "app.flow", *command], SETTINGS | {"OUTBOARD_PATIENT": "1"})
     calls = (BUILT / "app.flow").read_text().split("[[calls]]")
     start = next(at for at, call in enumerate(calls) if f'"{first}"' in call)
     for at, task in enumerate(tasks, start):
