@@ -37,7 +37,7 @@ pub struct LoopKernel {
 
 impl LoopKernel {
     pub fn new(plan: Plan, placement: Placement, counters: &'static Counters) -> Result<LoopKernel, LoadError> {
-        let may_escape = !plan.preludes.is_empty() || plan.stores.as_ref().is_some_and(|stores| stores.may_be_void);
+        let may_escape = !plan.preludes.is_empty() || plan.stores.as_ref().is_some_and(|stores| stores.may_escape);
         let load_short = |binary| ShortKernel::load(binary, plan.guard.work_per_iteration(), counters);
         Ok(LoopKernel {
             id: plan.id,

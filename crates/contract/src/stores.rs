@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stores {
     /// Whether the kernel may escape, after it has stored to cells that the original will never touch.
-    pub may_be_void: bool,
+    pub may_escape: bool,
     /// Arrays whose cells may tell another thread that the others are ready, in the order in which they may be shown.
     /// On x86 such a store is an ordinary move.
     pub possible_flags: Vec<usize>,

@@ -48,7 +48,7 @@ impl StoreBuffer {
     pub unsafe fn hold(&self, guard: &Guard, bound: &mut Bound, exposure: Exposure) -> Option<Held> {
         let flags = &self.stores.possible_flags;
         let mut arrays = Vec::new();
-        if self.stores.may_be_void {
+        if self.stores.may_escape {
             let is_data = |at: &usize| {
                 matches!(&guard.arrays[*at], (array, Binding::Address(_)) if array.writable) && !flags.contains(at)
             };

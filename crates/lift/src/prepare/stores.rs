@@ -6,12 +6,12 @@ use outboard_ir::{Access, Index, Item, Kernel, Statement, Value};
 /// `None` if the kernel may always store straight into the program's memory.
 pub fn stores(kernel: &Kernel, guard: &Guard) -> Option<Stores> {
     let statements: Vec<&Statement> = kernel.body.iter().flat_map(Item::statements).collect();
-    let (may_be_void, possible_flags) = (kernel.has(&Value::Escape), possible_flags(kernel, guard, &statements));
+    let (may_escape, possible_flags) = (kernel.has(&Value::Escape), possible_flags(kernel, guard, &statements));
     let is_loaded = |array: &usize| statements.iter().flat_map(|own| own.loads()).any(|load| load.array == *array);
     let has_flag_field = has_flag_field(guard, &statements);
-    (may_be_void || has_flag_field || !possible_flags.is_empty()).then(|| Stores {
+    (may_escape || has_flag_field || !possible_flags.is_empty()).then(|| Stores {
         has_flag_field,
-        may_be_void,
+        may_escape,
         possible_flags,
         write_only: (0..kernel.arrays.len()).filter(|array| !is_loaded(array)).collect(),
     })

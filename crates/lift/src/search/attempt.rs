@@ -88,10 +88,8 @@ impl<'r, 'm> Attempts<'r, 'm> {
         let nan_scan =
             swaps_operands.then(|| prepare::nan_scan(&kernel, &typical).ok_or(Stop::NoNanScan)).transpose()?;
         let prepared = prepare::prepare(&kernel, guard, nan_scan, &typical, self.request.stages)?;
-        let may_be_void = prepared.stores.as_ref().is_some_and(|stores| stores.may_be_void);
-        if proof.trace.branches.has_guess
-            && may_be_void
-            && !outboard_poly::written(&prepared.kernel).doubtful.is_empty()
+        let may_escape = prepared.stores.as_ref().is_some_and(|stores| stores.may_escape);
+        if proof.trace.branches.has_guess && may_escape && !outboard_poly::written(&prepared.kernel).doubtful.is_empty()
         {
             return Err(Stop::DoubtfulStores);
         }
