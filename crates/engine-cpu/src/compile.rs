@@ -5,15 +5,15 @@ use crate::host::{Host, Vectors};
 use crate::{image, llvm, loops, short};
 use outboard_contract::{Binary, Guard};
 use outboard_ir::{Item, Kernel, Value};
-use outboard_schedule::Schedule;
+use outboard_schedule::{Schedule, has_dependences};
 
 /// The schedule as LLVM's text.
 pub fn translate(kernel: &Kernel, schedule: &Schedule, host: &Host) -> String {
-    loops::translate(kernel, schedule, host).0
+    loops::translate(kernel, schedule, host).text
 }
 
 pub fn compile(kernel: &Kernel, schedule: &Schedule, host: &Host) -> Result<Binary, CompileError> {
-    let (text, scratch_bytes) = loops::translate(kernel, schedule, host);
+    let loops::Translated { text, scratch_bytes } = loops::translate(kernel, schedule, host);
     let linked = image::link(&llvm::compile_kernel(&text, host)?)?;
     Ok(Binary {
         scratch_bytes,
@@ -37,9 +37,12 @@ pub fn compile_short(kernel: &Kernel, guard: &Guard, host: &Host) -> Result<Opti
     let widest = statement.nodes.iter().map(|node| node.ty.bytes()).max().unwrap_or(8);
     let lanes = nest.range.end.factor(counter - 1).clamp(1, 16 / widest as i64) as u64;
     let Some(entry) = short::Entry::new(guard, statement, lanes).filter(|_| suits) else { return Ok(None) };
+    if has_dependences(kernel)? {
+        return Ok(None);
+    }
     // The agent saves no register that only AVX-512 has.
     let host = Host::new(Vectors::Avx2, 1);
-    let Some(schedule) = outboard_schedule::schedule_in_order(kernel, &host.target)? else { return Ok(None) };
+    let schedule = short::ladder(kernel, &nest.range, statement, &host.machine);
     let text = loops::translate_short(kernel, &schedule, &host, &entry);
     image::link(&llvm::compile_kernel(&text, &host)?).map(Some)
 }

@@ -3,14 +3,14 @@
 use crate::compile::compile;
 use crate::error::CompileError;
 use crate::host::Host;
-use crate::llvm::require_llvm;
+use crate::llvm::load_llvm;
 use outboard_contract::{Binary, Work};
 use outboard_dump::dump;
 use outboard_engine_api::{Device, Error, SafeKernel, Temporaries, check_transfer};
 use outboard_ir::Array;
 use outboard_os::Mapping;
 use outboard_protocol::{Definition, EngineInfo, Launch, LaunchOutcome, StridedRange};
-use outboard_schedule::{schedule, schedule_rows};
+use outboard_schedule::{Workload, schedule};
 use outboard_team::{Faults, FloatState, Loaded, Team, threads_worth_waking};
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
@@ -55,16 +55,13 @@ impl Cpu {
     }
 
     fn build(&self, kernel: &SafeKernel, definition: &Definition) -> Result<(Vec<Array>, Binary), CompileError> {
-        std::thread::spawn(require_llvm);
-        let (mut kernel, target) = ((**kernel).clone(), &self.host.target);
-        let scheduled = if definition.is_chain {
-            schedule_rows(&mut kernel, target)?
-        } else {
-            schedule(&kernel, &definition.typical, target)?
-        };
+        std::thread::spawn(load_llvm);
+        let workload =
+            if definition.is_chain { Workload::Chain } else { Workload::Nest { typical: &definition.typical } };
+        let scheduled = schedule(kernel, workload, &self.host.machine)?;
         let name = format!("{:016x}", definition.key);
-        dump(&name, "schedule", || format!("{kernel}{}", scheduled.show(&kernel)));
-        compile(&kernel, &scheduled, &self.host).map(|binary| (kernel.arrays, binary))
+        dump(&name, "schedule", || format!("{}{}", **kernel, scheduled.show(kernel)));
+        compile(kernel, &scheduled, &self.host).map(|binary| (scheduled.arrays, binary))
     }
 
     fn bytes(&mut self) -> &mut [u8] {
@@ -74,7 +71,7 @@ impl Cpu {
 
 impl Device for Cpu {
     fn about(&self) -> EngineInfo {
-        let description = format!("{} with {} threads", self.host.vectors.name(), self.host.target.threads);
+        let description = format!("{} with {} threads", self.host.vectors.name(), self.host.machine.threads);
         EngineInfo {
             description: description.replace("with 1 threads", "with 1 thread"),
             simulated: false,
@@ -100,7 +97,8 @@ impl Device for Cpu {
 
     fn reserve(&mut self, bytes: u64) -> Result<(), Error> {
         if self.memory.as_ref().is_none_or(|memory| (memory.size() as u64) < bytes) {
-            (self.memory, self.reserved) = (None, 0);
+            self.memory = None;
+            self.reserved = 0;
             self.memory = Some(Mapping::private(bytes as usize).ok_or(Error::OutOfMemory)?);
         }
         self.reserved = bytes;
@@ -128,7 +126,7 @@ impl Device for Cpu {
                 let Temporaries { offsets, bytes: scratch_bytes } =
                     Temporaries::lay_out(arrays, &launch.sizes, self.max_bytes.saturating_sub(reserved))?;
                 let threads =
-                    threads_worth_waking(work.estimate(&mut launch.sizes.clone())).min(self.host.target.threads);
+                    threads_worth_waking(work.estimate(&mut launch.sizes.clone())).min(self.host.machine.threads);
                 last.insert(Checked { launch: launch.clone(), reserved, offsets, scratch_bytes, threads })
             }
         };

@@ -193,7 +193,7 @@ impl Function {
     pub fn escape_if(&mut self, truths: &Value) -> Value {
         let bytes = (32 / truths.ty.lanes).clamp(1, 8);
         let marks = self.cast("sext", truths, Type::integer(bytes).unwrap_or(Type::I64));
-        let slot = self.escapes.iter().find(|known| known.0 == marks.ty).map(|known| known.1.clone());
+        let slot = self.escapes.iter().find(|(ty, _)| *ty == marks.ty).map(|(_, slot)| slot.clone());
         let slot = slot.unwrap_or_else(|| {
             let slot = self.slot(marks.ty);
             let _ = writeln!(self.allocas, "  store {} zeroinitializer, ptr {slot}", marks.ty);

@@ -1,6 +1,6 @@
 //! The processor to compile for.
 
-use outboard_schedule::Target;
+use outboard_schedule::{Costs, Machine};
 use std::fs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +34,7 @@ impl Vectors {
 #[derive(Clone, Debug)]
 pub struct Host {
     pub vectors: Vectors,
-    pub target: Target,
+    pub machine: Machine,
 }
 
 /// The size of the first core's data cache at `level`.
@@ -49,14 +49,16 @@ fn cache_bytes(level: &str) -> Option<usize> {
 
 impl Host {
     pub fn new(vectors: Vectors, threads: usize) -> Host {
-        let target = Target {
+        let machine = Machine {
             vector_bytes: vectors.bytes(),
             vector_registers: if vectors == Vectors::Avx512 { 32 } else { 16 },
+            // Where the system does not say, these are the sizes of most cores that have AVX2.
             l1_bytes: cache_bytes("1").unwrap_or(32 << 10),
             l2_bytes: cache_bytes("2").unwrap_or(512 << 10),
             threads,
+            costs: Costs::X86_64,
         };
-        Host { vectors, target }
+        Host { vectors, machine }
     }
 
     /// Code is generated for an architecture level and not for a model, so this is all that it depends on.

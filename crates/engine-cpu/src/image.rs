@@ -44,7 +44,7 @@ fn try_link(object: &[u8]) -> Option<Binary> {
 }
 
 fn import(binary: &mut Binary, name: &str) -> usize {
-    let slot = binary.imports.iter().find(|import| import.1 == name).map(|import| import.0).unwrap_or_else(|| {
+    let slot = binary.imports.iter().find(|(_, known)| known == name).map(|(slot, _)| *slot).unwrap_or_else(|| {
         binary.image.extend(IMPORT_STUB);
         binary.imports.push((binary.image.len(), name.into()));
         binary.image.extend([0; 8]);

@@ -27,9 +27,4 @@ pub use compile::{compile, compile_short, translate};
 pub use device::{Cpu, Store};
 pub use error::CompileError;
 pub use host::{Host, Vectors};
-pub use llvm::{compile_program, require_llvm};
-
-// BRIDGE
-pub fn load_llvm() -> Result<(), String> {
-    Ok(require_llvm()?)
-}
+pub use llvm::{compile_program, load_llvm};

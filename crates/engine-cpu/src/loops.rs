@@ -9,9 +9,10 @@ use outboard_contract::Slot;
 use outboard_ir::{Index, Kernel, Type};
 use outboard_schedule::{Lanes, Node, Rows, Schedule, Span, Work};
 
-/// A sweep of fewer vectors than this is not worth aligning.
+/// A sweep of fewer vectors than this is not worth aligning, which costs up to two partial vectors. A judgement.
 const LEAST_ALIGNED: usize = 6;
 
+/// The panels of a lockstep are at most eight vectors of 64 bytes, and must be on the stack to become registers.
 const MAX_STACK_PANEL_BYTES: usize = 512;
 
 struct Translator<'a> {
@@ -24,11 +25,16 @@ struct Translator<'a> {
     may_repeat: bool,
 }
 
-/// The function's text, and the scratch bytes that each thread needs.
-pub fn translate(kernel: &Kernel, schedule: &Schedule, host: &Host) -> (String, usize) {
+pub struct Translated {
+    pub text: String,
+    /// What each thread needs for its panels.
+    pub scratch_bytes: usize,
+}
+
+pub fn translate(kernel: &Kernel, schedule: &Schedule, host: &Host) -> Translated {
     let mut f = Function::new(schedule.vars, host.vectors);
     let scratch_bytes = write(&mut f, kernel, schedule, host, "%arguments", true);
-    (f.finish(), scratch_bytes)
+    Translated { text: f.finish(), scratch_bytes }
 }
 
 /// The same behind a guard.
@@ -77,7 +83,7 @@ fn write(
         bases.push(f.pure(format!("getelementptr i8, ptr {scratch}, i64 {scratch_bytes}")));
         scratch_bytes += (panel.cells(&[]) * panel.ty.bytes()).next_multiple_of(64);
     }
-    let arrays = kernel.arrays.iter().chain(&schedule.panels);
+    let arrays = schedule.arrays.iter().chain(&schedule.panels);
     let layouts = arrays.zip(bases).map(|(array, base)| Layout::new(f, array, base)).collect();
     let translator = Translator {
         globals: Globals { kernel, scalars, layouts, functions },
@@ -149,14 +155,15 @@ impl Translator<'_> {
     }
 
     fn share(&self, f: &mut Function, span: &Span, step: i64, body: &[Node]) {
-        let trips = f.index(&Index::greatest([(span.last.clone() - span.first.clone()).floor_div(step) + 1, 0.into()]));
+        let trip_count =
+            f.index(&Index::greatest([(span.last.clone() - span.first.clone()).floor_div(step) + 1, 0.into()]));
         let (first, thread, threads) =
             (f.index(&span.first), f.member(Slot::Thread, "i64"), f.member(Slot::Threads, "i64"));
         let [start, end] = [0, 1].map(|ahead| {
             let part = f.pure(format!("add i64 {thread}, {ahead}"));
-            let scaled = f.pure(format!("mul i64 {part}, {trips}"));
-            let trip = f.pure(format!("udiv i64 {scaled}, {threads}"));
-            let offset = f.pure(format!("mul i64 {trip}, {step}"));
+            let scaled = f.pure(format!("mul i64 {part}, {trip_count}"));
+            let before = f.pure(format!("udiv i64 {scaled}, {threads}"));
+            let offset = f.pure(format!("mul i64 {before}, {step}"));
             f.pure(format!("add i64 {first}, {offset}"))
         });
         let last = f.pure(format!("sub i64 {end}, 1"));

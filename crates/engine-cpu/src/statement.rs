@@ -28,7 +28,7 @@ impl<'a> Instance<'a> {
     /// The statement with some variables moved on.
     pub fn new(globals: &'a Globals<'a>, work: &'a Work, shifts: &[(usize, i64)], group: Option<Group>) -> Self {
         let shifted =
-            |var: usize| Index::var(var) + shifts.iter().find(|shift| shift.0 == var).map_or(0, |shift| shift.1);
+            |var: usize| Index::var(var) + shifts.iter().find(|(moved, _)| *moved == var).map_or(0, |(_, by)| *by);
         let time = work.time.iter().map(|index| index.substitute(&shifted)).collect();
         Instance { globals, work, statement: work.statement.substitute(&shifted), time, group, carry: None }
     }

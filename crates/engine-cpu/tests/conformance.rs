@@ -7,7 +7,7 @@ use outboard_contract::Binary;
 use outboard_engine_cpu::{Host, Vectors, compile};
 use outboard_ir::{Array, Kernel, Storage, Type};
 use outboard_os::{Mapping, PAGE};
-use outboard_schedule::schedule;
+use outboard_schedule::{Workload, schedule};
 use outboard_team::{Faults, FloatState, Launch, Loaded, Team};
 use std::ffi::CString;
 use std::sync::LazyLock;
@@ -108,9 +108,10 @@ fn check(case: &Case) -> [usize; 2] {
     for vectors in Vectors::ALL.into_iter().filter(|vectors| *vectors <= Vectors::widest()) {
         let mut host = Host::new(vectors, 3);
         // Tiny caches make small problems span several tiles.
-        (host.target.l1_bytes, host.target.l2_bytes) = (1 << 10, 8 << 10);
-        let schedule =
-            schedule(&kernel, &case.typical, &host.target).unwrap_or_else(|why| panic!("{name}: {why}\n{kernel}"));
+        host.machine.l1_bytes = 1 << 10;
+        host.machine.l2_bytes = 8 << 10;
+        let schedule = schedule(&kernel, Workload::Nest { typical: &case.typical }, &host.machine)
+            .unwrap_or_else(|why| panic!("{name}: {why}\n{kernel}"));
         let binary = compile(&kernel, &schedule, &host).unwrap_or_else(|why| panic!("{name}: {why}\n{kernel}"));
         for (round, sizes) in case.sizes.iter().enumerate() {
             if let Err(why) = compare(&kernel, &binary, sizes, round + case.seed as usize, &mut random) {
@@ -160,9 +161,11 @@ fn tiles_panels_and_pipelines_with_ragged_edges() {
 fn folds_in_registers_and_their_lookalikes() {
     let counts: Vec<_> = outboard_conformance::points().map(|case| check(&case)).collect();
     assert!(counts[1][0] > 0 && counts[..3].iter().all(|count| count[1] > 0), "{counts:?}");
-    let (kernels, target) =
-        (outboard_conformance::points().map(|case| case.kernel()), Host::new(Vectors::Sse2, 1).target);
-    let has_fold = |kernel: Kernel| schedule(&kernel, &[], &target).unwrap().show(&kernel).contains("fold over");
+    let (kernels, machine) =
+        (outboard_conformance::points().map(|case| case.kernel()), Host::new(Vectors::Sse2, 1).machine);
+    let has_fold = |kernel: Kernel| {
+        schedule(&kernel, Workload::Nest { typical: &[] }, &machine).unwrap().show(&kernel).contains("fold over")
+    };
     assert_eq!(kernels.map(has_fold).collect::<Vec<_>>(), [true, true, true, false, false, false, false]);
 }
 
@@ -173,8 +176,8 @@ fn the_taps_of_a_scattering_filter_are_not_skewed() {
     let case =
         Case { name: "filter".into(), text: text.into(), typical: vec![900], sizes: vec![vec![1], vec![23]], seed: 1 };
     assert!(check(&case).iter().all(|count| *count > 0));
-    let (kernel, target) = (case.kernel(), Host::new(Vectors::Sse2, 1).target);
-    let shown = schedule(&kernel, &case.typical, &target).unwrap().show(&kernel);
+    let (kernel, machine) = (case.kernel(), Host::new(Vectors::Sse2, 1).machine);
+    let shown = schedule(&kernel, Workload::Nest { typical: &case.typical }, &machine).unwrap().show(&kernel);
     let block = shown.lines().find(|line| line.contains("block over")).unwrap();
     assert!(!block.contains("*x"), "{shown}");
 }
@@ -185,7 +188,7 @@ fn the_widest_vectors_compile_on_any_processor() {
     let host = Host::new(Vectors::Avx512, 2);
     for case in outboard_conformance::operations().chain(outboard_conformance::tiled()) {
         let kernel = case.kernel();
-        let schedule = schedule(&kernel, &case.typical, &host.target).unwrap();
+        let schedule = schedule(&kernel, Workload::Nest { typical: &case.typical }, &host.machine).unwrap();
         compile(&kernel, &schedule, &host).unwrap_or_else(|why| panic!("{}: {why}", case.name));
     }
 }

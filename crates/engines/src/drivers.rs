@@ -97,7 +97,8 @@ fn check_cores() -> Check {
     let host = host(None)?;
     load_llvm()?;
     let kernel = outboard_ir::parse(TRIAL_KERNEL).expect("the trial is a kernel");
-    let schedule = outboard_schedule::schedule(&kernel, &[1 << 20], &host.target)?;
+    let schedule =
+        outboard_schedule::schedule(&kernel, outboard_schedule::Workload::Nest { typical: &[1 << 20] }, &host.machine)?;
     Loaded::new(&compile(&kernel, &schedule, &host)?, |_| None)?;
     let threads = environment::threads(None);
     let cores = if threads == 1 { "core" } else { "cores" };

@@ -49,7 +49,8 @@ pub fn add_listings(report: &mut NetworkReport, plan: &Plan, host: &Host) {
     for (region, step) in report.regions.iter_mut().zip(&plan.program.steps) {
         let kernel = &step.kernel;
         if region.engine == Engine::Cpu {
-            let schedule = outboard_schedule::schedule(kernel, &[], &host.target);
+            let schedule =
+                outboard_schedule::schedule(kernel, outboard_schedule::Workload::Nest { typical: &[] }, &host.machine);
             region.schedule = schedule.ok().map(|schedule| schedule.show(kernel));
         }
         region.kernel = Some(kernel.to_string());
@@ -100,7 +101,7 @@ fn busy_seconds(region: &Layer) -> f64 {
 
 fn engine_use(engine: Engine, engines: &OpenEngines, regions: &[Layer], power: &Power) -> EngineUse {
     let about = &engines.get(engine).about;
-    let assumed = power.of(engine, about.simulated, engines.host.target.threads);
+    let assumed = power.of(engine, about.simulated, engines.host.machine.threads);
     EngineUse {
         engine,
         device: about.description.clone(),

@@ -26,11 +26,18 @@ fn relation(set: &Set, sizes: usize, to: usize) -> Map {
     give!(Map, isl_map_set_tuple_name(map.share(), OUT, name('s', to).as_ptr()))
 }
 
+/// Instances of statement `from` that must run before instances of statement `to`.
+pub struct Ordered {
+    pub from: usize,
+    pub to: usize,
+    /// Its variables are the shared ones, then those of `from`, then those of `to`.
+    pub pairs: Set,
+}
+
 /// The outermost band of loops along which no dependence runs backwards: per loop, one row per statement.
 ///
-/// A domain's variables are the `sizes` shared ones, then the statement's own. A dependence `(from, to, set)`
-/// has the shared ones, then those of `from`, then those of `to`.
-pub fn outer_band(sizes: usize, domains: &[Set], dependences: &[(usize, usize, Set)]) -> Option<Vec<Vec<Index>>> {
+/// A domain's variables are the `sizes` shared ones, then the statement's own.
+pub fn outer_band(sizes: usize, domains: &[Set], dependences: &[Ordered]) -> Option<Vec<Vec<Index>>> {
     ask!(isl_options_set_schedule_max_coefficient(ctx(), MAX_COEFFICIENT));
     ask!(isl_options_set_schedule_whole_component(ctx(), 1));
     ask!(isl_options_set_schedule_treat_coalescing(ctx(), 0));
@@ -39,9 +46,9 @@ pub fn outer_band(sizes: usize, domains: &[Set], dependences: &[(usize, usize, S
     });
     let domain = each.reduce(|a, b| give!(UnionSet, isl_union_set_union(a.share(), b.share())))?;
     let mut order = give!(UnionMap, isl_union_map_empty_ctx(ctx()));
-    for (from, to, set) in dependences {
+    for Ordered { from, to, pairs } in dependences {
         let own = (domains[*from].dims() - sizes) as u32;
-        let map = give!(Map, isl_map_move_dims(relation(set, sizes, *to).share(), IN, 0, OUT, 0, own));
+        let map = give!(Map, isl_map_move_dims(relation(pairs, sizes, *to).share(), IN, 0, OUT, 0, own));
         let map = give!(Map, isl_map_set_tuple_name(map.share(), IN, name('s', *from).as_ptr()));
         let map = give!(Map, isl_map_set_tuple_name(map.share(), OUT, name('s', *to).as_ptr()));
         order = give!(UnionMap, isl_union_map_add_map(order.share(), map.share()));

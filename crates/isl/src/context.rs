@@ -38,7 +38,7 @@ pub(crate) fn ctx() -> Raw {
 
 /// Unwinds to the nearest [`within`].
 pub(crate) fn fail(fault: Fault) -> ! {
-    resume_unwind(Box::new(Failure::Other(fault)))
+    resume_unwind(Box::new(Failure::Fault(fault)))
 }
 
 /// Unwinds if isl has recorded an error, even one that it went on from.
@@ -50,8 +50,8 @@ pub(crate) fn check() {
         let failure = match isl_ctx_last_error(ctx) {
             0 => return,
             ERROR_ABORT => Failure::OutOfTime,
-            _ if message.is_null() => Failure::Other(Fault::NoResult),
-            _ => Failure::Other(Fault::Reported { message: CStr::from_ptr(message).to_string_lossy().into() }),
+            _ if message.is_null() => Failure::Fault(Fault::NoResult),
+            _ => Failure::Fault(Fault::Reported { message: CStr::from_ptr(message).to_string_lossy().into() }),
         };
         isl_ctx_reset_error(ctx);
         failure

@@ -5,7 +5,7 @@ pub enum Failure {
     #[error("the solver ran out of time")]
     OutOfTime,
     #[error(transparent)]
-    Other(Fault), // BRIDGE: to be called `Fault`.
+    Fault(Fault),
 }
 
 /// A question that isl could not answer, however long it was given.

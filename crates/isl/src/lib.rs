@@ -12,7 +12,7 @@ mod ffi;
 mod owner;
 mod set;
 
-pub use band::outer_band;
+pub use band::{Ordered, outer_band};
 pub use context::{version, within};
 pub use error::{Failure, Fault};
 pub use set::Set;

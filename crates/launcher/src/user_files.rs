@@ -84,7 +84,7 @@ fn extend(catalogue: &mut Catalogue, text: &str) -> Result<(), AnyError> {
 
 /// A kernel for images is proved in bounds later, once its sizes are known.
 fn check_kernel(entry: &Entry, source: &str) -> Result<(), AnyError> {
-    Ok(entry.check_kernel(source)?.iter().try_for_each(outboard_poly::verify)?)
+    Ok(entry.check_kernel(source)?.iter().try_for_each(outboard_poly::prove_safe)?)
 }
 
 fn parse_flow(path: &Path, text: &str, catalogue: &Catalogue, executable: &Path) -> Result<Flow, AnyError> {

@@ -32,7 +32,7 @@ fn is_accepted(bytes: Vec<u8>, proves: bool) -> bool {
             let kernel =
                 outboard_ir::parse(&step.kernel.to_string()).unwrap_or_else(|why| panic!("{why}\n{}", step.kernel));
             if proves {
-                outboard_poly::verify(&kernel).unwrap_or_else(|why| panic!("{why}\n{kernel}"));
+                outboard_poly::prove_safe(&kernel).unwrap_or_else(|why| panic!("{why}\n{kernel}"));
             }
         }
     };

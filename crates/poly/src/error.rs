@@ -1,11 +1,13 @@
 //! Why a kernel was not proved safe to run.
 
+use outboard_ir::{ProgramTie, TypeError};
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum SafetyError {
+    #[error(transparent)]
+    IllTyped(#[from] TypeError),
     #[error("{0}")]
-    IllTyped(String), // BRIDGE: to hold the IR's own error.
-    #[error("{0}")]
-    TiedToProgram(String), // BRIDGE: to hold the IR's own type.
+    TiedToProgram(ProgramTie),
     /// `point` gives each size and loop counter a value at which it does.
     #[error("subscript `{subscript}` leaves `{array}` when {}", assignments(point))]
     OutOfBounds { array: String, subscript: String, point: Vec<(String, i64)> },

@@ -14,13 +14,3 @@ pub use bounds::{Bounds, hull_of};
 pub use error::SafetyError;
 pub use flatten::{Placed, flatten};
 pub use safety::{prove_in_bounds, prove_safe};
-
-// BRIDGE
-pub fn verify(kernel: &outboard_ir::Kernel) -> Result<(), String> {
-    prove_safe(kernel).map_err(|error| error.to_string())
-}
-
-// BRIDGE
-pub fn verify_lifted(kernel: &outboard_ir::Kernel) -> Result<(), String> {
-    prove_in_bounds(kernel).map_err(|error| error.to_string())
-}

@@ -13,17 +13,17 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// Proves that the kernel touches nothing outside its arrays, so that it may run anywhere.
 pub fn prove_safe(kernel: &Kernel) -> Result<(), SafetyError> {
     match kernel.tie_to_program() {
-        Some(tie) => Err(SafetyError::TiedToProgram(tie.to_string())),
+        Some(tie) => Err(SafetyError::TiedToProgram(tie)),
         None => prove_in_bounds(kernel),
     }
 }
 
 /// The same for a lifted kernel, whose gathers and escapes are left to the lifter's proof.
 pub fn prove_in_bounds(kernel: &Kernel) -> Result<(), SafetyError> {
-    check_types(kernel).map_err(|error| SafetyError::IllTyped(error.to_string()))?;
+    check_types(kernel)?;
     within(TIME_LIMIT, || check_subscripts(kernel)).map_err(|failure| match failure {
         Failure::OutOfTime => SafetyError::TimedOut { seconds: TIME_LIMIT.as_secs() },
-        Failure::Other(fault) => SafetyError::Solver(fault),
+        Failure::Fault(fault) => SafetyError::Solver(fault),
     })?
 }
 

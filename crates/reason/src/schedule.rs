@@ -13,7 +13,7 @@ pub enum ScheduleReason {
     #[error("the bounds of a loop could not be found")]
     LoopBoundsNotFound,
     /// The nest is too large to analyse in good time. A build with less unrolling has fewer statements.
-    #[error("it has over {limit} statements")]
+    #[error("it has over {limit} statements, if each case of a condition counts as one")]
     TooManyStatements { limit: usize },
     /// One step of a chain of library calls is too large to be fused with the others.
     #[error("one of its rows has too many loops")]
@@ -21,7 +21,7 @@ pub enum ScheduleReason {
     /// The search for a faster order was stopped. On a machine that is less busy it may finish.
     #[error("finding a faster order for its loops took over {seconds} s")]
     SchedulingTimedOut { seconds: u64 },
-    /// The solver for integer constraints gave up, as it does when a number outgrows 64 bits.
+    /// The solver for integer constraints gave up on the nest, and the message says on what.
     #[error("no faster order could be found for its loops ({message})")]
     SchedulingSolverFailed { message: String },
 }

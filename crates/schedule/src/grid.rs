@@ -3,13 +3,14 @@
 //! Each cycle of dependences becomes a grid over the loops that carry nothing. Where there are none, the host runs
 //! the outer loop, or else the diagonals of a band.
 
-use crate::lower::take_bounds;
-use crate::plan::{Context, Group, Row};
-use crate::solver::without;
-use crate::{Span, Target, band, within_limit};
+use crate::analysis::solver::{take_bounds, within_time_limit, without};
+use crate::analysis::{Group, Row, band};
+use crate::context::Context;
+use crate::tree::Span;
 use outboard_ir::{Cond, Kernel, Statement};
 use outboard_reason::ScheduleReason;
 
+/// OpenCL's grids have three dimensions at most.
 const MAX_AXES: usize = 3;
 
 pub enum Step {
@@ -35,24 +36,29 @@ pub enum Task {
 }
 
 /// Code, and for each statement in it the constraints that its domain puts on the loops outside.
-type Lowered<T> = Result<(Vec<T>, Vec<Vec<Cond>>), ScheduleReason>;
+struct Code<T> {
+    items: Vec<T>,
+    shadows: Vec<Vec<Cond>>,
+}
 
+type Lowered<T> = Result<Code<T>, ScheduleReason>;
+
+/// `typical` has a value for each of the kernel's sizes.
 pub fn schedule_grid(kernel: &Kernel, typical: &[i64]) -> Result<Vec<Step>, ScheduleReason> {
-    const UNUSED: Target = Target { vector_bytes: 0, vector_registers: 0, l1_bytes: 0, l2_bytes: 0, threads: 0 };
-    within_limit(|| {
-        let context = Context::new(kernel, typical, &UNUSED);
-        Ok(each_cycle(Group::of(&context)?, |cycle| steps(&context, cycle))?.0)
+    within_time_limit(|| {
+        let context = Context::new(kernel, typical);
+        Ok(each_cycle(Group::of(&context)?, |cycle| steps(&context, cycle))?.items)
     })
 }
 
 fn each_cycle<T>(group: Group, lower: impl Fn(&Group) -> Lowered<T>) -> Lowered<T> {
-    let (mut code, mut shadows) = (Vec::new(), Vec::new());
+    let mut all = Code { items: Vec::new(), shadows: Vec::new() };
     for cycle in group.cycles() {
-        let lowered = lower(&cycle)?;
-        code.extend(lowered.0);
-        shadows.extend(lowered.1);
+        let code = lower(&cycle)?;
+        all.items.extend(code.items);
+        all.shadows.extend(code.shadows);
     }
-    Ok((code, shadows))
+    Ok(all)
 }
 
 fn is_parallel(steps: &[Step]) -> bool {
@@ -75,9 +81,10 @@ fn steps(context: &Context, cycle: &Group) -> Lowered<Step> {
     if free.is_empty() {
         let repeat = |row: Row| {
             let var = context.new_var();
-            let (body, mut shadows) = each_cycle(cycle.bound(&row, var)?, |cycle| steps(context, cycle)).ok()?;
+            let Code { items: body, mut shadows } =
+                each_cycle(cycle.bound(&row, var)?, |cycle| steps(context, cycle)).ok()?;
             let span = span(&mut shadows, var).ok().filter(|_| is_parallel(&body))?;
-            Some((vec![Step::Repeat { span, body }], shadows))
+            Some(Code { items: vec![Step::Repeat { span, body }], shadows })
         };
         let diagonal = || match &band::find(cycle)[..] {
             [first, second, ..] => Some(first.iter().zip(second).map(|(a, b)| a.clone() + b.clone()).collect()),
@@ -106,7 +113,7 @@ fn stage(context: &Context, inside: Group, mut free: Vec<usize>) -> Lowered<Step
     };
     free.reverse();
     free.sort_by_key(|var| from_last(var).unwrap_or(usize::MAX));
-    let (mut body, mut shadows) = each_cycle(inside.clone(), |cycle| tasks(context, cycle))?;
+    let Code { items: mut body, mut shadows } = each_cycle(inside.clone(), |cycle| tasks(context, cycle))?;
     for var in free.split_off(free.len().min(MAX_AXES)) {
         body = vec![Task::Loop { span: span(&mut shadows, var)?, body }];
     }
@@ -118,7 +125,7 @@ fn stage(context: &Context, inside: Group, mut free: Vec<usize>) -> Lowered<Step
             .collect()
     };
     let axes = free.iter().map(|var| span(&mut outside(Some(*var)), *var)).collect::<Result<_, _>>()?;
-    Ok((vec![Step::Stage(Stage { axes, body })], outside(None)))
+    Ok(Code { items: vec![Step::Stage(Stage { axes, body })], shadows: outside(None) })
 }
 
 fn tasks(context: &Context, cycle: &Group) -> Lowered<Task> {
@@ -127,15 +134,17 @@ fn tasks(context: &Context, cycle: &Group) -> Lowered<Task> {
         let known = context.known.clone().conjuncts();
         let cond =
             Cond::all(piece.constraints.iter().chain(&piece.residue).filter(|part| !known.contains(part)).cloned());
-        return Ok((vec![Task::Do { cond, statement: piece.statement.clone() }], vec![piece.constraints.clone()]));
+        let items = vec![Task::Do { cond, statement: piece.statement.clone() }];
+        return Ok(Code { items, shadows: vec![piece.constraints.clone()] });
     };
     let var = context.new_var();
-    let (mut body, mut shadows) =
+    let Code { items: mut body, mut shadows } =
         each_cycle(cycle.bound(&row, var).ok_or(ScheduleReason::NoOrderFound)?, |cycle| tasks(context, cycle))?;
     let bounds = take_bounds(&mut shadows, var)?;
     if let [Task::Do { cond, .. }] = &mut body[..] {
         let known = bounds.constraints(var).conjuncts();
         *cond = Cond::all(cond.clone().conjuncts().into_iter().filter(|part| !known.contains(part)));
     }
-    Ok((vec![Task::Loop { span: Span { var, first: bounds.first(), last: bounds.last() }, body }], shadows))
+    let span = Span { var, first: bounds.first(), last: bounds.last() };
+    Ok(Code { items: vec![Task::Loop { span, body }], shadows })
 }

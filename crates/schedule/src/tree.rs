@@ -1,17 +1,19 @@
 //! A finished schedule: loops that an engine can translate one by one.
 
-use outboard_ir::{Access, Array, Cond, Index, Kernel, NodeId, Statement};
-use std::fmt::Write;
+use outboard_ir::{Access, Array, Cond, Index, NodeId, Statement};
 
 pub struct Schedule {
     /// Every thread of the team runs this.
     pub body: Vec<Node>,
+    /// The kernel's arrays as they must be stored. A temporary may have fewer rows than the kernel declares.
+    pub arrays: Vec<Array>,
     /// Each thread's own arrays, with constant dimensions. They are numbered after the kernel's.
     pub panels: Vec<Array>,
     /// One more than the highest variable.
     pub vars: usize,
     /// A launch is most efficient for a multiple of this many iterations of the kernel's outer loop.
     pub granule: u64,
+    /// Whether more than one thread has work.
     pub parallel: bool,
     /// Whether any statement is computed for several iterations at once.
     pub blocked: bool,
@@ -40,6 +42,7 @@ pub struct Lanes {
     pub count: usize,
 }
 
+/// A statement, with what an engine must know to run several instances of it at once.
 #[derive(Clone, Debug)]
 pub struct Work {
     pub statement: Statement,
@@ -107,11 +110,25 @@ pub enum Node {
     Task(Vec<Node>),
     /// Waits until the previous task has posted this step or a later one. `None` is the end.
     Wait(Option<Index>),
+    /// Tells the next task that this one has finished the step.
     Post(Option<Index>),
+    /// Waits for all threads. Tasks are then numbered from zero again.
     Barrier,
 }
 
+impl Lanes {
+    /// How many iterations the vectors hold together.
+    pub fn iterations(self) -> i64 {
+        (self.width * self.count) as i64
+    }
+}
+
 impl Work {
+    /// A statement whose instances neither read nor overwrite each other's cells.
+    pub fn independent(statement: Statement, time: Vec<Index>) -> Work {
+        Work { statement, time, volatile: Vec::new(), carried: Vec::new(), accumulates: false }
+    }
+
     /// How many iterations of the kernel's outer loop these rows and lanes span.
     fn outer_extent(&self, rows: Option<Rows>, lanes: Option<Lanes>) -> usize {
         let Some(outer) = self.time.iter().find(|index| index.any_var(&|_| true)) else { return 1 };
@@ -161,13 +178,14 @@ impl Node {
 
 impl Schedule {
     /// This, and when all threads have finished it, `next`.
-    pub(crate) fn then(mut self, mut next: Schedule, kernel: &Kernel) -> Schedule {
-        let is_panel = |access: &Access| access.array >= kernel.arrays.len();
+    pub(crate) fn then(mut self, mut next: Schedule) -> Schedule {
+        let is_panel = |access: &Access| access.array >= self.arrays.len();
         let renumber = |access: &mut Access| access.array += if is_panel(access) { self.panels.len() } else { 0 };
         next.body.iter_mut().for_each(|node| node.change_accesses(&renumber));
         self.body.extend((!matches!(self.body.last(), Some(Node::Barrier))).then_some(Node::Barrier));
         Schedule {
             body: [self.body, next.body].concat(),
+            arrays: self.arrays,
             panels: [self.panels, next.panels].concat(),
             vars: self.vars.max(next.vars),
             granule: 1,
@@ -179,55 +197,5 @@ impl Schedule {
     /// The fewest iterations of the kernel's outer loop that fill each block of registers.
     pub fn outer_block(&self) -> u64 {
         outer_block(&self.body) as u64
-    }
-
-    pub fn show(&self, kernel: &Kernel) -> String {
-        let kernel = Kernel { arrays: [&kernel.arrays[..], &self.panels].concat(), ..kernel.clone() };
-        let mut text = String::new();
-        show(&kernel, &self.body, 0, &mut text);
-        text
-    }
-}
-
-fn show(kernel: &Kernel, nodes: &[Node], depth: usize, text: &mut String) {
-    let names = &kernel.sizes;
-    let span = |span: &Span| format!("x{} in {}..={}", span.var, span.first.show(names), span.last.show(names));
-    let work = |work: &Work, rows: &Option<Rows>| {
-        let rows = rows.map_or(String::new(), |rows| format!(", {} rows of x{}", rows.count, rows.var));
-        format!("{rows}: {}", kernel.show_statement(&work.statement, names).join("; "))
-    };
-    let vectors = |lanes: &Option<Lanes>| {
-        lanes.map_or(String::new(), |l| format!(", {}x{} lanes of x{}", l.count, l.width, l.var))
-    };
-    let step = |step: &Option<Index>| step.as_ref().map_or("end".into(), |step| step.show(names));
-    for node in nodes {
-        let (line, body) = match node {
-            Node::Loop { span: range, step, body } => (format!("for {} by {step}", span(range)), &body[..]),
-            Node::Share { span: range, step, body } => (format!("share {} by {step}", span(range)), &body[..]),
-            Node::Let { var, value } => (format!("x{var} = {}", value.show(names)), &[][..]),
-            Node::If { cond, body } => (format!("if {}", cond.show(names)), &body[..]),
-            Node::Block { work: what, rows, lanes, inner } => {
-                let inner = inner.as_ref().map_or(String::new(), |inner| format!(" over {}", span(inner)));
-                (format!("block{inner}{}{}", vectors(lanes), work(what, rows)), &[][..])
-            }
-            Node::Fold { stages, rows, lanes, terms } => {
-                let terms = terms.iter().map(span).collect::<Vec<_>>().join(" and ");
-                (format!("fold over {terms}{}{}", vectors(lanes), work(&stages[1], rows)), &[][..])
-            }
-            Node::Sweep { work: what, rows, span: range, width } => {
-                (format!("sweep {} by {width}{}", span(range), work(what, rows)), &[][..])
-            }
-            Node::Lockstep { works, lanes } => {
-                let works: String = works.iter().map(|what| work(what, &None)).collect();
-                (format!("lockstep{}{works}", vectors(lanes)), &[][..])
-            }
-            Node::Alone(body) => ("alone".into(), &body[..]),
-            Node::Task(body) => ("task".into(), &body[..]),
-            Node::Wait(at) => (format!("wait {}", step(at)), &[][..]),
-            Node::Post(at) => (format!("post {}", step(at)), &[][..]),
-            Node::Barrier => ("barrier".into(), &[][..]),
-        };
-        let _ = writeln!(text, "{}{line}", "  ".repeat(depth));
-        show(kernel, body, depth + 1, text);
     }
 }

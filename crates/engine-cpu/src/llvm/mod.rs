@@ -21,7 +21,7 @@ const OBJECT_FILE: c_int = 1;
 const RETURN_STATUS: c_int = 2;
 
 /// Loads LLVM now, which takes a moment, or says how to get it.
-pub fn require_llvm() -> Result<(), CompileError> {
+pub fn load_llvm() -> Result<(), CompileError> {
     llvm().map(drop)
 }
 

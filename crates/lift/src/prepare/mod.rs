@@ -61,7 +61,7 @@ pub fn prepare(
     let preludes: Vec<Kernel> = preludes.collect();
     let nan_scan = nan_scan.map(|body| Kernel { body, ..kernel.clone() });
     for changed in [&kernel].into_iter().chain(&preludes).chain(&nan_scan).filter(|changed| *changed != plain) {
-        outboard_poly::verify_lifted(changed)
+        outboard_poly::prove_in_bounds(changed)
             .map_err(|why| LiftReason::LiftedKernelUnverified { detail: why.to_string() })?;
     }
     let stores = stores::stores(&kernel, &guard);

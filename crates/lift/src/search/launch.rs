@@ -29,7 +29,7 @@ pub fn first_launch(facts: &mut Facts, kernel: &Kernel, guard: &Guard) -> Liftin
         }
         _ => reason_for(refusal).into(),
     })?;
-    outboard_poly::verify_lifted(kernel)
+    outboard_poly::prove_in_bounds(kernel)
         .map_err(|why| LiftReason::LiftedKernelUnverified { detail: why.to_string() })?;
     let bytes = kernel.arrays.iter().map(|array| (array.cells(&bound.sizes) * array.ty.bytes()) as u64).sum();
     let steps: Vec<i64> = guard.sizes.iter().map(|size| size.eval(&ahead)).chain([-1]).collect();

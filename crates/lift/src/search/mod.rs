@@ -35,7 +35,7 @@ pub fn lift(
     outboard_isl::within(TIME_LIMIT, || search(request, snapshots, fetch)).unwrap_or_else(|failure| {
         let reason = match failure {
             outboard_isl::Failure::OutOfTime => LiftReason::ProofTimedOut { seconds: TIME_LIMIT.as_secs() },
-            outboard_isl::Failure::Other(fault) => LiftReason::ProofSolverFailed { detail: fault.to_string() },
+            outboard_isl::Failure::Fault(fault) => LiftReason::ProofSolverFailed { detail: fault.to_string() },
         };
         Err(Declined::Because(reason.into()))
     })

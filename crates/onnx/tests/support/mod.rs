@@ -142,7 +142,7 @@ pub fn run(network: &Network, lowering: Lowering, inputs: &[&[f32]]) -> Vec<Valu
         // Engines are sent the text.
         let kernel =
             outboard_ir::parse(&step.kernel.to_string()).unwrap_or_else(|why| panic!("{why}\n{}", step.kernel));
-        outboard_poly::verify(&kernel).unwrap_or_else(|why| panic!("{why}\n{}", step.kernel));
+        outboard_poly::prove_safe(&kernel).unwrap_or_else(|why| panic!("{why}\n{}", step.kernel));
         let samples = if step.is_single { network.shape(network.inputs[0])[0] } else { 1 };
         for sample in 0..samples {
             let cells = |(array, argument): (&outboard_ir::Array, &Argument)| {

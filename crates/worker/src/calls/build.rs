@@ -9,7 +9,7 @@ use outboard_dump::dump;
 use outboard_engine_cpu::{Host, compile, translate};
 use outboard_ir::{Array, Cond, Kernel};
 use outboard_reason::{Reason, WorkerReason};
-use outboard_schedule::{schedule, schedule_rows};
+use outboard_schedule::{Workload, schedule};
 use outboard_worker_api::ledger::Listing;
 use serde::{Deserialize, Serialize};
 
@@ -110,18 +110,19 @@ impl Build {
         Ok(compiled)
     }
 
-    fn compile(&self, mut kernel: Kernel) -> Result<Compiled, Reason> {
+    fn compile(&self, kernel: Kernel) -> Result<Compiled, Reason> {
         std::thread::spawn(outboard_engine_cpu::load_llvm);
         outboard_poly::prove_safe(&kernel)
             .map_err(|why| WorkerReason::CallKernelUnsafe { message: why.to_string() })?;
-        let scheduled = match self.function {
-            Some(_) => schedule(&kernel, self.typical(), &self.host.target)?,
-            None => schedule_rows(&mut kernel, &self.host.target)?,
+        let workload = match self.function {
+            Some(_) => Workload::Nest { typical: self.typical() },
+            None => Workload::Chain,
         };
+        let scheduled = schedule(&kernel, workload, &self.host.machine)?;
         let schedule = scheduled.show(&kernel);
         dump(&self.name, "schedule", || schedule.clone());
         dump(&self.name, "ll", || translate(&kernel, &scheduled, &self.host));
         let binary = compile(&kernel, &scheduled, &self.host).map_err(why_not_compiled)?;
-        Ok(Compiled { arrays: kernel.arrays, binary, schedule })
+        Ok(Compiled { arrays: scheduled.arrays, binary, schedule })
     }
 }

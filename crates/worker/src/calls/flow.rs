@@ -176,6 +176,6 @@ pub fn flow(context: &Context, sites: &mut Sites, history: &History, video: &Vid
         });
     }
     let has_stages = flow.calls.iter().any(|call| call.stage.is_some());
-    flow.frames_in_flight = has_stages.then(|| stages::frames_in_flight(context.host.target.threads));
+    flow.frames_in_flight = has_stages.then(|| stages::frames_in_flight(context.host.machine.threads));
     Flow { buffers: buffers.list, checksums: sites.checksums.clone(), ..flow }
 }

@@ -53,7 +53,7 @@ impl Calls {
 
     /// Whether a sample in the library is time that the hooks have measured.
     pub fn absorbs(&mut self, context: &Context, library: &Library, nanos: u64) -> bool {
-        self.hooked.absorbs(library, nanos, context.host.target.threads)
+        self.hooked.absorbs(library, nanos, context.host.machine.threads)
     }
 
     /// Hooks the catalogue's functions in libraries that are new.

@@ -132,7 +132,7 @@ impl Video {
             return None;
         }
         let chosen = context.choices.flow.as_ref().and_then(|flow| flow.frames_in_flight);
-        let frames_in_flight = chosen.unwrap_or(stages::frames_in_flight(context.host.target.threads));
+        let frames_in_flight = chosen.unwrap_or(stages::frames_in_flight(context.host.machine.threads));
         let counters = context.new_counters();
         self.ahead = Some(RunAhead { calls: stages.concat(), counters });
         Some(Order::Pipeline(Pipeline { stages, results, frames_in_flight, counters }))
@@ -208,6 +208,6 @@ pub fn assign_stages(context: &Context, sites: &mut Sites, nodes: &[Node]) -> Ve
     }
     let times =
         nodes.iter().zip(&needed).filter(|(_, is_needed)| **is_needed).map(|(node, _)| node.record.nanos as f64);
-    let mut stages = stages::balance(&times.collect::<Vec<_>>(), 2 * context.host.target.threads).into_iter();
+    let mut stages = stages::balance(&times.collect::<Vec<_>>(), 2 * context.host.machine.threads).into_iter();
     needed.into_iter().map(|is_needed| is_needed.then(|| stages.next()).flatten()).collect()
 }

@@ -10,7 +10,7 @@ use outboard_ir::Kernel;
 use outboard_lift::{Declined, Lifted, Obstacle, Request, Retry, lift};
 use outboard_policy::Failure;
 use outboard_reason::Reason;
-use outboard_schedule::{Schedule, schedule};
+use outboard_schedule::{Schedule, Workload, schedule};
 
 pub struct Passes<'a> {
     job: &'a Job,
@@ -88,7 +88,8 @@ impl<'a> Passes<'a> {
     }
 
     pub fn schedule(&self, kernel: &Kernel, sizes: &[i64]) -> Result<Schedule, Reason> {
-        let schedule = self.log.timed("schedule", || schedule(kernel, sizes, &self.job.host.target))?;
+        let workload = Workload::Nest { typical: sizes };
+        let schedule = self.log.timed("schedule", || schedule(kernel, workload, &self.job.host.machine))?;
         self.log.dump("schedule", || schedule.show(kernel));
         Ok(schedule)
     }

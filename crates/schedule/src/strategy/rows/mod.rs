@@ -3,17 +3,19 @@
 //! Each nest lags behind those whose rows it needs. Time is cut into blocks, which threads take in turn, and a block
 //! waits for the one before it only where rows cross between them. Temporaries shrink to the rows that are alive.
 
-mod analysis;
-mod weave;
+mod interleave;
+mod stages;
 
+use super::general;
+use crate::context::Context;
+use crate::machine::Machine;
 use crate::tree::{Node, Schedule, Span};
-use crate::{Target, lower, plan, within_limit};
-use analysis::{Part, Section, Stage};
+use interleave::interleave;
 use outboard_ir::{Access, Array, Cond, Index, Item, Kernel, Range, Storage};
 use outboard_reason::ScheduleReason;
+use stages::{Interval, Part, Section, Stage};
 
-const BLOCK_ROWS: std::ops::RangeInclusive<i64> = 4..=64;
-/// Above the variables of any one stage.
+/// The variable at the first time of a block. It is above the variables of any one stage, as are the next two.
 const BLOCK: usize = 1 << 10;
 const TIME: usize = BLOCK + 1;
 const COLUMN: usize = BLOCK + 2;
@@ -23,41 +25,38 @@ const COLUMN: usize = BLOCK + 2;
 enum Contraction {
     /// One row for each thread, in this panel.
     Private(usize),
+    /// So many rows that all threads share, used round and round.
     Ring(i64),
 }
 
 struct Fuser<'a> {
     kernel: &'a Kernel,
-    target: &'a Target,
+    machine: &'a Machine,
     panels: Vec<Array>,
     contractions: Vec<Option<Contraction>>,
 }
 
-/// The kernel must have no sizes. Its temporaries get the dimensions that the schedule needs, so afterwards its own
-/// body no longer fits them.
-pub fn schedule_rows(kernel: &mut Kernel, target: &Target) -> Result<Schedule, ScheduleReason> {
+/// The kernel must have no sizes.
+pub fn schedule(kernel: &Kernel, machine: &Machine) -> Result<Schedule, ScheduleReason> {
     assert!(kernel.sizes.is_empty(), "rows are fused for known sizes only");
-    let mut fuser = Fuser { kernel, target, panels: Vec::new(), contractions: vec![None; kernel.arrays.len()] };
-    let body = within_limit(|| {
-        let mut body = Vec::new();
-        for part in analysis::parts(kernel) {
-            match part {
-                Part::Rows(section) => body.push(fuser.section(&section)?),
-                Part::Other(item) => body.push(Node::Alone(fuser.row(std::slice::from_ref(item), None)?)),
-            }
-            body.push(Node::Barrier);
+    let mut fuser = Fuser { kernel, machine, panels: Vec::new(), contractions: vec![None; kernel.arrays.len()] };
+    let mut body = Vec::new();
+    for part in stages::parts(kernel) {
+        match part {
+            Part::Rows(section) => body.push(fuser.section(&section)?),
+            Part::Other(item) => body.push(Node::Alone(fuser.row(std::slice::from_ref(item), None)?)),
         }
-        Ok(body)
-    })?;
-    let Fuser { panels, contractions, .. } = fuser;
-    for (array, contraction) in kernel.arrays.iter_mut().zip(contractions) {
+        body.push(Node::Barrier);
+    }
+    let mut arrays = kernel.arrays.clone();
+    for (array, contraction) in arrays.iter_mut().zip(fuser.contractions) {
         match contraction {
             Some(Contraction::Private(_)) => array.dims[0] = rows(0),
             Some(Contraction::Ring(len)) => array.dims[0] = rows(len),
             None => {}
         }
     }
-    Ok(Schedule { body, panels, vars: COLUMN + 1, granule: 1, parallel: true, blocked: true })
+    Ok(Schedule { body, arrays, panels: fuser.panels, vars: COLUMN + 1, granule: 1, parallel: true, blocked: true })
 }
 
 fn rows(len: i64) -> Range {
@@ -74,12 +73,11 @@ impl Fuser<'_> {
             array.cells(&[]) * array.ty.bytes() / array.dims.first().map_or(1, |rows| rows.len(&[]).max(1)) as usize
         };
         let row_bytes: usize = arrays.iter().map(|array| row_bytes(&self.kernel.arrays[*array])).sum();
-        let (first, last) = section.stages.iter().fold((i64::MAX, i64::MIN), |(first, last), stage| {
-            (first.min(stage.rows.0 + stage.lag), last.max(stage.rows.1 + stage.lag))
-        });
-        let fitting =
-            ((self.target.l2_bytes / row_bytes.max(1)) as i64).min((last - first) / (4 * self.target.threads as i64));
-        let block = fitting.clamp(*BLOCK_ROWS.start(), *BLOCK_ROWS.end()).max(section.memory);
+        let times = |stage: &Stage| Interval { first: stage.rows.first + stage.lag, last: stage.rows.last + stage.lag };
+        let Interval { first, last } =
+            section.stages.iter().map(times).reduce(Interval::hull).expect("a section has a stage");
+        // A block waits only for the one before it, so no dependence may reach back further.
+        let block = self.machine.rows_in_a_block(row_bytes, last - first).max(section.history);
         arrays.into_iter().for_each(|array| self.contract(section, array, block));
         let mut task = Vec::new();
         for segment in section.stages.chunk_by(|a, b| a.segment == b.segment) {
@@ -118,14 +116,12 @@ impl Fuser<'_> {
         let each = users.iter().flat_map(|stage| {
             stage.touches.iter().filter(|touch| touch.array == array).map(|touch| (stage.lag, touch.reach))
         });
-        let Some(times) =
-            each.map(|(lag, reach)| reach.map(|reach| (lag - reach.1, lag - reach.0))).collect::<Option<Vec<_>>>()
-        else {
-            return;
-        };
-        let life =
-            times.iter().map(|time| time.1).max().unwrap_or(0) - times.iter().map(|time| time.0).min().unwrap_or(0);
-        let round = self.target.threads as i64 * block;
+        // When a stage uses a row, counted from that row's number.
+        let times =
+            each.map(|(lag, reach)| reach.map(|reach| Interval { first: lag - reach.last, last: lag - reach.first }));
+        let Some(times) = times.collect::<Option<Vec<_>>>() else { return };
+        let life = times.into_iter().reduce(Interval::hull).map_or(0, |alive| alive.last - alive.first);
+        let round = self.machine.threads as i64 * block;
         let ring = (round + life + round - 1) / round * round;
         if life == 0 && users.iter().all(|stage| stage.segment == users[0].segment) {
             self.contractions[array] = Some(Contraction::Private(self.kernel.arrays.len() + self.panels.len()));
@@ -138,23 +134,23 @@ impl Fuser<'_> {
     /// One row of stages that are at the same row.
     fn stages(&mut self, stages: &[Stage]) -> Result<Node, ScheduleReason> {
         let (row, rows) = (Index::var(TIME) - stages[0].lag, stages[0].rows);
-        let cond = Cond::all([row.clone().at_least(rows.0), row.clone().at_most(rows.1)]);
+        let cond = rows.contains(row.clone());
         let body =
             stages.iter().map(|stage| self.row(&stage.nest.body, Some(rows))).collect::<Result<Vec<_>, _>>()?.concat();
-        Ok(Node::If { cond, body: [vec![Node::Let { var: 0, value: row }], weave::weave(body)].concat() })
+        Ok(Node::If {
+            cond,
+            body: [vec![Node::Let { var: 0, value: row }], interleave(self.machine, body, COLUMN)].concat(),
+        })
     }
 
     /// Schedules what one thread does for one row, whose number is then a size.
-    fn row(&mut self, items: &[Item], rows: Option<(i64, i64)>) -> Result<Vec<Node>, ScheduleReason> {
-        let requires = rows.map_or(Cond::TRUE, |(first, last)| {
-            Cond::all([Index::var(0).at_least(first), Index::var(0).at_most(last)])
-        });
-        let typical: Vec<i64> = rows.iter().map(|(first, last)| (first + last) / 2).collect();
+    fn row(&mut self, items: &[Item], rows: Option<Interval>) -> Result<Vec<Node>, ScheduleReason> {
+        let requires = rows.map_or(Cond::TRUE, |rows| rows.contains(Index::var(0)));
+        let typical: Vec<i64> = rows.iter().map(|rows| (rows.first + rows.last) / 2).collect();
         let sizes = vec!["y".into(); typical.len()];
         let kernel = Kernel { sizes, requires, body: items.to_vec(), ..self.kernel.clone() };
-        let context = plan::Context::new(&kernel, &typical, self.target);
-        let plans = plan::inner(&context, plan::Group::of(&context)?)?;
-        let mut nodes = lower::lower_alone(&context, plans, &mut self.panels)?;
+        let context = Context::new(&kernel, &typical);
+        let mut nodes = general::untiled(&context, self.machine, &mut self.panels)?;
         if context.new_var() >= BLOCK {
             return Err(ScheduleReason::TooManyLoopsInRow);
         }
@@ -164,7 +160,10 @@ impl Fuser<'_> {
 
     fn relocate(&self, access: &mut Access) {
         match self.contractions.get(access.array).copied().flatten() {
-            Some(Contraction::Private(panel)) => (access.array, access.subscripts[0]) = (panel, 0.into()),
+            Some(Contraction::Private(panel)) => {
+                access.array = panel;
+                access.subscripts[0] = 0.into();
+            }
             Some(Contraction::Ring(len)) => access.subscripts[0] = access.subscripts[0].clone().modulo(len),
             None => {}
         }

@@ -1,22 +1,28 @@
 //! Statements on convex domains, and how a loop takes over one of their dimensions.
 
-use crate::plan::Context;
-use crate::solver::{both_feasible, convex_parts, limits};
+use super::solver::{both_feasible, convex_parts, limits};
+use crate::context::Context;
 use outboard_ir::{Cond, Index, Statement};
 use outboard_poly::flatten;
 use outboard_reason::ScheduleReason;
 
+/// Dependences are sought for every pair of pieces. A judgement of how many fit in the time limit.
 const MAX_PIECES: usize = 200;
 /// A piece's own dimensions are numbered from here, and a second instance's from twice this.
 pub const OWN: usize = 1 << 16;
+/// Each pivot cuts a statement in three. Two serve a matrix that has a pivot row and a pivot column.
+const MAX_PIVOTS: usize = 2;
 
+/// A statement on one convex part of its domain.
 #[derive(Clone)]
 pub struct Piece {
     pub id: usize,
     /// Affine. They are the whole domain, unless there is a residue.
     pub constraints: Vec<Cond>,
+    /// The conditions of the domain that are not affine, and so cannot bound a loop.
     pub residue: Vec<Cond>,
     pub statement: Statement,
+    /// Its place in the kernel's own order: positions among siblings, with loop counters in between.
     pub time: Vec<Index>,
     /// Its dimensions that no loop runs yet.
     pub free: Vec<usize>,
@@ -42,6 +48,7 @@ impl Binding {
     }
 }
 
+/// The variable as it is numbered in the later instance of a dependence.
 pub fn second(var: usize) -> Index {
     Index::var(if var >= OWN { var + OWN } else { var })
 }
@@ -64,11 +71,23 @@ impl Piece {
         }
     }
 
-    /// How many values `index` takes for typical sizes.
-    pub fn extent(&self, context: &Context, index: &Index) -> i64 {
+    /// The least and greatest value of `index` for typical sizes.
+    fn limits(&self, context: &Context, index: &Index) -> Option<(i64, i64)> {
         let typical = |var: usize| context.typical.get(var).map_or(Index::var(var), |size| (*size).into());
         limits(&self.domain().substitute(&typical), &index.substitute(&typical))
-            .map_or(1, |(least, most)| most - least + 1)
+    }
+
+    /// How many values `index` takes for typical sizes.
+    pub fn extent(&self, context: &Context, index: &Index) -> i64 {
+        self.limits(context, index).map_or(1, |(least, most)| most - least + 1)
+    }
+
+    /// The piece in the middle iteration of a loop over `row`, which stands for the average one.
+    pub fn midway(&self, context: &Context, row: &Index) -> Piece {
+        let middle = self.limits(context, row).map(|(least, most)| row.clone().equals(least.midpoint(most)));
+        let mut piece = self.clone();
+        piece.constraints.extend(middle);
+        piece
     }
 
     /// How often it runs in one iteration of the loops around it, roughly.
@@ -116,26 +135,26 @@ pub fn pieces(context: &Context) -> Result<Vec<Piece>, ScheduleReason> {
 /// Where all iterations read one row or column of the array that they update, those before it, at it and after it
 /// are each independent, though the whole is not.
 fn split_at_pivots(domain: Cond, statement: &Statement) -> Vec<Cond> {
-    let mut gaps: Vec<Index> = Vec::new();
+    let mut offsets: Vec<Index> = Vec::new();
     for (target, load) in statement.target.iter().flat_map(|target| statement.loads().map(move |load| (target, load))) {
         let mut differences = target
             .subscripts
             .iter()
             .zip(&load.subscripts)
             .map(|(a, b)| a.clone() - b.clone())
-            .filter(|gap| *gap != 0.into());
-        if let (Some(gap), None, true) = (differences.next(), differences.next(), target.array == load.array)
-            && gap.is_affine()
-            && !gaps.contains(&gap)
-            && [gap.clone().at_least(1), gap.clone().at_most(-1), gap.clone().equals(0)]
+            .filter(|offset| *offset != 0.into());
+        if let (Some(offset), None, true) = (differences.next(), differences.next(), target.array == load.array)
+            && offset.is_affine()
+            && !offsets.contains(&offset)
+            && [offset.clone().at_least(1), offset.clone().at_most(-1), offset.clone().equals(0)]
                 .into_iter()
                 .all(|side| both_feasible(&domain, side))
         {
-            gaps.push(gap);
+            offsets.push(offset);
         }
     }
-    gaps.into_iter().take(2).fold(vec![domain], |domains, gap| {
-        let sides = [gap.clone().at_most(-1), gap.clone().equals(0), gap.at_least(1)];
+    offsets.into_iter().take(MAX_PIVOTS).fold(vec![domain], |domains, offset| {
+        let sides = [offset.clone().at_most(-1), offset.clone().equals(0), offset.at_least(1)];
         domains.iter().flat_map(|domain| sides.iter().map(|side| Cond::all([domain.clone(), side.clone()]))).collect()
     })
 }

@@ -1,6 +1,7 @@
 //! A guard as machine code, in front of its kernel. It does what `Guard::admit` and `Guard::bind` do, for the guards
 //! that it can take.
 
+use super::ladder::VECTORS;
 use crate::function::{Function, Ty, Value};
 use outboard_contract::short::{Frame, LEAST_WORK, MOST_WORK};
 use outboard_contract::vars::INPUTS;
@@ -12,11 +13,16 @@ use std::mem::offset_of;
 const MAX_MOVEMENT: i128 = 1 << 48;
 
 const PAGE: i64 = 4096;
-/// No load is further ahead of a store than this, in bytes: four vectors of AVX2.
-const MAX_LEAD: i64 = 128;
+/// No load is further ahead of a store than this, in bytes: one step of the ladder, with AVX2.
+const MAX_LEAD: i64 = VECTORS as i64 * 32;
 
-/// Bytes from one address up to another.
-type Span = (Index, Index);
+/// Bytes that the original loop touches, from one address up to another.
+struct Touched {
+    start: Index,
+    end: Index,
+    is_written: bool,
+    is_in_frame: bool,
+}
 
 pub struct Entry<'g> {
     guard: &'g Guard,
@@ -111,18 +117,18 @@ impl<'g> Entry<'g> {
         Cond::All(indices.cloned().map(Cond::Zero).chain([self.conditions.clone(), self.apart.clone()]).collect())
     }
 
-    /// The bytes of each array, and whether it is written.
-    fn array_spans(&self) -> Option<Vec<(Span, bool)>> {
+    fn array_spans(&self) -> Option<Vec<Touched>> {
         let size = |var: usize| self.guard.sizes.get(var).cloned().unwrap_or(Index::var(self.count));
         let mut spans = Vec::new();
         for (array, binding) in &self.guard.arrays {
             let (Binding::Address(base), Storage::View { strides }) = (binding, &array.storage) else { return None };
-            let mut span = (base.clone(), base.clone() + array.ty.bytes() as i64);
+            let (mut start, mut end) = (base.clone(), base.clone() + array.ty.bytes() as i64);
             for (dim, stride) in array.dims.iter().zip(strides) {
                 let step = stride.as_constant().filter(|stride| *stride > 0)? * array.ty.bytes() as i64;
-                span = (span.0 + dim.start.substitute(&size) * step, span.1 + (dim.end.substitute(&size) - 1) * step);
+                start = start + dim.start.substitute(&size) * step;
+                end = end + (dim.end.substitute(&size) - 1) * step;
             }
-            spans.push((span, array.writable));
+            spans.push(Touched { start, end, is_written: array.writable, is_in_frame: false });
         }
         Some(spans)
     }
@@ -132,7 +138,7 @@ impl<'g> Entry<'g> {
         let probing = Self::in_frame(f, offset_of!(Frame, probing));
         let count = f.vars[self.count].clone();
         f.line(format_args!("store volatile i64 {count}, ptr {probing}"));
-        for ((start, end), is_written) in self.array_spans().unwrap_or_default() {
+        for Touched { start, end, is_written, .. } in self.array_spans().unwrap_or_default() {
             let (start, end, next) = (wrapping(f, &start), wrapping(f, &end), f.slot("i64"));
             f.set(&next, format_args!("i64 {start}"));
             f.repeat(|f| {
@@ -155,22 +161,25 @@ impl<'g> Entry<'g> {
     /// That nothing which is written overlaps anything else.
     fn apart(&self) -> Option<Cond> {
         let guard = self.guard;
-        let in_frame =
-            |offset: i64, len: i64| (Index::var(self.stack) + offset, Index::var(self.stack) + (offset + len));
-        let mut spans: Vec<(Span, bool, bool)> =
-            self.array_spans()?.into_iter().map(|(span, is_written)| (span, is_written, false)).collect();
-        spans.extend(guard.frame_writes.iter().map(|(offset, len)| (in_frame(*offset, *len), true, true)));
-        spans.extend(guard.frame_reads.iter().map(|(offset, len)| (in_frame(*offset, *len), false, true)));
-        spans.extend(guard.inputs.iter().filter_map(|input| match (&input.source, input.ty.bytes() as i64) {
-            (Source::Memory(address), len) => Some(((address.clone(), address.clone() + len), false, false)),
-            _ => None,
-        }));
+        let in_frame = |(offset, len): &(i64, i64), is_written: bool| {
+            let start = Index::var(self.stack) + *offset;
+            Touched { end: start.clone() + *len, start, is_written, is_in_frame: true }
+        };
+        let mut spans = self.array_spans()?;
+        spans.extend(guard.frame_writes.iter().map(|slot| in_frame(slot, true)));
+        spans.extend(guard.frame_reads.iter().map(|slot| in_frame(slot, false)));
+        for input in &guard.inputs {
+            if let Source::Memory(start) = &input.source {
+                let end = start.clone() + input.ty.bytes() as i64;
+                spans.push(Touched { start: start.clone(), end, is_written: false, is_in_frame: false });
+            }
+        }
         let pairs = spans.iter().enumerate().flat_map(|(at, a)| spans[..at].iter().map(move |b| (a, b)));
         // The proof has followed the frame's cells among themselves.
-        let hazards = pairs.filter(|(a, b)| (a.1 || b.1) && !(a.2 && b.2));
+        let hazards = pairs.filter(|(a, b)| (a.is_written || b.is_written) && !(a.is_in_frame && b.is_in_frame));
         Some(Cond::all(
-            hazards.map(|((a, ..), (b, ..))| {
-                Cond::any([a.1.clone().at_most(b.0.clone()), b.1.clone().at_most(a.0.clone())])
+            hazards.map(|(a, b)| {
+                Cond::any([a.end.clone().at_most(b.start.clone()), b.end.clone().at_most(a.start.clone())])
             }),
         ))
     }
@@ -254,9 +263,9 @@ impl<'g> Entry<'g> {
         let is_near = f.pure(format!("icmp ult i64 {moved}, {}", 2 * MAX_MOVEMENT));
         f.when(&is_near, |f| {
             guard.params.iter().enumerate().for_each(|(at, param)| f.vars[at] = f.index(param));
-            let differs = self.equalities.iter().fold("0".to_owned(), |any, gap| {
-                let gap = wrapping(f, gap);
-                f.pure(format!("or i64 {any}, {gap}"))
+            let differs = self.equalities.iter().fold("0".to_owned(), |any, difference| {
+                let difference = wrapping(f, difference);
+                f.pure(format!("or i64 {any}, {difference}"))
             });
             let (is_same, has_no_nans) = (f.pure(format!("icmp eq i64 {differs}, 0")), self.has_no_nans(f));
             let is_same = f.pure(format!("and i1 {is_same}, {has_no_nans}"));
@@ -284,7 +293,7 @@ impl<'g> Entry<'g> {
             let bases = guard
                 .arrays
                 .iter()
-                .filter_map(|array| if let Binding::Address(base) = &array.1 { Some(base) } else { None });
+                .filter_map(|(_, binding)| if let Binding::Address(base) = binding { Some(base) } else { None });
             arguments.extend(guard.scalars.iter().chain(bases).map(|index| wrapping(f, index)));
             for step in &guard.steps {
                 let (place, by) = (self.place(f, step.cell) + ", align 1", wrapping(f, &(count.clone() * step.stride)));

@@ -1,8 +1,6 @@
 //! Turns a chain of sums inside out: each finished cell is added to all the sums that need it, as in a triangular solve.
 
-use crate::dependence::{Dependence, Hazard};
-use crate::piece::{OWN, Piece};
-use crate::plan::{Group, Row};
+use crate::analysis::{Dependence, Group, Hazard, OWN, Piece, Row};
 use outboard_ir::{Index, NodeId, Op, Value};
 
 /// The operation, and the node that loads the cell, if the piece folds a value into an integer cell.
@@ -22,7 +20,7 @@ fn integer_update(piece: &Piece) -> Option<(Op, NodeId)> {
 
 /// Whether the dependence only orders two updates that give the same result either way.
 fn commutes(group: &Group, dependence: &Dependence) -> bool {
-    let update = |id: usize| integer_update(&group.pieces[group.position(id)]);
+    let update = |id: usize| integer_update(group.piece(id));
     match (update(dependence.from), update(dependence.to)) {
         (Some((first, _)), Some((second, own))) if dependence.from != dependence.to && first == second => {
             [Hazard::Overwrite, Hazard::Flow(own)].contains(&dependence.hazard)

@@ -2,13 +2,13 @@
 //!
 //! A loop covers the hull of the statements in it, and each statement checks the rest of its own domain.
 
-use crate::leaf::lower_leaf;
-use crate::plan::{Context, Plan, leaves};
-use crate::solver::{variables, without};
-use crate::tiles::{Sharing, Tile};
+use super::leaf::lower_leaf;
+use super::plan::{Plan, Sharing, Tile, leaves};
+use crate::analysis::solver::{take_bounds, variables, without};
+use crate::context::Context;
+use crate::machine::Machine;
 use crate::tree::{Node, Schedule, Span};
 use outboard_ir::{Array, Cond, Index};
-use outboard_poly::{Bounds, hull_of};
 use outboard_reason::ScheduleReason;
 
 /// Code, and for each statement in it the constraints that its domain puts on the loops outside.
@@ -22,24 +22,27 @@ struct Lowered {
 
 struct Lowering<'a> {
     context: &'a Context<'a>,
+    machine: &'a Machine,
     panels: Vec<Array>,
     granule: u64,
     /// The variables of the loops around the current one.
     enclosing: Vec<usize>,
 }
 
-pub fn lower(context: &Context, mut plans: Vec<Plan>) -> Result<Schedule, ScheduleReason> {
+/// Blocks count only in a statement that has this share of the heaviest one's time, since in a lighter one they gain
+/// too little to be worth a kernel. A judgement.
+const NOTABLE_SHARE: f64 = 0.25;
+
+pub fn lower(context: &Context, machine: &Machine, mut plans: Vec<Plan>) -> Result<Schedule, ScheduleReason> {
     let all = leaves(&mut plans);
-    let heaviest = all.iter().map(|leaf| leaf.2).fold(0.0, f64::max);
-    let blocked = all
-        .iter()
-        .any(|(_, shape, weight)| (shape.lanes.is_some() || shape.rows.is_some()) && *weight >= heaviest / 4.0);
-    let mut lowering =
-        Lowering { context, panels: Vec::new(), granule: 1, enclosing: (0..context.typical.len()).collect() };
+    let heaviest = all.iter().map(|leaf| leaf.cycles).fold(0.0, f64::max);
+    let mut notable = all.iter().filter(|leaf| leaf.cycles >= NOTABLE_SHARE * heaviest);
+    let blocked = notable.any(|leaf| leaf.shape.block.lanes.is_some() || leaf.shape.block.rows.is_some());
+    let mut lowering = Lowering::new(context, machine, Vec::new());
     let Lowered { nodes, shared, .. } = lowering.sequence(plans)?;
-    let body = if shared { nodes } else { vec![Node::Alone(nodes)] };
     Ok(Schedule {
-        body,
+        body: if shared { nodes } else { vec![Node::Alone(nodes)] },
+        arrays: context.kernel.arrays.clone(),
         panels: lowering.panels,
         vars: context.new_var(),
         granule: lowering.granule,
@@ -49,27 +52,16 @@ pub fn lower(context: &Context, mut plans: Vec<Plan>) -> Result<Schedule, Schedu
 }
 
 /// The code of plans without tiles. Their panels are added to those given.
-pub fn lower_alone(context: &Context, plans: Vec<Plan>, panels: &mut Vec<Array>) -> Result<Vec<Node>, ScheduleReason> {
-    let mut lowering = Lowering {
-        context,
-        panels: std::mem::take(panels),
-        granule: 1,
-        enclosing: (0..context.typical.len()).collect(),
-    };
+pub fn lower_alone(
+    context: &Context,
+    machine: &Machine,
+    plans: Vec<Plan>,
+    panels: &mut Vec<Array>,
+) -> Result<Vec<Node>, ScheduleReason> {
+    let mut lowering = Lowering::new(context, machine, std::mem::take(panels));
     let lowered = lowering.sequence(plans)?;
     *panels = lowering.panels;
     Ok(lowered.nodes)
-}
-
-/// The limits of `var` over all the shadows, which then lose it.
-pub fn take_bounds(shadows: &mut Vec<Vec<Cond>>, var: usize) -> Result<Bounds, ScheduleReason> {
-    shadows.retain(|shadow| !shadow.contains(&Cond::FALSE));
-    let each: Vec<Bounds> = shadows.iter().map(|shadow| Bounds::solve(shadow.clone(), var).0).collect();
-    if each.is_empty() {
-        return Ok(Bounds { lower: vec![0.into()], upper: vec![(-1).into()] });
-    }
-    shadows.iter_mut().for_each(|shadow| *shadow = without(shadow, var));
-    if each.iter().all(Bounds::is_finite) { Ok(hull_of(&each)) } else { Err(ScheduleReason::LoopBoundsNotFound) }
 }
 
 /// Drops the checks that a loop's own bounds make needless.
@@ -89,7 +81,11 @@ fn assume(nodes: &mut [Node], known: &[Cond]) {
     }
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    fn new(context: &'a Context, machine: &'a Machine, panels: Vec<Array>) -> Self {
+        Lowering { context, machine, panels, granule: 1, enclosing: (0..context.typical.len()).collect() }
+    }
+
     fn sequence(&mut self, plans: Vec<Plan>) -> Result<Lowered, ScheduleReason> {
         let parts = plans.into_iter().map(|plan| self.plan(plan)).collect::<Result<Vec<_>, _>>()?;
         let mut all = Lowered { shared: parts.iter().any(|part| part.shared), ..Lowered::default() };
@@ -106,8 +102,8 @@ impl Lowering<'_> {
 
     fn plan(&mut self, plan: Plan) -> Result<Lowered, ScheduleReason> {
         match plan {
-            Plan::Leaf { piece, shape, .. } => {
-                let (mut nodes, shadow) = lower_leaf(self.context, &piece, &shape, &mut self.panels)?;
+            Plan::Leaf(leaf) => {
+                let (mut nodes, shadow) = lower_leaf(self.context, self.machine, &leaf, &mut self.panels)?;
                 assume(&mut nodes, &self.context.known.clone().conjuncts());
                 Ok(Lowered { nodes, shadows: vec![shadow], shared: false })
             }
@@ -148,13 +144,13 @@ impl Lowering<'_> {
                 _ => nodes,
             };
             let (step, body) = (*size, nodes);
-            nodes = vec![if (sharing, level) == (Sharing::Fixed, 0) {
+            nodes = vec![if (sharing, level) == (Sharing::Static, 0) {
                 Node::Share { span, step, body }
             } else {
                 Node::Loop { span, step, body }
             }];
             if *outermost {
-                let slabs = if (sharing, level) == (Sharing::Pipeline, 0) { self.context.target.threads } else { 1 };
+                let slabs = if (sharing, level) == (Sharing::Pipeline, 0) { self.machine.threads } else { 1 };
                 self.granule = self.granule.max(*size as u64 * slabs as u64);
             }
         }

@@ -1,8 +1,8 @@
 //! Pairs of instances that touch one cell and must keep their order.
 
-use crate::piece::{Binding, Piece, second};
-use crate::solver::{both_feasible, is_feasible};
-use outboard_ir::{Access, Cond, Index, NodeId, Value};
+use super::piece::{Binding, OWN, Piece, second};
+use super::solver::{both_feasible, is_feasible};
+use outboard_ir::{Access, Atom, Cond, Index, NodeId, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Hazard {
@@ -22,6 +22,7 @@ pub struct Dependence {
     pub cond: Cond,
 }
 
+/// Each load with its node, and then the store, which has none.
 fn accesses(piece: &Piece) -> Vec<(Option<NodeId>, &Access)> {
     let loads = piece.statement.nodes.iter().enumerate().filter_map(|(id, node)| match &node.value {
         Value::Load(access) => Some((Some(id), access)),
@@ -72,7 +73,6 @@ pub fn find(pieces: &[Piece]) -> Vec<Dependence> {
 
 /// Whether an equality needs floors at most, and so stays one conjunction.
 fn is_simple(cond: &Cond) -> bool {
-    use outboard_ir::Atom;
     matches!(cond, Cond::Zero(index) if !index.any_atom(&|atom| !matches!(atom, Atom::Var(_) | Atom::Floor(..))))
 }
 
@@ -89,7 +89,7 @@ impl Dependence {
             Binding::Require(cond) => Cond::all([self.cond.clone(), cond.clone()]),
         };
         self.cond = match to {
-            Binding::Replace(own, value) => self.cond.replace(own + crate::piece::OWN, &value.substitute(&second)),
+            Binding::Replace(own, value) => self.cond.replace(own + OWN, &value.substitute(&second)),
             Binding::Require(cond) => Cond::all([self.cond.clone(), cond.clone()]),
         };
     }

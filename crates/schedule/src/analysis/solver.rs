@@ -1,8 +1,22 @@
 //! Questions to isl about conditions whose variables are numbered sparsely.
 
 use outboard_ir::{Cond, Index};
-use outboard_isl::Set;
+use outboard_isl::{Failure, Set, within};
+use outboard_poly::{Bounds, hull_of};
+use outboard_reason::ScheduleReason;
 use std::cell::RefCell;
+use std::time::Duration;
+
+/// For one kernel, whose loops run unaided meanwhile. A judgement of how long a faster order is worth waiting for.
+const TIME_LIMIT: Duration = Duration::from_secs(4);
+
+/// Runs `work`, which may ask the questions below.
+pub fn within_time_limit<T>(work: impl FnOnce() -> Result<T, ScheduleReason>) -> Result<T, ScheduleReason> {
+    within(TIME_LIMIT, work).map_err(|failure| match failure {
+        Failure::OutOfTime => ScheduleReason::SchedulingTimedOut { seconds: TIME_LIMIT.as_secs() },
+        Failure::Fault(fault) => ScheduleReason::SchedulingSolverFailed { message: fault.to_string() },
+    })?
+}
 
 /// The variables that `cond` uses, in order.
 pub fn variables(cond: &Cond) -> Vec<usize> {
@@ -17,6 +31,7 @@ pub fn variables(cond: &Cond) -> Vec<usize> {
     vars
 }
 
+/// A set over only the variables that are used, which is much quicker for isl.
 struct Dense {
     vars: Vec<usize>,
     set: Set,
@@ -61,6 +76,17 @@ pub fn without(constraints: &[Cond], var: usize) -> Vec<Cond> {
     let dense = Dense::new(&Cond::all(constraints.to_vec()), None);
     let at = dense.position(var);
     dense.sparse(&dense.set.shadow(at..at + 1).without_divs().without_redundancy()).conjuncts()
+}
+
+/// The limits of `var` over all the shadows, which then lose it. A shadow is a domain projected onto the outer loops.
+pub fn take_bounds(shadows: &mut Vec<Vec<Cond>>, var: usize) -> Result<Bounds, ScheduleReason> {
+    shadows.retain(|shadow| !shadow.contains(&Cond::FALSE));
+    let each: Vec<Bounds> = shadows.iter().map(|shadow| Bounds::of(shadow.clone(), var)).collect();
+    if each.is_empty() {
+        return Ok(Bounds { lower: vec![0.into()], upper: vec![(-1).into()] });
+    }
+    shadows.iter_mut().for_each(|shadow| *shadow = without(shadow, var));
+    if each.iter().all(Bounds::is_finite) { Ok(hull_of(&each)) } else { Err(ScheduleReason::LoopBoundsNotFound) }
 }
 
 /// Disjoint conjunctions that make up `cond`, as simple as they can be where `known` holds.

@@ -1,6 +1,6 @@
 //! Recognises a nest whose points are independent, by its subscripts alone.
 
-use outboard_ir::{Access, Index, Item, Kernel, Loop, Statement, Storage, Value};
+use outboard_ir::{Access, Index, Item, Kernel, Loop, NodeId, Statement, Storage, Value};
 
 /// A loop with constant bounds. Its variable is its depth.
 #[derive(Clone, Copy)]
@@ -18,6 +18,7 @@ pub struct Fold<'a> {
     pub step: &'a Statement,
 }
 
+/// Loops whose iterations, the points, touch none of each other's results.
 pub struct Nest<'a> {
     pub axes: Vec<Axis>,
     pub fold: Option<Fold<'a>>,
@@ -55,6 +56,14 @@ fn differs_at_each_point(access: &Access, axes: &[Axis]) -> bool {
 
 fn touches(statement: &Statement, array: usize) -> bool {
     statement.loads().chain(&statement.target).any(|access| access.array == array)
+}
+
+impl Fold<'_> {
+    /// The statement's loads of the folded value, which is in a register.
+    pub fn loads_in(&self, statement: &Statement) -> Vec<NodeId> {
+        let is_cell = |id: &NodeId| matches!(&statement.nodes[*id].value, Value::Load(access) if access == self.cell);
+        (0..statement.nodes.len()).filter(is_cell).collect()
+    }
 }
 
 impl<'a> Nest<'a> {

@@ -1,16 +1,29 @@
 //! Finds loops that may be tiled together: first among the kernel's own, then by asking isl for skewed ones.
 
-use crate::dependence::Hazard;
-use crate::piece::{Binding, OWN, Piece};
-use crate::plan::{Group, Row};
-use crate::solver::variables;
+use super::dependence::Hazard;
+use super::group::{Group, Row};
+use super::piece::{Binding, OWN, Piece};
+use super::solver::variables;
 use outboard_ir::{Cond, Index};
-use outboard_isl::{Set, outer_band, within};
+use outboard_isl::{Ordered, Set, outer_band, within};
 use std::time::Duration;
 
+// These four keep isl from searches that take long and seldom find a band. They are judgements about isl, and have
+// nothing to do with the machine. Past any of them, the kernel's own loops are used.
 const SEARCH_TIME: Duration = Duration::from_millis(500);
+/// Dependences whose distance involves a size or an outer loop.
 const MAX_IRREGULAR: usize = 60;
 const MAX_SEARCHED_PIECES: usize = 16;
+/// Twice the largest skew that isl may choose.
+const BEYOND_ANY_SKEW: i64 = 32;
+
+/// A dependence between the pieces at two positions of a group.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Relation {
+    from: usize,
+    to: usize,
+    cond: Cond,
+}
 
 /// Rows along none of which a dependence runs backwards. Empty only if no loop is left.
 pub fn find(group: &Group) -> Vec<Row> {
@@ -39,8 +52,9 @@ fn worth_having(group: &Group, rows: &[Row]) -> usize {
 /// undoes that, and isl is slow to find it out.
 fn reuses_scratch(group: &Group) -> bool {
     group.dependences.iter().filter(|dep| dep.from == dep.to && dep.hazard == Hazard::Overwrite).any(|dep| {
-        let free = &group.pieces[group.position(dep.from)].free;
-        free.len() > 3 && dep.has(&Index::var(free[1]), &Index::var(free[1]), |distance| distance.at_most(-32))
+        let free = &group.piece(dep.from).free;
+        free.len() > 3
+            && dep.has(&Index::var(free[1]), &Index::var(free[1]), |distance| distance.at_most(-BEYOND_ANY_SKEW))
     })
 }
 
@@ -98,29 +112,29 @@ fn relaxed(cond: &Cond, from: &Piece, to: &Piece) -> Cond {
 }
 
 fn search(group: &Group) -> Option<Vec<Row>> {
-    let mut relations: Vec<(usize, usize, Cond)> = Vec::new();
+    let mut relations: Vec<Relation> = Vec::new();
     for dependence in &group.dependences {
         let (from, to) = (group.position(dependence.from), group.position(dependence.to));
-        relations.push((from, to, relaxed(&dependence.cond, &group.pieces[from], &group.pieces[to])));
+        relations.push(Relation { from, to, cond: relaxed(&dependence.cond, &group.pieces[from], &group.pieces[to]) });
     }
     relations.sort();
     relations.dedup();
     // isl takes long over many irregular dependences, and they seldom leave a band.
-    if relations.iter().filter(|relation| relation.2.any_var(&|var| var < OWN)).count() > MAX_IRREGULAR {
+    if relations.iter().filter(|relation| relation.cond.any_var(&|var| var < OWN)).count() > MAX_IRREGULAR {
         return None;
     }
-    let mut shared = variables(&Cond::All(relations.iter().map(|relation| relation.2.clone()).collect()));
+    let mut shared = variables(&Cond::All(relations.iter().map(|relation| relation.cond.clone()).collect()));
     shared.retain(|var| *var < OWN);
     let numbering = |from: &Piece, to: &[usize]| {
         [shared.clone(), from.free.clone(), to.iter().map(|own| own + OWN).collect()].concat()
     };
     let domains: Vec<Set> =
         group.pieces.iter().map(|piece| Set::new(shared.len() + piece.free.len(), &Cond::TRUE)).collect();
-    let dense = |(from, to, cond): &(usize, usize, Cond)| {
+    let dense = |Relation { from, to, cond }: &Relation| {
         let vars = numbering(&group.pieces[*from], &group.pieces[*to].free);
         let cond =
             cond.substitute(&|var| Index::var(vars.iter().position(|known| *known == var).unwrap_or(vars.len())));
-        (*from, *to, Set::new(vars.len(), &cond).without_divs())
+        Ordered { from: *from, to: *to, pairs: Set::new(vars.len(), &cond).without_divs() }
     };
     let rows = outer_band(shared.len(), &domains, &relations.iter().map(dense).collect::<Vec<_>>())?;
     let sparse = |(index, piece): (&Index, &Piece)| {
