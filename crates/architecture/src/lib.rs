@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod circles;
+mod guide;
 mod imports;
 mod layers;
 mod reasons;
