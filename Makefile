@@ -3,7 +3,11 @@ TOOLS := target/tools/bin
 OUTBOARD := target/release/outboard
 PYTHON_SOURCES := $(wildcard benches/*.py benches/jobs/*.py benches/programs/*.py examples/*/*.py) tests/fuzz
 
-.PHONY: build demo test lint bench fuzz package prove-install
+CARGO_TEST := cargo test --workspace --exclude outboard-agent --locked
+# With the crates' own unit tests, these take seconds.
+QUICK_TESTS := decisions entries files frames kernels launches machine_code plans schedules standing_in
+
+.PHONY: build demo check test lint lint-rust bench fuzz package prove-install
 
 build:
 	scripts/setup.sh build
@@ -21,17 +25,26 @@ prove-install:
 	scripts/setup.sh proof
 	scripts/prove-install.sh $(STEPS)
 
-lint:
+lint-rust:
 	scripts/setup.sh test
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
+
+lint: lint-rust
 	shellcheck .ci/run scripts/*.sh benches/*.sh
 	for module in rtl/*.v examples/verilog/*.v; do verilator --lint-only -Wall -y rtl "$$module" || exit; done
 	$(TOOLS)/ruff check .
 	$(TOOLS)/mypy $(PYTHON_SOURCES)
 
-test: lint
-	cargo test --workspace --exclude outboard-agent --locked
+check: lint-rust
+	$(CARGO_TEST) --quiet --lib $(QUICK_TESTS:%=--test %)
+
+# Installing the tests' packages uses one core at most, so the tests are built meanwhile.
+test:
+	scripts/setup.sh build
+	$(CARGO_TEST) --no-run & scripts/setup.sh test; installed=$$?; wait $$! && exit $$installed
+	$(MAKE) lint
+	$(CARGO_TEST)
 	python3 tests/fuzz --outboard target/debug/outboard --programs 80
 
 bench: build

@@ -52,7 +52,7 @@ impl Server {
                 Ok(Server::Tcp { host: host.clone(), port: *port, credential: credentials::read(&path)?.credential })
             }
             Address::Shm(name) => Ok(Server::Shm { name: name.clone() }),
-            Address::Mpi => match World::join().map_err(|why| Error::Mpi(why.into()))? {
+            Address::Mpi => match World::join()? {
                 world if world.rank == 0 && world.ranks > 1 => Ok(Server::Mpi { world, is_taken: false.into() }),
                 _ => Err(Error::ClientIsNotFirstRank),
             },

@@ -99,7 +99,7 @@ pub fn converse(
         DriverSettings { threads: allowed.threads, memory_bytes: allowed.max_memory << 20, uses_cache: true, fpga };
     let open = |name: &str| {
         greeted();
-        drivers::open_by_name(name, &settings).map_err(|why| why.to_string())
+        drivers::open_by_name(name, &settings)
     };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);

@@ -1,7 +1,8 @@
 //! Why an engine or a server cannot be set up.
 
+use outboard_engine_fpga::serial::LineError;
 use outboard_transport::Address;
-use outboard_user_io::{AnyError, InFile, InvalidVariable};
+use outboard_user_io::{InFile, InvalidVariable};
 use std::io;
 use std::path::PathBuf;
 
@@ -12,7 +13,7 @@ pub enum Error {
     #[error(transparent)]
     File(#[from] InFile),
     #[error("{engine} cannot be used: {source}")]
-    Unusable { engine: String, source: AnyError },
+    Unusable { engine: String, source: outboard_transport::Error },
     #[error("the flow places work on a server: name it with --server")]
     NoServer,
     #[error("the server has no engine `{:.40}`; it has {}", asked.escape_debug().to_string(), offered.join(" and "))]
@@ -32,7 +33,7 @@ pub enum Error {
     StartedByHand,
 
     #[error(transparent)]
-    Mpi(AnyError),
+    Mpi(#[from] outboard_mpi::Error),
     #[error("write `mpirun -n 1 outboard run --server mpi -- PROGRAM : -n N outboard serve --listen mpi`")]
     ClientIsNotFirstRank,
     #[error("rank 0 must be the client: put `outboard run --server mpi` first on the line")]
@@ -52,7 +53,7 @@ pub enum InvalidOption {
     #[error("write uart:PATH or uart:PATH@BAUD")]
     Link,
     #[error(transparent)]
-    Line(AnyError),
+    Line(#[from] LineError),
     #[error("write OPERATION=N, as in div=20")]
     WeightSyntax,
     #[error("the operations are {}", .0.join(", "))]
@@ -60,9 +61,3 @@ pub enum InvalidOption {
     #[error("a weight is a whole number up to {0}")]
     WeightValue(u64),
 }
-
-impl From<Error> for String {
-    fn from(error: Error) -> String {
-        error.to_string()
-    }
-} // BRIDGE

@@ -47,8 +47,7 @@ pub struct FpgaSettings {
 fn link(text: &str) -> Result<SerialLink, InvalidOption> {
     let rest = text.strip_prefix("uart:").filter(|rest| !rest.is_empty()).ok_or(InvalidOption::Link)?;
     let Some((port, line)) = rest.rsplit_once('@') else { return Ok(SerialLink { port: rest.into(), line: None }) };
-    let line = line.parse::<Line>().map_err(|why| InvalidOption::Line(why.into()))?;
-    Ok(SerialLink { port: port.into(), line: Some(line) })
+    Ok(SerialLink { port: port.into(), line: Some(line.parse()?) })
 }
 
 /// One of the boards that come with Outboard, or a file.

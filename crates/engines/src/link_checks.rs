@@ -42,7 +42,7 @@ fn trial(
     let mut child = process.start(socket, Stdio::null)?;
     let opened = client().and_then(|stream| {
         let client = Client::open(stream, Engine::Cpu.name(), Arc::new(|| ()));
-        client.map(drop).map_err(|why| io::Error::other(why.to_string()))
+        client.map(drop).map_err(io::Error::other)
     });
     let _ = child.kill().and_then(|()| child.wait());
     opened

@@ -72,10 +72,7 @@ impl Offloading {
                 let log = EngineLog::new(engine, connector.title(engine), is_named || is_servers_cores);
                 let mut relay = Relay::new(connector.clone(), log, is_candidate, uses_cache);
                 if is_named {
-                    let unusable = |why: outboard_transport::Error| Error::Unusable {
-                        engine: connector.title(engine),
-                        source: why.to_string().into(),
-                    };
+                    let unusable = |source| Error::Unusable { engine: connector.title(engine), source };
                     relay.connect().map_err(unusable)?;
                 }
                 relays.push(relay);

@@ -39,7 +39,7 @@ pub fn serve(options: &ServeOptions) -> Result<(), Error> {
             accept(options, &EngineProcess::new(Link::Shm, options.limits.clone()), || Ok(listener.accept()?.0.into()))
         }
         Address::Mpi => {
-            let world = World::join().map_err(|why| Error::Mpi(why.into()))?;
+            let world = World::join()?;
             if world.rank == 0 {
                 return Err(Error::ServerIsFirstRank);
             }

@@ -115,10 +115,3 @@ pub enum AgentReason {
     #[error("its data keeps having NaNs or raising floating-point flags, and those calls are left to the library")]
     CallsKeepRaisingFlags,
 }
-
-// BRIDGE
-impl From<AgentReason> for String {
-    fn from(reason: AgentReason) -> String {
-        reason.to_string()
-    }
-}

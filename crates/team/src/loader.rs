@@ -22,13 +22,6 @@ impl From<LoadError> for AgentReason {
     }
 }
 
-// BRIDGE
-impl From<LoadError> for String {
-    fn from(error: LoadError) -> String {
-        error.to_string()
-    }
-}
-
 pub struct Loaded {
     code: Mapping,
     entry: usize,

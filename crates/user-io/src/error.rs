@@ -53,6 +53,3 @@ pub enum InvalidVariable {
     #[error("OUTBOARD_VECTORS must be sse2, avx2 or avx512, not `{0}`")]
     Vectors(String),
 }
-
-macro_rules! bridge { ($($t:ty),*) => { $(impl From<$t> for String { fn from(e: $t) -> String { e.to_string() } })* } } // BRIDGE
-bridge!(InFile, Unreadable, CannotWrite, InvalidValue, InvalidVariable); // BRIDGE
