@@ -11,7 +11,8 @@ fn quoted(page: &str) -> Vec<String> {
 #[test]
 fn each_path_exists() {
     let is_path = |text: &String| text.contains('/') && !text.contains(' ') && !text.starts_with("target/");
-    let paths: Vec<String> = ["ARCHITECTURE.md", "docs/development.md"].into_iter().flat_map(quoted).filter(is_path).collect();
+    let paths: Vec<String> =
+        ["ARCHITECTURE.md", "docs/development.md"].into_iter().flat_map(quoted).filter(is_path).collect();
     let exists = |path: &&String| root().join(path).exists() || root().join("crates").join(path).exists();
     let missing: Vec<&String> = paths.iter().filter(|path| !exists(path)).collect();
     assert!(!paths.is_empty() && missing.is_empty(), "{missing:?}");

@@ -19,10 +19,3 @@ pub enum CompileError {
     #[error(transparent)]
     Unscheduled(#[from] ScheduleReason),
 }
-
-impl From<CompileError> for String {
-    // BRIDGE
-    fn from(error: CompileError) -> String {
-        error.to_string()
-    }
-}

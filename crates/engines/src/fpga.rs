@@ -9,7 +9,7 @@ use outboard_engine_fpga::{Custom, Fpga, Hardware, Simulator};
 use outboard_flow::{Flow, Verilog};
 use outboard_protocol::EngineInfo;
 use outboard_synth::Board;
-use outboard_user_io::{AnyError, read_text, read_with};
+use outboard_user_io::{AnyError, InFile, read_text, read_with};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -127,7 +127,9 @@ pub fn load_customs(path: &Path, text: &str, flow: &Flow) -> Result<Vec<Custom>,
     };
     for (number, call) in flow.calls.iter().enumerate() {
         let Some(verilog) = &call.verilog else { continue };
-        add(verilog).map_err(|why| Flow::at_call(text, number, "verilog", format!("{:.80}: {why}", verilog.file)))?;
+        add(verilog).map_err(|why| {
+            Flow::at_call(text, number, "verilog", InFile::new(format!("{:.80}", verilog.file).as_ref(), why))
+        })?;
     }
     Ok(customs)
 }

@@ -1,5 +1,6 @@
 //! Why a program is not run, or runs unaided.
 
+use outboard_engine_cpu::CompileError;
 use outboard_user_io::{AnyError, CannotWrite, InFile, InvalidVariable};
 use std::ffi::OsString;
 use std::io;
@@ -26,7 +27,7 @@ pub enum Error {
     #[error("cannot write to a temporary folder: {0}; check TMPDIR")]
     NoTemporaryFolder(io::Error),
     #[error(transparent)]
-    NoLlvm(AnyError),
+    NoLlvm(CompileError),
     #[error("linking LLVM IR needs `cc` (on Debian: sudo apt install gcc libc6-dev): {0}")]
     NoLinker(io::Error),
 }
@@ -44,7 +45,7 @@ pub enum Unrunnable {
     #[error("it is not executable (permission denied)")]
     NotExecutable,
     #[error("LLVM rejects it:\n{0}")]
-    InvalidIr(AnyError),
+    InvalidIr(CompileError),
     #[error("it does not link:\n{linker_output}")]
     DoesNotLink { linker_output: String },
     #[error(transparent)]

@@ -129,10 +129,10 @@ fn is_sanitised<'d>(elf: &ElfFile64<'d, Endianness, &'d ReadCache<File>>) -> boo
 fn build(source: &Path) -> Result<(TempDir, PathBuf), Error> {
     let unrunnable = |why| Error::CannotRun { name: source.into(), why };
     let text = fs::read(source).map_err(Unrunnable::Io).map_err(unrunnable)?;
-    outboard_engine_cpu::load_llvm().map_err(|why| Error::NoLlvm(why.into()))?;
+    outboard_engine_cpu::load_llvm().map_err(Error::NoLlvm)?;
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
     let object = outboard_engine_cpu::compile_program(text, &source.to_string_lossy())
-        .map_err(|why| unrunnable(Unrunnable::InvalidIr(why.into())))?;
+        .map_err(|why| unrunnable(Unrunnable::InvalidIr(why)))?;
     let folder = tempfile::Builder::new().prefix("outboard").tempdir().map_err(Error::NoTemporaryFolder)?;
     let (input, output) = (folder.path().join("input.o"), folder.path().join(source.file_stem().unwrap_or_default()));
     fs::write(&input, object).map_err(Error::NoTemporaryFolder)?;

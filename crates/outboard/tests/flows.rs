@@ -127,7 +127,7 @@ fn a_flow_with_a_mistake_is_refused_before_the_start_with_its_line() {
         text(&output.stderr)
     };
     for (old, new, says) in [
-        ("\nrun = \"auto\"", "\nrun = \"gpu2\"", "unknown variant `gpu2`"),
+        ("\nrun = \"auto\"", "\nrun = \"gpu2\"", "`gpu2` is not one of auto, cpu, gpu, remote, fpga, original"),
         ("\nrun = \"auto\"", "\nrnu = \"cpu\"", "unknown field `rnu`"),
         ("\nrun = \"auto\"", "\nrun = \"cpu\"", "`cv::extractChannel` has no kernel"),
         ("\nrun = \"auto\"", "\nkernel = \"gone.kernel\"", "gone.kernel: it cannot be read"),

@@ -25,10 +25,3 @@ pub enum ScheduleReason {
     #[error("no faster order could be found for its loops ({message})")]
     SchedulingSolverFailed { message: String },
 }
-
-impl From<ScheduleReason> for String {
-    // BRIDGE
-    fn from(reason: ScheduleReason) -> String {
-        reason.to_string()
-    }
-}

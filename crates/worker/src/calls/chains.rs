@@ -335,7 +335,10 @@ fn plan_build(context: &Context, sites: &Sites, known: &Known) -> Result<Build, 
         Ok(Part { code: Composed { kernel, storage }, module: sites.choice(context, call).module.map(String::from) })
     };
     let parts: Vec<Part> = calls.iter().map(part).collect::<Result<_, Reason>>()?;
-    let bindings = (!entry.takes_images()).then(|| entry.bindings(&parts[0].code.kernel)).transpose().map_err(CatalogReason::from)?;
+    let bindings = (!entry.takes_images())
+        .then(|| entry.bindings(&parts[0].code.kernel))
+        .transpose()
+        .map_err(CatalogReason::from)?;
     Ok(Build {
         name: sites.name(first).into(),
         parts,
