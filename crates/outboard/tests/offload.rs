@@ -278,7 +278,7 @@ fn a_server_that_fails_at_any_moment_costs_only_time() {
 }
 
 /// `mpirun` listens on every interface, so it gets a network of its own.
-fn under_mpi(sandbox: &Sandbox, servers: &str, command: &[&str]) -> Ran {
+fn under_mpi(sandbox: &Sandbox, engine: &str, servers: &str, command: &[&str]) -> Ran {
     let start = "ip link set lo up && exec timeout 200 mpirun --allow-run-as-root --oversubscribe --bind-to none --mca btl self,vader \"$@\"";
     let client = [
         if is_root() { "-n" } else { "-rn" },
@@ -291,7 +291,7 @@ fn under_mpi(sandbox: &Sandbox, servers: &str, command: &[&str]) -> Ran {
         OUTBOARD,
         "run",
         "--engine",
-        "remote",
+        engine,
         "--server",
         "mpi",
     ];
@@ -307,9 +307,12 @@ fn one_mpirun_line_starts_a_client_and_servers_that_share_the_work() {
     let (sandbox, program) = offloaded();
     let command = [&program, "upward"];
     for (servers, device) in [("1", "with 1 thread"), ("3", "3 servers")] {
-        let ran = under_mpi(&sandbox, servers, &command).like(&sandbox.plain(&command));
+        let ran = under_mpi(&sandbox, "remote", servers, &command).like(&sandbox.plain(&command));
         let is_there = |region: &&Value| share(region, "remote")["device"].as_str().unwrap().contains(device);
         assert!(on(&ran, "remote").len() >= 2 && on(&ran, "remote").iter().all(is_there), "{:#}", ran.report);
     }
-    assert!(under_mpi(&sandbox, "2", &["true"]).output.status.success());
+    for engine in ["remote", "auto"] {
+        let output = under_mpi(&sandbox, engine, "2", &["true"]).output;
+        assert!(output.status.success() && !text(&output.stderr).contains("outboard:"), "{output:?}");
+    }
 }

@@ -154,6 +154,10 @@ impl Connection {
     fn converse(&self, open: impl FnOnce(&str) -> io::Result<Box<dyn Device>>) -> io::Result<()> {
         let stream = || self.lock();
         greet(&mut stream().stream)?;
+        // A client whose program never needed the server leaves without a word.
+        if stream().stream.fill_buf()?.is_empty() {
+            return Ok(());
+        }
         check_greeting(&mut stream().stream)?;
         let Request::Open(name) = receive(&mut stream().stream)? else {
             return Err(Refusal::NotOpen.into());
