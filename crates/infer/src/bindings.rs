@@ -17,20 +17,20 @@ pub struct BoundInputs<'a> {
 impl<'a> BoundInputs<'a> {
     /// Of two bindings for one input, the later counts.
     pub fn new(model: &'a Model, bindings: &[Binding]) -> Result<BoundInputs<'a>, Error> {
-        let is_known = |binding: &Binding| model.inputs.iter().any(|port| port.name == binding.input);
+        let is_known = |binding: &Binding| model.inputs.iter().any(|input| input.name == binding.input);
         if let Some(unknown) = bindings.iter().find(|binding| !is_known(binding)) {
             return Err(Error::UnknownInput(unknown.input.clone()));
         }
-        let binding_of = |port: &ModelInput| bindings.iter().rfind(|binding| binding.input == port.name);
-        let unbound: Vec<&ModelInput> = model.inputs.iter().filter(|port| binding_of(port).is_none()).collect();
+        let binding_of = |input: &ModelInput| bindings.iter().rfind(|binding| binding.input == input.name);
+        let unbound: Vec<&ModelInput> = model.inputs.iter().filter(|input| binding_of(input).is_none()).collect();
         let data = match unbound[..] {
-            [port] if port.is_float => port,
-            [port] => return Err(Error::InputNotFloat(port.name.clone())),
+            [input] if input.is_float => input,
+            [input] => return Err(Error::InputNotFloat(input.name.clone())),
             [] => return Err(Error::AllInputsBound),
             [_, second, ..] => return Err(Error::UnboundInput(second.name.clone())),
         };
         let constant =
-            |port: &ModelInput| binding_of(port).map(|binding| read_constant(port, &binding.file)).transpose();
+            |input: &ModelInput| binding_of(input).map(|binding| read_constant(input, &binding.file)).transpose();
         Ok(BoundInputs { data, constants: model.inputs.iter().map(constant).collect::<Result<_, _>>()? })
     }
 
@@ -43,18 +43,18 @@ impl<'a> BoundInputs<'a> {
     }
 }
 
-fn read_constant(port: &ModelInput, file: &Path) -> Result<InputValue, Error> {
+fn read_constant(input: &ModelInput, file: &Path) -> Result<InputValue, Error> {
     let array = Array::open(file)?;
     let fits = |(len, wanted): (&usize, &Option<usize>)| wanted.is_none_or(|wanted| wanted == *len);
-    if array.shape.len() != port.shape.len() || !array.shape.iter().zip(&port.shape).all(fits) {
-        return Err(Error::BoundShape { file: file.into(), shape: array.shape, input: port.name.clone() });
+    if array.shape.len() != input.shape.len() || !array.shape.iter().zip(&input.shape).all(fits) {
+        return Err(Error::BoundShape { file: file.into(), shape: array.shape, input: input.name.clone() });
     }
     // This refuses a tensor that is over the limits of a model.
     elements(&array.shape)?;
-    let values = if port.is_float {
+    let values = if input.is_float {
         Values::Floats(array.floats())
     } else {
-        let not_integers = || Error::BoundFloats { file: file.into(), input: port.name.clone() };
+        let not_integers = || Error::BoundFloats { file: file.into(), input: input.name.clone() };
         Values::Integers(array.integers().ok_or_else(not_integers)?)
     };
     Ok(InputValue::Constant(Arc::new(Constant { shape: array.shape, values })))
