@@ -14,7 +14,7 @@
 //! - Neither the placement nor the batch size changes a bit of the outputs.
 //! - Costs are the planner's. This crate only says how much work a layer is, and how many bytes cross between layers.
 //! - A simulated engine is used only where the user asks for it, and its times are labelled.
-//! - Mistakes in files and options are found before any engine's process starts. Every error is one line.
+//! - Every file is opened before any engine is, and every error is one line.
 #![forbid(unsafe_code)]
 
 mod bindings;
