@@ -6,6 +6,9 @@ use crate::cost::{Block, Footprint, PointWork, Wavefront, is_clearly_cheaper, lo
 use crate::machine::Machine;
 use outboard_ir::Index;
 
+/// So many blocks, strips or sweeps spread the cost of starting a tile. A judgement.
+const SEVERAL: i64 = 4;
+
 /// One dimension of a tile.
 #[derive(Clone, Copy)]
 struct Dim {
@@ -126,26 +129,25 @@ fn ample(context: &Context, machine: &Machine, leaf: &Leaf, row: &Index) -> Dim 
     let extent = piece.extent(context, row);
     let dim = |size: i64, unit: i64, least: i64| Dim { size, unit, least, extent };
     let panels = machine.panels(lanes.map_or(1, |lanes| lanes.count));
-    // A few blocks or strips spread the cost of starting a tile.
-    let (several, streams) = (4, machine.costs.prefetch_streams);
+    let streams = machine.costs.prefetch_streams;
     if shape.inner.is_some_and(|inner| row.uses(inner)) {
         return match (packs, shape.streams) {
             (true, _) => dim(panels.steps, streams, machine.short_loop()),
             (_, true) => dim(machine.long_run() / 2, streams, streams),
-            _ => dim(machine.long_run() / 2, streams, several * machine.short_loop()),
+            _ => dim(machine.long_run() / 2, streams, SEVERAL * machine.short_loop()),
         };
     }
     if let Some(unit) = lanes.filter(|lanes| loop_of(row) == Some(lanes.var)).map(|lanes| lanes.iterations()) {
         return match shape.inner {
-            Some(_) if packs => dim(several * panels.lane_blocks * unit, unit, 2 * unit),
+            Some(_) if packs => dim(SEVERAL * panels.lane_blocks * unit, unit, 2 * unit),
             // The prefetchers' streams share the run.
-            Some(_) if shape.streams => dim(machine.long_run() / several, unit, unit),
-            Some(_) => dim(several * unit, unit, unit),
-            None => dim(machine.long_run(), unit, 2 * several * unit),
+            Some(_) if shape.streams => dim(machine.long_run() / SEVERAL, unit, unit),
+            Some(_) => dim(SEVERAL * unit, unit, unit),
+            None => dim(machine.long_run(), unit, 2 * SEVERAL * unit),
         };
     }
     match rows.filter(|rows| loop_of(row) == Some(rows.var)).map(|rows| rows.count as i64) {
-        Some(unit) if packs => dim(panels.row_blocks * unit, unit, 2 * several * unit),
+        Some(unit) if packs => dim(panels.row_blocks * unit, unit, 2 * SEVERAL * unit),
         Some(unit) => dim(machine.ample_reuse() / unit * unit, unit, unit),
         None => dim(machine.ample_reuse(), 1, 2),
     }
@@ -166,6 +168,11 @@ fn point_work(leaves: &[&mut Leaf], heaviest: &Leaf) -> PointWork {
 /// Of all the ways to halve the ample sizes, the cheapest. A tile is longer in time only if that clearly pays, since
 /// launches and the ends of loops seldom fill a long one.
 fn cheapest(machine: &Machine, band: &Wavefront, ample: &[Dim], most_steps: i64) -> Vec<Dim> {
+    // The model leaves out what neighbouring sweeps share, such as a pivot row, so it would make tiles too thin.
+    let ample: Vec<Dim> = [ample[0]]
+        .into_iter()
+        .chain(ample[1..].iter().map(|dim| Dim { least: dim.least.max(SEVERAL), ..*dim }))
+        .collect();
     let cycles = |dims: &[Dim]| band.cycles_per_point(machine, &sizes(dims));
     let cheapest_with = |time: Dim| {
         let mut dims = [&[time], &ample[1..]].concat();
