@@ -239,8 +239,11 @@ impl Numbering {
             if next.uses.iter().any(|(other, _)| clashes(other)) {
                 return None;
             }
-            let number =
-                next.uses.iter().find(|(other, _)| other.is_same_view(buffer)).map_or(next.count, |known| known.1);
+            let number = next
+                .uses
+                .iter()
+                .find(|(other, _)| other.is_same_view(buffer))
+                .map_or(next.count, |(_, number)| *number);
             next.count = next.count.max(number + 1);
             next.uses.push((*buffer, number));
             buffer.at = number;
@@ -250,10 +253,10 @@ impl Numbering {
     }
 
     pub fn uses(&self) -> impl Iterator<Item = &Buffer> {
-        self.uses.iter().map(|known| &known.0)
+        self.uses.iter().map(|(buffer, _)| buffer)
     }
 
     pub fn address(&self, number: u64) -> Option<u64> {
-        self.uses.iter().find(|known| known.1 == number).map(|known| known.0.at)
+        self.uses.iter().find(|(_, own)| *own == number).map(|(buffer, _)| buffer.at)
     }
 }

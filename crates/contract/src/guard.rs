@@ -293,7 +293,7 @@ impl Guard {
         footprints
             .iter()
             .zip(&self.arrays)
-            .filter_map(|(footprint, array)| footprint.as_ref().filter(|_| array.0.writable))
+            .filter_map(|(footprint, (array, _))| footprint.as_ref().filter(|_| array.writable))
     }
 
     /// The proof does not see that a call of libm may write `errno`, or that the agent borrows it during a visit.

@@ -7,8 +7,7 @@ use outboard_ir::{Access, Array, Index, Storage, Type};
 pub struct Layout {
     pub element: Type,
     base: String,
-    /// In elements. A stride that is not constant is a value.
-    strides: Vec<Result<i64, String>>,
+    strides: Vec<Stride>,
     /// Whether the first subscript picks a row pointer.
     has_rows: bool,
     constant: bool,
@@ -23,29 +22,52 @@ pub struct Group {
     pub last: Option<String>,
 }
 
+/// In elements.
+#[derive(Clone)]
+enum Stride {
+    Constant(i64),
+    /// The name of an LLVM value.
+    Value(String),
+}
+
+impl Stride {
+    fn as_constant(&self) -> Option<i64> {
+        if let Stride::Constant(stride) = self { Some(*stride) } else { None }
+    }
+
+    fn operand(&self) -> String {
+        match self {
+            Stride::Constant(stride) => stride.to_string(),
+            Stride::Value(name) => name.clone(),
+        }
+    }
+}
+
 impl Layout {
     pub fn new(f: &mut Function, array: &Array, mut base: String) -> Layout {
-        let mut stride = |index: &Index| index.as_constant().ok_or_else(|| f.index(index));
+        let mut stride =
+            |index: &Index| index.as_constant().map_or_else(|| Stride::Value(f.index(index)), Stride::Constant);
         let strides = match &array.storage {
             Storage::View { strides } => strides.iter().map(&mut stride).collect(),
-            Storage::Rows => vec![Ok(0), Ok(1)],
+            Storage::Rows => vec![Stride::Constant(0), Stride::Constant(1)],
             Storage::Temp => {
                 let mut strides = Vec::new();
-                let mut inner: Result<i64, String> = Ok(1);
+                let mut inner = Stride::Constant(1);
                 for dim in array.dims.iter().rev() {
-                    let (step, len) = (
-                        inner.clone().map_or_else(|name| name, |n| n.to_string()),
-                        dim.end.clone() - dim.start.clone(),
-                    );
+                    let (step, len) = (inner.operand(), dim.end.clone() - dim.start.clone());
                     let (start, length) = (f.index(&-dim.start.clone()), f.index(&len));
                     if start != "0" {
                         let offset = f.pure(format!("mul i64 {start}, {step}"));
                         base = f.pure(format!("getelementptr {}, ptr {base}, i64 {offset}", Ty::from(array.ty)));
                     }
-                    let outer = inner.clone().ok().zip(len.as_constant()).map(|(inner, len)| inner * len);
+                    let outer =
+                        inner.as_constant().zip(len.as_constant()).map(|(inner, len)| Stride::Constant(inner * len));
                     strides.insert(
                         0,
-                        std::mem::replace(&mut inner, outer.ok_or_else(|| f.pure(format!("mul i64 {length}, {step}")))),
+                        std::mem::replace(
+                            &mut inner,
+                            outer.unwrap_or_else(|| Stride::Value(f.pure(format!("mul i64 {length}, {step}")))),
+                        ),
                     );
                 }
                 strides
@@ -60,7 +82,7 @@ impl Layout {
             match subscript.slope(var)? {
                 0 => Some(0),
                 _ if self.has_rows && dim == 0 => None,
-                slope => stride.as_ref().ok().map(|stride| stride * slope),
+                slope => stride.as_constant().map(|stride| stride * slope),
             }
         });
         each.sum()
@@ -75,8 +97,8 @@ impl Layout {
         }
         for (subscript, stride) in access.subscripts.iter().zip(&self.strides) {
             match stride {
-                Ok(stride) => flat = flat + subscript.clone() * *stride,
-                Err(stride) => {
+                Stride::Constant(stride) => flat = flat + subscript.clone() * *stride,
+                Stride::Value(stride) => {
                     let subscript = f.index(subscript);
                     let offset = f.pure(format!("mul nsw i64 {subscript}, {stride}"));
                     address = self.offset(f, &address, &offset);
@@ -113,10 +135,7 @@ impl Layout {
             let position = f.lane(position, lane);
             let mut offset =
                 if position.ty.element == Type::I64 { position } else { f.cast("zext", &position, Type::I64) }.name;
-            offset = f.pure(format!(
-                "mul i64 {offset}, {}",
-                self.strides[0].clone().map_or_else(|name| name, |n| n.to_string())
-            ));
+            offset = f.pure(format!("mul i64 {offset}, {}", self.strides[0].operand()));
             let address = self.offset(f, &self.base, &offset);
             self.load_from(f, &address, 1, false)
         };

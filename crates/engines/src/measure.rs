@@ -87,7 +87,7 @@ fn nanos_per_work(engine: &mut dyn Connection, latency_nanos: u64, is_strict: bo
     };
     let (mut rate, most) = (0, engine.about().memory_bytes);
     for (order, bytes) in
-        ORDERS.into_iter().map(|order| (order, 4 * order * order)).filter(|size| 2 * size.1 as u64 <= most)
+        ORDERS.into_iter().map(|order| (order, 4 * order * order)).filter(|(_, bytes)| 2 * *bytes as u64 <= most)
     {
         best_time(
             engine,

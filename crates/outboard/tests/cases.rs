@@ -26,6 +26,9 @@ fn check(sandbox: &Sandbox, command: &[&str], expectations: &[String]) {
     assert!(!plain.stdout.is_empty(), "the case prints nothing: {plain:?}");
     let runs = [(); 2].map(|()| sandbox.aided(&[], command).like(&plain));
     let regions = || runs.iter().flat_map(|run| run.regions());
+    for kernel in regions().filter_map(|region| region["kernel"].as_str()) {
+        outboard_ir::parse(kernel).unwrap_or_else(|why| panic!("a report's kernel cannot be read: {why}\n{kernel}"));
+    }
     let dumps = |place: &str, text: &str| {
         let dump = |ending| std::fs::read_to_string(sandbox.path(&format!("{place}.{ending}"))).unwrap_or_default();
         ["attempts", "kernel", "schedule"].into_iter().any(|ending| dump(ending).contains(text))

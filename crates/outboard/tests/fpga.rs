@@ -96,7 +96,8 @@ fn a_users_module_gets_its_ports_and_may_hang_or_be_wrong() {
     let (command, module) = ([&program, "8", "64", "32", "hog"], include_str!("../../../examples/verilog/grey.v"));
     sandbox.trace(&command, |flow| {
         let call = flow.calls.iter_mut().find(|call| call.function == "cv::cvtColor").unwrap();
-        (call.run, call.verilog) = (Placement::On(Engine::Fpga), Some(Verilog { file: "grey.v".into(), latency: 2 }));
+        call.run = Placement::On(Engine::Fpga);
+        call.verilog = Some(Verilog { file: "grey.v".into(), latency: 2 });
     });
     let with = |module: &str| {
         std::fs::write(sandbox.path("grey.v"), module).unwrap();

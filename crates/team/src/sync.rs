@@ -9,8 +9,17 @@ pub const MAX_THREADS: usize = 256;
 /// The longest vector of loop counters by which two calls are put in their original order.
 const MAX_TIME: usize = 32;
 
+/// A value on a cache line of its own.
 #[repr(align(64))]
 struct Line<T>(T);
+
+impl<T> std::ops::Deref for Line<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
 
 /// A task's number, and how far it has come.
 struct Progress {
@@ -91,18 +100,18 @@ impl Board {
     }
 
     pub fn start_launch(&self) {
-        self.abandoned.0.store(false, Relaxed);
+        self.abandoned.store(false, Relaxed);
         self.start_round();
     }
 
     /// Before a launch, and at each barrier.
     fn start_round(&self) {
-        self.arrived.0.store(0, Relaxed);
-        self.base.0.store(self.claims.0.fetch_add(1, Relaxed) + 1, Relaxed);
+        self.arrived.store(0, Relaxed);
+        self.base.store(self.claims.fetch_add(1, Relaxed) + 1, Relaxed);
     }
 
     fn progress(&self, task: i64) -> (i64, &Progress) {
-        let number = self.base.0.load(Relaxed) + task;
+        let number = self.base.load(Relaxed) + task;
         (number, &self.progress[number as usize % self.progress.len()].0)
     }
 }
@@ -110,7 +119,7 @@ impl Board {
 impl Member<'_> {
     /// Does not return if the launch is abandoned.
     fn wait_until(&self, done: impl Fn() -> bool) {
-        let abandoned = || self.landing.zip(self.board).filter(|(_, board)| board.abandoned.0.load(Acquire));
+        let abandoned = || self.landing.zip(self.board).filter(|(_, board)| board.abandoned.load(Acquire));
         // SAFETY: `errno` is this thread's own. A sleep may set it, and it would pass for that of the next call of
         // libm.
         unsafe {
@@ -127,20 +136,18 @@ impl Member<'_> {
 
 extern "C" fn claim(member: &mut Member) -> i64 {
     member.own_claims += 1;
-    member
-        .board
-        .map_or(member.own_claims - 1, |board| board.claims.0.fetch_add(1, Relaxed) - board.base.0.load(Relaxed))
+    member.board.map_or(member.own_claims - 1, |board| board.claims.fetch_add(1, Relaxed) - board.base.load(Relaxed))
 }
 
 extern "C" fn barrier(member: &mut Member) {
     member.own_claims = 0;
     let Some(board) = member.board else { return };
-    let round = board.rounds.0.load(Acquire);
-    if board.arrived.0.fetch_add(1, AcqRel) + 1 == member.threads {
+    let round = board.rounds.load(Acquire);
+    if board.arrived.fetch_add(1, AcqRel) + 1 == member.threads {
         board.start_round();
-        board.rounds.0.store(round + 1, Release);
+        board.rounds.store(round + 1, Release);
     } else {
-        member.wait_until(|| board.rounds.0.load(Acquire) != round);
+        member.wait_until(|| board.rounds.load(Acquire) != round);
     }
 }
 
@@ -195,7 +202,7 @@ impl Part {
             Faults::Abandon => Landing::with(|landing| run(Some(landing))).flatten(),
         };
         ended.unwrap_or_else(|| {
-            board.iter().for_each(|board| board.abandoned.0.store(true, Release));
+            board.iter().for_each(|board| board.abandoned.store(true, Release));
             PartOutcome { flags: Outcome::ESCAPED, ..PartOutcome::NOTHING }
         })
     }

@@ -55,7 +55,7 @@ pub fn inspect(guard: &Guard, admitted: &Admitted, count: u64, must_not_fault: b
             None => memory::is_all_writable(footprint.pages()),
         };
         let arrays = footprints.iter().zip(&guard.arrays);
-        let mut arrays = arrays.filter_map(|(footprint, array)| Some((footprint.as_ref()?, &array.0)));
+        let mut arrays = arrays.filter_map(|(footprint, (array, _))| Some((footprint.as_ref()?, array)));
         arrays.all(is_accessible).then_some(()).ok_or(Hazard::Protected)?;
     }
     Ok(exposure)

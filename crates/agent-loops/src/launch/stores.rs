@@ -112,7 +112,7 @@ pub fn possible_stores(written: &AccessSets, guard: &Guard, bound: &Bound) -> Op
 }
 
 fn touched(cells: &AccessSets, guard: &Guard, bound: &Bound) -> Option<outboard_contract::Touched> {
-    let arrays: Vec<_> = guard.arrays.iter().map(|array| array.0.clone()).collect();
+    let arrays: Vec<_> = guard.arrays.iter().map(|(array, _)| array.clone()).collect();
     let bases: Vec<i64> = bound.arguments[bound.first_array..].iter().map(|base| *base as i64).collect();
     cells.touched(&arrays, &bound.sizes, &bases)
 }

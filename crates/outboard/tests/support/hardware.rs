@@ -73,7 +73,7 @@ impl Sandbox {
 pub fn place_tasks(flow: &mut Flow, on_fpga: &[usize]) {
     let calls = flow.calls.iter_mut().skip_while(|call| call.function != "cv::cvtColor");
     for (call, task) in calls.zip(TASKS) {
-        (call.run, call.stage) =
-            (if on_fpga.contains(&task) { Placement::On(Engine::Fpga) } else { Placement::Original }, Some(task + 1));
+        call.run = if on_fpga.contains(&task) { Placement::On(Engine::Fpga) } else { Placement::Original };
+        call.stage = Some(task + 1);
     }
 }

@@ -61,8 +61,8 @@ pub fn find(catalogue: &Catalogue, maps: &Maps, early: bool, done: &mut HashSet<
                     .symbols
                     .slots
                     .iter()
-                    .filter(|slot| slot.0 == entry.symbol && (is_video || slot.2 == Use::Call));
-                own.map(|slot| module.base.wrapping_add(slot.1))
+                    .filter(|slot| slot.symbol == entry.symbol && (is_video || slot.kind == Use::Call));
+                own.map(|slot| module.base.wrapping_add(slot.offset))
             });
             let slots: Vec<_> = slots
                 .filter(|slot| done.insert(slot ^ original.rotate_left(32)))

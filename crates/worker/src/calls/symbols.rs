@@ -13,8 +13,14 @@ type Elf<'d> = ElfFile64<'d, Endianness, &'d ReadCache<File>>;
 #[derive(Default)]
 pub struct Symbols {
     pub definitions: HashMap<String, u64>,
-    /// The words that the loader fills in with a symbol's address.
-    pub slots: Vec<(String, u64, Use)>,
+    pub slots: Vec<Slot>,
+}
+
+/// A word that the loader fills in with a symbol's address.
+pub struct Slot {
+    pub symbol: String,
+    pub offset: u64,
+    pub kind: Use,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,21 +87,21 @@ pub fn read(path: &Path, wanted: &[&str]) -> Symbols {
             .iter()
             .filter(|_| !names.is_empty())
             .filter_map(|section| section.rela(endian, elf.data()).ok()?);
-        for relocation in lists.filter(|list| is_dynamic(list.1)).flat_map(|list| list.0) {
+        for relocation in lists.filter(|(_, table)| is_dynamic(*table)).flat_map(|(list, _)| list) {
             let kind = match relocation.r_type(endian, false) {
                 R_X86_64_JUMP_SLOT => Use::Call,
                 R_X86_64_GLOB_DAT | R_X86_64_64 => Use::Data,
                 _ => continue,
             };
-            found.slots.extend(
-                names
-                    .get(&(relocation.r_sym(endian, false) as usize))
-                    .map(|name| (name.clone(), relocation.r_offset(endian), kind)),
-            );
+            found.slots.extend(names.get(&(relocation.r_sym(endian, false) as usize)).map(|name| Slot {
+                symbol: name.clone(),
+                offset: relocation.r_offset(endian),
+                kind,
+            }));
         }
         // Code that was built without a linkage table calls through the other kind.
-        if found.slots.iter().all(|slot| slot.2 == Use::Data) && found.definitions.is_empty() {
-            found.slots.iter_mut().for_each(|slot| slot.2 = Use::Call);
+        if found.slots.iter().all(|slot| slot.kind == Use::Data) && found.definitions.is_empty() {
+            found.slots.iter_mut().for_each(|slot| slot.kind = Use::Call);
         }
         Some(found)
     };
