@@ -22,6 +22,6 @@ OPAQUE static void multiply(int n, double **c, double **a, double **b) {
 
 int main(int argc, char **argv) {
     double **c = matrix(), **a = matrix(), **b = matrix();
-    REPEAT(80) multiply(N + 1 - argc, c, a, b);
+    REPEAT(240) multiply(N + 1 - argc, c, a, b);
     FOR(i, N) print_checksum(c[i], N * 8);
 }
