@@ -169,10 +169,14 @@ fn point_work(leaves: &[&mut Leaf], heaviest: &Leaf) -> PointWork {
 /// launches and the ends of loops seldom fill a long one.
 fn cheapest(machine: &Machine, band: &Wavefront, ample: &[Dim], most_steps: i64) -> Vec<Dim> {
     // The model leaves out what neighbouring sweeps share, such as a pivot row, so it would make tiles too thin.
-    let ample: Vec<Dim> = [ample[0]]
+    let mut ample: Vec<Dim> = [ample[0]]
         .into_iter()
         .chain(ample[1..].iter().map(|dim| Dim { least: dim.least.max(SEVERAL), ..*dim }))
         .collect();
+    // With one tile in a step, a slab could not start until the one before had ended, and only one thread would work.
+    if machine.threads > 1 {
+        ample[1] = ample[1].halvings().find(|dim| dim.tiles() > 1).unwrap_or(ample[1]);
+    }
     let cycles = |dims: &[Dim]| band.cycles_per_point(machine, &sizes(dims));
     let cheapest_with = |time: Dim| {
         let mut dims = [&[time], &ample[1..]].concat();
