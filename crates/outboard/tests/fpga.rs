@@ -72,7 +72,7 @@ fn lifted_loops_go_from_a_binary_to_hardware() {
     let program = sandbox.build(&root().join("tests/programs/streamed.c"), "gcc -O2", "streamed");
     let sandbox = sandbox.with("OUTBOARD_LEAST_WORK", "900");
     for nest in ["blur", "smooth"] {
-        let command = [&program, "400", "120", nest];
+        let command = [&program, "400", "360", nest];
         let ran = sandbox.aided(&FPGA, &command).like(&sandbox.plain(&command));
         // A loop that fills the arrays may be taken too, for one launch.
         let is_nest = |region: &Value| region["kind"] == "loop" && region["launches"].as_u64().unwrap() > 10;
@@ -84,7 +84,7 @@ fn lifted_loops_go_from_a_binary_to_hardware() {
 fn flags_and_nans_are_those_of_the_original() {
     let sandbox = Sandbox::new().for_hardware();
     let program = sandbox.build(&root().join("tests/programs/exceptional.c"), "gcc -O2", "exceptional");
-    let (sandbox, command) = (sandbox.with("OUTBOARD_LEAST_WORK", "900"), [&program, "smooth", "120"]);
+    let (sandbox, command) = (sandbox.with("OUTBOARD_LEAST_WORK", "900"), [&program, "smooth", "400"]);
     let ran = sandbox.aided(&FPGA, &command).like(&sandbox.plain(&command));
     assert!(on_fpga(&ran).iter().any(|region| region["launches"].as_u64().unwrap() > 10), "{:#}", ran.report);
     assert!(ran.report.to_string().contains("a NaN's sign and payload"), "{:#}", ran.report);
