@@ -46,7 +46,7 @@ int main(int argc, char **argv) {
         pthread_t thread;
         FOR(y, N) a[y * N + N - 1] = 0;
         pthread_create(&thread, NULL, count, NULL);
-        REPEAT(30) triangle(shared, (void *)a);
+        REPEAT(300) triangle(shared, (void *)a);
         REPEAT(600) where_positive(shared, (void *)a);
         is_over = 1, pthread_join(thread, NULL);
         FOR(y, N - 1) shared[y][N - 1] -= rounds, shared[y][N + 9] -= rounds;
