@@ -24,6 +24,10 @@ pub const GAUSS_SEIDEL: &str = "for step in steps {
     for i in 1..n - 1 { for j in 1..n - 1 { c[i, j] = (c[i - 1, j + 1] + c[i, j - 1] + c[i + 1, j]) / 3f64 } } }";
 pub const LU: &str = "for k in n { for i in k + 1..n {
     c[i, k] = c[i, k] / c[k, k] for j in k + 1..n { c[i, j] = c[i, j] - c[i, k] * c[k, j] } } }";
+pub const GRAM_SCHMIDT: &str = "for k in n { u[0, k] = 0f64 for i in n { u[0, k] = u[0, k] + c[i, k] * c[i, k] }
+    d[k, k] = sqrt(u[0, k]) for i in n { c[i, k] = c[i, k] / d[k, k] }
+    for j in k + 1..n { t[k, j] = 0f64 for i in n { t[k, j] = t[k, j] + c[i, k] * c[i, j] }
+        d[k, j] = t[k, j] for i in n { c[i, j] = c[i, j] - c[i, k] * d[k, j] } } }";
 pub const SHORTEST_PATHS: &str =
     "for k in n { for i in n { for j in n { c[i, j] = min(c[i, j], c[i, k] + c[k, j]) } } }";
 pub const TRIANGULAR_SOLVE: &str =

@@ -58,6 +58,20 @@ fn every_thread_gets_several_tasks() {
     }
 }
 
+/// A slab waits for the tile beside it in the slab before, so with one tile in each only one thread would work.
+#[test]
+fn each_step_of_a_wavefront_has_at_least_two_tiles() {
+    let width_of_tiles_that_wait = |node: &Node| match node {
+        Node::Loop { step, body, .. } if matches!(body[0], Node::Wait(Some(_))) => Some(*step),
+        _ => None,
+    };
+    for (body, n) in [JACOBI, LU, GRAM_SCHMIDT].into_iter().flat_map(|body| [(body, 500), (body, 900)]) {
+        let wavefront = tuned(&square(body), &[n, n], &AVX512);
+        let width = nodes(&wavefront).into_iter().find_map(width_of_tiles_that_wait).expect("it is a pipeline");
+        assert!(width < n - 1, "tiles of {width} for {n} in {body}");
+    }
+}
+
 #[test]
 fn one_thread_shares_nothing() {
     let alone = Machine { threads: 1, ..AVX512 };
