@@ -120,7 +120,13 @@ impl Region {
     /// Whether the jump is needed for something other than a launch.
     fn is_observed(&self) -> bool {
         let is_recorded = |slot: &mut Option<Recorder>| slot.as_ref().is_some_and(Recorder::wants_visits);
-        self.watch.wants_next_visit.load(Relaxed) || self.with_recorder(is_recorded) == Some(true)
+        self.watch.wants_next_visit.load(Relaxed)
+            || self.with_recorder(is_recorded) == Some(true)
+            || self.kernels().any(|kernel| kernel.verifier.is_waiting())
+    }
+
+    fn may_gain(&self) -> bool {
+        self.ways.may_gain(self.kernels().next().is_some())
     }
 
     /// Puts the jump in or takes it out, as it is wanted now.
@@ -142,7 +148,7 @@ impl Region {
         }
         self.with_recorder(|slot| slot.take_if(|recorder| recorder.has_expired()));
         let is_resting = self.misses.rests_at(now);
-        if self.is_observed() || self.kernels().any(|kernel| !is_resting || kernel.verifier.is_waiting()) {
+        if self.is_observed() || !is_resting && self.may_gain() {
             self.site.arm(connection, tick, || self.is_unchanged(connection));
         } else {
             self.site.disarm(connection);
@@ -155,7 +161,7 @@ impl Region {
             connection.send(&ToWorker::Snapshot { site, snapshot, refusal });
             self.watch.wants_next_visit.store(false, Relaxed);
             connection.listen();
-            if self.kernels().next().is_none() && !self.is_observed() {
+            if !self.may_gain() && !self.is_observed() {
                 self.site.disarm(connection);
             }
         });

@@ -79,7 +79,12 @@ mod tests {
     #[test]
     fn a_site_rests_and_is_then_tried_briefly() {
         let misses = Misses::default();
-        let misses_until_rest = |now| (1..).find(|_| (misses.note_miss(now), misses.rests_at(|| now)).1);
+        let misses_until_rest = |now| {
+            (1..).find(|_| {
+                misses.note_miss(now);
+                misses.rests_at(|| now)
+            })
+        };
         assert_eq!(misses_until_rest(0), Some(MISSES_BEFORE_REST));
         assert!(misses.rests_at(|| REST_NANOS) && misses.rests_at(|| REST_NANOS + 1));
         assert_eq!(misses_until_rest(REST_NANOS + 2), Some(MISSES_PER_RETRY));

@@ -103,7 +103,10 @@ impl Trials {
 
     /// False if another thread has come first.
     pub fn begin(&self, trial: Trial, clock: &impl Clock) -> bool {
-        let Some(mut state) = self.state.try_lock().ok().filter(|state| state.is_free(clock)) else { return false };
+        let Ok(mut state) = self.state.try_lock() else { return false };
+        if state.ended >= MAX_TRIALS || !state.is_free(clock) {
+            return false;
+        }
         state.running = Some(Running { trial, wall_nanos: clock.wall_nanos(), thread_nanos: clock.thread_nanos() });
         true
     }
@@ -162,7 +165,7 @@ pub(crate) mod tests {
         assert_eq!(time(&trials, 900), None);
         assert_eq!(time(&trials, 400).unwrap().before.nanos, 500);
         assert_eq!(trials.rate(), Some(400));
-        assert!(!trials.is_due(u64::MAX, true, trial, &At(0)));
+        assert!(!trials.is_due(u64::MAX, true, trial, &At(0)) && !trials.begin(trial(), &At(0)));
     }
 
     #[test]

@@ -21,6 +21,12 @@ pub struct Ways {
 }
 
 impl Ways {
+    /// Whether a way other than the original may take a call. The site keeps its jump only while one may.
+    pub fn may_gain(&self, has_kernel: bool) -> bool {
+        // Both `offloaded` and `on_cores` run a kernel.
+        has_kernel
+    }
+
     pub fn run_best(&self, visit: &mut Visit) -> Outcome {
         // The original comes first, so that no engine is woken for a visit at which the original is timed.
         outboard_chooser::run_best([&self.original, &self.offloaded, &self.on_cores], visit).unwrap_or(Outcome::miss(0))
