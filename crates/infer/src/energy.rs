@@ -1,10 +1,11 @@
 //! The watts that each engine is assumed to draw while it works.
 
+use crate::rules::local_engine;
 use outboard_flow::document::{self, DocumentError};
 use outboard_planner::Engine;
 use outboard_synth::Board;
 use outboard_user_io::{InFile, read_with};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -18,9 +19,14 @@ const BUILT_IN: [&str; 2] = [include_str!("../../../devices/cpu.toml"), include_
 struct DeviceFile {
     #[serde(rename = "version")]
     _version: u32,
+    #[serde(deserialize_with = "deserialize_engine")]
     engine: Engine,
     name: String,
     watts: f64,
+}
+
+fn deserialize_engine<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Engine, D::Error> {
+    local_engine(&String::deserialize(deserializer)?).map_err(de::Error::custom)
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -87,6 +93,15 @@ mod tests {
         assert_eq!(watts(Engine::Gpu, true, 4), watts(Engine::Cpu, false, 4));
         assert_eq!(watts(Engine::Gpu, false, 4), watts(Engine::Gpu, false, 1));
         assert_eq!(watts(Engine::Fpga, true, 4), board.watts);
+    }
+
+    #[test]
+    fn a_file_is_for_an_engine_that_networks_run_on() {
+        for engine in ["remote", "remote gpu", "auto", "gpo"] {
+            let text = format!("version = 1\nengine = '{engine}'\nname = ''\nwatts = 1.0");
+            let error = parse(&text).err().expect(engine).to_string();
+            assert!(error.contains("the engines are cpu, gpu, fpga"), "{error}");
+        }
     }
 
     #[test]

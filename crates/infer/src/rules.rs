@@ -17,6 +17,10 @@ pub struct Rule {
 #[error("the engines are {}", Engine::local().map(Engine::name).collect::<Vec<_>>().join(", "))]
 pub struct UnknownEngine;
 
+pub fn local_engine(name: &str) -> Result<Engine, UnknownEngine> {
+    Engine::local().find(|known| known.name().eq_ignore_ascii_case(name.trim())).ok_or(UnknownEngine)
+}
+
 impl FromStr for Rule {
     type Err = UnknownEngine;
 
@@ -26,8 +30,7 @@ impl FromStr for Rule {
             Some((name, engine)) => (Some(name.trim().into()), engine),
             None => (None, text),
         };
-        let engine = Engine::local().find(|known| known.name().eq_ignore_ascii_case(engine.trim()));
-        Ok(Rule { name, engine: engine.ok_or(UnknownEngine)? })
+        Ok(Rule { name, engine: local_engine(engine)? })
     }
 }
 
