@@ -5,6 +5,7 @@ use crate::frame::Frame;
 use crate::invocation::{Invocation, hash};
 use crate::list::List;
 use crate::opencv::mat::Mat;
+use npyz::{DType, WriteOptions, WriterBuilder};
 use outboard_agent_mailbox as mailbox;
 use outboard_agent_process::session;
 use outboard_contract::{Argument, Call, Record, ToWorker};
@@ -56,15 +57,11 @@ pub fn is_wanted() -> bool {
 /// Writes the pixels in NumPy's format.
 fn keep_sample(call: &Call, at: usize, mat: &Mat) -> Option<()> {
     let (folder, image) = (std::path::Path::new(OsStr::from_bytes(SAMPLE_FOLDER.iter().next()?)), mat.image()?);
-    let element = ["u1", "i1", "u2", "i2", "i4", "f4", "f8", "f2"][usize::from(image.kind) % 8];
-    let header = format!(
-        "{{'descr': '<{element}', 'fortran_order': False, 'shape': ({}, {}, {})}}",
-        image.rows,
-        image.cols,
-        image.channels()
-    );
-    let mut file = std::fs::File::create_new(folder.join(call.sample_name(at))).ok()?;
-    file.write_all(b"\x93NUMPY\x01\x00\x76\x00").and_then(|()| writeln!(file, "{header:117}")).ok()?;
+    let element = ["|u1", "|i1", "<u2", "<i2", "<i4", "<f4", "<f8", "<f2"][usize::from(image.kind) % 8];
+    let shape = [image.rows, image.cols, image.channels()].map(|len| len as u64);
+    let file = std::fs::File::create_new(folder.join(call.sample_name(at))).ok()?;
+    let header = WriteOptions::new_header_only().dtype(DType::Plain(element.parse().ok()?)).shape(&shape);
+    let mut file = header.writer(file).write_header_only().ok()?;
     // SAFETY: the matrix is an argument of the call that is being made.
     unsafe { mat.rows() }.try_for_each(|row| file.write_all(row)).ok()
 }
