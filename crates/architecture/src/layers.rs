@@ -35,6 +35,20 @@ fn the_agent_carries_no_compiler_and_no_network() {
 }
 
 #[test]
+fn no_layer_of_the_agent_needs_a_higher_one() {
+    let layers: [&[&str]; 5] = [
+        &["agent-process"],
+        &["agent-mailbox"],
+        &["agent-patch", "agent-offload"],
+        &["agent-loops", "agent-calls"],
+        &["agent"],
+    ];
+    for (height, layer) in layers.iter().enumerate() {
+        assert_apart(layer, &layers[height..].concat());
+    }
+}
+
+#[test]
 fn the_policy_reaches_no_process_and_no_compiler() {
     assert_apart(&["policy"], &[&FRONT_ENDS[..], &ENGINES, &["os", "shared-memory", "cache", "schedule"]].concat());
 }

@@ -57,7 +57,7 @@ impl SafeKernel {
 /// Whether the kernel means the same outside its program, on a device with these functions.
 pub fn check_portable(kernel: &Kernel, functions: &[String]) -> Result<(), PortabilityReason> {
     if let Some(function) = kernel.functions.iter().find(|own| !functions.contains(&own.name)) {
-        return Err(PortabilityReason::KernelCallsLibrary { function: function.name.clone() });
+        return Err(PortabilityReason::KernelCallsLibrary { function: function.symbol().into() });
     }
     if kernel.arrays.iter().any(|array| array.storage == Storage::Rows) {
         return Err(PortabilityReason::KernelHasRowPointers);
@@ -121,4 +121,20 @@ fn check_magnitudes(kernel: &Kernel, sizes: &[i64]) -> Option<()> {
         }
     }
     check_items(&kernel.body, &vars)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use outboard_ir::{Function, parse};
+
+    #[test]
+    fn a_refused_call_has_the_name_that_its_library_gives_it() {
+        for symbol in ["sqrt", "exp", "libm_other"] {
+            let name = Function::name_for(symbol);
+            let text = format!("outboard 1 kernel k {{ out x: f64[1] extern {name}(f64) -> f64 x[0] = {name}(x[0]) }}");
+            let refusal = check_portable(&parse(&text).unwrap(), &[]);
+            assert_eq!(refusal, Err(PortabilityReason::KernelCallsLibrary { function: symbol.into() }));
+        }
+    }
 }

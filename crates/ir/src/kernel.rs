@@ -31,6 +31,25 @@ pub struct Function {
     pub result: Type,
 }
 
+impl Function {
+    /// Goes before a symbol such as `sqrt`, so that the kernel's text can tell it from the operation.
+    const PREFIX: &str = "libm_";
+
+    fn is_operation(name: &str) -> bool {
+        Op::ALL.iter().any(|op| op.name() == name)
+    }
+
+    /// What a kernel calls the library's function with this symbol.
+    pub fn name_for(symbol: &str) -> String {
+        if Function::is_operation(symbol) { [Function::PREFIX, symbol].concat() } else { symbol.into() }
+    }
+
+    /// What its library calls it.
+    pub fn symbol(&self) -> &str {
+        self.name.strip_prefix(Function::PREFIX).filter(|rest| Function::is_operation(rest)).unwrap_or(&self.name)
+    }
+}
+
 /// The integers from `start` up to, and without, `end`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Range {

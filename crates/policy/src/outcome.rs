@@ -148,10 +148,11 @@ impl Transition<'_> {
         own.start_over();
         if own.failures >= MAX_FAILURES - 1 {
             // A loop that is too small sends the search outwards, and one that is declined sends it inwards.
-            let has_better_loop_inside = own.shape.is_compound && *failure != Failure::TooLittleWork;
-            own.state = match has_better_loop_inside {
-                true => State::Declined(WorkerReason::TooFewIterations.into()),
-                false => State::TooSmall,
+            own.state = match failure {
+                _ if !own.shape.is_compound => State::TooSmall,
+                Failure::TooLittleWork => State::TooSmall,
+                Failure::TooFewIterations => State::Declined(WorkerReason::TooFewIterations.into()),
+                _ => State::Declined(WorkerReason::CallsEndedTooSoon.into()),
             };
         }
     }

@@ -148,6 +148,19 @@ fn small_calls_send_the_search_outwards_and_few_iterations_inwards() {
 }
 
 #[test]
+fn a_loop_whose_calls_ended_first_is_not_said_to_have_few_iterations() {
+    let causes = [
+        (Failure::TooLate, WorkerReason::CallsEndedTooSoon),
+        (Failure::TooFewIterations, WorkerReason::TooFewIterations),
+    ];
+    for (failure, cause) in causes {
+        let mut policy = nest();
+        assert_eq!([(); 3].map(|()| fail(&mut policy, failure.clone())), [OUTER; 3]);
+        assert_eq!(reason(&policy, OUTER), Some(cause.into()));
+    }
+}
+
+#[test]
 fn a_second_snapshot_waits_for_another_call() {
     let mut policy = nest();
     fail(&mut policy, Failure::TooLate);

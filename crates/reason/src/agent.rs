@@ -36,7 +36,7 @@ pub enum AgentReason {
     /// All processes of a run share 4,096 kernels. Run fewer programs under one `outboard run`.
     #[error("the run has too many kernels")]
     TooManyKernelsInRun,
-    /// Each row length needs a kernel of its own, and one loop can have twelve.
+    /// Each row length needs a kernel of its own, and one loop can have eight, or twelve with those that were dropped.
     #[error("it has been called with too many different shapes of array, and each needs a kernel")]
     TooManyShapes,
     /// The kernel calls a function that could not be found in the process.

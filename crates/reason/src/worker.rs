@@ -103,6 +103,10 @@ pub enum WorkerReason {
     /// The program ended before the loop became hot, or before it started another iteration that could be examined.
     #[error("it did not run long enough to be compiled")]
     RanTooBriefly,
+    /// A proof starts from a call that is under way, and reads its memory. Three calls were about to end, or the program
+    /// did not answer in time. The loops inside it are tried instead.
+    #[error("no call of it could be examined before it ended")]
+    CallsEndedTooSoon,
     /// A longer run may gain.
     #[error("the program ended while its kernel was being compiled")]
     EndedWhileCompiling,

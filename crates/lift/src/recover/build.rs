@@ -202,8 +202,7 @@ impl Builder<'_, '_, '_> {
                     return Err(Snag::Homeless(value));
                 }
                 self.effects.push(value);
-                // The kernel's text must tell the library's `sqrt` from the operation.
-                let name = if Op::ALL.iter().any(|op| op.name() == name) { format!("libm_{name}") } else { name };
+                let name = Function::name_for(&name);
                 let functions = &mut self.leaves.functions;
                 let function = (Function { name, params: vec![ty; args.len()], result: ty }, address);
                 let number = functions.iter().position(|known| *known == function).unwrap_or(functions.len());

@@ -9,6 +9,9 @@ use outboard_control_flow::{Flow, Graph, Modules, NodeId, Operands, Slice};
 use outboard_reason::LiftReason;
 use std::collections::BTreeSet;
 
+/// Each slice may walk the whole loop, within the proof's time. A judgement: further exits are mostly error checks.
+const MAX_EXITS: usize = 16;
+
 /// A reason, and the offset of the instruction that it is about.
 pub struct Diagnosis {
     pub reason: LiftReason,
@@ -45,7 +48,8 @@ pub fn diagnose(
                 let node = &graph.nodes[**id];
                 node.flow == Flow::Branch && node.next.iter().any(|next| !body.contains(next))
             };
-            (body.iter().filter(is_exit).find_map(|exit| slice(&body, *exit, Operands::All).pointer_chase), reason)
+            let mut exits = body.iter().filter(is_exit).take(MAX_EXITS);
+            (exits.find_map(|exit| slice(&body, *exit, Operands::All).pointer_chase), reason)
         }
         (_, reason) => (None, reason),
     };
