@@ -1,7 +1,8 @@
 //! The agent's side of the conversation with the worker.
 //!
-//! The agent has no thread for talking. It sends and receives in its timer's signal handler and at visits, through the
-//! process's one [`Connection`]. This layer does not know what an order means, and passes each to the [`Upcalls`].
+//! The agent has no thread for talking. It sends and receives at its start, in its timer's signal handler, at visits
+//! and in hooks, through the process's one [`Connection`]. This layer does not know what an order means, and passes
+//! each to the [`Upcalls`].
 //!
 //! Invariants:
 //! - The connection's lock is also the one under which the program's code and linkage are changed. The layers above

@@ -140,20 +140,24 @@ impl Context {
     pub fn snapshot(&self) -> Snapshot {
         let registers: Vec<u8> = (0..registers::BYTES).map(|offset| self.byte(offset)).collect();
         let (stack, frame) = (self.stack_pointer() as usize - RED_ZONE, self.register(registers::RBP, 8) as usize);
-        let mut memory = vec![(stack, memory::copy(stack, STACK_BYTES))];
-        if (stack + STACK_BYTES / 2..stack + (1 << 28)).contains(&frame) {
-            memory.push((frame - STACK_BYTES / 2, memory::copy(frame - STACK_BYTES / 2, STACK_BYTES)));
-        }
-        let words = registers.chunks_exact(8).take(16).chain(memory[0].1.chunks_exact(8).take(STACK_POINTERS));
+        let top_of_stack = memory::copy(stack, STACK_BYTES);
+        let words = registers.chunks_exact(8).take(16).chain(top_of_stack.chunks_exact(8).take(STACK_POINTERS));
         let mut pointers: Vec<usize> =
             words.map(|word| usize::from_le_bytes(word.try_into().unwrap_or_default())).collect();
         pointers.sort_unstable();
         pointers.dedup();
         pointers
             .retain(|pointer| (1 << 16..1 << 56).contains(pointer) && !(stack..stack + STACK_BYTES).contains(pointer));
+        let mut memory = vec![(stack, top_of_stack)];
+        if (stack + STACK_BYTES / 2..stack + (1 << 28)).contains(&frame) {
+            memory.push((frame - STACK_BYTES / 2, memory::copy(frame - STACK_BYTES / 2, STACK_BYTES)));
+        }
         memory.extend(pointers.into_iter().map(|pointer| (pointer, memory::copy(pointer, POINTEE_BYTES))));
-        let memory =
-            memory.into_iter().filter(|part| !part.1.is_empty()).map(|(start, bytes)| (start as u64, bytes)).collect();
+        let memory = memory
+            .into_iter()
+            .filter(|(_, bytes)| !bytes.is_empty())
+            .map(|(start, bytes)| (start as u64, bytes))
+            .collect();
         Snapshot { module_base: self.module_base, registers, memory }
     }
 }

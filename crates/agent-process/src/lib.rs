@@ -6,7 +6,7 @@
 //! Invariants:
 //! - Ticks and visits use none of the program's stacks: see [`thread::state`].
 //! - The program's signal handlers never see the agent's work: see [`signals::delivery`].
-//! - Whatever a signal handler reads here is an atomic or a list that only grows, so no lock can be found held.
+//! - A signal handler reads only atomics, lists that only grow and its own thread's state. It never waits for a lock.
 //! - It makes no system call of its own once a seccomp filter may forbid that: see [`sandbox`] and [`presence`].
 
 pub mod attachment;

@@ -164,12 +164,12 @@ impl Entry {
         let kernel = outboard_ir::parse(source).map_err(KernelError::from)?;
         let (bindings, mut call) = (self.bindings(&kernel)?, call.clone());
         for (at, argument) in call.arguments.iter_mut().enumerate() {
-            let is_array = bindings.arrays.iter().any(|array| array.1 == hook::Storage::Argument(at));
+            let is_array = bindings.arrays.iter().any(|(_, storage)| *storage == hook::Storage::Argument(at));
             if is_array || bindings.sizes.contains(&at) || bindings.scalars.contains(&at) {
                 *argument = Argument::Other;
             }
         }
-        Ok(Instance { storage: bindings.arrays.iter().map(|array| array.1).collect(), kernel, call })
+        Ok(Instance { storage: bindings.arrays.iter().map(|(_, storage)| *storage).collect(), kernel, call })
     }
 
     fn filled(&self, source: &str, call: &Call) -> Result<(Kernel, Call), CatalogReason> {

@@ -34,7 +34,7 @@ impl Footprint {
             spans.push((stride.abs(), (last - first).saturating_mul(stride.abs())));
         }
         spans.sort_unstable();
-        let total = spans.iter().fold(element, |sum, span| sum.saturating_add(span.1));
+        let total = spans.iter().fold(element, |sum, (_, span)| sum.saturating_add(*span));
         let rows = spans.last().map(|&(pitch, span)| (pitch, total - span)).filter(|(pitch, width)| width < pitch);
         Some(Footprint { start, end: start.saturating_add(total), rows })
     }

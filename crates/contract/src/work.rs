@@ -18,7 +18,7 @@ impl Weights {
 
     fn of(&self, name: &str) -> u64 {
         let given = self.0.iter().rev().find(|weight| weight.0 == name);
-        given.map_or(if name == "call" { Self::CALL } else { 1 }, |weight| weight.1)
+        given.map_or(if name == "call" { Self::CALL } else { 1 }, |(_, weight)| *weight)
     }
 }
 

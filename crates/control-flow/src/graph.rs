@@ -209,7 +209,7 @@ impl Graph {
         // The search takes the edge that was added last first.
         for id in nodes.iter().rev() {
             let all = &self.nodes[*id].next;
-            for (at, next) in all.iter().enumerate().rev().filter(|next| Some(*next.1) != header) {
+            for (at, next) in all.iter().enumerate().rev().filter(|(_, next)| Some(**next) != header) {
                 if let Some((from, to)) = places[*id].zip(places[*next]).filter(|_| !all[..at].contains(next)) {
                     edges.add_edge(from, to, ());
                 }

@@ -84,13 +84,14 @@ pub fn fill(path: &Path, layout: ImageLayout, values: &mut [f32]) -> Result<(), 
     let orientation = decoder.orientation()?;
     let mut image = DynamicImage::from_decoder(decoder)?;
     image.apply_orientation(orientation);
-    let ((width, height), wanted) = (image.dimensions(), (layout.width as u32, layout.height as u32));
-    if (width, height) != wanted {
+    let (width, height) = image.dimensions();
+    let (new_width, new_height) = (layout.width as u32, layout.height as u32);
+    if (width, height) != (new_width, new_height) {
         let fitting = |len: u32, own: u32, other: u32| (u64::from(len) * u64::from(own) / u64::from(other)).max(1);
-        let across = fitting(height, wanted.0, wanted.1).min(width.into()) as u32;
-        let down = fitting(width, wanted.1, wanted.0).min(height.into()) as u32;
+        let across = fitting(height, new_width, new_height).min(width.into()) as u32;
+        let down = fitting(width, new_height, new_width).min(height.into()) as u32;
         let middle = image.crop_imm((width - across) / 2, (height - down) / 2, across, down);
-        image = middle.resize_exact(wanted.0, wanted.1, image::imageops::FilterType::CatmullRom);
+        image = middle.resize_exact(new_width, new_height, image::imageops::FilterType::CatmullRom);
     }
     let bytes = if layout.channels == 1 { image.into_luma8().into_raw() } else { image.into_rgb8().into_raw() };
     let plane = layout.height * layout.width;

@@ -69,7 +69,7 @@ impl Index {
 
     /// The factor of `var` where it stands alone, outside any floor, minimum or choice.
     pub fn factor(&self, var: usize) -> i64 {
-        self.terms.iter().find(|(atom, _)| *atom == Atom::Var(var)).map_or(0, |term| term.1)
+        self.terms.iter().find(|(atom, _)| *atom == Atom::Var(var)).map_or(0, |(_, factor)| *factor)
     }
 
     /// The change for one step of `var`, if that is the same everywhere.
@@ -205,12 +205,15 @@ impl<T: Into<Index>> Add<T> for Index {
     fn add(mut self, other: T) -> Index {
         let other = other.into();
         for (atom, factor) in other.terms {
-            match self.terms.binary_search_by(|term| term.0.cmp(&atom)) {
-                Ok(at) => self.terms[at].1 = self.terms[at].1.wrapping_add(factor),
+            match self.terms.binary_search_by(|(own, _)| own.cmp(&atom)) {
+                Ok(at) => {
+                    let (_, own) = &mut self.terms[at];
+                    *own = own.wrapping_add(factor);
+                }
                 Err(at) => self.terms.insert(at, (atom, factor)),
             }
         }
-        self.terms.retain(|term| term.1 != 0);
+        self.terms.retain(|(_, factor)| *factor != 0);
         self.constant = self.constant.wrapping_add(other.constant);
         self
     }
@@ -233,8 +236,8 @@ impl Neg for Index {
 impl Mul<i64> for Index {
     type Output = Index;
     fn mul(mut self, factor: i64) -> Index {
-        self.terms.iter_mut().for_each(|term| term.1 = term.1.wrapping_mul(factor));
-        self.terms.retain(|term| term.1 != 0);
+        self.terms.iter_mut().for_each(|(_, own)| *own = own.wrapping_mul(factor));
+        self.terms.retain(|(_, factor)| *factor != 0);
         self.constant = self.constant.wrapping_mul(factor);
         self
     }

@@ -77,14 +77,17 @@ impl Drop for Mapping {
 }
 
 /// A file of code that a process is running, read only where it is looked at.
-pub struct FileView(Mapping, usize);
+pub struct FileView {
+    pages: Mapping,
+    len: usize,
+}
 
 impl FileView {
     pub fn open(path: &std::path::Path) -> std::io::Result<FileView> {
         let file = std::fs::File::open(path)?;
         let len = file.metadata()?.len() as usize;
         let mapping = Mapping::new(0, len, libc::MAP_PRIVATE, std::os::fd::AsRawFd::as_raw_fd(&file), 0);
-        Ok(FileView(mapping.ok_or_else(std::io::Error::last_os_error)?, len))
+        Ok(FileView { pages: mapping.ok_or_else(std::io::Error::last_os_error)?, len })
     }
 }
 
@@ -92,7 +95,7 @@ impl AsRef<[u8]> for FileView {
     fn as_ref(&self) -> &[u8] {
         // SAFETY: the pages are mapped while `self` lives. Like the loader, this relies on code that is in use being
         // replaced and not overwritten.
-        unsafe { std::slice::from_raw_parts(self.0.start as *const u8, self.1) }
+        unsafe { std::slice::from_raw_parts(self.pages.start as *const u8, self.len) }
     }
 }
 

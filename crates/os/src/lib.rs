@@ -1,6 +1,7 @@
 //! Thin wrappers of the system calls that several of Outboard's processes make.
 //!
-//! Invariant: what is exported from the crate's root is safe in a signal handler, and keeps no descriptor open.
+//! Invariant: what is exported from the crate's root keeps no descriptor open. Apart from [`FileView`], it is safe in a
+//! signal handler that saves `errno`.
 
 mod calls;
 pub mod descriptors;

@@ -3,12 +3,16 @@
 /// Each call's stage, from 1, for at most `most` stages, such that the longest stage is as short as it can be.
 pub fn balance(times: &[f64], most: usize) -> Vec<usize> {
     let cut = |limit: f64| -> Vec<usize> {
-        let next = |(stage, filled): &mut (usize, f64), time: &f64| {
-            (*stage, *filled) =
-                if *filled > 0.0 && *filled + time > limit { (*stage + 1, *time) } else { (*stage, *filled + time) };
-            Some(*stage)
+        let (mut stage, mut filled) = (1, 0.0);
+        let stage_of_next = |time: &f64| {
+            if filled > 0.0 && filled + time > limit {
+                stage += 1;
+                filled = 0.0;
+            }
+            filled += time;
+            stage
         };
-        times.iter().scan((1, 0.0), next).collect()
+        times.iter().map(stage_of_next).collect()
     };
     // No limit below the longest call helps, and small calls should ride along with their neighbours.
     let longest = times.iter().copied().fold(0.0, f64::max);

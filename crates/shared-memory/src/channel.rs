@@ -9,6 +9,7 @@ use outboard_planner::Rates;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
 use std::time::Duration;
 
+/// The kernels that one channel can have compiled. A judgement: the table is searched in order at every bid.
 pub const MAX_KERNELS: usize = 1024;
 const REFUSED: u64 = u64::MAX;
 

@@ -5,6 +5,7 @@ use crate::{Faults, FloatState, Outcome};
 use outboard_os::wait_until;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::*};
 
+/// Each thread has a cache line on the board. A judgement: a launch of 80 ms gains little from more.
 pub const MAX_THREADS: usize = 256;
 /// The longest vector of loop counters by which two calls are put in their original order.
 const MAX_TIME: usize = 32;
@@ -208,6 +209,9 @@ impl Part {
     }
 
     /// `None` if the kernel was abandoned.
+    ///
+    /// # Safety
+    /// As for `run`.
     unsafe fn run_with(self, board: Option<&Board>, landing: Option<&'static Landing>) -> Option<PartOutcome> {
         let Part { thread, threads, scratch, .. } = self;
         // SAFETY: the caller's promise covers the call. `errno` is this thread's own.

@@ -427,15 +427,19 @@ impl BackEnd for Reader {
                 let known = PROPERTIES.iter().position(|property| *property == u64::from(first));
                 let known =
                     known.map(|at| floats::Apart { value: frame.properties[at], flags: frame.property_flags[at] });
-                let property = known.unwrap_or_else(|| (self.idle(), self.get_apart(first.into())).1);
+                let property = known.unwrap_or_else(|| {
+                    let _lock = self.idle();
+                    self.get_apart(first.into())
+                });
                 FloatState::raise(property.flags);
                 method.float = property.value;
                 Answer::Return(0)
             }
             (SET, _) if first == RAW_PACKETS && method.float == -1.0 => self.give_up(),
             (SET, _) => {
+                let _lock = self.idle();
                 // SAFETY: the lock keeps a decoding job from starting.
-                Answer::Return((self.idle(), unsafe { self.real.property(SET, first.into(), method.float) }).1[0])
+                Answer::Return(unsafe { self.real.property(SET, first.into(), method.float) }[0])
             }
             _ => Answer::Forward,
         }

@@ -10,10 +10,12 @@ use outboard_os::{Mapping, PAGE};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::*};
 
+/// One for each watched slot of each module. A judgement: it leaves room for hundreds of libraries.
 const MAX_WIRES: usize = 1 << 14;
 const THUNK_BYTES: usize = 16;
 /// The thunks, and a page for the jump that they share. The functions that they go on to come after that.
 const CODE_BYTES: usize = MAX_WIRES * THUNK_BYTES + PAGE;
+/// A judgement: it is far less than a frame takes to encode.
 const NAP_NANOS: u32 = 100_000;
 /// An encoder that takes longer is stuck, perhaps on a lock that the waiting thread holds.
 const MOST_NAPS: u32 = 100_000;

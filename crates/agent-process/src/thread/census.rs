@@ -35,7 +35,7 @@ pub fn were_any_started() -> bool {
 
 /// Whether every thread but the first began in one of these ranges of code.
 pub fn all_threads_started_in(ranges: &[(u64, u64)]) -> bool {
-    let is_inside = |start: u64| start == 0 || ranges.iter().any(|range| (range.0..range.1).contains(&start));
+    let is_inside = |start: u64| start == 0 || ranges.iter().any(|&(first, end)| (first..end).contains(&start));
     let is_first = system::thread_id() as u32 == std::process::id();
     let is_complete = !attachment::is_attached() && STARTS[STARTS.len() - 1].load(Relaxed) == 0;
     is_first && is_complete && STARTS.iter().all(|start| is_inside(start.load(Relaxed) as u64)) && all_were_seen()

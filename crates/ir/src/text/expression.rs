@@ -9,7 +9,14 @@ use crate::{Access, Index, Node, NodeId, Op, Type, Value};
 use std::cell::Cell;
 
 fn magnitude(index: &Index) -> i128 {
-    index.terms().iter().map(|term| term.1).chain([index.constant()]).map(|n| i128::from(n).abs()).max().unwrap_or(0)
+    index
+        .terms()
+        .iter()
+        .map(|(_, factor)| *factor)
+        .chain([index.constant()])
+        .map(|n| i128::from(n).abs())
+        .max()
+        .unwrap_or(0)
 }
 
 /// The bits of a literal such as `7i16`, `0.5f32` or `0x7ff0000000000000_f64`.

@@ -15,7 +15,7 @@ impl Index {
     /// The text form. Variables without a name are numbered.
     pub fn show(&self, names: &[String]) -> String {
         let mut text = String::new();
-        let (positive, negative): (Vec<_>, Vec<_>) = self.terms().iter().partition(|term| term.1 > 0);
+        let (positive, negative): (Vec<_>, Vec<_>) = self.terms().iter().partition(|(_, factor)| *factor > 0);
         let atoms = positive.into_iter().chain(negative).map(|(atom, factor)| (Some(atom), *factor));
         let constant = (self.constant() != 0 || self.terms().is_empty()).then_some((None, self.constant()));
         for (atom, factor) in atoms.chain(constant) {
@@ -43,7 +43,7 @@ fn show_atom(atom: &Atom, names: &[String]) -> String {
 impl Cond {
     pub fn show(&self, names: &[String]) -> String {
         let sides = |index: &Index, sign: &str| {
-            let positive = index.terms().iter().filter(|term| term.1 > 0);
+            let positive = index.terms().iter().filter(|(_, factor)| *factor > 0);
             let left = positive.fold(Index::default(), |sum, (atom, factor)| sum + Index::from(atom.clone()) * *factor);
             format!("{} {sign} {}", left.show(names), (left.clone() - index.clone()).show(names))
         };

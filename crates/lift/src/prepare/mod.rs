@@ -35,7 +35,7 @@ pub fn prepare(
     let checks = checks::hoist(&mut kernel, typical, guard.checks_ahead)?;
     guard.checks_ahead &= !checks.is_empty();
     // What the original would do after an escape is not known, so it may not touch all that the kernel does.
-    let views = (0..kernel.arrays.len()).filter(|array| matches!(guard.arrays[*array].1, Binding::Address(_)));
+    let views = (0..kernel.arrays.len()).filter(|array| matches!(guard.arrays[*array], (_, Binding::Address(_))));
     let is_read = |array: &usize| {
         checks
             .iter()

@@ -26,7 +26,8 @@ fn has_flag_field(guard: &Guard, statements: &[&Statement]) -> bool {
     };
     let is_record = |access: &Access| {
         let skips_cells = |index: &Index| index.terms().iter().any(|(_, factor)| factor.abs() > 1);
-        matches!(guard.arrays[access.array].1, Binding::Address(_)) && access.subscripts.last().is_some_and(skips_cells)
+        matches!(guard.arrays[access.array], (_, Binding::Address(_)))
+            && access.subscripts.last().is_some_and(skips_cells)
     };
     statements.iter().enumerate().filter(|(_, own)| own.loads().next().is_none()).any(|(at, own)| {
         let mut earlier = statements[..at].iter().filter_map(|earlier| earlier.target.as_ref());
@@ -36,7 +37,7 @@ fn has_flag_field(guard: &Guard, statements: &[&Statement]) -> bool {
 
 /// Integers that are stored after other data, as in `ready[i] = 1`, and then those with one cell, as in `done = i`.
 fn possible_flags(kernel: &Kernel, guard: &Guard, statements: &[&Statement]) -> Vec<usize> {
-    let is_in_memory = |array: &usize| matches!(guard.arrays[*array].1, Binding::Address(_));
+    let is_in_memory = |array: &usize| matches!(guard.arrays[*array], (_, Binding::Address(_)));
     let targets = statements.iter().filter_map(|own| Some(own.target.as_ref()?.array));
     let targets: Vec<usize> = targets.filter(is_in_memory).collect();
     let last_store = |array: usize| targets.iter().rposition(|target| *target == array);
