@@ -37,8 +37,21 @@ pub struct Observations {
     pub caller: Option<String>,
     in_blas: bool,
     is_vectorised: bool,
+    is_parallel: bool,
+    /// These two stay out of the cache, since a later run's thread would pass for a second one.
+    #[serde(skip)]
     latest_thread: i32,
+    #[serde(skip)]
     thread_switches: u32,
+}
+
+impl Observations {
+    fn note_thread(&mut self, thread: i32) {
+        if std::mem::replace(&mut self.latest_thread, thread) != thread {
+            self.thread_switches = self.thread_switches.saturating_add(1);
+        }
+        self.is_parallel |= self.thread_switches > MOST_SERIAL_SWITCHES;
+    }
 }
 
 /// The nearest function with a name above the one at `depth`, unless that has its own.
@@ -79,9 +92,7 @@ impl Region {
         let nests = innermost.library.nests_around(innermost.offset).ok().filter(|_| !innermost.library.is_system());
         seen.is_vectorised |= nests.is_some_and(|nests| nests.last().is_some_and(|nest| nest.is_wide));
         seen.in_blas |= innermost.library.is_reference_blas();
-        if std::mem::replace(&mut seen.latest_thread, thread) != thread {
-            seen.thread_switches = seen.thread_switches.saturating_add(1);
-        }
+        seen.note_thread(thread);
     }
 
     /// What might help more than Outboard does, or explains a small gain.
@@ -89,10 +100,33 @@ impl Region {
         let seen = &self.observations;
         let hints = [
             (seen.in_blas || self.library.is_reference_blas()).then_some(TUNED_BLAS),
-            (seen.thread_switches > MOST_SERIAL_SWITCHES).then_some(PARALLEL),
+            seen.is_parallel.then_some(PARALLEL),
             seen.is_vectorised.then_some(VECTORISED),
         ];
         let hints: Vec<&str> = hints.into_iter().flatten().collect();
         (!hints.is_empty()).then(|| hints.join("; "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use outboard_contract::{decode, encode};
+
+    /// Each run has samples from these threads, and starts from what the run before left in the cache.
+    fn is_parallel_after(runs: &[&[i32]]) -> bool {
+        let mut seen = Observations::default();
+        for threads in runs {
+            threads.iter().for_each(|thread| seen.note_thread(*thread));
+            seen = decode(&encode(&seen)).unwrap();
+        }
+        seen.is_parallel
+    }
+
+    #[test]
+    fn only_threads_that_alternate_within_a_run_make_a_loop_parallel() {
+        assert!(is_parallel_after(&[&[10, 11, 10], &[]]));
+        assert!(!is_parallel_after(&[&[10, 10], &[20, 20], &[30, 30], &[40, 40]]));
+        assert!(!is_parallel_after(&[&[10, 10, 11, 11], &[20, 20, 21, 21]]));
     }
 }
