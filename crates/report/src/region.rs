@@ -6,7 +6,7 @@ use crate::engine_log::EngineLog;
 use crate::explanation::Explanation;
 use outboard_contract::TICK_NANOS;
 use outboard_planner::{Engine, Rates};
-use outboard_reason::{Reason, WorkerReason};
+use outboard_reason::{Reason, Scope, WorkerReason};
 use outboard_shared_memory::session::{Counters, Header};
 use outboard_worker_api::ledger::{Account, Item};
 use serde::{Deserialize, Serialize};
@@ -153,6 +153,10 @@ impl Region {
                 item.reason.clone().filter(|_| original_seconds > run.seconds + NOTEWORTHY_SECONDS),
             ),
             (None, None) => (Status::Liftable, None),
+            // With no launch at all, what kept some calls from the kernel is the reason for the whole region.
+            (None, Some(reason)) if reason.scope == Scope::SomeCalls => {
+                (Status::Declined, Some(reason.within(Scope::All)))
+            }
             (None, reason) => (Status::Declined, reason),
         };
         let lifted = || account.flow.as_ref()?.loops.iter().find(|nest| nest.at == item.place).map(|nest| &nest.lifted);
@@ -177,5 +181,20 @@ impl Region {
             kernel: item.listing.as_ref().map(|listing| &listing.kernel).or_else(lifted).cloned(),
             schedule: item.listing.as_ref().map(|listing| listing.schedule.clone()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_region_with_no_launch_is_not_said_to_have_missed_only_some_calls() {
+        let account = Account { pid: 1, program: "solver".into(), ticks: 0, items: Vec::new(), flow: None };
+        let cause = Reason::from(WorkerReason::TooFewIterations);
+        let item = Item { reason: Some(cause.clone().within(Scope::SomeCalls)), ..Item::default() };
+        let region = Region::new(&account, &item, None);
+        assert!(region.status == Status::Declined);
+        assert_eq!(region.reason.unwrap().to_string(), cause.to_string());
     }
 }
