@@ -56,8 +56,8 @@ pub struct Store {
 #[derive(Clone, Default)]
 pub struct MemoryLog {
     pub stores: Vec<Store>,
-    /// The places of loads whose addresses vary. Even one whose value is unused may fault.
-    pub array_loads: Vec<usize>,
+    /// The loads whose addresses vary. Even one whose value is unused may fault.
+    pub array_loads: Vec<Val>,
     /// The bytes of the frame that are read and written, by their offsets in the state.
     pub frame_reads: BTreeSet<i64>,
     pub frame_writes: BTreeSet<i64>,

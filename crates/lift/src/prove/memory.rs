@@ -72,7 +72,7 @@ impl Memory {
         }
         let varies = has_counters(&address);
         let load = proof.values.make(size, Kind::Load(address));
-        proof.trace.memory.array_loads.extend(varies.then_some(proof.values[load].place));
+        proof.trace.memory.array_loads.extend(varies.then_some(load));
         Ok(load)
     }
 
@@ -88,7 +88,7 @@ impl Memory {
         self.index_loads.extend(origin.index_loads());
         let when = state.predicate.mask(&mut proof.values);
         let load = proof.values.make(size, Kind::Gather { address, when });
-        proof.trace.memory.array_loads.push(proof.values[load].place);
+        proof.trace.memory.array_loads.push(load);
         Ok(load)
     }
 }

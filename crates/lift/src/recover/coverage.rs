@@ -6,9 +6,11 @@ use super::line::Line;
 use super::regions::Regions;
 use crate::extent::byte_span;
 use crate::proof::Proof;
+use crate::symbolic::value::Kind;
 use crate::symbolic::vars::{COUNT, COUNTERS};
 use outboard_contract::Binding;
 use outboard_ir::{Access, Array, Cond, Index};
+use std::collections::BTreeSet;
 
 /// The accesses that no statement makes in the very same iterations. `lines` are not yet rolled up.
 pub fn unmatched(proof: &Proof, regions: &Regions, lines: &[Line]) -> Vec<Touch> {
@@ -22,6 +24,25 @@ pub fn unmatched(proof: &Proof, regions: &Regions, lines: &[Line]) -> Vec<Touch>
         regions.list[array].fixed || lines.iter().filter(makes_it).any(|line| line.domain.is_plainly(domain))
     };
     regions.touches.iter().filter(|touch| !is_matched(touch)).cloned().collect()
+}
+
+/// Whether the original makes a load whose value is unused, of bytes that nothing else would be checked for. `used` has
+/// the places of the other loads.
+pub fn has_stray_load(proof: &Proof, regions: &Regions, used: &BTreeSet<usize>) -> bool {
+    let row_loads = &proof.trace.indices.row_loads;
+    proof.trace.memory.array_loads.iter().map(|load| &proof.values[*load]).any(|load| {
+        let place = &proof.loops.places[load.place];
+        let repeats_bytes_of = |touch: &Touch| {
+            let (Kind::Load(address), other) = (&load.kind, &proof.loops.places[touch.place]) else { return false };
+            let starts = 0..=touch.size as i64 - load.size as i64;
+            (address.clone() - touch.address.clone()).as_constant().is_some_and(|start| starts.contains(&start))
+                && other.scope == place.scope
+                && other.domain.is_plainly(&place.domain)
+        };
+        !used.contains(&load.place)
+            && row_loads.iter().all(|row_load| row_load.instruction != place.instruction)
+            && !regions.touches.iter().any(repeats_bytes_of)
+    })
 }
 
 /// Whether the access lies between the ends of one of the kernel's arrays, whose pages are checked before a launch.

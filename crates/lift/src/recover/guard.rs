@@ -22,13 +22,11 @@ pub fn finish(
     draft: Draft,
     margin: &Margin,
     loaded: &BTreeSet<usize>,
+    skips_accesses: bool,
 ) -> Lifting<(Kernel, Guard)> {
     let tables = tables::for_guard(&proof.facts, &proof.trace.indices)?;
     let (kernel, sizes) = with_own_variables(draft.kernel);
     let (facts, trace) = (&proof.facts, &proof.trace);
-    let is_table = |place: usize| {
-        trace.indices.row_loads.iter().any(|load| load.instruction == proof.loops.places[place].instruction)
-    };
     let input_slots = facts.inputs.iter().filter_map(|input| match input.source {
         Source::Cell(Cell::Frame(offset)) => Some(FRAME + offset..FRAME + offset + input.ty.bytes() as i64),
         _ => None,
@@ -45,7 +43,7 @@ pub fn finish(
         iterations: proof.loops.scopes[nest].last.clone() - margin.iterations,
         left_to_original: margin.iterations as u64 + u64::from(loads_in_last_iteration(proof, nest)),
         foresees: margin.looks_ahead,
-        skips_accesses: trace.memory.array_loads.iter().any(|place| !loaded.contains(place) && !is_table(*place)),
+        skips_accesses,
         period: proof.hints.period as u64,
         checks_ahead: margin.checks_ahead,
         steps: steps_of(&proof.loops.scopes[nest].variables),
@@ -76,7 +74,8 @@ fn frame_spans<'a>(bytes: impl IntoIterator<Item = &'a i64>) -> Vec<(i64, i64)> 
 fn loads_in_last_iteration(proof: &Proof, nest: usize) -> bool {
     let is_last = Index::var(COUNTERS).equals(proof.loops.scopes[nest].last.clone());
     let last = proof.facts.assumed.context.and(&is_last);
-    proof.trace.memory.array_loads.iter().any(|place| !proof.loops.places[*place].domain.intersect(&last).is_empty())
+    let mut places = proof.trace.memory.array_loads.iter().map(|load| &proof.loops.places[proof.values[*load].place]);
+    places.any(|place| !place.domain.intersect(&last).is_empty())
 }
 
 /// Keeps the parameters that the kernel uses as its sizes, and gives those in terms of the guard's variables.

@@ -77,8 +77,8 @@ pub fn recover(proof: &mut Proof, proved: &ProvedNest) -> Lifting<Recovered> {
     let draft = emit::emit(proof, &regions, &flow, &iterations, lanes)?;
     let loaded = regions.loaded_places(proof);
     let is_covered = unmatched.iter().all(|touch| coverage::is_within_arrays(proof, &regions, &draft, touch));
-    let (kernel, mut guard) = guard::finish(proof, nest, draft, &margin, &loaded)?;
-    guard.skips_accesses |= flow.skips_gathers || !is_covered;
+    let skips_accesses = !is_covered || flow.skips_gathers || coverage::has_stray_load(proof, &regions, &loaded);
+    let (kernel, mut guard) = guard::finish(proof, nest, draft, &margin, &loaded, skips_accesses)?;
     let swaps = flow.swaps;
     let scalars = kernel.scalars.iter().enumerate();
     let numbers = scalars.filter(|(at, scalar)| scalar.ty.is_float() && (swaps.of_data || swaps.scalars.contains(at)));
