@@ -117,7 +117,12 @@ def readiness(options: argparse.Namespace) -> Rows:
                 timed([*launcher, *peak, *command], {"OUTBOARD_CACHE_DIR": cache})
                 peaks.append(int(Path(cache, "peak").read_text()) / 1024)
             regions = [region for region in json.loads(report.read_text())["regions"] if "launches" in region]
-        waits[program.name], added[program.name] = regions[0]["original_seconds"], peaks[1] - peaks[0]
+        added[program.name] = peaks[1] - peaks[0]
+        # A small run may end before it has a kernel.
+        if regions:
+            waits[program.name] = regions[0]["original_seconds"]
+    if not waits:
+        return
     slowest, largest = max(waits, key=waits.__getitem__), max(added, key=added.__getitem__)
     median = statistics.median(waits.values())
     yield [
