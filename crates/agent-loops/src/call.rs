@@ -35,7 +35,9 @@ pub struct AdmittedCall<'k> {
 impl AdmittedCall<'_> {
     /// The most iterations that one launch may take, given how often the kernel has escaped.
     pub fn most_iterations(&self) -> u64 {
-        self.kernel.escape_limit.as_ref().map_or(self.remaining, |limit| limit.limit(self.remaining, self.work))
+        let whole = Slice { iterations: self.remaining, work: self.work };
+        let work_of = |count| self.kernel.guard.work(&self.admitted, count);
+        self.kernel.escape_limit.as_ref().map_or(self.remaining, |limit| limit.limit(whole, work_of))
     }
 
     pub fn slice_for_cores(&self) -> Slice {

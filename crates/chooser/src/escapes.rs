@@ -2,6 +2,7 @@
 //!
 //! A launch that meets one *escapes*: its work is thrown away. The numbers here are judgements.
 
+use crate::slices::Slice;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// A launch with no more work than this is not worth halving: the original runs it.
@@ -33,10 +34,23 @@ impl Default for EscapeLimit {
 }
 
 impl EscapeLimit {
-    /// How many of `count` iterations, which have `work` in all, the next launch may take.
-    pub fn limit(&self, count: u64, work: u64) -> u64 {
-        let fitting = u128::from(count) * u128::from(self.work.load(Relaxed)) / u128::from(work.max(1));
-        fitting.clamp(1, count.into()) as u64
+    /// How many iterations of `whole` the next launch may take. `work_of` is asked about a number of them.
+    pub fn limit(&self, whole: Slice, work_of: impl Fn(u64) -> u64) -> u64 {
+        let allowed = self.work.load(Relaxed);
+        if whole.work <= allowed {
+            return whole.iterations;
+        }
+        // A share in proportion would leave the first rows of a triangle with too little work ever to raise the limit.
+        let (mut fitting, mut too_many) = (1, whole.iterations);
+        while fitting + 1 < too_many {
+            let middle = fitting.midpoint(too_many);
+            if work_of(middle) <= allowed {
+                fitting = middle;
+            } else {
+                too_many = middle;
+            }
+        }
+        fitting
     }
 
     pub fn passed(&self, work: u64) {
@@ -63,13 +77,28 @@ mod tests {
     #[test]
     fn launches_close_in_on_an_escape_and_grow_after_it() {
         let limit = EscapeLimit::default();
-        let next = || limit.limit(1 << 40, 1 << 40);
+        let next = || limit.limit(Slice { iterations: 1 << 40, work: 1 << 40 }, |count| count);
         assert_eq!(next(), FIRST_WORK);
         let answers = [(); 4].map(|()| limit.escaped(next(), next(), 1000, 0));
         assert_eq!(answers[..3], [AfterEscape::TryFewer, AfterEscape::TryFewer, AfterEscape::TryFewer]);
         assert_eq!((&answers[3], next()), (&AfterEscape::LeaveToOriginal, LEAST_WORK));
         limit.passed(next());
         assert_eq!(next(), 2 * LEAST_WORK);
+    }
+
+    #[test]
+    fn launches_grow_through_a_triangle_that_starts_narrow() {
+        let (limit, rows) = (EscapeLimit::default(), 500);
+        let work_before = |row: u64| row * (row + 1) * FIRST_WORK / 1000;
+        let (mut done, mut launches) = (0, 0);
+        while done < rows {
+            let work_of = |count| work_before(done + count) - work_before(done);
+            let count = limit.limit(Slice { iterations: rows - done, work: work_of(rows - done) }, work_of);
+            limit.passed(work_of(count));
+            (done, launches) = (done + count, launches + 1);
+        }
+        // The whole has 250 times the first launch's work, and each launch has about twice that of the one before.
+        assert_eq!(launches, 9);
     }
 
     #[test]
