@@ -3,18 +3,20 @@
 import argparse
 import shutil
 import time
+from pathlib import Path
 
 import calls
 import hardware
 import harmless
 import loops
 import networks
+import never_slower
 import packaged
 import pages
 import scaling
 import servers
 import split
-from harness import BUILT, Section
+from harness import BUILT, OUTBOARD, Section
 
 # These measure time, so they need a machine that is otherwise idle, and their figures hold for that machine only.
 TIMED: list[Section] = [
@@ -25,7 +27,10 @@ TIMED: list[Section] = [
     calls.opencv,
     networks.networks,
     servers.servers,
-    harmless.everyday,
+    never_slower.never_slower,
+    never_slower.busy,
+    never_slower.busy_cache,
+    never_slower.against,
     loops.products,
     loops.builds,
     loops.coverage,
@@ -47,6 +52,13 @@ COUNTED: list[Section] = [hardware.hardware, split.boards, split.uart, split.den
 SECTIONS = {section.__name__: section for section in TIMED + COUNTED}
 
 
+def executable(name: str) -> str:
+    """The path is absolute, because the commands run in another folder."""
+    if not (found := shutil.which(name)):
+        raise argparse.ArgumentTypeError(f"{name} is not an executable")
+    return str(Path(found).absolute())
+
+
 def parse_options() -> argparse.Namespace:
     listing = "".join(f"  {name:15}{(own.__doc__ or '').splitlines()[0]}\n" for name, own in SECTIONS.items())
     parser = argparse.ArgumentParser(
@@ -62,7 +74,12 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--long", action="store_true", help="add N = 2000 and N = 4000 to the section `servers`")
     parser.add_argument("--small", action="store_true", help="use tiny sizes, to try a change to these scripts")
     parser.add_argument("--write", action="store_true", help="put the tables, the chart and the machine in the manual")
-    return parser.parse_args()
+    parser.add_argument("--outboard", type=executable, metavar="PATH", help="measure this, and not the release build")
+    parser.add_argument("--against", type=executable, metavar="PATH", help="the other build for the section `against`")
+    options = parser.parse_args()
+    if "against" in (options.section or []) and not options.against:
+        parser.error("the section `against` needs --against")
+    return options
 
 
 def run(section: Section, options: argparse.Namespace) -> str:
@@ -79,9 +96,11 @@ def run(section: Section, options: argparse.Namespace) -> str:
 
 def main() -> None:
     options = parse_options()
+    OUTBOARD[0] = options.outboard or OUTBOARD[0]
     shutil.rmtree(BUILT, ignore_errors=True)
     BUILT.mkdir(parents=True)
-    for name in options.section or [name for name in SECTIONS if options.all or pages.page_with(name)]:
+    possible = [name for name in SECTIONS if name != "against" or options.against]
+    for name in options.section or [name for name in possible if options.all or pages.page_with(name)]:
         table = run(SECTIONS[name], options)
         if options.write and pages.page_with(name):
             if SECTIONS[name] in TIMED:

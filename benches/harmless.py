@@ -1,15 +1,13 @@
-"""What Outboard costs where it cannot help, on a crowded machine, and when it comes late."""
+"""Outboard on a crowded machine, when it comes late, and under the tests of BLAS and LAPACK."""
 
 import argparse
 import json
 import re
 import shlex
-import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from harness import BUILT, LIBRARIES, OUTBOARD, REFERENCE_BLAS, ROOT, Rows, programs, shell, timed
@@ -23,58 +21,6 @@ SHARED_INPUTS, OWN_INPUTS = (
 )
 # Some of the BLAS tests print nothing, and write a file.
 WRITTEN = "shopt -s nullglob; cat /dev/null ?blat?.out"
-
-
-@dataclass
-class Overhead:
-    """What Outboard adds to a command, over several pairs of runs. All times are in milliseconds."""
-
-    name: str
-    alone: float
-    added: list[float]
-
-    def median(self) -> float:
-        return statistics.median(self.added)
-
-    def row(self, title: str) -> list[str]:
-        lower, median, upper = statistics.quantiles(self.added)
-        return [title, f"{self.alone:.0f} ms", f"{median:.0f} ms ({lower:.0f} to {upper:.0f})"]
-
-
-def overhead(command: list[str], pairs: int) -> Overhead:
-    # That is how `diff` says that its files differ.
-    status = int(command[0] == "diff")
-    alone, added = [], []
-    with tempfile.TemporaryDirectory() as cache:
-        for _ in range(pairs):
-            settings = {"OUTBOARD_CACHE_DIR": cache}
-            plain, expected = timed(command, settings, status)
-            aided, output = timed([*OUTBOARD, *command], settings, status)
-            if output != expected:
-                sys.exit(f"{shlex.join(command)}: the output differs")
-            alone.append(1000 * plain)
-            added.append(1000 * (aided - plain))
-    return Overhead(Path(command[0]).name, statistics.median(alone), added)
-
-
-def everyday(options: argparse.Namespace) -> Rows:
-    """What Outboard adds to commands that have nothing to gain. The table has the extremes and the median."""
-    subprocess.run(ROOT / "benches/everyday.sh", cwd=BUILT, check=True)
-    commands = map(shlex.split, (ROOT / "benches/everyday.txt").read_text().splitlines()[1:])
-    results = []
-    for command in commands:
-        if re.search(options.only, command[0]):
-            results.append(overhead(command, 3 * options.runs))
-            print("{}: {} alone, and {} added".format(*results[-1].row(results[-1].name)), flush=True)
-    print()
-    yield ["Command", "Alone", "Added by Outboard"]
-    shortest = min(results, key=lambda result: result.alone)
-    yield shortest.row(f"`{shortest.name}`, the shortest")
-    results.sort(key=Overhead.median)
-    middle = results[len(results) // 2]
-    yield middle.row(f"`{middle.name}`, whose loss is the median of {len(results)}")
-    for result, rank in zip(reversed(results), ["most", "second most", "third most"], strict=False):
-        yield result.row(f"`{result.name}`, which loses the {rank}")
 
 
 def crowded(launcher: list[str], commands: list[list[str]], cache: str) -> tuple[float, bytes]:

@@ -14,7 +14,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SOURCES, BUILT, DOCS = ROOT / "benches/programs", ROOT / "target/bench", ROOT / "docs"
+# The option `--outboard` replaces the executable.
 OUTBOARD = [str(ROOT / "target/release/outboard"), "run"]
+PEERS_PYTHON = str(ROOT / "target/peers/bin/python")
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 REFERENCE_BLAS = {"LD_LIBRARY_PATH": f"{LIBRARIES}/blas:{LIBRARIES}/lapack"}
 OPENBLAS = {"LD_LIBRARY_PATH": f"{LIBRARIES}/openblas-pthread"}
@@ -39,11 +41,12 @@ class Program:
     group: str
     small: list[str]
     full: list[str]
+    folder: Path = SOURCES
 
     def command(self, build: str, small: bool = False, is_peer: bool = False) -> list[str] | None:
         """None if the compiler does not take the language. Only a peer's compiler may fail on the program."""
         stem, *call = self.name.split(":")
-        source, (compiler, *flags) = next(SOURCES.glob(f"{stem}.*")), build.split()
+        source, (compiler, *flags) = next(self.folder.glob(f"{stem}.*")), build.split()
         arguments = [*(self.small if small else self.full), *call]
         if source.suffix == ".py":
             return ["/usr/bin/python3", str(source), *arguments]
@@ -57,8 +60,8 @@ class Program:
             sys.exit(f"{self.name} does not build with {build}:\n{done.stderr}")
         return None if done.returncode else [str(output), *arguments]
 
-    def usual_command(self, small: bool = False) -> list[str]:
-        return self.command("gcc -O2", small) or sys.exit(f"{self.name} does not build")
+    def usual_command(self, small: bool = False, build: str = "gcc -O2") -> list[str]:
+        return self.command(build, small) or sys.exit(f"{self.name} does not build")
 
 
 def programs(group: str, only: str) -> list[Program]:

@@ -9,11 +9,11 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from harness import BUILT, OUTBOARD, ROOT, Rows
+from harness import BUILT, OUTBOARD, PEERS_PYTHON, ROOT, Rows
 
 DATA, LENET = ROOT / "target/networks", ROOT / "examples/lenet/lenet.onnx"
 DIGITS, LABELS = DATA / "t10k-images-idx3-ubyte", DATA / "t10k-labels-idx1-ubyte"
-PEERS = [str(ROOT / "target/peers/bin/python"), str(ROOT / "benches/peers.py")]
+PEERS = [PEERS_PYTHON, str(ROOT / "benches/peers.py")]
 OUTPUTS = BUILT / "outputs.npy"
 PLACEMENTS = {
     "CPU, float": [],

@@ -7,6 +7,8 @@ import statistics
 import subprocess
 import tempfile
 import tomllib
+from collections.abc import Callable
+from functools import cache
 
 from harness import BUILT, COLUMNS, OUTBOARD, ROOT, SOURCES, Rows, measure, shell, timed
 
@@ -15,20 +17,30 @@ JOBS = ROOT / "benches/jobs"
 
 def hottest(command: list[str]) -> str:
     """The share and the reason code of the hottest region, if that was declined."""
-    with tempfile.TemporaryDirectory() as cache:
-        timed([*OUTBOARD, "--report", "report.json", "--", *command], {"OUTBOARD_CACHE_DIR": cache})
+    with tempfile.TemporaryDirectory() as folder:
+        timed([*OUTBOARD, "--report", "report.json", "--", *command], {"OUTBOARD_CACHE_DIR": folder})
     region = json.loads((BUILT / "report.json").read_text())["regions"][0]
     return f"{region['share']:.0%}, `{region['reason_code']}`" if region["status"] == "declined" else ""
+
+
+@cache
+def write_inputs() -> None:
+    subprocess.run(["/usr/bin/python3", JOBS / "inputs.py"], cwd=BUILT, check=True)
+
+
+def packaged_commands(is_chosen: Callable[[str], object]) -> dict[str, list[str]]:
+    """Writes the jobs' inputs, and gives the chosen commands by their titles."""
+    jobs = [job for job in tomllib.loads((JOBS / "jobs.toml").read_text())["job"] if is_chosen(job["title"])]
+    if jobs:
+        write_inputs()
+    return {job["title"]: shell(job["command"]) for job in jobs}
 
 
 def packaged(options: argparse.Namespace) -> Rows:
     """Jobs for Debian's own programs."""
     yield ["Job", *COLUMNS, "Hottest loop, if declined"]
-    subprocess.run(["/usr/bin/python3", JOBS / "inputs.py"], cwd=BUILT, check=True)
-    for job in tomllib.loads((JOBS / "jobs.toml").read_text())["job"]:
-        if re.search(options.only, job["title"]):
-            command = shell(job["command"])
-            yield [job["title"], *measure(command, options.runs, {}).cells(), hottest(command)]
+    for title, command in packaged_commands(re.compile(options.only).search).items():
+        yield [title, *measure(command, options.runs, {}).cells(), hottest(command)]
 
 
 def short_calls(options: argparse.Namespace) -> Rows:
@@ -38,9 +50,9 @@ def short_calls(options: argparse.Namespace) -> Rows:
     for name, flags in builds.items():
         subprocess.run(["gcc", "-O3", *flags, "-s", "-o", BUILT / name, SOURCES / "short_calls.c"], check=True)
     for length in ["512", "1024", "4096"]:
-        with tempfile.TemporaryDirectory() as cache:
+        with tempfile.TemporaryDirectory() as folder:
             commands = [["./baseline", length], [*OUTBOARD, "--", "./baseline", length], ["./wide", length]]
-            environment = {"OUTBOARD_CACHE_DIR": cache}
+            environment = {"OUTBOARD_CACHE_DIR": folder}
             rounds = [[timed(own, environment)[1] for own in commands] for _ in range(options.runs + 1)]
         alone, aided, wide = (statistics.median(float(run[at].split()[0]) for run in rounds[1:]) for at in range(3))
         yield [length, *(f"{nanoseconds:.0f} ns" for nanoseconds in [alone, aided, wide, aided - wide])]
