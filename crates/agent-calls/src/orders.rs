@@ -36,6 +36,7 @@ pub fn on_tick(connection: &mut Connection, number: u64) {
         patch_bound_slots(connection);
     }
     observe::tick(number);
+    chain::end_rests();
 }
 
 /// For slots that the loader binds at their first call.

@@ -5,8 +5,9 @@ use crate::outcome::Outcome;
 use crate::verify::{Trust, Verifier};
 use outboard_agent_offload::Offloader;
 use outboard_agent_patch::ShortKernel;
+use outboard_agent_process::session;
 use outboard_chooser::slices::{self, Slice};
-use outboard_chooser::{EscapeLimit, LoopMeasurements};
+use outboard_chooser::{Contest, EscapeLimit, Throughput};
 use outboard_contract::{Admitted, Cell, Evidence, Guard, Judgement, Plan, registers};
 use outboard_planner::{Engine, Placement};
 use outboard_shared_memory::session::Counters;
@@ -22,12 +23,14 @@ pub struct LoopKernel {
     /// For calls that are too small for a launch. It is not used until the kernel is trusted.
     pub short: Option<&'static ShortKernel>,
     pub offloader: Option<Offloader>,
-    /// The user chose its engine, so it is kept even if it is slower.
-    pub is_forced: bool,
+    /// Whether it runs even where it is slower: the user has chosen its engine, or the run is patient.
+    pub is_kept: bool,
     /// Whether the original calls the C library, which leaves anything in the registers that it need not save.
     calls_library: bool,
     pub counters: &'static Counters,
-    pub measurements: LoopMeasurements,
+    pub contest: Contest,
+    /// By the wall clock, for the length of a launch and for other engines to be set against.
+    pub on_cores: Throughput,
     /// Set if it may escape.
     pub escape_limit: Option<EscapeLimit>,
     pub verifier: Verifier,
@@ -46,10 +49,12 @@ impl LoopKernel {
             guard: plan.guard,
             evidence: plan.evidence,
             offloader: Offloader::new(plan.portable.and_then(Result::ok), placement, counters),
-            is_forced: placement != Placement::Auto,
+            is_kept: placement != Placement::Auto
+                || session::settings().is_some_and(|settings| settings.patient.load(Relaxed)),
             calls_library: !plan.imports.is_empty(),
             counters,
-            measurements: LoopMeasurements::default(),
+            contest: Contest::default(),
+            on_cores: Throughput::default(),
             escape_limit: may_escape.then(EscapeLimit::default),
             verifier: Verifier::default(),
             trust: Trust::new(plan.is_trusted),

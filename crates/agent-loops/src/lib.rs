@@ -5,7 +5,8 @@
 //! 2. `admission` asks each kernel's guard whether the call is one that the kernel was proved for.
 //! 3. `ways` has the original, the cores and the other engines bid for the call, and runs the winner.
 //!
-//! `launch` holds what any launch of a kernel needs, and `verify` compares kernels with the original.
+//! `launch` holds what any launch of a kernel needs, `verify` compares kernels with the original, and `unaided` times
+//! the original.
 //!
 //! Invariants:
 //! - A kernel writes to the program's memory only on an engine where it has been seen to give the original's results.
@@ -20,6 +21,7 @@ mod launch;
 mod outcome;
 mod region;
 mod regions;
+mod unaided;
 mod verify;
 mod ways;
 

@@ -9,13 +9,17 @@ pub enum Outcome {
         /// Whether the call has more iterations for a launch.
         has_more: bool,
         errno: Option<i32>,
+        /// For the site's balance.
+        gain_nanos: i64,
     },
-    LeftToOriginal {
-        /// How many visits to let pass at least.
-        visits: u64,
-        /// False if the original runs only in order to be timed or compared, or to get past a rare branch.
-        is_miss: bool,
-    },
+    /// A launch has changed nothing, and a shorter one is to follow.
+    Retry,
+    /// The visit has gained nothing, and the next so many would not either.
+    Miss { visits: u64, ends_call: bool },
+    /// The original is to run for so many visits, and launches will then go on.
+    Pause { visits: u64 },
+    /// The original runs so much work against the clock: for so many visits, or else in the loop's copy.
+    Trial { work: u64, visits: Option<u64> },
     /// The original is running the iterations of a launch that is being compared.
     CatchingUp { skippable: u64 },
     /// Nothing was launched, and the worker should hear this.
@@ -23,13 +27,16 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// The visit has gained nothing, and the next so many would not either.
     pub fn miss(visits: u64) -> Outcome {
-        Outcome::LeftToOriginal { visits, is_miss: true }
+        Outcome::Miss { visits, ends_call: false }
     }
 
-    /// The original is to run for so many visits, and launches will then go on.
+    /// The original gets the rest of the call, which has so many visits.
+    pub fn leave(visits: u64) -> Outcome {
+        Outcome::Miss { visits, ends_call: true }
+    }
+
     pub fn pause(visits: u64) -> Outcome {
-        Outcome::LeftToOriginal { visits, is_miss: false }
+        Outcome::Pause { visits }
     }
 }

@@ -3,14 +3,15 @@
 use crate::admission::admit;
 use crate::kernel::LoopKernel;
 use crate::outcome::Outcome;
+use crate::unaided::Unaided;
 use crate::verify::Recorder;
 use crate::ways::{Visit, Ways};
 use outboard_agent_mailbox::{self as mailbox, Connection};
-use outboard_agent_patch::{AfterVisit, Context, PatchedSite, ShortKernel, SiteHandler, sites};
+use outboard_agent_patch::{AfterVisit, Context, PatchedSite, SiteHandler, sites, skipping_nanos};
 use outboard_agent_process::sampler::Tick;
 use outboard_agent_process::signals::faults;
 use outboard_agent_process::{attachment, session};
-use outboard_chooser::Misses;
+use outboard_chooser::{Balance, Misses};
 use outboard_contract::{Plan, Refusal, ToWorker};
 use outboard_os::now;
 use outboard_planner::Placement;
@@ -23,12 +24,21 @@ use std::sync::{Mutex, OnceLock};
 const MAX_KERNELS: usize = 12;
 /// Calls that no guard admits send snapshots at most this often. A judgement: it is a little under one tick.
 const REFUSAL_SPACING_NANOS: u64 = 3_000_000;
+/// A miss that takes longer has lost its core, or has sent a snapshot, and the next will not. A judgement.
+const MAX_MISS_NANOS: u64 = 20_000;
+/// A trial that takes this long, and this much more for each operation, has left its loop. Both are judgements.
+const TRIAL_GRACE_NANOS: u64 = 10_000_000;
+const TRIAL_NANOS_PER_OPERATION: u64 = 4;
 
 pub struct Region {
     pub site: &'static PatchedSite,
     kernels: [OnceLock<Box<LoopKernel>>; MAX_KERNELS],
     ways: Ways,
     misses: Misses,
+    balance: Balance,
+    unaided: Unaided,
+    /// Set with the first kernel.
+    counters: OnceLock<&'static Counters>,
     watch: Watch,
     /// Present from when the first kernel is being compiled until it has been compared.
     recorder: Mutex<Option<Recorder>>,
@@ -53,6 +63,9 @@ impl Region {
             kernels: Default::default(),
             ways: Ways::default(),
             misses: Misses::default(),
+            balance: Balance::default(),
+            unaided: Unaided::default(),
+            counters: OnceLock::new(),
             watch: Watch::default(),
             recorder: Mutex::default(),
         }));
@@ -72,10 +85,12 @@ impl Region {
 
     pub fn add(&self, plan: Plan, placement: Placement, counters: &'static Counters) -> Result<(), AgentReason> {
         let free = self.kernels.iter().find(|slot| slot.get().is_none()).ok_or(AgentReason::TooManyShapes)?;
+        self.unaided.recall(&plan.original_rates);
+        self.counters.get_or_init(|| counters);
         let kernel = Box::new(LoopKernel::new(plan, placement, counters)?);
         self.use_short_entry(free.get_or_init(|| kernel));
         self.with_recorder(|slot| slot.take_if(|recorder| !recorder.has_begun()));
-        self.misses.end_rest();
+        self.balance.start_over();
         Ok(())
     }
 
@@ -119,7 +134,8 @@ impl Region {
 
     /// Whether the jump is needed for something other than a launch.
     fn is_observed(&self) -> bool {
-        let is_recorded = |slot: &mut Option<Recorder>| slot.as_ref().is_some_and(Recorder::wants_visits);
+        let is_recorded =
+            |slot: &mut Option<Recorder>| slot.as_ref().is_some_and(|own| own.wants_visits() || own.is_timing);
         self.watch.wants_next_visit.load(Relaxed)
             || self.with_recorder(is_recorded) == Some(true)
             || self.kernels().any(|kernel| kernel.verifier.is_waiting())
@@ -141,17 +157,49 @@ impl Region {
             // No wrapper tells of a handler for faults, and the short entry cannot afford to ask.
             faults::program_catches();
         }
-        match self.site.short().and_then(ShortKernel::close_account) {
-            Some(true) => self.misses.end_rest(),
-            Some(false) => self.misses.begin_rest(now()),
-            None => {}
-        }
+        let skipping_nanos = skipping_nanos(self.site.take_skipped());
+        self.count_overhead(skipping_nanos);
+        self.add_to_balance(self.short_gain() - skipping_nanos as i64);
         self.with_recorder(|slot| slot.take_if(|recorder| recorder.has_expired()));
-        let is_resting = self.misses.rests_at(now);
-        if self.is_observed() || !is_resting && self.may_gain() {
+        if let Some(rates) = self.unaided.take_news() {
+            connection.send(&ToWorker::Timed { site: self.site.address as u64, rates });
+        }
+        if self.balance.wakes_at(now) {
+            self.kernels().for_each(|kernel| kernel.contest.reopen(&self.unaided.rates));
+        }
+        if self.is_observed() || !self.balance.is_resting() && self.may_gain() {
             self.site.arm(connection, tick, || self.is_unchanged(connection));
         } else {
             self.site.disarm(connection);
+        }
+    }
+
+    fn count_overhead(&self, nanos: u64) {
+        let of_run = || session::settings().map(|settings| &settings.overhead_nanos);
+        let counter = self.counters.get().map(|counters| &counters.overhead_nanos).or_else(of_run);
+        counter.filter(|_| nanos > 0).iter().for_each(|counter| _ = counter.fetch_add(nanos, Relaxed));
+    }
+
+    /// Says whether the site rests. A run that has no least work for a launch keeps its jumps.
+    fn add_to_balance(&self, gain_nanos: i64) -> bool {
+        !is_eager() && self.balance.add(gain_nanos, now)
+    }
+
+    /// What launches count for in the balance. Those of a kernel that is kept always count as a large gain.
+    fn as_judged(&self, gain_nanos: i64) -> i64 {
+        if self.kernels().any(|kernel| kernel.is_kept) { i32::MAX.into() } else { gain_nanos }
+    }
+
+    /// Since it was last asked.
+    fn short_gain(&self) -> i64 {
+        let (launches, gain_nanos) = self.site.short().map_or((0, 0), |short| short.close_account());
+        if launches > 0 { self.as_judged(gain_nanos) } else { gain_nanos }
+    }
+
+    /// From a visit. The next tick puts the jump back if it is wanted.
+    fn disarm_now(&self) {
+        if !self.is_observed() {
+            mailbox::try_with(|connection| self.site.disarm(connection));
         }
     }
 
@@ -176,18 +224,28 @@ impl Region {
         }
     }
 
-    /// Whether a recording is under way, and needs the original to go on.
-    fn visit_recorder(&self, context: &Context) -> bool {
-        let wants_more = self.with_recorder(|slot| {
-            let recorder = slot.as_mut().filter(|recorder| recorder.wants_visits())?;
-            recorder.visit(context);
-            Some(recorder.wants_visits())
-        });
-        if wants_more == Some(Some(false)) {
+    /// `None` unless a recording is under way, or the original is timed while there is nothing else to run.
+    fn visit_recorder(&self, context: &Context) -> Option<Outcome> {
+        let (has_ended, outcome) = self.with_recorder(|slot| {
+            let recorder = slot.as_mut()?;
+            let was_recording = recorder.wants_visits();
+            if was_recording {
+                recorder.visit(context);
+            }
+            let may_time = recorder.wants_visits() || self.kernels().next().is_none();
+            let timed = may_time.then(|| self.unaided.time_iteration(recorder.guard(), context)).flatten();
+            recorder.is_timing = timed.is_some();
+            let trial = timed.map(|work| Outcome::Trial { work, visits: Some(0) });
+            Some((
+                was_recording && !recorder.wants_visits(),
+                trial.or(recorder.wants_visits().then(|| Outcome::pause(0))),
+            ))
+        })??;
+        if has_ended {
             // In a patient run, the kernel comes now.
             mailbox::try_with(Connection::listen);
         }
-        wants_more == Some(Some(true))
+        outcome.filter(|_| !has_ended || self.kernels().next().is_none())
     }
 
     /// The kernels in the order in which they get a visit. One that is being compared must not lose any to another.
@@ -198,31 +256,76 @@ impl Region {
         compared.into_iter().chain(others)
     }
 
-    /// `kernel` is the one that the outcome is about, if any.
-    fn act_on(&self, outcome: Outcome, kernel: Option<&LoopKernel>) -> AfterVisit {
-        match outcome {
-            Outcome::Launched { has_more, errno } => {
-                self.misses.note_launch();
-                return AfterVisit { visits_again: has_more, errno };
+    /// Also gives the kernel that the outcome is about, if any.
+    fn offer(&self, context: &mut Context) -> (Outcome, Option<&LoopKernel>) {
+        let mut recorder = self.kernels().next().and_then(|_| self.with_recorder(Option::take)?);
+        let mut first_refusal = None;
+        for kernel in self.kernels_for(context) {
+            let outcome = match admit(kernel, (self.site, &self.unaided), context, recorder.take()) {
+                Ok(call) => self.ways.run_best(&mut Visit { context, call: Some(&call) }),
+                Err(instead) => instead,
+            };
+            match outcome {
+                Outcome::Refused(refusal) => first_refusal = first_refusal.or(Some(refusal)),
+                outcome => return (outcome, Some(kernel)),
             }
+        }
+        if let Some(refusal) = first_refusal {
+            self.note_refusal(context, refusal);
+        }
+        (self.ways.run_best(&mut Visit { context, call: None }), None)
+    }
+
+    fn act_on(&self, outcome: Outcome, kernel: Option<&LoopKernel>, context: &Context) -> AfterVisit {
+        let mut after = AfterVisit::default();
+        let most_nanos = |work: u64| TRIAL_GRACE_NANOS.saturating_add(work.saturating_mul(TRIAL_NANOS_PER_OPERATION));
+        match outcome {
+            Outcome::Launched { has_more, errno, gain_nanos } => {
+                self.misses.note_launch();
+                let rests = self.add_to_balance(self.as_judged(gain_nanos));
+                rests.then(|| self.disarm_now());
+                return AfterVisit { visits_again: has_more && !rests, errno, ..after };
+            }
+            Outcome::Retry => after.visits_again = true,
             Outcome::Judged(judgement) => {
                 kernel.into_iter().for_each(|kernel| self.use_short_entry(kernel));
                 mailbox::report(&ToWorker::Judged { site: self.site.address as u64, judgement });
-                return AfterVisit { visits_again: kernel.is_some_and(|kernel| !kernel.is_dropped()), errno: None };
+                after.visits_again = kernel.is_some_and(|kernel| !kernel.is_dropped());
             }
-            Outcome::Refused(_) => self.site.skip(self.note_miss()),
-            Outcome::LeftToOriginal { visits, is_miss: true } => self.site.skip(self.note_miss().max(visits)),
-            Outcome::LeftToOriginal { visits, is_miss: false } => self.site.skip(visits),
-            Outcome::CatchingUp { skippable } => self.site.skip_regardless(skippable),
+            Outcome::Refused(_) => self.miss(0, false, context, &mut after),
+            Outcome::Miss { visits, ends_call } => self.miss(visits, ends_call, context, &mut after),
+            Outcome::Pause { visits } => self.site.skip(visits),
+            Outcome::Trial { work, visits } => {
+                self.site.skip(visits.unwrap_or(0));
+                (after.uses_copy, after.timed_nanos) = (visits.is_none(), Some(most_nanos(work)));
+            }
+            Outcome::CatchingUp { skippable } => {
+                self.site.skip_regardless(skippable);
+                let timed =
+                    kernel.filter(|_| skippable == 0).and_then(|own| self.unaided.time_iteration(&own.guard, context));
+                after.timed_nanos = timed.map(most_nanos);
+            }
         }
-        AfterVisit::default()
+        self.count_overhead(context.clock.nanos_so_far());
+        after
     }
 
-    /// Gives how many visits to skip.
-    fn note_miss(&self) -> u64 {
-        let is_eager = session::settings().is_some_and(|settings| settings.least_work.load(Relaxed) == 0);
-        if is_eager { self.misses.note_eager_miss() } else { self.misses.note_miss(now()) }
+    fn miss(&self, visits: u64, ends_call: bool, context: &Context, after: &mut AfterVisit) {
+        let backoff = if is_eager() { self.misses.note_eager_miss() } else { self.misses.note_miss(now()) };
+        after.uses_copy = ends_call && self.site.has_copy() && backoff <= visits && !self.needs_every_visit();
+        if !after.uses_copy {
+            self.site.skip(backoff.max(visits));
+        }
+        let skipping_nanos = skipping_nanos(self.site.take_skipped());
+        self.count_overhead(skipping_nanos);
+        if self.add_to_balance(-((context.clock.nanos_so_far().min(MAX_MISS_NANOS) + skipping_nanos) as i64)) {
+            self.disarm_now();
+        }
     }
+}
+
+fn is_eager() -> bool {
+    session::settings().is_some_and(|settings| settings.least_work.load(Relaxed) == 0)
 }
 
 impl SiteHandler for Region {
@@ -234,25 +337,15 @@ impl SiteHandler for Region {
         if self.watch.wants_next_visit.load(Relaxed) {
             self.send_snapshot(context, None);
         }
-        if self.visit_recorder(context) {
-            return AfterVisit::default();
+        let rests = self.site.short().is_some() && self.add_to_balance(self.short_gain());
+        // A loop around this one is timed as it would run without Outboard.
+        if (rests || context.clock.interrupts_trial()) && !self.is_observed() {
+            self.disarm_now();
+            return self.act_on(Outcome::pause(0), None, context);
         }
-        let mut recorder = self.kernels().next().and_then(|_| self.with_recorder(Option::take)?);
-        let mut first_refusal = None;
-        for kernel in self.kernels_for(context) {
-            let outcome = match admit(kernel, context, recorder.take()) {
-                Ok(call) => self.ways.run_best(&mut Visit { context, call: Some(&call) }),
-                Err(instead) => instead,
-            };
-            match outcome {
-                Outcome::Refused(refusal) => first_refusal = first_refusal.or(Some(refusal)),
-                outcome => return self.act_on(outcome, Some(kernel)),
-            }
-        }
-        if let Some(refusal) = first_refusal {
-            self.note_refusal(context, refusal);
-        }
-        self.act_on(self.ways.run_best(&mut Visit { context, call: None }), None)
+        let (outcome, kernel) =
+            self.visit_recorder(context).map_or_else(|| self.offer(context), |outcome| (outcome, None));
+        self.act_on(outcome, kernel, context)
     }
 
     /// After a visit was skipped, a comparison could take a later call for the one that it has predicted.

@@ -6,7 +6,7 @@ use crate::results::{ResultBytes, store_all};
 use crate::{Workload, link};
 use outboard_agent_process::thread::helpers::team;
 use outboard_agent_process::{attachment, memory, session};
-use outboard_chooser::{Discards, Throughput, is_clearly_slower};
+use outboard_chooser::{Discards, Throughput};
 use outboard_contract::{Footprint, Portable, Touched};
 use outboard_os::{Mapping, PAGE, now};
 use outboard_planner::Engine;
@@ -21,6 +21,8 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// An offload turns back once it is slower than the cores by one part in this many. A judgement of the noise in both.
+const NOISE_ONE_IN: u64 = 8;
 /// A long offload fetches its results this often, so that a failure loses little, as long as the transfers are at most
 /// one part in `CHECKPOINT_SHARE` of its time. Both are judgements.
 const CHECKPOINT_NANOS: u64 = 10_000_000_000;
@@ -347,8 +349,8 @@ impl<'a> Offload<'a> {
     pub fn should_end(&self, on_cores: &Throughput) -> bool {
         let (taken, rest) = (now() - self.started, self.whole_work.saturating_sub(self.totals.work));
         let times = || self.throughput().time_for(rest).zip(on_cores.time_for(rest));
-        let is_slower =
-            self.booking.may_turn_back && times().is_some_and(|(there, here)| is_clearly_slower(there, here));
+        let is_slower = self.booking.may_turn_back
+            && times().is_some_and(|(there, here)| there > here.saturating_add(here / NOISE_ONE_IN));
         let is_due = taken > CHECKPOINT_NANOS && taken / CHECKPOINT_SHARE > self.booking.link_nanos;
         is_slower || is_due || link::has_signal(self.blocked_signals) || attachment::is_leaving()
     }

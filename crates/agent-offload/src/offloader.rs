@@ -3,7 +3,7 @@
 use crate::link::{self, claim_when_ready};
 use crate::offload::{Booking, EngineRecord};
 use crate::{Offload, Workload};
-use outboard_agent_process::session;
+use outboard_agent_process::{attachment, session};
 use outboard_chooser::Bid;
 use outboard_contract::{Cover, Portable};
 use outboard_ir::Storage;
@@ -13,12 +13,14 @@ use outboard_shared_memory::channel::{Channel, Claim, KernelState, State};
 use outboard_shared_memory::session::{Counters, Header};
 use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 /// Until a kernel is worth this much time in all, no other engine is woken or measured for it. A judgement of what
 /// starting an engine takes from the program.
 const WORTH_ASKING_NANOS: u64 = 60_000_000;
 /// A judgement that no link answers sooner: a request wakes the relay, and the relay the engine.
 const LEAST_CALL_NANOS: u64 = 10_000;
+const WAITING_NAP: Duration = Duration::from_millis(1);
 
 pub struct Offloader {
     portable: Portable,
@@ -47,8 +49,20 @@ impl Offloader {
         each.fold(0, u64::saturating_add)
     }
 
-    /// Whether the engine that the user named is still getting ready. The original runs meanwhile.
+    /// Whether the engine that the user named is still getting ready. The original runs meanwhile, but a kernel from the
+    /// cache is waited for: a program that ends sooner than its engine compiles would otherwise never get there.
     pub fn is_awaited(&self, blocked_signals: u64) -> bool {
+        while self.is_getting_ready(blocked_signals) {
+            let is_over = attachment::is_leaving() || session::settings().is_none_or(|own| own.closed.load(Relaxed));
+            if !self.portable.was_cached || is_over || link::has_signal(blocked_signals) {
+                return true;
+            }
+            std::thread::sleep(WAITING_NAP);
+        }
+        false
+    }
+
+    fn is_getting_ready(&self, blocked_signals: u64) -> bool {
         let (Placement::On(engine), Some(settings)) = (self.placement, session::settings()) else { return false };
         link::channel(engine).is_some_and(|channel| {
             let is_unsent = || channel.kernel(self.portable.definition.key) == KernelState::NotSent;

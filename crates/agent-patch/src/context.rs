@@ -1,5 +1,6 @@
 //! A thread's registers, as the trampoline and the entry stub saved them at a site.
 
+use crate::VisitClock;
 use outboard_agent_process::memory;
 use outboard_contract::{Cell, Footprint, Machine, Snapshot, registers};
 use outboard_ir::Type;
@@ -26,6 +27,7 @@ pub struct Context {
     xsave: *mut u8,
     module_base: u64,
     pub blocked_signals: u64,
+    pub clock: VisitClock,
     /// Pages that were found readable, each at its number's remainder.
     known_pages: [std::cell::Cell<usize>; 31],
 }
@@ -55,8 +57,8 @@ fn vector_byte(offset: usize) -> (u32, usize) {
 impl Context {
     /// # Safety
     /// The pointers are the entry stub's save areas, and outlive the context.
-    pub(crate) unsafe fn new(general: *mut [u64; 16], xsave: *mut u8, module_base: u64) -> Context {
-        Context { general, xsave, module_base, blocked_signals: 0, known_pages: Default::default() }
+    pub(crate) unsafe fn new(general: *mut [u64; 16], xsave: *mut u8, module_base: u64, clock: VisitClock) -> Context {
+        Context { general, xsave, module_base, blocked_signals: 0, clock, known_pages: Default::default() }
     }
 
     fn field<T: Copy>(&self, offset: usize) -> T {

@@ -17,4 +17,8 @@ pub struct AfterVisit {
     pub visits_again: bool,
     /// What the iterations have set `errno` to.
     pub errno: Option<i32>,
+    /// Whether the rest of the call runs in the loop's copy, and so makes no more visits. The site must have one.
+    pub uses_copy: bool,
+    /// Set if the original is timed from here, up to the next visit or to the copy's end, to the most that may take.
+    pub timed_nanos: Option<u64>,
 }

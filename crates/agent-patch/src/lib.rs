@@ -9,7 +9,9 @@
 //! - A visit leaves every register, `errno` and the floating-point state as the handler has set them, and otherwise
 //!   as they were. It writes to none of the program's stacks.
 
+mod code;
 mod context;
+mod cycles;
 mod entry;
 mod handler;
 mod rewrite;
@@ -17,6 +19,7 @@ mod short_entry;
 mod short_kernel;
 mod site;
 pub mod sites;
+mod timing;
 mod trampoline;
 
 pub use context::Context;
@@ -24,3 +27,4 @@ pub use handler::{AfterVisit, SiteHandler};
 pub use short_entry::abandon_probe;
 pub use short_kernel::ShortKernel;
 pub use site::PatchedSite;
+pub use timing::{VisitClock, skipping_nanos};

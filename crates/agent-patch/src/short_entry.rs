@@ -3,6 +3,8 @@
 //! It saves only what the kernel may change, and makes no system call. A signal that comes meanwhile is postponed by
 //! the delivery of signals. Where the program handles faults, the kernel tries each page before its first store.
 
+use crate::code::Onward;
+use crate::short_kernel::Timed;
 use crate::trampoline::Trampoline;
 use outboard_agent_process::signal_frame::Interrupted;
 use outboard_agent_process::signals::actions;
@@ -13,24 +15,34 @@ use outboard_team::FloatState;
 use std::mem::offset_of;
 
 /// False if the visit must take the long way.
-extern "C" fn entered(trampoline: &Trampoline, frame: &mut Frame) -> bool {
-    if !presence::is_active() || attachment::has_bare_handlers() {
+extern "C" fn entered(trampoline: &Trampoline, state: &ThreadState) -> bool {
+    if !presence::is_active() || attachment::has_bare_handlers() || Trampoline::timed_by(state).is_some() {
         return false;
     }
-    let Some(short) = trampoline.short().filter(|_| !FloatState { mxcsr: frame.mxcsr, x87_control: 0 }.traps()) else {
-        return false;
-    };
+    // SAFETY: the thread holds its state, and nothing else uses the frame during the entry.
+    let frame = unsafe { &mut *state.frame.get() };
+    let traps = FloatState { mxcsr: frame.mxcsr, x87_control: 0 }.traps();
+    let Some(short) = trampoline.short().filter(|short| !traps && !short.has_wasted_much()) else { return false };
     frame.module_base = trampoline.module_base;
     frame.must_probe = actions::has_handled_faults().into();
+    let timed = short.is_timing_due().then(|| short.next_timing(trampoline.keep_copy_end()));
+    frame.must_decline = (timed == Some(Timed::Original)).into();
     // SAFETY: the code is a short entry for this site, which checks its own guard, and the frame is the thread's.
     unsafe { short.call(frame) };
-    match frame.outcome {
+    let (iterations, is_done) = match frame.outcome {
         0 => return false,
-        done @ 1.. => short.count_launch(done as u64),
-        few => {
-            trampoline.skip(!few as u64);
-            short.count_small_call(!few as u64);
-        }
+        done @ 1.. => (done as u64, true),
+        few => (!few as u64, false),
+    };
+    if is_done {
+        short.count_launch(iterations);
+    } else {
+        short.count_small_call();
+        Trampoline::send_onward(Onward::Copy);
+    }
+    if let Some(timed) = timed.filter(|timed| is_done || *timed == Timed::Original) {
+        Trampoline::send_onward(Onward::TimedCopy);
+        short.note_timed_call(timed, iterations);
     }
     true
 }
@@ -87,7 +99,7 @@ pub unsafe extern "C" fn stub() {
         "vextractf128 [rsp + {vectors} + 16], ymm0, 1",
         ".irp n, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "vorps ymm0, ymm0, ymm\\n", ".endr",
         "vextractf128 xmm0, ymm0, 1", "vptest xmm0, xmm0", "jnz 3f",
-        "lea rsi, [rsp + {frame}]", "push rdi",
+        "lea rsi, [rsp + 8]", "push rdi",
         "vzeroupper",
         "call {entered}",
         "pop rdi",
@@ -96,7 +108,6 @@ pub unsafe extern "C" fn stub() {
         "ret",
         "3:", "vmovups ymm0, [rsp + {vectors}]",
         "jmp {long}",
-        frame = const FRAME,
         mxcsr = const FRAME + offset_of!(Frame, mxcsr),
         vectors = const FRAME + offset_of!(Frame, vectors),
         entered = sym entered,

@@ -25,9 +25,17 @@ pub struct PatchedSite {
 }
 
 impl PatchedSite {
-    pub(crate) fn new(module_base: u64, address: usize, code: Site) -> Result<&'static PatchedSite, AgentReason> {
+    /// Unless `may_copy`, the site's body is left unused.
+    pub(crate) fn new(
+        module_base: u64,
+        address: usize,
+        code: Site,
+        may_copy: bool,
+    ) -> Result<&'static PatchedSite, AgentReason> {
         entry::prepare().ok_or(AgentReason::NoXsave)?;
-        let trampoline = Trampoline::new(module_base, address, &code).ok_or(AgentReason::NoRoomNearCode)?;
+        let with_copy = may_copy.then(|| Trampoline::new(module_base, address, &code)).flatten();
+        let without_copy = || Trampoline::new(module_base, address, &Site { body: None, ..code.clone() });
+        let trampoline = with_copy.or_else(without_copy).ok_or(AgentReason::NoRoomNearCode)?;
         trampoline.enter_by(entry::stub);
         let site = PatchedSite { address, code, trampoline, stepping_stone: OnceLock::new(), has_failed: false.into() };
         Ok(Box::leak(Box::new(site)))
@@ -50,10 +58,23 @@ impl PatchedSite {
         self.trampoline.short()
     }
 
-    /// From now on each visit tries this kernel first, and reaches the handler only if that will not do.
+    /// Whether a call can be left to a copy of the loop, which runs as fast as the loop does without a jump.
+    pub fn has_copy(&self) -> bool {
+        self.trampoline.has_copy
+    }
+
+    /// From now on each visit tries this kernel first, and reaches the handler only if that will not do. Without a copy
+    /// of the loop, there would be no telling whether that pays.
     pub fn use_short_entry(&self, short: &'static ShortKernel) {
-        self.trampoline.set_short(short);
-        self.trampoline.enter_by(short_entry::stub);
+        if self.has_copy() {
+            self.trampoline.set_short(short);
+            self.trampoline.enter_by(short_entry::stub);
+        }
+    }
+
+    /// The visits that were skipped since it was last asked, up to the latest call of [`PatchedSite::skip`].
+    pub fn take_skipped(&self) -> u64 {
+        self.trampoline.take_skipped()
     }
 
     /// Lets so many visits go straight on to the original, unless the handler needs every visit.

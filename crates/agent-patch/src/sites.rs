@@ -29,12 +29,13 @@ pub fn find_or_add(
         return Err(AgentReason::CodeDiffersFromFile);
     }
     let found = overlapping(connection, address..address + code.bytes.len()).next();
+    let may_copy = code.body.as_ref().is_some_and(|body| has_evidence(connection, module_base, &body.original));
     let sites = SITES.get_mut(connection);
     match found {
         Some(known) if known.address == address && known.code == code => Ok(known),
         Some(_) => Err(AgentReason::SiteTaken),
         None if sites.len() == MAX_SITES => Err(AgentReason::TooManySites),
-        None => PatchedSite::new(module_base, address, code).inspect(|site| sites.push(site)),
+        None => PatchedSite::new(module_base, address, code, may_copy).inspect(|site| sites.push(site)),
     }
 }
 

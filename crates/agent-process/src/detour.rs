@@ -10,8 +10,10 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
 pub enum Phase {
     /// Nothing, and it does not hold the thread state.
     Outside,
-    /// It has run the site's instructions up to this offset.
-    Displaced(usize),
+    /// The same, after a copy of the loop.
+    Leaving,
+    /// It is running instructions of the program's.
+    Displaced,
     /// Nothing, and it holds the thread state if the carry flag is set.
     Claiming,
     /// Nothing, but it holds the thread state.
@@ -21,6 +23,17 @@ pub enum Phase {
     Working,
     /// The thread state has all the registers.
     Restoring,
+    /// It holds the thread state, and has borrowed RAX and RDX to read a clock.
+    Timing,
+}
+
+/// A part of a detour's code.
+pub struct Stretch {
+    /// The offset at which it begins.
+    pub start: usize,
+    pub phase: Phase,
+    /// Where the program is then.
+    pub address: usize,
 }
 
 /// One page of code that a site jumps to.
@@ -30,8 +43,7 @@ pub struct Detour {
     pub start: usize,
     /// Where the copy of those instructions is.
     displaced: usize,
-    /// Each phase, with the offset at which it begins.
-    pub phases: Vec<(usize, Phase)>,
+    pub stretches: Vec<Stretch>,
     /// Whether the site has several instructions, and its jump may overwrite more than the first.
     pub covers_others: AtomicBool,
     pub is_armed: AtomicBool,
@@ -47,13 +59,19 @@ fn all() -> impl Iterator<Item = &'static Detour> {
     std::iter::successors(follow(&FIRST), move |detour| follow(&detour.next))
 }
 
-pub(crate) fn phase_at(address: usize) -> Option<(&'static Detour, Phase)> {
+/// Also gives the address that the program would be at.
+pub(crate) fn phase_at(address: usize) -> Option<(&'static Detour, Phase, usize)> {
     let detour = all().find(|detour| address.wrapping_sub(detour.start) < PAGE)?;
     let offset = address - detour.start;
-    match *detour.phases.iter().rfind(|(start, _)| *start <= offset)? {
-        (start, Phase::Displaced(first)) => Some((detour, Phase::Displaced(first + offset - start))),
-        (_, phase) => Some((detour, phase)),
-    }
+    let stretch = detour.stretches.iter().rfind(|stretch| stretch.start <= offset)?;
+    let done = if stretch.phase == Phase::Displaced { offset - stretch.start } else { 0 };
+    Some((detour, stretch.phase, stretch.address + done))
+}
+
+/// For a sample: the program's own address, if the thread is in a detour with the program's stack.
+pub(crate) fn in_program(address: usize) -> usize {
+    let has_programs_stack = |phase| !matches!(phase, Phase::Saving | Phase::Working | Phase::Restoring);
+    phase_at(address).filter(|(_, phase, _)| has_programs_stack(*phase)).map_or(address, |(_, _, own)| own)
 }
 
 fn covering(address: usize, from: usize) -> impl Iterator<Item = &'static Detour> {
@@ -78,7 +96,7 @@ impl Detour {
             site,
             start,
             displaced,
-            phases: Vec::new(),
+            stretches: Vec::new(),
             covers_others: covers_others.into(),
             is_armed: false.into(),
             next: AtomicPtr::default(),

@@ -6,11 +6,11 @@ use crate::signals::{self, faults};
 use crate::system::{self, bit, keeping_errno};
 use crate::thread::state::{self, ThreadState};
 use crate::timer::{self, FIRST_SIGNAL, SIGNAL, set_period, signal};
-use crate::{attachment, presence, sandbox, stack};
+use crate::{attachment, detour, presence, sandbox, stack};
 
 /// Where a timer has found a thread.
 pub struct Tick {
-    /// The thread will go on at this instruction.
+    /// The thread will go on at this instruction, or at a copy of it.
     pub address: usize,
     pub stack_pointer: usize,
     pub frame_pointer: usize,
@@ -138,7 +138,7 @@ fn sample(signal: i32, frame: &Frame) -> Tick {
     // A tick that waited for a launch to end is that launch's time, which is measured by itself.
     let was_launching = address.wrapping_sub(system::raw_signal_mask as *const () as usize) < 32;
     Tick {
-        address,
+        address: detour::in_program(address),
         stack_pointer,
         frame_pointer,
         is_outside_handlers: !actions::may_be_in_handler(frame.context.mask),

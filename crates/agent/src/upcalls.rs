@@ -7,11 +7,17 @@ use outboard_agent_mailbox::{self as mailbox, Connection};
 use outboard_agent_patch::{self as patch, sites};
 use outboard_agent_process::sampler::{self, Tick};
 use outboard_agent_process::signals::delivery;
-use outboard_agent_process::{attachment, memory, upcalls};
+use outboard_agent_process::{attachment, memory, session, upcalls};
 use outboard_contract::{ToAgent, ToWorker};
+use outboard_os::now;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// An answer must fit in the mailbox beside the other messages.
 const MAX_READ_BYTES: usize = 1 << 16;
+/// What a timer's signal and the return from it take, which no clock can be read around.
+const SIGNAL_NANOS: u64 = 5000;
+/// A tick that takes longer has lost its core, or waits for the worker because it was told to.
+const MAX_TICK_NANOS: u64 = 500_000;
 
 static FROM_PROCESS: upcalls::Upcalls = upcalls::Upcalls {
     on_tick: |signal, frame| sampler::on_tick(signal, frame, serve_tick),
@@ -28,6 +34,7 @@ pub fn install() {
 }
 
 fn serve_tick(tick: &Tick) {
+    let started = now();
     mailbox::try_with(|connection| {
         if attachment::is_leaving() {
             leaving::restore_code(connection);
@@ -39,6 +46,8 @@ fn serve_tick(tick: &Tick) {
             loops::on_tick(connection, tick);
         }
     });
+    let nanos = SIGNAL_NANOS + (now() - started).min(MAX_TICK_NANOS);
+    session::settings().iter().for_each(|settings| _ = settings.overhead_nanos.fetch_add(nanos, Relaxed));
 }
 
 fn obey(connection: &mut Connection, message: ToAgent) {

@@ -117,6 +117,7 @@ impl Catalogue {
                 parameters: parameters(function.arguments.get_ref())
                     .map_err(|problem| at(function.arguments.span().start, problem))?,
                 role: function.role,
+                is_users,
                 kernel: function.kernel.as_ref().map(|kernel| kernel.get_ref().clone()),
             };
             if entry.libraries.is_empty() {

@@ -17,6 +17,8 @@ pub struct Entry {
     pub libraries: Vec<String>,
     pub parameters: Vec<Declaration>,
     pub role: Role,
+    /// Whether it is from a file of the user's.
+    pub is_users: bool,
     pub kernel: Option<String>,
 }
 

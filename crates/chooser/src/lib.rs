@@ -2,8 +2,8 @@
 //!
 //! The original code, a kernel on the cores, a kernel on another engine and a fused chain of library calls each
 //! implement [`Way`]. For every call, [`run_best`] asks them for their bids and runs the winner. The other modules hold
-//! what has been measured, and the rules that are drawn from that: when to time the original, when to drop a kernel,
-//! how long a launch may be, and how often to come back to a site that gains nothing.
+//! what has been measured, and the rules that are drawn from that: when to time the original, whether a kernel
+//! pays for calls of some size, how long a launch may be, and when to take the jump out of a site that gains nothing.
 //!
 //! Invariants:
 //! - It makes no system call and reads no clock of its own, so it is tested without a process.
@@ -11,19 +11,25 @@
 //! - Threads may update a measurement at once. That blurs it, which can cost speed but never a result.
 #![forbid(unsafe_code)]
 
+mod balance;
+mod contest;
 mod discards;
 mod escapes;
-mod measurements;
 mod misses;
+mod rates;
 pub mod slices;
 mod throughput;
+mod traffic;
 mod trials;
 mod way;
 
+pub use balance::Balance;
+pub use contest::{Contest, Entry, Gain, Pick, Route, Run};
 pub use discards::Discards;
 pub use escapes::{AfterEscape, EscapeLimit};
-pub use measurements::{ChainMeasurements, LoopMeasurements, is_clearly_slower};
 pub use misses::Misses;
+pub use rates::{Rate, Rates, SizeClass};
 pub use throughput::Throughput;
-pub use trials::{Clock, QuickerTrial, Timing, Trial, Trials};
+pub use traffic::Traffic;
+pub use trials::{Clock, Ended, Trial, Trials};
 pub use way::{Bid, Way, run_best};

@@ -32,7 +32,9 @@ pub use glue::GlueCode;
 pub use guard::{
     Admitted, Binding, Bound, Cell, ERRNO_BYTES, Evidence, Guard, Input, Machine, Refusal, Source, Step, Table, vars,
 };
-pub use message::{Judgement, Plan, Sample, Site, Snapshot, TICK_NANOS, ToAgent, ToWorker, decode, encode};
+pub use message::{
+    Body, Judgement, OriginalRates, Plan, Sample, Site, Snapshot, TICK_NANOS, ToAgent, ToWorker, decode, encode,
+};
 pub use portable::Portable;
 pub use stores::Stores;
 pub use work::{Weights, Work};

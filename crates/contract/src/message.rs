@@ -27,6 +27,28 @@ pub struct Site {
     pub only_within: Option<(u64, u64)>,
     /// The length of the first instruction.
     pub first_len: usize,
+    /// Set for an innermost loop that can be copied.
+    pub body: Option<Body>,
+}
+
+/// A copy of a whole loop, with each instruction where the loop has it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Body {
+    /// The offset in the module that the first byte stands for.
+    pub start: u64,
+    pub bytes: Vec<u8>,
+    /// Where in `bytes` there are 32-bit distances to data.
+    pub relative: Vec<usize>,
+    /// Where there is room for the 32-bit distance of a jump out of the loop, and the offset that it must lead to.
+    pub exits: Vec<(usize, u64)>,
+    /// The loop's instructions.
+    pub original: Evidence,
+}
+
+impl Body {
+    /// With these, the copy fits in one page with the rest of a trampoline.
+    pub const MAX_BYTES: usize = 2048;
+    pub const MAX_EXITS: usize = 6;
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,6 +57,8 @@ pub struct Plan {
     pub id: u32,
     /// Whether an earlier run has compared the kernel with the original.
     pub is_trusted: bool,
+    /// From an earlier run, for calls whose iterations are too long to be timed cheaply.
+    pub original_rates: OriginalRates,
     pub site: Site,
     /// What the proof read in the site's own module.
     pub evidence: Evidence,
@@ -133,7 +157,15 @@ pub enum ToWorker {
         site: u64,
         judgement: Judgement,
     },
+    /// The original has been timed anew.
+    Timed {
+        site: u64,
+        rates: OriginalRates,
+    },
 }
+
+/// How long a loop's original takes for its work, in the classes of calls in which it has been timed.
+pub type OriginalRates = Vec<(usize, u64)>;
 
 /// What the agent has found out about a kernel. After any but the first, the kernel is no longer used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -149,7 +181,6 @@ pub enum Judgement {
     },
     /// Every attempt to compare it with the original failed.
     Incomparable,
-    Slower,
     EscapesTooOften,
     MetNans,
 }

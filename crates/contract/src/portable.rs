@@ -12,4 +12,6 @@ pub struct Portable {
     pub access_sets: AccessSets,
     /// Its operations, with the user's weights.
     pub score: Work,
+    /// Whether an earlier run made it. That may have ended before the engine had compiled it, so this one waits.
+    pub was_cached: bool,
 }

@@ -22,6 +22,8 @@ pub struct Frame {
     /// Not zero if a fault must come before the first store.
     pub must_probe: u32,
     pub mxcsr: u32,
+    /// Not zero if the iterations of a call that the kernel could take are to count as too few.
+    pub must_decline: u64,
 }
 
 impl Frame {

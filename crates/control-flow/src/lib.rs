@@ -10,6 +10,7 @@
 //! - Calls and returns follow the System V ABI. [`nests_of`] refuses code that is known not to.
 #![forbid(unsafe_code)]
 
+mod body;
 mod glue;
 mod graph;
 mod liveness;

@@ -1,5 +1,6 @@
 //! The loops of a function, and where each can be patched.
 
+use crate::body::body_of;
 use crate::graph::{Flow, Graph, Node, NodeId, Step};
 use crate::module::Module;
 use iced_x86::{ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
@@ -120,10 +121,13 @@ impl Function {
                 continue;
             };
             let calls = cycle.iter().any(|id| self.graph.nodes[*id].instruction.mnemonic() == Mnemonic::Call);
+            let (mut sites, is_innermost) = (self.sites(module, &cycle, header), inner.is_empty());
+            let body = is_innermost.then(|| body_of(module, &self.graph, &cycle)).flatten();
+            sites.iter_mut().for_each(|site| site.body.clone_from(&body));
             nests.push(Nest {
                 header: self.offset(header),
-                sites: self.sites(module, &cycle, header),
-                compound: calls || !inner.is_empty(),
+                sites,
+                compound: calls || !is_innermost,
                 calls,
                 is_wide: cycle.iter().any(|id| self.graph.nodes[*id].instruction.op0_register().size() > 16),
                 is_legacy: self.is_legacy,

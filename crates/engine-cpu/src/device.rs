@@ -144,7 +144,7 @@ impl Device for Cpu {
                 self.team.run(&outboard_team::Launch {
                     kernel: code,
                     arguments: &arguments,
-                    threads,
+                    threads: outboard_team::Threads::Exactly(threads),
                     float_state,
                     faults: Faults::Kill,
                 })

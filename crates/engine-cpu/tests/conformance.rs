@@ -91,7 +91,7 @@ fn compare(kernel: &Kernel, binary: &Binary, sizes: &[i64], round: usize, random
         TEAM.run(&Launch {
             kernel: &loaded,
             arguments: &arguments,
-            threads: 1 + round % 3,
+            threads: outboard_team::Threads::Exactly(1 + round % 3),
             float_state,
             faults: Faults::Kill,
         })

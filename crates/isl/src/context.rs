@@ -1,7 +1,9 @@
-//! The thread's isl context, its failures and its time limit.
+//! The thread's isl context, its failures and its limits.
 
 use crate::error::{Failure, Fault};
 use crate::ffi::*;
+use outboard_os::ThreadClock;
+use std::cell::{Cell, OnceCell};
 use std::ffi::CStr;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -16,9 +18,12 @@ impl Drop for Context {
     }
 }
 
-/// `ISL_ON_ERROR_CONTINUE` and `isl_error_abort` in isl's headers.
+/// `ISL_ON_ERROR_CONTINUE`, `isl_error_abort` and `isl_error_quota` in isl's headers.
 const ON_ERROR_CONTINUE: i32 = 1;
 const ERROR_ABORT: i32 = 1;
+const ERROR_QUOTA: i32 = 6;
+/// So many calls of isl take about a millisecond.
+const CALLS_PER_CHECKPOINT: u32 = 500;
 /// How often the watchdog repeats its request to stop. Anything far below the time limits will do.
 const REPEAT_ABORT: Duration = Duration::from_millis(5);
 
@@ -30,6 +35,13 @@ thread_local! {
         unsafe { isl_options_set_on_error(ctx, ON_ERROR_CONTINUE) };
         Context(ctx)
     };
+    static CHECKPOINT: OnceCell<Box<dyn Fn()>> = const { OnceCell::new() };
+    static CALLS: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Has the calling thread run `checkpoint` now and then between calls of isl, for the rest of its life.
+pub fn set_checkpoint(checkpoint: impl Fn() + 'static) {
+    CHECKPOINT.with(|slot| _ = slot.set(Box::new(checkpoint)));
 }
 
 pub(crate) fn ctx() -> Raw {
@@ -43,13 +55,16 @@ pub(crate) fn fail(fault: Fault) -> ! {
 
 /// Unwinds if isl has recorded an error, even one that it went on from.
 pub(crate) fn check() {
+    if CALLS.replace((CALLS.get() + 1) % CALLS_PER_CHECKPOINT) == 0 {
+        CHECKPOINT.with(|slot| slot.get().into_iter().for_each(|checkpoint| checkpoint()));
+    }
     let ctx = ctx();
     // SAFETY: the context is live, and the message is null or a static C string.
     let failure = unsafe {
         let message = isl_ctx_last_error_msg(ctx);
         let failure = match isl_ctx_last_error(ctx) {
             0 => return,
-            ERROR_ABORT => Failure::OutOfTime,
+            ERROR_ABORT | ERROR_QUOTA => Failure::OutOfTime,
             _ if message.is_null() => Failure::Fault(Fault::NoResult),
             _ => Failure::Fault(Fault::Reported { message: CStr::from_ptr(message).to_string_lossy().into() }),
         };
@@ -59,19 +74,39 @@ pub(crate) fn check() {
     resume_unwind(Box::new(failure))
 }
 
-/// Runs `work`, and stops it at its first isl operation past `limit`. Calls may nest.
+/// Runs `work`, and gives up past so many of isl's own steps. Unlike a time, that is the same on every machine and under
+/// any load. The caller is [`within`] a time limit, and not within another of these.
+pub fn within_steps<T>(steps: u64, work: impl FnOnce() -> T) -> Option<T> {
+    // SAFETY: the context is live. Zero stands for no limit.
+    let limit_to = |steps| unsafe {
+        isl_ctx_reset_operations(ctx());
+        isl_ctx_set_max_operations(ctx(), steps);
+    };
+    limit_to(steps);
+    let result = catch_unwind(AssertUnwindSafe(work));
+    limit_to(0);
+    // SAFETY: the context is live. A request to stop stands, and the next call meets it.
+    unsafe { isl_ctx_reset_error(ctx()) };
+    result.map_err(|payload| payload.downcast::<Failure>().unwrap_or_else(|panic| resume_unwind(panic))).ok()
+}
+
+/// Runs `work`, and stops it at its first isl operation past `limit` of the thread's processor time. Calls may nest.
 pub fn within<T>(limit: Duration, work: impl FnOnce() -> T) -> Result<T, Failure> {
-    let address = ctx() as usize;
+    let (address, clock) = (ctx() as usize, ThreadClock::of_caller());
+    let deadline = Duration::from_nanos(clock.nanos()) + limit;
     let (done, finished) = channel::<()>();
     let (result, late) = std::thread::scope(|scope| {
         let watchdog = scope.spawn(move || {
-            let mut late = false;
-            // Repeats, because an inner call may clear the request.
-            while finished.recv_timeout(if late { REPEAT_ABORT } else { limit }) == Err(RecvTimeoutError::Timeout) {
-                // SAFETY: the context outlives this scope. The call sets one flag, which isl provides for
-                // interrupting a computation from outside.
-                unsafe { isl_ctx_abort(address as Raw) };
-                late = true;
+            let (mut late, mut left) = (false, limit);
+            while finished.recv_timeout(left.max(REPEAT_ABORT)) == Err(RecvTimeoutError::Timeout) {
+                left = deadline.saturating_sub(Duration::from_nanos(clock.nanos()));
+                late = left.is_zero();
+                // Repeats, because an inner call may clear the request.
+                if late {
+                    // SAFETY: the context outlives this scope. The call sets one flag, which isl provides for
+                    // interrupting a computation from outside.
+                    unsafe { isl_ctx_abort(address as Raw) };
+                }
             }
             late
         });

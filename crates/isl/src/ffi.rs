@@ -20,6 +20,8 @@ unsafe extern "C" {
     pub fn isl_ctx_free(ctx: Raw);
     pub fn isl_ctx_abort(ctx: Raw);
     pub fn isl_ctx_resume(ctx: Raw);
+    pub fn isl_ctx_set_max_operations(ctx: Raw, operations: std::ffi::c_ulong);
+    pub fn isl_ctx_reset_operations(ctx: Raw);
     pub fn isl_ctx_last_error(ctx: Raw) -> c_int;
     pub fn isl_ctx_last_error_msg(ctx: Raw) -> *const c_char;
     pub fn isl_ctx_reset_error(ctx: Raw);

@@ -13,6 +13,6 @@ mod owner;
 mod set;
 
 pub use band::{Ordered, outer_band};
-pub use context::{version, within};
+pub use context::{set_checkpoint, version, within, within_steps};
 pub use error::{Failure, Fault};
 pub use set::Set;

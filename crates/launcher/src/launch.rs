@@ -36,6 +36,7 @@ struct Aid {
 impl Launch<'_> {
     /// `after_spawn` runs before any other process or thread is started.
     pub fn start(self, mut command: Command, after_spawn: impl FnOnce()) -> Result<Running, Error> {
+        let called = Instant::now();
         let services = Services::new(self.options, self.mode, self.program.path())?;
         let mut aid = match self.program.obstacle() {
             Some(obstacle) => Err(obstacle),
@@ -49,6 +50,7 @@ impl Launch<'_> {
         after_spawn();
         if let Ok(Aid { services, .. }) = &mut aid {
             services.session.header().would_lead_group.store(program.id_as_leader().unwrap_or(0), Relaxed);
+            services.session.header().start_nanos.store(called.elapsed().as_nanos() as u64, Relaxed);
             services.start();
         }
         Ok(Running { program, started, is_traced: *self.mode != Mode::Accelerate, aid })

@@ -27,6 +27,9 @@ pub struct Options {
     /// Run the original too, keep its results, and report any difference
     #[arg(long)]
     pub verify: bool,
+    /// Exit with this status if --verify finds a difference
+    #[arg(long, value_name = "STATUS", requires = "verify", value_parser = clap::value_parser!(u8).range(1..))]
+    pub difference_status: Option<u8>,
     /// Neither read nor write compiled kernels
     #[arg(long)]
     pub no_cache: bool,

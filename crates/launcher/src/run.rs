@@ -5,7 +5,7 @@ use crate::error::{Error, Obstacle};
 use crate::launch::Launch;
 use crate::options::Invocation;
 use crate::program::Program;
-use crate::publish::publish;
+use crate::publish::{exit_if_different, publish};
 use outboard_report::Report;
 use outboard_supervise::{exit_like, hand_over};
 use outboard_transport::Address;
@@ -34,5 +34,6 @@ pub fn run(Invocation { options, command }: &Invocation, agent: AgentImage) -> R
     let (status, report) = launch.start(program.command(), release_descriptors)?.finish(wants_report);
     drop(program);
     publish(&report, options, destination, wants_summary);
+    exit_if_different(&report, options);
     exit_like(status)
 }

@@ -6,18 +6,22 @@ use outboard_shared_memory::session::Session;
 use outboard_worker_api::WorkerSettings;
 use outboard_worker_api::ledger::{Account, Line};
 use std::collections::BTreeMap;
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// Whatever this is adds to the time of every run that has a report.
 const POLL: Duration = Duration::from_micros(200);
+/// Its threads have a low priority, so on a busy machine they may wait long for the core that they need to end. The user
+/// does not wait for that.
+const DYING_TIME: Duration = Duration::from_millis(10);
 
 pub struct WorkerProcess {
     child: Child,
     ledger_path: String,
-    _ledger: std::fs::File,
+    ledger: std::fs::File,
 }
 
 impl WorkerProcess {
@@ -38,7 +42,7 @@ impl WorkerProcess {
             command.arg0("outboard").arg("worker").arg(serde_json::to_string(settings)?).env_remove("LD_PRELOAD");
             // It ends when its input closes, so also when the launcher is killed. The terminal's signals are not for it.
             command.stdin(Stdio::piped()).stdout(ledger.try_clone()?).stderr(Stdio::null()).process_group(0);
-            Ok(Some(WorkerProcess { child: command.spawn()?, ledger_path, _ledger: ledger }))
+            Ok(Some(WorkerProcess { child: command.spawn()?, ledger_path, ledger }))
         };
         start().map_err(|source| {
             header.closed.store(true, Relaxed);
@@ -51,16 +55,29 @@ impl WorkerProcess {
         ledger.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
     }
 
+    fn has_finished(&self) -> bool {
+        let last_line = format!("{}\n", serde_json::to_string(&Line::Finished).unwrap_or_default());
+        let (len, mut end) = (self.ledger.metadata().map_or(0, |about| about.len()), vec![0; last_line.len()]);
+        self.ledger.read_exact_at(&mut end, len.saturating_sub(last_line.len() as u64)).is_ok()
+            && end == last_line.as_bytes()
+    }
+
+    /// Until it has ended, for at most so long.
+    fn wait(&mut self, limit: Duration, is_enough: fn(&WorkerProcess) -> bool) -> Option<ExitStatus> {
+        let deadline = Instant::now() + limit;
+        loop {
+            match self.child.try_wait() {
+                Ok(None) if Instant::now() < deadline && !is_enough(self) => std::thread::sleep(POLL),
+                ended => return ended.ok().flatten(),
+            }
+        }
+    }
+
     /// Without time to close, it is killed at once and its ledger is not read.
     pub fn stop(mut self, closing_time: Option<Duration>, problems: &mut Vec<String>) -> Vec<Account> {
-        let deadline = Instant::now() + closing_time.unwrap_or_default();
-        let ended = loop {
-            match self.child.try_wait() {
-                Ok(None) if Instant::now() < deadline => std::thread::sleep(POLL),
-                ended => break ended.ok().flatten(),
-            }
-        };
-        let _ = self.child.kill().and_then(|()| self.child.wait());
+        let ended = self.wait(closing_time.unwrap_or_default(), WorkerProcess::has_finished);
+        let _ = self.child.kill();
+        self.wait(DYING_TIME, |_| false);
         let (mut accounts, mut listings, mut finished) = (BTreeMap::new(), BTreeMap::new(), false);
         for line in if closing_time.is_some() { self.lines() } else { Vec::new() } {
             match line {

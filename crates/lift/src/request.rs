@@ -21,6 +21,8 @@ pub struct Request<'r, 'm> {
     pub stages: bool,
     /// A snapshot with fewer iterations left is too late.
     pub least_iterations: u64,
+    /// Of processor time, for all attempts together.
+    pub time_limit: std::time::Duration,
     /// Takes a line about each attempt that fails, for developers.
     pub log: &'r dyn Fn(&dyn Fn() -> String),
 }

@@ -109,6 +109,37 @@ pub fn thread_time() -> u64 {
     read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
+/// The same for all threads of this process.
+pub fn process_time() -> u64 {
+    read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+/// A thread's [`thread_time`], for other threads to read while it lives.
+#[derive(Clone, Copy)]
+pub struct ThreadClock(libc::clockid_t);
+
+impl ThreadClock {
+    pub fn of_caller() -> ThreadClock {
+        let mut clock = libc::CLOCK_MONOTONIC;
+        // SAFETY: the thread is live, and the result goes to a local.
+        unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &raw mut clock) };
+        ThreadClock(clock)
+    }
+
+    pub fn nanos(self) -> u64 {
+        read_clock(self.0)
+    }
+}
+
+/// Makes the calling thread, and those that it starts, nicer than the process's first by so much.
+pub fn lower_priority(by: i32) {
+    // SAFETY: neither has a pointer argument. In Linux each thread has a priority of its own.
+    unsafe {
+        let first = libc::getpriority(libc::PRIO_PROCESS, libc::getpid() as u32);
+        libc::setpriority(libc::PRIO_PROCESS, libc::gettid() as u32, first + by);
+    }
+}
+
 fn read_clock(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: writes to a local.
@@ -144,22 +175,4 @@ pub fn futex_wait(word: &AtomicU32, seen: u32, limit: Duration) {
 pub fn futex_wake(word: &AtomicU32) {
     // SAFETY: the kernel uses the address as a key only.
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
-}
-
-/// Waits for another thread of the team: briefly by spinning, then by giving way in case they share a core.
-pub fn wait_until(done: impl Fn() -> bool) {
-    // Both are judgements: some microseconds of spinning, and then about a millisecond of yielding.
-    const SPINS: u32 = 400;
-    const YIELDS: u32 = 4000;
-    let mut tries = 0u32;
-    while !done() {
-        tries = tries.saturating_add(1);
-        if tries < SPINS {
-            std::hint::spin_loop();
-        } else if tries < SPINS + YIELDS {
-            std::thread::yield_now();
-        } else {
-            futex_wait(&AtomicU32::new(0), 0, Duration::from_micros(50));
-        }
-    }
 }

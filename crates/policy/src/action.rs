@@ -20,6 +20,8 @@ pub enum Action {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot {
     Kernel(usize),
+    /// How fast the original runs.
+    Rates,
     Status,
     TimeWasted,
     /// For the kernel with this id.
@@ -33,6 +35,14 @@ pub enum Note {
     Declined {
         reason: Reason,
         holds_for: Duration,
+    },
+    /// An attempt that `took` so long gave no kernel. It is not repeated until the loop has run for `retry_after`.
+    Unproved {
+        reason: Reason,
+        took: Duration,
+        retry_after: Duration,
+        /// False for a note from a run with another command line.
+        is_of_this_command: bool,
     },
     /// How long a run spent on attempts that gave no kernel.
     TimeWasted(Duration),

@@ -13,6 +13,7 @@
 #![forbid(unsafe_code)]
 
 mod action;
+mod budget;
 mod choice;
 mod heat;
 mod loops;
@@ -21,6 +22,7 @@ mod policy;
 mod tuning;
 
 pub use action::{Action, Note, Slot};
+pub use budget::Budget;
 pub use choice::Measurements;
 pub use heat::Stack;
 pub use loops::{Caution, Loop, LoopId, Shape, SiteKind, State};

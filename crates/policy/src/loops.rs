@@ -86,6 +86,9 @@ pub struct Loop {
     pub(crate) wasted: Duration,
     /// What the next attempt is expected to waste, going by an earlier run or by a kernel that was put off.
     pub(crate) expected_waste: Duration,
+    /// If it is declined, the time of its own after which it is tried again.
+    pub(crate) retry_after: Option<Duration>,
+    pub(crate) is_retried: bool,
     /// Why some of its calls have no kernel.
     pub(crate) why_calls_missed: Option<Reason>,
     /// Why its latest kernel leaves a path to the original.
@@ -110,6 +113,8 @@ impl Loop {
             caution: Caution::default(),
             wasted: Duration::ZERO,
             expected_waste: Duration::ZERO,
+            retry_after: None,
+            is_retried: false,
             why_calls_missed: None,
             why_it_escapes: None,
         }
@@ -184,8 +189,20 @@ impl Loop {
     }
 
     pub(crate) fn add_kernel(&mut self, streams: bool) {
-        self.state = State::Lifted { streams };
+        (self.state, self.retry_after) = (State::Lifted { streams }, None);
         self.kernels += 1;
+    }
+
+    pub(crate) fn decline(&mut self, reason: Reason, retry_after: Option<Duration>) {
+        (self.state, self.retry_after) = (State::Declined(reason), retry_after);
+    }
+
+    pub(crate) fn retry_if_due(&mut self) {
+        if self.retry_after.is_some_and(|after| self.time() >= after) {
+            (self.retry_after, self.is_retried) = (None, true);
+            self.snapshots.clear();
+            self.start_over();
+        }
     }
 
     /// Goes back to waiting for a snapshot, as if it had never had a kernel.

@@ -5,7 +5,7 @@ use crate::loops::{Loop, LoopId, State};
 use crate::policy::{Policy, Settings};
 use crate::tuning::*;
 use outboard_contract::Judgement;
-use outboard_reason::{AgentReason, Reason, Scope, WorkerReason};
+use outboard_reason::{AgentReason, LiftReason, Reason, Scope, WorkerReason};
 use std::time::Duration;
 
 /// How an attempt ended.
@@ -33,6 +33,8 @@ pub enum Failure {
     AtThisSite(Reason),
     /// The cause may only be that the loops inside were empty in this call.
     InThisCall(Reason),
+    /// The proof has used up its time.
+    OutOfTime(Reason),
     Declined(Reason),
 }
 
@@ -45,7 +47,10 @@ impl<R: Into<Reason>> From<R> for Failure {
 impl Failure {
     pub fn reason(&self) -> Option<&Reason> {
         match self {
-            Failure::AtThisSite(reason) | Failure::InThisCall(reason) | Failure::Declined(reason) => Some(reason),
+            Failure::AtThisSite(reason)
+            | Failure::InThisCall(reason)
+            | Failure::OutOfTime(reason)
+            | Failure::Declined(reason) => Some(reason),
             Failure::TooLate | Failure::TooFewIterations | Failure::TooLittleWork | Failure::TooCostly(_) => None,
         }
     }
@@ -61,6 +66,15 @@ struct Transition<'a> {
 impl Policy {
     pub fn conclude(&mut self, id: LoopId, outcome: Outcome, took: Duration) {
         self.change(id, |transition| transition.conclude(outcome, took));
+    }
+
+    /// The program has ended during a first proof, which had taken so long. The same command would end as early again.
+    pub fn abandon(&mut self, id: LoopId, took: Duration) {
+        if took >= LONG_PROOF && self.loops.get(&id).is_some_and(|own| own.state == State::Compiling) {
+            let reason = LiftReason::ProofTimedOut { millis: took.as_millis() as u64 }.into();
+            let note = Note::Unproved { reason, took, retry_after: LEAST_RETRY_TIME, is_of_this_command: true };
+            self.actions.push((id, Action::Remember(Slot::Status, note)));
+        }
     }
 
     pub fn judged(&mut self, id: LoopId, judgement: Judgement) {
@@ -128,9 +142,14 @@ impl Transition<'_> {
                 own.start_over();
             }
             Failure::InThisCall(_) if own.failures == 0 && own.shape.is_compound => self.try_another_call(&failure),
-            Failure::AtThisSite(reason) | Failure::InThisCall(reason) | Failure::Declined(reason) => {
-                self.actions.push(Action::ShareRefusal(reason.clone()));
-                self.decline(reason, (took > SLOW_REFUSAL).then_some(REFUSAL_LIFE));
+            Failure::InThisCall(reason) => self.refuse(reason, self.own.wasted * EARLY_RETRY_FACTOR),
+            Failure::OutOfTime(reason) if took < LONGEST_PROOF_TIME => {
+                let retry_after = own.time() + LEAST_RETRY_TIME;
+                self.refuse(reason, LEAST_RETRY_TIME);
+                self.own.retry_after = Some(retry_after);
+            }
+            Failure::AtThisSite(reason) | Failure::OutOfTime(reason) | Failure::Declined(reason) => {
+                self.refuse(reason, LEAST_RETRY_TIME.max(self.own.wasted * RETRY_FACTOR));
             }
             Failure::TooLittleWork if self.settings.is_patient && own.small_calls < PATIENT_SMALL_CALLS => {
                 own.small_calls += 1;
@@ -138,6 +157,17 @@ impl Transition<'_> {
             }
             _ => self.try_another_call(&failure),
         }
+    }
+
+    /// Later runs try again once the loop has run for `retry_after`.
+    fn refuse(&mut self, reason: Reason, retry_after: Duration) {
+        self.actions.push(Action::ShareRefusal(reason.clone()));
+        let took = self.own.wasted;
+        if took >= QUICK_REFUSAL {
+            let note = Note::Unproved { reason: reason.clone(), took, retry_after, is_of_this_command: true };
+            self.actions.push(Action::Remember(Slot::Status, note));
+        }
+        self.own.decline(reason, None);
     }
 
     /// The snapshot may have come from the end of a long call, or from a short call among long ones.
@@ -163,7 +193,7 @@ impl Transition<'_> {
         if let Some(holds_for) = holds_for {
             self.actions.push(Action::Remember(Slot::Status, Note::Declined { reason: reason.clone(), holds_for }));
         }
-        self.own.state = State::Declined(reason);
+        self.own.decline(reason, None);
     }
 
     fn judged(&mut self, judgement: Judgement) {
@@ -172,11 +202,6 @@ impl Transition<'_> {
             Judgement::Differs { is_certain: true } => self.decline(AgentReason::KernelDiffers, Some(REFUTATION_LIFE)),
             Judgement::Differs { .. } => self.decline(AgentReason::KernelDiffersAmongThreads, Some(REFUSAL_LIFE)),
             Judgement::Incomparable => self.decline(AgentReason::KernelNotComparable, None),
-            Judgement::Slower => {
-                // In the run that made it, the kernel may only have been short of the core that the worker had.
-                let came_from_cache = self.own.history.is_empty();
-                self.decline(AgentReason::KernelSlower, came_from_cache.then_some(REFUSAL_LIFE));
-            }
             Judgement::EscapesTooOften => self.escaped_too_often(),
             Judgement::MetNans => {
                 self.own.caution.has_nans = true;

@@ -3,7 +3,7 @@
 use crate::action::{Action, Note, Slot};
 use crate::heat::{Heat, Stack};
 use crate::loops::{Caution, Loop, LoopId, Shape, State};
-use crate::tuning::{LEAST_ALLOWANCE, MINOR_ONE_IN};
+use crate::tuning::{EARLY_RETRY_FACTOR, LEAST_ALLOWANCE, LONGEST_PROOF_TIME, MINOR_ONE_IN, SHORTEST_PROOF_TIME};
 use outboard_contract::Snapshot;
 use outboard_reason::{Reason, Scope};
 use std::collections::BTreeMap;
@@ -34,6 +34,8 @@ pub struct Attempt {
     pub caution: Caution,
     /// How long compiling may take, if there is a limit.
     pub allowance: Option<Duration>,
+    /// The processor time that the proof may take.
+    pub proof_time: Duration,
 }
 
 impl Policy {
@@ -73,6 +75,7 @@ impl Policy {
             let Some(own) = self.loops.get_mut(id) else { continue };
             own.heat += ticks;
             own.ticks += ticks;
+            own.retry_if_due();
             own.parent = depth.checked_sub(1).map(|outer| stack.loops[outer]).or(own.parent);
         }
     }
@@ -88,7 +91,7 @@ impl Policy {
 
     /// The loop cannot have a kernel in this process, for a reason that no attempt would change.
     pub fn decline(&mut self, id: LoopId, reason: Reason) {
-        self.loops.entry(id).and_modify(|own| own.state = State::Declined(reason));
+        self.loops.entry(id).and_modify(|own| own.decline(reason, None));
     }
 
     /// The cache has something about the loop. Says whether that is still of use.
@@ -100,11 +103,16 @@ impl Policy {
     /// Takes a note of an earlier run.
     pub fn recall_note(&mut self, id: LoopId, note: Note) {
         let Some(own) = self.loops.get_mut(&id) else { return };
+        let is_open = !own.shape.is_placed && !self.settings.is_patient;
         match note {
             Note::Hot => self.watch(id),
-            Note::Declined { reason, .. } if !own.shape.is_placed => own.state = State::Declined(reason),
+            Note::Declined { reason, .. } if !own.shape.is_placed => own.decline(reason, None),
+            Note::Unproved { reason, took, retry_after, is_of_this_command } if is_open && own.kernels == 0 => {
+                let early = retry_after.min(took * EARLY_RETRY_FACTOR);
+                own.decline(reason, Some(if is_of_this_command { retry_after } else { early }));
+            }
             Note::TimeWasted(time) if !self.settings.is_patient => own.expected_waste = time,
-            Note::Declined { .. } | Note::TimeWasted(_) | Note::Trusted(_) => {}
+            Note::Declined { .. } | Note::Unproved { .. } | Note::TimeWasted(_) | Note::Trusted(_) => {}
         }
     }
 
@@ -121,8 +129,8 @@ impl Policy {
         }
     }
 
-    /// Starts an attempt on the loop that [`Policy::choose`] has just given.
-    pub fn begin(&mut self, id: LoopId) -> Attempt {
+    /// Starts an attempt on the loop that [`Policy::choose`] has just given. So much of the budget is `spare`.
+    pub fn begin(&mut self, id: LoopId, spare: Duration) -> Attempt {
         let is_limited = self.is_minor(&self.loops[&id]) && !self.settings.is_patient;
         let own = self.loops.get_mut(&id).expect("the loop was just chosen");
         if own.kernels == 0 {
@@ -130,7 +138,9 @@ impl Policy {
             self.actions.push((id, Action::Remember(Slot::Status, Note::Hot)));
         }
         let allowance = is_limited.then(|| own.time().max(LEAST_ALLOWANCE));
-        Attempt { snapshots: own.take_snapshots(), caution: own.caution, allowance }
+        let wanted = if own.is_retried || own.shape.is_placed { Duration::MAX } else { spare };
+        let proof_time = wanted.clamp(SHORTEST_PROOF_TIME, LONGEST_PROOF_TIME);
+        Attempt { snapshots: own.take_snapshots(), caution: own.caution, allowance, proof_time }
     }
 
     /// The loop that a stack's samples count towards: the outermost that has a kernel, or else the first that was tried.

@@ -41,9 +41,29 @@ pub const MAX_DOUBT: Duration = Duration::from_millis(400);
 /// A minor loop's kernel may take this long to compile, or as long as the loop has run.
 pub const LEAST_ALLOWANCE: Duration = Duration::from_millis(500);
 
-/// A refusal that took longer than this is kept in the cache. A quicker one is found again, with fresh snapshots.
-pub const SLOW_REFUSAL: Duration = Duration::from_millis(1500);
-/// Most slow refusals depend on how busy the machine was, so they expire.
+/// The worker may use this much processor time, and one part in so many of the program's. Both are promised to users,
+/// with 30 ms more for work that cannot be interrupted.
+pub const FIRST_BUDGET: Duration = Duration::from_millis(270);
+pub const PROGRAM_TIME_ONE_IN: u32 = 10;
+/// It may also use so many times what has been saved, most of which it spends on cores that are idle.
+pub const SAVED_TIME_FACTOR: u32 = 4;
+/// A run gains once it has saved one part in this many of its time.
+pub const GAIN_ONE_IN: u32 = 20;
+
+/// A first proof may take what is left of the budget, within these. One that is cut short makes way for the loops
+/// inside, and has the longest time once its loop has run for `LEAST_RETRY_TIME`.
+pub const SHORTEST_PROOF_TIME: Duration = Duration::from_millis(600);
+pub const LONGEST_PROOF_TIME: Duration = Duration::from_secs(3);
+/// A refusal that took less is found again in each run, with fresh snapshots. Any other is kept in the cache.
+pub const QUICK_REFUSAL: Duration = Duration::from_millis(20);
+/// A proof that the program's end has cut off counts as refused if it had taken this long.
+pub const LONG_PROOF: Duration = Duration::from_millis(200);
+/// A loop that was refused is tried again after it has run for this long, and for so many times what that took.
+pub const LEAST_RETRY_TIME: Duration = Duration::from_secs(10);
+pub const RETRY_FACTOR: u32 = 100;
+/// The same for a refusal that may have been due to the data of one call, or of another command.
+pub const EARLY_RETRY_FACTOR: u32 = 10;
+/// A refusal that a kernel has earned by its behaviour depends on the data and on other threads, so it expires.
 pub const REFUSAL_LIFE: Duration = Duration::from_secs(600);
 /// A wrong kernel stays wrong for as long as this build is in use.
 pub const REFUTATION_LIFE: Duration = Duration::from_secs(100 * 365 * 24 * 3600);

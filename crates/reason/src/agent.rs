@@ -93,8 +93,8 @@ pub enum AgentReason {
     #[error("its calls are too small to gain from a kernel")]
     CallsTooSmall,
 
-    /// The kernel was timed against the original, lost by more than an eighth, and was dropped. On a busy machine a
-    /// later run may find otherwise.
+    /// With all that a launch costs, the kernel was not quicker than the original. It is tried again now and then, and in
+    /// each later run.
     #[error("its kernel measured slower than the original")]
     KernelSlower,
     /// The kernel ran on copies, so the program's results are right. Please report it.

@@ -245,9 +245,9 @@ pub enum LiftReason {
     /// Each failed proof suggested another, until the limit on attempts was reached.
     #[error("no proof was found in {attempts} attempts")]
     TooManyProofAttempts { attempts: usize },
-    /// The proof was stopped at its time limit. On a busy machine, a later run may succeed.
-    #[error("proving it took over {seconds} s")]
-    ProofTimedOut { seconds: u64 },
+    /// The proof was stopped at its limit of processor time. A loop that runs for ten seconds more gets a longer one.
+    #[error("proving it took over {millis} ms")]
+    ProofTimedOut { millis: u64 },
     /// The library that reasons about sets of iterations reported an error.
     #[error("the solver could not handle it ({detail})")]
     ProofSolverFailed { detail: String },

@@ -113,6 +113,9 @@ pub enum WorkerReason {
     /// The program had finished with the region by the time that the kernel was ready. Run it again.
     #[error("its kernel was ready only after its last use; the next run will have it from the start")]
     KernelTooLate,
+    /// The same, where another run would do no better: the region is too brief, or the run keeps no cache.
+    #[error("its kernel was ready only after its last use")]
+    KernelNotUsed,
 
     // Outboard's own failures
     /// Kernels are compiled with LLVM 19. `outboard doctor` says how to get it.

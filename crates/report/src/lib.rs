@@ -16,12 +16,13 @@ mod page;
 mod pipeline;
 mod region;
 mod run;
+mod saving;
 mod show;
 mod summary;
 
 pub use clock::Clock;
 pub use engine_log::EngineLog;
-pub use region::{Launches, Observed};
+pub use region::{Observed, Region, saved_seconds};
 pub use run::Report;
 pub use show::show;
 pub use summary::summary;

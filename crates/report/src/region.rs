@@ -5,8 +5,8 @@ use crate::clock::{Clock, seconds};
 use crate::engine_log::EngineLog;
 use crate::explanation::Explanation;
 use outboard_contract::TICK_NANOS;
-use outboard_planner::{Engine, Rates};
-use outboard_reason::{Reason, Scope, WorkerReason};
+use outboard_planner::{Engine, Placement};
+use outboard_reason::{AgentReason, Reason, Scope, WorkerReason};
 use outboard_shared_memory::session::{Counters, Header};
 use outboard_worker_api::ledger::{Account, Item};
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// Guards refuse the odd iteration at a nest's edges. That is worth a word only if it costs this much more than the
 /// kernel took.
 const NOTEWORTHY_SECONDS: f64 = 0.1;
+/// A later run takes some ticks to start its worker and read the cache. A region that is this long outlasts that.
+const OUTLASTS_START_NANOS: u64 = 50_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -52,8 +54,16 @@ pub struct Region {
     pub launches: Option<Launches>,
     /// Time that was still spent in the original code.
     pub original_seconds: f64,
+    /// Net, if it has had a kernel. A loss is negative.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saved_seconds: Option<f64>,
+    /// Launches that were compared with the original, and those of them that differed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub comparisons: u64,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub mismatches: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub users_kernel: bool,
     /// If other engines were considered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub choice: Option<Choice>,
@@ -77,7 +87,8 @@ pub struct Launches {
     pub simulated: bool,
     pub launches: u64,
     pub seconds: f64,
-    /// What the original would have taken for the same iterations. An estimate.
+    /// What the original would have taken for the same iterations, going by those that it was timed on. Until it has
+    /// been timed, this is the same as `seconds`.
     pub replaced_seconds: f64,
     transfer_seconds: f64,
     bytes_moved: u64,
@@ -89,22 +100,26 @@ fn is_zero(count: &u64) -> bool {
     *count == 0
 }
 
-impl Launches {
-    /// So far, and on all engines together.
-    pub fn so_far(counters: &Counters) -> Option<Launches> {
-        Launches::new(counters, None)
-    }
+/// What the original would have taken for the launches' work, less what they took.
+fn gain_seconds(counters: &Counters) -> f64 {
+    let get = |counter: &AtomicU64| counter.load(Relaxed) as f64;
+    let nanos = match counters.original_work.load(Relaxed) {
+        0 => counters.gain_nanos.load(Relaxed) as f64,
+        timed => get(&counters.original_nanos) * get(&counters.work) / timed as f64 - get(&counters.nanos),
+    };
+    nanos / 1e9
+}
 
+/// Net, so far.
+pub fn saved_seconds(counters: &Counters) -> f64 {
+    gain_seconds(counters) - seconds(counters.overhead_nanos.load(Relaxed))
+}
+
+impl Launches {
     fn new(counters: &Counters, choice: Option<&Choice>) -> Option<Launches> {
         let get = |counter: &AtomicU64| counter.load(Relaxed);
         let (launches, taken) = (get(&counters.launches), seconds(get(&counters.nanos)));
         let bytes_moved = counters.by_engine.iter().map(|own| get(&own.bytes)).sum();
-        // A forced engine, such as a simulator, may be far slower than the original.
-        let least = if bytes_moved == 0 { taken } else { 0.0 };
-        let replaced_seconds = match get(&counters.original_work) {
-            0 => least.max(seconds(Rates::ASSUMED_ORIGINAL.compute_nanos(get(&counters.work)))),
-            timed => seconds(get(&counters.original_nanos)) * get(&counters.work) as f64 / timed as f64,
-        };
         let engines = || choice.iter().flat_map(|choice| &choice.engines);
         (launches > 0).then_some(Launches {
             engine: engines()
@@ -114,7 +129,7 @@ impl Launches {
             simulated: engines().any(|engine| engine.simulated && engine.launches > 0),
             launches,
             seconds: taken,
-            replaced_seconds,
+            replaced_seconds: (taken + gain_seconds(counters)).max(0.0),
             transfer_seconds: seconds(counters.by_engine.iter().map(|own| get(&own.transfer_nanos)).sum()),
             bytes_moved,
             clock: engines().find_map(|engine| engine.clock),
@@ -127,7 +142,10 @@ fn why_unused(counters: &Counters, item: &Item) -> Reason {
     match counters.why_not_launched(!item.calls.is_empty()) {
         Some(reason) => reason.into(),
         None if item.method.is_some() => WorkerReason::VideoNotOverlapped.into(),
-        None => WorkerReason::KernelTooLate.into(),
+        None if item.is_newly_cached && item.ticks * TICK_NANOS + item.nanos >= OUTLASTS_START_NANOS => {
+            WorkerReason::KernelTooLate.into()
+        }
+        None => WorkerReason::KernelNotUsed.into(),
     }
 }
 
@@ -142,11 +160,16 @@ impl Region {
         let choice =
             counters.zip(observed).and_then(|(counters, observed)| Choice::new(counters, observed.engines, item));
         let original_seconds = seconds(item.ticks * TICK_NANOS + item.nanos);
-        // A chain that has been dropped is declined, though it has run for a while.
+        let saved_seconds = counters.map(saved_seconds);
+        let is_kept = item.placement != Placement::Auto || observed.is_some_and(|own| own.header.patient.load(Relaxed));
+        let has_lost =
+            !is_kept && saved_seconds < Some(0.0) && counters.is_some_and(|own| own.slower.load(Relaxed) > 0);
+        // A kernel that has lost to the original, or a chain that was dropped, is declined though it has run for a while.
         let launches = counters
             .and_then(|counters| Launches::new(counters, choice.as_ref()))
-            .filter(|_| item.calls.is_empty() || item.reason.is_none());
-        let reason = item.reason.clone().or(counters.map(|counters| why_unused(counters, item)));
+            .filter(|_| !has_lost && (item.calls.is_empty() || item.reason.is_none()));
+        let slower = has_lost.then(|| AgentReason::KernelSlower.into());
+        let reason = slower.or(item.reason.clone()).or(counters.map(|counters| why_unused(counters, item)));
         let (status, reason) = match (&launches, reason) {
             (Some(run), _) => (
                 Status::Accelerated,
@@ -177,6 +200,9 @@ impl Region {
             launches,
             original_seconds,
             choice,
+            saved_seconds,
+            users_kernel: item.is_users_kernel,
+            comparisons: counters.map_or(0, |counters| counters.comparisons.load(Relaxed)),
             mismatches: counters.map_or(0, |counters| counters.mismatches.load(Relaxed)),
             kernel: item.listing.as_ref().map(|listing| &listing.kernel).or_else(lifted).cloned(),
             schedule: item.listing.as_ref().map(|listing| listing.schedule.clone()),

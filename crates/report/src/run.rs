@@ -5,10 +5,12 @@ use crate::engine_log::EngineLog;
 use crate::graph;
 use crate::pipeline::Pipeline;
 use crate::region::{Observed, Region};
+use crate::saving::saved_seconds;
 use outboard_contract::TICK_NANOS;
+use outboard_shared_memory::session::{Counters, Header};
 use outboard_worker_api::ledger::Account;
 use serde::{Deserialize, Serialize};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub const FORMAT_VERSION: u32 = 1;
 /// A region with no kernel is listed from this share of the time on. Below it, a short run has only a sample or two.
@@ -23,8 +25,14 @@ pub struct Report {
     pub traced: bool,
     /// From the start of the program to its end.
     pub seconds: f64,
-    /// An estimate.
+    /// Net, from measured times. A loss is negative.
     pub saved_seconds: f64,
+    /// The processor time that went into finding, proving and compiling.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker_seconds: Option<f64>,
+    /// Under `--verify`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verified: Option<Verified>,
     pub problems: Vec<String>,
     pub regions: Vec<Region>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,6 +43,21 @@ pub struct Report {
     /// Of each process.
     #[serde(skip)]
     pub flows: Vec<outboard_flow::Flow>,
+}
+
+/// Counts of launches.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Verified {
+    pub compared: u64,
+    pub differed: u64,
+}
+
+impl Verified {
+    /// From the counters, which are whole even if the worker has died.
+    fn new(header: &Header) -> Verified {
+        let sum = |part: fn(&Counters) -> &AtomicU64| header.counters.iter().map(|own| part(own).load(Relaxed)).sum();
+        Verified { compared: sum(|own| &own.comparisons), differed: sum(|own| &own.mismatches) }
+    }
 }
 
 fn engine_problem(log: &EngineLog) -> Option<String> {
@@ -74,20 +97,26 @@ impl Report {
         regions
             .iter_mut()
             .for_each(|region| region.share = (region.original_seconds + replaced(region)) / total.max(1e-9));
-        regions.retain(|region| region.share >= LEAST_SHARE || region.launches.is_some() || !region.calls.is_empty());
+        let header = observed.map(|observed| observed.header);
+        let saved_seconds = header.map_or(0.0, |header| saved_seconds(elapsed, &regions, accounts, header));
+        regions.retain(|region| {
+            region.share >= LEAST_SHARE
+                || region.mismatches > 0
+                || region.launches.is_some()
+                || !region.calls.is_empty()
+        });
         regions.sort_by(|a, b| b.share.total_cmp(&a.share));
         regions.iter_mut().skip(MAX_LISTINGS).for_each(Region::drop_listing);
         let traced = observed.is_some_and(|observed| observed.header.traces.load(Relaxed));
-        let saved = regions
-            .iter()
-            .map(|region| replaced(region) - region.launches.as_ref().map_or(0.0, |launches| launches.seconds));
         let flows = accounts.iter().filter_map(|account| account.flow.as_deref().cloned()).collect();
         Report {
             version: FORMAT_VERSION,
             traced,
             flow: graph::flow(accounts, &regions, traced),
             seconds: elapsed,
-            saved_seconds: saved.sum::<f64>() + 0.0,
+            saved_seconds: if traced { 0.0 } else { saved_seconds },
+            worker_seconds: header.map(|header| seconds(header.worker_nanos.load(Relaxed))),
+            verified: header.filter(|_| verifying).map(Verified::new),
             problems,
             regions,
             pipeline: observed.and_then(|observed| Pipeline::new(observed.header, observed.engines)),

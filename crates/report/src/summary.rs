@@ -2,12 +2,14 @@
 
 use crate::clock::Clock;
 use crate::region::{Region, Status};
-use crate::run::Report;
+use crate::run::{Report, Verified};
 use outboard_user_io::printable;
 
 /// The table should fit a terminal.
 const MAX_ROWS: usize = 10;
 const MAX_NAME: usize = 40;
+/// A loss below this would be shown as nothing.
+const NOTEWORTHY_SECONDS: f64 = 0.01;
 
 fn place(region: &Region) -> String {
     let more = if region.calls.len() > 1 { format!(" and {} more", region.calls.len() - 1) } else { String::new() };
@@ -52,6 +54,13 @@ fn outcome(region: &Region) -> String {
                 Some(method) => {
                     format!("accelerated: {} calls {method}, with {:.3} s of waiting", run.launches, run.seconds)
                 }
+                None if !run.simulated && run.replaced_seconds < run.seconds => format!(
+                    "slower: {} {launches} in {:.3} s, in place of {:.3} s{}{note}{reason}",
+                    run.launches,
+                    run.seconds,
+                    run.replaced_seconds,
+                    engines(region)
+                ),
                 None => format!(
                     "accelerated: {} {launches} in {:.3} s{}{note}{reason}",
                     run.launches,
@@ -76,9 +85,15 @@ fn bottom_line(report: &Report) -> String {
         };
         return format!("{:.0}% of the processor time can be accelerated; {limit}.", 100.0 * share);
     }
+    if let Some(Verified { compared, differed }) = report.verified {
+        let launches = if compared == 1 { "launch" } else { "launches" };
+        return format!("Compared {compared} {launches} with the original, of which {differed} differed.");
+    }
     let in_kernels = sum(&|region| region.launches.as_ref().map_or(0.0, |run| run.seconds));
-    if in_kernels == 0.0 {
-        return format!("Nothing was accelerated in this run of {:.2} s.", report.seconds);
+    if report.regions.iter().all(|region| region.launches.is_none()) {
+        let lost = Some(-report.saved_seconds).filter(|lost| *lost >= NOTEWORTHY_SECONDS);
+        let cost = lost.map_or(String::new(), |lost| format!(" Trying cost about {lost:.2} s."));
+        return format!("Nothing was accelerated in this run of {:.2} s.{cost}", report.seconds);
     }
     if report.regions.iter().any(|region| region.launches.as_ref().is_some_and(|run| run.simulated)) {
         return format!(
@@ -89,9 +104,10 @@ fn bottom_line(report: &Report) -> String {
     let waiting = sum(&|region| if region.status == Status::Accelerated { region.original_seconds } else { 0.0 });
     let declined = sum(&|region| if region.status == Status::Declined { region.original_seconds } else { 0.0 });
     format!(
-        "Saved about {:.2} s (an estimate). Of the {:.2} s that remain: {in_kernels:.2} s in kernels, {waiting:.2} s in the same \
-         loops unaided, {declined:.2} s in declined code, {:.2} s elsewhere.",
-        report.saved_seconds.max(0.0),
+        "{} about {:.2} s. Of the run's {:.2} s: {in_kernels:.2} s in kernels, {waiting:.2} s in the same loops unaided, \
+         {declined:.2} s in declined code, {:.2} s elsewhere.",
+        if report.saved_seconds < 0.0 { "Lost" } else { "Saved" },
+        report.saved_seconds.abs(),
         report.seconds,
         (report.seconds - in_kernels - waiting - declined).max(0.0),
     )

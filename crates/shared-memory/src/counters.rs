@@ -5,7 +5,7 @@
 use outboard_planner::Engine;
 use outboard_protocol::flags;
 use outboard_reason::{AgentReason, FloatFlags, OffloadReason};
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// What one site's kernels have done.
 #[repr(C)]
@@ -14,10 +14,16 @@ pub struct Counters {
     pub launches: AtomicU64,
     pub nanos: AtomicU64,
     pub work: AtomicU64,
-    /// From iterations that were left to the original in order to time it.
+    /// What the original was measured to take for the launches' work, less `nanos`.
+    pub gain_nanos: AtomicI64,
+    /// What the region has cost outside its kernels: visits, guards, comparisons, and data that moves between caches.
+    pub overhead_nanos: AtomicU64,
+    /// For video, whose calls are all alike: those that were left to the original in order to time it.
     pub original_nanos: AtomicU64,
     pub original_work: AtomicU64,
     pub too_small: AtomicU64,
+    /// Calls that the original got because it was measured to be quicker.
+    pub slower: AtomicU64,
     pub trapping: AtomicU64,
     /// Calls whose memory is mapped twice, and calls that would have faulted.
     pub mirrored: AtomicU64,
@@ -26,6 +32,8 @@ pub struct Counters {
     pub unchecked_accesses: AtomicU64,
     /// Calls whose records may have a field that another thread waits for.
     pub flag_fields: AtomicU64,
+    /// Launches that were compared with the original, and those of them that differed.
+    pub comparisons: AtomicU64,
     pub mismatches: AtomicU64,
     /// The call with the highest score among those that other engines were considered for.
     pub score: AtomicU64,
@@ -66,7 +74,22 @@ impl Counters {
         self.work.fetch_add(work, Relaxed);
     }
 
-    /// Counts iterations or calls that the original ran against the clock.
+    pub fn count_gain(&self, gain_nanos: i64, overhead_nanos: u64) {
+        self.gain_nanos.fetch_add(gain_nanos, Relaxed);
+        self.overhead_nanos.fetch_add(overhead_nanos, Relaxed);
+    }
+
+    /// What the region has saved in all. A loss is negative.
+    pub fn saved_nanos(&self) -> i64 {
+        self.gain_nanos.load(Relaxed).saturating_sub_unsigned(self.overhead_nanos.load(Relaxed))
+    }
+
+    pub fn count_comparison(&self, has_differed: bool) {
+        self.comparisons.fetch_add(1, Relaxed);
+        self.mismatches.fetch_add(has_differed.into(), Relaxed);
+    }
+
+    /// Counts calls that the original ran against the clock.
     pub fn count_original(&self, nanos: u64, work: u64) {
         self.original_nanos.fetch_add(nanos, Relaxed);
         self.original_work.fetch_add(work, Relaxed);
@@ -81,6 +104,7 @@ impl Counters {
             (&self.protected, AgentReason::MemoryProtected),
             (&self.unchecked_accesses, AgentReason::SkippedAccessMayFault),
             (&self.flag_fields, AgentReason::FieldMaySignalThread),
+            (&self.slower, AgentReason::KernelSlower),
             (&self.too_small, AgentReason::CallsTooSmall),
         ];
         counted.into_iter().find(|(count, _)| count.load(Relaxed) > 0).map(|(_, reason)| reason)

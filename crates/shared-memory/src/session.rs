@@ -66,6 +66,14 @@ pub struct Header {
     pub threshold: AtomicU64,
     /// How long an engine may be silent.
     pub silence_millis: AtomicU64,
+    /// How many threads of the worker want a core just now.
+    pub compiling: AtomicUsize,
+    /// What the agents have cost that belongs to no kernel: ticks, snapshots and recordings.
+    pub overhead_nanos: AtomicU64,
+    /// How long the launcher took to start the program.
+    pub start_nanos: AtomicU64,
+    /// The worker's processor time.
+    pub worker_nanos: AtomicU64,
     pub timeline: Timeline,
     bell: AtomicU32,
     /// When a thread last launched a kernel, by its id modulo the length.

@@ -1,8 +1,8 @@
 //! What a kernel's threads call while they run: barriers, task claims, pipeline progress and `errno`.
 
 use crate::landing::{Landing, with_faults_open};
+use crate::waiting::{Manner, wait_until};
 use crate::{Faults, FloatState, Outcome};
-use outboard_os::wait_until;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::*};
 
 /// Each thread has a cache line on the board. A judgement: a launch of 80 ms gains little from more.
@@ -59,6 +59,8 @@ pub struct Member<'a> {
     landing: Option<&'static Landing>,
     own_claims: i64,
     latest: LatestErrno,
+    manner: Manner,
+    slept_nanos: u64,
 }
 
 /// An `errno` with its place in the original order. Zero means that none was set.
@@ -77,10 +79,12 @@ pub struct PartOutcome {
     /// As in [`Outcome`].
     pub flags: u32,
     pub latest: LatestErrno,
+    /// While it waited for the others. Merging leaves it alone.
+    pub slept_nanos: u64,
 }
 
 impl PartOutcome {
-    pub const NOTHING: PartOutcome = PartOutcome { flags: 0, latest: LatestErrno::NONE };
+    pub const NOTHING: PartOutcome = PartOutcome { flags: 0, latest: LatestErrno::NONE, slept_nanos: 0 };
 
     pub fn merge(&mut self, other: &PartOutcome) {
         self.flags |= other.flags;
@@ -119,13 +123,14 @@ impl Board {
 
 impl Member<'_> {
     /// Does not return if the launch is abandoned.
-    fn wait_until(&self, done: impl Fn() -> bool) {
-        let abandoned = || self.landing.zip(self.board).filter(|(_, board)| board.abandoned.load(Acquire));
+    fn wait_until(&mut self, done: impl Fn() -> bool) {
+        let way_out = self.landing.zip(self.board);
+        let abandoned = || way_out.filter(|(_, board)| board.abandoned.load(Acquire));
         // SAFETY: `errno` is this thread's own. A sleep may set it, and it would pass for that of the next call of
         // libm.
         unsafe {
             let errno = self.errno.read();
-            wait_until(|| done() || abandoned().is_some());
+            self.slept_nanos += wait_until(self.manner, || done() || abandoned().is_some());
             self.errno.write(errno);
         }
         if let Some((landing, _)) = abandoned() {
@@ -189,9 +194,15 @@ pub struct Part {
     pub threads: usize,
     pub float_state: FloatState,
     pub faults: Faults,
+    pub manner: Manner,
 }
 
 impl Part {
+    /// For a thread that works alone, and has no scratch memory yet.
+    pub fn whole(entry: usize, arguments: usize, float_state: FloatState, faults: Faults) -> Part {
+        Part { entry, arguments, scratch: 0, thread: 0, threads: 1, float_state, faults, manner: Manner::Spin }
+    }
+
     /// # Safety
     /// As for `Launch`. `scratch` is this thread's own, and large enough.
     pub unsafe fn run(self, board: Option<&Board>) -> PartOutcome {
@@ -213,7 +224,7 @@ impl Part {
     /// # Safety
     /// As for `run`.
     unsafe fn run_with(self, board: Option<&Board>, landing: Option<&'static Landing>) -> Option<PartOutcome> {
-        let Part { thread, threads, scratch, .. } = self;
+        let Part { thread, threads, scratch, manner, .. } = self;
         // SAFETY: the caller's promise covers the call. `errno` is this thread's own.
         unsafe {
             let (errno, latest) = (libc::__errno_location(), LatestErrno::NONE);
@@ -232,6 +243,8 @@ impl Part {
                 landing,
                 own_claims: 0,
                 latest,
+                manner,
+                slept_nanos: 0,
             };
             let kernel = std::mem::transmute::<usize, extern "C" fn(usize, &mut Member)>(self.entry);
             errno.write(0);
@@ -244,7 +257,11 @@ impl Part {
             // Some of libm raises its flags in the x87 unit.
             let flags = after.mxcsr & FloatState::FLAGS | FloatState::x87_flags() & !x87_before;
             let escaped = if member.escaped == 0 { 0 } else { Outcome::ESCAPED };
-            finished.then_some(PartOutcome { flags: flags | escaped, latest: member.latest })
+            finished.then_some(PartOutcome {
+                flags: flags | escaped,
+                latest: member.latest,
+                slept_nanos: member.slept_nanos,
+            })
         }
     }
 }

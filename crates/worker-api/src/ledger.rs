@@ -22,12 +22,20 @@ pub struct Listing {
     pub schedule: String,
 }
 
+/// For how long a process's first thread has had a core, and has waited for one, when the worker last looked.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Scheduling {
+    pub ran_nanos: u64,
+    pub waited_nanos: u64,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Account {
     pub pid: u32,
     pub program: String,
     /// Samples of the original code, wherever they fell.
     pub ticks: u64,
+    pub scheduling: Scheduling,
     pub items: Vec<Item>,
     /// For a detailed report, once the process has ended.
     pub flow: Option<Box<outboard_flow::Flow>>,
@@ -55,6 +63,10 @@ pub struct Item {
     pub placement: Placement,
     /// Why its kernel cannot leave the program.
     pub kept_here: Option<Reason>,
+    /// Whether this run has put its kernel in the cache.
+    pub is_newly_cached: bool,
+    /// Whether its kernel is, or has a part that is, from the user's own files.
+    pub is_users_kernel: bool,
     /// Why it has no kernel, or why its kernel was not used.
     pub reason: Option<Reason>,
 }

@@ -5,7 +5,7 @@ use outboard_engine_cpu::CompileError;
 use outboard_ir::Kernel;
 use outboard_protocol::Definition;
 use outboard_reason::{PortabilityReason, Reason, WorkerReason};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The lifter recurses along expressions. Pages that are not touched cost nothing.
@@ -16,6 +16,14 @@ const MAX_TEXT_BYTES: usize = 256 << 10;
 /// If the thread cannot start, `work` is dropped, and with it the channel that it would have answered on.
 pub fn spawn(work: impl FnOnce() + Send + 'static) {
     let _ = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work);
+}
+
+/// Waits for `work`, and passes a panic on.
+pub fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, WorkerReason> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        Ok(thread.map_err(|_| WorkerReason::NoCompilerThread)?.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    })
 }
 
 /// A bug that one region meets must not cost the others their kernels.
@@ -61,5 +69,6 @@ pub fn portable(
         arrays: kernel.arrays.clone(),
         access_sets: outboard_poly::access_sets(kernel),
         score: Work::weighted(kernel, weights),
+        was_cached: false,
     })
 }

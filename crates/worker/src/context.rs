@@ -2,9 +2,12 @@
 
 use crate::choices::Choices;
 use crate::maps::Libraries;
+use crate::pace::Pace;
 use outboard_cache::Cache;
 use outboard_catalog::Catalogue;
+use outboard_contract::TICK_NANOS;
 use outboard_engine_cpu::{Host, Vectors};
+use outboard_policy::Budget;
 use outboard_reason::Reason;
 use outboard_shared_memory::session::{COUNTERS, Header, Session};
 use outboard_worker_api::ledger::{Line, Listing};
@@ -13,6 +16,7 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 pub struct Context {
     pub settings: WorkerSettings,
@@ -24,6 +28,9 @@ pub struct Context {
     pub catalogue: Catalogue,
     /// By a library's key and a loop's header. They spare later processes the attempt.
     pub refusals: HashMap<(u64, u64), Reason>,
+    pub pace: Arc<Pace>,
+    /// The samples of all processes so far.
+    pub ticks: u64,
     counters_used: usize,
 }
 
@@ -42,6 +49,8 @@ impl Context {
             libraries: Libraries::new(&host, &settings.engines),
             catalogue: choices.catalogue(),
             refusals: HashMap::new(),
+            pace: Arc::new(Pace::new(session.clone())),
+            ticks: 0,
             counters_used: 0,
             settings,
             session,
@@ -58,6 +67,16 @@ impl Context {
     /// Whether the run only finds out what could be accelerated.
     pub fn is_trace(&self) -> bool {
         self.settings.mode != Mode::Accelerate
+    }
+
+    pub fn update_budget(&self) {
+        let counters = self.header().counters.iter().take(self.counters_used);
+        let in_kernels: u64 = counters.clone().map(|own| own.nanos.load(Relaxed)).sum();
+        let saved: i64 = counters.map(|own| own.saved_nanos()).sum();
+        self.pace.set(Budget {
+            program: Duration::from_nanos(self.ticks * TICK_NANOS + in_kernels),
+            saved: Duration::from_nanos(saved.max(0) as u64),
+        });
     }
 
     pub fn has_free_counters(&self) -> bool {

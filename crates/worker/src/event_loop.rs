@@ -3,6 +3,7 @@
 use crate::context::{Context, write_to_ledger};
 use crate::job::{Event, RunningJob};
 use crate::process::Process;
+use outboard_os::process_time;
 use outboard_policy::LoopId;
 use outboard_shared_memory::session::{MAILBOXES, Mailbox, Session};
 use outboard_worker_api::WorkerSettings;
@@ -18,7 +19,9 @@ use std::time::{Duration, Instant};
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
 /// While nothing rings, there is only sweeping to do.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
-/// The solver's own time limits are far shorter. Past this, it is stuck where it cannot be stopped.
+/// A program that is all in kernels sends no samples, but earns a job more time.
+const SLEEP_DURING_JOB: Duration = Duration::from_millis(20);
+/// The solver's own time limits are far shorter. Past this much processor time, it is stuck where it cannot be stopped.
 const STUCK: Duration = Duration::from_secs(25);
 
 #[derive(Debug, thiserror::Error)]
@@ -36,8 +39,16 @@ struct Current {
     /// [`Process::number`], since a mailbox may pass to another process.
     process: usize,
     nest: LoopId,
-    started: Instant,
+    /// The worker's processor time then. Unlike the wall clock, it tells the same on a busy machine.
+    started: u64,
+    is_proved: bool,
     job: RunningJob,
+}
+
+impl Current {
+    fn took(&self) -> Duration {
+        Duration::from_nanos(process_time() - self.started)
+    }
 }
 
 struct Worker {
@@ -64,7 +75,10 @@ pub fn serve(settings: &str) -> Result<Infallible, Error> {
     loop {
         let (heard, closed) = (header.rings_so_far(), header.closed.load(Relaxed));
         worker.hear_agents();
+        worker.context.update_budget();
         if closed {
+            worker.hear_job();
+            worker.abandon_proof();
             worker.processes.values_mut().for_each(|process| process.close(&worker.context));
             write_to_ledger(&Line::Finished);
             std::process::exit(0);
@@ -75,11 +89,11 @@ pub fn serve(settings: &str) -> Result<Infallible, Error> {
             worker.sweep();
             swept = Instant::now();
         }
-        if worker.current.as_ref().is_some_and(|current| current.started.elapsed() > STUCK) {
+        if worker.current.as_ref().is_some_and(|current| current.took() > STUCK) {
             header.closed.store(true, Relaxed);
             return Err(Error::Stuck);
         }
-        header.listen(heard, LONGEST_SLEEP);
+        header.listen(heard, if worker.current.is_some() { SLEEP_DURING_JOB } else { LONGEST_SLEEP });
     }
 }
 
@@ -103,16 +117,25 @@ impl Worker {
     }
 
     fn hear_job(&mut self) {
-        while let Some(current) = &self.current
+        while let Some(current) = &mut self.current
             && let Some(event) = current.job.next_event()
         {
+            current.is_proved |= matches!(event, Event::Proved);
             let is_last = matches!(event, Event::Done(_));
             if let Some(process) = self.processes.values_mut().find(|process| process.number == current.process) {
-                process.hear_job(&mut self.context, current.nest, event, current.started.elapsed());
+                process.hear_job(&mut self.context, current.nest, event, current.took());
             }
             if is_last {
                 self.current = None;
             }
+        }
+    }
+
+    fn abandon_proof(&mut self) {
+        if let Some(current) = self.current.as_ref().filter(|current| !current.is_proved)
+            && let Some(process) = self.processes.values_mut().find(|process| process.number == current.process)
+        {
+            process.abandon_proof(&mut self.context, current.nest, current.took());
         }
     }
 
@@ -122,7 +145,8 @@ impl Worker {
             let wanted = process.choose_loop(&mut self.context);
             if let (Some(nest), None) = (wanted, &self.current) {
                 let job = process.begin(&mut self.context, nest).start(self.context.session.clone());
-                self.current = Some(Current { process: process.number, nest, started: Instant::now(), job });
+                self.current =
+                    Some(Current { process: process.number, nest, started: process_time(), is_proved: false, job });
             }
             let is_served = self.current.as_ref().is_some_and(|current| current.process == process.number);
             process.mailbox.busy.store(wanted.is_some() || is_served || is_building, SeqCst);
@@ -133,8 +157,7 @@ impl Worker {
     fn sweep(&mut self) {
         let served = self.current.as_ref().map(|current| current.process);
         self.processes.retain(|number, process| {
-            let lives =
-                served == Some(process.number) || std::path::Path::new(&format!("/proc/{}", process.pid)).exists();
+            let lives = process.look_at() || served == Some(process.number);
             if !lives {
                 process.close(&self.context);
                 self.context.header().release(*number, &process.mailbox);

@@ -18,6 +18,7 @@ mod job;
 mod library;
 mod loops;
 mod maps;
+mod pace;
 mod process;
 
 pub use event_loop::{Error, serve};

@@ -10,7 +10,7 @@ use outboard_contract::{Sample, TICK_NANOS, ToAgent, ToWorker, decode, encode};
 use outboard_flow::Flow;
 use outboard_policy::LoopId;
 use outboard_shared_memory::session::Mailbox;
-use outboard_worker_api::ledger::{Account, Line};
+use outboard_worker_api::ledger::{Account, Line, Scheduling};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
@@ -28,6 +28,7 @@ pub struct Process {
     calls: Calls,
     /// Samples outside the known maps, which wait for new ones.
     unmapped_samples: Vec<Sample>,
+    scheduling: Scheduling,
 }
 
 impl Process {
@@ -38,9 +39,10 @@ impl Process {
             mailbox,
             program: String::new(),
             maps: Maps::default(),
-            loops: Loops::new(context),
+            loops: Loops::new(context, pid),
             calls: Calls::default(),
             unmapped_samples: Vec::new(),
+            scheduling: Scheduling::default(),
         }
     }
 
@@ -52,11 +54,15 @@ impl Process {
             let Some(message) = self.mailbox.to_worker.receive().and_then(|bytes| decode(&bytes)) else { break };
             match message {
                 ToWorker::Maps { program, maps } => self.remap(context, &program, &maps),
-                ToWorker::Samples(samples) => samples.into_iter().for_each(|sample| self.sampled(context, sample)),
+                ToWorker::Samples(samples) => {
+                    context.ticks += samples.iter().map(|sample| u64::from(sample.weight)).sum::<u64>();
+                    samples.into_iter().for_each(|sample| self.sampled(context, sample));
+                }
                 ToWorker::Memory { bytes, .. } => pages.push(bytes),
                 ToWorker::Snapshot { site, snapshot, refusal } => self.loops.snapshot_arrived(site, snapshot, refusal),
                 ToWorker::GaveUp { site, reason } => self.loops.gave_up(site, reason),
                 ToWorker::Judged { site, judgement } => self.loops.judged(site, judgement),
+                ToWorker::Timed { site, rates } => self.loops.timed(context, site, rates),
                 ToWorker::Called(record) => self.calls.hear(context, &self.maps, record),
                 ToWorker::Dropped { counters, reason } => self.calls.dropped(counters, reason.into()),
             }
@@ -65,10 +71,25 @@ impl Process {
         pages
     }
 
-    /// `took` is how long the job has run.
+    /// False once the process has ended.
+    pub fn look_at(&mut self) -> bool {
+        let Ok(process) = procfs::process::Process::new(self.pid as i32) else { return false };
+        if let Ok(times) = process.schedstat() {
+            self.scheduling = Scheduling { ran_nanos: times.sum_exec_runtime, waited_nanos: times.run_delay };
+        }
+        true
+    }
+
+    /// The program has ended during a proof, which had taken so long.
+    pub fn abandon_proof(&mut self, context: &mut Context, nest: LoopId, took: Duration) {
+        self.loops.abandon(context, nest, took);
+    }
+
+    /// `took` is the processor time of the job so far.
     pub fn hear_job(&mut self, context: &mut Context, nest: LoopId, event: Event, took: Duration) {
         match event {
             Event::Fetch(address) => self.send(&ToAgent::Read { address, len: PAGE }),
+            Event::Proved => {}
             Event::Compiling { guard, outer_block } => {
                 self.loops.record_original(context, nest, guard, outer_block);
                 self.send_for_loops(context);
@@ -124,7 +145,14 @@ impl Process {
 
     fn write_account(&self, flow: Option<Box<Flow>>, with_sources: bool) {
         let items = [self.loops.items(with_sources), self.calls.items()].concat();
-        let account = Account { pid: self.pid, program: self.program.clone(), ticks: self.loops.ticks(), items, flow };
+        let account = Account {
+            pid: self.pid,
+            program: self.program.clone(),
+            ticks: self.loops.ticks(),
+            scheduling: self.scheduling,
+            items,
+            flow,
+        };
         write_to_ledger(&Line::Process(self.number, account));
     }
 

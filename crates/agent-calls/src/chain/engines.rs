@@ -3,15 +3,16 @@
 use super::call::ChainCall;
 use crate::floats::{self, INVALID};
 use outboard_agent_offload::Workload;
-use outboard_agent_process::thread::helpers::{team, threads_for};
-use outboard_chooser::{Bid, Way, run_best};
+use outboard_agent_process::thread::helpers::team;
+use outboard_chooser::{Bid, Pick, Route, SizeClass, Way, run_best};
 use outboard_os::now;
-use outboard_team::{Faults, FloatState, Launch};
+use outboard_team::{Faults, FloatState, Launch, Threads};
 
 pub struct Launched {
     /// What the last call returns.
     pub result: [u64; 2],
     pub flags: u32,
+    pub nanos: u64,
 }
 
 /// A launch whose arguments are complete: `bind` has checked them, and the temporaries and the result have their
@@ -20,7 +21,7 @@ struct KernelCall<'a> {
     chain: &'a ChainCall<'a>,
     arguments: &'a [u64],
     workload: Workload<'a>,
-    threads: usize,
+    threads: Threads,
     float_state: FloatState,
 }
 
@@ -35,7 +36,13 @@ enum Ending {
 /// `None` if nothing was done, as when memory ran out. It leaves the thread's flags as they were.
 pub fn launch(chain: &ChainCall) -> Option<Launched> {
     let (installed, bound) = (chain.installed, &chain.bound);
-    let threads = threads_for(chain.settings, bound.bytes);
+    let threads = match chain.threads {
+        Threads::UpTo { most, nanos_alone } => Threads::UpTo {
+            most: if chain.pick == Pick::Run(Route::Alone) { 1 } else { most },
+            nanos_alone: installed.contest.nanos_alone(SizeClass::of(bound.bytes), bound.bytes).unwrap_or(nanos_alone),
+        },
+        exactly => exactly,
+    };
     let float_state = floats::without_flags(FloatState::current());
     // Another engine need not tell of flags that are set already, except the one that shows a NaN.
     let known = floats::flags() & !if installed.may_meet_nans() { INVALID } else { 0 };
@@ -47,16 +54,18 @@ pub fn launch(chain: &ChainCall) -> Option<Launched> {
         let workload = Workload {
             sizes: &sizes,
             work: bound.bytes,
-            on_cores: &installed.measurements.on_cores,
+            on_cores: &installed.on_cores,
             float_state: FloatState { mxcsr: float_state.mxcsr | known, ..float_state },
             blocked_signals: 0,
         };
         let mut call = KernelCall { chain, arguments: &arguments, workload, threads, float_state };
+        let started = now();
         let Ending::Done { flags } = run_best([&Offloaded, &OnCores], &mut call)? else { return None };
+        let nanos = now() - started;
         // SAFETY: the result has a place in the scratch memory, of at least a word.
         let returned = bound.result.map(|(at, ty)| [unsafe { ((scratch + at) as *const u64).read() } & ty.mask(); 2]);
         let result = returned.or(installed.chain.results.last().copied())?;
-        Some(Launched { result, flags: flags & FloatState::FLAGS })
+        Some(Launched { result, flags: flags & FloatState::FLAGS, nanos })
     };
     floats::apart(float_state, || team().with_scratch(bound.temp_bytes, launch)).value?
 }
@@ -82,7 +91,7 @@ impl Way<KernelCall<'_>> for OnCores {
         // SAFETY: the arguments of a `KernelCall` are checked and complete.
         let Some(outcome) = (unsafe { team().run(&launch) }) else { return Some(Ending::LeftToLibrary) };
         let nanos = now() - started;
-        installed.measurements.on_cores.add(nanos, chain.bound.bytes);
+        installed.on_cores.add(nanos, chain.bound.bytes);
         installed.counters.count_launch(nanos, chain.bound.bytes);
         Some(Ending::Done { flags: outcome.flags })
     }

@@ -5,7 +5,7 @@ use crate::list::List;
 use outboard_agent_mailbox as mailbox;
 use outboard_agent_offload::Offloader;
 use outboard_agent_process::session;
-use outboard_chooser::ChainMeasurements;
+use outboard_chooser::{Balance, Contest, Rates, Throughput};
 use outboard_contract::ToWorker;
 use outboard_contract::hook::{Chain, Storage};
 use outboard_ir::Array;
@@ -25,7 +25,12 @@ pub struct Installed {
     pub kernel: Loaded,
     pub offloader: Option<Offloader>,
     pub counters: &'static Counters,
-    pub measurements: ChainMeasurements,
+    pub contest: Contest,
+    pub library: Rates,
+    pub balance: Balance,
+    /// By the wall clock, for other engines to be set against.
+    pub on_cores: Throughput,
+    launches: AtomicU64,
     /// The flags that the library may raise where the kernel does not. The kernel runs only while they are set anyway.
     pub missed_flags: AtomicU32,
     redone: AtomicU64,
@@ -42,16 +47,32 @@ pub fn install(mut chain: Chain) -> Result<(), AgentReason> {
         chain,
         kernel,
         counters,
-        measurements: ChainMeasurements::default(),
+        contest: Contest::default(),
+        library: Rates::default(),
+        balance: Balance::default(),
+        on_cores: Throughput::default(),
+        launches: 0.into(),
         redone: 0.into(),
         is_dropped: false.into(),
     });
     Ok(())
 }
 
+/// At each tick.
+pub fn end_rests() {
+    let woken = CHAINS.iter().filter(|installed| installed.balance.wakes_at(outboard_os::now));
+    woken.for_each(|installed| installed.contest.reopen(&installed.library));
+}
+
 impl Installed {
-    pub fn is_dropped(&self) -> bool {
-        self.is_dropped.load(Relaxed)
+    /// A chain that rests takes no calls, so they go straight to the library.
+    pub fn takes_calls(&self) -> bool {
+        !self.is_dropped.load(Relaxed) && !self.balance.is_resting()
+    }
+
+    /// Gives the launch's number, from 1.
+    pub fn begin_launch(&self) -> u64 {
+        self.launches.fetch_add(1, Relaxed) + 1
     }
 
     pub fn drop_for(&self, reason: AgentReason) {
@@ -71,7 +92,7 @@ impl Installed {
     /// The library has to do the calls of a launch again.
     pub fn note_redone(&self) {
         let redone = self.redone.fetch_add(1, Relaxed) + 1;
-        if redone >= MOST_REDONE && 4 * redone > self.measurements.launches() && !self.is_kept() {
+        if redone >= MOST_REDONE && 4 * redone > self.launches.load(Relaxed) && !self.is_kept() {
             self.drop_for(AgentReason::CallsKeepRaisingFlags);
         }
     }

@@ -9,5 +9,5 @@ mod nans;
 mod runner;
 mod ways;
 
-pub use installed::install;
+pub use installed::{end_rests, install};
 pub use runner::{Runner, may_start};

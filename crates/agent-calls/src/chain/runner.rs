@@ -22,7 +22,7 @@ pub struct Runner {
 /// Whether some chain starts at this call.
 pub fn may_start(function: usize, site: u64) -> bool {
     CHAINS.iter().any(|installed| {
-        !installed.is_dropped()
+        installed.takes_calls()
             && (installed.chain.calls[0].function, installed.chain.calls[0].site) == (function, site)
     })
 }
@@ -36,7 +36,7 @@ impl Runner {
     fn chains(&self) -> impl Iterator<Item = &'static Installed> {
         CHAINS.iter().filter(|installed| {
             let calls = &installed.chain.calls;
-            !installed.is_dropped()
+            installed.takes_calls()
                 && calls.len() >= self.numbered.len()
                 && self.numbered.iter().zip(calls).all(|(own, planned)| own.is_instance_of(planned))
         })

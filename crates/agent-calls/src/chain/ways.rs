@@ -1,12 +1,13 @@
 //! The ways to run a chain of calls: one by one in the library, or fused in a kernel.
 //!
-//! The kernel is compared with the library now and then, and dropped if it is wrong or slow.
+//! The kernel is compared with the library now and then, and dropped if it is wrong. The quicker of the two gets
+//! the calls.
 
 use super::backup::{Backup, rows};
 use super::call::ChainCall;
 use super::engines::{Launched, launch};
 use crate::floats::{self, INVALID};
-use outboard_chooser::{Bid, Way};
+use outboard_chooser::{Bid, Pick, Route, Way};
 use outboard_os::now;
 use outboard_planner::Engine;
 use outboard_reason::AgentReason;
@@ -35,11 +36,15 @@ impl Way<ChainCall<'_>> for Library {
             installed.counters.too_small.fetch_add(1, Relaxed);
         }
         let is_waiting = || installed.offloader.as_ref().is_some_and(|offloader| offloader.is_awaited(0));
-        Some(if is_too_small || is_waiting() { Bid::Required { engine: Engine::Cpu } } else { Bid::LastResort })
+        let is_quicker = call.pick == Pick::Run(Route::Original);
+        installed.counters.slower.fetch_add(is_quicker.into(), Relaxed);
+        let must_run = is_too_small || is_quicker || call.pick == Pick::Trial || is_waiting();
+        Some(if must_run { Bid::Required { engine: Engine::Cpu } } else { Bid::LastResort })
     }
 
     fn run(&self, call: &mut ChainCall, _: Bid) -> Option<[u64; 2]> {
-        Some(call.replay().unwrap_or_default())
+        call.count_miss(now() - call.since);
+        Some(call.replay_timed().unwrap_or_default())
     }
 }
 
@@ -49,15 +54,12 @@ impl Way<ChainCall<'_>> for Fused {
     type Outcome = [u64; 2];
 
     fn bid(&self, call: &ChainCall) -> Option<Bid> {
-        Some(Bid::on_cores(&call.installed.measurements.on_cores, call.bound.bytes))
+        Some(Bid::on_cores(&call.installed.on_cores, call.bound.bytes))
     }
 
     fn run(&self, call: &mut ChainCall, _: Bid) -> Option<[u64; 2]> {
         let installed = call.installed;
-        let number = installed.measurements.begin_launch();
-        if installed.measurements.is_kernel_slower_at(number) && !installed.is_kept() {
-            installed.drop_for(AgentReason::KernelSlower);
-        }
+        let number = installed.begin_launch();
         let is_due = !installed.chain.is_trusted && CHECK_BASE.pow(number.ilog(CHECK_BASE)) == number;
         if is_due || call.settings.verify.load(Relaxed) { compare(call) } else { try_kernel(call) }
     }
@@ -74,14 +76,15 @@ fn try_kernel(call: &ChainCall) -> Option<[u64; 2]> {
     if installed.chain.is_trusted {
         let launched = launch(call)?;
         FloatState::raise(launched.flags);
+        call.judge(launched.nanos);
         return Some(launched.result);
     }
-    let (started, clear) = (now(), !floats::flags());
+    let clear = !floats::flags();
     (installed.missed_flags.load(Relaxed) & clear == 0).then_some(())?;
     let attempt = |backup: &Backup| {
         let launched = launch(call)?;
-        installed.measurements.note_kernel(now() - started);
         if launched.flags & clear == 0 && !has_met_nan(call, &launched) {
+            call.judge(launched.nanos);
             return Some(launched.result);
         }
         backup.restore();
@@ -115,9 +118,7 @@ fn digest(call: &ChainCall, result: Option<[u64; 2]>) -> Digest {
 fn compare(call: &ChainCall) -> Option<[u64; 2]> {
     let installed = call.installed;
     let attempt = |backup: &Backup| {
-        let started = now();
         let launched = launch(call)?;
-        installed.measurements.note_kernel(now() - started);
         let own = digest(call, Some(launched.result));
         backup.restore();
         Some((own, launched))
@@ -126,18 +127,16 @@ fn compare(call: &ChainCall) -> Option<[u64; 2]> {
     // SAFETY: these are the calls' outputs, which nothing else may use meanwhile.
     let (own, launched) = unsafe { Backup::with(old.collect(), attempt) }?;
 
-    let started = now();
+    call.count_miss(now() - call.since);
     let floats::Apart { value: result, flags } =
-        floats::apart(floats::without_flags(FloatState::current()), || call.replay());
+        floats::apart(floats::without_flags(FloatState::current()), || call.replay_timed());
     FloatState::raise(flags);
-    let nanos = now() - started;
-    installed.measurements.note_library(nanos);
-    installed.counters.count_original(nanos, call.bound.bytes);
 
     if !has_met_nan(call, &launched) {
         installed.missed_flags.fetch_or(flags & !launched.flags, Relaxed);
-        if own != digest(call, result) {
-            installed.counters.mismatches.fetch_add(1, Relaxed);
+        let has_differed = own != digest(call, result);
+        installed.counters.count_comparison(has_differed);
+        if has_differed {
             installed.drop_for(AgentReason::KernelDiffersFromLibrary);
         }
     }

@@ -5,7 +5,7 @@ use super::stores::StoreBuffer;
 use outboard_agent_process::signals::{actions, faults};
 use outboard_agent_process::thread::helpers::team;
 use outboard_contract::{AccessSets, Binding, Bound, Guard, Plan};
-use outboard_team::{Faults, FloatState, Launch, LoadError, Loaded, Outcome};
+use outboard_team::{Faults, FloatState, Launch, LoadError, Loaded, Outcome, Threads};
 
 /// A launch is cut shorter until its temporaries fit in this. A judgement of what a program can spare.
 pub const MAX_TEMP_BYTES: usize = 64 << 20;
@@ -22,7 +22,7 @@ pub struct Compiled {
 pub struct Request<'a> {
     pub guard: &'a Guard,
     pub float_state: FloatState,
-    pub threads: usize,
+    pub threads: Threads,
     /// `None` if the arrays that it writes are copies.
     pub exposure: Option<Exposure>,
 }
@@ -49,6 +49,10 @@ impl Compiled {
 
     pub fn granule(&self) -> u64 {
         self.kernel.granule
+    }
+
+    pub fn is_parallel(&self) -> bool {
+        self.kernel.parallel
     }
 
     pub fn outer_block(&self) -> u64 {

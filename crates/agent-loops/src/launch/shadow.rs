@@ -5,6 +5,7 @@ use outboard_agent_process::{memory, session};
 use outboard_contract::{Bound, Footprint, Guard};
 use outboard_ir::Type;
 use outboard_os::{Mapping, PAGE};
+use outboard_team::Threads;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*, compiler_fence};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -63,12 +64,16 @@ unsafe fn bytes_at<'a>(range: &Range<usize>, distance: usize) -> &'a [u8] {
 fn each_chunk(footprint: &Footprint, visit: impl Fn(Range<usize>) + Sync) {
     let (start, size) = (footprint.start as usize, footprint.size());
     let settings = session::settings().filter(|_| size >= LEAST_SHARED_BYTES);
-    team().share(settings.map_or(1, |settings| threads_for(settings, (size / 8) as u64)), &|thread, threads| {
-        let cut =
-            |piece: Range<usize>| piece.clone().step_by(CHUNK_BYTES).map(move |at| at..piece.end.min(at + CHUNK_BYTES));
-        let own = start + size * thread / threads..start + size * (thread + 1) / threads;
-        footprint.pieces().flat_map(cut).filter(|chunk| own.contains(&chunk.start)).for_each(&visit);
-    });
+    team().share(
+        settings.map_or(Threads::Exactly(1), |settings| threads_for(settings, (size / 8) as u64)),
+        &|thread, threads| {
+            let cut = |piece: Range<usize>| {
+                piece.clone().step_by(CHUNK_BYTES).map(move |at| at..piece.end.min(at + CHUNK_BYTES))
+            };
+            let own = start + size * thread / threads..start + size * (thread + 1) / threads;
+            footprint.pieces().flat_map(cut).filter(|chunk| own.contains(&chunk.start)).for_each(&visit);
+        },
+    );
 }
 
 impl Shadow {

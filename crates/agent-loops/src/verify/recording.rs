@@ -30,6 +30,8 @@ pub struct Recorder {
     deadline: u64,
     tries: u32,
     recording: Option<Recording>,
+    /// Whether the original's iterations are being timed too.
+    pub is_timing: bool,
 }
 
 /// A launch that is ready to run on copies.
@@ -55,7 +57,11 @@ struct Ending {
 
 impl Recorder {
     pub fn new(guard: Guard, outer_block: u64) -> Recorder {
-        Recorder { guard, outer_block, deadline: now() + LIFE_NANOS, tries: 0, recording: None }
+        Recorder { guard, outer_block, deadline: now() + LIFE_NANOS, tries: 0, recording: None, is_timing: false }
+    }
+
+    pub fn guard(&self) -> &Guard {
+        &self.guard
     }
 
     pub fn has_begun(&self) -> bool {

@@ -44,11 +44,7 @@ fn predict(
     let arrays = CopyRequest::for_written_arrays(&kernel.guard, filling);
     // SAFETY: `bind` has found the arrays readable.
     let shadow = unsafe { Shadow::new(&mut bound, &arrays, None) }.ok_or_else(|| {
-        if kernel.trust.has_run_out() {
-            kernel.drop_for(Judgement::Incomparable)
-        } else {
-            Outcome::miss(call.remaining)
-        }
+        if kernel.trust.has_run_out() { kernel.drop_for(Judgement::Incomparable) } else { call.leave() }
     })?;
     // As many threads as the launches after it will have.
     let request = call.request(context, if call.is_verifying { work } else { call.work }, None);
@@ -79,7 +75,7 @@ fn predict(
         None => (Engine::Cpu, unsafe { kernel.compiled.launch(&request, &mut bound) }.map_err(failed)?.flags),
     };
     if call.is_verifying && engine == Engine::Cpu {
-        call.note_launch_on_cores(now() - started, work);
+        call.note_launch_on_cores(now() - started, 0, work);
     }
 
     let mut cells = cells::changes(&kernel.guard, context, iterations, &carried.after);

@@ -2,12 +2,13 @@
 
 use super::Visit;
 use super::compare::compare;
-use crate::call::AdmittedCall;
+use crate::call::{AdmittedCall, Cost};
 use crate::outcome::Outcome;
 use crate::verify;
 use outboard_agent_patch::Context;
 use outboard_chooser::slices::Slice;
-use outboard_chooser::{Bid, Way};
+use outboard_chooser::{Bid, Pick, Route, Traffic, Way};
+use outboard_contract::{Bound, Footprint};
 use outboard_os::now;
 
 #[derive(Default)]
@@ -17,7 +18,8 @@ impl Way<Visit<'_>> for OnCores {
     type Outcome = Outcome;
 
     fn bid(&self, visit: &Visit) -> Option<Bid> {
-        visit.call.map(|call| Bid::on_cores(&call.kernel.measurements.on_cores, call.extent_of_bids().work))
+        let call = visit.call.filter(|call| call.pick != Pick::Run(Route::Original));
+        call.map(|call| Bid::on_cores(&call.kernel.on_cores, call.extent_of_bids().work))
     }
 
     fn run(&self, visit: &mut Visit, _: Bid) -> Option<Outcome> {
@@ -39,15 +41,30 @@ fn launch(call: &AdmittedCall, context: &mut Context) -> Result<Outcome, Outcome
     let (mut bound, exposure) = call.bind(context, iterations, false)?;
     let carried = call.carry(context, &mut bound)?;
     let request = call.request(context, work, Some(exposure));
-    let started = now();
+    let (guard_nanos, started) = (context.clock.nanos_so_far(), now());
     // SAFETY: `bind` and `carry` have made the arguments, and have checked the memory where there is a store buffer.
     let launched = unsafe { call.kernel.compiled.launch(&request, &mut bound) };
     let ended = launched.map_err(|failure| call.after_failure(failure, iterations, started))?;
-    call.note_launch_on_cores(now() - started, work);
+    let (kernel_nanos, lost_nanos) = (now() - started, ended.lost_nanos);
+    call.note_launch_on_cores(kernel_nanos, lost_nanos, work);
     call.advance(context, iterations, &carried, ended.flags);
-    call.kernel.measurements.note_visit(started - call.since, now() - started, work);
+    let scattered_bytes = scattered_bytes(call, &bound, work, ended.threads);
     Ok(Outcome::Launched {
         has_more: iterations < call.remaining,
         errno: Some(ended.errno).filter(|errno| *errno != 0),
+        gain_nanos: call.judge(context, Cost { work, guard_nanos, kernel_nanos, lost_nanos, scattered_bytes }),
     })
+}
+
+fn scattered_bytes(call: &AdmittedCall, bound: &Bound, work: u64, threads: usize) -> u64 {
+    /// A footprint is a box, and the launch may touch little of it.
+    const MAX_BYTES_PER_OPERATION: u64 = 8;
+    let size = |footprint: &Footprint| {
+        footprint.rows.map_or(footprint.size() as i128, |(pitch, width)| footprint.size() as i128 / pitch * width)
+            as u64
+    };
+    let all: u64 = bound.footprints.iter().flatten().map(size).sum();
+    let written: u64 = call.kernel.guard.written(&bound.footprints).map(size).sum();
+    let most = work.saturating_mul(MAX_BYTES_PER_OPERATION);
+    Traffic::bytes_left(written.min(most), (all - written).min(most), threads)
 }

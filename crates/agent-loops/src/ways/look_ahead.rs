@@ -94,7 +94,7 @@ pub fn run_launches(call: &AdmittedCall, mut offload: Offload, context: &Context
             cells::point_at(guard, &mut bound, carried);
             Some((slice.iterations, offload.prepare(&bound.arguments, slice.work)?))
         };
-        let goes_on = done == 0 || !offload.should_end(&kernel.measurements.on_cores);
+        let goes_on = done == 0 || !offload.should_end(&kernel.on_cores);
         let (iterations, launch) = goes_on.then(&mut prepare_next).flatten().unzip();
         if done == 0 && launch.is_none() {
             return None;

@@ -2,13 +2,14 @@
 
 use super::compare::compare;
 use super::{Visit, look_ahead};
-use crate::call::AdmittedCall;
+use crate::call::{AdmittedCall, Cost};
 use crate::outcome::Outcome;
 use crate::verify;
 use outboard_agent_offload::{Offload, Workload};
 use outboard_agent_patch::Context;
 use outboard_chooser::slices::Slice;
 use outboard_chooser::{Bid, Way};
+use outboard_os::now;
 
 #[derive(Default)]
 pub struct Offloaded;
@@ -17,7 +18,7 @@ fn with_workload<T>(call: &AdmittedCall, context: &Context, extent: Slice, ask: 
     ask(&Workload {
         sizes: &call.kernel.guard.sizes(&call.admitted, extent.iterations),
         work: extent.work,
-        on_cores: &call.kernel.measurements.on_cores,
+        on_cores: &call.kernel.on_cores,
         float_state: context.float_state(),
         blocked_signals: context.blocked_signals,
     })
@@ -69,7 +70,10 @@ fn launch(call: &AdmittedCall, context: &mut Context, offload: Offload) -> Optio
         // SAFETY: `bind` and `carry` have made the arguments.
         unsafe { compiled.scan_for_nans(&call.request(context, call.work, None), &bound) }.ok()?;
     }
+    let (guard_nanos, started) = (context.clock.nanos_so_far(), now());
     let done = look_ahead::run_launches(call, offload, context, &mut carried.after)?;
+    let (kernel_nanos, work) = (now() - started, call.kernel.guard.work(&call.admitted, done.iterations));
     call.advance(context, done.iterations, &carried, done.flags);
-    Some(Outcome::Launched { has_more: done.iterations < call.remaining, errno: None })
+    let gain_nanos = call.judge(context, Cost { work, guard_nanos, kernel_nanos, lost_nanos: 0, scattered_bytes: 0 });
+    Some(Outcome::Launched { has_more: done.iterations < call.remaining, errno: None, gain_nanos })
 }

@@ -48,7 +48,7 @@ pub fn arrive(signal: i32, frame: &mut Frame, entry: usize) {
         return;
     }
     let phase = detour::phase_at(frame.context.get(REG_RIP));
-    let is_working = phase.is_none_or(|(_, phase)| phase == Phase::Working);
+    let is_working = phase.is_none_or(|(_, phase, _)| phase == Phase::Working);
     let visited = state::own().filter(|state| state.entry_stack().contains(&frame.context.get(REG_RSP)));
     if let Some(state) = visited.filter(|_| is_working) {
         if !is_fault && postpone(state, signal, frame, entry) {
@@ -59,14 +59,14 @@ pub fn arrive(signal: i32, frame: &mut Frame, entry: usize) {
         let stack_pointer = unsafe { (*state.frame.get()).general[4] } as usize;
         return run_handler(signal, frame, action, stack_pointer);
     }
-    if let Some((detour, phase)) = phase {
+    if let Some((detour, phase, address)) = phase {
         let interrupted = frame.context.get(REG_RIP);
         // A program that steps through itself takes the site's own instructions as the step.
         let is_stepping = signal == libc::SIGTRAP && frame.context.get(REG_EFL) & TRAP_FLAG != 0;
         if is_stepping && phase == Phase::Outside {
             return frame.context.set(REG_RIP, detour.displaced_at(0));
         }
-        let address = detour.site.start + leave_detour(&mut frame.context, phase);
+        leave_detour(&mut frame.context, phase);
         frame.context.set(REG_RIP, address);
         if is_fault {
             frame.move_fault_address(interrupted, address);
@@ -76,14 +76,17 @@ pub fn arrive(signal: i32, frame: &mut Frame, entry: usize) {
     run_handler(signal, frame, action, stack_pointer);
 }
 
-/// Gives the context the program's registers, and says how far past the site the program is.
-fn leave_detour(context: &mut Interrupted, phase: Phase) -> usize {
-    let Some(local) = state::local() else { return if let Phase::Displaced(offset) = phase { offset } else { 0 } };
+/// Gives the context the program's registers.
+fn leave_detour(context: &mut Interrupted, phase: Phase) {
+    let Some(local) = state::local() else { return };
     match phase {
-        Phase::Displaced(offset) => return offset,
-        Phase::Outside | Phase::Working => return 0,
-        Phase::Claiming if context.get(REG_EFL) & CARRY_FLAG == 0 => return 0,
+        Phase::Displaced | Phase::Outside | Phase::Leaving | Phase::Working => return,
+        Phase::Claiming if context.get(REG_EFL) & CARRY_FLAG == 0 => return,
         Phase::Claiming | Phase::Claimed => {}
+        Phase::Timing => {
+            context.set(REG_RAX, local.borrowed[0].load(Relaxed));
+            context.set(REG_RDX, local.borrowed[1].load(Relaxed));
+        }
         Phase::Saving => context.set(REG_RSP, local.stack_pointer.load(Relaxed)),
         Phase::Restoring => {
             // SAFETY: the visit has finished with the registers.
@@ -91,7 +94,6 @@ fn leave_detour(context: &mut Interrupted, phase: Phase) -> usize {
         }
     }
     local.is_free.store(1, Release);
-    0
 }
 
 /// Lets the visit go on with signals blocked. Its trampoline then comes to [`end_visit`].

@@ -1,14 +1,22 @@
 //! The process's one team of threads for kernels, and how many of them a launch should use.
 
-use super::state;
+use super::state::{self, ThreadState};
 use crate::interpose::real_pthread_create;
 use crate::system::{self, keeping_errno};
 use crate::timer;
-use outboard_os::usable_cores;
+use outboard_os::{now, usable_cores};
 use outboard_shared_memory::session::Header;
-use outboard_team::{Team, threads_worth_waking};
+use outboard_team::{Team, Threads, threads_worth_waking, time_to_move};
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicPtr, Ordering::*};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::*};
+
+/// For a kernel that has not been timed. It only decides how long a launch waits for a helper to wake.
+const ASSUMED_WORK_PER_NANOSECOND: u64 = 3;
+/// Linux may move a helper to a core that is nearer or further, so the distance is measured again: soon at first, and
+/// then four times a second. The first result is held to a judgement of the most that is plausible.
+const FIRST_REMEASURING_NANOS: u64 = 8_000_000;
+const MAX_DOUBLINGS: u64 = 5;
+const MAX_FIRST_NANOS: u64 = 200_000;
 
 static TEAM: AtomicPtr<Team> = AtomicPtr::new(std::ptr::null_mut());
 
@@ -27,18 +35,43 @@ pub fn team() -> &'static Team {
 
 /// Counts the calling thread as busy, and gives how many threads of the run are.
 pub fn busy_threads(settings: &Header) -> usize {
-    // SAFETY: has no arguments and cannot fail.
-    settings.launchers_with(unsafe { libc::gettid() } as u32)
+    settings.launchers_with(state::own().map_or_else(system::thread_id, ThreadState::owner) as u32)
 }
 
-/// The cores are shared with the run's other busy threads.
-pub fn threads_for(settings: &Header, work: u64) -> usize {
+/// The cores are shared with the run's other busy threads, with the worker, and with whatever else the machine runs.
+pub fn threads_for(settings: &Header, work: u64) -> Threads {
     let threads = settings.threads.load(Relaxed);
     if settings.exact_threads.load(Relaxed) {
-        return threads;
+        return Threads::Exactly(threads);
     }
-    let threads = (threads / busy_threads(settings)).min(threads_worth_waking(work));
-    if threads > 1 { threads.min(usable_cores()) } else { 1 }
+    let spare = threads.saturating_sub(settings.compiling.load(Relaxed));
+    let most = (spare / busy_threads(settings)).min(threads_worth_waking(work));
+    let most = if most > 1 { most.min(usable_cores()) } else { 1 };
+    if settings.patient.load(Relaxed) {
+        return Threads::Exactly(most);
+    }
+    let most = if most > 1 { team().threads_with_cores(most) } else { 1 };
+    Threads::UpTo { most, nanos_alone: work / ASSUMED_WORK_PER_NANOSECOND }
+}
+
+/// What it takes to bring so many bytes back from the helpers' caches. The caller has just had a launch with them.
+pub fn nanos_to_fetch(bytes: u64) -> u64 {
+    static NANOS_PER_MEBIBYTE: AtomicU64 = AtomicU64::new(0);
+    static MEASURED_AT: AtomicU64 = AtomicU64::new(0);
+    static MEASUREMENTS: AtomicU64 = AtomicU64::new(0);
+    let (time, count) = (now(), MEASUREMENTS.load(Relaxed));
+    if time > MEASURED_AT.load(Relaxed) + (FIRST_REMEASURING_NANOS << count.min(MAX_DOUBLINGS)) {
+        MEASURED_AT.store(time, Relaxed);
+        if let Some(nanos) = time_to_move(team()) {
+            let before = NANOS_PER_MEBIBYTE.load(Relaxed);
+            // One that was interrupted must not count for much.
+            let after =
+                if count == 0 { nanos.min(MAX_FIRST_NANOS) } else { before.midpoint(nanos.min(2 * before + 1000)) };
+            NANOS_PER_MEBIBYTE.store(after, Relaxed);
+            MEASUREMENTS.store(count + 1, Relaxed);
+        }
+    }
+    bytes.saturating_mul(NANOS_PER_MEBIBYTE.load(Relaxed)) >> 20
 }
 
 /// In a forked child, whose helpers did not come along.

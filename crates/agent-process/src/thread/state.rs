@@ -10,7 +10,7 @@ use outboard_contract::short::Frame;
 use outboard_os::Mapping;
 use std::cell::{Cell, UnsafeCell};
 use std::ops::Range;
-use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8, AtomicU32, AtomicUsize, Ordering::*};
 
 /// Go runs its own handlers on a signal stack that it finds in place.
 const SIGNAL_STACK_BYTES: usize = 64 << 10;
@@ -36,6 +36,10 @@ pub struct ThreadLocal {
     /// The signal stack that the kernel knows. If a thread left it for a visit, the next signal would overwrite it.
     pub signal_stack_start: AtomicUsize,
     pub signal_stack_end: AtomicUsize,
+    /// The program's RAX and RDX, while a trampoline reads a clock.
+    pub borrowed: [AtomicUsize; 2],
+    /// Where the trampoline sends the thread after a visit.
+    pub onward: AtomicU8,
 }
 
 std::arch::global_asm!(
@@ -86,6 +90,8 @@ pub struct ThreadState {
     pub frame: UnsafeCell<Frame>,
     /// The one through which the visit came.
     pub detour: AtomicPtr<Detour>,
+    /// The one whose loop the thread runs against the clock, or null.
+    pub timed: AtomicPtr<Detour>,
     /// The frame, in `copied`, of a signal that waits for the visit to end. Or zero.
     pub postponed: AtomicUsize,
     pub postponed_signal: Cell<i32>,
@@ -183,6 +189,7 @@ impl ThreadState {
         let state = reused.or_else(ThreadState::build)?;
         state.set_timer(None);
         state.postponed.store(0, Relaxed);
+        state.timed.store(std::ptr::null_mut(), Relaxed);
         state.held_mask.set(None);
         state.suspension.take();
         state.handler.take();
@@ -220,6 +227,10 @@ impl ThreadState {
     pub fn has_live_owner(&self) -> bool {
         let owner = self.owner.load(Acquire);
         owner > 0 && system::signal_thread(owner, 0) != -i64::from(libc::ESRCH)
+    }
+
+    pub fn owner(&self) -> i32 {
+        self.owner.load(Relaxed)
     }
 
     /// False in a thread or a child that merely has the owner's thread-local storage.

@@ -26,9 +26,10 @@ struct Touched {
 
 pub struct Entry<'g> {
     guard: &'g Guard,
-    /// The variables that hold the number of iterations and the stack pointer.
+    /// The variables that hold the number of iterations, the stack pointer, and the fewest iterations for the kernel.
     count: usize,
     stack: usize,
+    least: usize,
     /// How many elements the original takes at a time, at least.
     lanes: u64,
     /// Each must be zero, in wrapping arithmetic.
@@ -96,6 +97,7 @@ impl<'g> Entry<'g> {
             guard,
             count,
             stack: count + 1,
+            least: count + 2,
             lanes,
             equalities: equalities.collect(),
             conditions: Cond::All(others),
@@ -108,7 +110,7 @@ impl<'g> Entry<'g> {
     }
 
     pub fn vars(&self) -> usize {
-        self.stack + 1
+        self.least + 1
     }
 
     /// Everything that is computed without wrapping.
@@ -278,11 +280,16 @@ impl<'g> Entry<'g> {
         f.vars[self.count] = f.index(&Index::greatest([guard.iterations.clone(), 0.into()]));
         let each = guard.work_per_iteration();
         let (least, most) = ((LEAST_WORK * self.lanes).div_ceil(each) as i64, (MOST_WORK / each) as i64);
-        f.when_all(&count.clone().at_most(least - 1), |f| {
+        let wish = Self::in_frame(f, offset_of!(Frame, must_decline));
+        let wish = f.get(Type::I64.into(), &wish);
+        let must_decline = f.pure(format!("icmp ne {wish}, 0"));
+        f.vars[self.least] = f.pure(format!("select i1 {must_decline}, i64 {}, i64 {least}", most.max(least - 1) + 1));
+        let least = Index::var(self.least);
+        f.when_all(&(count.clone() - least.clone()).at_most(-1), |f| {
             let left = f.index(&(-count.clone() - 1));
             f.set(outcome, format_args!("i64 {left}"));
         });
-        let is_due = Cond::all([count.clone().at_least(least), count.clone().at_most(most), self.apart.clone()]);
+        let is_due = Cond::all([(count.clone() - least).at_least(0), count.clone().at_most(most), self.apart.clone()]);
         f.when_all(&is_due, |f| {
             let wish = Self::in_frame(f, offset_of!(Frame, must_probe));
             let wish = f.get(Type::I32.into(), &wish);

@@ -10,7 +10,7 @@ pub use inject::inject;
 use crate::agent_file::{AgentFile, AgentImage};
 use crate::error::Error;
 use crate::options::Options;
-use crate::publish::publish;
+use crate::publish::{exit_if_different, publish};
 use crate::services::Services;
 use outboard_os::process::{Interrupts, become_user, user_id};
 use outboard_shared_memory::session::Header;
@@ -65,6 +65,7 @@ pub fn attach(pid: i32, options: &Options, agent: AgentImage) -> Result<(), Erro
     say(ending);
     let report = services.finish(true, started.elapsed());
     publish(&report, options, destination, !options.quiet);
+    exit_if_different(&report, options);
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! The line that says what has been gained so far.
 
-use outboard_report::Launches;
+use outboard_report::saved_seconds;
 use outboard_shared_memory::session::Header;
 use std::io::{IsTerminal, Write};
 use std::sync::atomic::Ordering::Relaxed;
@@ -35,11 +35,8 @@ impl<'a> Progress<'a> {
     pub fn show(&mut self) {
         let loops = self.loops();
         self.shown = Some((Instant::now(), loops));
-        let (mut launches, mut saved) = (0, 0.0);
-        for run in self.header.counters.iter().filter_map(Launches::so_far) {
-            launches += run.launches;
-            saved += run.replaced_seconds - run.seconds;
-        }
+        let launches: u64 = self.header.counters.iter().map(|counters| counters.launches.load(Relaxed)).sum();
+        let saved: f64 = self.header.counters.iter().map(saved_seconds).sum();
         let state = match loops {
             0 => "looking for hot loops".into(),
             1 => format!("1 loop accelerated, {launches} launches, about {saved:.1} s saved"),

@@ -17,13 +17,10 @@ use attempt::Attempts;
 use outboard_contract::Snapshot;
 use outboard_reason::LiftReason;
 use remedies::{Plan, remedy};
-use std::time::Duration;
 
 /// A judgement. Each remedy is needed once or not at all, except that every call which is followed and every
 /// instruction which is left out takes an attempt of its own.
 const MAX_ATTEMPTS: usize = 48;
-/// For all attempts together. A judgement of how long a core may be taken from the program for one nest.
-const TIME_LIMIT: Duration = Duration::from_secs(3);
 
 /// Lifts the nest for the first snapshot. What differs in the others becomes a parameter where it can. `fetch` reads a
 /// page of the program's memory.
@@ -32,9 +29,11 @@ pub fn lift(
     snapshots: Vec<Snapshot>,
     fetch: &mut dyn FnMut(u64) -> Option<Vec<u8>>,
 ) -> Result<Lifted, Declined> {
-    outboard_isl::within(TIME_LIMIT, || search(request, snapshots, fetch)).unwrap_or_else(|failure| {
+    outboard_isl::within(request.time_limit, || search(request, snapshots, fetch)).unwrap_or_else(|failure| {
         let reason = match failure {
-            outboard_isl::Failure::OutOfTime => LiftReason::ProofTimedOut { seconds: TIME_LIMIT.as_secs() },
+            outboard_isl::Failure::OutOfTime => {
+                LiftReason::ProofTimedOut { millis: request.time_limit.as_millis() as u64 }
+            }
             outboard_isl::Failure::Fault(fault) => LiftReason::ProofSolverFailed { detail: fault.to_string() },
         };
         Err(Declined::Because(reason.into()))

@@ -34,6 +34,7 @@ fn lift(body: &str) -> Result<Lifted, Declined> {
         has_nans: false,
         stages: false,
         least_iterations: 0,
+        time_limit: std::time::Duration::from_secs(60),
         log: &|line| print!("{}", line()),
     };
     let mut fetch = |page: u64| Some((page + 64..).step_by(8).take(512).flat_map(u64::to_le_bytes).collect());

@@ -5,12 +5,11 @@ use super::group::{Group, Row};
 use super::piece::{Binding, OWN, Piece};
 use super::solver::variables;
 use outboard_ir::{Cond, Index};
-use outboard_isl::{Ordered, Set, outer_band, within};
-use std::time::Duration;
+use outboard_isl::{Ordered, Set, outer_band, within_steps};
 
 // These four keep isl from searches that take long and seldom find a band. They are judgements about isl, and have
 // nothing to do with the machine. Past any of them, the kernel's own loops are used.
-const SEARCH_TIME: Duration = Duration::from_millis(500);
+const SEARCH_STEPS: u64 = 5_000_000;
 /// Dependences whose distance involves a size or an outer loop.
 const MAX_IRREGULAR: usize = 60;
 const MAX_SEARCHED_PIECES: usize = 16;
@@ -32,7 +31,7 @@ pub fn find(group: &Group) -> Vec<Row> {
     if own.len() >= deepest || deepest < 2 || group.pieces.len() > MAX_SEARCHED_PIECES || reuses_scratch(group) {
         return own;
     }
-    let found = within(SEARCH_TIME, || search(group)).ok().flatten();
+    let found = within_steps(SEARCH_STEPS, || search(group)).flatten();
     let mut found =
         independent(group, found.unwrap_or_default().into_iter().take_while(|row| group.runs_forwards(row)));
     found.truncate(worth_having(group, &found));

@@ -43,6 +43,7 @@ pub struct Product {
     pub binary: Binary,
     pub portable: Option<Result<Portable, Reason>>,
     pub listing: Listing,
+    pub was_cached: bool,
 }
 
 /// What the cache keeps.
@@ -64,13 +65,13 @@ impl Build {
         let text = kernel.to_string();
         dump(&self.name, "kernel", || text.clone());
         let portable = self.weights.as_ref().map(|weights| self.portable(weights));
-        let Compiled { arrays, binary, schedule } = self.compile_or_recall(kernel, &text)?;
+        let (Compiled { arrays, binary, schedule }, was_cached) = self.compile_or_recall(kernel, &text)?;
         let plain = Bindings { requires: Cond::TRUE, sizes: Vec::new(), scalars: Vec::new(), arrays: Vec::new() };
         let bindings = Bindings {
             arrays: arrays.into_iter().zip(storage).collect(),
             ..self.function.map_or(plain, |function| function.bindings)
         };
-        Ok(Product { bindings, arithmetic, binary, portable, listing: Listing { kernel: text, schedule } })
+        Ok(Product { bindings, arithmetic, binary, portable, listing: Listing { kernel: text, schedule }, was_cached })
     }
 
     fn typical(&self) -> &[i64] {
@@ -98,16 +99,17 @@ impl Build {
         Ok(portable)
     }
 
-    fn compile_or_recall(&self, kernel: Kernel, text: &str) -> Result<Compiled, Reason> {
+    /// Also says whether it came from the cache.
+    fn compile_or_recall(&self, kernel: Kernel, text: &str) -> Result<(Compiled, bool), Reason> {
         let (recipe, cache) = (format!("{:?}{text}", self.host), Cache::open_if(self.uses_cache));
         if let Some(compiled) = cache.as_ref().and_then(|cache| cache.get(&recipe)) {
-            return Ok(compiled);
+            return Ok((compiled, true));
         }
         let compiled = self.compile(kernel)?;
         if let Some(mut cache) = cache {
             cache.set(&recipe, Some(&self.name), &compiled);
         }
-        Ok(compiled)
+        Ok((compiled, false))
     }
 
     fn compile(&self, kernel: Kernel) -> Result<Compiled, Reason> {

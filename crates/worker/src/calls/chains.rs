@@ -7,7 +7,7 @@ use crate::compiling::{catch_panic, spawn};
 use crate::context::Context;
 use outboard_catalog::{Composed, Instance};
 use outboard_contract::hook::{Chain, Order};
-use outboard_contract::{Argument, Call, Numbering, Record};
+use outboard_contract::{Argument, Call, Numbering, Portable, Record};
 use outboard_dump::dump;
 use outboard_planner::Placement;
 use outboard_reason::{AgentReason, CatalogReason, Reason, WorkerReason};
@@ -49,6 +49,8 @@ struct Known {
     counters: Option<usize>,
     placement: Placement,
     kept_here: Option<Reason>,
+    is_newly_cached: bool,
+    is_users_kernel: bool,
 }
 
 /// In nanoseconds. A record stands for unrecorded calls too.
@@ -202,6 +204,8 @@ impl Chains {
                 counters: None,
                 placement,
                 kept_here: None,
+                is_newly_cached: false,
+                is_users_kernel: false,
             });
         }
     }
@@ -262,7 +266,12 @@ impl Chains {
         known.state = match plan_build(context, sites, known) {
             Ok(build) => {
                 let ((sender, result), session) = (mpsc::channel(), context.session.clone());
+                let pace = context.pace.clone();
                 spawn(move || {
+                    let _working = pace.work();
+                    // The library has been seen to take long, and the catalogue's kernel needs no proof.
+                    pace.give_way(true);
+                    pace.hold_solver();
                     let _ = sender.send(catch_panic(|| build.run()));
                     session.header().ring();
                 });
@@ -314,6 +323,8 @@ impl Chains {
                 reason,
                 placement: known.placement,
                 kept_here: known.kept_here.clone(),
+                is_newly_cached: known.is_newly_cached,
+                is_users_kernel: known.is_users_kernel,
                 ..Item::default()
             };
             sites.region(known.calls.clone(), item)
@@ -350,20 +361,25 @@ fn plan_build(context: &Context, sites: &Sites, known: &Known) -> Result<Build, 
 }
 
 fn install(context: &mut Context, sites: &Sites, known: &mut Known, product: Product) -> Order {
-    let Product { bindings, arithmetic, binary, portable, listing } = product;
+    let Product { bindings, arithmetic, binary, portable, listing, was_cached } = product;
     let counters = context.new_counters();
     context.list(counters, listing);
     known.state = State::Installed;
     known.counters = Some(counters);
     known.placement = sites.choice(context, &known.calls[0]).placement;
     known.kept_here = portable.as_ref().and_then(|portable| portable.as_ref().err().cloned());
+    known.is_newly_cached = context.cache.is_some() && !was_cached;
+    known.is_users_kernel = known.calls.iter().any(|call| {
+        let choice = sites.choice(context, call);
+        choice.kernel.is_some() || choice.module.is_some() || context.catalogue.entries[call.function].is_users
+    });
     Order::Chain(Box::new(Chain {
         calls: known.calls.clone(),
         results: known.latest.iter().map(|record| record.result).collect(),
         bindings,
         arithmetic,
         binary,
-        portable: portable.and_then(Result::ok),
+        portable: portable.and_then(Result::ok).map(|portable| Portable { was_cached, ..portable }),
         placement: known.placement,
         is_forced: known.is_forced(context, sites),
         is_trusted: known.calls.iter().any(|call| sites.choice(context, call).kernel.is_some()),

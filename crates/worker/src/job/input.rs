@@ -2,6 +2,7 @@
 
 use crate::library::Library;
 use crate::maps::Maps;
+use crate::pace::Pace;
 use outboard_contract::{Guard, Site, Weights};
 use outboard_control_flow::Nest;
 use outboard_engine_cpu::Host;
@@ -13,6 +14,7 @@ pub struct Job {
     pub nest: Arc<Nest>,
     pub site: Site,
     pub attempt: Attempt,
+    pub pace: Arc<Pace>,
     pub maps: Maps,
     pub host: Host,
     /// The fewest operations in a launch. With zero, nests that cannot gain are taken too.
@@ -26,9 +28,11 @@ pub struct Job {
 }
 
 /// What a job can ask of the program while it runs.
-pub trait Program {
+pub trait Program: Send {
     /// The page at this address, unless it cannot be read or the program does not answer.
     fn fetch(&mut self, address: u64) -> Option<Vec<u8>>;
+    /// The proof has ended well, and needs no more pages.
+    fn note_proved(&mut self);
     /// Has the agent record the original, for a kernel with this guard to be compared with.
     fn record_original(&mut self, guard: &Guard, outer_block: u64);
 }

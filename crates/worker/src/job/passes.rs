@@ -9,7 +9,7 @@ use outboard_engine_cpu::{compile, compile_short, load_llvm, translate};
 use outboard_ir::Kernel;
 use outboard_lift::{Declined, Lifted, Obstacle, Request, Retry, lift};
 use outboard_policy::Failure;
-use outboard_reason::Reason;
+use outboard_reason::{LiftReason, Reason};
 use outboard_schedule::{Schedule, Workload, schedule};
 
 pub struct Passes<'a> {
@@ -35,6 +35,7 @@ impl<'a> Passes<'a> {
             site: &job.site,
             locate: &locate,
             log: &|line| self.log.dump("attempts", line),
+            time_limit: job.attempt.proof_time,
             cautious: caution.has_escaped,
             has_nans: caution.has_nans,
             // Other engines get the plain kernel, with the same arguments.
@@ -46,6 +47,9 @@ impl<'a> Passes<'a> {
         let mut lifted = result.map_err(|declined| match declined {
             Declined::TooLate if caution.had_few_iterations => Failure::TooFewIterations,
             Declined::TooLate => Failure::TooLate,
+            Declined::Because(obstacle) if matches!(obstacle.reason, LiftReason::ProofTimedOut { .. }) => {
+                Failure::OutOfTime(self.explain(obstacle))
+            }
             Declined::Because(obstacle) => match obstacle.retry {
                 Retry::Never => Failure::Declined(self.explain(obstacle)),
                 Retry::AtAnotherSite => Failure::AtThisSite(self.explain(obstacle)),

@@ -3,10 +3,13 @@
 use super::input::{Job, Program};
 use super::passes::Passes;
 use super::{room, worth};
-use outboard_contract::{Plan, encode};
+use crate::compiling::on_own_thread;
+use outboard_contract::{Binary, Plan, encode};
 use outboard_flow::Traced;
+use outboard_lift::Lifted;
 use outboard_policy::Failure;
 use outboard_reason::Reason;
+use outboard_schedule::Schedule;
 use outboard_worker_api::ledger::Listing;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -24,10 +27,19 @@ pub struct CompiledKernel {
     pub listing: Listing,
 }
 
+/// A nest that will have a kernel.
+struct Scheduled {
+    lifted: Lifted,
+    short: Option<Binary>,
+    schedule: Schedule,
+}
+
 impl Job {
-    pub(super) fn run(&self, program: &mut dyn Program) -> Result<Product, Failure> {
-        let passes = Passes::new(self);
+    fn prove_and_schedule(&self, passes: &Passes, program: &mut dyn Program) -> Result<Scheduled, Failure> {
+        self.pace.give_way(false);
+        self.pace.hold_solver();
         let lifted = passes.lift(program)?;
+        program.note_proved();
         let (prepared, sizes) = (&lifted.prepared, &lifted.typical[..]);
         // Before the checks, since a short entry makes smaller calls worthwhile.
         let short = passes.compile_short_entry(&lifted)?;
@@ -36,10 +48,21 @@ impl Job {
         passes.start_loading_llvm();
         let schedule = passes.schedule(&prepared.kernel, sizes)?;
         worth::check_schedule(self, &schedule)?;
+        Ok(Scheduled { lifted, short, schedule })
+    }
+
+    pub(super) fn run(&self, program: &mut dyn Program) -> Result<Product, Failure> {
+        let (passes, _working) = (Passes::new(self), self.pace.work());
+        // Most proofs fail, so they get a thread of lower priority. A thread cannot raise its own again.
+        let Scheduled { lifted, short, schedule } = on_own_thread(|| self.prove_and_schedule(&passes, program))??;
+        let (prepared, sizes) = (&lifted.prepared, &lifted.typical[..]);
+        self.pace.give_way(self.attempt.allowance.is_none());
+        self.pace.hold_solver();
         if self.is_trace {
             return Ok(Product::Traced(Traced { sizes: sizes.into(), text: lifted.kernel.to_string() }));
         }
-        worth::check_compile_time(self, &prepared.kernel, &schedule)?;
+        let cost = worth::check_compile_time(self, &prepared.kernel, &schedule)?;
+        self.pace.wait_for(cost);
         // Before compiling, so that the agent can use that time.
         passes.record_original(program, &prepared.guard, &schedule, short.is_some());
         let binary = passes.compile(&prepared.kernel, &schedule)?;
@@ -53,6 +76,7 @@ impl Job {
         let mut plan = Box::new(Plan {
             id: 0,
             is_trusted: false,
+            original_rates: Vec::new(),
             site: self.site.clone(),
             evidence: lifted.evidence,
             imports: lifted.imports,

@@ -35,7 +35,7 @@ pub fn suits_short_entry(job: &Job, lifted: &Lifted) -> bool {
     let stands_alone = prepared.preludes.is_empty() && prepared.nan_scan.is_none() && prepared.stores.is_none();
     let could_be_offloaded = job.weights.is_some() && lifted.work >= job.least_work;
     let is_short = lifted.work < short::MOST_WORK && !takes_all(job);
-    job.nest.is_legacy && has_plain_guard && stands_alone && is_short && !could_be_offloaded
+    job.nest.is_legacy && job.site.body.is_some() && has_plain_guard && stands_alone && is_short && !could_be_offloaded
 }
 
 /// Judges by what was left of the call that the snapshot came from.
@@ -57,10 +57,14 @@ pub fn check_schedule(job: &Job, schedule: &Schedule) -> Result<(), WorkerReason
     if gains || takes_all(job) { Ok(()) } else { Err(WorkerReason::IterationsDependOnEachOther) }
 }
 
-pub fn check_compile_time(job: &Job, kernel: &Kernel, schedule: &Schedule) -> Result<(), Failure> {
-    let Some(allowance) = job.attempt.allowance else { return Ok(()) };
+/// Gives about how long LLVM will take.
+pub fn check_compile_time(job: &Job, kernel: &Kernel, schedule: &Schedule) -> Result<Duration, Failure> {
     let cost = Duration::from_nanos(COMPILE_NANOS_PER_BYTE * translate(kernel, schedule, &job.host).len() as u64);
-    if cost > allowance { Err(Failure::TooCostly(cost)) } else { Ok(()) }
+    if job.attempt.allowance.is_some_and(|allowance| cost > allowance) {
+        Err(Failure::TooCostly(cost))
+    } else {
+        Ok(cost)
+    }
 }
 
 pub fn streams(lifted: &Lifted) -> bool {

@@ -28,6 +28,7 @@ fn item(region: &Region, decisions: &Loop) -> Item {
         reason: decisions.reason(),
         placement: region.placement,
         kept_here: region.kept_here.clone(),
+        is_newly_cached: region.is_newly_cached,
         ..Item::default()
     }
 }

@@ -4,18 +4,23 @@ use super::region::{Observations, Region};
 use crate::job::CompiledKernel;
 use crate::library::Library;
 use outboard_cache::Cache;
+use outboard_contract::OriginalRates;
 use outboard_policy::{LoopId, Note, Slot};
 use outboard_reason::Reason;
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
+use xxhash_rust::xxh3::xxh3_64;
 
 #[derive(Serialize, Deserialize)]
 enum Stored {
     Kernel(CompiledKernel, Observations),
     Hot,
     Declined { reason: Reason, until: SystemTime },
+    Unproved { reason: Reason, took: Duration, retry_after: Duration, command: u64 },
     TimeWasted(Duration),
     Trusted(u32),
+    Rates(OriginalRates),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,15 +43,33 @@ pub enum Knowledge {
     /// A run that has the kernel from its start takes no samples of the loop, so it has no observations of its own.
     Kernel(CompiledKernel, Observations),
     Note(Note),
+    /// They come back as part of each of the loop's kernels.
+    Rates(OriginalRates),
 }
 
-pub fn store(cache: &mut Cache, region: &Region, parent: Option<LoopId>, slot: Slot, knowledge: Knowledge) {
+/// Tells a process's command line from others.
+pub fn command_of(pid: u32) -> u64 {
+    xxh3_64(&std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default())
+}
+
+pub fn store(
+    cache: &mut Cache,
+    command: u64,
+    region: &Region,
+    parent: Option<LoopId>,
+    slot: Slot,
+    knowledge: Knowledge,
+) {
     let stored = match knowledge {
         Knowledge::Kernel(kernel, observations) => Stored::Kernel(kernel, observations),
         Knowledge::Note(Note::Hot) => Stored::Hot,
         Knowledge::Note(Note::Declined { reason, holds_for }) => {
             Stored::Declined { reason, until: SystemTime::now() + holds_for }
         }
+        Knowledge::Note(Note::Unproved { reason, took, retry_after, .. }) => {
+            Stored::Unproved { reason, took, retry_after, command }
+        }
+        Knowledge::Rates(rates) => Stored::Rates(rates),
         Knowledge::Note(Note::TimeWasted(time)) => Stored::TimeWasted(time),
         Knowledge::Note(Note::Trusted(id)) => Stored::Trusted(id),
     };
@@ -54,6 +77,7 @@ pub fn store(cache: &mut Cache, region: &Region, parent: Option<LoopId>, slot: S
     let header = region.nest.header;
     let slot = match slot {
         Slot::Kernel(number) => format!("{header:x}-kernel{number:02}"),
+        Slot::Rates => format!("{header:x}-rates"),
         Slot::Status => format!("{header:x}-status"),
         Slot::TimeWasted => format!("{header:x}-time"),
         Slot::Trust(id) => format!("{header:x}-trust{id:08x}"),
@@ -65,22 +89,35 @@ pub fn store(cache: &mut Cache, region: &Region, parent: Option<LoopId>, slot: S
 }
 
 /// Refusals come first, so that no kernel is installed for a loop that was declined after it had one.
-pub fn load(cache: &Cache, library: &Library) -> Vec<Finding> {
+pub fn load(cache: &Cache, this_command: u64, library: &Library) -> Vec<Finding> {
     let mut entries: Vec<Entry> = cache.slots(library.key);
     entries.retain(|entry| entry.contents == library.contents());
     entries.sort_by_key(|entry| !matches!(entry.stored, Stored::Declined { .. }));
     let trust = |entry: &Entry| if let Stored::Trusted(id) = entry.stored { Some((entry.header, id)) } else { None };
     let trusted: Vec<(u64, u32)> = entries.iter().filter_map(trust).collect();
+    let timed = |entry: &Entry| {
+        if let Stored::Rates(rates) = &entry.stored { Some((entry.header, rates.clone())) } else { None }
+    };
+    let rates: HashMap<u64, OriginalRates> = entries.iter().filter_map(timed).collect();
     let finding = |Entry { header, parent, stored, .. }| {
         let knowledge = match stored {
             Stored::Kernel(mut kernel, observations) => {
                 kernel.plan.is_trusted = trusted.contains(&(header, kernel.plan.id));
+                kernel.plan.portable.iter_mut().flatten().for_each(|portable| portable.was_cached = true);
+                kernel.plan.original_rates = rates.get(&header).cloned().unwrap_or_default();
                 Knowledge::Kernel(kernel, observations)
             }
             Stored::Hot => Knowledge::Note(Note::Hot),
             Stored::Declined { reason, until } => {
                 Knowledge::Note(Note::Declined { reason, holds_for: until.duration_since(SystemTime::now()).ok()? })
             }
+            Stored::Unproved { reason, took, retry_after, command } => Knowledge::Note(Note::Unproved {
+                reason,
+                took,
+                retry_after,
+                is_of_this_command: command == this_command,
+            }),
+            Stored::Rates(_) => return None,
             Stored::TimeWasted(time) => Knowledge::Note(Note::TimeWasted(time)),
             Stored::Trusted(id) => Knowledge::Note(Note::Trusted(id)),
         };

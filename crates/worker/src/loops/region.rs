@@ -28,6 +28,8 @@ pub struct Region {
     pub counters: Option<usize>,
     /// Why its latest kernel cannot leave the program.
     pub kept_here: Option<Reason>,
+    /// Whether this run has put a kernel for it in the cache.
+    pub is_newly_cached: bool,
     pub observations: Observations,
 }
 

@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::job::{CompiledKernel, Job, Product};
 use crate::library::Library;
 use crate::maps::{Mapped, Maps};
-use outboard_contract::{Guard, Judgement, Refusal, Sample, Snapshot, ToAgent};
+use outboard_contract::{Guard, Judgement, OriginalRates, Refusal, Sample, Snapshot, ToAgent};
 use outboard_control_flow::Nest;
 use outboard_flow::Flow;
 use outboard_planner::{Engine, Placement};
@@ -32,6 +32,7 @@ pub struct Loops {
     /// In a trace, the nests that could be accelerated, each with its library.
     traced: Vec<(outboard_flow::Loop, Arc<Library>)>,
     outbox: Vec<ToAgent>,
+    command: u64,
 }
 
 struct Measured<'a> {
@@ -79,7 +80,7 @@ fn check_imports(maps: &Maps, imports: &[String]) -> Result<(), WorkerReason> {
 }
 
 impl Loops {
-    pub fn new(context: &Context) -> Loops {
+    pub fn new(context: &Context, pid: u32) -> Loops {
         let header = context.header();
         let settings = Settings {
             is_eager: header.least_work.load(Relaxed) < EAGER_WORK,
@@ -91,6 +92,7 @@ impl Loops {
             profile: Profile::default(),
             traced: Vec::new(),
             outbox: Vec::new(),
+            command: findings::command_of(pid),
         }
     }
 
@@ -126,7 +128,7 @@ impl Loops {
     fn remember(&self, context: &mut Context, id: LoopId, slot: Slot, knowledge: Knowledge) {
         if let Some(cache) = &mut context.cache {
             let parent = self.policy.get(id).and_then(|decisions| decisions.parent());
-            findings::store(cache, &self.regions[&id], parent, slot, knowledge);
+            findings::store(cache, self.command, &self.regions[&id], parent, slot, knowledge);
         }
     }
 
@@ -151,6 +153,7 @@ impl Loops {
                 placement: context.settings.engines.placement_for(in_flow),
                 counters: None,
                 kept_here: None,
+                is_newly_cached: false,
                 observations: Observations::default(),
             };
             self.policy.add_loop(id, region.shape(), refusal(context, library, nest, in_flow));
@@ -176,7 +179,7 @@ impl Loops {
     /// Acts on what the cache knows of a library that has just been mapped.
     pub fn mapped(&mut self, context: &mut Context, maps: &Maps, mapped: &Mapped) {
         let (Some(cache), Some(library)) = (&context.cache, &mapped.library) else { return };
-        for Finding { header, parent, knowledge } in findings::load(cache, library) {
+        for Finding { header, parent, knowledge } in findings::load(cache, self.command, library) {
             let Ok((_, base)) = mapped.module() else { return };
             let mut add = |header: u64| {
                 let nest = library.nests_around(header).ok()?.pop()?;
@@ -187,6 +190,7 @@ impl Loops {
             let Some(id) = id.filter(|id| self.policy.recall_loop(*id, parent)) else { continue };
             match knowledge {
                 Knowledge::Note(note) => self.policy.recall_note(id, note),
+                Knowledge::Rates(_) => {}
                 Knowledge::Kernel(kernel, observations) => {
                     self.regions.entry(id).and_modify(|region| region.observations = observations);
                     self.install(context, maps, id, kernel);
@@ -226,6 +230,18 @@ impl Loops {
         self.policy.judged(id, judgement);
     }
 
+    pub fn timed(&self, context: &mut Context, site: u64, rates: OriginalRates) {
+        if let Some(id) = self.loop_at(site) {
+            self.remember(context, id, Slot::Rates, Knowledge::Rates(rates));
+        }
+    }
+
+    /// The program has ended during the loop's proof.
+    pub fn abandon(&mut self, context: &mut Context, id: LoopId, took: Duration) {
+        self.policy.abandon(id, took);
+        self.carry_out(context);
+    }
+
     pub fn choose(&mut self, context: &Context, hooked: &HookedLibraries) -> Option<LoopId> {
         self.policy.choose(&Measured { context, regions: &self.regions, hooked })
     }
@@ -237,7 +253,8 @@ impl Loops {
             library: region.library.clone(),
             nest: region.nest.clone(),
             site: region.nest.sites[site].clone(),
-            attempt: self.policy.begin(id),
+            attempt: self.policy.begin(id, context.pace.spare()),
+            pace: context.pace.clone(),
             maps: maps.clone(),
             host: context.host.clone(),
             least_work: context.header().least_work.load(Relaxed),
@@ -268,6 +285,7 @@ impl Loops {
             Ok(Product::Compiled { kernel, why_it_escapes }) => {
                 let knowledge = Knowledge::Kernel(kernel.clone(), region.observations.clone());
                 self.remember(context, id, Slot::Kernel(decisions.kernels()), knowledge);
+                self.regions.entry(id).and_modify(|region| region.is_newly_cached = context.cache.is_some());
                 self.install(context, maps, id, kernel);
                 Outcome::Compiled { why_it_escapes }
             }

@@ -1,0 +1,83 @@
+//! Keeps the worker within its share of the processor.
+
+use outboard_os::{lower_priority, process_time};
+use outboard_policy::Budget;
+use outboard_shared_memory::session::Session;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+/// As for `nice`. Beside one other thread, the first gets a quarter of a core and the second a thirtieth.
+const PROMISING: i32 = 5;
+const SPECULATIVE: i32 = 15;
+/// The budget grows at the program's ticks.
+const NAP: Duration = Duration::from_millis(8);
+
+/// The main thread keeps it up to date, and the threads that compile obey it.
+pub struct Pace {
+    session: Arc<Session>,
+    allowed_nanos: AtomicU64,
+    has_gained: AtomicBool,
+}
+
+/// While it lives, launches leave the calling thread a core.
+pub struct Working<'a>(&'a Pace);
+
+impl Pace {
+    pub fn new(session: Arc<Session>) -> Pace {
+        Pace { session, allowed_nanos: 0.into(), has_gained: false.into() }
+    }
+
+    /// A program that waits for the worker would never earn it more time.
+    fn is_unlimited(&self) -> bool {
+        let header = self.session.header();
+        header.patient.load(Relaxed) || header.traces.load(Relaxed)
+    }
+
+    pub fn set(&self, budget: Budget) {
+        self.allowed_nanos.store(budget.allowed().as_nanos() as u64, Relaxed);
+        self.has_gained.store(budget.has_gained(), Relaxed);
+        self.session.header().worker_nanos.store(process_time(), Relaxed);
+    }
+
+    /// The processor time that is left just now.
+    pub fn spare(&self) -> Duration {
+        let nanos = self.allowed_nanos.load(Relaxed).saturating_sub(process_time());
+        if self.is_unlimited() { Duration::MAX } else { Duration::from_nanos(nanos) }
+    }
+
+    /// Lowers the calling thread's priority for good. Work `is_promising` if it will probably give a kernel that pays.
+    pub fn give_way(&self, is_promising: bool) {
+        if !self.is_unlimited() {
+            lower_priority(if is_promising || self.has_gained.load(Relaxed) { PROMISING } else { SPECULATIVE });
+        }
+    }
+
+    pub fn work(&self) -> Working<'_> {
+        self.session.header().compiling.fetch_add((!self.is_unlimited()).into(), Relaxed);
+        Working(self)
+    }
+
+    /// Sleeps until more than `cost` is left. The caller is [`Working`].
+    pub fn wait_for(&self, cost: Duration) {
+        if self.spare() <= cost {
+            self.session.header().compiling.fetch_sub(1, Relaxed);
+            while self.spare() <= cost {
+                std::thread::sleep(NAP);
+            }
+            self.session.header().compiling.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Has the calling thread's solver wait whenever nothing is left.
+    pub fn hold_solver(self: &Arc<Pace>) {
+        let pace = self.clone();
+        outboard_isl::set_checkpoint(move || pace.wait_for(Duration::ZERO));
+    }
+}
+
+impl Drop for Working<'_> {
+    fn drop(&mut self) {
+        self.0.session.header().compiling.fetch_sub((!self.0.is_unlimited()).into(), Relaxed);
+    }
+}
