@@ -59,6 +59,12 @@ pub fn admit<'k>(
     if !must_compare && least_work > 0 {
         call.pick = kernel.contest.pick(call.entry(context), &unaided.rates);
     }
+    // A kernel's comparison costs more than its first launches do.
+    let may_compare = || is_verifying || kernel.is_kept || least_work == 0 || kernel.may_be_tried();
+    if call.pick == Pick::Wait || must_compare && !may_compare() {
+        kernel.counters.untried.fetch_add(1, Relaxed);
+        return Err(call.leave());
+    }
     Ok(call)
 }
 
@@ -83,6 +89,7 @@ fn follow_comparison(kernel: &LoopKernel, context: &Context, is_verifying: bool)
 
 /// Trusts the kernel if it gives what the original was recorded to.
 fn replay(kernel: &LoopKernel, recorder: Recorder) -> Option<Outcome> {
+    kernel.begin_trying();
     recorder.replay(&kernel.guard, &kernel.compiled, |cell| kernel.is_predictable(cell)).then_some(())?;
     kernel.trust.grant(Engine::Cpu);
     kernel.counters.count_comparison(false);

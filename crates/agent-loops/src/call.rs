@@ -7,6 +7,7 @@ use crate::launch::hazards::{self, Exposure, Hazard};
 use crate::outcome::Outcome;
 use crate::unaided::{self, Unaided};
 use outboard_agent_patch::Context;
+use outboard_agent_process::purse;
 use outboard_agent_process::signals::faults;
 use outboard_agent_process::thread::helpers::nanos_to_fetch;
 use outboard_chooser::slices::{self, Slice};
@@ -67,10 +68,11 @@ impl AdmittedCall<'_> {
         Entry {
             work: self.work,
             trial_work: self.plan_trial(context).work,
-            launch_work: self.work.min(slices::budget(&self.kernel.on_cores, slices::FIRST_BUDGET)),
+            launch_work: self.work.min(self.budget()),
             may_use_team: self.may_use_team(),
             may_go_alone: matches!(self.threads, Threads::UpTo { .. }),
             is_kept: self.kernel.is_kept,
+            may_risk: self.kernel.may_be_tried(),
         }
     }
 
@@ -86,9 +88,16 @@ impl AdmittedCall<'_> {
         self.kernel.escape_limit.as_ref().map_or(self.remaining, |limit| limit.limit(whole, work_of))
     }
 
+    /// The work for one launch on the cores. A short one has at least a whole tile, or it would do the kernel no justice.
+    fn budget(&self) -> u64 {
+        let LoopKernel { on_cores, contest, guard, compiled, is_kept, .. } = self.kernel;
+        let probe = contest.probe_work(self.class(), &self.unaided.rates).filter(|work| *work < self.work && !is_kept);
+        let tile = || guard.work(&self.admitted, compiled.granule().max(compiled.outer_block()).min(self.remaining));
+        slices::budget(on_cores, slices::FIRST_BUDGET).min(probe.map_or(u64::MAX, |work| work.max(tile())))
+    }
+
     pub fn slice_for_cores(&self) -> Slice {
-        let budget = slices::budget(&self.kernel.on_cores, slices::FIRST_BUDGET);
-        self.kernel.slice(&self.admitted, self.most_iterations(), budget, self.kernel.compiled.granule())
+        self.kernel.slice(&self.admitted, self.most_iterations(), self.budget(), self.kernel.compiled.granule())
     }
 
     /// What engines bid for: the whole call, or under `--verify` the next launch, since the original must catch up.
@@ -167,8 +176,9 @@ impl AdmittedCall<'_> {
             if self.pick == Pick::Run(Route::Alone) || !self.may_use_team() { Route::Alone } else { Route::Team };
         let kernel_nanos = kernel_nanos.saturating_sub(lost_nanos);
         let run = Run { route, class: self.class(), work, kernel_nanos, overhead_nanos, scattered_nanos };
+        self.kernel.note_launch();
         let gain = self.kernel.contest.note(run, &self.unaided.rates);
-        self.kernel.counters.count_gain(gain.nanos, overhead_nanos);
+        purse::count_gain(self.kernel.counters, gain.nanos, overhead_nanos);
         gain.lasting_nanos
     }
 

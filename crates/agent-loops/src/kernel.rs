@@ -5,6 +5,7 @@ use crate::outcome::Outcome;
 use crate::verify::{Trust, Verifier};
 use outboard_agent_offload::Offloader;
 use outboard_agent_patch::ShortKernel;
+use outboard_agent_process::purse::PURSE;
 use outboard_agent_process::session;
 use outboard_chooser::slices::{self, Slice};
 use outboard_chooser::{Contest, EscapeLimit, Throughput};
@@ -35,6 +36,7 @@ pub struct LoopKernel {
     pub escape_limit: Option<EscapeLimit>,
     pub verifier: Verifier,
     pub trust: Trust,
+    is_being_tried: AtomicBool,
     is_dropped: AtomicBool,
 }
 
@@ -58,6 +60,7 @@ impl LoopKernel {
             escape_limit: may_escape.then(EscapeLimit::default),
             verifier: Verifier::default(),
             trust: Trust::new(plan.is_trusted),
+            is_being_tried: AtomicBool::new(false),
             is_dropped: AtomicBool::new(false),
         })
     }
@@ -74,6 +77,22 @@ impl LoopKernel {
     /// Whether it has been seen to give the original's results on the cores.
     pub fn is_trusted(&self) -> bool {
         self.trust.covers(Engine::Cpu)
+    }
+
+    /// Whether the process can afford to try this kernel. Once it could, the kernel is seen through its first launches,
+    /// whatever comparing it has cost.
+    pub fn may_be_tried(&self) -> bool {
+        let is_allowed = PURSE.allows_risk();
+        self.is_being_tried.fetch_or(is_allowed && !self.is_trusted(), Relaxed) || is_allowed
+    }
+
+    /// For a kernel that a recording waits for, which has been paid for already.
+    pub fn begin_trying(&self) {
+        self.is_being_tried.store(true, Relaxed);
+    }
+
+    pub fn note_launch(&self) {
+        self.is_being_tried.store(false, Relaxed);
     }
 
     /// Whether the original leaves in this cell what the kernel does.

@@ -8,6 +8,7 @@ use crate::verify::Recorder;
 use crate::ways::{Visit, Ways};
 use outboard_agent_mailbox::{self as mailbox, Connection};
 use outboard_agent_patch::{AfterVisit, Context, PatchedSite, SiteHandler, sites, skipping_nanos};
+use outboard_agent_process::purse::PURSE;
 use outboard_agent_process::sampler::Tick;
 use outboard_agent_process::signals::faults;
 use outboard_agent_process::{attachment, session};
@@ -119,7 +120,7 @@ impl Region {
     }
 
     pub fn record(&self, recorder: Recorder) {
-        self.with_recorder(|slot| *slot = Some(recorder));
+        self.with_recorder(|slot| *slot = self.may_risk().then_some(recorder));
         self.site.skip(0);
     }
 
@@ -139,6 +140,11 @@ impl Region {
         self.watch.wants_next_visit.load(Relaxed)
             || self.with_recorder(is_recorded) == Some(true)
             || self.kernels().any(|kernel| kernel.verifier.is_waiting())
+    }
+
+    fn may_risk(&self) -> bool {
+        let is_patient = session::settings().is_some_and(|settings| settings.patient.load(Relaxed));
+        PURSE.allows_risk() || is_patient || is_eager() || self.kernels().any(|kernel| kernel.is_kept)
     }
 
     fn may_gain(&self) -> bool {
@@ -164,7 +170,7 @@ impl Region {
         if let Some(rates) = self.unaided.take_news() {
             connection.send(&ToWorker::Timed { site: self.site.address as u64, rates });
         }
-        if self.balance.wakes_at(now) {
+        if self.may_risk() && self.balance.wakes_at(now) {
             self.kernels().for_each(|kernel| kernel.contest.reopen(&self.unaided.rates));
         }
         if self.is_observed() || !self.balance.is_resting() && self.may_gain() {
@@ -175,6 +181,7 @@ impl Region {
     }
 
     fn count_overhead(&self, nanos: u64) {
+        PURSE.add(-(nanos as i64));
         let of_run = || session::settings().map(|settings| &settings.overhead_nanos);
         let counter = self.counters.get().map(|counters| &counters.overhead_nanos).or_else(of_run);
         counter.filter(|_| nanos > 0).iter().for_each(|counter| _ = counter.fetch_add(nanos, Relaxed));
@@ -283,7 +290,10 @@ impl Region {
             Outcome::Launched { has_more, errno, gain_nanos } => {
                 self.misses.note_launch();
                 let rests = self.add_to_balance(self.as_judged(gain_nanos));
-                rests.then(|| self.disarm_now());
+                if rests {
+                    kernel.iter().for_each(|kernel| _ = kernel.counters.slower.fetch_add(1, Relaxed));
+                    self.disarm_now();
+                }
                 return AfterVisit { visits_again: has_more && !rests, errno, ..after };
             }
             Outcome::Retry => after.visits_again = true,

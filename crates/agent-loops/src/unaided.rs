@@ -70,13 +70,9 @@ impl Unaided {
         (is_wanted && self.rates.count(class) < FREE_TRIALS && self.begin(trial)).then_some(work)
     }
 
-    /// Each counts as one measurement, until this run has its own.
+    /// They stand until this run has its own.
     pub fn recall(&self, rates: &OriginalRates) {
-        for (class, rate) in rates.iter().map(|(number, rate)| (SizeClass::numbered(*number), Rate(*rate))) {
-            if self.rates.count(class) == 0 {
-                self.rates.add_rate(class, rate);
-            }
-        }
+        rates.iter().for_each(|(number, rate)| self.rates.assume(SizeClass::numbered(*number), Rate(*rate)));
     }
 
     /// What later runs should know, if that has changed.

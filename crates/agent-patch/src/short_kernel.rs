@@ -4,6 +4,7 @@
 //! every other one of those is left to the original.
 
 use crate::cycles::{self, nanos_between};
+use outboard_agent_process::purse;
 use outboard_chooser::{Rates, SizeClass};
 use outboard_contract::short::Frame;
 use outboard_contract::{Binary, TICK_NANOS};
@@ -165,7 +166,7 @@ impl ShortKernel {
         self.counters.launches.fetch_add(launches, Relaxed);
         self.counters.too_small.fetch_add(wasted.min(1), Relaxed);
         self.counters.slower.fetch_add((gain < (launches * ENTRY_NANOS) as i64).into(), Relaxed);
-        self.counters.count_gain(gain, overhead);
+        purse::count_gain(self.counters, gain, overhead);
         (launches, gain - overhead as i64)
     }
 }

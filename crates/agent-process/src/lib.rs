@@ -16,6 +16,7 @@ pub mod interpose;
 pub mod mappings;
 pub mod memory;
 pub mod presence;
+pub mod purse;
 pub mod sampler;
 pub mod sandbox;
 pub mod session;

@@ -5,10 +5,11 @@ use outboard_agent_calls as calls;
 use outboard_agent_loops as loops;
 use outboard_agent_mailbox::{self as mailbox, Connection};
 use outboard_agent_patch::{self as patch, sites};
+use outboard_agent_process::purse::PURSE;
 use outboard_agent_process::sampler::{self, Tick};
 use outboard_agent_process::signals::delivery;
 use outboard_agent_process::{attachment, memory, session, upcalls};
-use outboard_contract::{ToAgent, ToWorker};
+use outboard_contract::{TICK_NANOS, ToAgent, ToWorker};
 use outboard_os::now;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -35,6 +36,7 @@ pub fn install() {
 
 fn serve_tick(tick: &Tick) {
     let started = now();
+    PURSE.pass_time(u64::from(tick.weight) * TICK_NANOS);
     mailbox::try_with(|connection| {
         if attachment::is_leaving() {
             leaving::restore_code(connection);

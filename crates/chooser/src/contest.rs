@@ -9,6 +9,10 @@ use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 /// A kernel must win by one part in this many, for what it costs that no clock sees, such as room in the caches.
 const MARGIN: u64 = 24;
+/// One that loses by more than one part in this many is far behind.
+const FAR_ONE_IN: u64 = 4;
+/// Until a kernel has won, a launch takes no more than the original does in this time.
+const PROBE_NANOS: u64 = 10_000_000;
 const FIRST_CREDIT_NANOS: i64 = 1_000_000;
 const CREDIT_ONE_IN: u64 = 100;
 /// A route that has lost is tried again once the winner has run for this many times what that costs.
@@ -40,6 +44,8 @@ pub enum Pick {
     /// The original runs against the clock.
     Trial,
     Run(Route),
+    /// The original runs, since the process cannot afford to try the kernel yet.
+    Wait,
 }
 
 /// A call, and the routes that are open to it.
@@ -54,6 +60,8 @@ pub struct Entry {
     pub may_go_alone: bool,
     /// Whether the kernel is to run even where it does not pay.
     pub is_kept: bool,
+    /// As [`crate::Purse::allows_risk`].
+    pub may_risk: bool,
 }
 
 /// A launch that has ended.
@@ -143,18 +151,21 @@ impl Contest {
         if own.burst_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
             return Pick::Run(Some(ROUTES[own.burst_route.load(Relaxed)]).filter(is_open).unwrap_or(usual));
         }
-        let standing = |route: Route| {
-            let rates = self.rates(route, original);
-            match route {
-                Route::Original => rates.median(class),
-                _ => rates.median(class).filter(|_| rates.has_enough(class)).map(with_margin),
-            }
+        if !self.is_settled(usual, class, original) {
+            let has_begun = self.rates(usual, original).count(class) > 0;
+            return if has_begun || entry.may_risk || entry.is_kept { Pick::Run(usual) } else { Pick::Wait };
+        }
+        let standing = |route: Route| match route {
+            Route::Original => original.median(class),
+            _ => self
+                .rates(route, original)
+                .median(class)
+                .filter(|_| self.is_settled(route, class, original))
+                .map(with_margin),
         };
         let ranked = ROUTES.into_iter().filter(is_open).filter_map(|route| Some((route, standing(route)?)));
-        let Some((best, rate)) = ranked.min_by_key(|(_, rate)| *rate).filter(|_| standing(usual).is_some()) else {
-            return Pick::Run(usual);
-        };
-        let is_tried = |route: &Route| *route == Route::Original || *route != best && is_open(route);
+        let Some((best, rate)) = ranked.min_by_key(|(_, rate)| *rate) else { return Pick::Run(usual) };
+        let is_tried = |route: &Route| *route == Route::Original || *route != best && is_open(route) && entry.may_risk;
         match ROUTES.into_iter().filter(is_tried).find(|route| self.is_due(*route, entry, rate, original)) {
             Some(Route::Original) => Pick::Trial,
             Some(route) => Pick::Run(route),
@@ -165,6 +176,21 @@ impl Contest {
                 Pick::Run(best)
             }
         }
+    }
+
+    /// Whether a kernel's route has been measured enough to be judged. A third launch is spared one that is far behind.
+    fn is_settled(&self, route: Route, class: SizeClass, original: &Rates) -> bool {
+        let rates = self.rates(route, original);
+        let is_far_behind = |(own, unaided): (Rate, Rate)| own.0 > unaided.0.saturating_add(unaided.0 / FAR_ONE_IN);
+        rates.has_enough(class)
+            || rates.count(class) > 1 && rates.least(class).zip(original.median(class)).is_some_and(is_far_behind)
+    }
+
+    /// The most work for a launch of a kernel that may yet turn out to be slow.
+    pub fn probe_work(&self, class: SizeClass, original: &Rates) -> Option<u64> {
+        let unaided = original.nearest(class)?;
+        let has_won = |rates: &Rates| rates.nearest(class).is_some_and(|rate| rate < unaided);
+        (!has_won(&self.team) && !has_won(&self.alone)).then(|| (PROBE_NANOS << 16) / unaided.0)
     }
 
     fn wants_first_trial(&self, entry: Entry, usual: Route, original: &Rates) -> bool {
@@ -186,9 +212,14 @@ impl Contest {
         let is_short = rate.nanos_for(work) <= SHORT_NANOS;
         let times = if route != Route::Original && is_short { BURST } else { 1 };
         let cost = times * Rate(rate.0.saturating_sub(best.0).max(best.0 / LEAST_COST_ONE_IN)).nanos_for(work);
-        let is_new = !rates.has_enough(class) && (route == Route::Original || is_short);
+        let is_new = match route {
+            Route::Original => !rates.has_enough(class),
+            _ => is_short && !self.is_settled(route, class, original),
+        };
         let waited = &own.waited_nanos[route as usize];
-        let is_due = (is_new || waited.load(Relaxed) / RETRY_FACTOR > cost) && self.can_pay(cost);
+        // The original runs anyway, and its rate is only assumed.
+        let is_free = route == Route::Original && rate == best && rates.count(class) == 0;
+        let is_due = is_free || (is_new || waited.load(Relaxed) / RETRY_FACTOR > cost) && self.can_pay(cost);
         if is_due {
             waited.store(0, Relaxed);
             own.burst_route.store(route as usize, Relaxed);
@@ -229,8 +260,9 @@ impl Contest {
         own.unjudged_work.fetch_add(work, Relaxed);
         let Some(unaided) = original.nearest(class) else { return Gain::default() };
         let replaced_nanos = unaided.nanos_for(self.unpriced_work.swap(0, Relaxed));
-        // Another class's rate is no ground for a loss.
-        let can_judge = |best: &Rate| *best < unaided || rates.has_enough(class) && original.median(class).is_some();
+        // The rate of another class or run is no ground for a loss.
+        let can_judge =
+            |best: &Rate| *best < unaided || self.is_settled(route, class, original) && original.count(class) > 0;
         let lasting = rates.least(class).filter(can_judge).map(|best| {
             let work = own.unjudged_work.swap(0, Relaxed);
             unaided.nanos_for(work) as i64 - best.nanos_for(work) as i64
@@ -280,6 +312,7 @@ mod tests {
                 may_use_team: true,
                 may_go_alone: !self.is_kept,
                 is_kept: self.is_kept,
+                may_risk: true,
             };
             let (class, mut totals) = (SizeClass::of(work), Totals::default());
             for _ in 0..calls {

@@ -4,9 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The median of so many recent measurements counts. A judgement: two may have met page faults or another process.
 const KEPT: usize = 5;
-/// Three measurements outvote one that went wrong. Two do if they have taken this long, as a slow kernel's may.
+/// Three measurements outvote one that went wrong.
 const ENOUGH: u64 = 3;
-const LONG_NANOS: u64 = 30_000_000;
 /// As powers of two: the work of the smallest calls that have a class, and of those in which a visit and the waking
 /// of threads stop mattering. From there on a class is twice as wide.
 const SMALLEST: u32 = 9;
@@ -57,7 +56,6 @@ impl Rate {
 struct Series {
     recent: [AtomicU64; KEPT],
     count: AtomicU64,
-    total_nanos: AtomicU64,
     /// Zero while there is none.
     median: AtomicU64,
     least: AtomicU64,
@@ -68,11 +66,7 @@ pub struct Rates([Series; SizeClass::COUNT]);
 
 impl Rates {
     pub fn add(&self, class: SizeClass, nanos: u64, work: u64) {
-        self.0[class.0].total_nanos.fetch_add(nanos, Relaxed);
-        self.add_rate(class, Rate::new(nanos, work));
-    }
-
-    pub fn add_rate(&self, class: SizeClass, rate: Rate) {
+        let rate = Rate::new(nanos, work);
         let series = &self.0[class.0];
         let before = series.count.fetch_add(1, Relaxed) as usize;
         series.recent[before % KEPT].store(rate.0, Relaxed);
@@ -83,13 +77,17 @@ impl Rates {
         series.least.store(recent[0], Relaxed);
     }
 
+    /// For a rate from elsewhere. It stands until the first measurement, and does not count as one.
+    pub fn assume(&self, class: SizeClass, rate: Rate) {
+        let _ = self.0[class.0].median.compare_exchange(0, rate.0, Relaxed, Relaxed);
+    }
+
     pub fn count(&self, class: SizeClass) -> u64 {
         self.0[class.0].count.load(Relaxed)
     }
 
     pub(crate) fn has_enough(&self, class: SizeClass) -> bool {
-        let count = self.count(class);
-        count >= ENOUGH || count >= 2 && self.0[class.0].total_nanos.load(Relaxed) >= LONG_NANOS
+        self.count(class) >= ENOUGH
     }
 
     pub fn median(&self, class: SizeClass) -> Option<Rate> {
@@ -97,7 +95,7 @@ impl Rates {
     }
 
     pub(crate) fn least(&self, class: SizeClass) -> Option<Rate> {
-        self.median(class).map(|_| Rate(self.0[class.0].least.load(Relaxed)))
+        (self.count(class) > 0).then(|| Rate(self.0[class.0].least.load(Relaxed)))
     }
 
     /// The median of this class, or else of the nearest that has one.
@@ -108,8 +106,8 @@ impl Rates {
     }
 
     pub(crate) fn forget(&self, class: SizeClass) {
-        let Series { count, total_nanos, median, .. } = &self.0[class.0];
-        [count, total_nanos, median].into_iter().for_each(|field| field.store(0, Relaxed));
+        let Series { count, median, .. } = &self.0[class.0];
+        [count, median].into_iter().for_each(|field| field.store(0, Relaxed));
     }
 }
 
@@ -137,7 +135,7 @@ mod tests {
     fn a_class_without_measurements_borrows_from_the_nearest() {
         let rates = Rates::default();
         assert_eq!(rates.nearest(SizeClass(5)), None);
-        [(2, 20), (12, 120)].into_iter().for_each(|(class, rate)| rates.add_rate(SizeClass(class), Rate(rate)));
+        [(2, 20), (12, 120)].into_iter().for_each(|(class, rate)| rates.assume(SizeClass(class), Rate(rate)));
         assert_eq!([0, 6, 8, 16].map(|class| rates.nearest(SizeClass(class)).unwrap().0), [20, 20, 120, 120]);
         assert_eq!(rates.median(SizeClass(6)), None);
     }

@@ -1,6 +1,6 @@
 //! How much processor time the worker may use.
 
-use crate::tuning::{FIRST_BUDGET, GAIN_ONE_IN, PROGRAM_TIME_ONE_IN, SAVED_TIME_FACTOR};
+use crate::tuning::{AFFORDABLE_SOON, FIRST_BUDGET, GAIN_ONE_IN, PROGRAM_TIME_ONE_IN, SAVED_TIME_FACTOR};
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,6 +15,11 @@ impl Budget {
     /// Since the worker's start.
     pub fn allowed(self) -> Duration {
         FIRST_BUDGET + self.program / PROGRAM_TIME_ONE_IN + self.saved * SAVED_TIME_FACTOR
+    }
+
+    /// Whether work of this cost is worth waiting for, with so much to `spare`.
+    pub fn is_affordable(cost: Duration, spare: Duration) -> bool {
+        cost.saturating_sub(AFFORDABLE_SOON) <= spare
     }
 
     pub fn has_gained(self) -> bool {

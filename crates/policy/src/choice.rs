@@ -1,5 +1,6 @@
 //! Which loop to compile next.
 
+use crate::budget::Budget;
 use crate::heat::Stack;
 use crate::loops::{Loop, LoopId, State};
 use crate::policy::Policy;
@@ -11,6 +12,8 @@ use std::time::Duration;
 pub trait Measurements {
     /// The time spent in the loop's kernels so far.
     fn kernel_time(&self, id: LoopId) -> Duration;
+    /// What is left of the worker's [`Budget`].
+    fn spare_time(&self) -> Duration;
     /// Whether a loop with so little time is probably part of library calls that are hooked already.
     fn is_inside_library_calls(&self, id: LoopId, time: Duration) -> bool;
 }
@@ -72,6 +75,7 @@ impl Policy {
         let recent_time = Duration::from_nanos(own.heat * TICK_NANOS);
         self.has_kernels && recent_time < own.expected_waste.min(MAX_DOUBT)
             || own.time() < own.expected_waste && self.is_minor(own)
+            || !Budget::is_affordable(own.expected_waste, measured.spare_time())
             || measured.is_inside_library_calls(id, own.time())
     }
 

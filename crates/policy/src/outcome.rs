@@ -5,7 +5,7 @@ use crate::loops::{Loop, LoopId, State};
 use crate::policy::{Policy, Settings};
 use crate::tuning::*;
 use outboard_contract::Judgement;
-use outboard_reason::{AgentReason, LiftReason, Reason, Scope, WorkerReason};
+use outboard_reason::{AgentReason, Reason, Scope, WorkerReason};
 use std::time::Duration;
 
 /// How an attempt ended.
@@ -68,12 +68,11 @@ impl Policy {
         self.change(id, |transition| transition.conclude(outcome, took));
     }
 
-    /// The program has ended during a first proof, which had taken so long. The same command would end as early again.
+    /// The program has ended during an attempt, which had taken so long. Later runs begin it only if they can afford more.
     pub fn abandon(&mut self, id: LoopId, took: Duration) {
-        if took >= LONG_PROOF && self.loops.get(&id).is_some_and(|own| own.state == State::Compiling) {
-            let reason = LiftReason::ProofTimedOut { millis: took.as_millis() as u64 }.into();
-            let note = Note::Unproved { reason, took, retry_after: LEAST_RETRY_TIME, is_of_this_command: true };
-            self.actions.push((id, Action::Remember(Slot::Status, note)));
+        if let Some(own) = self.loops.get(&id).filter(|_| took >= AFFORDABLE_SOON) {
+            let cost = own.expected_waste.max(took + took / 2);
+            self.actions.push((id, Action::Remember(Slot::TimeWasted, Note::TimeWasted(cost))));
         }
     }
 
@@ -115,7 +114,8 @@ impl Transition<'_> {
 
     fn count_waste(&mut self, outcome: &Outcome, took: Duration) {
         let had_wasted = self.own.wasted + self.own.expected_waste > Duration::ZERO;
-        let put_off = if let Outcome::Failed(Failure::TooCostly(cost)) = outcome { *cost } else { Duration::ZERO };
+        let put_off =
+            if let Outcome::Failed(Failure::TooCostly(cost)) = outcome { *cost + took } else { Duration::ZERO };
         let has_failed = matches!(outcome, Outcome::Failed(_));
         self.own.wasted = if has_failed { put_off.max(self.own.wasted + took) } else { Duration::ZERO };
         self.own.expected_waste = put_off;

@@ -56,8 +56,8 @@ pub const SHORTEST_PROOF_TIME: Duration = Duration::from_millis(600);
 pub const LONGEST_PROOF_TIME: Duration = Duration::from_secs(3);
 /// A refusal that took less is found again in each run, with fresh snapshots. Any other is kept in the cache.
 pub const QUICK_REFUSAL: Duration = Duration::from_millis(20);
-/// A proof that the program's end has cut off counts as refused if it had taken this long.
-pub const LONG_PROOF: Duration = Duration::from_millis(200);
+/// An attempt may wait for this much budget, which two seconds of the program earn. No other can run meanwhile.
+pub const AFFORDABLE_SOON: Duration = Duration::from_millis(200);
 /// A loop that was refused is tried again after it has run for this long, and for so many times what that took.
 pub const LEAST_RETRY_TIME: Duration = Duration::from_secs(10);
 pub const RETRY_FACTOR: u32 = 100;

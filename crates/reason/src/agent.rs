@@ -97,6 +97,9 @@ pub enum AgentReason {
     /// each later run.
     #[error("its kernel measured slower than the original")]
     KernelSlower,
+    /// A process may lose only a small share of its time to kernels that turn out slower. A longer run gets to this one.
+    #[error("its kernel was not tried, since others had cost too much time")]
+    KernelNotTried,
     /// The kernel ran on copies, so the program's results are right. Please report it.
     #[error("its kernel gave another result than the original, which is a bug in Outboard")]
     KernelDiffers,

@@ -24,6 +24,8 @@ pub struct Counters {
     pub too_small: AtomicU64,
     /// Calls that the original got because it was measured to be quicker.
     pub slower: AtomicU64,
+    /// Calls that it got because the process could not afford to try the kernel.
+    pub untried: AtomicU64,
     pub trapping: AtomicU64,
     /// Calls whose memory is mapped twice, and calls that would have faulted.
     pub mirrored: AtomicU64,
@@ -105,6 +107,7 @@ impl Counters {
             (&self.unchecked_accesses, AgentReason::SkippedAccessMayFault),
             (&self.flag_fields, AgentReason::FieldMaySignalThread),
             (&self.slower, AgentReason::KernelSlower),
+            (&self.untried, AgentReason::KernelNotTried),
             (&self.too_small, AgentReason::CallsTooSmall),
         ];
         counted.into_iter().find(|(count, _)| count.load(Relaxed) > 0).map(|(_, reason)| reason)

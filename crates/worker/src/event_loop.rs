@@ -41,7 +41,6 @@ struct Current {
     nest: LoopId,
     /// The worker's processor time then. Unlike the wall clock, it tells the same on a busy machine.
     started: u64,
-    is_proved: bool,
     job: RunningJob,
 }
 
@@ -78,7 +77,7 @@ pub fn serve(settings: &str) -> Result<Infallible, Error> {
         worker.context.update_budget();
         if closed {
             worker.hear_job();
-            worker.abandon_proof();
+            worker.abandon_job();
             worker.processes.values_mut().for_each(|process| process.close(&worker.context));
             write_to_ledger(&Line::Finished);
             std::process::exit(0);
@@ -117,10 +116,9 @@ impl Worker {
     }
 
     fn hear_job(&mut self) {
-        while let Some(current) = &mut self.current
+        while let Some(current) = &self.current
             && let Some(event) = current.job.next_event()
         {
-            current.is_proved |= matches!(event, Event::Proved);
             let is_last = matches!(event, Event::Done(_));
             if let Some(process) = self.processes.values_mut().find(|process| process.number == current.process) {
                 process.hear_job(&mut self.context, current.nest, event, current.took());
@@ -131,11 +129,11 @@ impl Worker {
         }
     }
 
-    fn abandon_proof(&mut self) {
-        if let Some(current) = self.current.as_ref().filter(|current| !current.is_proved)
+    fn abandon_job(&mut self) {
+        if let Some(current) = &self.current
             && let Some(process) = self.processes.values_mut().find(|process| process.number == current.process)
         {
-            process.abandon_proof(&mut self.context, current.nest, current.took());
+            process.abandon_job(&mut self.context, current.nest, current.took());
         }
     }
 
@@ -145,8 +143,7 @@ impl Worker {
             let wanted = process.choose_loop(&mut self.context);
             if let (Some(nest), None) = (wanted, &self.current) {
                 let job = process.begin(&mut self.context, nest).start(self.context.session.clone());
-                self.current =
-                    Some(Current { process: process.number, nest, started: process_time(), is_proved: false, job });
+                self.current = Some(Current { process: process.number, nest, started: process_time(), job });
             }
             let is_served = self.current.as_ref().is_some_and(|current| current.process == process.number);
             process.mailbox.busy.store(wanted.is_some() || is_served || is_building, SeqCst);

@@ -46,6 +46,10 @@ impl Pace {
         if self.is_unlimited() { Duration::MAX } else { Duration::from_nanos(nanos) }
     }
 
+    pub fn can_afford_soon(&self, cost: Duration) -> bool {
+        Budget::is_affordable(cost, self.spare())
+    }
+
     /// Lowers the calling thread's priority for good. Work `is_promising` if it will probably give a kernel that pays.
     pub fn give_way(&self, is_promising: bool) {
         if !self.is_unlimited() {

@@ -80,8 +80,8 @@ impl Process {
         true
     }
 
-    /// The program has ended during a proof, which had taken so long.
-    pub fn abandon_proof(&mut self, context: &mut Context, nest: LoopId, took: Duration) {
+    /// The program has ended during a job, which had taken so long.
+    pub fn abandon_job(&mut self, context: &mut Context, nest: LoopId, took: Duration) {
         self.loops.abandon(context, nest, took);
     }
 
@@ -89,7 +89,6 @@ impl Process {
     pub fn hear_job(&mut self, context: &mut Context, nest: LoopId, event: Event, took: Duration) {
         match event {
             Event::Fetch(address) => self.send(&ToAgent::Read { address, len: PAGE }),
-            Event::Proved => {}
             Event::Compiling { guard, outer_block } => {
                 self.loops.record_original(context, nest, guard, outer_block);
                 self.send_for_loops(context);

@@ -4,6 +4,7 @@ use super::bind::{Bound, bind};
 use super::installed::Installed;
 use super::nans::{self, Input};
 use crate::invocation::{Invocation, replay_all};
+use outboard_agent_process::purse::{self, PURSE};
 use outboard_agent_process::session;
 use outboard_agent_process::thread::helpers::threads_for;
 use outboard_chooser::{Entry, Pick, Route, Run, SizeClass};
@@ -41,7 +42,9 @@ impl<'a> ChainCall<'a> {
         let (work, threads) = (bound.bytes, threads_for(settings, bound.bytes));
         let may_use_team = threads.most() > 1 && installed.kernel.parallel;
         let (may_go_alone, is_kept) = (matches!(threads, Threads::UpTo { .. }), installed.is_kept());
-        let entry = Entry { work, trial_work: work, launch_work: work, may_use_team, may_go_alone, is_kept };
+        // The first launch has been paid for, and was only compared.
+        let may_risk = PURSE.allows_risk() || installed.counters.launches.load(Relaxed) <= 1;
+        let entry = Entry { work, trial_work: work, launch_work: work, may_use_team, may_go_alone, is_kept, may_risk };
         // The library cannot stand in for a kernel of the user's own, and a patient run is to be repeatable.
         let is_judged =
             !installed.chain.is_trusted && !settings.verify.load(Relaxed) && !settings.patient.load(Relaxed);
@@ -67,16 +70,16 @@ impl<'a> ChainCall<'a> {
         // The library has threads too, and is timed by the wall clock.
         let run = Run { route, class: SizeClass::of(work), work, kernel_nanos, overhead_nanos, scattered_nanos: 0 };
         let gain = installed.contest.note(run, &installed.library);
-        installed.counters.count_gain(gain.nanos, overhead_nanos);
+        purse::count_gain(installed.counters, gain.nanos, overhead_nanos);
         if !installed.is_kept() {
-            installed.balance.add(gain.lasting_nanos, now);
+            installed.counters.slower.fetch_add(installed.balance.add(gain.lasting_nanos, now).into(), Relaxed);
         }
     }
 
     /// For calls that the library does after all. `wasted_nanos` were spent on a launch.
     pub fn count_miss(&self, wasted_nanos: u64) {
         let hook_nanos = HOOK_NANOS * self.calls.len() as u64;
-        self.installed.counters.count_gain(0, wasted_nanos + hook_nanos);
+        purse::count_gain(self.installed.counters, 0, wasted_nanos + hook_nanos);
         if !self.installed.is_kept() {
             self.installed.balance.add(-(hook_nanos as i64), now);
         }

@@ -4,6 +4,7 @@ use crate::floats::INEXACT;
 use crate::list::List;
 use outboard_agent_mailbox as mailbox;
 use outboard_agent_offload::Offloader;
+use outboard_agent_process::purse::PURSE;
 use outboard_agent_process::session;
 use outboard_chooser::{Balance, Contest, Rates, Throughput};
 use outboard_contract::ToWorker;
@@ -60,7 +61,7 @@ pub fn install(mut chain: Chain) -> Result<(), AgentReason> {
 
 /// At each tick.
 pub fn end_rests() {
-    let woken = CHAINS.iter().filter(|installed| installed.balance.wakes_at(outboard_os::now));
+    let woken = CHAINS.iter().filter(|installed| PURSE.allows_risk() && installed.balance.wakes_at(outboard_os::now));
     woken.for_each(|installed| installed.contest.reopen(&installed.library));
 }
 

@@ -38,7 +38,7 @@ impl Way<ChainCall<'_>> for Library {
         let is_waiting = || installed.offloader.as_ref().is_some_and(|offloader| offloader.is_awaited(0));
         let is_quicker = call.pick == Pick::Run(Route::Original);
         installed.counters.slower.fetch_add(is_quicker.into(), Relaxed);
-        let must_run = is_too_small || is_quicker || call.pick == Pick::Trial || is_waiting();
+        let must_run = is_too_small || is_quicker || matches!(call.pick, Pick::Trial | Pick::Wait) || is_waiting();
         Some(if must_run { Bid::Required { engine: Engine::Cpu } } else { Bid::LastResort })
     }
 

@@ -26,7 +26,7 @@ impl Way<Visit<'_>> for Original {
                 Bid::Expected { engine: Engine::Cpu, cost: Cost::on_cores(nanos) }
             }
             Pick::Run(_) if is_waiting() => Bid::Required { engine: Engine::Cpu },
-            Pick::Run(_) => Bid::LastResort,
+            Pick::Run(_) | Pick::Wait => Bid::LastResort,
         })
     }
 

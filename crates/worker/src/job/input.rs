@@ -31,8 +31,6 @@ pub struct Job {
 pub trait Program: Send {
     /// The page at this address, unless it cannot be read or the program does not answer.
     fn fetch(&mut self, address: u64) -> Option<Vec<u8>>;
-    /// The proof has ended well, and needs no more pages.
-    fn note_proved(&mut self);
     /// Has the agent record the original, for a kernel with this guard to be compared with.
     fn record_original(&mut self, guard: &Guard, outer_block: u64);
 }

@@ -39,7 +39,6 @@ impl Job {
         self.pace.give_way(false);
         self.pace.hold_solver();
         let lifted = passes.lift(program)?;
-        program.note_proved();
         let (prepared, sizes) = (&lifted.prepared, &lifted.typical[..]);
         // Before the checks, since a short entry makes smaller calls worthwhile.
         let short = passes.compile_short_entry(&lifted)?;

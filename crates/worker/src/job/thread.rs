@@ -18,7 +18,6 @@ const FETCH_TIME: Duration = Duration::from_millis(250);
 pub enum Event {
     /// Asks for the page at this address.
     Fetch(u64),
-    Proved,
     /// The kernel will have these, and reads only within its arrays.
     Compiling {
         guard: Box<Guard>,
@@ -88,10 +87,6 @@ impl Program for ProgramLink {
         let page = self.pages.recv_timeout(FETCH_TIME).ok();
         self.is_answering = page.is_some();
         page.filter(|page| !page.is_empty())
-    }
-
-    fn note_proved(&mut self) {
-        self.announce(Event::Proved);
     }
 
     fn record_original(&mut self, guard: &Guard, outer_block: u64) {

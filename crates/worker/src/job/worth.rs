@@ -60,11 +60,9 @@ pub fn check_schedule(job: &Job, schedule: &Schedule) -> Result<(), WorkerReason
 /// Gives about how long LLVM will take.
 pub fn check_compile_time(job: &Job, kernel: &Kernel, schedule: &Schedule) -> Result<Duration, Failure> {
     let cost = Duration::from_nanos(COMPILE_NANOS_PER_BYTE * translate(kernel, schedule, &job.host).len() as u64);
-    if job.attempt.allowance.is_some_and(|allowance| cost > allowance) {
-        Err(Failure::TooCostly(cost))
-    } else {
-        Ok(cost)
-    }
+    let is_too_costly =
+        job.attempt.allowance.is_some_and(|allowance| cost > allowance) || !job.pace.can_afford_soon(cost);
+    if is_too_costly { Err(Failure::TooCostly(cost)) } else { Ok(cost) }
 }
 
 pub fn streams(lifted: &Lifted) -> bool {

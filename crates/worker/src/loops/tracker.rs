@@ -47,6 +47,10 @@ impl Measurements for Measured<'_> {
         Duration::from_nanos(counters.map_or(0, |counters| counters.nanos.load(Relaxed)))
     }
 
+    fn spare_time(&self) -> Duration {
+        self.context.pace.spare()
+    }
+
     fn is_inside_library_calls(&self, id: LoopId, time: Duration) -> bool {
         self.hooked.dwarfs(&self.regions[&id].library, time)
     }
@@ -236,7 +240,7 @@ impl Loops {
         }
     }
 
-    /// The program has ended during the loop's proof.
+    /// The program has ended during an attempt on the loop.
     pub fn abandon(&mut self, context: &mut Context, id: LoopId, took: Duration) {
         self.policy.abandon(id, took);
         self.carry_out(context);
