@@ -65,11 +65,21 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
+fn has_own_ending(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ENDINGS.iter().any(|own| ending == *own))
+}
+
+/// Whether a path without links is the cache's folder, or one of Outboard's files in it.
+pub fn is_in_cache(path: &Path) -> bool {
+    let Ok(folder) = folder() else { return false };
+    let is_folder = |path: &Path| fs::canonicalize(&folder).is_ok_and(|folder| folder == path);
+    if has_own_ending(path) { path.parent().is_some_and(is_folder) } else { path == folder }
+}
+
 /// In the order of their names.
 pub fn own_files(folder: &Path) -> Vec<PathBuf> {
     let all = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut own: Vec<PathBuf> =
-        all.filter(|path| path.extension().is_some_and(|ending| ENDINGS.iter().any(|own| ending == *own))).collect();
+    let mut own: Vec<PathBuf> = all.filter(|path| has_own_ending(path)).collect();
     own.sort();
     own
 }

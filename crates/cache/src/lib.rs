@@ -11,5 +11,5 @@ mod folder;
 mod store;
 
 pub use error::Error;
-pub use folder::{LAST_FLOW, agent_name, build_id, private_folder, write_whole};
+pub use folder::{LAST_FLOW, agent_name, build_id, is_in_cache, private_folder, write_whole};
 pub use store::{Cache, Contents, ListedKernel, clear, contents};

@@ -23,7 +23,7 @@ mod unwind;
 pub use glue::glue_after;
 pub use graph::{Barrier, Flow, Graph, Location, Node, NodeId, Step};
 pub use liveness::register_is_live;
-pub use module::Module;
+pub use module::{Module, readable_name};
 pub use modules::Modules;
 pub use nest::{Nest, nests_of};
 pub use slice::{Operands, Slice};

@@ -35,6 +35,13 @@ pub struct Module {
     pub movable: bool,
 }
 
+/// What reports call the function with this symbol.
+pub fn readable_name(symbol: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol.as_bytes()).ok()).flatten();
+    parsed.and_then(|parsed| parsed.demangle(&options).ok()).unwrap_or_else(|| symbol.into())
+}
+
 impl Module {
     pub fn parse(file: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Module, CodeReason> {
         let data = file.as_ref();
@@ -150,9 +157,7 @@ impl Module {
 
     pub fn symbol_at(&self, offset: u64) -> Option<String> {
         let name = String::from_utf8_lossy(&self.bytes()[self.symbols.get(&self.function_at(offset)?.start)?.clone()]);
-        let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-        let demangled = cpp_demangle::Symbol::new(name.as_bytes()).ok().filter(|_| name.starts_with("_Z"));
-        Some(demangled.and_then(|symbol| symbol.demangle(&options).ok()).unwrap_or_else(|| name.to_string()))
+        Some(readable_name(&name))
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -43,6 +43,11 @@ impl Nest {
         self.instructions.len()
     }
 
+    /// Where its instructions start.
+    pub fn offsets(&self) -> impl Iterator<Item = u64> {
+        self.instructions.iter().copied()
+    }
+
     pub fn contains(&self, offset: u64) -> bool {
         self.instructions.contains(&offset)
     }

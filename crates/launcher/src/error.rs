@@ -24,6 +24,17 @@ pub enum Error {
     CannotMake { folder: PathBuf, source: io::Error },
     #[error("cannot keep the program's input and output in temporary files: {0}")]
     CannotCapture(io::Error),
+    #[error(transparent)]
+    Rewind(#[from] outboard_rewind::Error),
+    #[error(
+        "{0}. So the next run would not have the same start, and the files are as one run left them. Set TMPDIR to a \
+         folder with more room, or pass --ignore-file or --no-files"
+    )]
+    NotRewound(outboard_rewind::Error),
+    #[error("{source}. Some files are as they were before the run, and some as it left them. Copies of both are in {}", copies.display())]
+    HalfRewound { source: outboard_rewind::Error, copies: PathBuf },
+    #[error("some files are not as the first run left them: {source}. That run's are in {}", copies.display())]
+    NotLeftAsAlone { source: outboard_rewind::Error, copies: PathBuf },
     #[error("cannot write to a temporary folder: {0}; check TMPDIR")]
     NoTemporaryFolder(io::Error),
     #[error(transparent)]

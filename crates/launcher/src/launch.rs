@@ -19,6 +19,8 @@ pub struct Launch<'a> {
     pub options: &'a Options,
     pub mode: &'a Mode,
     pub agent: AgentImage,
+    /// How many seccomp filters the command sets before its `exec`. They must spare the agent.
+    pub added_filters: u32,
 }
 
 pub struct Running {
@@ -42,7 +44,8 @@ impl Launch<'_> {
             None => services.and_then(|services| Ok(Aid { services, agent: AgentFile::provide(self.agent)? })),
         };
         if let Ok(Aid { services, agent }) = &aid {
-            command.env("LD_PRELOAD", preload(agent)).env(session::VARIABLE, services.session.address());
+            let address = vouching_for_more(&services.session.address(), self.added_filters);
+            command.env("LD_PRELOAD", preload(agent)).env(session::VARIABLE, address);
         }
         let started = Instant::now();
         let program = Supervised::spawn(command).map_err(|error| self.program.cannot_start(error))?;
@@ -71,6 +74,13 @@ impl Running {
         report.traced = self.is_traced;
         (status, report)
     }
+}
+
+/// A session's address ends with the number of filters that an agent may trust.
+fn vouching_for_more(address: &str, filters: u32) -> String {
+    let trusted = session::Session::trusted_filters(address).unwrap_or(0) + filters;
+    let start = address.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    format!("{start}{trusted:0digits$}", digits = session::FILTER_DIGITS)
 }
 
 /// The user's own libraries keep their precedence. The agent of an enclosing run gives way to this one.

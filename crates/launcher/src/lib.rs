@@ -18,12 +18,13 @@ mod publish;
 mod run;
 mod services;
 mod trace;
+mod unused;
 mod user_files;
 mod worker_process;
 
 pub use agent_file::{AgentFile, AgentImage};
 pub use attach::{attach, inject};
-pub use compare::compare;
+pub use compare::{CompareOptions, compare};
 pub use error::Error;
 pub use options::{Invocation, Options};
 pub use run::run;

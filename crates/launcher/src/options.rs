@@ -12,8 +12,8 @@ pub struct Options {
     /// Use N threads [default: the cores that affinity and quotas allow]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub threads: Option<u16>,
-    /// Leave alone a library (libblas.so.3), a function (dgemm_) or a region (app+0x1a20); may be repeated
-    #[arg(long, value_name = "LIBRARY_OR_REGION", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    /// Leave alone a library (libblas.so.3), a function (relax), a line (solver.c:12) or a region (app+0x1a20); may be repeated
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub exclude: Vec<String>,
     /// Follow the choices in a flow file from `outboard trace -o`
     #[arg(long, value_name = "FILE")]
@@ -33,7 +33,7 @@ pub struct Options {
     /// Print the summary even if standard error is not a terminal
     #[arg(long, conflicts_with = "quiet")]
     pub summary: bool,
-    /// Print no summary
+    /// Print no summary, and no warning about options that changed nothing
     #[arg(long)]
     pub quiet: bool,
 }

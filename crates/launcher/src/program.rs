@@ -65,9 +65,7 @@ impl Program {
 
     /// Why the program must run unaided. Its children must too, since it would not see whether they can load the agent.
     pub fn obstacle(&self) -> Option<Obstacle> {
-        let scripts = std::iter::successors(Some(self.path.clone()), |path| interpreter_of(path));
-        let path = scripts.take(MAX_INTERPRETERS + 1).last().filter(|path| path.is_file())?;
-        let file = File::open(path).ok()?;
+        let file = File::open(executable_behind(&self.path)?).ok()?;
         let about = file.metadata().ok()?;
         let changes_user = about.mode() & 0o4000 != 0 && about.uid() != outboard_os::process::user_id();
         if changes_user || about.mode() & SET_ID_BITS == 0o2000 {
@@ -75,6 +73,12 @@ impl Program {
         }
         obstacle_in(file)
     }
+}
+
+/// The file itself, or the interpreter that runs it.
+pub fn executable_behind(path: &Path) -> Option<PathBuf> {
+    let scripts = std::iter::successors(Some(path.to_owned()), |path| interpreter_of(path));
+    scripts.take(MAX_INTERPRETERS + 1).last().filter(|path| path.is_file())
 }
 
 /// The program that a script's first line names.

@@ -11,6 +11,8 @@ pub fn publish(report: &Report, options: &Options, destination: Option<Destinati
     }
     if wants_summary {
         print_to_errors(&summary(report));
+    } else {
+        crate::unused::warn(report, options);
     }
     for region in report.regions.iter().filter(|region| options.verify && region.mismatches > 0) {
         complain(format!(

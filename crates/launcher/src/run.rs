@@ -19,7 +19,7 @@ pub fn run(Invocation { options, command }: &Invocation, agent: AgentImage) -> R
     let program = Program::find(command)?;
     let wants_summary = !options.quiet && (options.summary || std::io::stderr().is_terminal());
     let destination = options.report.as_deref().map(Destination::open).transpose()?;
-    let wants_report = wants_summary || destination.is_some() || options.verify;
+    let wants_report = wants_summary || destination.is_some() || options.verify || crate::unused::may_warn(options);
     if !outboard_seccomp::inherited_filters_spare_supervisor() {
         publish(&Report::unaided(0.0, vec![Obstacle::Sandboxed.as_problem()]), options, destination, false);
         return Err(program.cannot_start(hand_over(program.command())));
@@ -30,7 +30,7 @@ pub fn run(Invocation { options, command }: &Invocation, agent: AgentImage) -> R
             outboard_os::process::release_inherited_descriptors(wants_report);
         }
     };
-    let launch = Launch { program: &program, options, mode: &Mode::Accelerate, agent };
+    let launch = Launch { program: &program, options, mode: &Mode::Accelerate, agent, added_filters: 0 };
     let (status, report) = launch.start(program.command(), release_descriptors)?.finish(wants_report);
     drop(program);
     publish(&report, options, destination, wants_summary);

@@ -3,6 +3,7 @@
 
 use crate::error::{Error, Obstacle};
 use crate::options::Options;
+use crate::unused::Wishes;
 use crate::user_files::Loaded;
 use crate::worker_process::WorkerProcess;
 use outboard_engines::{Offloading, drivers};
@@ -31,6 +32,7 @@ pub struct Services {
     /// The worker reads them from this file in memory.
     _user_files: std::fs::File,
     offloading: Offloading,
+    wishes: Wishes,
     /// Gives the worker, if one was needed.
     starter: Option<JoinHandle<Result<Option<WorkerProcess>, Obstacle>>>,
 }
@@ -68,7 +70,8 @@ impl Services {
                 vectors,
                 user_files: path,
             };
-            Ok(Services { session: Arc::new(session), settings, starter: None, _user_files: file, offloading })
+            let wishes = Wishes::new(options, files.flow.as_ref(), executable);
+            Ok(Services { session: Arc::new(session), settings, starter: None, _user_files: file, offloading, wishes })
         };
         Ok(prepare().map_err(Obstacle::NoSharedMemory))
     }
@@ -101,6 +104,9 @@ impl Services {
             }
             _ => Vec::new(),
         };
+        if thorough {
+            problems.extend(self.wishes.unmet(&accounts));
+        }
         let observed = Observed { header, engines: &self.offloading.logs() };
         Report::new(elapsed.as_secs_f64(), &accounts, Some(observed), problems)
     }

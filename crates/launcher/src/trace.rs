@@ -75,7 +75,7 @@ pub fn trace(
     let (report_file, flow_file) = (report_file?, flow_file?);
     let folder = output.filter(|_| keeps_data).map(data_folder).transpose()?;
     let mode = Mode::Trace(folder.clone().map(Into::into));
-    let launch = Launch { program: &program, options, mode: &mode, agent };
+    let launch = Launch { program: &program, options, mode: &mode, agent, added_filters: 0 };
     let (status, mut report) = launch.start(program.command(), || ())?.finish(true);
     let mut flow = merge(&program, std::mem::take(&mut report.flows));
     drop(program);

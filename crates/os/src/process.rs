@@ -34,6 +34,47 @@ pub fn release_inherited_descriptors(keeps_errors: bool) {
     }
 }
 
+/// For a forked child that lives on without `exec`. It does not allocate.
+///
+/// # Safety
+/// The process must never again use or drop any other descriptor.
+pub unsafe fn close_all_but(mut kept: [std::os::fd::RawFd; 3]) {
+    /// Without `close_range`, descriptors are closed one by one, up to Linux's default hard limit.
+    const MOST_TRIED: u32 = 4096;
+    let close = |first: u32, last: u32| {
+        // SAFETY: the caller has given these descriptors up.
+        unsafe {
+            if first <= last && libc::syscall(libc::SYS_close_range, first, last, 0) != 0 {
+                (first..=last.min(MOST_TRIED)).for_each(|descriptor| _ = libc::close(descriptor as i32));
+            }
+        }
+    };
+    kept.sort_unstable();
+    let mut first = 0;
+    for descriptor in kept.into_iter().filter_map(|descriptor| u32::try_from(descriptor).ok()) {
+        if descriptor > first {
+            close(first, descriptor - 1);
+        }
+        first = descriptor + 1;
+    }
+    close(first, u32::MAX);
+}
+
+/// Second handles on the regular files that a child would inherit besides its streams, with their numbers.
+pub fn inherited_files() -> Vec<(i32, std::fs::File)> {
+    let listed = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    let duplicate = |descriptor: i32| {
+        // SAFETY: one that stays open on `exec` was inherited, so nothing here owns it or closes it meanwhile.
+        let inherited = unsafe {
+            (libc::fcntl(descriptor, libc::F_GETFD) == 0).then(|| std::os::fd::BorrowedFd::borrow_raw(descriptor))
+        };
+        let file = std::fs::File::from(inherited?.try_clone_to_owned().ok()?);
+        file.metadata().ok()?.is_file().then_some((descriptor, file))
+    };
+    open.into_iter().filter(|descriptor| *descriptor > 2).filter_map(duplicate).collect()
+}
+
 /// The signals with which a user ends a command. They are held back from when this is made.
 pub struct Interrupts(libc::sigset_t);
 

@@ -1,7 +1,7 @@
 //! The commands. Each takes its options from the crate that carries it out.
 
 use clap::{Parser, Subcommand};
-use outboard_launcher::{Invocation, Options};
+use outboard_launcher::{CompareOptions, Invocation, Options};
 use std::path::PathBuf;
 
 /// Makes an unmodified Linux binary faster, with the same results bit for bit.
@@ -26,8 +26,13 @@ pub enum Command {
     },
     /// Run a neural network across the engines
     Infer(outboard_infer::InferOptions),
-    /// Run a program without and with Outboard, and compare time and output
-    Compare(Invocation),
+    /// Run a program without and with Outboard, and compare time, output and files
+    Compare {
+        #[command(flatten)]
+        options: CompareOptions,
+        #[command(flatten)]
+        invocation: Invocation,
+    },
     /// Run a program unchanged, and say how much it could gain
     Trace {
         /// Write its library calls and hot loop nests to FILE as a flow

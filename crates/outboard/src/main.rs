@@ -23,7 +23,7 @@ fn execute(command: Command) -> Result<ExitCode, AnyError> {
     match command {
         Command::Run(invocation) => match launcher::run(&invocation, AGENT)? {},
         Command::Attach { options, pid } => launcher::attach(pid, &options, AGENT)?,
-        Command::Compare(invocation) => return Ok(launcher::compare(&invocation, AGENT)?),
+        Command::Compare { options, invocation } => return Ok(launcher::compare(&invocation, &options, AGENT)?),
         Command::Trace { output, data, invocation } => {
             match launcher::trace(&invocation, output.as_deref(), data, AGENT)? {}
         }

@@ -7,9 +7,12 @@ use strum::{IntoStaticStr, VariantNames};
 #[strum(serialize_all = "snake_case")]
 pub enum WorkerReason {
     // The user's choice
-    /// `--exclude` names the region, its function or its library.
+    /// `--exclude` names the region, its line, its function or its library.
     #[error("it is excluded by --exclude")]
     Excluded,
+    /// A kernel for the whole loop would do the work of the excluded code too. Other loops inside it may have kernels.
+    #[error("it holds or calls code that is excluded by --exclude")]
+    HoldsExcluded,
     /// The flow file says `run = "original"` for it.
     #[error("the flow file keeps the original")]
     KeptByFlow,

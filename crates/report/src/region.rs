@@ -190,7 +190,14 @@ mod tests {
 
     #[test]
     fn a_region_with_no_launch_is_not_said_to_have_missed_only_some_calls() {
-        let account = Account { pid: 1, program: "solver".into(), ticks: 0, items: Vec::new(), flow: None };
+        let account = Account {
+            pid: 1,
+            program: "solver".into(),
+            ticks: 0,
+            items: Vec::new(),
+            flow: None,
+            uses: Default::default(),
+        };
         let cause = Reason::from(WorkerReason::TooFewIterations);
         let item = Item { reason: Some(cause.clone().within(Scope::SomeCalls)), ..Item::default() };
         let region = Region::new(&account, &item, None);

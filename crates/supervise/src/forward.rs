@@ -141,6 +141,9 @@ impl Forwarder {
             if self.is_ours(SignalReport::of(&info)) {
                 continue;
             }
+            if info.ssi_pid as i32 != self.program {
+                crate::interruption::note(signal);
+            }
             // The kernel does the same to pending signals, so the witness may never tell of the earlier one.
             let undoes = |earlier: i32| match signal {
                 libc::SIGCONT => STOPS.contains(&earlier),

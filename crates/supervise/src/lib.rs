@@ -11,8 +11,10 @@
 
 mod forward;
 mod inherited;
+mod interruption;
 mod signals;
 mod supervised;
 mod witness;
 
+pub use interruption::interruption;
 pub use supervised::{Supervised, exit_like, hand_over};

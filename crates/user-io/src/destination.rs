@@ -4,6 +4,7 @@ use crate::CannotWrite;
 use serde::Serialize;
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// Opened before the program starts, so that a bad path does not cost a long run its report.
@@ -37,6 +38,11 @@ impl Destination {
         self.is_placeholder = false;
         // A stream such as `/dev/stdout` may be a file that holds the program's output.
         if !self.path.starts_with("/dev") && !self.path.starts_with("/proc") {
+            // The program may have cleaned out the folder.
+            if self.file.metadata().is_ok_and(|about| about.nlink() == 0) {
+                self.file =
+                    File::create(&self.path).map_err(|source| CannotWrite { path: self.path.clone(), source })?;
+            }
             let _ = self.file.set_len(0);
         }
         self.file.write_all(bytes).map_err(|source| CannotWrite { path: self.path.clone(), source })

@@ -31,6 +31,7 @@ pub struct Account {
     pub items: Vec<Item>,
     /// For a detailed report, once the process has ended.
     pub flow: Option<Box<outboard_flow::Flow>>,
+    pub uses: crate::uses::Uses,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

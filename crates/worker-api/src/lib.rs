@@ -5,5 +5,6 @@
 
 pub mod ledger;
 mod settings;
+pub mod uses;
 
 pub use settings::{Engines, Mode, UserFiles, WorkerSettings, checksum};

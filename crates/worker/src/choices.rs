@@ -1,5 +1,6 @@
 //! What the user's catalogue files, flow and `--exclude` mean for the modules of a process.
 
+use crate::exclusions::Exclusions;
 use crate::library::Library;
 use outboard_catalog::Catalogue;
 use outboard_control_flow::Nest;
@@ -10,12 +11,12 @@ use outboard_worker_api::{UserFiles, checksum};
 pub struct Choices {
     catalogues: Vec<String>,
     pub flow: Option<Flow>,
-    pub exclude: Vec<String>,
+    pub exclusions: Exclusions,
 }
 
 impl Choices {
     pub fn new(UserFiles { catalogues, flow }: UserFiles, exclude: Vec<String>) -> Choices {
-        Choices { catalogues, flow, exclude }
+        Choices { catalogues, flow, exclusions: Exclusions::new(&exclude) }
     }
 
     pub fn catalogue(&self) -> Catalogue {
@@ -39,17 +40,6 @@ impl Choices {
             self.flow_for(library).into_iter().flat_map(|flow| &flow.loops).filter(|own| own.run != Placement::Auto);
         let placements = placed.filter(|own| own.location().is_some_and(concerns)).map(|own| own.run);
         placements.max_by_key(|run| *run == Placement::Original).unwrap_or_default()
-    }
-
-    pub fn excludes_loop(&self, library: &Library, nest: &Nest) -> bool {
-        self.exclude.iter().any(|pattern| {
-            let region =
-                pattern.rsplit_once("+0x").and_then(|(name, hex)| Some((name, u64::from_str_radix(hex, 16).ok()?)));
-            match region {
-                Some((name, offset)) => library.is_named(name) && is_related(library, nest, offset),
-                None => library.is_named(pattern) || library.symbol_at(nest.header).as_ref() == Some(pattern),
-            }
-        })
     }
 }
 

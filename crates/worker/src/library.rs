@@ -65,6 +65,11 @@ impl Library {
         self.module().ok()?.symbol_at(offset)
     }
 
+    /// The file and line, where there is debug information.
+    pub fn source_at(&self, offset: u64) -> Option<String> {
+        outboard_names::DebugInfo::open(&self.path, self.module().ok()?.bytes())?.source(offset)
+    }
+
     /// A hash of the whole file.
     pub fn contents(&self) -> u128 {
         *self.contents.get_or_init(|| self.module().map_or(0, |module| xxh3_128(module.bytes())))
@@ -94,8 +99,7 @@ impl Library {
 
     /// Whether a user's name for a module means this one.
     pub fn is_named(&self, name: &str) -> bool {
-        self.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-            || self.path.as_os_str() == name
+        outboard_names::is_module_named(&self.path, name)
     }
 
     pub fn is_reference_blas(&self) -> bool {

@@ -3,6 +3,7 @@
 use crate::calls::Calls;
 use crate::context::{Context, write_to_ledger};
 use crate::job::{Event, Job};
+use crate::loaded::LoadedModules;
 use crate::loops::Loops;
 use crate::maps::Maps;
 use outboard_contract::hook::Order;
@@ -11,6 +12,7 @@ use outboard_flow::Flow;
 use outboard_policy::LoopId;
 use outboard_shared_memory::session::Mailbox;
 use outboard_worker_api::ledger::{Account, Line};
+use outboard_worker_api::uses::Uses;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
@@ -24,6 +26,7 @@ pub struct Process {
     pub mailbox: Arc<Mailbox>,
     program: String,
     maps: Maps,
+    loaded: LoadedModules,
     loops: Loops,
     calls: Calls,
     /// Samples outside the known maps, which wait for new ones.
@@ -38,6 +41,7 @@ impl Process {
             mailbox,
             program: String::new(),
             maps: Maps::default(),
+            loaded: LoadedModules::default(),
             loops: Loops::new(context),
             calls: Calls::default(),
             unmapped_samples: Vec::new(),
@@ -62,6 +66,9 @@ impl Process {
             }
             self.send_for_loops(context);
         }
+        if context.choices.exclusions.has_unmatched() {
+            self.loaded.look_at(self.pid);
+        }
         pages
     }
 
@@ -76,7 +83,7 @@ impl Process {
             Event::Done(result) => {
                 self.loops.conclude(context, &self.maps, nest, result, took);
                 self.send_for_loops(context);
-                self.publish();
+                self.publish(context);
             }
         }
     }
@@ -102,7 +109,7 @@ impl Process {
             orders.iter().any(|order| matches!(order, Order::Chain(_) | Order::Pipeline(_) | Order::Overlap { .. }));
         orders.into_iter().for_each(|order| self.send(&ToAgent::Calls(order)));
         if has_news {
-            self.publish();
+            self.publish(context);
         }
         is_building
     }
@@ -115,16 +122,20 @@ impl Process {
             self.loops.add_to_flow(&mut flow);
             Box::new(flow)
         });
-        self.write_account(flow, true);
+        self.write_account(context, flow, true);
     }
 
-    fn publish(&self) {
-        self.write_account(None, false);
+    fn publish(&self, context: &Context) {
+        self.write_account(context, None, false);
     }
 
-    fn write_account(&self, flow: Option<Box<Flow>>, with_sources: bool) {
+    fn write_account(&self, context: &Context, flow: Option<Box<Flow>>, with_sources: bool) {
         let items = [self.loops.items(with_sources), self.calls.items()].concat();
-        let account = Account { pid: self.pid, program: self.program.clone(), ticks: self.loops.ticks(), items, flow };
+        let exclusions = &context.choices.exclusions;
+        let modules = if exclusions.has_unmatched() { self.loaded.paths.clone() } else { Default::default() };
+        let uses = Uses { exclusions: exclusions.matched(), modules, stages: self.calls.stage_fates(context) };
+        let (pid, program) = (self.pid, self.program.clone());
+        let account = Account { pid, program, ticks: self.loops.ticks(), items, flow, uses };
         write_to_ledger(&Line::Process(self.number, account));
     }
 
@@ -139,6 +150,7 @@ impl Process {
     fn remap(&mut self, context: &mut Context, program: &[u8], maps: &[u8]) {
         self.program = String::from_utf8_lossy(program.rsplit(|byte| *byte == b'/').next().unwrap_or_default()).into();
         let before = std::mem::replace(&mut self.maps, context.libraries.read_maps(maps));
+        self.loaded.add(&self.maps);
         before.missing_from(&self.maps).for_each(|gone| self.loops.unmapped(gone));
         self.maps.missing_from(&before).for_each(|fresh| self.loops.mapped(context, &self.maps, fresh));
         self.calls.remap(context, &self.maps);

@@ -4,7 +4,7 @@ use super::messages::{POLL_INTERVAL, Received, Request, SignalReport, receive, s
 use super::stop_mirror::StopMirror;
 use crate::signals::{next_signal, signal_file, wait_readable};
 use std::fs::File;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 
 /// It must not answer to `pkill outboard`, or that signal would seem to be the group's.
 const NAME: &std::ffi::CStr = c"signal-witness";
@@ -15,28 +15,6 @@ pub struct WitnessStarter {
     launcher: i32,
     launcher_state: Option<File>,
     command_line_bytes: usize,
-}
-
-fn close_all_but(mut kept: [RawFd; 3]) {
-    /// Without `close_range`, descriptors are closed one by one, up to Linux's default hard limit.
-    const MOST_TRIED: u32 = 4096;
-    let close = |first: u32, last: u32| {
-        // SAFETY: this process uses no other descriptors from now on.
-        unsafe {
-            if first <= last && libc::syscall(libc::SYS_close_range, first, last, 0) != 0 {
-                (first..=last.min(MOST_TRIED)).for_each(|descriptor| _ = libc::close(descriptor as i32));
-            }
-        }
-    };
-    kept.sort_unstable();
-    let mut first = 0;
-    for descriptor in kept.into_iter().filter_map(|descriptor| u32::try_from(descriptor).ok()) {
-        if descriptor > first {
-            close(first, descriptor - 1);
-        }
-        first = descriptor + 1;
-    }
-    close(first, u32::MAX);
 }
 
 impl WitnessStarter {
@@ -52,14 +30,15 @@ impl WitnessStarter {
     /// Starts the witness as the launcher's child. The caller is the program's process before its `exec`, with every
     /// signal blocked. So the witness gets no signal that the program has missed.
     pub fn start(&self) {
-        // SAFETY: the path is a C string. Without a stack, `clone` is a `fork`, and the new process never returns.
+        // SAFETY: the path is a C string. Without a stack, `clone` is a `fork`, and the new process never returns,
+        // so it has no use for the descriptors that it closes.
         unsafe {
             let program = libc::getpid();
             let program_state = libc::open(c"/proc/self/stat".as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC);
             if libc::syscall(libc::SYS_clone, libc::CLONE_PARENT | libc::SIGCHLD, 0usize, 0usize, 0usize, 0usize) == 0 {
                 let launcher_state = self.launcher_state.as_ref().map_or(-1, File::as_raw_fd);
                 outboard_os::process::end_with_parent();
-                close_all_but([self.socket.as_raw_fd(), launcher_state, program_state]);
+                outboard_os::process::close_all_but([self.socket.as_raw_fd(), launcher_state, program_state]);
                 self.rename();
                 let stops = StopMirror {
                     launcher: self.launcher,

@@ -115,7 +115,7 @@ pub struct Chains {
 }
 
 impl Chains {
-    pub fn learn(&mut self, context: &Context, sites: &mut Sites, video: &Video, record: Record) {
+    pub fn learn(&mut self, context: &Context, sites: &mut Sites, video: &mut Video, record: Record) {
         let mut open = self.open.remove(&record.thread).unwrap_or_default();
         // Part of a chain says nothing of the whole.
         if open.records.last().is_some_and(|last| last.sequence + 1 != record.sequence) {
@@ -130,6 +130,9 @@ impl Chains {
         };
         let may_join =
             !stands_alone && open.records.last().is_none_or(|last| destination(last) == destination(&record));
+        if let Some(last) = open.records.last().filter(|_| !stands_alone && refusal.is_none()) {
+            video.note_neighbours(context, sites, [&last.call, &record.call]);
+        }
         let mut numbered = open.buffers.number(&record.call, &record.fresh).filter(|_| refusal.is_none() && may_join);
         if numbered.is_none() {
             self.end(video, std::mem::take(&mut open));

@@ -7,6 +7,7 @@ mod history;
 mod hooked;
 mod hooks;
 mod sites;
+mod stage_fates;
 mod symbols;
 mod video;
 
@@ -23,8 +24,9 @@ use outboard_flow::Flow;
 use outboard_reason::{Reason, WorkerReason};
 use outboard_worker_api::Mode;
 use outboard_worker_api::ledger::Item;
+use outboard_worker_api::uses::StageFate;
 use sites::{CallRegion, Sites};
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::Ordering::Relaxed;
 use video::Video;
 
@@ -88,7 +90,7 @@ impl Calls {
         }
         self.history.add(&record);
         self.orders.extend(self.video.learn(context, &mut self.sites, &record, role));
-        self.chains.learn(context, &mut self.sites, &self.video, record);
+        self.chains.learn(context, &mut self.sites, &mut self.video, record);
     }
 
     /// The agent no longer uses the kernel with these counters.
@@ -106,6 +108,10 @@ impl Calls {
     pub fn close(&mut self, context: &Context) {
         self.chains.end_all(&self.video);
         self.is_traced = context.is_trace();
+    }
+
+    pub fn stage_fates(&self, context: &Context) -> BTreeMap<usize, StageFate> {
+        self.video.stage_fates(context)
     }
 
     pub fn flow(&mut self, context: &Context) -> Flow {

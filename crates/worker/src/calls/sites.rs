@@ -44,6 +44,8 @@ pub struct Choice<'a> {
     /// The Verilog module that does its arithmetic on an FPGA.
     pub module: Option<&'a str>,
     pub stage: Option<usize>,
+    /// The positions in the flow of the calls with stages that this one may be.
+    pub staged: Vec<usize>,
 }
 
 /// Some calls, and what the report says of them.
@@ -60,7 +62,8 @@ impl Sites {
         }
         self.function_names = context.catalogue.entries.iter().map(|entry| entry.name.clone()).collect();
         let Ok(Located { library, base, offset }) = maps.locate(address) else {
-            let site = Site { name: format!("unknown+{address:#x}"), in_flow: Vec::new(), is_excluded: false };
+            let name = format!("unknown+{address:#x}");
+            let site = Site { is_excluded: context.choices.exclusions.names_place(&name), name, in_flow: Vec::new() };
             self.by_address.insert(address, site);
             self.checksums.insert("unknown".into(), String::new());
             return Some(Order::GlueCode { site: address, glue: GlueCode(Vec::new()) });
@@ -71,7 +74,7 @@ impl Sites {
             call.location() == Some(outboard_flow::Location { module: library.short_name(), offset })
         });
         let in_flow = here.map(|(number, _)| number).collect();
-        let is_excluded = context.choices.exclude.iter().any(|pattern| library.is_named(pattern) || *pattern == name);
+        let is_excluded = context.choices.exclusions.names_site(&library, offset);
         self.by_address.insert(address, Site { name, in_flow, is_excluded });
         if context.is_trace() {
             self.checksums.entry(library.short_name().into()).or_insert_with(|| checksum(library.contents()));
@@ -87,18 +90,17 @@ impl Sites {
 
     pub fn choice<'c>(&self, context: &'c Context, call: &Call) -> Choice<'c> {
         let (entry, site) = (&context.catalogue.entries[call.function], &self.by_address[&call.site]);
-        let names_function = |pattern: &String| {
-            [&entry.name, &entry.symbol].contains(&pattern)
-                || entry.libraries.iter().any(|library| library.starts_with(pattern.as_str()) || entry.is_in(pattern))
-        };
         let here = || {
-            let calls =
-                context.choices.flow.iter().flat_map(|flow| site.in_flow.iter().map(|number| &flow.calls[*number]));
-            calls.filter(|own| own.function == entry.name)
+            let flows = context.choices.flow.iter();
+            let calls = flows.flat_map(|flow| site.in_flow.iter().map(|number| (*number, &flow.calls[*number])));
+            calls.filter(|(_, own)| own.function == entry.name)
         };
-        let chosen = here().find(|own| own.arguments == entry.show_values(call)).or(here().next());
+        let chosen = here().find(|(_, own)| own.arguments == entry.show_values(call)).or(here().next());
+        let chosen = chosen.map(|(_, own)| own);
+        let is_alike =
+            |(_, own): &(usize, &outboard_flow::Call)| chosen.is_some_and(|chosen| chosen.arguments == own.arguments);
         let run = chosen.map(|chosen| chosen.run).unwrap_or_default();
-        let is_excluded = site.is_excluded || context.choices.exclude.iter().any(names_function);
+        let is_excluded = context.choices.exclusions.names_function(entry) || site.is_excluded;
         let is_kept = run == Placement::Original;
         Choice {
             refusal: is_excluded.then_some(WorkerReason::Excluded).or(is_kept.then_some(WorkerReason::KeptByFlow)),
@@ -106,6 +108,7 @@ impl Sites {
             kernel: chosen.and_then(|chosen| chosen.kernel.as_deref()),
             module: chosen.and_then(|chosen| Some(chosen.verilog.as_ref()?.module())),
             stage: chosen.and_then(|chosen| chosen.stage),
+            staged: here().filter(is_alike).filter(|(_, own)| own.stage.is_some()).map(|(number, _)| number).collect(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Learns what the program does with each frame of a video, and which of that can be done ahead.
 
 use super::sites::{CallRegion, Sites};
+use super::stage_fates::StageFates;
 use crate::context::Context;
 use outboard_contract::hook::{Order, Pipeline};
 use outboard_contract::{Argument, Call, Parameter, Record, Role};
@@ -8,6 +9,7 @@ use outboard_flow::{Node, Output, Source, fold};
 use outboard_planner::stages;
 use outboard_reason::WorkerReason;
 use outboard_worker_api::ledger::Item;
+use outboard_worker_api::uses::StageFate;
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -29,6 +31,7 @@ pub struct Video {
     overlaps: BTreeMap<u64, Overlap>,
     ahead: Option<RunAhead>,
     frames_seen: usize,
+    fates: StageFates,
 }
 
 /// A call that reads or writes frames, which another thread can do beside the program.
@@ -71,6 +74,9 @@ impl Video {
 
     pub fn learn(&mut self, context: &mut Context, sites: &mut Sites, record: &Record, role: Role) -> Vec<Order> {
         let mut orders = Vec::from_iter(self.order_overlap(context, sites, &record.call, role));
+        if context.choices.flow.is_some() {
+            self.fates.made(&sites.choice(context, &record.call));
+        }
         self.frames_seen += usize::from(role == Role::ReadsVideo);
         match self.recent.last() {
             Some(last) if last.thread != record.thread => return orders,
@@ -81,6 +87,9 @@ impl Video {
         let starts_frame = role == Role::ReadsVideo && self.recent.first().is_none_or(is_here);
         if starts_frame && self.recent.iter().filter(|earlier| is_here(earlier)).count() == FRAMES {
             let frames = std::mem::take(&mut self.recent);
+            if context.choices.flow.is_some() && self.ahead.is_none() {
+                self.settle_stages(context, sites, &fold(&frames));
+            }
             if obstacle(context).is_none() && self.ahead.is_none() && !context.is_trace() {
                 orders.extend(self.order_pipeline(context, sites, &fold(&frames)));
             }
@@ -92,6 +101,32 @@ impl Video {
             self.recent.push(record.clone());
         }
         orders
+    }
+
+    fn settle_stages(&mut self, context: &Context, sites: &mut Sites, nodes: &[Node]) {
+        for (node, stage) in nodes.iter().zip(assign_stages(context, sites, nodes)) {
+            let choice = sites.choice(context, &node.record.call);
+            let exclusion = choice.refusal.clone().filter(|refusal| *refusal == WorkerReason::Excluded);
+            let fate = match exclusion.or(obstacle(context)) {
+                _ if !node.in_loop => StageFate::NoFrameLoop,
+                Some(reason) => StageFate::Refused(reason),
+                None if stage.is_some() => StageFate::PipelineIdle,
+                None => StageFate::CannotRunAhead,
+            };
+            self.fates.settle(&choice, &fate);
+        }
+    }
+
+    /// Two calls could share a kernel. If only their stages keep them apart, those have had an effect.
+    pub fn note_neighbours(&mut self, context: &Context, sites: &Sites, calls: [&Call; 2]) {
+        let [first, second] = calls.map(|call| sites.choice(context, call));
+        if first.placement == second.placement && first.stage != second.stage {
+            [first, second].iter().for_each(|choice| self.fates.settle(choice, &StageFate::Used));
+        }
+    }
+
+    pub fn stage_fates(&self, context: &Context) -> BTreeMap<usize, StageFate> {
+        self.fates.at_end(context, self.ahead.as_ref().map(|ahead| ahead.counters))
     }
 
     fn order_overlap(&mut self, context: &mut Context, sites: &Sites, call: &Call, role: Role) -> Option<Order> {

@@ -1,6 +1,5 @@
 //! Shares a process's samples out among its loops and functions, for the ledger.
 
-use super::debug_info::source;
 use super::region::{Region, named_caller};
 use super::sampling::Unwound;
 use outboard_policy::{Loop, LoopId, Policy, Stack};
@@ -66,11 +65,11 @@ impl Profile {
         }
         for (id, item) in &mut loops {
             if with_sources && (has_kernel(id) || item.ticks >= LEAST_TICKS_FOR_SOURCE) {
-                item.source = source(&regions[id].library, regions[id].nest.header);
+                item.source = regions[id].library.source_at(regions[id].nest.header);
             }
         }
         let unloaded = self.unloaded.iter().map(|(region, item)| Item {
-            source: with_sources.then(|| source(&region.library, region.nest.header)).flatten(),
+            source: with_sources.then(|| region.library.source_at(region.nest.header)).flatten(),
             ..item.clone()
         });
         loops.into_values().chain(unloaded).chain(functions.into_values()).collect()

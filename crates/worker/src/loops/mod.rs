@@ -2,7 +2,7 @@
 //! cache.
 
 mod account;
-mod debug_info;
+mod excluding;
 mod findings;
 mod region;
 mod sampling;

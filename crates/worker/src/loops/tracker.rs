@@ -1,6 +1,7 @@
 //! Tells the policy what happens to a process's loops, and carries out what it decides.
 
 use super::account::Profile;
+use super::excluding;
 use super::findings::{self, Finding, Knowledge};
 use super::region::{MAX_NEST_INSTRUCTIONS, Observations, Region};
 use super::sampling::unwind;
@@ -53,8 +54,10 @@ impl Measurements for Measured<'_> {
 
 /// What is known against a loop without an attempt.
 fn refusal(context: &Context, library: &Library, nest: &Nest, in_flow: Placement) -> Option<Reason> {
+    if let Some(reason) = context.choices.exclusions.refusal(library, nest) {
+        return Some(reason.into());
+    }
     Some(match context.refusals.get(&(library.key, nest.header)) {
-        _ if context.choices.excludes_loop(library, nest) => WorkerReason::Excluded.into(),
         _ if in_flow == Placement::Original => WorkerReason::KeptByFlow.into(),
         Some(reason) => reason.clone(),
         None if nest.instruction_count() > MAX_NEST_INSTRUCTIONS => {
@@ -168,6 +171,7 @@ impl Loops {
                 sample.thread,
             );
         }
+        excluding::after_sample(&context.choices.exclusions, maps, &unwound, &mut self.policy);
         let stack = unwound.stack();
         self.policy.sampled(&stack, sample.weight.into());
         self.profile.count(stack, &unwound, sample.weight.into());
@@ -186,6 +190,7 @@ impl Loops {
             let (id, parent) = (add(header), parent.and_then(&mut add));
             let Some(id) = id.filter(|id| self.policy.recall_loop(*id, parent)) else { continue };
             match knowledge {
+                _ if excluding::awaits_caller(&context.choices.exclusions, &self.regions[&id], &knowledge) => {}
                 Knowledge::Note(note) => self.policy.recall_note(id, note),
                 Knowledge::Kernel(kernel, observations) => {
                     self.regions.entry(id).and_modify(|region| region.observations = observations);
@@ -286,6 +291,9 @@ impl Loops {
         let (Some(region), CompiledKernel { mut plan, streams, listing }) = (self.regions.get_mut(&id), kernel) else {
             return;
         };
+        if let Some(reason) = excluding::refusal(&context.choices.exclusions, maps, region, &plan) {
+            return self.policy.decline(id, reason.into());
+        }
         if let Err(reason) = check_imports(maps, &plan.imports) {
             return self.policy.decline(id, reason.into());
         }

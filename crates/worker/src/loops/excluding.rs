@@ -1,0 +1,44 @@
+//! Applies `--exclude` where that takes more than a loop's own code: to its callers, and to what it calls.
+
+use super::findings::Knowledge;
+use super::region::{Region, named_caller};
+use super::sampling::Unwound;
+use crate::exclusions::Exclusions;
+use crate::maps::Maps;
+use outboard_contract::Plan;
+use outboard_policy::{Note, Policy, State};
+use outboard_reason::WorkerReason;
+
+pub fn after_sample(exclusions: &Exclusions, maps: &Maps, sample: &Unwound, policy: &mut Policy) {
+    if exclusions.is_empty() {
+        return;
+    }
+    let named_depth = exclusions.innermost_frame(&sample.frames);
+    for found in &sample.nests {
+        let caller = named_caller(&sample.frames, found.depth);
+        let reason = if caller.is_some_and(|caller| exclusions.names_caller(&caller, maps)) {
+            WorkerReason::Excluded
+        } else if named_depth.is_some_and(|depth| depth < found.depth) {
+            WorkerReason::HoldsExcluded
+        } else {
+            continue;
+        };
+        if policy.get(found.id).is_some_and(|own| own.kernels() == 0 && !matches!(own.state(), State::Declined(_))) {
+            policy.decline(found.id, reason.into());
+        }
+    }
+}
+
+/// Why a kernel must not be installed, whether it is new or comes from the cache.
+pub fn refusal(exclusions: &Exclusions, maps: &Maps, region: &Region, plan: &Plan) -> Option<WorkerReason> {
+    if region.observations.caller.as_ref().is_some_and(|caller| exclusions.names_caller(caller, maps)) {
+        return Some(WorkerReason::Excluded);
+    }
+    exclusions.is_in_kernel(plan, &region.library, maps).then_some(WorkerReason::HoldsExcluded)
+}
+
+/// Whether the loop's caller is to be seen in a sample before the cache is followed.
+pub fn awaits_caller(exclusions: &Exclusions, region: &Region, knowledge: &Knowledge) -> bool {
+    let is_hot = matches!(knowledge, Knowledge::Note(Note::Hot));
+    is_hot && !exclusions.is_empty() && region.library.symbol_at(region.nest.header).is_none()
+}
