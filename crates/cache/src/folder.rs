@@ -69,11 +69,10 @@ fn has_own_ending(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ENDINGS.iter().any(|own| ending == *own))
 }
 
-/// Whether a path without links is the cache's folder, or one of Outboard's files in it.
+/// Whether a path without links is that of one of Outboard's files in the cache.
 pub fn is_in_cache(path: &Path) -> bool {
-    let Ok(folder) = folder() else { return false };
-    let is_folder = |path: &Path| fs::canonicalize(&folder).is_ok_and(|folder| folder == path);
-    if has_own_ending(path) { path.parent().is_some_and(is_folder) } else { path == folder }
+    let real_folder = || fs::canonicalize(folder().ok()?).ok();
+    has_own_ending(path) && real_folder().is_some_and(|folder| path.parent() == Some(&folder))
 }
 
 /// In the order of their names.

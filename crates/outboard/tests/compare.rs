@@ -136,6 +136,8 @@ fn every_run_has_the_same_start_and_the_files_end_as_after_one() {
         "echo a >>twin; echo b >>other-twin; ln single second; echo c >>second; cat twin single",
         "stat -c %h twin; rm twin other-twin",
         "echo a >>pointer; echo b >>dangling; cat real/x absent",
+        "readlink dangling; mv dangling moved; mv pointer locked",
+        "ls gone real; mv real/x gone/sub; rmdir real; mv gone/sub real",
         "stat -c %Y one; mv one swap; mv two one; mv swap two; cat one",
         "stat -c %a locked; chmod u+w locked; echo a >>locked; chmod 400 locked; mkdir shut; : >shut/in; chmod 500 shut",
         "cat gone/x; rm -r gone; ln -s real gone; cat gone/x",
@@ -297,6 +299,6 @@ fn inherited_inputs_are_rewound_and_what_is_not_compared_is_said() {
     shell("echo row >table; \"$0\" compare sh -c 'cat <&3; echo a >&4' 3<table 4>log")
         .expect(0, &["identical output", "written to descriptor 4 is neither compared nor undone"]);
     // Only one process can listen to a program's system calls.
-    shell("\"$0\" compare sh -c '\"$0\" compare true >inner' \"$0\"; cat inner")
+    shell("\"$0\" compare --ignore-file inner sh -c '\"$0\" compare true >inner' \"$0\"; cat inner")
         .expect(0, &["files were neither compared nor put back, since something else already supervises"]);
 }

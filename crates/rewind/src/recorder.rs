@@ -1,6 +1,6 @@
 //! Saves each path before one run first changes it, and again when the run has ended.
 
-use crate::node::{Identity, State};
+use crate::node::{Identity, State, look_at};
 use crate::outsiders::{CloseCounter, open_for_writing};
 use crate::store::Store;
 use outboard_write_watch::{Change, Observer, Permission};
@@ -90,7 +90,7 @@ impl Recorder {
         }
         let started = Instant::now();
         let is_told_apart = |about: &Metadata| about.nlink() > 1 || Identity::of(about).born.is_some();
-        let file = existing(path).filter(|about| about.is_file() && is_told_apart(about));
+        let file = look_at(path).ok().flatten().filter(|about| about.is_file() && is_told_apart(about));
         let first_name = file.map(|about| self.first_names.entry(Identity::of(&about)).or_insert_with(|| path.into()));
         let saved = match first_name.and_then(|name| self.recording.before.get(name)) {
             Some(node) => Ok(node.clone()),
@@ -117,10 +117,14 @@ impl Recorder {
 
     /// Renaming a folder changes every path in it.
     fn save_before_moving(&mut self, from: &Path, to: &Path) {
-        for entry in WalkDir::new(from).follow_root_links(false).same_file_system(true).into_iter().flatten() {
+        let Some(about) = existing(from) else { return };
+        self.save_before_replacing(from);
+        self.save_before_replacing(to);
+        let contents = about.is_dir().then(|| WalkDir::new(from).min_depth(1).same_file_system(true));
+        for entry in contents.into_iter().flatten().flatten() {
             let within = entry.path().strip_prefix(from).unwrap_or(entry.path());
             self.save_before_replacing(entry.path());
-            self.save_before_replacing(&to.iter().chain(within).collect::<PathBuf>());
+            self.save_before_replacing(&to.join(within));
         }
     }
 

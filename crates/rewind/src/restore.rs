@@ -13,6 +13,7 @@ use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use walkdir::WalkDir;
 
 const OWNER_MAY_ENTER_AND_WRITE: u32 = 0o700;
 const OWNER_MAY_READ_AND_WRITE: u32 = 0o600;
@@ -154,13 +155,28 @@ impl<'r> Restorer<'r> {
         }
     }
 
+    /// A folder takes its contents along, and only paths of the target are put right afterwards.
+    fn may_carry(&self, from: &Path, to: &Path) -> bool {
+        let is_covered = |entry: walkdir::DirEntry| {
+            let within = entry.path().strip_prefix(from).unwrap_or(entry.path());
+            self.target.contains_key(entry.path()) && self.target.contains_key(&to.join(within))
+        };
+        let contents = WalkDir::new(from).follow_root_links(false).min_depth(1);
+        contents.into_iter().all(|entry| entry.is_ok_and(is_covered))
+    }
+
     fn move_back(&mut self, path: &Path, node: Option<&Node>) -> io::Result<()> {
         let Some((node, home)) = node.and_then(|node| Some((node, *self.homes.get(&node.stamp.identity)?))) else {
             return Ok(());
         };
         let belongs_there = self.target[home].as_ref().is_some_and(|own| own.stamp.identity == node.stamp.identity);
         let is_there = look_at(home)?.is_some_and(|about| is_node(&about, node));
-        if is_there && !belongs_there && look_at(path)?.is_none() && has_real_folder(path)? {
+        if is_there
+            && !belongs_there
+            && look_at(path)?.is_none()
+            && has_real_folder(path)?
+            && self.may_carry(home, path)
+        {
             // If this fails, the copy is used.
             _ = fs::rename(home, path);
         }

@@ -39,8 +39,9 @@ pub fn some_of(names: impl Iterator<Item = String>) -> String {
 impl Files {
     pub fn new(options: &CompareOptions) -> Result<Files, Error> {
         let here = std::env::current_dir().unwrap_or_else(|_| "/".into());
+        // The cache must not appear between the runs, and the files that it gains then are not the program's to remove.
+        _ = outboard_cache::private_folder();
         Ok(Files {
-            // The cache gains files between the runs, which a program that cleans up would then remove.
             rewinder: Rewinder::new(outboard_cache::is_in_cache)?,
             ignored: IgnoredFiles::new(&options.ignore_file, &here),
             here,
