@@ -28,6 +28,8 @@ pub struct Running {
     started: Instant,
     is_traced: bool,
     aid: Result<Aid, Obstacle>,
+    /// The warnings for a run without aid.
+    moot: Vec<String>,
 }
 
 struct Aid {
@@ -54,7 +56,8 @@ impl Launch<'_> {
             services.session.header().would_lead_group.store(program.id_as_leader().unwrap_or(0), Relaxed);
             services.start();
         }
-        Ok(Running { program, started, is_traced: *self.mode != Mode::Accelerate, aid })
+        let moot = crate::unused::moot(self.options);
+        Ok(Running { program, started, is_traced: *self.mode != Mode::Accelerate, aid, moot })
     }
 }
 
@@ -69,7 +72,7 @@ impl Running {
                 agent.outlast_loaders(session.header());
                 report
             }
-            Err(obstacle) => Report::unaided(elapsed.as_secs_f64(), vec![obstacle.as_problem()]),
+            Err(obstacle) => Report::unaided(elapsed.as_secs_f64(), [vec![obstacle.as_problem()], self.moot].concat()),
         };
         report.traced = self.is_traced;
         (status, report)

@@ -239,13 +239,14 @@ fn an_interrupt_leaves_the_first_runs_files_even_if_the_program_catches_it() {
     for (side, left) in [("alone", "old\nalone\n"), ("aided", "old\nalone\ndone\n")] {
         let job = Job::new("echo old >log");
         let script = format!(
-            "trap 'exit 0' INT; echo $side >>log
+            "trap 'exit 0' TERM; echo $side >>log
             if [ $side = {side} ]; then : >ready; while :; do sleep 0.01 || :; done; fi; echo done >>log"
         );
         let running = job.start(&[], &script);
         job.wait_for("ready");
-        signal("INT", format!("-{}", running.id()));
-        assert_eq!(running.wait_with_output().unwrap().status.signal(), Some(2));
+        // Tests that run in the background inherit an ignored `SIGINT`.
+        signal("TERM", format!("-{}", running.id()));
+        assert_eq!(running.wait_with_output().unwrap().status.signal(), Some(15));
         assert_eq!(job.read("log"), left);
     }
 }

@@ -117,6 +117,9 @@ fn a_name_that_did_nothing_says_why_with_a_worker_and_without() {
         assert_eq!(said(command).matches("outboard: --exclude hots matched nothing").count(), 1, "{command:?}");
     }
     assert_eq!(said(&["run", "--quiet"]), "");
+    let (sandbox, program) = build("functions.c", "gcc -O2 -static");
+    let said = text(&sandbox.aided(&["--exclude", "host"], &[&program]).output.stderr);
+    assert_eq!(said, "outboard: --exclude host changed nothing, since the program ran unaided\n");
 }
 
 #[test]

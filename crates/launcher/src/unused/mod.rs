@@ -45,6 +45,15 @@ impl Wishes {
     }
 }
 
+/// The lines for a report's `problems`, if the program runs unaided.
+pub fn moot(options: &Options) -> Vec<String> {
+    options
+        .exclude
+        .iter()
+        .map(|name| format!("{EXCLUDE}{name} changed nothing, since the program ran unaided"))
+        .collect()
+}
+
 /// Whether the run may end with such warnings on standard error.
 pub fn may_warn(options: &Options) -> bool {
     !options.quiet && (!options.exclude.is_empty() || options.flow.is_some())
