@@ -65,11 +65,20 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
+fn has_own_ending(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ENDINGS.iter().any(|own| ending == *own))
+}
+
+/// Whether a path without links is that of one of Outboard's files in the cache.
+pub fn is_in_cache(path: &Path) -> bool {
+    let real_folder = || fs::canonicalize(folder().ok()?).ok();
+    has_own_ending(path) && real_folder().is_some_and(|folder| path.parent() == Some(&folder))
+}
+
 /// In the order of their names.
 pub fn own_files(folder: &Path) -> Vec<PathBuf> {
     let all = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut own: Vec<PathBuf> =
-        all.filter(|path| path.extension().is_some_and(|ending| ENDINGS.iter().any(|own| ending == *own))).collect();
+    let mut own: Vec<PathBuf> = all.filter(|path| has_own_ending(path)).collect();
     own.sort();
     own
 }

@@ -19,6 +19,8 @@ pub struct Launch<'a> {
     pub options: &'a Options,
     pub mode: &'a Mode,
     pub agent: AgentImage,
+    /// How many seccomp filters the command sets before its `exec`. They must spare the agent.
+    pub added_filters: u32,
 }
 
 pub struct Running {
@@ -26,6 +28,8 @@ pub struct Running {
     started: Instant,
     is_traced: bool,
     aid: Result<Aid, Obstacle>,
+    /// The warnings for a run without aid.
+    moot: Vec<String>,
 }
 
 struct Aid {
@@ -43,7 +47,8 @@ impl Launch<'_> {
             None => services.and_then(|services| Ok(Aid { services, agent: AgentFile::provide(self.agent)? })),
         };
         if let Ok(Aid { services, agent }) = &aid {
-            command.env("LD_PRELOAD", preload(agent)).env(session::VARIABLE, services.session.address());
+            let address = vouching_for_more(&services.session.address(), self.added_filters);
+            command.env("LD_PRELOAD", preload(agent)).env(session::VARIABLE, address);
         }
         let started = Instant::now();
         let program = Supervised::spawn(command).map_err(|error| self.program.cannot_start(error))?;
@@ -53,7 +58,8 @@ impl Launch<'_> {
             services.session.header().start_nanos.store(called.elapsed().as_nanos() as u64, Relaxed);
             services.start();
         }
-        Ok(Running { program, started, is_traced: *self.mode != Mode::Accelerate, aid })
+        let moot = crate::unused::moot(self.options);
+        Ok(Running { program, started, is_traced: *self.mode != Mode::Accelerate, aid, moot })
     }
 }
 
@@ -68,11 +74,18 @@ impl Running {
                 agent.outlast_loaders(session.header());
                 report
             }
-            Err(obstacle) => Report::unaided(elapsed.as_secs_f64(), vec![obstacle.as_problem()]),
+            Err(obstacle) => Report::unaided(elapsed.as_secs_f64(), [vec![obstacle.as_problem()], self.moot].concat()),
         };
         report.traced = self.is_traced;
         (status, report)
     }
+}
+
+/// A session's address ends with the number of filters that an agent may trust.
+fn vouching_for_more(address: &str, filters: u32) -> String {
+    let trusted = session::Session::trusted_filters(address).unwrap_or(0) + filters;
+    let start = address.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    format!("{start}{trusted:0digits$}", digits = session::FILTER_DIGITS)
 }
 
 /// The user's own libraries keep their precedence. The agent of an enclosing run gives way to this one.

@@ -1,8 +1,8 @@
 //! A job's files in `$OUTBOARD_DUMP`.
 
 use super::input::Job;
+use outboard_os::thread_time;
 use outboard_policy::Failure;
-use std::time::Instant;
 
 pub struct Log {
     name: String,
@@ -18,9 +18,9 @@ impl Log {
     }
 
     pub fn timed<T>(&self, pass: &str, work: impl FnOnce() -> T) -> T {
-        let started = Instant::now();
+        let started = thread_time();
         let result = work();
-        self.dump("log", || format!("{pass}: {} ms\n", started.elapsed().as_millis()));
+        self.dump("log", || format!("{pass}: {} ms\n", (thread_time() - started) / 1_000_000));
         result
     }
 

@@ -1,6 +1,7 @@
 //! Tells the policy what happens to a process's loops, and carries out what it decides.
 
 use super::account::Profile;
+use super::excluding;
 use super::findings::{self, Finding, Knowledge};
 use super::region::{MAX_NEST_INSTRUCTIONS, Observations, Region};
 use super::sampling::unwind;
@@ -58,8 +59,10 @@ impl Measurements for Measured<'_> {
 
 /// What is known against a loop without an attempt.
 fn refusal(context: &Context, library: &Library, nest: &Nest, in_flow: Placement) -> Option<Reason> {
+    if let Some(reason) = context.choices.exclusions.refusal(library, nest) {
+        return Some(reason.into());
+    }
     Some(match context.refusals.get(&(library.key, nest.header)) {
-        _ if context.choices.excludes_loop(library, nest) => WorkerReason::Excluded.into(),
         _ if in_flow == Placement::Original => WorkerReason::KeptByFlow.into(),
         Some(reason) => reason.clone(),
         None if nest.instruction_count() > MAX_NEST_INSTRUCTIONS => {
@@ -175,6 +178,7 @@ impl Loops {
                 sample.thread,
             );
         }
+        excluding::after_sample(&context.choices.exclusions, maps, &unwound, &mut self.policy);
         let stack = unwound.stack();
         self.policy.sampled(&stack, sample.weight.into());
         self.profile.count(stack, &unwound, sample.weight.into());
@@ -193,6 +197,7 @@ impl Loops {
             let (id, parent) = (add(header), parent.and_then(&mut add));
             let Some(id) = id.filter(|id| self.policy.recall_loop(*id, parent)) else { continue };
             match knowledge {
+                _ if excluding::awaits_caller(&context.choices.exclusions, &self.regions[&id], &knowledge) => {}
                 Knowledge::Note(note) => self.policy.recall_note(id, note),
                 Knowledge::Rates(_) => {}
                 Knowledge::Kernel(kernel, observations) => {
@@ -236,6 +241,7 @@ impl Loops {
 
     pub fn timed(&self, context: &mut Context, site: u64, rates: OriginalRates) {
         if let Some(id) = self.loop_at(site) {
+            outboard_dump::dump(&self.regions[&id].name(), "log", || format!("the original's rates: {rates:?}\n"));
             self.remember(context, id, Slot::Rates, Knowledge::Rates(rates));
         }
     }
@@ -308,6 +314,9 @@ impl Loops {
         let (Some(region), CompiledKernel { mut plan, streams, listing }) = (self.regions.get_mut(&id), kernel) else {
             return;
         };
+        if let Some(reason) = excluding::refusal(&context.choices.exclusions, maps, region, &plan) {
+            return self.policy.decline(id, reason.into());
+        }
         if let Err(reason) = check_imports(maps, &plan.imports) {
             return self.policy.decline(id, reason.into());
         }
