@@ -89,7 +89,7 @@ fn follow_comparison(kernel: &LoopKernel, context: &Context, is_verifying: bool)
 
 /// Trusts the kernel if it gives what the original was recorded to.
 fn replay(kernel: &LoopKernel, recorder: Recorder) -> Option<Outcome> {
-    kernel.begin_trying();
+    kernel.grant_stake();
     recorder.replay(&kernel.guard, &kernel.compiled, |cell| kernel.is_predictable(cell)).then_some(())?;
     kernel.trust.grant(Engine::Cpu);
     kernel.counters.count_comparison(false);

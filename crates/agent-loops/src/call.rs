@@ -176,9 +176,9 @@ impl AdmittedCall<'_> {
             if self.pick == Pick::Run(Route::Alone) || !self.may_use_team() { Route::Alone } else { Route::Team };
         let kernel_nanos = kernel_nanos.saturating_sub(lost_nanos);
         let run = Run { route, class: self.class(), work, kernel_nanos, overhead_nanos, scattered_nanos };
-        self.kernel.note_launch();
         let gain = self.kernel.contest.note(run, &self.unaided.rates);
         purse::count_gain(self.kernel.counters, gain.nanos, overhead_nanos);
+        self.kernel.note_gain(gain.nanos.saturating_sub_unsigned(overhead_nanos));
         gain.lasting_nanos
     }
 

@@ -13,7 +13,10 @@ use outboard_contract::{Admitted, Cell, Evidence, Guard, Judgement, Plan, regist
 use outboard_planner::{Engine, Placement};
 use outboard_shared_memory::session::Counters;
 use outboard_team::LoadError;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+
+/// A judgement of what the first launches of a good kernel may lose, to page faults and to starting threads.
+const STAKE_NANOS: i64 = 2_000_000;
 
 pub struct LoopKernel {
     /// That of its plan.
@@ -36,7 +39,7 @@ pub struct LoopKernel {
     pub escape_limit: Option<EscapeLimit>,
     pub verifier: Verifier,
     pub trust: Trust,
-    is_being_tried: AtomicBool,
+    stake_nanos: AtomicI64,
     is_dropped: AtomicBool,
 }
 
@@ -60,7 +63,7 @@ impl LoopKernel {
             escape_limit: may_escape.then(EscapeLimit::default),
             verifier: Verifier::default(),
             trust: Trust::new(plan.is_trusted),
-            is_being_tried: AtomicBool::new(false),
+            stake_nanos: if plan.is_major { STAKE_NANOS } else { 0 }.into(),
             is_dropped: AtomicBool::new(false),
         })
     }
@@ -79,20 +82,22 @@ impl LoopKernel {
         self.trust.covers(Engine::Cpu)
     }
 
-    /// Whether the process can afford to try this kernel. Once it could, the kernel is seen through its first launches,
-    /// whatever comparing it has cost.
+    /// Whether the process can afford to try this kernel. Once it has paid for a comparison, or if the loop is a major
+    /// one, the kernel runs on a stake of its own.
     pub fn may_be_tried(&self) -> bool {
         let is_allowed = PURSE.allows_risk();
-        self.is_being_tried.fetch_or(is_allowed && !self.is_trusted(), Relaxed) || is_allowed
+        if is_allowed && !self.is_trusted() {
+            self.grant_stake();
+        }
+        is_allowed || self.stake_nanos.load(Relaxed) > 0
     }
 
-    /// For a kernel that a recording waits for, which has been paid for already.
-    pub fn begin_trying(&self) {
-        self.is_being_tried.store(true, Relaxed);
+    pub fn grant_stake(&self) {
+        self.stake_nanos.store(STAKE_NANOS, Relaxed);
     }
 
-    pub fn note_launch(&self) {
-        self.is_being_tried.store(false, Relaxed);
+    pub fn note_gain(&self, nanos: i64) {
+        self.stake_nanos.fetch_add(nanos, Relaxed);
     }
 
     /// Whether the original leaves in this cell what the kernel does.

@@ -86,7 +86,7 @@ impl Region {
 
     pub fn add(&self, plan: Plan, placement: Placement, counters: &'static Counters) -> Result<(), AgentReason> {
         let free = self.kernels.iter().find(|slot| slot.get().is_none()).ok_or(AgentReason::TooManyShapes)?;
-        self.unaided.recall(&plan.original_rates);
+        self.unaided.recall(&plan.original_rates, plan.are_rates_alike);
         self.counters.get_or_init(|| counters);
         let kernel = Box::new(LoopKernel::new(plan, placement, counters)?);
         self.use_short_entry(free.get_or_init(|| kernel));
@@ -119,8 +119,8 @@ impl Region {
         self.watch.is_settled.store(true, Relaxed);
     }
 
-    pub fn record(&self, recorder: Recorder) {
-        self.with_recorder(|slot| *slot = self.may_risk().then_some(recorder));
+    pub fn record(&self, recorder: Recorder, is_major: bool) {
+        self.with_recorder(|slot| *slot = (is_major || self.may_risk()).then_some(recorder));
         self.site.skip(0);
     }
 
@@ -144,7 +144,10 @@ impl Region {
 
     fn may_risk(&self) -> bool {
         let is_patient = session::settings().is_some_and(|settings| settings.patient.load(Relaxed));
-        PURSE.allows_risk() || is_patient || is_eager() || self.kernels().any(|kernel| kernel.is_kept)
+        PURSE.allows_risk()
+            || is_patient
+            || is_eager()
+            || self.kernels().any(|kernel| kernel.is_kept || kernel.may_be_tried())
     }
 
     fn may_gain(&self) -> bool {
@@ -170,7 +173,7 @@ impl Region {
         if let Some(rates) = self.unaided.take_news() {
             connection.send(&ToWorker::Timed { site: self.site.address as u64, rates });
         }
-        if self.may_risk() && self.balance.wakes_at(now) {
+        if self.balance.is_resting() && self.may_risk() && self.balance.wakes_at(now) {
             self.kernels().for_each(|kernel| kernel.contest.reopen(&self.unaided.rates));
         }
         if self.is_observed() || !self.balance.is_resting() && self.may_gain() {

@@ -56,9 +56,9 @@ pub fn install(connection: &mut Connection, module_base: u64, plan: Plan, placem
 }
 
 /// Follows [`outboard_contract::ToAgent::Record`].
-pub fn record(connection: &Connection, site: u64, guard: Guard, outer_block: u64) {
+pub fn record(connection: &Connection, site: u64, guard: Guard, outer_block: u64, is_major: bool) {
     if let Some(region) = region_at(connection, site) {
-        region.record(Recorder::new(guard, outer_block));
+        region.record(Recorder::new(guard, outer_block), is_major);
     }
 }
 

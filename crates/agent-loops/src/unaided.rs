@@ -70,9 +70,12 @@ impl Unaided {
         (is_wanted && self.rates.count(class) < FREE_TRIALS && self.begin(trial)).then_some(work)
     }
 
-    /// They stand until this run has its own.
-    pub fn recall(&self, rates: &OriginalRates) {
-        rates.iter().for_each(|(number, rate)| self.rates.assume(SizeClass::numbered(*number), Rate(*rate)));
+    /// Rates that `are_alike` outvote two trials of this run, which may find their data in another core's cache. Others
+    /// stand only until the first.
+    pub fn recall(&self, rates: &OriginalRates, are_alike: bool) {
+        for (number, rate) in rates {
+            self.rates.assume(SizeClass::numbered(*number), Rate(*rate), are_alike);
+        }
     }
 
     /// What later runs should know, if that has changed.

@@ -61,7 +61,9 @@ fn obey(connection: &mut Connection, message: ToAgent) {
         }
         ToAgent::Calls(order) => calls::obey(connection, order),
         ToAgent::Watch { module_base, site, after } => loops::watch(connection, module_base, site, after),
-        ToAgent::Record { site, guard, outer_block } => loops::record(connection, site, *guard, outer_block),
+        ToAgent::Record { site, guard, outer_block, is_major } => {
+            loops::record(connection, site, *guard, outer_block, is_major)
+        }
         ToAgent::Install { module_base, plan, placement, counters } => {
             loops::install(connection, module_base, *plan, placement, counters)
         }

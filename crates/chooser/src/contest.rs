@@ -22,11 +22,13 @@ const LEAST_COST_ONE_IN: u64 = 16;
 /// A short launch is tried so many times in a row, since the first meets a helper that sleeps or caches that are cold.
 const BURST: u64 = 3;
 const SHORT_NANOS: u64 = 1_000_000;
-/// For the cost of a first trial: two operations in a nanosecond.
-const ASSUMED_ORIGINAL: Rate = Rate(1 << 15);
+/// For the cost of a first trial: four operations in a nanosecond.
+const ASSUMED_ORIGINAL: Rate = Rate(1 << 14);
 /// Ten in a nanosecond are more than an original does. A slower kernel gets a first trial after so long, at any cost.
 const PLAINLY_FAST: Rate = Rate((1 << 16) / 10);
 const PROBATION_NANOS: u64 = 40_000_000;
+/// Nothing can be said to have been saved without a trial, so the first may take one part in this many of the time.
+const FIRST_TRIAL_ONE_IN: u64 = 25;
 /// The original comes back to its site at each tick, so a visit stands for no more of its time than this.
 const MAX_UNAIDED_NANOS: u64 = 4_000_000;
 
@@ -194,14 +196,14 @@ impl Contest {
     }
 
     fn wants_first_trial(&self, entry: Entry, usual: Route, original: &Rates) -> bool {
-        let is_suspect = self.total_nanos.load(Relaxed) > PROBATION_NANOS
-            && self.rates(usual, original).nearest(SizeClass::of(entry.work)) > Some(PLAINLY_FAST)
-            && self.credit() >= 0;
-        let cost = ASSUMED_ORIGINAL.nanos_for(entry.trial_work);
-        if is_suspect {
+        let (total_nanos, cost) = (self.total_nanos.load(Relaxed), ASSUMED_ORIGINAL.nanos_for(entry.trial_work));
+        let is_slow = || self.rates(usual, original).nearest(SizeClass::of(entry.work)) > Some(PLAINLY_FAST);
+        let is_overdue = self.credit() >= 0
+            && (total_nanos / FIRST_TRIAL_ONE_IN > cost || total_nanos > PROBATION_NANOS && is_slow());
+        if is_overdue {
             self.spent_nanos.fetch_add(cost as i64, Relaxed);
         }
-        is_suspect || self.can_pay(cost)
+        is_overdue || self.can_pay(cost)
     }
 
     /// Whether to try a route now, in place of one that has the `best` rate. It is paid for if so.
@@ -213,12 +215,12 @@ impl Contest {
         let times = if route != Route::Original && is_short { BURST } else { 1 };
         let cost = times * Rate(rate.0.saturating_sub(best.0).max(best.0 / LEAST_COST_ONE_IN)).nanos_for(work);
         let is_new = match route {
-            Route::Original => !rates.has_enough(class),
+            Route::Original => !rates.has_enough(class) && !rates.is_firm(class),
             _ => is_short && !self.is_settled(route, class, original),
         };
         let waited = &own.waited_nanos[route as usize];
-        // The original runs anyway, and its rate is only assumed.
-        let is_free = route == Route::Original && rate == best && rates.count(class) == 0;
+        // The original runs anyway.
+        let is_free = route == Route::Original && rate == best && !rates.has_enough(class);
         let is_due = is_free || (is_new || waited.load(Relaxed) / RETRY_FACTOR > cost) && self.can_pay(cost);
         if is_due {
             waited.store(0, Relaxed);
@@ -261,8 +263,11 @@ impl Contest {
         let Some(unaided) = original.nearest(class) else { return Gain::default() };
         let replaced_nanos = unaided.nanos_for(self.unpriced_work.swap(0, Relaxed));
         // The rate of another class or run is no ground for a loss.
-        let can_judge =
-            |best: &Rate| *best < unaided || self.is_settled(route, class, original) && original.count(class) > 0;
+        let can_judge = |best: &Rate| {
+            *best < unaided
+                || self.is_settled(route, class, original)
+                    && (original.has_enough(class) || original.count(class) > 0 && !original.is_firm(class))
+        };
         let lasting = rates.least(class).filter(can_judge).map(|best| {
             let work = own.unjudged_work.swap(0, Relaxed);
             unaided.nanos_for(work) as i64 - best.nanos_for(work) as i64

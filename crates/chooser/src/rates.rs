@@ -1,6 +1,6 @@
 //! How long one way of running a region takes for its work, in calls of each size.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// The median of so many recent measurements counts. A judgement: two may have met page faults or another process.
 const KEPT: usize = 5;
@@ -59,6 +59,7 @@ struct Series {
     /// Zero while there is none.
     median: AtomicU64,
     least: AtomicU64,
+    is_firm: AtomicBool,
 }
 
 #[derive(Default)]
@@ -71,15 +72,24 @@ impl Rates {
         let before = series.count.fetch_add(1, Relaxed) as usize;
         series.recent[before % KEPT].store(rate.0, Relaxed);
         let mut recent = series.recent.each_ref().map(|rate| rate.load(Relaxed));
-        let recent = &mut recent[..KEPT.min(before + 1)];
-        recent.sort_unstable();
-        series.median.store(recent[(recent.len() - 1) / 2], Relaxed);
-        series.least.store(recent[0], Relaxed);
+        series.least.store(recent[..KEPT.min(before + 1)].iter().copied().min().unwrap_or(rate.0), Relaxed);
+        let votes = if series.is_firm.load(Relaxed) { KEPT } else { KEPT.min(before + 1) };
+        recent[..votes].sort_unstable();
+        series.median.store(recent[(votes - 1) / 2], Relaxed);
     }
 
-    /// For a rate from elsewhere. It stands until the first measurement, and does not count as one.
-    pub fn assume(&self, class: SizeClass, rate: Rate) {
-        let _ = self.0[class.0].median.compare_exchange(0, rate.0, Relaxed, Relaxed);
+    /// For a rate from elsewhere, which does not count as a measurement. If it `is_firm`, it takes three of those to
+    /// overturn it, and otherwise one.
+    pub fn assume(&self, class: SizeClass, rate: Rate, is_firm: bool) {
+        let series = &self.0[class.0];
+        if series.median.compare_exchange(0, rate.0, Relaxed, Relaxed).is_ok() {
+            series.recent.iter().for_each(|slot| slot.store(rate.0, Relaxed));
+            series.is_firm.store(is_firm, Relaxed);
+        }
+    }
+
+    pub(crate) fn is_firm(&self, class: SizeClass) -> bool {
+        self.0[class.0].is_firm.load(Relaxed)
     }
 
     pub fn count(&self, class: SizeClass) -> u64 {
@@ -135,7 +145,7 @@ mod tests {
     fn a_class_without_measurements_borrows_from_the_nearest() {
         let rates = Rates::default();
         assert_eq!(rates.nearest(SizeClass(5)), None);
-        [(2, 20), (12, 120)].into_iter().for_each(|(class, rate)| rates.assume(SizeClass(class), Rate(rate)));
+        [(2, 20), (12, 120)].into_iter().for_each(|(class, rate)| rates.assume(SizeClass(class), Rate(rate), false));
         assert_eq!([0, 6, 8, 16].map(|class| rates.nearest(SizeClass(class)).unwrap().0), [20, 20, 120, 120]);
         assert_eq!(rates.median(SizeClass(6)), None);
     }

@@ -59,6 +59,10 @@ pub struct Plan {
     pub is_trusted: bool,
     /// From an earlier run, for calls whose iterations are too long to be timed cheaply.
     pub original_rates: OriginalRates,
+    /// Whether that run had the same command line, and so probably the same sizes.
+    pub are_rates_alike: bool,
+    /// Whether it is the first kernel of a loop that has had much of the program's time.
+    pub is_major: bool,
     pub site: Site,
     /// What the proof read in the site's own module.
     pub evidence: Evidence,
@@ -205,6 +209,8 @@ pub enum ToAgent {
         site: u64,
         guard: Box<Guard>,
         outer_block: u64,
+        /// As in [`Plan`].
+        is_major: bool,
     },
     /// `counters` says where in the session to count this site's launches.
     Install {

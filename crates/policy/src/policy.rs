@@ -34,6 +34,8 @@ pub struct Attempt {
     pub caution: Caution,
     /// How long compiling may take, if there is a limit.
     pub allowance: Option<Duration>,
+    /// Whether this is the first kernel of a loop with a large share of the time.
+    pub is_major: bool,
     /// The processor time that the proof may take.
     pub proof_time: Duration,
 }
@@ -140,7 +142,13 @@ impl Policy {
         let allowance = is_limited.then(|| own.time().max(LEAST_ALLOWANCE));
         let wanted = if own.is_retried || own.shape.is_placed { Duration::MAX } else { spare };
         let proof_time = wanted.clamp(SHORTEST_PROOF_TIME, LONGEST_PROOF_TIME);
-        Attempt { snapshots: own.take_snapshots(), caution: own.caution, allowance, proof_time }
+        Attempt {
+            snapshots: own.take_snapshots(),
+            caution: own.caution,
+            allowance,
+            is_major: !is_limited && own.kernels == 0,
+            proof_time,
+        }
     }
 
     /// The loop that a stack's samples count towards: the outermost that has a kernel, or else the first that was tried.

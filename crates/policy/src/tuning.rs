@@ -42,8 +42,8 @@ pub const MAX_DOUBT: Duration = Duration::from_millis(400);
 pub const LEAST_ALLOWANCE: Duration = Duration::from_millis(500);
 
 /// The worker may use this much processor time, and one part in so many of the program's. Both are promised to users,
-/// with 30 ms more for work that cannot be interrupted.
-pub const FIRST_BUDGET: Duration = Duration::from_millis(270);
+/// with 10 ms more for work that cannot be interrupted.
+pub const FIRST_BUDGET: Duration = Duration::from_millis(290);
 pub const PROGRAM_TIME_ONE_IN: u32 = 10;
 /// It may also use so many times what has been saved, most of which it spends on cores that are idle.
 pub const SAVED_TIME_FACTOR: u32 = 4;

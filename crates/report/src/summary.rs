@@ -101,6 +101,13 @@ fn bottom_line(report: &Report) -> String {
             report.seconds
         );
     }
+    let runs = || report.regions.iter().filter_map(|region| region.launches.as_ref());
+    if runs().all(|run| run.replaced_seconds == run.seconds) {
+        return format!(
+            "The original was never timed in this run of {:.2} s, so the saving is not known.",
+            report.seconds
+        );
+    }
     let waiting = sum(&|region| if region.status == Status::Accelerated { region.original_seconds } else { 0.0 });
     let declined = sum(&|region| if region.status == Status::Declined { region.original_seconds } else { 0.0 });
     format!(

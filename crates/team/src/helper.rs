@@ -58,6 +58,8 @@ pub struct Helper {
     tid: AtomicI32,
     /// When its leave ends. Zero if it has had a core since.
     away_until: AtomicU64,
+    /// Whether a launch has gone without it during that leave. It then looks for a core as soon as the leave ends.
+    is_missed: AtomicBool,
     job: Mutex<Job>,
     /// Only its own thread uses this, but that may end during a leave.
     attendance: Mutex<Attendance>,
@@ -80,6 +82,7 @@ impl Helper {
             asleep: AtomicBool::new(false),
             tid: AtomicI32::new(0),
             away_until: AtomicU64::new(0),
+            is_missed: AtomicBool::new(false),
             job: Mutex::new(Job { part: None, outcome: PartOutcome::NOTHING }),
             attendance: Mutex::default(),
         }))
@@ -102,8 +105,11 @@ impl Helper {
     /// Whether it had a core when it last looked. If its leave is over, it is sent to look again.
     pub fn has_core(&'static self, spawn: Spawn) -> bool {
         let until = self.away_until.load(Acquire);
-        if until != 0 && now() > until && self.state.load(Acquire) != ON_PROBATION {
-            self.summon(ON_PROBATION, spawn);
+        if until != 0 {
+            self.is_missed.store(true, Relaxed);
+            if now() > until && self.state.load(Acquire) != ON_PROBATION {
+                self.summon(ON_PROBATION, spawn);
+            }
         }
         until == 0
     }
@@ -208,6 +214,8 @@ impl Helper {
                 since = time;
             }
             let nanos = time - since;
+            let leave_left =
+                Some(self.away_until.load(Acquire)).filter(|end| *end != 0).map(|end| end.saturating_sub(time));
             match state {
                 GONE => return,
                 INVITED => _ = self.change(INVITED, PRESENT),
@@ -215,7 +223,12 @@ impl Helper {
                 IDLE | ON_PROBATION if time > stopwatch.started() + ACCOUNTING_NANOS => {
                     let (ready, lost) = stopwatch.lap();
                     let leave = lock(&self.attendance).note(ready, lost);
-                    leave.into_iter().for_each(|nanos| self.send_away(nanos));
+                    match leave {
+                        Some(nanos) => self.send_away(nanos),
+                        // A long part that it was given before its leave began is as good as a probation.
+                        None if ready > PROBATION_NANOS && lost < ready / 8 => self.away_until.store(0, Release),
+                        None => {}
+                    }
                 }
                 ON_PROBATION if nanos > PROBATION_NANOS => {
                     self.away_until.store(0, Release);
@@ -224,15 +237,19 @@ impl Helper {
                 ON_PROBATION => std::thread::yield_now(),
                 IDLE | PRESENT if nanos < SPIN_NANOS / 16 => std::hint::spin_loop(),
                 IDLE | PRESENT if nanos < SPIN_NANOS => std::thread::yield_now(),
+                IDLE | AWAY if leave_left == Some(0) && self.is_missed.swap(false, Relaxed) => {
+                    self.change(state, ON_PROBATION);
+                }
                 IDLE | AWAY if nanos >= IDLE_LIFE_NANOS => _ = self.change(state, GONE),
                 _ => {
+                    let limit = leave_left.filter(|left| *left > 0).unwrap_or(u64::MAX).min(IDLE_LIFE_NANOS);
                     self.asleep.store(true, SeqCst);
-                    futex_wait(&self.state, state, Duration::from_nanos(IDLE_LIFE_NANOS));
+                    futex_wait(&self.state, state, Duration::from_nanos(limit));
                     self.asleep.store(false, SeqCst);
                     let slept_nanos = now() - time;
                     stopwatch.slept_nanos += slept_nanos;
                     // If an invitation has been withdrawn meanwhile, the next will probably come soon.
-                    last_state = last_state.filter(|_| slept_nanos >= IDLE_LIFE_NANOS);
+                    last_state = last_state.filter(|_| slept_nanos >= limit);
                 }
             }
         }

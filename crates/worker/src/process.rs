@@ -96,8 +96,8 @@ impl Process {
     pub fn hear_job(&mut self, context: &mut Context, nest: LoopId, event: Event, took: Duration) {
         match event {
             Event::Fetch(address) => self.send(&ToAgent::Read { address, len: PAGE }),
-            Event::Compiling { guard, outer_block } => {
-                self.loops.record_original(context, nest, guard, outer_block);
+            Event::Compiling { guard, outer_block, is_major } => {
+                self.loops.record_original(context, nest, guard, outer_block, is_major);
                 self.send_for_loops(context);
             }
             Event::Done(result) => {

@@ -12,6 +12,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::*};
 
 /// For a kernel that has not been timed. It only decides how long a launch waits for a helper to wake.
 const ASSUMED_WORK_PER_NANOSECOND: u64 = 3;
+/// A launch of this much work takes many time slices. It can bear to lose some to the worker, and may well outlast that.
+const LONG_WORK: u64 = 1 << 27;
 /// Linux may move a helper to a core that is nearer or further, so the distance is measured again: soon at first, and
 /// then four times a second. The first result is held to a judgement of the most that is plausible.
 const FIRST_REMEASURING_NANOS: u64 = 8_000_000;
@@ -44,7 +46,7 @@ pub fn threads_for(settings: &Header, work: u64) -> Threads {
     if settings.exact_threads.load(Relaxed) {
         return Threads::Exactly(threads);
     }
-    let spare = threads.saturating_sub(settings.compiling.load(Relaxed));
+    let spare = threads.saturating_sub(if work < LONG_WORK { settings.compiling.load(Relaxed) } else { 0 });
     let most = (spare / busy_threads(settings)).min(threads_worth_waking(work));
     let most = if most > 1 { most.min(usable_cores()) } else { 1 };
     if settings.patient.load(Relaxed) {

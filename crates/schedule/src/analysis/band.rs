@@ -90,9 +90,13 @@ fn independent(group: &Group, rows: impl Iterator<Item = Row>) -> Vec<Row> {
     rows
 }
 
+/// Whether a constraint relates a dependence's two ends.
+fn links(part: &Cond) -> bool {
+    part.any_var(&|var| (OWN..2 * OWN).contains(&var)) && part.any_var(&|var| var >= 2 * OWN)
+}
+
 /// A dependence at a fixed distance means the same without its domain, and is then far quicker to solve for.
 fn relaxed(cond: &Cond, from: &Piece, to: &Piece) -> Cond {
-    let links = |part: &Cond| part.any_var(&|var| (OWN..2 * OWN).contains(&var)) && part.any_var(&|var| var >= 2 * OWN);
     let is_distance = |part: &Cond| match part {
         Cond::Zero(index) | Cond::NonNegative(index) => {
             index.is_affine()
@@ -110,6 +114,26 @@ fn relaxed(cond: &Cond, from: &Piece, to: &Piece) -> Cond {
     }
 }
 
+/// The same dependence between loops that never end, unless its distance involves a size.
+fn without_far_edges(cond: &Cond) -> Cond {
+    let parts = cond.clone().conjuncts();
+    if parts.iter().any(|part| links(part) && part.any_var(&|var| var < OWN)) {
+        return cond.clone();
+    }
+    Cond::all(parts.into_iter().filter(|part| !is_far_edge(part)))
+}
+
+/// Whether a constraint only limits the sizes, or only ends one loop at a size or a constant. A band that relies on
+/// that is shifted by a whole loop's length, and gains nothing. Such constraints make up most of isl's time.
+fn is_far_edge(constraint: &Cond) -> bool {
+    let Cond::NonNegative(index) = constraint else { return false };
+    let own: Vec<usize> = variables(constraint).into_iter().filter(|var| *var >= OWN).collect();
+    index.is_affine()
+        && index.any_var(&|var| var < OWN)
+        && own.len() <= 1
+        && own.iter().all(|var| index.factor(*var) < 0)
+}
+
 fn search(group: &Group) -> Option<Vec<Row>> {
     let mut relations: Vec<Relation> = Vec::new();
     for dependence in &group.dependences {
@@ -122,6 +146,7 @@ fn search(group: &Group) -> Option<Vec<Row>> {
     if relations.iter().filter(|relation| relation.cond.any_var(&|var| var < OWN)).count() > MAX_IRREGULAR {
         return None;
     }
+    relations.iter_mut().for_each(|relation| relation.cond = without_far_edges(&relation.cond));
     let mut shared = variables(&Cond::All(relations.iter().map(|relation| relation.cond.clone()).collect()));
     shared.retain(|var| *var < OWN);
     let numbering = |from: &Piece, to: &[usize]| {

@@ -32,5 +32,5 @@ pub trait Program: Send {
     /// The page at this address, unless it cannot be read or the program does not answer.
     fn fetch(&mut self, address: u64) -> Option<Vec<u8>>;
     /// Has the agent record the original, for a kernel with this guard to be compared with.
-    fn record_original(&mut self, guard: &Guard, outer_block: u64);
+    fn record_original(&mut self, guard: &Guard, outer_block: u64, is_major: bool);
 }

@@ -101,7 +101,7 @@ impl<'a> Passes<'a> {
     /// A recording holds only the arrays, so it is of no use to a kernel that gathers from elsewhere.
     pub fn record_original(&self, program: &mut dyn Program, guard: &Guard, schedule: &Schedule, is_short: bool) {
         if !guard.gathers && !is_short {
-            program.record_original(guard, schedule.outer_block());
+            program.record_original(guard, schedule.outer_block(), self.job.attempt.is_major);
         }
     }
 

@@ -61,7 +61,8 @@ impl Job {
             return Ok(Product::Traced(Traced { sizes: sizes.into(), text: lifted.kernel.to_string() }));
         }
         let cost = worth::check_compile_time(self, &prepared.kernel, &schedule)?;
-        self.pace.wait_for(cost);
+        // The program earns a tenth of it meanwhile.
+        self.pace.wait_for(cost - cost / 10);
         // Before compiling, so that the agent can use that time.
         passes.record_original(program, &prepared.guard, &schedule, short.is_some());
         let binary = passes.compile(&prepared.kernel, &schedule)?;
@@ -76,6 +77,8 @@ impl Job {
             id: 0,
             is_trusted: false,
             original_rates: Vec::new(),
+            are_rates_alike: false,
+            is_major: self.attempt.is_major,
             site: self.site.clone(),
             evidence: lifted.evidence,
             imports: lifted.imports,

@@ -22,6 +22,7 @@ pub enum Event {
     Compiling {
         guard: Box<Guard>,
         outer_block: u64,
+        is_major: bool,
     },
     Done(Result<Product, Failure>),
 }
@@ -89,7 +90,7 @@ impl Program for ProgramLink {
         page.filter(|page| !page.is_empty())
     }
 
-    fn record_original(&mut self, guard: &Guard, outer_block: u64) {
-        self.announce(Event::Compiling { guard: Box::new(guard.clone()), outer_block });
+    fn record_original(&mut self, guard: &Guard, outer_block: u64, is_major: bool) {
+        self.announce(Event::Compiling { guard: Box::new(guard.clone()), outer_block, is_major });
     }
 }

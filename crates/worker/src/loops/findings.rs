@@ -20,7 +20,7 @@ enum Stored {
     Unproved { reason: Reason, took: Duration, retry_after: Duration, command: u64 },
     TimeWasted(Duration),
     Trusted(u32),
-    Rates(OriginalRates),
+    Rates { rates: OriginalRates, command: u64 },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,7 +69,7 @@ pub fn store(
         Knowledge::Note(Note::Unproved { reason, took, retry_after, .. }) => {
             Stored::Unproved { reason, took, retry_after, command }
         }
-        Knowledge::Rates(rates) => Stored::Rates(rates),
+        Knowledge::Rates(rates) => Stored::Rates { rates, command },
         Knowledge::Note(Note::TimeWasted(time)) => Stored::TimeWasted(time),
         Knowledge::Note(Note::Trusted(id)) => Stored::Trusted(id),
     };
@@ -95,16 +95,18 @@ pub fn load(cache: &Cache, this_command: u64, library: &Library) -> Vec<Finding>
     entries.sort_by_key(|entry| !matches!(entry.stored, Stored::Declined { .. }));
     let trust = |entry: &Entry| if let Stored::Trusted(id) = entry.stored { Some((entry.header, id)) } else { None };
     let trusted: Vec<(u64, u32)> = entries.iter().filter_map(trust).collect();
-    let timed = |entry: &Entry| {
-        if let Stored::Rates(rates) = &entry.stored { Some((entry.header, rates.clone())) } else { None }
+    let timed = |entry: &Entry| match &entry.stored {
+        Stored::Rates { rates, command } => Some((entry.header, (rates.clone(), *command == this_command))),
+        _ => None,
     };
-    let rates: HashMap<u64, OriginalRates> = entries.iter().filter_map(timed).collect();
+    let rates: HashMap<u64, (OriginalRates, bool)> = entries.iter().filter_map(timed).collect();
     let finding = |Entry { header, parent, stored, .. }| {
         let knowledge = match stored {
             Stored::Kernel(mut kernel, observations) => {
                 kernel.plan.is_trusted = trusted.contains(&(header, kernel.plan.id));
                 kernel.plan.portable.iter_mut().flatten().for_each(|portable| portable.was_cached = true);
-                kernel.plan.original_rates = rates.get(&header).cloned().unwrap_or_default();
+                (kernel.plan.original_rates, kernel.plan.are_rates_alike) =
+                    rates.get(&header).cloned().unwrap_or_default();
                 Knowledge::Kernel(kernel, observations)
             }
             Stored::Hot => Knowledge::Note(Note::Hot),
@@ -117,7 +119,7 @@ pub fn load(cache: &Cache, this_command: u64, library: &Library) -> Vec<Finding>
                 retry_after,
                 is_of_this_command: command == this_command,
             }),
-            Stored::Rates(_) => return None,
+            Stored::Rates { .. } => return None,
             Stored::TimeWasted(time) => Knowledge::Note(Note::TimeWasted(time)),
             Stored::Trusted(id) => Knowledge::Note(Note::Trusted(id)),
         };

@@ -275,10 +275,17 @@ impl Loops {
     }
 
     /// Has the agent use the time that compiling takes. Later kernels of a site would find the first in the way.
-    pub fn record_original(&mut self, context: &Context, id: LoopId, guard: Box<Guard>, outer_block: u64) {
+    pub fn record_original(
+        &mut self,
+        context: &Context,
+        id: LoopId,
+        guard: Box<Guard>,
+        outer_block: u64,
+        is_major: bool,
+    ) {
         let is_first = self.regions.get(&id).is_some_and(|region| region.counters.is_none());
         if let Some(site) = self.site_of(id).filter(|_| is_first && !context.header().verify.load(Relaxed)) {
-            self.outbox.push(ToAgent::Record { site, guard, outer_block });
+            self.outbox.push(ToAgent::Record { site, guard, outer_block, is_major });
         }
     }
 
