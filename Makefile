@@ -5,7 +5,7 @@ PYTHON_SOURCES := $(wildcard benches/*.py benches/jobs/*.py benches/programs/*.p
 
 CARGO_TEST := cargo test --workspace --exclude outboard-agent --locked
 # With the crates' own unit tests, these take seconds.
-QUICK_TESTS := decisions entries files frames kernels launches machine_code plans schedules standing_in
+QUICK_TESTS := decisions entries files frames kernels launches machine_code plans schedules sharing_cores standing_in
 
 .PHONY: build demo check test lint lint-rust bench fuzz package prove-install
 

@@ -130,3 +130,36 @@ pub fn version() -> String {
     // SAFETY: isl returns a static C string.
     unsafe { CStr::from_ptr(isl_version()) }.to_string_lossy().trim().into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Set;
+    use outboard_ir::{Cond, Index};
+
+    fn is_empty(limit: i64) -> bool {
+        Set::new(1, &Cond::all([Index::var(0).at_least(5), Index::var(0).at_most(limit)])).is_empty()
+    }
+
+    #[test]
+    fn time_without_a_core_does_not_count_against_a_limit() {
+        let sleepy = || {
+            std::thread::sleep(Duration::from_millis(200));
+            is_empty(4)
+        };
+        assert_eq!(within(Duration::from_millis(100), sleepy), Ok(true));
+        assert_eq!(within(Duration::from_millis(10), || (5..).any(is_empty)), Err(Failure::OutOfTime));
+    }
+
+    #[test]
+    fn a_limit_on_steps_stops_at_the_same_place_each_time_and_is_then_lifted() {
+        let reach = || {
+            let mut done = 0;
+            let work = || (5..).inspect(|_| done += 1).any(is_empty);
+            assert_eq!(within(Duration::from_secs(60), || (within_steps(20_000, work), is_empty(4))), Ok((None, true)));
+            done
+        };
+        let [first, second] = [(); 2].map(|()| std::thread::spawn(reach).join().unwrap());
+        assert!(first > 10 && first == second, "{first} {second}");
+    }
+}

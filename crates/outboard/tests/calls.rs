@@ -204,6 +204,8 @@ fn a_users_entry_needs_no_rebuild_and_a_wrong_one_is_caught() {
     };
     assert!(regions_with(&run(&entry), "compress")[0]["launches"].as_u64().unwrap() > 300);
     assert!(run(&entry.replace("sqrt(1f32", "sqrt(2f32")).says("another result"));
+    let complaint = text(&sandbox.aided(&["--catalogue", "own.toml", "--verify"], &[&program]).output.stderr);
+    assert!(complaint.contains("your kernel for") && !complaint.contains("bug"), "{complaint}");
     for (mistake, says) in [
         (entry.replace("float gain", "real gain"), "own.toml: line 6: `real` is not one of"),
         (entry.replace("scalar gain: f32", "scalar gain: f64"), "line 7: in the kernel, line 9"),

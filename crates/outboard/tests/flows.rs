@@ -93,6 +93,10 @@ fn a_flow_is_obeyed_however_it_was_saved() {
     let ran = sandbox.aided(&["--flow", "own.flow"], &command);
     let sum: i64 = text(&ran.output.stdout).lines().last().unwrap().parse().unwrap();
     assert!(ran.launches() > 0 && sum >= 7 * 16 && ran.output.stdout != plain.stdout, "{:#}", ran.report);
+    let verified = sandbox.aided(&["--flow", "own.flow", "--verify"], &command);
+    let complaint = text(&verified.output.stderr);
+    assert_eq!(verified.output.stdout, plain.stdout);
+    assert!(complaint.contains("from your own flow") && !complaint.contains("bug"), "{complaint}");
 }
 
 #[test]

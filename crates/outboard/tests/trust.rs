@@ -62,6 +62,24 @@ fn verify_reports_a_difference_in_a_kernel_that_was_trusted() {
     assert_eq!(ran.output.stdout, sandbox.plain(&[&program, LIE]).stdout);
     assert!(ran.regions()[0]["mismatches"].as_u64() > Some(0), "{:#}", ran.report);
     assert!(text(&ran.output.stderr).contains("another result"), "{:?}", ran.output);
+    assert!(ran.output.status.success());
+}
+
+#[test]
+fn verify_counts_its_launches_and_can_make_a_difference_fail() {
+    let (sandbox, program) = two_faced();
+    let options = ["--verify", "--summary", "--difference-status", "7"];
+    for (command, status) in [(&[&program[..]][..], 0), (&[&program, LIE], 7)] {
+        let ran = sandbox.aided(&options, command);
+        let [compared, differed] =
+            ["compared", "differed"].map(|count| ran.report["verified"][count].as_u64().unwrap());
+        assert!(compared > 1 && compared >= differed && (differed > 0) == (status > 0), "{:#}", ran.report);
+        assert_eq!(ran.regions().iter().filter_map(|region| region["comparisons"].as_u64()).sum::<u64>(), compared);
+        let line = format!("Compared {compared} launches with the original, of which {differed} differed.");
+        assert!(text(&ran.output.stderr).contains(&line), "{:?}", ran.output);
+        assert_eq!(ran.output.status.code(), Some(status));
+    }
+    assert_eq!(sandbox.outboard(&["run", "--difference-status", "7", "--", "true"]).status.code(), Some(125));
 }
 
 #[test]

@@ -10,13 +10,18 @@ const OUTER: LoopId = 0x200;
 const INNER: LoopId = 0x300;
 const WATCH: Action = Action::Watch { waits_for_sample: false };
 const QUICK: Duration = Duration::from_millis(1);
+const AMPLE: Duration = Duration::MAX;
 
-/// The time in kernels.
-struct InKernels(Duration);
+/// The time in kernels, and what is left of the budget.
+struct InKernels(Duration, Duration);
 
 impl Measurements for InKernels {
     fn kernel_time(&self, _: LoopId) -> Duration {
         self.0
+    }
+
+    fn spare_time(&self) -> Duration {
+        self.1
     }
 
     fn is_inside_library_calls(&self, _: LoopId, _: Duration) -> bool {
@@ -42,11 +47,16 @@ fn nest() -> Policy {
 }
 
 fn choose(policy: &mut Policy) -> Option<LoopId> {
-    policy.choose(&InKernels(Duration::ZERO))
+    policy.choose(&InKernels(Duration::ZERO, AMPLE))
 }
 
 /// Heats the nest and answers each watch, until an attempt begins.
 fn next_attempt(policy: &mut Policy) -> Option<(LoopId, Attempt)> {
+    next_attempt_with(policy, AMPLE)
+}
+
+fn next_attempt_with(policy: &mut Policy, spare: Duration) -> Option<(LoopId, Attempt)> {
+    let choose = |policy: &mut Policy| policy.choose(&InKernels(Duration::ZERO, spare));
     policy.sampled(&stack(), 3);
     choose(policy);
     for id in stack().loops {
@@ -55,7 +65,7 @@ fn next_attempt(policy: &mut Policy) -> Option<(LoopId, Attempt)> {
         }
     }
     let id = choose(policy)?;
-    let attempt = policy.begin(id);
+    let attempt = policy.begin(id, spare);
     policy.take_actions();
     Some((id, attempt))
 }
@@ -102,7 +112,7 @@ fn a_nest_is_watched_once_it_is_hot_and_compiled_from_its_outermost_loop() {
     assert_eq!(choose(&mut policy), None);
     policy.snapshot_arrived(OUTER, Snapshot::default(), None);
     assert_eq!(choose(&mut policy), Some(OUTER));
-    policy.begin(OUTER);
+    policy.begin(OUTER, AMPLE);
     assert_eq!(choose(&mut policy), None);
     assert_eq!(reason(&policy, OUTER), Some(WorkerReason::EndedWhileCompiling.into()));
 }
@@ -129,14 +139,71 @@ fn a_refusal_sends_the_search_inwards_and_is_shared() {
     assert_eq!(policy.accountable_loop(&stack()), Some(OUTER));
 }
 
+/// A new run, with the notes that this one has left.
+fn later_run(policy: &mut Policy, is_same_command: bool) -> Policy {
+    let mut later = nest();
+    for (id, action) in policy.take_actions() {
+        if let Action::Remember(_, mut note) = action {
+            if let Note::Unproved { is_of_this_command, .. } = &mut note {
+                *is_of_this_command = is_same_command;
+            }
+            later.recall_note(id, note);
+        }
+    }
+    later
+}
+
+/// For how many milliseconds the nest runs until its outer loop is tried, and the time that this proof gets.
+fn until_outer_is_tried(mut policy: Policy) -> (u64, Duration) {
+    let before = policy.ticks();
+    loop {
+        match next_attempt_with(&mut policy, Duration::ZERO) {
+            Some((OUTER, attempt)) => return (4 * (policy.ticks() - before), attempt.proof_time),
+            Some((id, _)) => policy.conclude(id, Outcome::Failed(LiftReason::SystemCall.into()), QUICK),
+            None => {}
+        }
+    }
+}
+
 #[test]
-fn only_a_slow_refusal_is_kept_for_later_runs() {
-    for (took, kept) in [(QUICK, 0), (Duration::from_secs(2), 1)] {
+fn a_refusal_that_took_time_spares_later_runs_the_attempt() {
+    let wait = |millis, is_same_command| {
         let mut policy = nest();
         next_attempt(&mut policy);
-        policy.conclude(OUTER, Outcome::Failed(LiftReason::SystemCall.into()), took);
-        assert_eq!(remembered_refusals(&mut policy).len(), kept);
+        policy.conclude(OUTER, Outcome::Failed(LiftReason::SystemCall.into()), Duration::from_millis(millis));
+        until_outer_is_tried(later_run(&mut policy, is_same_command)).0
+    };
+    assert_eq!([wait(1, true), wait(30, true), wait(150, true), wait(30, false)], [12, 10_008, 15_000, 300]);
+}
+
+#[test]
+fn a_proof_that_the_budget_cuts_short_makes_way_and_later_gets_its_full_time() {
+    let mut policy = nest();
+    let (_, attempt) = next_attempt_with(&mut policy, Duration::ZERO).unwrap();
+    assert_eq!(attempt.proof_time, Duration::from_millis(600));
+    let timed_out = Failure::OutOfTime(LiftReason::ProofTimedOut { millis: 600 }.into());
+    policy.conclude(OUTER, Outcome::Failed(timed_out), Duration::from_millis(100));
+    assert_eq!(fail(&mut policy, LiftReason::SystemCall.into()), INNER);
+    assert_eq!(until_outer_is_tried(policy), (9996, Duration::from_secs(3)));
+}
+
+#[test]
+fn an_attempt_that_outlasted_its_run_is_repeated_only_with_a_larger_budget() {
+    for (spare_millis, tried) in [(600, INNER), (700, OUTER)] {
+        let mut policy = nest();
+        next_attempt(&mut policy);
+        policy.note_progress(OUTER, Duration::from_millis(600));
+        let attempt = next_attempt_with(&mut later_run(&mut policy, true), Duration::from_millis(spare_millis));
+        assert_eq!(attempt.unwrap().0, tried);
     }
+}
+
+#[test]
+fn until_something_gains_the_budget_is_a_tenth_of_the_programs_time_and_a_start() {
+    let budget = Budget { program: Duration::from_secs(10), saved: Duration::ZERO };
+    assert!(budget.allowed() <= Duration::from_millis(1300) && !budget.has_gained());
+    let gaining = Budget { saved: Duration::from_secs(1), ..budget };
+    assert!(gaining.allowed() > Duration::from_secs(2) && gaining.has_gained());
 }
 
 #[test]
@@ -208,7 +275,7 @@ fn under_a_kernel_the_inner_loop_needs_more_heat() {
 fn the_loop_around_a_streaming_kernel_is_tried_once_that_has_run_for_a_while() {
     for (streams, millis, is_tried) in [(true, 10, false), (true, 20, true), (false, 20, false)] {
         let mut policy = with_kernel(streams);
-        policy.choose(&InKernels(Duration::from_millis(millis)));
+        policy.choose(&InKernels(Duration::from_millis(millis), AMPLE));
         assert_eq!(policy.take_actions().contains(&(CALLER, WATCH)), is_tried);
     }
 }
@@ -252,20 +319,10 @@ fn a_judgement_that_comes_during_an_attempt_does_no_harm() {
 }
 
 #[test]
-fn a_wrong_kernel_is_remembered_for_good_and_a_slow_one_only_if_it_came_from_the_cache() {
+fn a_wrong_kernel_is_remembered_for_good() {
     let mut policy = with_kernel(false);
     policy.judged(OUTER, Judgement::Differs { is_certain: true });
     assert!(remembered_refusals(&mut policy)[0] > Duration::from_secs(365 * 24 * 3600));
-
-    let mut policy = with_kernel(false);
-    policy.judged(OUTER, Judgement::Slower);
-    assert_eq!(remembered_refusals(&mut policy), []);
-
-    let mut policy = nest();
-    policy.installed(OUTER, 0, false);
-    policy.judged(OUTER, Judgement::Slower);
-    assert_eq!(remembered_refusals(&mut policy).len(), 1);
-    assert_eq!(reason(&policy, OUTER), Some(AgentReason::KernelSlower.into()));
 }
 
 #[test]
@@ -287,7 +344,10 @@ fn an_old_refusal_does_not_overrule_an_engine_that_the_user_names() {
     let mut policy = nest();
     policy.add_loop(OUTER, Shape { is_placed: true, ..shape(&[SiteKind::OneInstruction]) }, None);
     for id in [OUTER, INNER] {
-        policy.recall_note(id, Note::Declined { reason: AgentReason::KernelSlower.into(), holds_for: QUICK });
+        policy.recall_note(
+            id,
+            Note::Declined { reason: AgentReason::KernelDiffersAmongThreads.into(), holds_for: QUICK },
+        );
     }
     assert_eq!([OUTER, INNER].map(|id| policy.recall_loop(id, None)), [true, false]);
 }

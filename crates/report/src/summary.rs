@@ -50,15 +50,15 @@ fn outcome(region: &Region) -> String {
         (Some(run), _) => {
             let (launches, note) =
                 (if run.launches == 1 { "launch" } else { "launches" }, if reason.is_empty() { "" } else { "; " });
+            let lost = -region.saved_seconds.unwrap_or(run.replaced_seconds - run.seconds);
             match &region.method {
                 Some(method) => {
                     format!("accelerated: {} calls {method}, with {:.3} s of waiting", run.launches, run.seconds)
                 }
-                None if !run.simulated && run.replaced_seconds < run.seconds => format!(
-                    "slower: {} {launches} in {:.3} s, in place of {:.3} s{}{note}{reason}",
+                None if !run.simulated && lost >= NOTEWORTHY_SECONDS => format!(
+                    "slower by {lost:.2} s: {} {launches} in {:.3} s{}{note}{reason}",
                     run.launches,
                     run.seconds,
-                    run.replaced_seconds,
                     engines(region)
                 ),
                 None => format!(

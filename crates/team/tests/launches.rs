@@ -2,7 +2,7 @@
 
 use outboard_contract::Binary;
 use outboard_protocol::{FloatMode, flags};
-use outboard_team::{Faults, FloatState, Launch, LoadError, Loaded, Team, landing};
+use outboard_team::{Faults, FloatState, Launch, LoadError, Loaded, Team, Threads, landing};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
@@ -29,8 +29,13 @@ fn after_a_fault_the_others_leave_their_barrier_and_the_team_works_again() {
         libc::sigaction(libc::SIGSEGV, &raw const action, std::ptr::null_mut());
         for faulting in [0, 3, 2, 3, 1, 3] {
             let (arguments, float_state) = (&[faulting], FloatState::current());
-            let outcome =
-                team.run(&Launch { kernel: &kernel, arguments, threads: 3, float_state, faults: Faults::Abandon });
+            let outcome = team.run(&Launch {
+                kernel: &kernel,
+                arguments,
+                threads: Threads::Exactly(3),
+                float_state,
+                faults: Faults::Abandon,
+            });
             assert_eq!(outcome.unwrap().has_escaped(), faulting < 3);
         }
     }
@@ -53,8 +58,15 @@ fn a_long_wait_at_a_barrier_sets_no_errno() {
     let kernel = &Loaded::new(&binary, |_| None).unwrap();
     let (arguments, float_state) = (&[0, 200_000_000], FloatState::current());
     // SAFETY: the kernel reads its two arguments as a time.
-    let outcome =
-        unsafe { Team::plain().run(&Launch { kernel, arguments, threads: 2, float_state, faults: Faults::Kill }) };
+    let outcome = unsafe {
+        Team::plain().run(&Launch {
+            kernel,
+            arguments,
+            threads: Threads::Exactly(2),
+            float_state,
+            faults: Faults::Kill,
+        })
+    };
     assert_eq!(outcome.unwrap().errno, 0);
 }
 
@@ -76,7 +88,7 @@ fn a_helper_computes_in_the_callers_mode_and_its_flags_come_back() {
         // SAFETY: the kernel takes three words, and the last is read only once it has ended.
         let outcome = unsafe {
             let arguments = std::slice::from_raw_parts(cells.as_ptr().cast(), 2);
-            team.run(&Launch { kernel, arguments, threads: 2, float_state, faults: Faults::Kill })
+            team.run(&Launch { kernel, arguments, threads: Threads::Exactly(2), float_state, faults: Faults::Kill })
         };
         assert_eq!(outcome.unwrap().flags, flags::INEXACT);
         cells[2].load(SeqCst)
@@ -91,7 +103,7 @@ fn shared_work_reaches_each_thread_once_even_after_the_helpers_were_dismissed() 
     let team = Team::plain();
     for threads in [1, 4, 2] {
         let seen = Mutex::new(Vec::new());
-        team.share(threads, &|thread, count| seen.lock().unwrap().push((thread, count)));
+        team.share(Threads::Exactly(threads), &|thread, count| seen.lock().unwrap().push((thread, count)));
         let mut seen = seen.into_inner().unwrap();
         seen.sort_unstable();
         assert_eq!(seen, (0..threads).map(|thread| (thread, threads)).collect::<Vec<_>>());

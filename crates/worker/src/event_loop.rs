@@ -21,6 +21,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// A program that is all in kernels sends no samples, but earns a job more time.
 const SLEEP_DURING_JOB: Duration = Duration::from_millis(20);
+/// Each step costs a write to the cache.
+const PROGRESS_STEP: Duration = Duration::from_millis(50);
 /// The solver's own time limits are far shorter. Past this much processor time, it is stuck where it cannot be stopped.
 const STUCK: Duration = Duration::from_secs(25);
 
@@ -41,6 +43,8 @@ struct Current {
     nest: LoopId,
     /// The worker's processor time then. Unlike the wall clock, it tells the same on a busy machine.
     started: u64,
+    /// What it had taken when that was last noted.
+    noted: Duration,
     job: RunningJob,
 }
 
@@ -76,13 +80,12 @@ pub fn serve(settings: &str) -> Result<Infallible, Error> {
         worker.hear_agents();
         worker.context.update_budget();
         if closed {
-            worker.hear_job();
-            worker.abandon_job();
             worker.processes.values_mut().for_each(|process| process.close(&worker.context));
             write_to_ledger(&Line::Finished);
             std::process::exit(0);
         }
         worker.hear_job();
+        worker.note_progress();
         worker.start_work();
         if swept.elapsed() > SWEEP_INTERVAL {
             worker.sweep();
@@ -129,11 +132,13 @@ impl Worker {
         }
     }
 
-    fn abandon_job(&mut self) {
-        if let Some(current) = &self.current
+    /// The launcher may kill the worker as soon as the program ends, so what a job has cost is noted as it goes.
+    fn note_progress(&mut self) {
+        if let Some(current) = self.current.as_mut().filter(|current| current.took() > current.noted + PROGRESS_STEP)
             && let Some(process) = self.processes.values_mut().find(|process| process.number == current.process)
         {
-            process.abandon_job(&mut self.context, current.nest, current.took());
+            current.noted = current.took();
+            process.note_progress(&mut self.context, current.nest, current.noted);
         }
     }
 
@@ -143,7 +148,13 @@ impl Worker {
             let wanted = process.choose_loop(&mut self.context);
             if let (Some(nest), None) = (wanted, &self.current) {
                 let job = process.begin(&mut self.context, nest).start(self.context.session.clone());
-                self.current = Some(Current { process: process.number, nest, started: process_time(), job });
+                self.current = Some(Current {
+                    process: process.number,
+                    nest,
+                    started: process_time(),
+                    noted: Duration::ZERO,
+                    job,
+                });
             }
             let is_served = self.current.as_ref().is_some_and(|current| current.process == process.number);
             process.mailbox.busy.store(wanted.is_some() || is_served || is_building, SeqCst);

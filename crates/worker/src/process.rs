@@ -87,9 +87,9 @@ impl Process {
         true
     }
 
-    /// The program has ended during a job, which had taken so long.
-    pub fn abandon_job(&mut self, context: &mut Context, nest: LoopId, took: Duration) {
-        self.loops.abandon(context, nest, took);
+    /// A job has taken so long, and has not ended.
+    pub fn note_progress(&mut self, context: &mut Context, nest: LoopId, took: Duration) {
+        self.loops.note_progress(context, nest, took);
     }
 
     /// `took` is the processor time of the job so far.

@@ -17,6 +17,7 @@ use crate::agent_file::AgentImage;
 use crate::error::{Error, Obstacle};
 use crate::options::Invocation;
 use crate::program::Program;
+use crate::publish::exit_if_different;
 use crate::user_files::Loaded;
 use files::Files;
 use input::Input;
@@ -128,5 +129,6 @@ pub fn compare(invocation: &Invocation, own: &CompareOptions, agent: AgentImage)
     }
     warnings.iter().filter(|_| !options.quiet).for_each(|warning| complain(printable(warning)));
     written?;
+    exit_if_different(&report, options);
     Ok(ExitCode::from(tally.exit_status()))
 }

@@ -105,6 +105,12 @@ impl Sandbox {
         self
     }
 
+    /// From now on runs are as a user's: the program does not wait, and a kernel must pay.
+    pub fn impatient(mut self) -> Sandbox {
+        self.environment.retain(|(name, _)| name != "OUTBOARD_PATIENT");
+        self
+    }
+
     pub fn path(&self, name: &str) -> String {
         self.folder.path().join(name).to_str().unwrap().into()
     }

@@ -128,10 +128,7 @@ fn without_far_edges(cond: &Cond) -> Cond {
 fn is_far_edge(constraint: &Cond) -> bool {
     let Cond::NonNegative(index) = constraint else { return false };
     let own: Vec<usize> = variables(constraint).into_iter().filter(|var| *var >= OWN).collect();
-    index.is_affine()
-        && index.any_var(&|var| var < OWN)
-        && own.len() <= 1
-        && own.iter().all(|var| index.factor(*var) < 0)
+    index.is_affine() && own.len() <= 1 && own.iter().all(|var| index.factor(*var) < 0)
 }
 
 fn search(group: &Group) -> Option<Vec<Row>> {

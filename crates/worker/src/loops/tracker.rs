@@ -246,9 +246,9 @@ impl Loops {
         }
     }
 
-    /// The program has ended during an attempt on the loop.
-    pub fn abandon(&mut self, context: &mut Context, id: LoopId, took: Duration) {
-        self.policy.abandon(id, took);
+    /// An attempt on the loop has taken so long, and has not ended.
+    pub fn note_progress(&mut self, context: &mut Context, id: LoopId, took: Duration) {
+        self.policy.note_progress(id, took);
         self.carry_out(context);
     }
 

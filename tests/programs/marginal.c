@@ -1,0 +1,25 @@
+/* A nest that is vectorised already, and whose calls are over sooner than a launch can start. It says on standard
+   error in how many percent of its rounds it found its own code changed. */
+#include "../cases/work.h"
+
+enum { ROWS = 24, WIDTH = 512, CALLS = 1000, CODE_BYTES = 512 };
+
+OPAQUE __attribute__((aligned(CODE_BYTES)))
+static void blend(int rows, unsigned char *restrict to, const unsigned char *restrict from) {
+    FOR(i, rows) FOR(j, WIDTH) to[i * WIDTH + j] += from[i * WIDTH + j] ^ from[i * WIDTH + j + 1];
+}
+
+int main(int argc, char **argv) {
+    static unsigned char code[CODE_BYTES];
+    unsigned char *to = calloc(ROWS, WIDTH), *from = (unsigned char *)random_doubles(ROWS * WIDTH / 8 + 1);
+    volatile int rows = ROWS;
+    int patched = 0, rounds = atoi(argv[1]);
+    memcpy(code, (void *)blend, CODE_BYTES);
+    FOR(turn, rounds) {
+        // The fence keeps the loop around the call from becoming the kernel.
+        REPEAT(CALLS) blend(rows, to, from), __sync_synchronize();
+        patched += memcmp(code, (void *)blend, CODE_BYTES) != 0;
+    }
+    print_checksum(to, ROWS * WIDTH);
+    fprintf(stderr, "%d\n", 100 * patched / rounds);
+}
