@@ -2,16 +2,16 @@
    error in how many percent of its rounds it found its own code changed. */
 #include "../cases/work.h"
 
-enum { ROWS = 24, WIDTH = 512, CALLS = 1000, CODE_BYTES = 512 };
+enum { ROWS = 20, WIDTH = 512, CALLS = 1000, CODE_BYTES = 512 };
 
 OPAQUE __attribute__((aligned(CODE_BYTES)))
-static void blend(int rows, unsigned char *restrict to, const unsigned char *restrict from) {
-    FOR(i, rows) FOR(j, WIDTH) to[i * WIDTH + j] += from[i * WIDTH + j] ^ from[i * WIDTH + j + 1];
+static void blend(int rows, float *restrict to, const float *restrict from) {
+    FOR(i, rows) FOR(j, WIDTH) to[i * WIDTH + j] = to[i * WIDTH + j] * .5f + from[j];
 }
 
 int main(int argc, char **argv) {
     static unsigned char code[CODE_BYTES];
-    unsigned char *to = calloc(ROWS, WIDTH), *from = (unsigned char *)random_doubles(ROWS * WIDTH / 8 + 1);
+    float *to = random_floats(ROWS * WIDTH), *from = random_floats(WIDTH);
     volatile int rows = ROWS;
     int patched = 0, rounds = atoi(argv[1]);
     memcpy(code, (void *)blend, CODE_BYTES);
@@ -20,6 +20,6 @@ int main(int argc, char **argv) {
         REPEAT(CALLS) blend(rows, to, from), __sync_synchronize();
         patched += memcmp(code, (void *)blend, CODE_BYTES) != 0;
     }
-    print_checksum(to, ROWS * WIDTH);
+    print_checksum(to, ROWS * WIDTH * sizeof *to);
     fprintf(stderr, "%d\n", 100 * patched / rounds);
 }

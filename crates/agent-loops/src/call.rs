@@ -191,6 +191,7 @@ impl AdmittedCall<'_> {
             _ => return self.leave(),
         };
         let (work, ahead) = (kernel.guard.work(&self.admitted, count), u64::from(kernel.guard.checks_ahead));
+        kernel.counters.escapes.fetch_add(1, Relaxed);
         match limit.escaped(count, work, now() - started, kernel.on_cores.total_nanos()) {
             AfterEscape::TryFewer => Outcome::Retry,
             AfterEscape::LeaveToOriginal => Outcome::pause((count + ahead) * kernel.guard.period - 1),

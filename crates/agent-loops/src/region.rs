@@ -36,6 +36,7 @@ pub struct Region {
     kernels: [OnceLock<Box<LoopKernel>>; MAX_KERNELS],
     ways: Ways,
     misses: Misses,
+    skips_after_miss: AtomicBool,
     balance: Balance,
     unaided: Unaided,
     /// Set with the first kernel.
@@ -64,6 +65,7 @@ impl Region {
             kernels: Default::default(),
             ways: Ways::default(),
             misses: Misses::default(),
+            skips_after_miss: AtomicBool::new(false),
             balance: Balance::default(),
             unaided: Unaided::default(),
             counters: OnceLock::new(),
@@ -157,7 +159,7 @@ impl Region {
     /// Puts the jump in or takes it out, as it is wanted now.
     pub fn on_tick(&self, connection: &Connection, tick: &Tick) {
         // A long call may follow many short ones.
-        self.site.skip(0);
+        self.skip(0, false);
         let trigger = self.watch.trigger_start.load(Relaxed)..self.watch.trigger_end.load(Relaxed);
         if trigger.contains(&(tick.address as u64).wrapping_sub(self.site.module_base())) {
             self.watch(None);
@@ -166,9 +168,7 @@ impl Region {
             // No wrapper tells of a handler for faults, and the short entry cannot afford to ask.
             faults::program_catches();
         }
-        let skipping_nanos = skipping_nanos(self.site.take_skipped());
-        self.count_overhead(skipping_nanos);
-        self.add_to_balance(self.short_gain() - skipping_nanos as i64);
+        self.add_to_balance(self.short_gain());
         self.with_recorder(|slot| slot.take_if(|recorder| recorder.has_expired()));
         if let Some(rates) = self.unaided.take_news() {
             connection.send(&ToWorker::Timed { site: self.site.address as u64, rates });
@@ -188,6 +188,16 @@ impl Region {
         let of_run = || session::settings().map(|settings| &settings.overhead_nanos);
         let counter = self.counters.get().map(|counters| &counters.overhead_nanos).or_else(of_run);
         counter.filter(|_| nanos > 0).iter().for_each(|counter| _ = counter.fetch_add(nanos, Relaxed));
+    }
+
+    /// Also accounts for the visits that were skipped before. Those after a trial or an escape have limits of their own.
+    fn skip(&self, visits: u64, is_after_miss: bool) {
+        self.site.skip(visits);
+        let nanos = skipping_nanos(self.site.take_skipped());
+        self.count_overhead(nanos);
+        if self.skips_after_miss.swap(is_after_miss, Relaxed) {
+            self.add_to_balance(-(nanos as i64));
+        }
     }
 
     /// Says whether the site rests. A run that has no least work for a launch keeps its jumps.
@@ -307,9 +317,9 @@ impl Region {
             }
             Outcome::Refused(_) => self.miss(0, false, context, &mut after),
             Outcome::Miss { visits, ends_call } => self.miss(visits, ends_call, context, &mut after),
-            Outcome::Pause { visits } => self.site.skip(visits),
+            Outcome::Pause { visits } => self.skip(visits, false),
             Outcome::Trial { work, visits } => {
-                self.site.skip(visits.unwrap_or(0));
+                self.skip(visits.unwrap_or(0), false);
                 (after.uses_copy, after.timed_nanos) = (visits.is_none(), Some(most_nanos(work)));
             }
             Outcome::CatchingUp { skippable } => {
@@ -326,12 +336,8 @@ impl Region {
     fn miss(&self, visits: u64, ends_call: bool, context: &Context, after: &mut AfterVisit) {
         let backoff = if is_eager() { self.misses.note_eager_miss() } else { self.misses.note_miss(now()) };
         after.uses_copy = ends_call && self.site.has_copy() && backoff <= visits && !self.needs_every_visit();
-        if !after.uses_copy {
-            self.site.skip(backoff.max(visits));
-        }
-        let skipping_nanos = skipping_nanos(self.site.take_skipped());
-        self.count_overhead(skipping_nanos);
-        if self.add_to_balance(-((context.clock.nanos_so_far().min(MAX_MISS_NANOS) + skipping_nanos) as i64)) {
+        self.skip(if after.uses_copy { 0 } else { backoff.max(visits) }, true);
+        if self.add_to_balance(-(context.clock.nanos_so_far().min(MAX_MISS_NANOS) as i64)) {
             self.disarm_now();
         }
     }

@@ -3,12 +3,13 @@
 //! The code writes to none of the program's stacks. It changes the arithmetic flags, which are dead at a site and at
 //! the exits of a loop that has a copy.
 
+use crate::timing::Stamps;
 use outboard_agent_process::detour::{Phase, Stretch};
 use outboard_agent_process::thread::state::{self, ThreadLocal, ThreadState};
 use outboard_contract::{Body, Site};
 use outboard_os::PAGE;
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicI64, AtomicUsize};
 
 /// Offsets in the code: the site's instructions, the way in, and the room for a copy of the loop.
 pub const RESUME: usize = 17;
@@ -29,8 +30,7 @@ pub struct Data {
     _apart: [u64; 7],
     pub stub: AtomicUsize,
     pub end_visit: AtomicUsize,
-    /// The count of cycles when a thread last left the copy after [`Onward::TimedCopy`].
-    pub copy_ended: AtomicU64,
+    pub stamps: Stamps,
 }
 
 /// Where a thread goes after a visit. Any of them computes the same.
@@ -207,7 +207,7 @@ impl Code {
     }
 
     fn leave_copy(&mut self, target: usize) -> Option<()> {
-        let ended = self.start + PAGE + offset_of!(Data, copy_ended);
+        let ended = self.start + PAGE + offset_of!(Data, stamps.copy_ended);
         let [rax, rdx] = [0, 8].map(|at| offset_of!(ThreadLocal, borrowed) + at);
         self.begin_at(Phase::Leaving, target);
         self.compare_onward(Onward::TimedCopy)?;

@@ -59,7 +59,7 @@ pub unsafe extern "C" fn stub() {
 }
 
 extern "C" fn entered(trampoline: &'static Trampoline, state: &ThreadState, xsave: *mut u8) {
-    let clock = VisitClock::start(trampoline, state);
+    let clock = VisitClock::start(trampoline.stamps(), state);
     let may_visit = || sandbox::is_mode_known() && state.is_callers();
     let Some(ending) = presence::acting(|| may_visit().then(|| visit(trampoline, state, xsave, clock))).flatten()
     else {

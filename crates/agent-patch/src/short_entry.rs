@@ -5,6 +5,7 @@
 
 use crate::code::Onward;
 use crate::short_kernel::Timed;
+use crate::timing::Stamps;
 use crate::trampoline::Trampoline;
 use outboard_agent_process::signal_frame::Interrupted;
 use outboard_agent_process::signals::actions;
@@ -15,8 +16,8 @@ use outboard_team::FloatState;
 use std::mem::offset_of;
 
 /// False if the visit must take the long way.
-extern "C" fn entered(trampoline: &Trampoline, state: &ThreadState) -> bool {
-    if !presence::is_active() || attachment::has_bare_handlers() || Trampoline::timed_by(state).is_some() {
+extern "C" fn entered(trampoline: &'static Trampoline, state: &ThreadState) -> bool {
+    if !presence::is_active() || attachment::has_bare_handlers() || Stamps::of_trial(state).is_some() {
         return false;
     }
     // SAFETY: the thread holds its state, and nothing else uses the frame during the entry.
@@ -25,7 +26,7 @@ extern "C" fn entered(trampoline: &Trampoline, state: &ThreadState) -> bool {
     let Some(short) = trampoline.short().filter(|short| !traps && !short.has_wasted_much()) else { return false };
     frame.module_base = trampoline.module_base;
     frame.must_probe = actions::has_handled_faults().into();
-    let timed = short.is_timing_due().then(|| short.next_timing(trampoline.keep_copy_end()));
+    let timed = short.is_timing_due().then(|| short.next_timing(trampoline.stamps().keep_copy_end()));
     frame.must_decline = (timed == Some(Timed::Original)).into();
     // SAFETY: the code is a short entry for this site, which checks its own guard, and the frame is the thread's.
     unsafe { short.call(frame) };

@@ -1,47 +1,74 @@
 //! The times around a visit: what the visit itself costs, and how long the original has run since the one before.
 
 use crate::cycles::{self, nanos_between};
-use crate::trampoline::Trampoline;
+use outboard_agent_process::detour::Detour;
 use outboard_agent_process::thread::state::ThreadState;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 
 /// For saving and restoring every register, which no clock can be read around. Half of it falls to each direction.
 const SAVING_NANOS: u64 = 150;
 /// For a visit that the trampoline skips: two jumps and a count in memory, less what the loop's own work hides.
-const SKIPPED_VISIT_PICOSECONDS: u64 = 1000;
+const SKIPPED_VISIT_NANOS: u64 = 1;
 
 /// From a handler's end to that of its visit, lately.
 static WAY_OUT_NANOS: AtomicU64 = AtomicU64::new(0);
 
 /// What so many skipped visits have cost, roughly.
 pub fn skipping_nanos(visits: u64) -> u64 {
-    visits.saturating_mul(SKIPPED_VISIT_PICOSECONDS) / 1000
+    visits.saturating_mul(SKIPPED_VISIT_NANOS)
+}
+
+/// A site's latest timed stretch of the original, in counts of cycles. Zeros are one that has not begun.
+#[repr(C)]
+pub struct Stamps {
+    /// The trampoline writes it when a thread that is being timed leaves the loop's copy.
+    pub copy_ended: AtomicU64,
+    /// That count, once a short entry may have timed a call of its own since. Or zero.
+    kept_copy_end: AtomicU64,
+    since: AtomicU64,
+    /// After so long, the thread has left the loop.
+    most_nanos: AtomicU64,
+    pub detour: AtomicPtr<Detour>,
+}
+
+impl Stamps {
+    /// Those of the loop that the thread runs against the clock, until its next visit there.
+    #[inline]
+    pub fn of_trial(state: &ThreadState) -> Option<&'static Stamps> {
+        // SAFETY: only `VisitClock::stop` stores anything but null there, and stamps are never unmapped.
+        unsafe { state.trial.load(Relaxed).cast::<Stamps>().as_ref() }
+    }
+
+    /// Gives the latest end.
+    pub fn keep_copy_end(&self) -> u64 {
+        let ended = self.copy_ended.load(Relaxed);
+        let _ = self.kept_copy_end.compare_exchange(0, ended.max(1), Relaxed, Relaxed);
+        ended
+    }
+
+    fn is_under_way(&self, now: u64) -> bool {
+        // SAFETY: detours are never freed.
+        let is_armed = unsafe { self.detour.load(Relaxed).as_ref() }.is_some_and(|own| own.is_armed.load(Relaxed));
+        is_armed && nanos_between(self.since.load(Relaxed), now) < self.most_nanos.load(Relaxed)
+    }
 }
 
 #[derive(Clone, Copy)]
 pub struct VisitClock {
-    trampoline: &'static Trampoline,
+    stamps: &'static Stamps,
     /// Counts of cycles: at the start of the visit, and of its latest round.
     arrived: u64,
     entered: u64,
-    /// Whose trial the visit interrupts.
-    interrupted: Option<&'static Trampoline>,
+    /// Those of another site, whose trial the visit interrupts.
+    interrupted: Option<&'static Stamps>,
 }
 
 impl VisitClock {
-    pub(crate) fn start(trampoline: &'static Trampoline, state: &ThreadState) -> VisitClock {
-        let entered = cycles::count();
-        let is_under_way = |timed: &&Trampoline| {
-            let is_in_time =
-                nanos_between(timed.timed_since.load(Relaxed), entered) < timed.most_timed_nanos.load(Relaxed);
-            !std::ptr::eq(*timed, trampoline) && timed.detour.is_armed.load(Relaxed) && is_in_time
-        };
-        VisitClock {
-            trampoline,
-            arrived: entered,
-            entered,
-            interrupted: Trampoline::timed_by(state).filter(is_under_way),
-        }
+    pub(crate) fn start(stamps: &'static Stamps, state: &ThreadState) -> VisitClock {
+        let now = cycles::count();
+        let interrupted =
+            Stamps::of_trial(state).filter(|other| !std::ptr::eq(*other, stamps) && other.is_under_way(now));
+        VisitClock { stamps, arrived: now, entered: now, interrupted }
     }
 
     /// For a further round of the same visit, whose costs so far have been counted.
@@ -57,15 +84,16 @@ impl VisitClock {
         // A signal may have come in between.
         WAY_OUT_NANOS.store((3 * before + nanos.min(2 * before + SAVING_NANOS)) / 4, Relaxed);
         if let Some(other) = self.interrupted {
-            other.timed_since.fetch_add(left.saturating_sub(self.arrived), Relaxed);
+            other.since.fetch_add(left.saturating_sub(self.arrived), Relaxed);
         }
-        Trampoline::set_timed_by(state, self.interrupted.or(times.then_some(self.trampoline)));
+        let trial = self.interrupted.or(times.then_some(self.stamps));
+        state.trial.store(trial.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut().cast(), Relaxed);
     }
 
     pub(crate) fn begin_timing(self, most_nanos: u64) {
-        self.trampoline.most_timed_nanos.store(most_nanos, Relaxed);
-        self.trampoline.kept_copy_end.store(0, Relaxed);
-        self.trampoline.timed_since.store(cycles::count(), Relaxed);
+        self.stamps.most_nanos.store(most_nanos, Relaxed);
+        self.stamps.kept_copy_end.store(0, Relaxed);
+        self.stamps.since.store(cycles::count(), Relaxed);
     }
 
     /// Whether the thread is running a loop around this one against the clock.
@@ -80,14 +108,13 @@ impl VisitClock {
 
     /// From the end of the site's latest timed visit to the start of this one.
     pub fn nanos_in_loop(&self) -> u64 {
-        nanos_between(self.trampoline.timed_since.load(Relaxed), self.arrived).saturating_sub(SAVING_NANOS)
+        nanos_between(self.stamps.since.load(Relaxed), self.arrived).saturating_sub(SAVING_NANOS)
     }
 
     /// The same up to the end of the loop's copy. `None` if the thread did not get there.
     pub fn nanos_in_copy(&self) -> Option<u64> {
-        self.trampoline.keep_copy_end();
-        let nanos =
-            nanos_between(self.trampoline.timed_since.load(Relaxed), self.trampoline.kept_copy_end.load(Relaxed));
-        nanos.checked_sub(SAVING_NANOS / 2)
+        self.stamps.keep_copy_end();
+        nanos_between(self.stamps.since.load(Relaxed), self.stamps.kept_copy_end.load(Relaxed))
+            .checked_sub(SAVING_NANOS / 2)
     }
 }

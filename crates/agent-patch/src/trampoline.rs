@@ -3,6 +3,7 @@
 
 use crate::code::{Code, Data, Onward, RESUME};
 use crate::short_kernel::ShortKernel;
+use crate::timing::Stamps;
 use crate::{SiteHandler, rewrite};
 use outboard_agent_process::detour::Detour;
 use outboard_agent_process::signals::delivery;
@@ -21,12 +22,6 @@ pub struct Trampoline {
     /// Null while the site has no kernel for short calls.
     short: AtomicPtr<ShortKernel>,
     pub has_copy: bool,
-    /// The count of cycles when the latest timed stretch of the original began.
-    pub timed_since: AtomicU64,
-    /// After so long, the thread has left the loop.
-    pub most_timed_nanos: AtomicU64,
-    /// The count when that stretch left the copy, once a short entry may have timed a call of its own since. Or zero.
-    pub kept_copy_end: AtomicU64,
     /// What the count of visits to skip was last set to, and the skipped visits that nobody has asked about yet.
     skips_granted: AtomicU64,
     skipped: AtomicU64,
@@ -43,9 +38,6 @@ impl Trampoline {
             handler: OnceLock::new(),
             short: AtomicPtr::default(),
             has_copy: site.body.is_some(),
-            timed_since: 0.into(),
-            most_timed_nanos: 0.into(),
-            kept_copy_end: 0.into(),
             skips_granted: 0.into(),
             skipped: 0.into(),
         });
@@ -56,6 +48,7 @@ impl Trampoline {
         trampoline.detour.stretches = code.stretches;
         trampoline.data().end_visit.store(delivery::end_visit as *const () as usize, Relaxed);
         let trampoline = &*Box::leak(trampoline);
+        trampoline.stamps().detour.store(std::ptr::from_ref(&trampoline.detour).cast_mut(), Relaxed);
         trampoline.detour.register();
         Some(trampoline)
     }
@@ -69,14 +62,8 @@ impl Trampoline {
         unsafe { &*state.detour.load(Relaxed).cast::<Trampoline>() }
     }
 
-    /// The one whose loop the thread runs against the clock, until its next visit there.
-    pub fn timed_by(state: &ThreadState) -> Option<&'static Trampoline> {
-        // SAFETY: only `set_timed_by` stores anything but null there, and trampolines are never freed.
-        unsafe { state.timed.load(Relaxed).cast::<Trampoline>().as_ref() }
-    }
-
-    pub fn set_timed_by(state: &ThreadState, timed: Option<&'static Trampoline>) {
-        state.timed.store(timed.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut().cast(), Relaxed);
+    pub fn stamps(&'static self) -> &'static Stamps {
+        &self.data().stamps
     }
 
     fn data(&self) -> &Data {
@@ -102,13 +89,6 @@ impl Trampoline {
     #[inline]
     pub fn send_onward(onward: Onward) {
         state::local().iter().for_each(|local| local.onward.store(onward as u8, Relaxed));
-    }
-
-    /// The count of cycles when a timed thread last left the copy.
-    pub fn keep_copy_end(&self) -> u64 {
-        let ended = self.data().copy_ended.load(Relaxed);
-        let _ = self.kept_copy_end.compare_exchange(0, ended.max(1), Relaxed, Relaxed);
-        ended
     }
 
     /// Lets so many visits go straight on to the original, unless the handler is counting them. All threads share the

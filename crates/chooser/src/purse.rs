@@ -40,7 +40,7 @@ mod tests {
 
     #[test]
     fn a_loss_is_made_up_by_time_or_by_a_gain() {
-        let after = |time, gain| {
+        let after = |time, gain: i64| {
             let purse = Purse::new();
             purse.add(gain - 5_000_000);
             purse.pass_time(time);

@@ -118,7 +118,11 @@ fn a_users_module_gets_its_ports_and_may_hang_or_be_wrong() {
 fn an_opencv_chain_reaches_a_board_over_a_serial_line() {
     let (sandbox, program) = opencv("vision");
     let command = [&program, "4", "48", "24", "hog"];
-    sandbox.trace(&command, |flow| place_tasks(flow, &[0]));
+    sandbox.trace(&command, |flow| {
+        place_tasks(flow, &[0]);
+        // The program reads no video.
+        flow.calls.iter_mut().for_each(|call| call.stage = None);
+    });
     assert_eq!(sandbox.synth("app.flow", "nexys-a7-100t", &[])["link"], "3000000,8N1");
     assert!(std::fs::read_to_string(sandbox.path("out/pins.xdc")).unwrap().contains("PACKAGE_PIN E3"));
     let mut board = sandbox.board(1000);

@@ -100,6 +100,9 @@ pub enum AgentReason {
     /// A process may lose only a small share of its time to kernels that turn out slower. A longer run gets to this one.
     #[error("its kernel was not tried, since others had cost too much time")]
     KernelNotTried,
+    /// The kernel leaves out a branch that seemed rare. A longer run makes another kernel, or names that branch.
+    #[error("each of its launches met a branch that its kernel leaves to the original")]
+    LaunchesMetRareBranch,
     /// The kernel ran on copies, so the program's results are right. Please report it.
     #[error("its kernel gave another result than the original, which is a bug in Outboard")]
     KernelDiffers,

@@ -114,7 +114,7 @@ pub enum WorkerReason {
     #[error("the program ended while its kernel was being compiled")]
     EndedWhileCompiling,
     /// The program had finished with the region by the time that the kernel was ready. Run it again.
-    #[error("its kernel was ready only after its last use; the next run will have it from the start")]
+    #[error("its kernel was ready only after its last use; the next run will take it from the cache")]
     KernelTooLate,
     /// The same, where another run would do no better: the region is too brief, or the run keeps no cache.
     #[error("its kernel was ready only after its last use")]

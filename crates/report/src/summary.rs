@@ -55,7 +55,7 @@ fn outcome(region: &Region) -> String {
                 Some(method) => {
                     format!("accelerated: {} calls {method}, with {:.3} s of waiting", run.launches, run.seconds)
                 }
-                None if !run.simulated && lost >= NOTEWORTHY_SECONDS => format!(
+                None if lost >= NOTEWORTHY_SECONDS => format!(
                     "slower by {lost:.2} s: {} {launches} in {:.3} s{}{note}{reason}",
                     run.launches,
                     run.seconds,
@@ -95,9 +95,11 @@ fn bottom_line(report: &Report) -> String {
         let cost = lost.map_or(String::new(), |lost| format!(" Trying cost about {lost:.2} s."));
         return format!("Nothing was accelerated in this run of {:.2} s.{cost}", report.seconds);
     }
+    let verb = if report.saved_seconds < 0.0 { "Lost" } else { "Saved" };
+    let balance = format!("{verb} about {:.2} s.", report.saved_seconds.abs());
     if report.regions.iter().any(|region| region.launches.as_ref().is_some_and(|run| run.simulated)) {
         return format!(
-            "Some engines were simulated, so this run's {:.2} s say nothing about hardware.",
+            "{balance} Some engines were simulated, so this run's {:.2} s say nothing about hardware.",
             report.seconds
         );
     }
@@ -111,10 +113,8 @@ fn bottom_line(report: &Report) -> String {
     let waiting = sum(&|region| if region.status == Status::Accelerated { region.original_seconds } else { 0.0 });
     let declined = sum(&|region| if region.status == Status::Declined { region.original_seconds } else { 0.0 });
     format!(
-        "{} about {:.2} s. Of the run's {:.2} s: {in_kernels:.2} s in kernels, {waiting:.2} s in the same loops unaided, \
+        "{balance} Of the run's {:.2} s: {in_kernels:.2} s in kernels, {waiting:.2} s in the same loops unaided, \
          {declined:.2} s in declined code, {:.2} s elsewhere.",
-        if report.saved_seconds < 0.0 { "Lost" } else { "Saved" },
-        report.saved_seconds.abs(),
         report.seconds,
         (report.seconds - in_kernels - waiting - declined).max(0.0),
     )

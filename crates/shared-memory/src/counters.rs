@@ -26,6 +26,8 @@ pub struct Counters {
     pub slower: AtomicU64,
     /// Calls that it got because the process could not afford to try the kernel.
     pub untried: AtomicU64,
+    /// Launches that met a rare branch.
+    pub escapes: AtomicU64,
     pub trapping: AtomicU64,
     /// Calls whose memory is mapped twice, and calls that would have faulted.
     pub mirrored: AtomicU64,
@@ -107,6 +109,7 @@ impl Counters {
             (&self.unchecked_accesses, AgentReason::SkippedAccessMayFault),
             (&self.flag_fields, AgentReason::FieldMaySignalThread),
             (&self.slower, AgentReason::KernelSlower),
+            (&self.escapes, AgentReason::LaunchesMetRareBranch),
             (&self.untried, AgentReason::KernelNotTried),
             (&self.too_small, AgentReason::CallsTooSmall),
         ];

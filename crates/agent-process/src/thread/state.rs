@@ -90,8 +90,8 @@ pub struct ThreadState {
     pub frame: UnsafeCell<Frame>,
     /// The one through which the visit came.
     pub detour: AtomicPtr<Detour>,
-    /// The one whose loop the thread runs against the clock, or null.
-    pub timed: AtomicPtr<Detour>,
+    /// What the layer above keeps about the loop that the thread runs against the clock, or null.
+    pub trial: AtomicPtr<()>,
     /// The frame, in `copied`, of a signal that waits for the visit to end. Or zero.
     pub postponed: AtomicUsize,
     pub postponed_signal: Cell<i32>,
@@ -189,7 +189,7 @@ impl ThreadState {
         let state = reused.or_else(ThreadState::build)?;
         state.set_timer(None);
         state.postponed.store(0, Relaxed);
-        state.timed.store(std::ptr::null_mut(), Relaxed);
+        state.trial.store(std::ptr::null_mut(), Relaxed);
         state.held_mask.set(None);
         state.suspension.take();
         state.handler.take();
