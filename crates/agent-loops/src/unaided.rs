@@ -16,6 +16,8 @@ const FREE_TRIALS: u64 = 5;
 const MAX_WHOLE_WORK: u64 = 1 << 23;
 /// Later runs are told the speed of calls from this size on. They can afford to time smaller ones themselves.
 const LEAST_REMEMBERED_WORK: u64 = 1 << 22;
+/// A single trial of this much work is not far off, even if it was interrupted.
+const LEAST_RELIABLE_WORK: u64 = 1 << 20;
 
 /// For one site.
 #[derive(Default)]
@@ -45,16 +47,16 @@ impl Unaided {
     pub fn end(&self, guard: &Guard, admitted: &Admitted, context: &Context, contest: Option<&Contest>) {
         let elapsed = |trial: &Trial| match trial.is_whole {
             true => context.clock.nanos_in_copy(),
-            false => Some(context.clock.nanos_in_loop()),
+            false => context.clock.nanos_in_loop(),
         };
         let ended = self.trials.end(context.stack_pointer(), admitted.iterations, elapsed, &SystemClock);
         let Some(Ended { trial: Trial { class, iterations, work, is_whole, .. }, nanos }) = ended else { return };
         let nanos = if is_whole { nanos } else { nanos - skipping_nanos(iterations * guard.period).min(nanos / 3) };
         self.rates.add(class, contest.map_or(nanos, |contest| contest.without_scattering(class, nanos, work)), work);
         let count = self.rates.count(class);
-        if class.number() >= SizeClass::of(LEAST_REMEMBERED_WORK).number()
-            && (count <= FREE_TRIALS || count.is_power_of_two())
-        {
+        let is_reliable = self.rates.has_enough(class) || work >= LEAST_RELIABLE_WORK;
+        let is_large = class.number() >= SizeClass::of(LEAST_REMEMBERED_WORK).number();
+        if is_large && is_reliable && (count <= FREE_TRIALS || count.is_power_of_two()) {
             self.has_news.store(true, Relaxed);
         }
     }

@@ -61,6 +61,7 @@ pub struct VisitClock {
     entered: u64,
     /// Those of another site, whose trial the visit interrupts.
     interrupted: Option<&'static Stamps>,
+    ends_trial: bool,
 }
 
 impl VisitClock {
@@ -68,7 +69,8 @@ impl VisitClock {
         let now = cycles::count();
         let interrupted =
             Stamps::of_trial(state).filter(|other| !std::ptr::eq(*other, stamps) && other.is_under_way(now));
-        VisitClock { stamps, arrived: now, entered: now, interrupted }
+        let ends_trial = Stamps::of_trial(state).is_some_and(|timed| std::ptr::eq(timed, stamps));
+        VisitClock { stamps, arrived: now, entered: now, interrupted, ends_trial }
     }
 
     /// For a further round of the same visit, whose costs so far have been counted.
@@ -106,9 +108,10 @@ impl VisitClock {
         nanos_between(self.entered, cycles::count()) + WAY_OUT_NANOS.load(Relaxed) + SAVING_NANOS
     }
 
-    /// From the end of the site's latest timed visit to the start of this one.
-    pub fn nanos_in_loop(&self) -> u64 {
-        nanos_between(self.stamps.since.load(Relaxed), self.arrived).saturating_sub(SAVING_NANOS)
+    /// From the end of the thread's latest visit here to the start of this one, if that was timed.
+    pub fn nanos_in_loop(&self) -> Option<u64> {
+        let nanos = nanos_between(self.stamps.since.load(Relaxed), self.arrived).saturating_sub(SAVING_NANOS);
+        self.ends_trial.then_some(nanos)
     }
 
     /// The same up to the end of the loop's copy. `None` if the thread did not get there.

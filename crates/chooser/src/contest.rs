@@ -24,6 +24,8 @@ const BURST: u64 = 3;
 const SHORT_NANOS: u64 = 1_000_000;
 /// For the cost of a first trial: four operations in a nanosecond.
 const ASSUMED_ORIGINAL: Rate = Rate(1 << 14);
+/// Few originals are slower than one operation in a nanosecond.
+const PLAUSIBLE_ORIGINAL: Rate = Rate(1 << 16);
 /// Ten in a nanosecond are more than an original does. A slower kernel gets a first trial after so long, at any cost.
 const PLAINLY_FAST: Rate = Rate((1 << 16) / 10);
 const PROBATION_NANOS: u64 = 40_000_000;
@@ -210,12 +212,15 @@ impl Contest {
     fn is_due(&self, route: Route, entry: Entry, best: Rate, original: &Rates) -> bool {
         let (class, rates) = (SizeClass::of(entry.work), self.rates(route, original));
         let (own, rate) = (&self.classes[class.number()], rates.nearest(class).unwrap_or(Rate(2 * best.0)));
+        // One trial that went wrong must not make the next look too costly.
+        let is_unconfirmed = route == Route::Original && !rates.has_enough(class) && !rates.is_firm(class);
+        let rate = if is_unconfirmed { rate.min(best.max(PLAUSIBLE_ORIGINAL)) } else { rate };
         let work = if route == Route::Original { entry.trial_work } else { entry.launch_work };
         let is_short = rate.nanos_for(work) <= SHORT_NANOS;
         let times = if route != Route::Original && is_short { BURST } else { 1 };
         let cost = times * Rate(rate.0.saturating_sub(best.0).max(best.0 / LEAST_COST_ONE_IN)).nanos_for(work);
         let is_new = match route {
-            Route::Original => !rates.has_enough(class) && !rates.is_firm(class),
+            Route::Original => is_unconfirmed,
             _ => is_short && !self.is_settled(route, class, original),
         };
         let waited = &own.waited_nanos[route as usize];

@@ -96,7 +96,7 @@ impl Rates {
         self.0[class.0].count.load(Relaxed)
     }
 
-    pub(crate) fn has_enough(&self, class: SizeClass) -> bool {
+    pub fn has_enough(&self, class: SizeClass) -> bool {
         self.count(class) >= ENOUGH
     }
 

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 /// A judgement of the work that shows the original's speed with its data in the caches: about half a millisecond.
 const TRIAL_WORK: u64 = 1 << 20;
 /// With less, a trial is seldom interrupted, and not worth two system calls. A judgement.
-const LEAST_WATCHED_WORK: u64 = 1 << 18;
+const LEAST_WATCHED_WORK: u64 = 1 << 15;
 /// Less than this is the error of two clocks that are read in turn, or an interrupt that the original would meet too.
 const LEAST_LOST_NANOS: u64 = 100_000;
 /// A trial that has not come back by then has left the loop. A judgement.

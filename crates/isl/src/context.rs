@@ -35,12 +35,13 @@ thread_local! {
         unsafe { isl_options_set_on_error(ctx, ON_ERROR_CONTINUE) };
         Context(ctx)
     };
-    static CHECKPOINT: OnceCell<Box<dyn Fn()>> = const { OnceCell::new() };
+    static CHECKPOINT: OnceCell<Box<dyn Fn() -> bool>> = const { OnceCell::new() };
     static CALLS: Cell<u32> = const { Cell::new(0) };
 }
 
-/// Has the calling thread run `checkpoint` now and then between calls of isl, for the rest of its life.
-pub fn set_checkpoint(checkpoint: impl Fn() + 'static) {
+/// Has the calling thread run `checkpoint` now and then between calls of isl, for the rest of its life. If that says
+/// no, time is up.
+pub fn set_checkpoint(checkpoint: impl Fn() -> bool + 'static) {
     CHECKPOINT.with(|slot| _ = slot.set(Box::new(checkpoint)));
 }
 
@@ -55,8 +56,9 @@ pub(crate) fn fail(fault: Fault) -> ! {
 
 /// Unwinds if isl has recorded an error, even one that it went on from.
 pub(crate) fn check() {
-    if CALLS.replace((CALLS.get() + 1) % CALLS_PER_CHECKPOINT) == 0 {
-        CHECKPOINT.with(|slot| slot.get().into_iter().for_each(|checkpoint| checkpoint()));
+    let may_go_on = || CHECKPOINT.with(|slot| slot.get().is_none_or(|checkpoint| checkpoint()));
+    if CALLS.replace((CALLS.get() + 1) % CALLS_PER_CHECKPOINT) == 0 && !may_go_on() {
+        resume_unwind(Box::new(Failure::OutOfTime));
     }
     let ctx = ctx();
     // SAFETY: the context is live, and the message is null or a static C string.

@@ -140,6 +140,12 @@ pub fn lower_priority(by: i32) {
     }
 }
 
+/// From now on the calling thread gives its core to any other at once, and gets a three-hundredth of a busy one.
+pub fn use_only_idle_cores() {
+    // SAFETY: the kernel only reads the parameters. Zero stands for the calling thread.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &libc::sched_param { sched_priority: 0 }) };
+}
+
 fn read_clock(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: writes to a local.

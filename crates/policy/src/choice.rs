@@ -74,7 +74,8 @@ impl Policy {
         let own = &self.loops[&id];
         let recent_time = Duration::from_nanos(own.heat * TICK_NANOS);
         self.has_kernels && recent_time < own.expected_waste.min(MAX_DOUBT)
-            || own.time() < own.expected_waste && self.is_minor(own)
+            || own.time() < own.expected_waste && (self.is_minor(own) || !self.has_kernels)
+            || self.is_minor(own) && measured.spare_time() < RESERVE
             || !Budget::is_affordable(own.expected_waste, measured.spare_time())
             || measured.is_inside_library_calls(id, own.time())
     }

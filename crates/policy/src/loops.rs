@@ -89,6 +89,8 @@ pub struct Loop {
     /// If it is declined, the time of its own after which it is tried again.
     pub(crate) retry_after: Option<Duration>,
     pub(crate) is_retried: bool,
+    /// Its time when the latest attempt began.
+    pub(crate) time_at_attempt: Duration,
     /// Why some of its calls have no kernel.
     pub(crate) why_calls_missed: Option<Reason>,
     /// Why its latest kernel leaves a path to the original.
@@ -115,6 +117,7 @@ impl Loop {
             expected_waste: Duration::ZERO,
             retry_after: None,
             is_retried: false,
+            time_at_attempt: Duration::ZERO,
             why_calls_missed: None,
             why_it_escapes: None,
         }

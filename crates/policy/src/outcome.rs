@@ -27,7 +27,7 @@ pub enum Failure {
     /// The call had work enough left, in too few iterations.
     TooFewIterations,
     TooLittleWork,
-    /// Compiling would take about this long, which is over the allowance.
+    /// It would take about this long, which the loop or the budget cannot afford yet.
     TooCostly(Duration),
     /// The cause may only be that the site cuts the loop's body in two.
     AtThisSite(Reason),

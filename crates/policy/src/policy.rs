@@ -3,7 +3,9 @@
 use crate::action::{Action, Note, Slot};
 use crate::heat::{Heat, Stack};
 use crate::loops::{Caution, Loop, LoopId, Shape, State};
-use crate::tuning::{EARLY_RETRY_FACTOR, LEAST_ALLOWANCE, LONGEST_PROOF_TIME, MINOR_ONE_IN, SHORTEST_PROOF_TIME};
+use crate::tuning::{
+    EARLY_RETRY_FACTOR, FREE_PROOF_TIME, LEAST_ALLOWANCE, LONGEST_PROOF_TIME, MINOR_ONE_IN, SHORTEST_PROOF_TIME,
+};
 use outboard_contract::Snapshot;
 use outboard_reason::{Reason, Scope};
 use std::collections::BTreeMap;
@@ -139,6 +141,7 @@ impl Policy {
             own.state = State::Compiling;
             self.actions.push((id, Action::Remember(Slot::Status, Note::Hot)));
         }
+        own.time_at_attempt = own.time();
         let allowance = is_limited.then(|| own.time().max(LEAST_ALLOWANCE));
         let wanted = if own.is_retried || own.shape.is_placed { Duration::MAX } else { spare };
         let proof_time = wanted.clamp(SHORTEST_PROOF_TIME, LONGEST_PROOF_TIME);
@@ -149,6 +152,16 @@ impl Policy {
             is_major: !is_limited && own.kernels == 0,
             proof_time,
         }
+    }
+
+    /// Whether a proof that has taken so long is to be put off, since its loop has cooled or was never much. The budget
+    /// is then kept for a loop that will last, as after a program's start.
+    pub fn has_outstayed(&self, id: LoopId, took: Duration) -> bool {
+        let deserved = |own: &Loop| {
+            FREE_PROOF_TIME + own.time_at_attempt + (own.time() - own.time_at_attempt) * MINOR_ONE_IN as u32
+        };
+        let is_rationed = !self.settings.is_patient && !self.has_kernels;
+        is_rationed && self.loops.get(&id).is_some_and(|own| !own.shape.is_placed && took > deserved(own))
     }
 
     /// The loop that a stack's samples count towards: the outermost that has a kernel, or else the first that was tried.

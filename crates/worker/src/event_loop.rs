@@ -85,7 +85,7 @@ pub fn serve(settings: &str) -> Result<Infallible, Error> {
             std::process::exit(0);
         }
         worker.hear_job();
-        worker.note_progress();
+        worker.watch_job();
         worker.start_work();
         if swept.elapsed() > SWEEP_INTERVAL {
             worker.sweep();
@@ -132,13 +132,19 @@ impl Worker {
         }
     }
 
-    /// The launcher may kill the worker as soon as the program ends, so what a job has cost is noted as it goes.
-    fn note_progress(&mut self) {
-        if let Some(current) = self.current.as_mut().filter(|current| current.took() > current.noted + PROGRESS_STEP)
-            && let Some(process) = self.processes.values_mut().find(|process| process.number == current.process)
-        {
-            current.noted = current.took();
-            process.note_progress(&mut self.context, current.nest, current.noted);
+    fn watch_job(&mut self) {
+        let Some(current) = &mut self.current else { return };
+        let Some(process) = self.processes.values_mut().find(|process| process.number == current.process) else {
+            return;
+        };
+        let took = current.took();
+        if process.has_outstayed(&self.context, current.nest, took) {
+            current.job.proof.call_off();
+        }
+        // The launcher may kill the worker as soon as the program ends, so what a job has cost is noted as it goes.
+        if took > current.noted + PROGRESS_STEP {
+            current.noted = took;
+            process.note_progress(&mut self.context, current.nest, took);
         }
     }
 

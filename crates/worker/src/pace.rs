@@ -1,6 +1,6 @@
 //! Keeps the worker within its share of the processor.
 
-use outboard_os::{lower_priority, process_time};
+use outboard_os::{lower_priority, process_time, use_only_idle_cores};
 use outboard_policy::Budget;
 use outboard_shared_memory::session::Session;
 use std::sync::Arc;
@@ -18,6 +18,16 @@ pub struct Pace {
     session: Arc<Session>,
     allowed_nanos: AtomicU64,
     has_gained: AtomicBool,
+}
+
+/// What a thread's work is likely to give.
+#[derive(Clone, Copy)]
+pub enum Stake {
+    /// A kernel that pays.
+    Promising,
+    /// Nothing. Threads that sleep and wake lose much even to a nice one, since Linux wakes them on the cores that are
+    /// idle. So beside a program that `has_threads`, this work counts as idleness.
+    Speculative { has_threads: bool },
 }
 
 /// While it lives, launches leave the calling thread a core.
@@ -50,10 +60,14 @@ impl Pace {
         Budget::is_affordable(cost, self.spare())
     }
 
-    /// Lowers the calling thread's priority for good. Work `is_promising` if it will probably give a kernel that pays.
-    pub fn give_way(&self, is_promising: bool) {
-        if !self.is_unlimited() {
-            lower_priority(if is_promising || self.has_gained.load(Relaxed) { PROMISING } else { SPECULATIVE });
+    /// Lowers the calling thread's priority for good.
+    pub fn give_way(&self, stake: Stake) {
+        match stake {
+            _ if self.is_unlimited() => {}
+            _ if self.has_gained.load(Relaxed) => lower_priority(PROMISING),
+            Stake::Promising => lower_priority(PROMISING),
+            Stake::Speculative { has_threads: false } => lower_priority(SPECULATIVE),
+            Stake::Speculative { has_threads: true } => use_only_idle_cores(),
         }
     }
 
@@ -73,10 +87,13 @@ impl Pace {
         }
     }
 
-    /// Has the calling thread's solver wait whenever nothing is left.
-    pub fn hold_solver(self: &Arc<Pace>) {
+    /// Has the calling thread's solver wait whenever nothing is left, and stop once its work `is_called_off`.
+    pub fn hold_solver(self: &Arc<Pace>, is_called_off: impl Fn() -> bool + 'static) {
         let pace = self.clone();
-        outboard_isl::set_checkpoint(move || pace.wait_for(Duration::ZERO));
+        outboard_isl::set_checkpoint(move || {
+            pace.wait_for(Duration::ZERO);
+            !is_called_off()
+        });
     }
 }
 

@@ -87,6 +87,10 @@ impl Process {
         true
     }
 
+    pub fn has_outstayed(&self, context: &Context, nest: LoopId, took: Duration) -> bool {
+        !context.is_trace() && self.loops.has_outstayed(nest, took)
+    }
+
     /// A job has taken so long, and has not ended.
     pub fn note_progress(&mut self, context: &mut Context, nest: LoopId, took: Duration) {
         self.loops.note_progress(context, nest, took);
@@ -116,7 +120,8 @@ impl Process {
     }
 
     pub fn begin(&mut self, context: &mut Context, nest: LoopId) -> Job {
-        let job = self.loops.begin(context, &self.maps, nest);
+        let stat = procfs::process::Process::new(self.pid as i32).and_then(|process| process.stat());
+        let job = self.loops.begin(context, &self.maps, nest, stat.is_ok_and(|stat| stat.num_threads > 1));
         self.send_for_loops(context);
         job
     }

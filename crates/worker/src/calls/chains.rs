@@ -5,6 +5,7 @@ use super::sites::{CallRegion, LEAST_NANOS_PER_CALL, Sites};
 use super::video::Video;
 use crate::compiling::{catch_panic, spawn};
 use crate::context::Context;
+use crate::pace::Stake;
 use outboard_catalog::{Composed, Instance};
 use outboard_contract::hook::{Chain, Order};
 use outboard_contract::{Argument, Call, Numbering, Portable, Record};
@@ -273,8 +274,8 @@ impl Chains {
                 spawn(move || {
                     let _working = pace.work();
                     // The library has been seen to take long, and the catalogue's kernel needs no proof.
-                    pace.give_way(true);
-                    pace.hold_solver();
+                    pace.give_way(Stake::Promising);
+                    pace.hold_solver(|| false);
                     let _ = sender.send(catch_panic(|| build.run()));
                     session.header().ring();
                 });

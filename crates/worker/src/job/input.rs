@@ -1,4 +1,5 @@
-//! All that a job works from. It shares nothing that changes with the worker's main thread.
+//! All that a job works from. Of what changes, it shares only its pace and the state of its proof with the worker's
+//! main thread.
 
 use crate::library::Library;
 use crate::maps::Maps;
@@ -8,6 +9,7 @@ use outboard_control_flow::Nest;
 use outboard_engine_cpu::Host;
 use outboard_policy::Attempt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub struct Job {
     pub library: Arc<Library>,
@@ -15,6 +17,9 @@ pub struct Job {
     pub site: Site,
     pub attempt: Attempt,
     pub pace: Arc<Pace>,
+    pub proof: Arc<ProofState>,
+    /// Whether the program has several.
+    pub has_threads: bool,
     pub maps: Maps,
     pub host: Host,
     /// The fewest operations in a launch. With zero, nests that cannot gain are taken too.
@@ -25,6 +30,27 @@ pub struct Job {
     pub weights: Option<Weights>,
     /// An FPGA takes sums and other nests with nothing to do in parallel, too.
     pub is_for_fpga: bool,
+}
+
+/// A proof may be called off until it has finished.
+#[derive(Default)]
+pub struct ProofState {
+    is_unwanted: AtomicBool,
+    has_finished: AtomicBool,
+}
+
+impl ProofState {
+    pub fn call_off(&self) {
+        self.is_unwanted.store(true, Relaxed);
+    }
+
+    pub fn finish(&self) {
+        self.has_finished.store(true, Relaxed);
+    }
+
+    pub fn is_called_off(&self) -> bool {
+        self.is_unwanted.load(Relaxed) && !self.has_finished.load(Relaxed)
+    }
 }
 
 /// What a job can ask of the program while it runs.

@@ -27,7 +27,7 @@ impl Log {
     pub fn failure(&self, failure: &Failure) {
         self.dump("log", || match (failure, failure.reason()) {
             (_, Some(reason)) => format!("declined: {reason}\n"),
-            (Failure::TooCostly(cost), _) => format!("put off: compiling would take {cost:.1?}\n"),
+            (Failure::TooCostly(cost), _) => format!("put off: it would take {cost:.1?}\n"),
             _ => "too little is left of this call\n".into(),
         });
     }

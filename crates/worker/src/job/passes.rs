@@ -8,9 +8,11 @@ use outboard_contract::{AccessSets, Binary, Guard, Portable};
 use outboard_engine_cpu::{compile, compile_short, load_llvm, translate};
 use outboard_ir::Kernel;
 use outboard_lift::{Declined, Lifted, Obstacle, Request, Retry, lift};
+use outboard_os::thread_time;
 use outboard_policy::Failure;
 use outboard_reason::{LiftReason, Reason};
 use outboard_schedule::{Schedule, Workload, schedule};
+use std::time::Duration;
 
 pub struct Passes<'a> {
     job: &'a Job,
@@ -45,6 +47,7 @@ impl<'a> Passes<'a> {
         let result =
             self.log.timed("lift", || lift(&request, job.attempt.snapshots.clone(), &mut |at| program.fetch(at)));
         let mut lifted = result.map_err(|declined| match declined {
+            _ if job.proof.is_called_off() => Failure::TooCostly(Duration::from_nanos(2 * thread_time())),
             Declined::TooLate if caution.had_few_iterations => Failure::TooFewIterations,
             Declined::TooLate => Failure::TooLate,
             Declined::Because(obstacle) if matches!(obstacle.reason, LiftReason::ProofTimedOut { .. }) => {

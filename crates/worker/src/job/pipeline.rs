@@ -4,6 +4,7 @@ use super::input::{Job, Program};
 use super::passes::Passes;
 use super::{room, worth};
 use crate::compiling::on_own_thread;
+use crate::pace::Stake;
 use outboard_contract::{Binary, Plan, encode};
 use outboard_flow::Traced;
 use outboard_lift::Lifted;
@@ -35,10 +36,16 @@ struct Scheduled {
 }
 
 impl Job {
+    fn speculative(&self) -> Stake {
+        Stake::Speculative { has_threads: self.has_threads }
+    }
+
     fn prove_and_schedule(&self, passes: &Passes, program: &mut dyn Program) -> Result<Scheduled, Failure> {
-        self.pace.give_way(false);
-        self.pace.hold_solver();
+        let proof = self.proof.clone();
+        self.pace.give_way(self.speculative());
+        self.pace.hold_solver(move || proof.is_called_off());
         let lifted = passes.lift(program)?;
+        self.proof.finish();
         let (prepared, sizes) = (&lifted.prepared, &lifted.typical[..]);
         // Before the checks, since a short entry makes smaller calls worthwhile.
         let short = passes.compile_short_entry(&lifted)?;
@@ -55,8 +62,8 @@ impl Job {
         // Most proofs fail, so they get a thread of lower priority. A thread cannot raise its own again.
         let Scheduled { lifted, short, schedule } = on_own_thread(|| self.prove_and_schedule(&passes, program))??;
         let (prepared, sizes) = (&lifted.prepared, &lifted.typical[..]);
-        self.pace.give_way(self.attempt.allowance.is_none());
-        self.pace.hold_solver();
+        self.pace.give_way(if self.attempt.is_major { Stake::Promising } else { self.speculative() });
+        self.pace.hold_solver(|| false);
         if self.is_trace {
             return Ok(Product::Traced(Traced { sizes: sizes.into(), text: lifted.kernel.to_string() }));
         }

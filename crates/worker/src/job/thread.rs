@@ -1,6 +1,6 @@
 //! Runs a job on its own thread, which talks to the worker's main thread through channels.
 
-use super::input::{Job, Program};
+use super::input::{Job, Program, ProofState};
 use super::log::Log;
 use super::pipeline::Product;
 use crate::compiling::{catch_panic, spawn};
@@ -31,6 +31,7 @@ pub enum Event {
 pub struct RunningJob {
     events: Receiver<Event>,
     pages: Sender<Vec<u8>>,
+    pub proof: Arc<ProofState>,
 }
 
 /// The job's end.
@@ -45,6 +46,7 @@ impl Job {
     pub fn start(self, session: Arc<Session>) -> RunningJob {
         let ((event_sender, events), (pages, page_receiver)) = (channel(), channel());
         let mut link = ProgramLink { events: event_sender, pages: page_receiver, session, is_answering: true };
+        let proof = self.proof.clone();
         spawn(move || {
             let result = catch_panic(|| self.run(&mut link)).map_err(|failure| {
                 Log::new(&self).failure(&failure);
@@ -53,7 +55,7 @@ impl Job {
             });
             link.announce(Event::Done(result));
         });
-        RunningJob { events, pages }
+        RunningJob { events, pages, proof }
     }
 }
 

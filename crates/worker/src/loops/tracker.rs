@@ -246,6 +246,10 @@ impl Loops {
         }
     }
 
+    pub fn has_outstayed(&self, id: LoopId, took: Duration) -> bool {
+        self.policy.has_outstayed(id, took)
+    }
+
     /// An attempt on the loop has taken so long, and has not ended.
     pub fn note_progress(&mut self, context: &mut Context, id: LoopId, took: Duration) {
         self.policy.note_progress(id, took);
@@ -257,7 +261,7 @@ impl Loops {
     }
 
     /// For the loop that was just chosen.
-    pub fn begin(&mut self, context: &Context, maps: &Maps, id: LoopId) -> Job {
+    pub fn begin(&mut self, context: &Context, maps: &Maps, id: LoopId, has_threads: bool) -> Job {
         let (region, site) = (&self.regions[&id], self.policy.get(id).map_or(0, |decisions| decisions.site()));
         Job {
             library: region.library.clone(),
@@ -265,6 +269,8 @@ impl Loops {
             site: region.nest.sites[site].clone(),
             attempt: self.policy.begin(id, context.pace.spare()),
             pace: context.pace.clone(),
+            proof: Arc::default(),
+            has_threads,
             maps: maps.clone(),
             host: context.host.clone(),
             least_work: context.header().least_work.load(Relaxed),
