@@ -1,8 +1,9 @@
 //! The cache's folder, and the names of the files in it.
 
 use crate::Error;
-use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ReadCache};
+use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{Endianness, ReadCache};
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -20,7 +21,12 @@ pub fn build_id() -> Option<&'static str> {
     static ID: OnceLock<Option<String>> = OnceLock::new();
     let read = || {
         let data = ReadCache::new(File::open("/proc/self/exe").ok()?);
-        let id = ElfFile64::<Endianness, _>::parse(&data).ok()?.build_id().ok()??;
+        // Going by the segments spares every run the reading of the symbols.
+        let header = FileHeader64::<Endianness>::parse(&data).ok()?;
+        let endian = header.endian().ok()?;
+        let segments = header.program_headers(endian, &data).ok()?;
+        let mut notes = segments.iter().filter_map(|segment| segment.notes(endian, &data).ok()?).flatten().flatten();
+        let id = notes.find(|note| note.name() == ELF_NOTE_GNU && note.n_type(endian) == NT_GNU_BUILD_ID)?.desc();
         Some(format!("{:016x}", xxh3_64(id)))
     };
     ID.get_or_init(read).as_deref()

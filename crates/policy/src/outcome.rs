@@ -70,7 +70,7 @@ impl Policy {
 
     /// An attempt has taken so long. Should the program end first, later runs begin it only if they can afford more.
     pub fn note_progress(&mut self, id: LoopId, took: Duration) {
-        if let Some(own) = self.loops.get(&id).filter(|_| took >= AFFORDABLE_SOON) {
+        if let Some(own) = self.loops.get(&id).filter(|_| took >= QUICK_REFUSAL) {
             let cost = own.expected_waste.max(took + took / 2);
             self.actions.push((id, Action::Remember(Slot::TimeWasted, Note::TimeWasted(cost))));
         }
@@ -113,7 +113,7 @@ impl Transition<'_> {
     }
 
     fn count_waste(&mut self, outcome: &Outcome, took: Duration) {
-        let had_wasted = self.own.wasted + self.own.expected_waste > Duration::ZERO || took >= AFFORDABLE_SOON;
+        let had_wasted = self.own.wasted + self.own.expected_waste > Duration::ZERO || took >= QUICK_REFUSAL;
         let put_off =
             if let Outcome::Failed(Failure::TooCostly(cost)) = outcome { *cost + took } else { Duration::ZERO };
         let has_failed = matches!(outcome, Outcome::Failed(_));

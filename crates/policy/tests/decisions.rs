@@ -193,8 +193,30 @@ fn an_attempt_that_outlasted_its_run_is_repeated_only_with_a_larger_budget() {
         let mut policy = nest();
         next_attempt(&mut policy);
         policy.note_progress(OUTER, Duration::from_millis(600));
-        let attempt = next_attempt_with(&mut later_run(&mut policy, true), Duration::from_millis(spare_millis));
+        let mut later = later_run(&mut policy, true);
+        later.sampled(&stack(), 250);
+        let attempt = next_attempt_with(&mut later, Duration::from_millis(spare_millis));
         assert_eq!(attempt.unwrap().0, tried);
+    }
+}
+
+#[test]
+fn a_proof_is_put_off_once_its_loop_has_cooled() {
+    let mut policy = nest();
+    next_attempt(&mut policy);
+    let has_outstayed =
+        |policy: &Policy| [20, 100].map(|millis| policy.has_outstayed(OUTER, Duration::from_millis(millis)));
+    assert_eq!(has_outstayed(&policy), [false, true]);
+    policy.sampled(&stack(), 10);
+    assert_eq!(has_outstayed(&policy), [false, false]);
+}
+
+#[test]
+fn minor_loops_leave_some_of_the_budget() {
+    for (spare_millis, is_tried) in [(200, false), (250, true)] {
+        let mut policy = nest();
+        policy.sampled(&Stack { loops: Vec::new(), first: 0, function: 0x900 }, 100);
+        assert_eq!(next_attempt_with(&mut policy, Duration::from_millis(spare_millis)).is_some(), is_tried);
     }
 }
 

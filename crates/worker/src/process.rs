@@ -18,6 +18,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 const PAGE: usize = 4096;
+/// A library that is loaded beside generated code is found after at most so many samples. A judgement.
+const MAX_UNMAPPED_SAMPLES: usize = 32;
 
 pub struct Process {
     /// Counts the processes of the run.
@@ -31,6 +33,8 @@ pub struct Process {
     calls: Calls,
     /// Samples outside the known maps, which wait for new ones.
     unmapped_samples: Vec<Sample>,
+    /// How many of those it takes to ask. The program pays for each answer, and code that it generates is never in one.
+    samples_before_maps: usize,
     scheduling: Scheduling,
 }
 
@@ -46,6 +50,7 @@ impl Process {
             loops: Loops::new(context, pid),
             calls: Calls::default(),
             unmapped_samples: Vec::new(),
+            samples_before_maps: 1,
             scheduling: Scheduling::default(),
         }
     }
@@ -141,6 +146,7 @@ impl Process {
 
     /// Writes the last account of the process.
     pub fn close(&mut self, context: &Context) {
+        std::mem::take(&mut self.unmapped_samples).iter().for_each(|sample| self.count(context, sample));
         self.calls.close(context);
         let flow = context.settings.is_detailed.then(|| {
             let mut flow = self.calls.flow(context);
@@ -180,6 +186,8 @@ impl Process {
         before.missing_from(&self.maps).for_each(|gone| self.loops.unmapped(gone));
         self.maps.missing_from(&before).for_each(|fresh| self.loops.mapped(context, &self.maps, fresh));
         self.calls.remap(context, &self.maps);
+        let has_news = self.maps.missing_from(&before).next().is_some();
+        self.samples_before_maps = if has_news { 1 } else { (4 * self.samples_before_maps).min(MAX_UNMAPPED_SAMPLES) };
         std::mem::take(&mut self.unmapped_samples).iter().for_each(|sample| self.count(context, sample));
     }
 
@@ -187,10 +195,10 @@ impl Process {
         if self.maps.at(sample.address).is_some() {
             return self.count(context, &sample);
         }
-        if self.unmapped_samples.is_empty() {
+        self.unmapped_samples.push(sample);
+        if self.unmapped_samples.len() == self.samples_before_maps {
             self.send(&ToAgent::SendMaps);
         }
-        self.unmapped_samples.push(sample);
     }
 
     /// A sample counts for the loops around it, unless the hooks have measured that time already.
