@@ -178,6 +178,10 @@ impl AdmittedCall<'_> {
         let run = Run { route, class: self.class(), work, kernel_nanos, overhead_nanos, scattered_nanos };
         let gain = self.kernel.contest.note(run, &self.unaided.rates);
         purse::count_gain(self.kernel.counters, gain.nanos, overhead_nanos);
+        if self.kernel.is_kept && self.kernel.offloader.is_some() {
+            // The visit may have waited for the engine to compile.
+            self.kernel.counters.count_gain(0, guard_nanos.saturating_sub(MAX_GUARD_NANOS));
+        }
         self.kernel.note_gain(gain.nanos.saturating_sub_unsigned(overhead_nanos));
         gain.lasting_nanos
     }

@@ -5,14 +5,15 @@
 //! 2. `admission` asks each kernel's guard whether the call is one that the kernel was proved for.
 //! 3. `ways` has the original, the cores and the other engines bid for the call, and runs the winner.
 //!
-//! `launch` holds what any launch of a kernel needs, `verify` compares kernels with the original, and `unaided` times
-//! the original.
+//! `launch` holds what any launch of a kernel needs, `verify` compares kernels with the original, `unaided` times the
+//! original, and `account` sums what a site gains and costs.
 //!
 //! Invariants:
 //! - A kernel writes to the program's memory only on an engine where it has been seen to give the original's results.
 //! - The original always runs a call's last iteration, so a way never has to leave the loop.
 //! - A way that fails has changed nothing, and the original can go on from the site.
 
+mod account;
 mod admission;
 mod call;
 mod clock;

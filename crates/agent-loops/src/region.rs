@@ -1,5 +1,6 @@
 //! A loop with a patched site: when the site's jump is wanted, and what a visit to it does.
 
+use crate::account::Account;
 use crate::admission::admit;
 use crate::kernel::LoopKernel;
 use crate::outcome::Outcome;
@@ -7,12 +8,10 @@ use crate::unaided::Unaided;
 use crate::verify::Recorder;
 use crate::ways::{Visit, Ways};
 use outboard_agent_mailbox::{self as mailbox, Connection};
-use outboard_agent_patch::{AfterVisit, Context, PatchedSite, SiteHandler, sites, skipping_nanos};
-use outboard_agent_process::purse::PURSE;
+use outboard_agent_patch::{AfterVisit, Context, PatchedSite, SiteHandler, sites};
+use outboard_agent_process::attachment;
 use outboard_agent_process::sampler::Tick;
 use outboard_agent_process::signals::faults;
-use outboard_agent_process::{attachment, session};
-use outboard_chooser::{Balance, Misses};
 use outboard_contract::{Plan, Refusal, ToWorker};
 use outboard_os::now;
 use outboard_planner::Placement;
@@ -25,8 +24,6 @@ use std::sync::{Mutex, OnceLock};
 const MAX_KERNELS: usize = 12;
 /// Calls that no guard admits send snapshots at most this often. A judgement: it is a little under one tick.
 const REFUSAL_SPACING_NANOS: u64 = 3_000_000;
-/// A miss that takes longer has lost its core, or has sent a snapshot, and the next will not. A judgement.
-const MAX_MISS_NANOS: u64 = 20_000;
 /// A trial that takes this long, and this much more for each operation, has left its loop. Both are judgements.
 const TRIAL_GRACE_NANOS: u64 = 10_000_000;
 const TRIAL_NANOS_PER_OPERATION: u64 = 4;
@@ -35,12 +32,8 @@ pub struct Region {
     pub site: &'static PatchedSite,
     kernels: [OnceLock<Box<LoopKernel>>; MAX_KERNELS],
     ways: Ways,
-    misses: Misses,
-    skips_after_miss: AtomicBool,
-    balance: Balance,
+    account: Account,
     unaided: Unaided,
-    /// Set with the first kernel.
-    counters: OnceLock<&'static Counters>,
     watch: Watch,
     /// Present from when the first kernel is being compiled until it has been compared.
     recorder: Mutex<Option<Recorder>>,
@@ -64,11 +57,8 @@ impl Region {
             site,
             kernels: Default::default(),
             ways: Ways::default(),
-            misses: Misses::default(),
-            skips_after_miss: AtomicBool::new(false),
-            balance: Balance::default(),
+            account: Account::new(site),
             unaided: Unaided::default(),
-            counters: OnceLock::new(),
             watch: Watch::default(),
             recorder: Mutex::default(),
         }));
@@ -89,11 +79,10 @@ impl Region {
     pub fn add(&self, plan: Plan, placement: Placement, counters: &'static Counters) -> Result<(), AgentReason> {
         let free = self.kernels.iter().find(|slot| slot.get().is_none()).ok_or(AgentReason::TooManyShapes)?;
         self.unaided.recall(&plan.original_rates, plan.are_rates_alike);
-        self.counters.get_or_init(|| counters);
         let kernel = Box::new(LoopKernel::new(plan, placement, counters)?);
+        self.account.note_kernel(counters, kernel.is_kept);
         self.use_short_entry(free.get_or_init(|| kernel));
         self.with_recorder(|slot| slot.take_if(|recorder| !recorder.has_begun()));
-        self.balance.start_over();
         Ok(())
     }
 
@@ -145,11 +134,7 @@ impl Region {
     }
 
     fn may_risk(&self) -> bool {
-        let is_patient = session::settings().is_some_and(|settings| settings.patient.load(Relaxed));
-        PURSE.allows_risk()
-            || is_patient
-            || is_eager()
-            || self.kernels().any(|kernel| kernel.is_kept || kernel.may_be_tried())
+        self.account.allows_risk() || self.kernels().any(LoopKernel::may_be_tried)
     }
 
     fn may_gain(&self) -> bool {
@@ -159,7 +144,7 @@ impl Region {
     /// Puts the jump in or takes it out, as it is wanted now.
     pub fn on_tick(&self, connection: &Connection, tick: &Tick) {
         // A long call may follow many short ones.
-        self.skip(0, false);
+        self.account.skip(0);
         let trigger = self.watch.trigger_start.load(Relaxed)..self.watch.trigger_end.load(Relaxed);
         if trigger.contains(&(tick.address as u64).wrapping_sub(self.site.module_base())) {
             self.watch(None);
@@ -168,52 +153,19 @@ impl Region {
             // No wrapper tells of a handler for faults, and the short entry cannot afford to ask.
             faults::program_catches();
         }
-        self.add_to_balance(self.short_gain());
+        self.account.note_short_entries();
         self.with_recorder(|slot| slot.take_if(|recorder| recorder.has_expired()));
         if let Some(rates) = self.unaided.take_news() {
             connection.send(&ToWorker::Timed { site: self.site.address as u64, rates });
         }
-        if self.balance.is_resting() && self.may_risk() && self.balance.wakes_at(now) {
+        if self.account.balance.is_resting() && self.may_risk() && self.account.balance.wakes_at(now) {
             self.kernels().for_each(|kernel| kernel.contest.reopen(&self.unaided.rates));
         }
-        if self.is_observed() || !self.balance.is_resting() && self.may_gain() {
+        if self.is_observed() || !self.account.balance.is_resting() && self.may_gain() {
             self.site.arm(connection, tick, || self.is_unchanged(connection));
         } else {
             self.site.disarm(connection);
         }
-    }
-
-    fn count_overhead(&self, nanos: u64) {
-        PURSE.add(-(nanos as i64));
-        let of_run = || session::settings().map(|settings| &settings.overhead_nanos);
-        let counter = self.counters.get().map(|counters| &counters.overhead_nanos).or_else(of_run);
-        counter.filter(|_| nanos > 0).iter().for_each(|counter| _ = counter.fetch_add(nanos, Relaxed));
-    }
-
-    /// Also accounts for the visits that were skipped before. Those after a trial or an escape have limits of their own.
-    fn skip(&self, visits: u64, is_after_miss: bool) {
-        self.site.skip(visits);
-        let nanos = skipping_nanos(self.site.take_skipped());
-        self.count_overhead(nanos);
-        if self.skips_after_miss.swap(is_after_miss, Relaxed) {
-            self.add_to_balance(-(nanos as i64));
-        }
-    }
-
-    /// Says whether the site rests. A run that has no least work for a launch keeps its jumps.
-    fn add_to_balance(&self, gain_nanos: i64) -> bool {
-        !is_eager() && self.balance.add(gain_nanos, now)
-    }
-
-    /// What launches count for in the balance. Those of a kernel that is kept always count as a large gain.
-    fn as_judged(&self, gain_nanos: i64) -> i64 {
-        if self.kernels().any(|kernel| kernel.is_kept) { i32::MAX.into() } else { gain_nanos }
-    }
-
-    /// Since it was last asked.
-    fn short_gain(&self) -> i64 {
-        let (launches, gain_nanos) = self.site.short().map_or((0, 0), |short| short.close_account());
-        if launches > 0 { self.as_judged(gain_nanos) } else { gain_nanos }
     }
 
     /// From a visit. The next tick puts the jump back if it is wanted.
@@ -301,12 +253,8 @@ impl Region {
         let most_nanos = |work: u64| TRIAL_GRACE_NANOS.saturating_add(work.saturating_mul(TRIAL_NANOS_PER_OPERATION));
         match outcome {
             Outcome::Launched { has_more, errno, gain_nanos } => {
-                self.misses.note_launch();
-                let rests = self.add_to_balance(self.as_judged(gain_nanos));
-                if rests {
-                    kernel.iter().for_each(|kernel| _ = kernel.counters.slower.fetch_add(1, Relaxed));
-                    self.disarm_now();
-                }
+                let rests = self.account.note_launches(gain_nanos);
+                rests.then(|| self.disarm_now());
                 return AfterVisit { visits_again: has_more && !rests, errno, ..after };
             }
             Outcome::Retry => after.visits_again = true,
@@ -317,9 +265,9 @@ impl Region {
             }
             Outcome::Refused(_) => self.miss(0, false, context, &mut after),
             Outcome::Miss { visits, ends_call } => self.miss(visits, ends_call, context, &mut after),
-            Outcome::Pause { visits } => self.skip(visits, false),
+            Outcome::Pause { visits } => self.account.skip(visits),
             Outcome::Trial { work, visits } => {
-                self.skip(visits.unwrap_or(0), false);
+                self.account.skip(visits.unwrap_or(0));
                 (after.uses_copy, after.timed_nanos) = (visits.is_none(), Some(most_nanos(work)));
             }
             Outcome::CatchingUp { skippable } => {
@@ -329,22 +277,17 @@ impl Region {
                 after.timed_nanos = timed.map(most_nanos);
             }
         }
-        self.count_overhead(context.clock.nanos_so_far());
+        self.account.count_visit(context.clock.nanos_so_far());
         after
     }
 
     fn miss(&self, visits: u64, ends_call: bool, context: &Context, after: &mut AfterVisit) {
-        let backoff = if is_eager() { self.misses.note_eager_miss() } else { self.misses.note_miss(now()) };
+        let backoff = self.account.backoff();
         after.uses_copy = ends_call && self.site.has_copy() && backoff <= visits && !self.needs_every_visit();
-        self.skip(if after.uses_copy { 0 } else { backoff.max(visits) }, true);
-        if self.add_to_balance(-(context.clock.nanos_so_far().min(MAX_MISS_NANOS) as i64)) {
+        if self.account.note_miss(context.clock.nanos_so_far(), if after.uses_copy { 0 } else { backoff.max(visits) }) {
             self.disarm_now();
         }
     }
-}
-
-fn is_eager() -> bool {
-    session::settings().is_some_and(|settings| settings.least_work.load(Relaxed) == 0)
 }
 
 impl SiteHandler for Region {
@@ -356,7 +299,7 @@ impl SiteHandler for Region {
         if self.watch.wants_next_visit.load(Relaxed) {
             self.send_snapshot(context, None);
         }
-        let rests = self.site.short().is_some() && self.add_to_balance(self.short_gain());
+        let rests = self.account.note_short_entries();
         // A loop around this one is timed as it would run without Outboard.
         if (rests || context.clock.interrupts_trial()) && !self.is_observed() {
             self.disarm_now();

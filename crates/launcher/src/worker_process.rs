@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 const POLL: Duration = Duration::from_micros(200);
 /// Its threads have a low priority, so on a busy machine they may wait long for the core that they need to end. The user
 /// does not wait for that.
-const DYING_TIME: Duration = Duration::from_millis(10);
+const DYING_TIME: Duration = Duration::from_millis(5);
 
 pub struct WorkerProcess {
     child: Child,

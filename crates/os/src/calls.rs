@@ -140,6 +140,16 @@ pub fn lower_priority(by: i32) {
     }
 }
 
+/// From now on the calling thread, and those that it starts, wait for their turn when they wake.
+pub fn stop_preempting() {
+    // SAFETY: the kernel only reads the parameters. Zero stands for the calling thread.
+    unsafe {
+        if libc::sched_getscheduler(0) == libc::SCHED_OTHER {
+            libc::sched_setscheduler(0, libc::SCHED_BATCH, &libc::sched_param { sched_priority: 0 });
+        }
+    }
+}
+
 /// From now on the calling thread gives its core to any other at once, and gets a three-hundredth of a busy one.
 pub fn use_only_idle_cores() {
     // SAFETY: the kernel only reads the parameters. Zero stands for the calling thread.

@@ -19,6 +19,7 @@ pub fn saved_seconds(elapsed: f64, regions: &[Region], accounts: &[Account], hea
     let by_threads = saved(&loops) - seconds(header.overhead_nanos.load(Relaxed));
     // The worker has delayed the program only while that waited for a core, and has delayed the other waiters too.
     let for_worker = waited.min(seconds(header.worker_nanos.load(Relaxed)) / 2.0);
+    let for_worker = if header.patient.load(Relaxed) { 0.0 } else { for_worker };
     let for_start = seconds(header.start_nanos.load(Relaxed));
     by_threads * stretch(elapsed, busy, ran, waited) + saved(&calls) - for_worker - for_start
 }

@@ -3,7 +3,7 @@
 use crate::context::{Context, write_to_ledger};
 use crate::job::{Event, RunningJob};
 use crate::process::Process;
-use outboard_os::process_time;
+use outboard_os::{process_time, stop_preempting};
 use outboard_policy::LoopId;
 use outboard_shared_memory::session::{MAILBOXES, Mailbox, Session};
 use outboard_worker_api::WorkerSettings;
@@ -71,6 +71,8 @@ pub fn serve(settings: &str) -> Result<Infallible, Error> {
         let _ = std::io::stdin().read(&mut [0]);
         std::process::exit(0);
     });
+    // It wakes at every sample, and the program is what woke it.
+    stop_preempting();
     let context = Context::new(settings, session.clone());
     let mut worker =
         Worker { context, mailboxes: HashMap::new(), processes: HashMap::new(), processes_seen: 0, current: None };

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-/// As for `nice`. Beside one other thread, the first gets a sixth of a core and the second a thirtieth.
+/// As for `nice`. Beside one other thread, the first gets a sixth of a core and the second a seventieth.
 const PROMISING: i32 = 7;
-const SPECULATIVE: i32 = 15;
+const SPECULATIVE: i32 = 19;
 /// The budget grows at the program's ticks.
 const NAP: Duration = Duration::from_millis(8);
 
