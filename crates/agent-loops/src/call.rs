@@ -187,7 +187,7 @@ impl AdmittedCall<'_> {
     }
 
     /// For a launch of `count` iterations that began at the time `started`, and has changed nothing.
-    pub fn after_failure(&self, failure: Failure, count: u64, started: u64) -> Outcome {
+    pub fn after_failure(&self, context: &Context, failure: Failure, count: u64, started: u64) -> Outcome {
         let kernel = self.kernel;
         let limit = match (failure, &kernel.escape_limit) {
             (Failure::MetNans, _) => return kernel.drop_for(Judgement::MetNans),
@@ -196,7 +196,10 @@ impl AdmittedCall<'_> {
         };
         let (work, ahead) = (kernel.guard.work(&self.admitted, count), u64::from(kernel.guard.checks_ahead));
         kernel.counters.escapes.fetch_add(1, Relaxed);
-        match limit.escaped(count, work, now() - started, kernel.on_cores.total_nanos()) {
+        // A launch that escapes at once takes far less than its guard.
+        let nanos = context.clock.nanos_so_far().min(now() - started + MAX_GUARD_NANOS);
+        kernel.note_gain(-(nanos as i64));
+        match limit.escaped(count, work, nanos, kernel.on_cores.total_nanos()) {
             AfterEscape::TryFewer => Outcome::Retry,
             AfterEscape::LeaveToOriginal => Outcome::pause((count + ahead) * kernel.guard.period - 1),
             AfterEscape::GiveUp => kernel.drop_for(Judgement::EscapesTooOften),

@@ -41,6 +41,7 @@ fn predict(
     let (in_place, is_seen_by_others) = (bound.clone(), exposure.is_seen_by_others());
     // Others may change the cells between those that the nest writes.
     let filling = if is_seen_by_others { Filling::ValuesTwice } else { Filling::Values };
+    let copying_started = now();
     let arrays = CopyRequest::for_written_arrays(&kernel.guard, filling);
     // SAFETY: `bind` has found the arrays readable.
     let shadow = unsafe { Shadow::new(&mut bound, &arrays, None) }.ok_or_else(|| {
@@ -49,7 +50,7 @@ fn predict(
     // As many threads as the launches after it will have.
     let request = call.request(context, if call.is_verifying { work } else { call.work }, None);
     let started = now();
-    let failed = |failure| call.after_failure(failure, iterations, started);
+    let failed = |failure| call.after_failure(context, failure, iterations, copying_started);
 
     let mut elsewhere = None;
     if let Some(offload) = offload {
