@@ -23,7 +23,7 @@ pub struct Account {
     is_kept: AtomicBool,
 }
 
-/// A run that has no least work for a launch keeps its jumps.
+/// Whether the run has no least work for a launch.
 fn is_eager() -> bool {
     session::settings().is_some_and(|settings| settings.least_work.load(Relaxed) == 0)
 }
@@ -69,9 +69,9 @@ impl Account {
         }
     }
 
-    /// Says whether the site rests.
+    /// Says whether the site rests. Runs that test kernels keep their jumps.
     fn add(&self, gain_nanos: i64) -> bool {
-        !is_eager() && self.balance.add(gain_nanos, now)
+        !is_eager() && !is_patient() && self.balance.add(gain_nanos, now)
     }
 
     /// Says whether the site rests. The launches of a kernel that is kept always count as a large gain.

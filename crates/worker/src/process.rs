@@ -186,8 +186,10 @@ impl Process {
         before.missing_from(&self.maps).for_each(|gone| self.loops.unmapped(gone));
         self.maps.missing_from(&before).for_each(|fresh| self.loops.mapped(context, &self.maps, fresh));
         self.calls.remap(context, &self.maps);
-        let has_news = self.maps.missing_from(&before).next().is_some();
-        self.samples_before_maps = if has_news { 1 } else { (4 * self.samples_before_maps).min(MAX_UNMAPPED_SAMPLES) };
+        let was_in_vain = self.maps.missing_from(&before).next().is_none()
+            && self.unmapped_samples.iter().any(|sample| self.maps.at(sample.address).is_none());
+        self.samples_before_maps =
+            if was_in_vain { (4 * self.samples_before_maps).min(MAX_UNMAPPED_SAMPLES) } else { 1 };
         std::mem::take(&mut self.unmapped_samples).iter().for_each(|sample| self.count(context, sample));
     }
 
