@@ -46,9 +46,12 @@ pub struct Connection {
     mailbox: Option<Mailbox>,
     ticks: u64,
     samples: Vec<Sample>,
+    /// Whether a patient run has waited for the worker since the last tick, which then stands for that waiting.
+    has_waited: bool,
 }
 
-static CONNECTION: Mutex<Connection> = Mutex::new(Connection { mailbox: None, ticks: 0, samples: Vec::new() });
+static CONNECTION: Mutex<Connection> =
+    Mutex::new(Connection { mailbox: None, ticks: 0, samples: Vec::new(), has_waited: false });
 static UPCALLS: OnceLock<&'static Upcalls> = OnceLock::new();
 /// Calls of `dlclose` that are under way. Code is not touched meanwhile.
 static UNMAPPING: AtomicUsize = AtomicUsize::new(0);
@@ -166,7 +169,7 @@ impl Connection {
             stack_pointer: tick.stack_pointer as u64,
             frame_pointer: tick.frame_pointer as u64,
             thread: system::thread_id(),
-            weight: tick.weight,
+            weight: if std::mem::take(&mut self.has_waited) { 1 } else { tick.weight },
         });
     }
 
@@ -223,6 +226,7 @@ impl Connection {
                 }
                 None if expects_more && !settings.closed.load(Relaxed) && now() < deadline => {
                     settings.listen(settings.rings_so_far(), Duration::from_micros(200));
+                    self.has_waited = true;
                 }
                 None => return,
             }

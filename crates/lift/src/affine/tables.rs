@@ -1,6 +1,7 @@
 //! Tables of row pointers or of indices. One that is evenly spaced is affine, and the guard checks that it stays so.
 
 use super::log::{IndexLog, RowLoad};
+use crate::hints::Hints;
 use crate::stop::{Lifting, Stop};
 use crate::symbolic::facts::Facts;
 use crate::symbolic::vars::COUNT;
@@ -21,7 +22,7 @@ fn table_of(facts: &Facts, load: &RowLoad) -> Lifting<Table> {
 }
 
 /// Finds the tables that are not evenly spaced in the first snapshot.
-pub fn check(facts: &mut Facts, log: &IndexLog) -> Lifting<()> {
+pub fn check(facts: &mut Facts, hints: &Hints, log: &IndexLog) -> Lifting<()> {
     let mut vars = facts.point(0);
     vars.resize(outboard_contract::vars::INPUTS + facts.inputs.len(), 0);
     let mut uneven = BTreeSet::new();
@@ -32,7 +33,12 @@ pub fn check(facts: &mut Facts, log: &IndexLog) -> Lifting<()> {
             uneven.insert(load.instruction);
         }
     }
-    if uneven.is_empty() { Ok(()) } else { Err(Stop::UnevenTables(uneven)) }
+    if uneven.is_empty() {
+        return Ok(());
+    }
+    // These ended up as data too, but trying them as tables may have tied the guard to the values that they loaded.
+    uneven.extend(hints.index_loads.iter().filter(|own| log.row_loads.iter().all(|load| load.instruction != **own)));
+    Err(Stop::UnevenTables(uneven))
 }
 
 /// The tables for the guard to check, each once.
