@@ -61,13 +61,14 @@ impl Unaided {
         }
     }
 
-    /// For a visit after which the original runs one iteration in any case. Gives the work that is then timed, if any.
+    /// For a visit after which the original runs up to the next in any case. Gives the work that is then timed, if any.
     pub fn time_iteration(&self, guard: &Guard, context: &Context) -> Option<u64> {
         let admitted = (!context.float_state().traps()).then(|| guard.admit(context).ok())??;
         self.end(guard, &admitted, context, None);
-        let (remaining, work) = (admitted.iterations, guard.work(&admitted, 1));
+        // Where an iteration has several visits, only the one that ends it is counted as a trial.
+        let (remaining, work) = (admitted.iterations, guard.work(&admitted, 1) / guard.period);
         let (class, stack_pointer) = (SizeClass::of(guard.work(&admitted, remaining)), context.stack_pointer());
-        let is_wanted = remaining > 0 && guard.period == 1 && work >= LEAST_ITERATION_WORK;
+        let is_wanted = remaining > 0 && work >= LEAST_ITERATION_WORK;
         let trial = Trial { class, stack_pointer, remaining, iterations: 1, work, is_whole: false };
         (is_wanted && self.rates.count(class) < FREE_TRIALS && self.begin(trial)).then_some(work)
     }

@@ -51,11 +51,12 @@ fn outcome(region: &Region) -> String {
             let (launches, note) =
                 (if run.launches == 1 { "launch" } else { "launches" }, if reason.is_empty() { "" } else { "; " });
             let lost = -region.saved_seconds.unwrap_or(run.replaced_seconds - run.seconds);
+            let was_timed = run.replaced_seconds != run.seconds;
             match &region.method {
                 Some(method) => {
                     format!("accelerated: {} calls {method}, with {:.3} s of waiting", run.launches, run.seconds)
                 }
-                None if lost >= NOTEWORTHY_SECONDS => format!(
+                None if was_timed && lost >= NOTEWORTHY_SECONDS => format!(
                     "slower by {lost:.2} s: {} {launches} in {:.3} s{}{note}{reason}",
                     run.launches,
                     run.seconds,

@@ -102,16 +102,18 @@ impl Helper {
         self.state.load(SeqCst) != GONE
     }
 
-    /// Whether it had a core when it last looked. If its leave is over, it is sent to look again.
-    pub fn has_core(&'static self, spawn: Spawn) -> bool {
+    /// Whether it had a core when it last looked, or would be back before the end of a launch of `nanos`. If its leave
+    /// is over, it is sent to look again.
+    pub fn has_core(&'static self, spawn: Spawn, nanos: u64) -> bool {
         let until = self.away_until.load(Acquire);
-        if until != 0 {
-            self.is_missed.store(true, Relaxed);
-            if now() > until && self.state.load(Acquire) != ON_PROBATION {
-                self.summon(ON_PROBATION, spawn);
-            }
+        if until == 0 || now().max(until) + PROBATION_NANOS < now().saturating_add(nanos) {
+            return true;
         }
-        until == 0
+        self.is_missed.store(true, Relaxed);
+        if now() > until && self.state.load(Acquire) != ON_PROBATION {
+            self.summon(ON_PROBATION, spawn);
+        }
+        false
     }
 
     /// False if its thread cannot start.

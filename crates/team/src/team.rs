@@ -69,10 +69,10 @@ impl Team {
         Some(result)
     }
 
-    /// How many of so many threads have had a core lately, with the caller.
-    pub fn threads_with_cores(&'static self, most: usize) -> usize {
+    /// How many of so many threads have had a core lately, with the caller. The launch would take `nanos` on one.
+    pub fn threads_with_cores(&'static self, most: usize, nanos: u64) -> usize {
         let Ok(crew) = self.crew.try_lock() else { return 1 };
-        most - crew.helpers.iter().take(most - 1).filter(|helper| !helper.has_core(self.spawn)).count()
+        most - crew.helpers.iter().take(most - 1).filter(|helper| !helper.has_core(self.spawn, nanos)).count()
     }
 
     /// Uses fewer threads if the helpers are taken or cannot start. They take none of the program's signals. `None`
@@ -139,7 +139,10 @@ impl Team {
         let mut crew = (most > 0 && self.process == std::process::id()).then(|| self.crew.try_lock().ok())??;
         let Crew { helpers, chosen, .. } = &mut *crew;
         helpers.extend((helpers.len()..most).map(|_| Helper::new(&self.board)));
-        let is_wanted = |helper: &&'static Helper| matches!(wanted, Threads::Exactly(_)) || helper.has_core(self.spawn);
+        let is_wanted = |helper: &&'static Helper| match wanted {
+            Threads::Exactly(_) => true,
+            Threads::UpTo { nanos_alone, .. } => helper.has_core(self.spawn, nanos_alone),
+        };
         chosen.clear();
         chosen.extend(helpers[..most].iter().copied().filter(is_wanted).take_while(|helper| helper.invite(self.spawn)));
         let (manner, deadline) = match wanted {

@@ -61,7 +61,9 @@ fn a_helper_without_a_core_of_its_own_is_left_out_unless_the_caller_insists() {
         assert_eq!(libc::sched_setaffinity(0, size_of_val(&cores), &cores), 0);
     }
     let team = Team::plain();
-    eventually("the helper was left out", || launch(team, Threads::Exactly(2)) == 2 && team.threads_with_cores(2) == 1);
+    eventually("the helper was left out", || {
+        launch(team, Threads::Exactly(2)) == 2 && team.threads_with_cores(2, 0) == 1
+    });
     let with_helper = (0..200).filter(|_| launch(team, TWO) == 2).count();
     assert!(with_helper < 50, "{with_helper}");
     assert_eq!(launch(team, Threads::Exactly(2)), 2);

@@ -52,8 +52,8 @@ pub fn threads_for(settings: &Header, work: u64) -> Threads {
     if settings.patient.load(Relaxed) {
         return Threads::Exactly(most);
     }
-    let most = if most > 1 { team().threads_with_cores(most) } else { 1 };
-    Threads::UpTo { most, nanos_alone: work / ASSUMED_WORK_PER_NANOSECOND }
+    let nanos_alone = work / ASSUMED_WORK_PER_NANOSECOND;
+    Threads::UpTo { most: if most > 1 { team().threads_with_cores(most, nanos_alone) } else { 1 }, nanos_alone }
 }
 
 /// What it takes to bring so many bytes back from the helpers' caches. The caller has just had a launch with them.

@@ -51,7 +51,10 @@ impl Job {
         let short = passes.compile_short_entry(&lifted)?;
         worth::check_call(self, &lifted, short.is_some())?;
         room::check_room_to_compare(&prepared.kernel, sizes)?;
-        passes.start_loading_llvm();
+        // A single loop is scheduled at once, and often declined then.
+        if self.nest.compound {
+            passes.start_loading_llvm();
+        }
         let schedule = passes.schedule(&prepared.kernel, sizes)?;
         worth::check_schedule(self, &schedule)?;
         Ok(Scheduled { lifted, short, schedule })
