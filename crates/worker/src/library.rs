@@ -1,4 +1,4 @@
-//! An executable or a library that processes have mapped. Each part of it is read at most once.
+//! An executable or a library that processes have mapped. What has been read of it is kept.
 
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, ReadCache};
@@ -8,7 +8,7 @@ use outboard_reason::{Reason, WorkerReason};
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use xxhash_rust::xxh3::xxh3_128;
 
 /// The whole file is hashed for the cache, which takes about a tenth of a second at this size.
@@ -33,6 +33,14 @@ pub struct Library {
     functions: Mutex<HashMap<u64, Nests>>,
 }
 
+/// Unlike `get_or_init`, it never waits for another thread, which may have too low a priority to finish soon.
+fn get_or_compute<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = compute();
+        cell.get_or_init(|| value)
+    })
+}
+
 impl Library {
     pub fn new(path: &Path, key: u64) -> Library {
         Library {
@@ -53,7 +61,7 @@ impl Library {
             LEAST_MAPPED_BYTES..MAX_FILE_BYTES => Ok(Module::parse(FileView::open(&self.path).map_err(unreadable)?)?),
             _ => Err(WorkerReason::FileTooLarge { gibibytes: MAX_FILE_BYTES >> 30 }.into()),
         };
-        self.module.get_or_init(read).as_ref().map_err(Reason::clone)
+        get_or_compute(&self.module, read).as_ref().map_err(Reason::clone)
     }
 
     /// What reports call a place in it, as in `libblas.so.3+0x1a20`.
@@ -72,16 +80,34 @@ impl Library {
 
     /// A hash of the whole file.
     pub fn contents(&self) -> u128 {
-        *self.contents.get_or_init(|| self.module().map_or(0, |module| xxh3_128(module.bytes())))
+        *get_or_compute(&self.contents, || self.module().map_or(0, |module| xxh3_128(module.bytes())))
+    }
+
+    pub fn is_read(&self) -> bool {
+        self.module.get().is_some()
+    }
+
+    fn function_start(&self, offset: u64) -> u64 {
+        self.module().ok().and_then(|module| module.function_at(offset)).map_or(u64::MAX, |function| function.start)
+    }
+
+    fn functions(&self) -> MutexGuard<'_, HashMap<u64, Nests>> {
+        self.functions.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether [`Library::nests_around`] would be quick.
+    pub fn knows_nests_around(&self, offset: u64) -> bool {
+        self.is_read() && (self.module().is_err() || self.functions().contains_key(&self.function_start(offset)))
     }
 
     /// The loops around an instruction, outermost first.
     pub fn nests_around(&self, offset: u64) -> Nests {
-        let module = self.module()?;
-        let start = module.function_at(offset).map_or(u64::MAX, |function| function.start);
-        let mut functions = self.functions.lock().unwrap_or_else(PoisonError::into_inner);
-        let all =
-            functions.entry(start).or_insert_with(|| Ok(nests_of(module, offset)?.into_iter().map(Arc::new).collect()));
+        let (module, start) = (self.module()?, self.function_start(offset));
+        if !self.knows_nests_around(offset) {
+            let nests = nests_of(module, offset).map(|nests| nests.into_iter().map(Arc::new).collect());
+            self.functions().entry(start).or_insert(nests.map_err(Reason::from));
+        }
+        let all = &self.functions()[&start];
         Ok(all.as_ref().map_err(Reason::clone)?.iter().filter(|nest| nest.contains(offset)).cloned().collect())
     }
 

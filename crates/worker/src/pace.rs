@@ -39,7 +39,7 @@ impl Pace {
     }
 
     /// A program that waits for the worker would never earn it more time.
-    fn is_unlimited(&self) -> bool {
+    pub fn is_unlimited(&self) -> bool {
         let header = self.session.header();
         header.patient.load(Relaxed) || header.traces.load(Relaxed)
     }

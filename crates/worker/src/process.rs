@@ -38,6 +38,10 @@ pub struct Process {
     scheduling: Scheduling,
 }
 
+fn has_threads(pid: u32) -> bool {
+    procfs::process::Process::new(pid as i32).and_then(|process| process.stat()).is_ok_and(|stat| stat.num_threads > 1)
+}
+
 impl Process {
     pub fn new(context: &Context, number: usize, pid: u32, mailbox: Arc<Mailbox>) -> Process {
         Process {
@@ -77,6 +81,7 @@ impl Process {
             }
             self.send_for_loops(context);
         }
+        self.loops.advance_survey(context, &self.maps, || has_threads(self.pid));
         if context.choices.exclusions.has_unmatched() {
             self.loaded.look_at(self.pid);
         }
@@ -125,8 +130,7 @@ impl Process {
     }
 
     pub fn begin(&mut self, context: &mut Context, nest: LoopId) -> Job {
-        let stat = procfs::process::Process::new(self.pid as i32).and_then(|process| process.stat());
-        let job = self.loops.begin(context, &self.maps, nest, stat.is_ok_and(|stat| stat.num_threads > 1));
+        let job = self.loops.begin(context, &self.maps, nest, has_threads(self.pid));
         self.send_for_loops(context);
         job
     }
@@ -146,7 +150,8 @@ impl Process {
 
     /// Writes the last account of the process.
     pub fn close(&mut self, context: &Context) {
-        std::mem::take(&mut self.unmapped_samples).iter().for_each(|sample| self.count(context, sample));
+        std::mem::take(&mut self.unmapped_samples).into_iter().for_each(|sample| self.count(context, sample));
+        self.loops.finish_survey(context, &self.maps);
         self.calls.close(context);
         let flow = context.settings.is_detailed.then(|| {
             let mut flow = self.calls.flow(context);
@@ -190,12 +195,12 @@ impl Process {
             && self.unmapped_samples.iter().any(|sample| self.maps.at(sample.address).is_none());
         self.samples_before_maps =
             if was_in_vain { (4 * self.samples_before_maps).min(MAX_UNMAPPED_SAMPLES) } else { 1 };
-        std::mem::take(&mut self.unmapped_samples).iter().for_each(|sample| self.count(context, sample));
+        std::mem::take(&mut self.unmapped_samples).into_iter().for_each(|sample| self.count(context, sample));
     }
 
     fn sampled(&mut self, context: &Context, sample: Sample) {
         if self.maps.at(sample.address).is_some() {
-            return self.count(context, &sample);
+            return self.count(context, sample);
         }
         self.unmapped_samples.push(sample);
         if self.unmapped_samples.len() == self.samples_before_maps {
@@ -204,7 +209,7 @@ impl Process {
     }
 
     /// A sample counts for the loops around it, unless the hooks have measured that time already.
-    fn count(&mut self, context: &Context, sample: &Sample) {
+    fn count(&mut self, context: &Context, sample: Sample) {
         let library = self.maps.at(sample.address).and_then(|mapped| mapped.library.as_deref());
         let nanos = u64::from(sample.weight) * TICK_NANOS;
         if !library.is_some_and(|library| self.calls.absorbs(context, library, nanos)) {

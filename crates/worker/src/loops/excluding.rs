@@ -1,12 +1,11 @@
 //! Applies `--exclude` where that takes more than a loop's own code: to its callers, and to what it calls.
 
-use super::findings::Knowledge;
 use super::region::{Region, named_caller};
 use super::sampling::Unwound;
 use crate::exclusions::Exclusions;
 use crate::maps::Maps;
 use outboard_contract::Plan;
-use outboard_policy::{Note, Policy, State};
+use outboard_policy::{Policy, State};
 use outboard_reason::WorkerReason;
 
 pub fn after_sample(exclusions: &Exclusions, maps: &Maps, sample: &Unwound, policy: &mut Policy) {
@@ -35,10 +34,4 @@ pub fn refusal(exclusions: &Exclusions, maps: &Maps, region: &Region, plan: &Pla
         return Some(WorkerReason::Excluded);
     }
     exclusions.is_in_kernel(plan, &region.library, maps).then_some(WorkerReason::HoldsExcluded)
-}
-
-/// Whether the loop's caller is to be seen in a sample before the cache is followed.
-pub fn awaits_caller(exclusions: &Exclusions, region: &Region, knowledge: &Knowledge) -> bool {
-    let is_hot = matches!(knowledge, Knowledge::Note(Note::Hot));
-    is_hot && !exclusions.is_empty() && region.library.symbol_at(region.nest.header).is_none()
 }

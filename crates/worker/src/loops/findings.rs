@@ -33,6 +33,8 @@ struct Entry {
 }
 
 pub struct Finding {
+    /// As [`Library::contents`].
+    contents: u128,
     /// Offsets in the library: of the loop, and of the one that it lies in or is called in.
     pub header: u64,
     pub parent: Option<u64>,
@@ -45,6 +47,13 @@ pub enum Knowledge {
     Note(Note),
     /// They come back as part of each of the loop's kernels.
     Rates(OriginalRates),
+}
+
+impl Finding {
+    /// Whether it is about this very file. Finding that out reads all of it.
+    pub fn is_about(&self, library: &Library) -> bool {
+        self.contents == library.contents()
+    }
 }
 
 /// Tells a process's command line from others.
@@ -88,25 +97,28 @@ pub fn store(
     cache.set_slot(region.library.key, &slot, name.as_deref(), &entry);
 }
 
-/// Refusals come first, so that no kernel is installed for a loop that was declined after it had one.
+/// Some may be about another build of the library.
 pub fn load(cache: &Cache, this_command: u64, library: &Library) -> Vec<Finding> {
-    let mut entries: Vec<Entry> = cache.slots(library.key);
-    entries.retain(|entry| entry.contents == library.contents());
-    entries.sort_by_key(|entry| !matches!(entry.stored, Stored::Declined { .. }));
-    let trust = |entry: &Entry| if let Stored::Trusted(id) = entry.stored { Some((entry.header, id)) } else { None };
-    let trusted: Vec<(u64, u32)> = entries.iter().filter_map(trust).collect();
-    let timed = |entry: &Entry| match &entry.stored {
-        Stored::Rates { rates, command } => Some((entry.header, (rates.clone(), *command == this_command))),
+    let entries: Vec<Entry> = cache.slots(library.key);
+    let trust = |entry: &Entry| match entry.stored {
+        Stored::Trusted(id) => Some((entry.contents, entry.header, id)),
         _ => None,
     };
-    let rates: HashMap<u64, (OriginalRates, bool)> = entries.iter().filter_map(timed).collect();
-    let finding = |Entry { header, parent, stored, .. }| {
+    let trusted: Vec<(u128, u64, u32)> = entries.iter().filter_map(trust).collect();
+    let timed = |entry: &Entry| match &entry.stored {
+        Stored::Rates { rates, command } => {
+            Some(((entry.contents, entry.header), (rates.clone(), *command == this_command)))
+        }
+        _ => None,
+    };
+    let rates: HashMap<(u128, u64), (OriginalRates, bool)> = entries.iter().filter_map(timed).collect();
+    let finding = |Entry { contents, header, parent, stored }| {
         let knowledge = match stored {
             Stored::Kernel(mut kernel, observations) => {
-                kernel.plan.is_trusted = trusted.contains(&(header, kernel.plan.id));
+                kernel.plan.is_trusted = trusted.contains(&(contents, header, kernel.plan.id));
                 kernel.plan.portable.iter_mut().flatten().for_each(|portable| portable.was_cached = true);
                 (kernel.plan.original_rates, kernel.plan.are_rates_alike) =
-                    rates.get(&header).cloned().unwrap_or_default();
+                    rates.get(&(contents, header)).cloned().unwrap_or_default();
                 Knowledge::Kernel(kernel, observations)
             }
             Stored::Hot => Knowledge::Note(Note::Hot),
@@ -123,7 +135,7 @@ pub fn load(cache: &Cache, this_command: u64, library: &Library) -> Vec<Finding>
             Stored::TimeWasted(time) => Knowledge::Note(Note::TimeWasted(time)),
             Stored::Trusted(id) => Knowledge::Note(Note::Trusted(id)),
         };
-        Some(Finding { header, parent, knowledge })
+        Some(Finding { contents, header, parent, knowledge })
     };
     entries.into_iter().filter_map(finding).collect()
 }

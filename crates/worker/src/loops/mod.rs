@@ -6,6 +6,7 @@ mod excluding;
 mod findings;
 mod region;
 mod sampling;
+mod survey;
 mod tracker;
 
 pub use tracker::Loops;

@@ -15,6 +15,13 @@ const MAX_FRAMES: usize = 16;
 /// A longer function is an interpreter, and its loops would take long to find.
 const MAX_CALLER_BYTES: u64 = 32 << 10;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// Give up at a library that has not been read, or a function whose loops have not been found.
+    Quick,
+    Full,
+}
+
 /// A sample, unwound.
 pub struct Unwound {
     /// The sample's own place, and then that of each call that led there.
@@ -35,13 +42,15 @@ pub struct FoundNest {
 }
 
 /// As far as the sample's copy of the stack goes.
-fn frames(maps: &Maps, sample: &Sample) -> Vec<Located> {
+fn frames(maps: &Maps, sample: &Sample, effort: Effort) -> Option<Vec<Located>> {
     let word = |address: u64| sample.stack.get(address.checked_sub(sample.stack_pointer)? as usize / 8).copied();
     let (address, stack_pointer, frame_pointer) = (sample.address, sample.stack_pointer, sample.frame_pointer);
     let (mut next, mut frames) = (Some(Frame { address, stack_pointer, frame_pointer }), Vec::new());
     while let Some(frame) = next.filter(|_| frames.len() < MAX_FRAMES)
-        && let Ok(located) = maps.locate(frame.address)
+        && let Some(library) = maps.at(frame.address).and_then(|mapped| mapped.library.as_ref())
     {
+        (effort == Effort::Full || library.is_read()).then_some(())?;
+        let Ok(located) = maps.locate(frame.address) else { break };
         // A call that never returns may be the last instruction of its function.
         let offset = located.offset - u64::from(!frames.is_empty());
         let is_named =
@@ -50,11 +59,12 @@ fn frames(maps: &Maps, sample: &Sample) -> Vec<Located> {
         next = module.and_then(|module| module.caller(offset, &frame, &word));
         frames.push(located);
     }
-    frames
+    Some(frames)
 }
 
-pub fn unwind(maps: &Maps, sample: &Sample) -> Unwound {
-    let frames = frames(maps, sample);
+/// `None` if it takes more effort.
+pub fn unwind(maps: &Maps, sample: &Sample, effort: Effort) -> Option<Unwound> {
+    let frames = frames(maps, sample, effort)?;
     let mut reason = match maps.locate(sample.address) {
         Err(reason) => reason,
         Ok(own) if own.library.is_agent() => WorkerReason::OutboardsOwnWork.into(),
@@ -68,6 +78,7 @@ pub fn unwind(maps: &Maps, sample: &Sample) -> Unwound {
         if depth > MAX_CALLERS || frame.library.is_system() || frame.library.is_agent() || is_long_caller() {
             break;
         }
+        (effort == Effort::Full || frame.library.knows_nests_around(frame.offset)).then_some(())?;
         let nests = frame.library.nests_around(frame.offset).unwrap_or_else(|why| {
             if depth == 0 {
                 reason = why;
@@ -93,7 +104,7 @@ pub fn unwind(maps: &Maps, sample: &Sample) -> Unwound {
         }
     }
     let first = found.len() - from_first.unwrap_or(found.len());
-    Unwound { frames, nests: found, first, reason }
+    Some(Unwound { frames, nests: found, first, reason })
 }
 
 impl Unwound {

@@ -4,7 +4,8 @@ use super::account::Profile;
 use super::excluding;
 use super::findings::{self, Finding, Knowledge};
 use super::region::{MAX_NEST_INSTRUCTIONS, Observations, Region};
-use super::sampling::unwind;
+use super::sampling::{Effort, unwind};
+use super::survey::Survey;
 use crate::calls::HookedLibraries;
 use crate::context::Context;
 use crate::job::{CompiledKernel, Job, Product};
@@ -14,22 +15,28 @@ use outboard_contract::{Guard, Judgement, OriginalRates, Refusal, Sample, Snapsh
 use outboard_control_flow::Nest;
 use outboard_flow::Flow;
 use outboard_planner::{Engine, Placement};
-use outboard_policy::{Action, Failure, LoopId, Measurements, Outcome, Policy, Settings, Slot};
+use outboard_policy::{Action, Failure, LoopId, Measurements, Note, Outcome, Policy, Settings, Slot};
 use outboard_reason::{AgentReason, Reason, WorkerReason};
 use outboard_worker_api::checksum;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Tests that lower the least work below this want every nest.
 const EAGER_WORK: u64 = 1000;
+
+/// For the samples that still wait when a process ends. The launcher waits half a second for the whole account.
+const LAST_SURVEY_TIME: Duration = Duration::from_millis(150);
 
 pub struct Loops {
     /// These two always have the same loops.
     policy: Policy,
     regions: BTreeMap<LoopId, Region>,
     profile: Profile,
+    survey: Survey,
+    /// What the cache has about loops that this process has not met, by their library's key and their offset.
+    unread_notes: HashMap<(u64, u64), Vec<Finding>>,
     /// In a trace, the nests that could be accelerated, each with its library.
     traced: Vec<(outboard_flow::Loop, Arc<Library>)>,
     outbox: Vec<ToAgent>,
@@ -97,6 +104,8 @@ impl Loops {
             policy: Policy::new(settings),
             regions: BTreeMap::new(),
             profile: Profile::default(),
+            survey: Survey::default(),
+            unread_notes: HashMap::new(),
             traced: Vec::new(),
             outbox: Vec::new(),
             command: findings::command_of(pid),
@@ -164,12 +173,39 @@ impl Loops {
                 observations: Observations::default(),
             };
             self.policy.add_loop(id, region.shape(), refusal(context, library, nest, in_flow));
+            for finding in self.unread_notes.remove(&(library.key, nest.header)).into_iter().flatten() {
+                if finding.is_about(library)
+                    && let Knowledge::Note(note) = finding.knowledge
+                    && self.policy.recall_loop(id, finding.parent.map(|parent| base.wrapping_add(parent)))
+                {
+                    self.policy.recall_note(id, note);
+                }
+            }
             region
         })
     }
 
-    pub fn sampled(&mut self, context: &Context, maps: &Maps, sample: &Sample) {
-        let unwound = unwind(maps, sample);
+    pub fn sampled(&mut self, context: &Context, maps: &Maps, sample: Sample) {
+        self.count(context, maps, sample, if context.pace.is_unlimited() { Effort::Full } else { Effort::Quick });
+    }
+
+    /// Counts the samples whose code has been read meanwhile, and has that of the others read.
+    pub fn advance_survey(&mut self, context: &Context, maps: &Maps, has_threads: impl FnOnce() -> bool) {
+        self.survey.take_surveyed().into_iter().for_each(|sample| self.count(context, maps, sample, Effort::Full));
+        self.survey.advance(context, maps, has_threads);
+    }
+
+    /// When the process has ended. The main thread reads code only once the whole run has, and a report waits.
+    pub fn finish_survey(&mut self, context: &Context, maps: &Maps) {
+        let deadline = Instant::now() + LAST_SURVEY_TIME;
+        for sample in self.survey.take_all() {
+            let has_time = context.header().closed.load(Relaxed) && Instant::now() < deadline;
+            self.count(context, maps, sample, if has_time { Effort::Full } else { Effort::Quick });
+        }
+    }
+
+    fn count(&mut self, context: &Context, maps: &Maps, sample: Sample, effort: Effort) {
+        let Some(unwound) = unwind(maps, &sample, effort) else { return self.survey.add(sample) };
         for found in &unwound.nests {
             let frame = &unwound.frames[found.depth];
             self.add(context, &frame.library, frame.base, &found.nest).observe(
@@ -187,7 +223,21 @@ impl Loops {
     /// Acts on what the cache knows of a library that has just been mapped.
     pub fn mapped(&mut self, context: &mut Context, maps: &Maps, mapped: &Mapped) {
         let (Some(cache), Some(library)) = (&context.cache, &mapped.library) else { return };
-        for Finding { header, parent, knowledge } in findings::load(cache, self.command, library) {
+        // Finding a loop takes time, so only those that have kernels are looked for.
+        let (kernels, notes): (Vec<Finding>, Vec<Finding>) = findings::load(cache, self.command, library)
+            .into_iter()
+            .partition(|finding| matches!(finding.knowledge, Knowledge::Kernel(..)));
+        let is_of_use = |note: &Finding| match note.knowledge {
+            // The loop's caller may be excluded.
+            Knowledge::Note(Note::Hot) => context.choices.exclusions.is_empty(),
+            Knowledge::Note(Note::Unproved { .. }) => kernels.iter().all(|kernel| kernel.header != note.header),
+            _ => true,
+        };
+        self.unread_notes.retain(|(key, _), _| *key != library.key);
+        for note in notes.into_iter().filter(is_of_use) {
+            self.unread_notes.entry((library.key, note.header)).or_default().push(note);
+        }
+        for Finding { header, parent, knowledge, .. } in kernels.into_iter().filter(|own| own.is_about(library)) {
             let Ok((_, base)) = mapped.module() else { return };
             let mut add = |header: u64| {
                 let nest = library.nests_around(header).ok()?.pop()?;
@@ -196,14 +246,9 @@ impl Loops {
             };
             let (id, parent) = (add(header), parent.and_then(&mut add));
             let Some(id) = id.filter(|id| self.policy.recall_loop(*id, parent)) else { continue };
-            match knowledge {
-                _ if excluding::awaits_caller(&context.choices.exclusions, &self.regions[&id], &knowledge) => {}
-                Knowledge::Note(note) => self.policy.recall_note(id, note),
-                Knowledge::Rates(_) => {}
-                Knowledge::Kernel(kernel, observations) => {
-                    self.regions.entry(id).and_modify(|region| region.observations = observations);
-                    self.install(context, maps, id, kernel);
-                }
+            if let Knowledge::Kernel(kernel, observations) = knowledge {
+                self.regions.entry(id).and_modify(|region| region.observations = observations);
+                self.install(context, maps, id, kernel);
             }
             self.carry_out(context);
         }
