@@ -45,11 +45,15 @@ impl Unaided {
     /// The original may have been running against the clock since the last visit. The `contest` knows of the launch
     /// before that.
     pub fn end(&self, guard: &Guard, admitted: &Admitted, context: &Context, contest: Option<&Contest>) {
+        self.end_with(guard, Some(admitted.iterations), context, contest);
+    }
+
+    fn end_with(&self, guard: &Guard, remaining: Option<u64>, context: &Context, contest: Option<&Contest>) {
         let elapsed = |trial: &Trial| match trial.is_whole {
             true => context.clock.nanos_in_copy(),
             false => context.clock.nanos_in_loop(),
         };
-        let ended = self.trials.end(context.stack_pointer(), admitted.iterations, elapsed, &SystemClock);
+        let ended = self.trials.end(context.stack_pointer(), remaining, elapsed, &SystemClock);
         let Some(Ended { trial: Trial { class, iterations, work, is_whole, .. }, nanos }) = ended else { return };
         let nanos = if is_whole { nanos } else { nanos - skipping_nanos(iterations * guard.period).min(nanos / 3) };
         self.rates.add(class, contest.map_or(nanos, |contest| contest.without_scattering(class, nanos, work)), work);
@@ -63,12 +67,15 @@ impl Unaided {
 
     /// For a visit after which the original runs up to the next in any case. Gives the work that is then timed, if any.
     pub fn time_iteration(&self, guard: &Guard, context: &Context) -> Option<u64> {
+        // A guard may admit only the first of an iteration's visits, so the time up to the second stands for all.
+        if guard.period > 1 {
+            self.end_with(guard, None, context, None);
+        }
         let admitted = (!context.float_state().traps()).then(|| guard.admit(context).ok())??;
         self.end(guard, &admitted, context, None);
-        // Where an iteration has several visits, only the one that ends it is counted as a trial.
         let (remaining, work) = (admitted.iterations, guard.work(&admitted, 1) / guard.period);
         let (class, stack_pointer) = (SizeClass::of(guard.work(&admitted, remaining)), context.stack_pointer());
-        let is_wanted = remaining > 0 && work >= LEAST_ITERATION_WORK;
+        let is_wanted = remaining > u64::from(guard.period > 1) && work >= LEAST_ITERATION_WORK;
         let trial = Trial { class, stack_pointer, remaining, iterations: 1, work, is_whole: false };
         (is_wanted && self.rates.count(class) < FREE_TRIALS && self.begin(trial)).then_some(work)
     }

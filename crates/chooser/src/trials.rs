@@ -86,11 +86,12 @@ impl Trials {
     }
 
     /// Ends the trial that was begun with this stack pointer, if any, at a visit to a call with `remaining` iterations.
-    /// `elapsed` gives its time by the wall clock, unless it did not end as it should.
+    /// Without those, it is taken to be complete. `elapsed` gives its time by the wall clock, unless it did not end as
+    /// it should.
     pub fn end(
         &self,
         stack_pointer: u64,
-        remaining: u64,
+        remaining: Option<u64>,
         elapsed: impl FnOnce(&Trial) -> Option<u64>,
         clock: &impl Clock,
     ) -> Option<Ended> {
@@ -102,7 +103,8 @@ impl Trials {
         });
         // A loss that is longer than the trial has come after the loop's end.
         let nanos = if (LEAST_LOST_NANOS..nanos).contains(&lost) { nanos - lost } else { nanos };
-        let iterations = if trial.is_whole { trial.iterations } else { trial.remaining.saturating_sub(remaining) };
+        let done = |remaining| trial.remaining.saturating_sub(remaining);
+        let iterations = remaining.filter(|_| !trial.is_whole).map_or(trial.iterations, done);
         // Any other number shows that this is another call.
         (1..=trial.iterations).contains(&iterations).then(|| {
             let work = (u128::from(trial.work) * u128::from(iterations) / u128::from(trial.iterations)) as u64;
@@ -135,7 +137,7 @@ mod tests {
     fn ended(trial: Trial, remaining: u64, nanos: u64, clocks: At) -> Option<(u64, u64)> {
         let trials = Trials::default();
         assert!(trials.begin(trial, &At(0, 0)));
-        trials.end(8, remaining, |_| Some(nanos), &clocks).map(|ended| (ended.trial.work, ended.nanos))
+        trials.end(8, Some(remaining), |_| Some(nanos), &clocks).map(|ended| (ended.trial.work, ended.nanos))
     }
 
     #[test]
@@ -155,7 +157,7 @@ mod tests {
     fn other_threads_neither_end_a_trial_nor_begin_a_second() {
         let (trials, other) = (Trials::default(), 1 << 30);
         assert!(trials.begin(trial(8), &At(0, 0)));
-        assert_eq!(trials.end(other, 90, |_| Some(5), &At(5, 5)), None);
+        assert_eq!(trials.end(other, Some(90), |_| Some(5), &At(5, 5)), None);
         assert!(!trials.begin(trial(other), &At(ABANDONED_NANOS - 1, 0)));
         assert!(trials.begin(trial(other), &At(ABANDONED_NANOS, 0)));
     }

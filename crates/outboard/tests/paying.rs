@@ -63,6 +63,15 @@ fn a_kernel_that_pays_is_used_and_its_saving_rests_on_the_originals_time() {
 }
 
 #[test]
+fn a_loop_that_rotates_its_pointers_is_timed_too() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build(&root().join("benches/programs/wave.cpp"), "gcc -O2", "wave");
+    let ran = sandbox.aided(&[], &[&program, "1500", "200"]);
+    let region = &ran.regions()[0];
+    assert!(region["status"] == "accelerated" && region["replaced_seconds"] != region["seconds"], "{region:#}");
+}
+
+#[test]
 fn the_worker_keeps_to_its_budget_and_a_later_run_does_not_repeat_its_work() {
     let sandbox = Sandbox::new().impatient();
     let program = sandbox.build(&root().join("benches/programs/markov.f90"), "gcc -O2", "markov");
