@@ -148,11 +148,15 @@ def empty_cache(launcher: list[str]) -> Iterator[dict[str, str]]:
 
 @contextmanager
 def busy_machine() -> Iterator[None]:
-    """The spinners stay in this session, because Linux may share out the cores by session before it does by process."""
+    """Each spinner keeps to a core. Otherwise a program has a whole core or half of one, by chance.
+
+    They stay in this session, because Linux may share out the cores by session before it does by process.
+    """
     spinners: list[subprocess.Popen[bytes]] = []
     try:
-        for _ in os.sched_getaffinity(0):
+        for core in os.sched_getaffinity(0):
             spinners.append(subprocess.Popen([sys.executable, "-c", SPINNER, str(os.getpid())]))
+            os.sched_setaffinity(spinners[-1].pid, {core})
         yield
     finally:
         for spinner in spinners:

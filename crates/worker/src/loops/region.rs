@@ -91,7 +91,8 @@ impl Region {
     pub fn observe(&mut self, frames: &[Located], depth: usize, thread: i32) {
         let (seen, innermost) = (&mut self.observations, &frames[0]);
         seen.caller = seen.caller.take().or_else(|| named_caller(frames, depth));
-        let nests = innermost.library.nests_around(innermost.offset).ok().filter(|_| !innermost.library.is_system());
+        let nests =
+            (!innermost.library.is_system()).then(|| innermost.library.nests_around(innermost.offset).ok()).flatten();
         seen.is_vectorised |= nests.is_some_and(|nests| nests.last().is_some_and(|nest| nest.is_wide));
         seen.in_blas |= innermost.library.is_reference_blas();
         seen.note_thread(thread);
