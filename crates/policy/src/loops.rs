@@ -81,6 +81,8 @@ pub struct Loop {
     pub(crate) failures: usize,
     /// Snapshots with too little work left that were not counted as failures.
     pub(crate) small_calls: usize,
+    /// Whether any snapshot has had too little work left. Those of small calls often have none at all.
+    pub(crate) had_small_call: bool,
     pub(crate) caution: Caution,
     /// Time spent on attempts that gave no kernel.
     pub(crate) wasted: Duration,
@@ -112,6 +114,7 @@ impl Loop {
             was_installed: false,
             failures: 0,
             small_calls: 0,
+            had_small_call: false,
             caution: Caution::default(),
             wasted: Duration::ZERO,
             expected_waste: Duration::ZERO,

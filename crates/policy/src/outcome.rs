@@ -153,6 +153,7 @@ impl Transition<'_> {
             }
             Failure::TooLittleWork if self.settings.is_patient && own.small_calls < PATIENT_SMALL_CALLS => {
                 own.small_calls += 1;
+                own.had_small_call = true;
                 own.start_over();
             }
             _ => self.try_another_call(&failure),
@@ -174,13 +175,14 @@ impl Transition<'_> {
     fn try_another_call(&mut self, failure: &Failure) {
         let own = &mut *self.own;
         own.caution.had_few_iterations = *failure == Failure::TooFewIterations;
+        own.had_small_call |= *failure == Failure::TooLittleWork;
         own.failures += 1;
         own.start_over();
         if own.failures >= MAX_FAILURES - 1 {
             // A loop that is too small sends the search outwards, and one that is declined sends it inwards.
             own.state = match failure {
                 _ if !own.shape.is_compound => State::TooSmall,
-                Failure::TooLittleWork => State::TooSmall,
+                Failure::TooLittleWork | Failure::TooLate if own.had_small_call => State::TooSmall,
                 Failure::TooFewIterations => State::Declined(WorkerReason::TooFewIterations.into()),
                 _ => State::Declined(WorkerReason::CallsEndedTooSoon.into()),
             };

@@ -250,6 +250,14 @@ fn a_loop_whose_calls_ended_first_is_not_said_to_have_few_iterations() {
 }
 
 #[test]
+fn calls_that_are_small_and_then_end_first_are_said_to_be_small() {
+    let mut policy = nest();
+    let failures = [Failure::TooLittleWork, Failure::TooLate, Failure::TooLate];
+    assert_eq!(failures.map(|failure| fail(&mut policy, failure)), [OUTER; 3]);
+    assert_eq!(reason(&policy, OUTER), Some(AgentReason::CallsTooSmall.into()));
+}
+
+#[test]
 fn a_second_snapshot_waits_for_another_call() {
     let mut policy = nest();
     fail(&mut policy, Failure::TooLate);

@@ -42,7 +42,7 @@ pub struct Recovered {
 
 pub fn recover(proof: &mut Proof, proved: &ProvedNest) -> Lifting<Recovered> {
     let (nest, exits) = (proved.scope, &proved.exits);
-    tables::check(&mut proof.facts, &proof.hints, &proof.trace.indices)?;
+    tables::check(&mut proof.facts, proof.hints, &proof.trace.indices)?;
     let mut results = Vec::new();
     let (regions, mut flow, margin) = loop {
         let regions = regions::Regions::find(proof, &results)?;
