@@ -2,7 +2,7 @@
    error in how many percent of its rounds it found its own code changed. */
 #include "../cases/work.h"
 
-enum { ROWS = 20, WIDTH = 512, CALLS = 1000, CODE_BYTES = 512 };
+enum { ROWS = 50, WIDTH = 512, CALLS = 400, CODE_BYTES = 512 };
 
 OPAQUE __attribute__((aligned(CODE_BYTES)))
 static void blend(int rows, float *restrict to, const float *restrict from) {

@@ -196,8 +196,10 @@ impl AdmittedCall<'_> {
         };
         let (work, ahead) = (kernel.guard.work(&self.admitted, count), u64::from(kernel.guard.checks_ahead));
         kernel.counters.escapes.fetch_add(1, Relaxed);
-        // A launch that escapes at once takes far less than its guard.
-        let nanos = context.clock.nanos_so_far().min(now() - started + MAX_GUARD_NANOS);
+        // One that took far longer than a whole launch has lost its core, and the verdict must not rest on the load.
+        let most = kernel.on_cores.time_for(work).map_or(work, |nanos| 2 * nanos);
+        // One that escapes at once takes far less than its guard.
+        let nanos = context.clock.nanos_so_far().min((now() - started).min(most) + MAX_GUARD_NANOS);
         kernel.note_gain(-(nanos as i64));
         match limit.escaped(count, work, nanos, kernel.on_cores.total_nanos()) {
             AfterEscape::TryFewer => Outcome::Retry,

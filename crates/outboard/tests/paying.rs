@@ -100,7 +100,7 @@ fn the_worker_keeps_to_its_budget_and_a_later_run_does_not_repeat_its_work() {
 #[test]
 fn a_later_run_waits_for_a_named_engine_to_compile() {
     let (sandbox, program) = with_opencv("vision");
-    let (command, options) = ([&program, "90", "1280", "720", "hog"], ["--engine", "gpu"]);
+    let (command, options) = ([&program, "250", "1280", "720", "hog"], ["--engine", "gpu"]);
     let plain = sandbox.plain(&command);
     sandbox.aided(&options, &[&program, "4", "1280", "720", "hog"]);
     let uncompiled = sandbox.path("pocl");

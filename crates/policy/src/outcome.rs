@@ -135,6 +135,7 @@ impl Transition<'_> {
 
     fn first_kernel_failed(&mut self, failure: Failure, took: Duration) {
         let own = &mut *self.own;
+        own.had_small_call |= failure == Failure::TooLittleWork;
         match failure {
             Failure::AtThisSite(_) if own.has_another_site() => {
                 own.site += 1;
@@ -151,9 +152,10 @@ impl Transition<'_> {
             Failure::AtThisSite(reason) | Failure::OutOfTime(reason) | Failure::Declined(reason) => {
                 self.refuse(reason, LEAST_RETRY_TIME.max(self.own.wasted * RETRY_FACTOR));
             }
-            Failure::TooLittleWork if self.settings.is_patient && own.small_calls < PATIENT_SMALL_CALLS => {
+            Failure::TooLittleWork | Failure::TooLate
+                if self.settings.is_patient && own.small_calls < PATIENT_SMALL_CALLS =>
+            {
                 own.small_calls += 1;
-                own.had_small_call = true;
                 own.start_over();
             }
             _ => self.try_another_call(&failure),
@@ -175,7 +177,6 @@ impl Transition<'_> {
     fn try_another_call(&mut self, failure: &Failure) {
         let own = &mut *self.own;
         own.caution.had_few_iterations = *failure == Failure::TooFewIterations;
-        own.had_small_call |= *failure == Failure::TooLittleWork;
         own.failures += 1;
         own.start_over();
         if own.failures >= MAX_FAILURES - 1 {

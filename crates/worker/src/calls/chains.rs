@@ -270,11 +270,13 @@ impl Chains {
         known.state = match plan_build(context, sites, known) {
             Ok(build) => {
                 let ((sender, result), session) = (mpsc::channel(), context.session.clone());
-                let pace = context.pace.clone();
+                let (pace, is_forced) = (context.pace.clone(), known.is_forced(context, sites));
                 spawn(move || {
                     let _working = pace.work();
                     // The library has been seen to take long, and the catalogue's kernel needs no proof.
-                    pace.give_way(Stake::Promising);
+                    if !is_forced {
+                        pace.give_way(Stake::Promising);
+                    }
                     pace.hold_solver(|| false);
                     let _ = sender.send(catch_panic(|| build.run()));
                     session.header().ring();
