@@ -186,8 +186,8 @@ impl AdmittedCall<'_> {
         gain.lasting_nanos
     }
 
-    /// For a launch of `count` iterations that began at the time `started`, and has changed nothing.
-    pub fn after_failure(&self, context: &Context, failure: Failure, count: u64, started: u64) -> Outcome {
+    /// For a launch of `count` iterations that has taken `nanos`, and has changed nothing.
+    pub fn after_failure(&self, context: &Context, failure: Failure, count: u64, nanos: u64) -> Outcome {
         let kernel = self.kernel;
         let limit = match (failure, &kernel.escape_limit) {
             (Failure::MetNans, _) => return kernel.drop_for(Judgement::MetNans),
@@ -196,10 +196,8 @@ impl AdmittedCall<'_> {
         };
         let (work, ahead) = (kernel.guard.work(&self.admitted, count), u64::from(kernel.guard.checks_ahead));
         kernel.counters.escapes.fetch_add(1, Relaxed);
-        // One that took far longer than a whole launch has lost its core, and the verdict must not rest on the load.
-        let most = kernel.on_cores.time_for(work).map_or(work, |nanos| 2 * nanos);
         // One that escapes at once takes far less than its guard.
-        let nanos = context.clock.nanos_so_far().min((now() - started).min(most) + MAX_GUARD_NANOS);
+        let nanos = context.clock.nanos_so_far().min(nanos + MAX_GUARD_NANOS);
         kernel.note_gain(-(nanos as i64));
         match limit.escaped(count, work, nanos, kernel.on_cores.total_nanos()) {
             AfterEscape::TryFewer => Outcome::Retry,

@@ -32,6 +32,10 @@ pub enum Slot {
 pub enum Note {
     /// The loop was being worked on, perhaps as the program ended.
     Hot,
+    /// Its kernel escaped too often, so the next is made with caution.
+    Escaped {
+        holds_for: Duration,
+    },
     Declined {
         reason: Reason,
         holds_for: Duration,

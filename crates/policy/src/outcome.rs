@@ -216,7 +216,7 @@ impl Transition<'_> {
     /// The next kernel takes no branch to be rare that it could follow. If that escapes too, the nest is declined.
     fn escaped_too_often(&mut self) {
         if !std::mem::replace(&mut self.own.caution.has_escaped, true) {
-            return self.discard_kernels(Note::Hot);
+            return self.discard_kernels(Note::Escaped { holds_for: REFUSAL_LIFE });
         }
         let cause = self.own.why_it_escapes.clone().unwrap_or(WorkerReason::LooksUpTableItWrites.into());
         let reason = cause.within(Scope::TooManyIterations);

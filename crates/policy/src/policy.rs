@@ -110,6 +110,7 @@ impl Policy {
         let is_open = !own.shape.is_placed && !self.settings.is_patient;
         match note {
             Note::Hot => self.watch(id),
+            Note::Escaped { .. } => own.caution.has_escaped = true,
             Note::Declined { reason, .. } if !own.shape.is_placed => own.decline(reason, None),
             Note::Unproved { reason, took, retry_after, is_of_this_command } if is_open && own.kernels == 0 => {
                 let early = retry_after.min(took * EARLY_RETRY_FACTOR);

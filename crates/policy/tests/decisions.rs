@@ -330,7 +330,7 @@ fn calls_that_no_kernel_takes_get_more_kernels_up_to_a_limit() {
 fn a_kernel_that_escapes_is_made_again_with_caution_and_then_given_up() {
     let mut policy = with_kernel(false);
     policy.judged(OUTER, Judgement::EscapesTooOften);
-    assert_eq!(policy.take_actions(), [(OUTER, Action::Remember(Slot::Kernel(0), Note::Hot))]);
+    assert!(next_attempt(&mut later_run(&mut policy, true)).unwrap().1.caution.has_escaped);
     let (id, attempt) = next_attempt(&mut policy).unwrap();
     assert!(id == OUTER && attempt.caution.has_escaped);
     succeed(&mut policy, id, false);

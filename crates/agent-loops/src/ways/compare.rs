@@ -9,7 +9,7 @@ use outboard_agent_offload::Offload;
 use outboard_agent_patch::Context;
 use outboard_chooser::slices::{self, Slice};
 use outboard_contract::Judgement;
-use outboard_os::now;
+use outboard_os::{now, thread_time};
 use outboard_planner::Engine;
 
 /// Runs up to `count` iterations, on the offload's engine or else on the cores. The error says what has come of the
@@ -41,7 +41,7 @@ fn predict(
     let (in_place, is_seen_by_others) = (bound.clone(), exposure.is_seen_by_others());
     // Others may change the cells between those that the nest writes.
     let filling = if is_seen_by_others { Filling::ValuesTwice } else { Filling::Values };
-    let copying_started = now();
+    let before_copying = thread_time();
     let arrays = CopyRequest::for_written_arrays(&kernel.guard, filling);
     // SAFETY: `bind` has found the arrays readable.
     let shadow = unsafe { Shadow::new(&mut bound, &arrays, None) }.ok_or_else(|| {
@@ -50,7 +50,7 @@ fn predict(
     // As many threads as the launches after it will have.
     let request = call.request(context, if call.is_verifying { work } else { call.work }, None);
     let started = now();
-    let failed = |failure| call.after_failure(context, failure, iterations, copying_started);
+    let failed = |failure| call.after_failure(context, failure, iterations, thread_time() - before_copying);
 
     let mut elsewhere = None;
     if let Some(offload) = offload {

@@ -44,7 +44,11 @@ fn launch(call: &AdmittedCall, context: &mut Context) -> Result<Outcome, Outcome
     let (guard_nanos, started) = (context.clock.nanos_so_far(), now());
     // SAFETY: `bind` and `carry` have made the arguments, and have checked the memory where there is a store buffer.
     let launched = unsafe { call.kernel.compiled.launch(&request, &mut bound) };
-    let ended = launched.map_err(|failure| call.after_failure(context, failure, iterations, started))?;
+    let ended = launched.map_err(|failure| {
+        // One that took far longer than a whole launch has lost its core, and no verdict must rest on the load.
+        let most = call.kernel.on_cores.time_for(work).map_or(work, |nanos| 2 * nanos);
+        call.after_failure(context, failure, iterations, (now() - started).min(most))
+    })?;
     let (kernel_nanos, lost_nanos) = (now() - started, ended.lost_nanos);
     call.note_launch_on_cores(kernel_nanos, lost_nanos, work);
     call.advance(context, iterations, &carried, ended.flags);

@@ -16,6 +16,7 @@ use xxhash_rust::xxh3::xxh3_64;
 enum Stored {
     Kernel(CompiledKernel, Observations),
     Hot,
+    Escaped { until: SystemTime },
     Declined { reason: Reason, until: SystemTime },
     Unproved { reason: Reason, took: Duration, retry_after: Duration, command: u64 },
     TimeWasted(Duration),
@@ -72,6 +73,7 @@ pub fn store(
     let stored = match knowledge {
         Knowledge::Kernel(kernel, observations) => Stored::Kernel(kernel, observations),
         Knowledge::Note(Note::Hot) => Stored::Hot,
+        Knowledge::Note(Note::Escaped { holds_for }) => Stored::Escaped { until: SystemTime::now() + holds_for },
         Knowledge::Note(Note::Declined { reason, holds_for }) => {
             Stored::Declined { reason, until: SystemTime::now() + holds_for }
         }
@@ -122,6 +124,9 @@ pub fn load(cache: &Cache, this_command: u64, library: &Library) -> Vec<Finding>
                 Knowledge::Kernel(kernel, observations)
             }
             Stored::Hot => Knowledge::Note(Note::Hot),
+            Stored::Escaped { until } => {
+                Knowledge::Note(Note::Escaped { holds_for: until.duration_since(SystemTime::now()).ok()? })
+            }
             Stored::Declined { reason, until } => {
                 Knowledge::Note(Note::Declined { reason, holds_for: until.duration_since(SystemTime::now()).ok()? })
             }
