@@ -23,6 +23,9 @@ const TICKS_BEFORE_HELLO: u64 = 2;
 /// Samples go out one by one for the first second, when a quick answer matters most, and later in batches.
 const EAGER_TICKS: u64 = 250;
 const BATCH: usize = 4;
+/// Once the worker has had no orders for that long, one sample stands for so many ticks, and batches are smaller.
+const QUIET_SPACING: u64 = 5;
+const QUIET_BATCH: usize = 2;
 /// A process that has no mailbox keeps no more than this.
 const MAX_WAITING_SAMPLES: usize = 64 * BATCH;
 /// A report waits for up to 10 ms, which outlasts another thread's tick.
@@ -45,13 +48,22 @@ pub struct Upcalls {
 pub struct Connection {
     mailbox: Option<Mailbox>,
     ticks: u64,
+    latest_order_tick: u64,
     samples: Vec<Sample>,
+    /// That of the ticks since the last sample.
+    unsampled_weight: u32,
     /// Whether a patient run has waited for the worker since the last tick, which then stands for that waiting.
     has_waited: bool,
 }
 
-static CONNECTION: Mutex<Connection> =
-    Mutex::new(Connection { mailbox: None, ticks: 0, samples: Vec::new(), has_waited: false });
+static CONNECTION: Mutex<Connection> = Mutex::new(Connection {
+    mailbox: None,
+    ticks: 0,
+    latest_order_tick: 0,
+    samples: Vec::new(),
+    unsampled_weight: 0,
+    has_waited: false,
+});
 static UPCALLS: OnceLock<&'static Upcalls> = OnceLock::new();
 /// Calls of `dlclose` that are under way. Code is not touched meanwhile.
 static UNMAPPING: AtomicUsize = AtomicUsize::new(0);
@@ -130,7 +142,7 @@ impl Connection {
     /// In a forked child, which meets the worker as a process of its own.
     pub fn forget_parent(&mut self) {
         self.mailbox = None;
-        self.ticks = 0;
+        (self.ticks, self.latest_order_tick) = (0, 0);
         UNMAPPING.store(0, Relaxed);
     }
 
@@ -140,8 +152,13 @@ impl Connection {
     pub fn on_tick(&mut self, tick: &Tick, is_programs: bool) -> Option<u64> {
         self.ticks += 1;
         let is_open = session::settings().is_some_and(|settings| !settings.closed.load(Relaxed));
+        let is_quiet = self.ticks > self.latest_order_tick + EAGER_TICKS && !is_patient();
         if is_open && tick.weight > 0 && is_programs && self.samples.len() < MAX_WAITING_SAMPLES {
-            self.take_sample(tick);
+            let weight = if std::mem::take(&mut self.has_waited) { 1 } else { tick.weight };
+            self.unsampled_weight = self.unsampled_weight.saturating_add(weight);
+            if !is_quiet || self.ticks.is_multiple_of(QUIET_SPACING) {
+                self.take_sample(tick);
+            }
         }
         if is_open && self.ticks == TICKS_BEFORE_HELLO {
             sandbox::is_count_known().then_some(())?;
@@ -151,7 +168,12 @@ impl Connection {
         if has_orders && !sandbox::is_count_known() {
             return None;
         }
-        if self.mailbox.is_some() && self.samples.len() >= if self.ticks < EAGER_TICKS { 1 } else { BATCH } {
+        let batch = match self.ticks {
+            ..EAGER_TICKS => 1,
+            _ if is_quiet => QUIET_BATCH,
+            _ => BATCH,
+        };
+        if self.mailbox.is_some() && self.samples.len() >= batch {
             let samples = std::mem::take(&mut self.samples);
             self.send(&ToWorker::Samples(samples));
         }
@@ -169,7 +191,7 @@ impl Connection {
             stack_pointer: tick.stack_pointer as u64,
             frame_pointer: tick.frame_pointer as u64,
             thread: system::thread_id(),
-            weight: if std::mem::take(&mut self.has_waited) { 1 } else { tick.weight },
+            weight: std::mem::take(&mut self.unsampled_weight),
         });
     }
 
@@ -218,6 +240,7 @@ impl Connection {
             match mailbox.to_agent.receive() {
                 Some(bytes) => {
                     let message = decode(&bytes);
+                    self.latest_order_tick = self.ticks;
                     // A patient run waits for the kernel once it has made the recording.
                     deadline = if matches!(message, Some(ToAgent::Record { .. })) { 0 } else { deadline };
                     if let Some((message, upcalls)) = message.zip(UPCALLS.get()) {

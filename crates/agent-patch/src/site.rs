@@ -11,7 +11,7 @@ use outboard_contract::Site;
 use outboard_reason::AgentReason;
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
 /// It is *armed* while its jump is in place.
 pub struct PatchedSite {
@@ -22,6 +22,8 @@ pub struct PatchedSite {
     stepping_stone: OnceLock<Option<usize>>,
     /// Set once the code could not be written. It is not tried again.
     has_failed: AtomicBool,
+    /// Those at which the jump was wanted and not put in, since it last was.
+    ticks_unarmed: AtomicU64,
 }
 
 impl PatchedSite {
@@ -37,7 +39,14 @@ impl PatchedSite {
         let without_copy = || Trampoline::new(module_base, address, &Site { body: None, ..code.clone() });
         let trampoline = with_copy.or_else(without_copy).ok_or(AgentReason::NoRoomNearCode)?;
         trampoline.enter_by(entry::stub);
-        let site = PatchedSite { address, code, trampoline, stepping_stone: OnceLock::new(), has_failed: false.into() };
+        let site = PatchedSite {
+            address,
+            code,
+            trampoline,
+            stepping_stone: OnceLock::new(),
+            has_failed: false.into(),
+            ticks_unarmed: 0.into(),
+        };
         Ok(Box::leak(Box::new(site)))
     }
 
@@ -108,7 +117,12 @@ impl PatchedSite {
 
     /// Puts the jump in, if that is safe at this tick and the code around the site `is_unchanged`.
     pub fn arm(&self, connection: &Connection, tick: &Tick, is_unchanged: impl FnOnce() -> bool) {
-        if !self.is_armed() && self.is_safe_to_arm(tick) && self.may_be_written() && is_unchanged() {
+        /// A try costs system calls, so after this many in vain only one tick in as many has one. A judgement.
+        const QUICK_TRIES: u64 = 8;
+        let is_due = |ticks: u64| ticks < QUICK_TRIES || ticks.is_multiple_of(QUICK_TRIES);
+        let may_try = !self.is_armed() && is_due(self.ticks_unarmed.fetch_add(1, Relaxed));
+        if may_try && self.is_safe_to_arm(tick) && self.may_be_written() && is_unchanged() {
+            self.ticks_unarmed.store(0, Relaxed);
             self.write(connection, true);
         }
     }
