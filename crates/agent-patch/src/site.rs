@@ -22,8 +22,8 @@ pub struct PatchedSite {
     stepping_stone: OnceLock<Option<usize>>,
     /// Set once the code could not be written. It is not tried again.
     has_failed: AtomicBool,
-    /// Those at which the jump was wanted and not put in, since it last was.
-    ticks_unarmed: AtomicU64,
+    /// Until the next try to put the jump in.
+    ticks_to_wait: AtomicU64,
 }
 
 impl PatchedSite {
@@ -45,7 +45,7 @@ impl PatchedSite {
             trampoline,
             stepping_stone: OnceLock::new(),
             has_failed: false.into(),
-            ticks_unarmed: 0.into(),
+            ticks_to_wait: 0.into(),
         };
         Ok(Box::leak(Box::new(site)))
     }
@@ -117,13 +117,16 @@ impl PatchedSite {
 
     /// Puts the jump in, if that is safe at this tick and the code around the site `is_unchanged`.
     pub fn arm(&self, connection: &Connection, tick: &Tick, is_unchanged: impl FnOnce() -> bool) {
-        /// A try costs system calls, so after this many in vain only one tick in as many has one. A judgement.
-        const QUICK_TRIES: u64 = 8;
-        let is_due = |ticks: u64| ticks < QUICK_TRIES || ticks.is_multiple_of(QUICK_TRIES);
-        let may_try = !self.is_armed() && is_due(self.ticks_unarmed.fetch_add(1, Relaxed));
-        if may_try && self.is_safe_to_arm(tick) && self.may_be_written() && is_unchanged() {
-            self.ticks_unarmed.store(0, Relaxed);
+        /// Looking costs system calls, so code that has changed is looked at again only after so many ticks. A judgement.
+        const WAITING_TICKS: u64 = 8;
+        let must_wait = || self.ticks_to_wait.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+        if self.is_armed() || must_wait() || !self.is_safe_to_arm(tick) {
+            return;
+        }
+        if self.may_be_written() && is_unchanged() {
             self.write(connection, true);
+        } else {
+            self.ticks_to_wait.store(WAITING_TICKS, Relaxed);
         }
     }
 

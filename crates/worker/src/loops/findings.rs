@@ -84,7 +84,6 @@ pub fn store(
         Knowledge::Note(Note::TimeWasted(time)) => Stored::TimeWasted(time),
         Knowledge::Note(Note::Trusted(id)) => Stored::Trusted(id),
     };
-    // Slots are read in the order of their names, and a loop that has a kernel need not be watched for being hot.
     let header = region.nest.header;
     let slot = match slot {
         Slot::Kernel(number) => format!("{header:x}-kernel{number:02}"),

@@ -227,10 +227,11 @@ impl Loops {
         let (kernels, notes): (Vec<Finding>, Vec<Finding>) = findings::load(cache, self.command, library)
             .into_iter()
             .partition(|finding| matches!(finding.knowledge, Knowledge::Kernel(..)));
+        let has_kernel = |note: &Finding| kernels.iter().any(|kernel| kernel.header == note.header);
         let is_of_use = |note: &Finding| match note.knowledge {
             // The loop's caller may be excluded.
-            Knowledge::Note(Note::Hot) => context.choices.exclusions.is_empty(),
-            Knowledge::Note(Note::Unproved { .. }) => kernels.iter().all(|kernel| kernel.header != note.header),
+            Knowledge::Note(Note::Hot) => context.choices.exclusions.is_empty() && !has_kernel(note),
+            Knowledge::Note(Note::Unproved { .. }) => !has_kernel(note),
             _ => true,
         };
         self.unread_notes.retain(|(key, _), _| *key != library.key);
