@@ -47,7 +47,7 @@ int main(int argc, char **argv) {
         FOR(y, N) a[y * N + N - 1] = 0;
         pthread_create(&thread, NULL, count, NULL);
         REPEAT(300) triangle(shared, (void *)a);
-        REPEAT(600) where_positive(shared, (void *)a);
+        REPEAT(1800) where_positive(shared, (void *)a);
         is_over = 1, pthread_join(thread, NULL);
         FOR(y, N - 1) shared[y][N - 1] -= rounds, shared[y][N + 9] -= rounds;
         print_checksum(shared, sizeof shared);
