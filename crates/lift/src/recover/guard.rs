@@ -7,13 +7,16 @@ use crate::proof::Proof;
 use crate::stop::Lifting;
 use crate::symbolic::loops::steps_of;
 use crate::symbolic::state::FRAME;
-use crate::symbolic::vars::{COUNTERS, DIMS};
+use crate::symbolic::vars::{COUNT, COUNTERS, DIMS};
 use outboard_contract::vars::{INPUTS, PARAMS};
 use outboard_contract::{Binding, Cell, Guard, Source, Work};
 use outboard_ir::{Cond, Index, Kernel, Value};
 use outboard_isl::Set;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+
+/// No launch has more iterations. A looser bound says nothing, and its constant may be too large for a kernel's text.
+const MAX_COUNT: i64 = 1 << 48;
 
 /// `loaded` has the places of the loads that the kernel makes.
 pub fn finish(
@@ -88,7 +91,8 @@ fn with_own_variables(mut kernel: Kernel) -> (Kernel, Vec<Index>) {
     });
     let used: Vec<usize> = used.into_inner().into_iter().filter(|var| *var < PARAMS).collect();
     let unused = (0..PARAMS).filter(|var| !used.contains(var));
-    kernel.requires = unused.fold(requires, |set, var| set.exists(var..var + 1)).coalesce().to_cond();
+    let reachable = Set::new(DIMS, &Index::var(COUNT).at_most(MAX_COUNT));
+    kernel.requires = unused.fold(requires, |set, var| set.exists(var..var + 1)).gist(&reachable).coalesce().to_cond();
     kernel.substitute(&|var| {
         Index::var(used.iter().position(|size| *size == var).unwrap_or(used.len() + (var + 1).saturating_sub(COUNTERS)))
     });

@@ -17,8 +17,6 @@ use std::cell::RefCell;
 const PAGE: u64 = 4096;
 /// A judgement: sizes move less than this, and a delta that moves more is the distance between unrelated arrays.
 const MAX_PARAM: i64 = 1 << 36;
-/// An input that moved further could wrap, or pass the constants that comparisons take to be beyond reach.
-const MAX_MOVEMENT: i64 = 1 << 56;
 /// Where linkers put an executable that is not position independent. Smaller integers are taken for numbers.
 const LOWEST_ADDRESS: u64 = 0x40_0000;
 
@@ -225,7 +223,7 @@ impl<'a> Facts<'a> {
         // One outer iteration counts upwards, which reads best.
         let sign = if moved[moved.len() - 1] < 0 { -1 } else { 1 };
         self.assumed.params.push((delta.clone() * sign).floor_div(unit));
-        let most = MAX_PARAM.min(MAX_MOVEMENT / unit);
+        let most = MAX_PARAM / unit;
         let limits = Cond::all([Index::var(var).at_least(-most), Index::var(var).at_most(most)]);
         self.assumed.context = self.assumed.context.and(&limits);
         let point = |sample| Cond::all(self.point(sample).iter().enumerate().map(|(p, v)| Index::var(p).equals(*v)));
