@@ -2,6 +2,7 @@
 
 use crate::account::Account;
 use crate::admission::admit;
+use crate::clock::SystemClock;
 use crate::kernel::LoopKernel;
 use crate::outcome::Outcome;
 use crate::unaided::Unaided;
@@ -12,6 +13,7 @@ use outboard_agent_patch::{AfterVisit, Context, PatchedSite, SiteHandler, sites}
 use outboard_agent_process::attachment;
 use outboard_agent_process::sampler::Tick;
 use outboard_agent_process::signals::faults;
+use outboard_chooser::Stint;
 use outboard_contract::{Plan, Refusal, ToWorker};
 use outboard_os::now;
 use outboard_planner::Placement;
@@ -248,7 +250,7 @@ impl Region {
         (self.ways.run_best(&mut Visit { context, call: None }), None)
     }
 
-    fn act_on(&self, outcome: Outcome, kernel: Option<&LoopKernel>, context: &Context) -> AfterVisit {
+    fn act_on(&self, outcome: Outcome, kernel: Option<&LoopKernel>, context: &Context, stint: Stint) -> AfterVisit {
         let mut after = AfterVisit::default();
         let most_nanos = |work: u64| TRIAL_GRACE_NANOS.saturating_add(work.saturating_mul(TRIAL_NANOS_PER_OPERATION));
         match outcome {
@@ -277,7 +279,8 @@ impl Region {
                 after.timed_nanos = timed.map(most_nanos);
             }
         }
-        self.account.count_visit(context.clock.nanos_so_far());
+        let (nanos, may_have_slept) = (context.clock.nanos_so_far(), kernel.is_some_and(|own| own.offloader.is_some()));
+        self.account.count_visit(if may_have_slept { nanos } else { stint.with_core(nanos, &SystemClock) });
         after
     }
 
@@ -296,6 +299,7 @@ impl SiteHandler for Region {
             self.site.skip_regardless(u64::MAX);
             return AfterVisit::default();
         }
+        let stint = Stint::begin(&SystemClock);
         if self.watch.wants_next_visit.load(Relaxed) {
             self.send_snapshot(context, None);
         }
@@ -303,11 +307,11 @@ impl SiteHandler for Region {
         // A loop around this one is timed as it would run without Outboard.
         if (rests || context.clock.interrupts_trial()) && !self.is_observed() {
             self.disarm_now();
-            return self.act_on(Outcome::pause(0), None, context);
+            return self.act_on(Outcome::pause(0), None, context, stint);
         }
         let (outcome, kernel) =
             self.visit_recorder(context).map_or_else(|| self.offer(context), |outcome| (outcome, None));
-        self.act_on(outcome, kernel, context)
+        self.act_on(outcome, kernel, context, stint)
     }
 
     /// After a visit was skipped, a comparison could take a later call for the one that it has predicted.

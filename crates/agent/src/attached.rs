@@ -45,7 +45,10 @@ pub fn start() {
         match system::without_signals(|| {
             interpose::real_pthread_create()(&raw mut thread, std::ptr::null(), main, std::ptr::null_mut())
         }) {
-            0 => drop((libc::pthread_setname_np(thread, c"outboard".as_ptr()), libc::pthread_detach(thread))),
+            0 => drop((
+                libc::pthread_setname_np(thread, outboard_os::THREAD_NAME.as_ptr()),
+                libc::pthread_detach(thread),
+            )),
             _ => leave(),
         }
     }

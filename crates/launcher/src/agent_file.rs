@@ -2,6 +2,7 @@
 
 use crate::error::Obstacle;
 use outboard_cache as cache;
+use outboard_os::FileView;
 use outboard_os::process::{allows_execution, memory_file};
 use outboard_shared_memory::session::{ADDRESS_BYTES, ADDRESS_TAG, Header};
 use std::ffi::OsString;
@@ -81,7 +82,7 @@ fn in_cache(image: AgentImage) -> Option<OsString> {
     let file = |platform: &str| folder.join(format!("{build}-{platform}.agent"));
     let empty = empty_library();
     for (path, bytes) in [(folder.join(&name), image), (file("i586"), &empty), (file("i686"), &empty)] {
-        if !fs::read(&path).is_ok_and(|found| found == bytes) {
+        if !FileView::open(&path).is_ok_and(|found| found.as_ref() == bytes) {
             cache::write_whole(&path, bytes).ok()?;
         }
     }

@@ -17,6 +17,13 @@ const POLL: Duration = Duration::from_micros(200);
 /// Its threads have a low priority, so on a busy machine they may wait long for the core that they need to end. The user
 /// does not wait for that.
 const DYING_TIME: Duration = Duration::from_millis(5);
+/// A launcher that has waited for a core for this long is on a busy machine. A judgement.
+const BUSY_WAIT_NANOS: u64 = 2_000_000;
+
+fn is_machine_busy() -> bool {
+    let times = procfs::process::Process::myself().and_then(|process| process.schedstat());
+    times.is_ok_and(|times| times.run_delay > BUSY_WAIT_NANOS)
+}
 
 pub struct WorkerProcess {
     child: Child,
@@ -77,7 +84,7 @@ impl WorkerProcess {
     pub fn stop(mut self, closing_time: Option<Duration>, problems: &mut Vec<String>) -> Vec<Account> {
         let ended = self.wait(closing_time.unwrap_or_default(), WorkerProcess::has_finished);
         let _ = self.child.kill();
-        self.wait(DYING_TIME, |_| false);
+        self.wait(if is_machine_busy() { Duration::ZERO } else { DYING_TIME }, |_| false);
         let (mut accounts, mut listings, mut finished) = (BTreeMap::new(), BTreeMap::new(), false);
         for line in if closing_time.is_some() { self.lines() } else { Vec::new() } {
             match line {

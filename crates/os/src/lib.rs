@@ -10,3 +10,6 @@ pub mod process;
 mod tests;
 
 pub use calls::*;
+
+/// That of the threads that Outboard starts in a program.
+pub const THREAD_NAME: &std::ffi::CStr = c"outboard";

@@ -47,11 +47,13 @@ impl Policy {
             && !stack.inner().iter().any(|id| self.loops[id].is_left_alone_by_user())
     }
 
-    /// The loop around a streaming kernel that has run for a while.
+    /// The loop around a streaming kernel that has run for a while. In a major loop the original's time counts too: a
+    /// kernel that waits for memory may be no quicker, and then only a wider one can gain.
     fn parent_worth_trying(&self, id: LoopId, own: &Loop, measured: &dyn Measurements) -> Option<LoopId> {
         let parent = own.parent.filter(|_| own.was_installed && own.state == State::Lifted { streams: true })?;
         let doubt = self.loops.get(&parent)?.expected_waste.min(MAX_DOUBT);
-        (measured.kernel_time(id) > WORTH_WIDENING + WIDENING_DOUBT_FACTOR * doubt).then_some(parent)
+        let unaided = Duration::from_nanos(if self.is_minor(own) { 0 } else { own.heat * TICK_NANOS });
+        (measured.kernel_time(id) + unaided > WORTH_WIDENING + WIDENING_DOUBT_FACTOR * doubt).then_some(parent)
     }
 
     fn move_stalled_sites(&mut self) {

@@ -311,6 +311,14 @@ fn the_loop_around_a_streaming_kernel_is_tried_once_that_has_run_for_a_while() {
 }
 
 #[test]
+fn the_loop_around_a_streaming_kernel_is_tried_also_if_the_original_keeps_its_calls() {
+    let mut policy = with_kernel(true);
+    policy.sampled(&stack(), 5);
+    policy.choose(&InKernels(Duration::ZERO, AMPLE));
+    assert!(policy.take_actions().contains(&(CALLER, WATCH)));
+}
+
+#[test]
 fn calls_that_no_kernel_takes_get_more_kernels_up_to_a_limit() {
     let mut policy = with_kernel(false);
     let missed = || Some(AgentReason::CallSizesChanged.into());

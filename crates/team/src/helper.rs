@@ -203,7 +203,7 @@ impl Helper {
     fn serve(&self) {
         // SAFETY: these concern only the calling thread, and the name is a C string.
         unsafe {
-            libc::prctl(libc::PR_SET_NAME, c"outboard".as_ptr());
+            libc::prctl(libc::PR_SET_NAME, outboard_os::THREAD_NAME.as_ptr());
             self.tid.store(libc::gettid(), Release);
         }
         // `setuid` and its kin wait for every thread to take the C library's signal.

@@ -9,10 +9,12 @@ use crate::maps::Maps;
 use outboard_contract::hook::Order;
 use outboard_contract::{Sample, TICK_NANOS, ToAgent, ToWorker, decode, encode};
 use outboard_flow::Flow;
+use outboard_os::THREAD_NAME;
 use outboard_policy::LoopId;
 use outboard_shared_memory::session::Mailbox;
 use outboard_worker_api::ledger::{Account, Line, Scheduling};
 use outboard_worker_api::uses::Uses;
+use procfs::process::Task;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
@@ -38,8 +40,11 @@ pub struct Process {
     scheduling: Scheduling,
 }
 
+/// Whether the program has started any of its own.
 fn has_threads(pid: u32) -> bool {
-    procfs::process::Process::new(pid as i32).and_then(|process| process.stat()).is_ok_and(|stat| stat.num_threads > 1)
+    let is_helper = |task: &Task| task.stat().is_ok_and(|stat| stat.comm.as_bytes() == THREAD_NAME.to_bytes());
+    let tasks = procfs::process::Process::new(pid as i32).and_then(|process| process.tasks());
+    tasks.into_iter().flatten().flatten().any(|task| task.tid != task.pid && !is_helper(&task))
 }
 
 impl Process {
@@ -214,6 +219,29 @@ impl Process {
         let nanos = u64::from(sample.weight) * TICK_NANOS;
         if !library.is_some_and(|library| self.calls.absorbs(context, library, nanos)) {
             self.loops.sampled(context, &self.maps, sample);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    #[test]
+    fn helpers_are_not_taken_for_threads_of_the_program() {
+        const SCRIPT: &str = "import sys, threading
+def name(): open(f'/proc/self/task/{threading.get_native_id()}/comm', 'w').write(sys.argv[1]); print(flush=True); input()
+threading.Thread(target=name).start()";
+        for (name, is_own) in [(THREAD_NAME.to_str().unwrap(), false), ("solver", true)] {
+            let mut python = Command::new("/usr/bin/python3");
+            let mut child =
+                python.args(["-c", SCRIPT, name]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+            let found = has_threads(child.id());
+            child.kill().and_then(|()| child.wait()).unwrap();
+            assert_eq!(found, is_own);
         }
     }
 }

@@ -10,7 +10,6 @@ use outboard_flow::Traced;
 use outboard_lift::Lifted;
 use outboard_policy::Failure;
 use outboard_reason::Reason;
-use outboard_schedule::Schedule;
 use outboard_worker_api::ledger::Listing;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -28,45 +27,38 @@ pub struct CompiledKernel {
     pub listing: Listing,
 }
 
-/// A nest that will have a kernel.
-struct Scheduled {
-    lifted: Lifted,
-    short: Option<Binary>,
-    schedule: Schedule,
-}
-
 impl Job {
     fn speculative(&self) -> Stake {
         Stake::Speculative { has_threads: self.has_threads }
     }
 
-    fn prove_and_schedule(&self, passes: &Passes, program: &mut dyn Program) -> Result<Scheduled, Failure> {
+    /// Also gives the short entry.
+    fn prove(&self, passes: &Passes, program: &mut dyn Program) -> Result<(Lifted, Option<Binary>), Failure> {
         let proof = self.proof.clone();
         self.pace.give_way(self.speculative());
         self.pace.hold_solver(move || proof.is_called_off());
         let lifted = passes.lift(program)?;
         self.proof.finish();
-        let (prepared, sizes) = (&lifted.prepared, &lifted.typical[..]);
         // Before the checks, since a short entry makes smaller calls worthwhile.
         let short = passes.compile_short_entry(&lifted)?;
         worth::check_call(self, &lifted, short.is_some())?;
-        room::check_room_to_compare(&prepared.kernel, sizes)?;
+        room::check_room_to_compare(&lifted.prepared.kernel, &lifted.typical)?;
+        Ok((lifted, short))
+    }
+
+    pub(super) fn run(&self, program: &mut dyn Program) -> Result<Product, Failure> {
+        let (passes, _working) = (Passes::new(self), self.pace.work());
+        // Most proofs fail, so they get a thread of lower priority. A thread cannot raise its own again.
+        let (lifted, short) = on_own_thread(|| self.prove(&passes, program))??;
+        let (prepared, sizes) = (&lifted.prepared, &lifted.typical[..]);
+        self.pace.give_way(if self.attempt.is_major { Stake::Promising } else { self.speculative() });
+        self.pace.hold_solver(|| false);
         // A single loop is scheduled at once, and often declined then.
         if self.nest.compound {
             passes.start_loading_llvm();
         }
         let schedule = passes.schedule(&prepared.kernel, sizes)?;
         worth::check_schedule(self, &schedule)?;
-        Ok(Scheduled { lifted, short, schedule })
-    }
-
-    pub(super) fn run(&self, program: &mut dyn Program) -> Result<Product, Failure> {
-        let (passes, _working) = (Passes::new(self), self.pace.work());
-        // Most proofs fail, so they get a thread of lower priority. A thread cannot raise its own again.
-        let Scheduled { lifted, short, schedule } = on_own_thread(|| self.prove_and_schedule(&passes, program))??;
-        let (prepared, sizes) = (&lifted.prepared, &lifted.typical[..]);
-        self.pace.give_way(if self.attempt.is_major { Stake::Promising } else { self.speculative() });
-        self.pace.hold_solver(|| false);
         if self.is_trace {
             return Ok(Product::Traced(Traced { sizes: sizes.into(), text: lifted.kernel.to_string() }));
         }
