@@ -14,6 +14,9 @@ pub trait Measurements {
     fn kernel_time(&self, id: LoopId) -> Duration;
     /// What is left of the worker's [`Budget`].
     fn spare_time(&self) -> Duration;
+    /// Whether the program's threads take up the cores, and nothing has gained yet. If they wait for each other, all of
+    /// them lose the time that the worker takes from one, whatever its priority.
+    fn is_worker_in_the_way(&self) -> bool;
     /// Whether a loop with so little time is probably part of library calls that are hooked already.
     fn is_inside_library_calls(&self, id: LoopId, time: Duration) -> bool;
 }
@@ -79,7 +82,13 @@ impl Policy {
             || own.time() < own.expected_waste && (self.is_minor(own) || !self.has_kernels)
             || self.is_minor(own) && measured.spare_time() < RESERVE
             || !Budget::is_affordable(own.expected_waste, measured.spare_time())
+            || measured.is_worker_in_the_way() && !self.is_worth_disturbing(own)
             || measured.is_inside_library_calls(id, own.time())
+    }
+
+    fn is_worth_disturbing(&self, own: &Loop) -> bool {
+        let is_dominant = 100 * own.heat >= DOMINANT_PERCENT * self.heat.total();
+        is_dominant || own.shape.is_placed || own.time() >= own.time_at_attempt + WORTH_DISTURBING
     }
 
     /// Goes through a nest's loops in `order`, past those that have had their chance.

@@ -12,6 +12,10 @@ pub const STILL_HOT: u64 = 16;
 pub const COOLING_TICKS: u64 = 128;
 /// A loop is minor if it has less than one in this many of the recent samples.
 pub const MINOR_ONE_IN: u64 = 3;
+/// While the worker is in the program's way, an attempt needs a loop with this much of the recent samples, or one that
+/// has run for this long since its last. That is about a hundred times what an attempt takes.
+pub const DOMINANT_PERCENT: u64 = 60;
+pub const WORTH_DISTURBING: Duration = Duration::from_secs(4);
 
 /// How many loops of a nest are watched at once, so that the inner ones are ready if the outer one fails.
 pub const WATCHED_AT_ONCE: usize = 3;

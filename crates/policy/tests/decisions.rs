@@ -24,6 +24,30 @@ impl Measurements for InKernels {
         self.1
     }
 
+    fn is_worker_in_the_way(&self) -> bool {
+        false
+    }
+
+    fn is_inside_library_calls(&self, _: LoopId, _: Duration) -> bool {
+        false
+    }
+}
+
+struct OnAllCores;
+
+impl Measurements for OnAllCores {
+    fn kernel_time(&self, _: LoopId) -> Duration {
+        Duration::ZERO
+    }
+
+    fn spare_time(&self) -> Duration {
+        AMPLE
+    }
+
+    fn is_worker_in_the_way(&self) -> bool {
+        true
+    }
+
     fn is_inside_library_calls(&self, _: LoopId, _: Duration) -> bool {
         false
     }
@@ -388,4 +412,19 @@ fn an_old_refusal_does_not_overrule_an_engine_that_the_user_names() {
         );
     }
     assert_eq!([OUTER, INNER].map(|id| policy.recall_loop(id, None)), [true, false]);
+}
+
+#[test]
+fn a_program_on_all_cores_is_disturbed_only_for_a_loop_that_dominates_or_has_run_for_long() {
+    const OTHER: LoopId = 0x400;
+    for (rounds, others, is_tried) in [(10, 1, false), (10, 0, true), (1000, 1, true)] {
+        let mut policy = nest();
+        policy.add_loop(OTHER, shape(&[]), Some(WorkerReason::NoSite.into()));
+        for _ in 0..rounds {
+            policy.sampled(&stack(), 1);
+            policy.sampled(&Stack { loops: vec![OTHER], first: 0, function: 1 }, others);
+        }
+        policy.choose(&OnAllCores);
+        assert_eq!(policy.take_actions().contains(&(OUTER, WATCH)), is_tried);
+    }
 }

@@ -13,6 +13,7 @@ mod calls;
 mod choices;
 mod compiling;
 mod context;
+mod crowd;
 mod event_loop;
 mod exclusions;
 mod job;

@@ -50,6 +50,10 @@ impl Pace {
         self.session.header().worker_nanos.store(process_time(), Relaxed);
     }
 
+    pub fn has_gained(&self) -> bool {
+        self.has_gained.load(Relaxed)
+    }
+
     /// The processor time that is left just now.
     pub fn spare(&self) -> Duration {
         let nanos = self.allowed_nanos.load(Relaxed).saturating_sub(process_time());
@@ -64,7 +68,7 @@ impl Pace {
     pub fn give_way(&self, stake: Stake) {
         match stake {
             _ if self.is_unlimited() => {}
-            _ if self.has_gained.load(Relaxed) => lower_priority(PROMISING),
+            _ if self.has_gained() => lower_priority(PROMISING),
             Stake::Promising => lower_priority(PROMISING),
             Stake::Speculative { has_threads: false } => lower_priority(SPECULATIVE),
             Stake::Speculative { has_threads: true } => use_only_idle_cores(),

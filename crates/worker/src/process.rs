@@ -2,6 +2,7 @@
 
 use crate::calls::Calls;
 use crate::context::{Context, write_to_ledger};
+use crate::crowd::Crowd;
 use crate::job::{Event, Job};
 use crate::loaded::LoadedModules;
 use crate::loops::Loops;
@@ -9,7 +10,7 @@ use crate::maps::Maps;
 use outboard_contract::hook::Order;
 use outboard_contract::{Sample, TICK_NANOS, ToAgent, ToWorker, decode, encode};
 use outboard_flow::Flow;
-use outboard_os::THREAD_NAME;
+use outboard_os::{THREAD_NAME, usable_cores};
 use outboard_policy::LoopId;
 use outboard_shared_memory::session::Mailbox;
 use outboard_worker_api::ledger::{Account, Line, Scheduling};
@@ -38,6 +39,7 @@ pub struct Process {
     /// How many of those it takes to ask. The program pays for each answer, and code that it generates is never in one.
     samples_before_maps: usize,
     scheduling: Scheduling,
+    crowd: Crowd,
 }
 
 /// Whether the program has started any of its own.
@@ -61,6 +63,7 @@ impl Process {
             unmapped_samples: Vec::new(),
             samples_before_maps: 1,
             scheduling: Scheduling::default(),
+            crowd: Crowd::new(usable_cores() as u64),
         }
     }
 
@@ -74,6 +77,7 @@ impl Process {
                 ToWorker::Maps { program, maps } => self.remap(context, &program, &maps),
                 ToWorker::Samples(samples) => {
                     context.ticks += samples.iter().map(|sample| u64::from(sample.weight)).sum::<u64>();
+                    samples.iter().for_each(|sample| self.crowd.sampled(sample.thread));
                     samples.into_iter().for_each(|sample| self.sampled(context, sample));
                 }
                 ToWorker::Memory { bytes, .. } => pages.push(bytes),
@@ -129,7 +133,7 @@ impl Process {
 
     /// The loop to compile now, if any.
     pub fn choose_loop(&mut self, context: &mut Context) -> Option<LoopId> {
-        let chosen = self.loops.choose(context, self.calls.hooked());
+        let chosen = self.loops.choose(context, self.calls.hooked(), self.crowd.fills_cores());
         self.send_for_loops(context);
         chosen
     }

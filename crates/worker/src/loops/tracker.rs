@@ -47,6 +47,7 @@ struct Measured<'a> {
     context: &'a Context,
     regions: &'a BTreeMap<LoopId, Region>,
     hooked: &'a HookedLibraries,
+    fills_cores: bool,
 }
 
 impl Measurements for Measured<'_> {
@@ -57,6 +58,10 @@ impl Measurements for Measured<'_> {
 
     fn spare_time(&self) -> Duration {
         self.context.pace.spare()
+    }
+
+    fn is_worker_in_the_way(&self) -> bool {
+        self.fills_cores && !self.context.pace.is_unlimited() && !self.context.pace.has_gained()
     }
 
     fn is_inside_library_calls(&self, id: LoopId, time: Duration) -> bool {
@@ -302,8 +307,8 @@ impl Loops {
         self.carry_out(context);
     }
 
-    pub fn choose(&mut self, context: &Context, hooked: &HookedLibraries) -> Option<LoopId> {
-        self.policy.choose(&Measured { context, regions: &self.regions, hooked })
+    pub fn choose(&mut self, context: &Context, hooked: &HookedLibraries, fills_cores: bool) -> Option<LoopId> {
+        self.policy.choose(&Measured { context, regions: &self.regions, hooked, fills_cores })
     }
 
     /// For the loop that was just chosen.
