@@ -24,6 +24,7 @@ mod trampoline;
 
 pub use context::Context;
 pub use handler::{AfterVisit, SiteHandler};
+pub use rewrite::register_for_rewriting;
 pub use short_entry::abandon_probe;
 pub use short_kernel::ShortKernel;
 pub use site::PatchedSite;

@@ -57,6 +57,11 @@ fn membarrier(command: i32) -> bool {
     unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
 }
 
+/// This takes no time while a process has one thread. Later it would stop the caller for ten milliseconds or more.
+pub fn register_for_rewriting() {
+    membarrier(MEMBARRIER_REGISTER_SYNC_CORE);
+}
+
 /// Replaces five bytes of code. A thread that arrives meanwhile spins on the first two until the rest are ready.
 ///
 /// # Safety

@@ -52,6 +52,7 @@ fn join_run() -> Option<()> {
     if given.is_some() {
         attached::start();
     } else {
+        outboard_agent_patch::register_for_rewriting();
         system::without_signals(actions::wrap_all);
         session::settings()?.eager.load(Relaxed).then(outboard_agent_mailbox::start_eagerly);
         sampler::start();
