@@ -11,7 +11,11 @@ OPAQUE static void block(int rows, int columns, int depth, long pitch, double *c
 
 int main(int argc, char **argv) {
     double *c = random_doubles(N * N), *a = random_doubles(N * N), *b = random_doubles(N * N);
-    FOR(t, 600) block(lrand48() % N, lrand48() % N, 1 + lrand48() % (N - 1), N + 1 - argc, c, a, b);
+    // Each size comes again, since a kernel may suit few but those that it was made from.
+    FOR(pass, 3) {
+        srand48(1);
+        FOR(t, 600) block(lrand48() % N, lrand48() % N, 1 + lrand48() % (N - 1), N + 1 - argc, c, a, b);
+    }
     FOR(n, 60) block(n, n, n, n, c, a, b);
     print_checksum(c, N * N * 8);
 }
