@@ -14,8 +14,8 @@ pub trait Measurements {
     fn kernel_time(&self, id: LoopId) -> Duration;
     /// What is left of the worker's [`Budget`].
     fn spare_time(&self) -> Duration;
-    /// Whether the program's threads take up the cores, and nothing has gained yet. If they wait for each other, all of
-    /// them lose the time that the worker takes from one, whatever its priority.
+    /// Whether the program has no core to spare, and nothing has gained yet. It then loses about as much time as the
+    /// worker uses, and a low priority does little for that: each new thread gets a whole turn.
     fn is_worker_in_the_way(&self) -> bool;
     /// Whether a loop with so little time is probably part of library calls that are hooked already.
     fn is_inside_library_calls(&self, id: LoopId, time: Duration) -> bool;

@@ -51,7 +51,7 @@ fn has_threads(pid: u32) -> bool {
 
 impl Process {
     pub fn new(context: &Context, number: usize, pid: u32, mailbox: Arc<Mailbox>) -> Process {
-        Process {
+        let mut process = Process {
             number,
             pid,
             mailbox,
@@ -64,7 +64,9 @@ impl Process {
             samples_before_maps: 1,
             scheduling: Scheduling::default(),
             crowd: Crowd::new(usable_cores() as u64),
-        }
+        };
+        process.look_at();
+        process
     }
 
     /// Takes in the agent's messages, and gives the pages of memory among them.
@@ -101,7 +103,9 @@ impl Process {
     pub fn look_at(&mut self) -> bool {
         let Ok(process) = procfs::process::Process::new(self.pid as i32) else { return false };
         if let Ok(times) = process.schedstat() {
-            self.scheduling = Scheduling { ran_nanos: times.sum_exec_runtime, waited_nanos: times.run_delay };
+            let scheduling = Scheduling { ran_nanos: times.sum_exec_runtime, waited_nanos: times.run_delay };
+            self.crowd.scheduled(&self.scheduling, &scheduling);
+            self.scheduling = scheduling;
         }
         true
     }
