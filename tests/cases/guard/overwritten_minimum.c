@@ -10,7 +10,7 @@ __attribute__((noinline)) void last_minima(int n, double *out, const double *a, 
 
 int main(int argc, char **argv) {
     double *a = random_doubles(N * N), *b = random_doubles(N), *out = calloc(N, 8);
-    FOR(t, 2000) {
+    FOR(t, 12000) {
         a[17 * N + 5] = t % 200 == 199 ? __builtin_nan("") : 1;
         feclearexcept(FE_ALL_EXCEPT);
         last_minima(N + 1 - argc, out, a, b);
