@@ -8,6 +8,7 @@ from pathlib import Path
 import calls
 import hardware
 import harmless
+import irregular
 import loops
 import networks
 import never_slower
@@ -23,6 +24,10 @@ TIMED: list[Section] = [
     loops.example,
     loops.suite,
     loops.libraries,
+    irregular.irregular,
+    irregular.irregular_builds,
+    irregular.irregular_conflicts,
+    irregular.irregular_memory,
     packaged.packaged,
     calls.opencv,
     networks.networks,
@@ -60,7 +65,7 @@ def executable(name: str) -> str:
 
 
 def parse_options() -> argparse.Namespace:
-    listing = "".join(f"  {name:15}{(own.__doc__ or '').splitlines()[0]}\n" for name, own in SECTIONS.items())
+    listing = "".join(f"  {name:21}{(own.__doc__ or '').splitlines()[0]}\n" for name, own in SECTIONS.items())
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=f"sections:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -28,6 +28,8 @@ COMPILERS = {
 BLAS_LINK = ["-Wl,--no-as-needed", "-lgsl", "-lgslcblas", "-l:libblas.so.3", "-l:liblapack.so.3"]
 # A peer with less than this speed-up is run only once. More runs would take minutes, and change no printed digit.
 HOPELESS = 0.25
+# These peers reorder sums or results, so their output is not compared. Each has its environment here.
+INEXACT_PEERS: dict[str, dict[str, str]] = {"OpenBLAS": OPENBLAS, "OpenMP": {}}
 COLUMNS = ["Alone", "First run", "Later run"]
 
 Rows = Iterator[list[str]]
@@ -108,7 +110,7 @@ class Result:
 
 
 def measure(command: list[str], runs: int, peers: dict[str, list[str] | None]) -> Result:
-    """A peer that fails, or whose output differs, is left out. OpenBLAS is known to differ in the last bits."""
+    """A peer that fails, or whose output differs, is left out, unless it is one of `INEXACT_PEERS`."""
     times: list[float] = []
     ratios: dict[str, list[float]] = {}
     for _ in range(runs):
@@ -123,7 +125,8 @@ def measure(command: list[str], runs: int, peers: dict[str, list[str] | None]) -
         for name, peer in peers.items():
             if not peer or max(ratios.get(name, [1.0])) < HOPELESS:
                 continue
-            seconds, output = timed(peer, OPENBLAS) if name == "OpenBLAS" else timed(peer, {}, status=None)
-            if output == expected or name == "OpenBLAS":
+            is_inexact = name in INEXACT_PEERS
+            seconds, output = timed(peer, INEXACT_PEERS[name]) if is_inexact else timed(peer, {}, status=None)
+            if output == expected or is_inexact:
                 ratios.setdefault(name, []).append(alone / seconds)
     return Result(statistics.median(times), ratios)
