@@ -25,7 +25,7 @@ pub struct Account {
 
 /// Whether the run has no least work for a launch.
 fn is_eager() -> bool {
-    session::settings().is_some_and(|settings| settings.least_work.load(Relaxed) == 0)
+    session::settings().is_some_and(|own| own.least_work.load(Relaxed) == 0 || own.chunk_iterations.load(Relaxed) > 0)
 }
 
 fn is_patient() -> bool {

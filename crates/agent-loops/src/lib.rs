@@ -5,7 +5,7 @@
 //! 2. `admission` asks each kernel's guard whether the call is one that the kernel was proved for.
 //! 3. `ways` has the original, the cores and the other engines bid for the call, and runs the winner.
 //!
-//! `launch` holds what any launch of a kernel needs, `verify` compares kernels with the original, `unaided` times the
+//! `checked` is the way that needs no kernel. `launch` holds what any launch of a kernel needs, `verify` compares kernels with the original, `unaided` times the
 //! original, and `account` sums what a site gains and costs.
 //!
 //! Invariants:
@@ -16,6 +16,7 @@
 mod account;
 mod admission;
 mod call;
+mod checked;
 mod clock;
 mod kernel;
 mod launch;
@@ -26,4 +27,6 @@ mod unaided;
 mod verify;
 mod ways;
 
-pub use regions::{forget_unloaded, install, on_tick, record, restore_code, settle, watch};
+pub use regions::{
+    approve, check, forget_unloaded, install, on_tick, record, restore_code, settle, stop_checking, watch,
+};

@@ -12,6 +12,10 @@ pub enum Outcome {
         /// For the site's balance.
         gain_nanos: i64,
     },
+    /// The loop's own instructions have run with checks. Without `has_more`, the original gets so many visits.
+    Checked { has_more: bool, visits: u64, errno: i32, gain_nanos: i64 },
+    /// They have done so for the last time.
+    LastChecked { errno: i32 },
     /// A launch has changed nothing, and a shorter one is to follow.
     Retry,
     /// The visit has gained nothing, and the next so many would not either.

@@ -2,6 +2,7 @@
 
 use crate::account::Account;
 use crate::admission::admit;
+use crate::checked::CheckedLoop;
 use crate::clock::SystemClock;
 use crate::kernel::LoopKernel;
 use crate::outcome::Outcome;
@@ -107,6 +108,16 @@ impl Region {
         self.watch.wants_next_visit.store(after.is_none(), Relaxed);
     }
 
+    /// `None` stops it.
+    pub fn check(&self, checked: Option<CheckedLoop>) {
+        self.account.balance.start_over();
+        self.ways.checked.replace(checked);
+    }
+
+    pub fn approve(&self) {
+        self.ways.checked.approve();
+    }
+
     pub fn settle(&self) {
         self.watch(Some((0, 0)));
         self.watch.is_settled.store(true, Relaxed);
@@ -133,10 +144,11 @@ impl Region {
         self.watch.wants_next_visit.load(Relaxed)
             || self.with_recorder(is_recorded) == Some(true)
             || self.kernels().any(|kernel| kernel.verifier.is_waiting())
+            || self.ways.checked.needs_every_visit()
     }
 
     fn may_risk(&self) -> bool {
-        self.account.allows_risk() || self.kernels().any(LoopKernel::may_be_tried)
+        self.account.allows_risk() || self.ways.checked.is_wanted() || self.kernels().any(LoopKernel::may_be_tried)
     }
 
     fn may_gain(&self) -> bool {
@@ -146,7 +158,9 @@ impl Region {
     /// Puts the jump in or takes it out, as it is wanted now.
     pub fn on_tick(&self, connection: &Connection, tick: &Tick) {
         // A long call may follow many short ones.
-        self.account.skip(0);
+        if !self.ways.checked.is_counting() {
+            self.account.skip(0);
+        }
         let trigger = self.watch.trigger_start.load(Relaxed)..self.watch.trigger_end.load(Relaxed);
         if trigger.contains(&(tick.address as u64).wrapping_sub(self.site.module_base())) {
             self.watch(None);
@@ -259,6 +273,13 @@ impl Region {
                 rests.then(|| self.disarm_now());
                 return AfterVisit { visits_again: has_more && !rests, errno, ..after };
             }
+            // That way has its own rule for when it does not pay.
+            Outcome::Checked { has_more, visits, errno, gain_nanos } => {
+                self.account.note_launches(gain_nanos.max(0));
+                self.account.skip(if has_more { 0 } else { visits });
+                return AfterVisit { visits_again: has_more, errno: Some(errno), ..after };
+            }
+            Outcome::LastChecked { errno } => return AfterVisit { errno: Some(errno), ..after },
             Outcome::Retry => after.visits_again = true,
             Outcome::Judged(judgement) => {
                 kernel.into_iter().for_each(|kernel| self.use_short_entry(kernel));
@@ -311,11 +332,15 @@ impl SiteHandler for Region {
         }
         let (outcome, kernel) =
             self.visit_recorder(context).map_or_else(|| self.offer(context), |outcome| (outcome, None));
-        self.act_on(outcome, kernel, context, stint)
+        let after = self.act_on(outcome, kernel, context, stint);
+        if !self.may_gain() {
+            self.disarm_now();
+        }
+        after
     }
 
     /// After a visit was skipped, a comparison could take a later call for the one that it has predicted.
     fn needs_every_visit(&self) -> bool {
-        self.kernels().any(|kernel| kernel.verifier.needs_every_visit())
+        self.kernels().any(|kernel| kernel.verifier.needs_every_visit()) || self.ways.checked.needs_every_visit()
     }
 }

@@ -1,12 +1,13 @@
 //! The process's loops that have a site, and the worker's orders about them.
 
+use crate::checked::CheckedLoop;
 use crate::region::Region;
 use crate::verify::Recorder;
 use outboard_agent_mailbox::{Connection, Locked};
 use outboard_agent_patch::sites;
 use outboard_agent_process::sampler::Tick;
 use outboard_agent_process::session;
-use outboard_contract::{Guard, Plan, Site};
+use outboard_contract::{CheckOrder, Guard, Plan, Site};
 use outboard_planner::Placement;
 use outboard_reason::AgentReason;
 
@@ -60,6 +61,26 @@ pub fn record(connection: &Connection, site: u64, guard: Guard, outer_block: u64
     if let Some(region) = region_at(connection, site) {
         region.record(Recorder::new(guard, outer_block), is_major);
     }
+}
+
+/// Follows [`outboard_contract::ToAgent::Check`].
+pub fn check(connection: &mut Connection, order: &CheckOrder) {
+    let address = order.module_base.wrapping_add(order.site.offset) as usize;
+    let checked = CheckedLoop::new(order).ok_or(AgentReason::TooManyKernelsInRun);
+    match checked.and_then(|checked| Ok((find_or_add(connection, order.module_base, order.site.clone())?, checked))) {
+        Ok((region, checked)) => region.check(Some(checked)),
+        Err(reason) => connection.give_up(address, reason),
+    }
+}
+
+/// Follows [`outboard_contract::ToAgent::Approve`].
+pub fn approve(connection: &Connection, site: u64) {
+    region_at(connection, site).into_iter().for_each(Region::approve);
+}
+
+/// Follows [`outboard_contract::ToAgent::StopChecking`].
+pub fn stop_checking(connection: &Connection, site: u64) {
+    region_at(connection, site).into_iter().for_each(|region| region.check(None));
 }
 
 /// Follows [`outboard_contract::ToAgent::Settle`].

@@ -18,6 +18,8 @@ use std::time::Duration;
 const SAMPLED_STACK_WORDS: usize = 256;
 const DEEP_SAMPLE_STACK_WORDS: usize = 1024;
 const DEEP_SAMPLE_SPACING: u64 = 8;
+/// On request, it is enough for the callers of a deep recursion, or of functions with arrays in their frames.
+const DEEPEST_SAMPLE_STACK_WORDS: usize = 16 << 10;
 /// A process that ends sooner than this never meets the worker.
 const TICKS_BEFORE_HELLO: u64 = 2;
 /// Samples go out one by one for the first second, when a quick answer matters most, and later in batches.
@@ -54,6 +56,7 @@ pub struct Connection {
     unsampled_weight: u32,
     /// Whether a patient run has waited for the worker since the last tick, which then stands for that waiting.
     has_waited: bool,
+    wants_deepest_sample: bool,
 }
 
 static CONNECTION: Mutex<Connection> = Mutex::new(Connection {
@@ -63,6 +66,7 @@ static CONNECTION: Mutex<Connection> = Mutex::new(Connection {
     samples: Vec::new(),
     unsampled_weight: 0,
     has_waited: false,
+    wants_deepest_sample: false,
 });
 static UPCALLS: OnceLock<&'static Upcalls> = OnceLock::new();
 /// Calls of `dlclose` that are under way. Code is not touched meanwhile.
@@ -181,9 +185,14 @@ impl Connection {
         Some(self.ticks)
     }
 
+    pub fn sample_deeper(&mut self) {
+        self.wants_deepest_sample = true;
+    }
+
     fn take_sample(&mut self, tick: &Tick) {
         let is_deep = self.ticks % DEEP_SAMPLE_SPACING == 3;
         let words = if is_deep { DEEP_SAMPLE_STACK_WORDS } else { SAMPLED_STACK_WORDS };
+        let words = if std::mem::take(&mut self.wants_deepest_sample) { DEEPEST_SAMPLE_STACK_WORDS } else { words };
         let bytes = memory::copy(tick.stack_pointer, 8 * words);
         self.samples.push(Sample {
             address: tick.address as u64,

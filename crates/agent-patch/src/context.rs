@@ -27,6 +27,8 @@ pub struct Context {
     xsave: *mut u8,
     module_base: u64,
     pub blocked_signals: u64,
+    /// The program's. The agent's own calls may have changed the variable since.
+    pub errno: i32,
     pub clock: VisitClock,
     /// Pages that were found readable, each at its number's remainder.
     known_pages: [std::cell::Cell<usize>; 31],
@@ -36,7 +38,8 @@ pub struct Context {
 pub fn component(number: u32) -> (usize, usize) {
     static LAYOUT: std::sync::OnceLock<[(usize, usize); 8]> = std::sync::OnceLock::new();
     let ask = |number: usize| match number {
-        0 | 1 => (XMM, 256),
+        0 => (0, XMM),
+        1 => (XMM, 256),
         _ => (__cpuid_count(0xd, number as u32).ebx as usize, __cpuid_count(0xd, number as u32).eax as usize),
     };
     LAYOUT.get_or_init(|| std::array::from_fn(ask))[number as usize]
@@ -58,7 +61,7 @@ impl Context {
     /// # Safety
     /// The pointers are the entry stub's save areas, and outlive the context.
     pub(crate) unsafe fn new(general: *mut [u64; 16], xsave: *mut u8, module_base: u64, clock: VisitClock) -> Context {
-        Context { general, xsave, module_base, blocked_signals: 0, clock, known_pages: Default::default() }
+        Context { general, xsave, module_base, blocked_signals: 0, errno: 0, clock, known_pages: Default::default() }
     }
 
     fn field<T: Copy>(&self, offset: usize) -> T {
@@ -98,12 +101,46 @@ impl Context {
             // SAFETY: the offset is within the sixteen saved registers.
             return unsafe { self.general.cast::<u8>().add(offset).write(byte) };
         };
-        if !self.is_saved(number) {
-            let (start, len) = component(number);
-            (start..start + len).for_each(|at| self.set_field(at, 0u8));
-            self.set_field(SAVED_COMPONENTS, self.field::<u64>(SAVED_COMPONENTS) | 1 << number);
-        }
+        self.saved_mut(number);
         self.set_field(at, byte);
+    }
+
+    pub fn general(&self) -> [u64; 16] {
+        // SAFETY: the trampoline has saved them there.
+        unsafe { self.general.read() }
+    }
+
+    pub fn set_general(&mut self, registers: [u64; 16]) {
+        // SAFETY: as above.
+        unsafe { self.general.write(registers) }
+    }
+
+    /// The x87 unit's part of the area, with `MXCSR`. Only that is valid unless the unit was saved.
+    pub fn float_area(&self) -> [u8; XMM] {
+        self.field(0)
+    }
+
+    pub fn set_mxcsr(&mut self, mxcsr: u32) {
+        self.set_field(MXCSR, mxcsr);
+    }
+
+    /// A component of the processor's state, unless it is in its initial one.
+    pub fn saved(&self, number: u32) -> Option<&[u8]> {
+        let (start, len) = component(number);
+        // SAFETY: the component is in the area.
+        self.is_saved(number).then(|| unsafe { std::slice::from_raw_parts(self.xsave.add(start), len) })
+    }
+
+    /// One that was in its initial state is all zeros, so the caller must fill in that of the x87 unit.
+    pub fn saved_mut(&mut self, number: u32) -> &mut [u8] {
+        let ((start, len), was_saved) = (component(number), self.is_saved(number));
+        self.set_field(SAVED_COMPONENTS, self.field::<u64>(SAVED_COMPONENTS) | 1 << number);
+        // SAFETY: the area has room for each component that the processor has.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(self.xsave.add(start), len) };
+        if !was_saved {
+            bytes.fill(0);
+        }
+        bytes
     }
 
     /// # Safety

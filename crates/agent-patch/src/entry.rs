@@ -94,7 +94,8 @@ fn visit(trampoline: &Trampoline, state: &ThreadState, xsave: *mut u8, clock: Vi
         if state.postponed.load(Relaxed) != 0 {
             break;
         }
-        context.blocked_signals = blocked;
+        // SAFETY: `errno` is the calling thread's own.
+        (context.blocked_signals, context.errno) = (blocked, unsafe { *libc::__errno_location() });
         let must_end_holding = rerouting::begin_holding(blocked);
         keeping_errno(|| {
             let after = stack::run_on_spare(|| handler.visit(&mut context)).unwrap_or_default();

@@ -43,6 +43,12 @@ pub fn remove(connection: &mut Connection, site: &PatchedSite) {
     SITES.get_mut(connection).retain(|known| !std::ptr::eq(*known, site));
 }
 
+/// The address of each site that has a jump, and the bytes that belong there.
+pub fn jumps(connection: &Connection) -> Vec<(u64, Vec<u8>)> {
+    let armed = SITES.get(connection).iter().filter(|site| site.is_armed() && site.is_intact());
+    armed.map(|site| (site.address as u64, site.code.bytes.clone())).collect()
+}
+
 /// Whether the module at this base has the code and constants that a proof has read.
 pub fn has_evidence(connection: &Connection, module_base: u64, evidence: &Evidence) -> bool {
     evidence.iter().all(|(offset, bytes)| holds(connection, module_base.wrapping_add(*offset) as usize, bytes))

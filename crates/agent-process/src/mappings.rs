@@ -7,6 +7,7 @@ struct Mapped {
     addresses: Range<u64>,
     is_writable: bool,
     is_shared: bool,
+    is_code: bool,
     /// The device and the inode. Shared memory has them too, and anonymous private memory has none.
     file: Option<(String, u64)>,
     file_offset: u64,
@@ -23,6 +24,7 @@ impl Mapped {
         Some(Mapped {
             addresses: hex(start)?..hex(end)?,
             is_writable: rights.contains('w'),
+            is_code: rights == "r-xp",
             is_shared: rights.ends_with('s'),
             file: (device != "00:00").then(|| (device.into(), inode)),
             file_offset,
@@ -58,6 +60,12 @@ impl Mappings {
 
     pub fn is_writable(&self, bytes: &Range<u64>) -> bool {
         self.holding(bytes).all(|own| own.is_writable)
+    }
+
+    /// The device and inode of the module whose code is at this address.
+    pub fn module_at(&self, address: u64) -> Option<&(String, u64)> {
+        let mapped = self.0.get(self.0.partition_point(|own| own.addresses.end <= address))?;
+        mapped.file.as_ref().filter(|_| mapped.addresses.contains(&address) && mapped.is_code)
     }
 
     /// The other addresses at which a store to these bytes may show. A private mapping of the same file counts.

@@ -1,7 +1,7 @@
 //! Reads the program's memory without faulting.
 
 use crate::session;
-use crate::system::raw_signal_mask;
+use crate::system::{self, raw_signal_mask};
 use outboard_os::{Mapping, PAGE};
 use std::arch::asm;
 use std::ops::Range;
@@ -36,12 +36,12 @@ pub fn readable(address: usize, len: usize) -> usize {
 fn growth_error(start: u64, len: u64) -> Option<i32> {
     const TOO_LONG: usize = (1 << 47) - 2 * PAGE;
     // SAFETY: without leave to move it, the call can only fail, since the stack is in the way.
-    unsafe { libc::syscall(libc::SYS_mremap, start, len, TOO_LONG, 0) };
-    std::io::Error::last_os_error().raw_os_error()
+    let result = unsafe { system::call(libc::SYS_mremap, [start as usize, len as usize, TOO_LONG]) };
+    (result < 0).then_some(-result as i32)
 }
 
 /// Whether those errors mean here what they do on Linux. A sandbox may give others.
-fn growth_errors_tell() -> bool {
+pub fn growth_errors_tell() -> bool {
     static TELL: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
     *TELL.get_or_init(|| {
         let Some((two, shared)) = Mapping::private(2 * PAGE).zip(session::settings()) else { return false };
@@ -53,12 +53,23 @@ fn growth_errors_tell() -> bool {
     })
 }
 
+/// Whether the pages lie in one mapping, if [`growth_errors_tell`]. It leaves `errno` alone, as does the next.
+pub fn is_in_one_mapping(pages: Range<u64>) -> bool {
+    pages.end < 1 << 47 && growth_error(pages.start, pages.end - pages.start) == Some(libc::ENOMEM)
+}
+
+/// Whether the mapping that holds the page is private. `None` if there is none.
+pub fn is_mapping_private(page: u64) -> Option<bool> {
+    let error = if page < 1 << 47 { growth_error(page, 0) } else { Some(libc::EFAULT) };
+    (error != Some(libc::EFAULT)).then_some(error == Some(libc::EINVAL))
+}
+
 /// The end of some first part of `pages` that lies in one mapping.
 fn end_of_part(pages: &Range<u64>) -> Option<u64> {
     /// Where mappings have been found to end. They are only hints.
     static ENDS: [AtomicU64; 13] = [const { AtomicU64::new(0) }; _];
     let page = PAGE as u64;
-    let is_one_mapping = |end: &u64| growth_error(pages.start, end - pages.start) == Some(libc::ENOMEM);
+    let is_one_mapping = |end: &u64| is_in_one_mapping(pages.start..*end);
     let hint = ENDS.iter().map(|end| end.load(Relaxed)).filter(|end| (pages.start + 1..pages.end).contains(end)).min();
     if let Some(end) = [pages.end].into_iter().chain(hint).find(is_one_mapping) {
         return Some(end);
@@ -91,7 +102,7 @@ fn holds_of_mappings(mut pages: Range<u64>, holds: impl Fn(Range<u64>) -> bool) 
 
 /// Whether it is certain that the pages are mapped privately, and so have no other address, here or in another process.
 pub fn is_private(pages: Range<u64>) -> bool {
-    holds_of_mappings(pages, |part| growth_error(part.start, 0) == Some(libc::EINVAL)) == Some(true)
+    holds_of_mappings(pages, |part| is_mapping_private(part.start) == Some(true)) == Some(true)
 }
 
 /// Whether `probe` is true of each page. `advice` has the kernel fault them all in, and fail where a signal would come.

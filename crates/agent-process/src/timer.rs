@@ -28,6 +28,11 @@ pub(crate) fn use_signal(signal: i32) {
 
 /// Gives the timer's id.
 pub fn start(thread: i32) -> Option<i32> {
+    create(thread, signal(), MARK).inspect(|timer| set_period(*timer, outboard_contract::TICK_NANOS))
+}
+
+/// One that is not running yet. Its signal carries the `mark`.
+pub fn create(thread: i32, signal: i32, mark: usize) -> Option<i32> {
     let mut timer = -1i32;
     // How the kernel numbers the CPU clock of a thread.
     let clock = !thread << 3 | 6;
@@ -36,18 +41,17 @@ pub fn start(thread: i32) -> Option<i32> {
     unsafe {
         let mut event: libc::sigevent = std::mem::zeroed();
         event.sigev_notify = libc::SIGEV_THREAD_ID;
-        event.sigev_signo = signal();
+        event.sigev_signo = signal;
         event.sigev_notify_thread_id = thread;
-        event.sigev_value.sival_ptr = MARK as *mut c_void;
+        event.sigev_value.sival_ptr = mark as *mut c_void;
         let arguments = [clock as usize, &raw const event as usize, &raw mut timer as usize];
         (system::call(libc::SYS_timer_create, arguments) == 0).then_some(())?;
     }
-    set_period(timer, outboard_contract::TICK_NANOS);
     Some(timer)
 }
 
 /// A period of zero stops it.
-pub(crate) fn set_period(timer: i32, nanos: u64) {
+pub fn set_period(timer: i32, nanos: u64) {
     let tick = libc::timespec { tv_sec: 0, tv_nsec: nanos as i64 };
     let period = libc::itimerspec { it_interval: tick, it_value: tick };
     // SAFETY: the timer is ours, and the kernel only reads the period.

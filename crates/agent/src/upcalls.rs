@@ -67,6 +67,10 @@ fn obey(connection: &mut Connection, message: ToAgent) {
         ToAgent::Install { module_base, plan, placement, counters } => {
             loops::install(connection, module_base, *plan, placement, counters)
         }
+        ToAgent::Check(order) => loops::check(connection, &order),
+        ToAgent::Approve { site } => loops::approve(connection, site),
+        ToAgent::StopChecking { site } => loops::stop_checking(connection, site),
+        ToAgent::SampleDeeper => connection.sample_deeper(),
         ToAgent::Settle { site } => loops::settle(connection, site),
     }
 }

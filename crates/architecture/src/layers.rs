@@ -39,7 +39,7 @@ fn no_layer_of_the_agent_needs_a_higher_one() {
     let layers: [&[&str]; 5] = [
         &["agent-process"],
         &["agent-mailbox"],
-        &["agent-patch", "agent-offload"],
+        &["agent-patch", "agent-offload", "agent-speculation"],
         &["agent-loops", "agent-calls"],
         &["agent"],
     ];

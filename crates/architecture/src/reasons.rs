@@ -10,7 +10,7 @@ const PAGE: &str = "docs/reasons.md";
 /// All that follows this line is generated.
 const MARK: &str = "<!-- The tables are made from the comments in crates/reason. -->\n";
 /// The files, in the order in which a region meets their stages.
-const STAGES: [&str; 8] = ["worker", "code", "lift", "catalog", "schedule", "agent", "portability", "offload"];
+const STAGES: [&str; 9] = ["worker", "code", "lift", "catalog", "schedule", "agent", "check", "portability", "offload"];
 
 /// The first paragraph of the doc comment, on one line.
 fn comment(attributes: &[Attribute]) -> String {

@@ -23,6 +23,7 @@ mod stint;
 mod throughput;
 mod traffic;
 mod trials;
+mod wager;
 mod way;
 
 pub use balance::Balance;
@@ -36,4 +37,5 @@ pub use stint::Stint;
 pub use throughput::Throughput;
 pub use traffic::Traffic;
 pub use trials::{Clock, Ended, Trial, Trials};
+pub use wager::{Showing, Wager};
 pub use way::{Bid, Way, run_best};

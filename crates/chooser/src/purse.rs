@@ -28,6 +28,10 @@ impl Purse {
         self.run_nanos.fetch_add(nanos, Relaxed);
     }
 
+    pub fn run_nanos(&self) -> u64 {
+        self.run_nanos.load(Relaxed)
+    }
+
     /// Whether something may be begun that will perhaps not pay.
     pub fn allows_risk(&self) -> bool {
         FIRST_NANOS + (self.run_nanos.load(Relaxed) / TIME_ONE_IN) as i64 + self.gained_nanos.load(Relaxed) >= 0

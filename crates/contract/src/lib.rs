@@ -9,6 +9,7 @@
 mod access_sets;
 mod binary;
 mod call;
+mod checking;
 mod footprint;
 pub mod glue;
 mod guard;
@@ -27,6 +28,7 @@ pub use binary::{Binary, Slot};
 pub use call::{
     Argument, Buffer, Call, Image, MAX_MARGIN, MAX_VALUES_BYTES, Numbering, Parameter, Record, Role, Values,
 };
+pub use checking::{CheckNews, CheckOrder};
 pub use footprint::Footprint;
 pub use glue::GlueCode;
 pub use guard::{

@@ -1,7 +1,7 @@
 //! What the agent and the worker tell each other.
 
 use crate::hook::Order;
-use crate::{Binary, Evidence, Guard, Machine, Portable, Record, Refusal, Stores};
+use crate::{Binary, CheckNews, CheckOrder, Evidence, Guard, Machine, Portable, Record, Refusal, Stores};
 use outboard_planner::Placement;
 use outboard_reason::{AgentReason, Reason};
 use serde::de::DeserializeOwned;
@@ -161,6 +161,10 @@ pub enum ToWorker {
         site: u64,
         judgement: Judgement,
     },
+    Checked {
+        site: u64,
+        news: CheckNews,
+    },
     /// The original has been timed anew.
     Timed {
         site: u64,
@@ -219,6 +223,17 @@ pub enum ToAgent {
         placement: Placement,
         counters: usize,
     },
+    /// Run the loop with checks, for as long as that pays.
+    Check(Box<CheckOrder>),
+    /// The latest translation holds nothing that is excluded.
+    Approve {
+        site: u64,
+    },
+    StopChecking {
+        site: u64,
+    },
+    /// Send a sample with much more of the stack.
+    SampleDeeper,
     /// No more kernels will come: send no snapshots, and restore the code if the site has none.
     Settle {
         site: u64,

@@ -31,6 +31,8 @@ pub struct Nest {
     pub is_wide: bool,
     /// Whether its function has no instruction from AVX on, and so leaves the upper halves of registers alone.
     pub is_legacy: bool,
+    /// The bytes of its instructions, in order.
+    pub code: Vec<Range<u64>>,
     pub(crate) instructions: BTreeSet<u64>,
 }
 
@@ -136,12 +138,21 @@ impl Function {
                 calls,
                 is_wide: cycle.iter().any(|id| self.graph.nodes[*id].instruction.op0_register().size() > 16),
                 is_legacy: self.is_legacy,
+                code: self.bytes_of(&cycle),
                 instructions: cycle.iter().map(|id| self.offset(*id)).collect(),
             });
             if depth < MAX_DEPTH {
                 self.collect(module, inner, depth + 1, nests);
             }
         }
+    }
+
+    fn bytes_of(&self, cycle: &BTreeSet<NodeId>) -> Vec<Range<u64>> {
+        let mut code: Vec<Range<u64>> =
+            cycle.iter().map(|id| self.offset(*id)..self.graph.nodes[*id].instruction.next_ip()).collect();
+        code.sort_unstable_by_key(|bytes| bytes.start);
+        code.dedup_by(|next, last| (next.start <= last.end).then(|| last.end = last.end.max(next.end)).is_some());
+        code
     }
 
     fn offset(&self, id: NodeId) -> u64 {

@@ -11,3 +11,7 @@ pub fn dump(name: &str, ending: &str, text: impl FnOnce() -> String) {
         let _ = file.and_then(|mut file| file.write_all(text().as_bytes()));
     }
 }
+
+pub fn is_wanted() -> bool {
+    std::env::var_os("OUTBOARD_DUMP").is_some()
+}

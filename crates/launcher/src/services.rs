@@ -41,6 +41,7 @@ impl Services {
     /// A bad setting is the user's to mend. An obstacle is no reason not to run the program.
     pub fn new(options: &Options, mode: &Mode, executable: &Path) -> Result<Result<Services, Obstacle>, Error> {
         let (least_work, vectors) = (environment::least_work()?, drivers::widest_vectors()?);
+        let chunk_iterations = environment::chunk_iterations()?;
         let Loaded { files, customs } = Loaded::read(options, executable)?;
         let offloading = Offloading::new(&options.engines, mode, files.flow.as_ref(), &customs, !options.no_cache)?;
         if !outboard_seccomp::inherited_filters_spare_us() {
@@ -59,6 +60,7 @@ impl Services {
             header.patient.store(is_patient, Relaxed);
             header.traces.store(*mode != Mode::Accelerate, Relaxed);
             header.eager.store(*mode != Mode::Accelerate || files.flow.is_some() || is_patient, Relaxed);
+            header.chunk_iterations.store(chunk_iterations, Relaxed);
             header.least_work.store(least_work, Relaxed);
             let settings = WorkerSettings {
                 session: session.address(),

@@ -39,6 +39,28 @@ impl Mapping {
         Mapping::new(address, len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0)
     }
 
+    /// Zeroed memory of which little will be touched. A forked child gets fresh zeros, which spares the parent faults.
+    pub fn sparse(len: usize) -> Option<Mapping> {
+        let mapping = Mapping::new(0, len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0)?;
+        for advice in [libc::MADV_NOHUGEPAGE, libc::MADV_WIPEONFORK] {
+            // SAFETY: advice about our own pages.
+            unsafe { libc::madvise(mapping.start as *mut _, mapping.len, advice) };
+        }
+        Some(mapping)
+    }
+
+    /// Memory that can be written and run at once.
+    pub fn for_growing_code(len: usize) -> Option<Mapping> {
+        let mapping = Mapping::new(0, len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0)?;
+        // SAFETY: both concern our own pages.
+        unsafe {
+            libc::madvise(mapping.start as *mut _, mapping.len, libc::MADV_NOHUGEPAGE);
+            (libc::mprotect(mapping.start as *mut _, mapping.len, libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC)
+                == 0)
+                .then_some(mapping)
+        }
+    }
+
     pub fn shared(fd: i32, offset: usize, len: usize) -> Option<Mapping> {
         Mapping::new(0, len, libc::MAP_SHARED, fd, offset)
     }

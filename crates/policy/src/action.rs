@@ -7,9 +7,20 @@ use std::time::Duration;
 pub enum Action {
     /// Ask the agent for a snapshot at the loop's present site. Without `waits_for_sample`, the snapshot could be of the
     /// call that the last one came from.
-    Watch { waits_for_sample: bool },
+    Watch {
+        waits_for_sample: bool,
+    },
     /// Tell the agent that the loop will get no more kernels.
     Settle,
+    /// Have the agent run the loop with checks, at its present site for that. It may be known to gain.
+    Check {
+        has_gained: bool,
+    },
+    StopChecking {
+        site: usize,
+    },
+    /// Ask for a sample with more of the stack. It is about no loop.
+    SampleDeeper,
     /// Spare the run's other processes the attempt.
     ShareRefusal(Reason),
     /// Tell later runs, through the cache.
@@ -24,6 +35,8 @@ pub enum Slot {
     Rates,
     Status,
     TimeWasted,
+    /// Whether it gains with checks.
+    Check,
     /// For the kernel with this id.
     Trust(u32),
 }
@@ -48,6 +61,17 @@ pub enum Note {
         /// False for a note from a run with another command line.
         is_of_this_command: bool,
     },
+    /// It has gained with checks, from this one of its sites.
+    Checked {
+        site: usize,
+    },
+    /// It has not, and is not tried again until it has run for `retry_after`.
+    Unchecked {
+        reason: Reason,
+        retry_after: Duration,
+    },
+    /// A kernel inside it has taken its place.
+    Superseded,
     /// How long a run spent on attempts that gave no kernel.
     TimeWasted(Duration),
     /// The kernel with this id has given the original's results.

@@ -24,6 +24,9 @@ pub trait Measurements {
 impl Policy {
     /// The loop to compile now, if any. Also asks for the snapshots that will be needed next.
     pub fn choose(&mut self, measured: &dyn Measurements) -> Option<LoopId> {
+        if self.settings.is_checking_only {
+            return None;
+        }
         let least_heat = if self.settings.is_eager { 1 } else { HOT };
         let hot: Vec<Stack> =
             self.heat.hot_stacks().into_iter().filter(|stack| self.is_wanted(stack, least_heat)).cloned().collect();

@@ -14,6 +14,7 @@
 
 mod action;
 mod budget;
+mod checking;
 mod choice;
 mod heat;
 mod loops;
@@ -23,6 +24,7 @@ mod tuning;
 
 pub use action::{Action, Note, Slot};
 pub use budget::Budget;
+pub use checking::{Check, CheckState};
 pub use choice::Measurements;
 pub use heat::Stack;
 pub use loops::{Caution, Loop, LoopId, Shape, SiteKind, State};

@@ -1,5 +1,6 @@
 //! What the policy knows of one loop.
 
+use crate::checking::CheckState;
 use crate::tuning::{MAX_FAILURES, MAX_HISTORY, MAX_KERNELS, MAX_SNAPSHOTS, STUCK_HEAT};
 use outboard_contract::{Snapshot, TICK_NANOS};
 use outboard_reason::{AgentReason, Reason, WorkerReason};
@@ -97,6 +98,9 @@ pub struct Loop {
     pub(crate) why_calls_missed: Option<Reason>,
     /// Why its latest kernel leaves a path to the original.
     pub(crate) why_it_escapes: Option<Reason>,
+    /// Whether the attempt that is under way has its proof.
+    pub(crate) is_proved: bool,
+    pub(crate) checking: CheckState,
 }
 
 impl Loop {
@@ -123,6 +127,8 @@ impl Loop {
             time_at_attempt: Duration::ZERO,
             why_calls_missed: None,
             why_it_escapes: None,
+            is_proved: false,
+            checking: CheckState::default(),
         }
     }
 
@@ -141,6 +147,14 @@ impl Loop {
 
     pub fn kernels(&self) -> usize {
         self.kernels
+    }
+
+    pub fn checking(&self) -> &CheckState {
+        &self.checking
+    }
+
+    pub(crate) fn awaits_proof(&self) -> bool {
+        matches!(self.state, State::Fresh | State::Watched { .. } | State::Ready | State::Compiling)
     }
 
     /// Why it has no kernel, or why some of its calls have none.

@@ -90,6 +90,7 @@ impl Policy {
 
 impl Transition<'_> {
     fn conclude(&mut self, outcome: Outcome, took: Duration) {
+        self.own.is_proved = false;
         self.count_waste(&outcome, took);
         match outcome {
             Outcome::Compiled { why_it_escapes } => {

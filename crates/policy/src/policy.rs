@@ -1,6 +1,7 @@
 //! The state of one process's policy, and the events that only add to what it knows.
 
 use crate::action::{Action, Note, Slot};
+use crate::checking::{Chains, Check};
 use crate::heat::{Heat, Stack};
 use crate::loops::{Caution, Loop, LoopId, Shape, State};
 use crate::tuning::{
@@ -17,6 +18,8 @@ pub struct Settings {
     pub is_eager: bool,
     /// The program waits for the worker, so what an attempt costs decides nothing.
     pub is_patient: bool,
+    /// No loop is proved, and each is run with checks at once.
+    pub is_checking_only: bool,
 }
 
 #[derive(Default)]
@@ -24,6 +27,7 @@ pub struct Policy {
     pub(crate) settings: Settings,
     pub(crate) loops: BTreeMap<LoopId, Loop>,
     pub(crate) heat: Heat,
+    pub(crate) chains: Chains,
     /// Whether the agent has been given any kernel.
     pub(crate) has_kernels: bool,
     pub(crate) actions: Vec<(LoopId, Action)>,
@@ -116,6 +120,14 @@ impl Policy {
                 let early = retry_after.min(took * EARLY_RETRY_FACTOR);
                 own.decline(reason, Some(if is_of_this_command { retry_after } else { early }));
             }
+            Note::Checked { site }
+                if site < own.shape.sites.len() && !own.is_left_alone_by_user() && !own.shape.is_placed =>
+            {
+                own.checking.site = site;
+                self.start_check(id, true);
+            }
+            Note::Unchecked { reason, retry_after } if is_open => self.recall_refusal(id, reason, retry_after),
+            Note::Checked { .. } | Note::Unchecked { .. } | Note::Superseded => {}
             Note::TimeWasted(time) if !self.settings.is_patient => own.expected_waste = time,
             Note::Declined { .. } | Note::Unproved { .. } | Note::TimeWasted(_) | Note::Trusted(_) => {}
         }
@@ -128,6 +140,7 @@ impl Policy {
         own.was_installed = true;
         own.add_kernel(streams);
         self.has_kernels = true;
+        self.make_way_for_kernel(id);
         // The kernel takes over the work of the loops inside.
         for cooled in self.heat.loops_inside(id).chain([id]) {
             self.loops.entry(cooled).and_modify(|own| own.heat = 0);
@@ -155,6 +168,11 @@ impl Policy {
         }
     }
 
+    /// The attempt on the loop has its proof, and is compiling.
+    pub fn note_proof(&mut self, id: LoopId) {
+        self.loops.entry(id).and_modify(|own| own.is_proved = true);
+    }
+
     /// Whether a proof that has taken so long is to be put off, since its loop has cooled or was never much. The budget
     /// is then kept for a loop that will last, as after a program's start.
     pub fn has_outstayed(&self, id: LoopId, took: Duration) -> bool {
@@ -170,7 +188,7 @@ impl Policy {
         let first = |ids: &[LoopId], test: fn(&Loop) -> bool| {
             ids.iter().copied().find(|id| self.loops.get(id).is_some_and(test))
         };
-        first(&stack.loops, |own| own.kernels > 0)
+        first(&stack.loops, |own| own.kernels > 0 || matches!(own.checking.check, Check::Running { .. }))
             .or_else(|| first(stack.inner(), |own| matches!(own.state, State::Declined(_) | State::Compiling)))
             .or_else(|| first(stack.inner(), |_| true))
     }

@@ -75,3 +75,15 @@ pub const EARLY_RETRY_FACTOR: u32 = 10;
 pub const REFUSAL_LIFE: Duration = Duration::from_secs(600);
 /// A wrong kernel stays wrong for as long as this build is in use.
 pub const REFUTATION_LIFE: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
+/// A hot loop waits this long for a proof before it is run with checks, since a kernel would gain far more.
+pub const PROOF_TICKS: u64 = 6;
+/// A loop is run with checks if it has one in this many of the recent samples. Only the hottest chains are looked at.
+pub const CHECKED_ONE_IN: u64 = 16;
+pub const MAX_CHECKED_CHAINS: usize = 6;
+/// A loop that has run for so many ticks without coming to its site has iterations that are too long to watch.
+pub const SILENT_TICKS: u64 = 12;
+/// A loop that has not gained with checks is tried again after this much of its own time, and four times as late each
+/// time. The shorter is for a cause that may have been one call's.
+pub const SOON_CHECKED_AGAIN: Duration = Duration::from_millis(250);
+pub const LATER_CHECKED_AGAIN: Duration = Duration::from_secs(4);

@@ -8,6 +8,7 @@
 
 mod agent;
 mod catalog;
+mod check;
 mod code;
 mod lift;
 mod offload;
@@ -17,6 +18,7 @@ mod worker;
 
 pub use agent::*;
 pub use catalog::*;
+pub use check::*;
 pub use code::*;
 pub use lift::*;
 pub use offload::*;
@@ -56,6 +58,7 @@ causes! {
     Schedule(ScheduleReason),
     Worker(WorkerReason),
     Agent(AgentReason),
+    Check(CheckReason),
     Portability(PortabilityReason),
     Offload(OffloadReason),
 }

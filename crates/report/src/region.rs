@@ -27,6 +27,13 @@ pub enum Status {
     Declined,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Way {
+    Proved,
+    Checked,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Region {
     kind: String,
@@ -52,6 +59,19 @@ pub struct Region {
     pub reason: Option<Explanation>,
     #[serde(flatten)]
     pub launches: Option<Launches>,
+    /// For a loop that is accelerated. Reports from before there were checks have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub way: Option<Way>,
+    /// Of a checked loop: those that were committed, and those that were discarded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chunks: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conflicts: Option<u64>,
+    /// Why a checked loop has no kernel, and why a declined one did not gain with checks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unproved: Option<Explanation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unchecked: Option<Explanation>,
     /// Time that was still spent in the original code.
     pub original_seconds: f64,
     /// Net, if it has had a kernel. A loss is negative.
@@ -156,6 +176,36 @@ impl Region {
     }
 
     pub fn new(account: &Account, item: &Item, observed: Option<Observed>) -> Region {
+        let mut region = Region::with_kernels(account, item, observed);
+        region.unchecked = item.unchecked.clone().filter(|_| region.status == Status::Declined).map(Into::into);
+        if let Some((number, observed)) = item.check_counters.zip(observed)
+            && let Some(counters) = observed.header.counters.get(number)
+        {
+            region.add_checks(counters, item);
+        }
+        region
+    }
+
+    /// The way that has run longer stands for the region.
+    fn add_checks(&mut self, counters: &Counters, item: &Item) {
+        let (saved, get) = (saved_seconds(counters), |counter: &AtomicU64| counter.load(Relaxed));
+        self.saved_seconds = Some(self.saved_seconds.unwrap_or(0.0) + saved);
+        (self.comparisons, self.mismatches) =
+            (self.comparisons + get(&counters.comparisons), self.mismatches + get(&counters.mismatches));
+        let is_longer = |own: &Launches| self.launches.as_ref().is_none_or(|other| own.seconds > other.seconds);
+        let Some(launches) =
+            Launches::new(counters, None).filter(|own| is_longer(own) && (item.unchecked.is_none() || saved > 0.0))
+        else {
+            return;
+        };
+        let later = item.unchecked.clone().filter(|_| self.original_seconds > launches.seconds + NOTEWORTHY_SECONDS);
+        self.unproved = std::mem::replace(&mut self.reason, later.map(|reason| reason.within(Scope::SomeCalls).into()));
+        (self.status, self.way, self.launches, self.unchecked) =
+            (Status::Accelerated, Some(Way::Checked), Some(launches), None);
+        (self.chunks, self.conflicts) = (Some(get(&counters.chunks)), Some(get(&counters.conflicts)));
+    }
+
+    fn with_kernels(account: &Account, item: &Item, observed: Option<Observed>) -> Region {
         let counters = item.counters.and_then(|number| observed?.header.counters.get(number));
         let choice =
             counters.zip(observed).and_then(|(counters, observed)| Choice::new(counters, observed.engines, item));
@@ -197,6 +247,11 @@ impl Region {
             share: 0.0,
             status,
             reason: reason.map(Into::into),
+            way: (launches.is_some() && item.calls.is_empty()).then_some(Way::Proved),
+            chunks: None,
+            conflicts: None,
+            unproved: None,
+            unchecked: None,
             launches,
             original_seconds,
             choice,

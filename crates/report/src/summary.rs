@@ -1,7 +1,7 @@
 //! The report of a run as a small table.
 
 use crate::clock::Clock;
-use crate::region::{Region, Status};
+use crate::region::{Region, Status, Way};
 use crate::run::{Report, Verified};
 use outboard_user_io::printable;
 
@@ -62,6 +62,12 @@ fn outcome(region: &Region) -> String {
                     run.seconds,
                     engines(region)
                 ),
+                None if region.way == Some(Way::Checked) => {
+                    format!(
+                        "accelerated with checks: {} {launches} in {:.3} s{note}{reason}",
+                        run.launches, run.seconds
+                    )
+                }
                 None => format!(
                     "accelerated: {} {launches} in {:.3} s{}{note}{reason}",
                     run.launches,
@@ -127,6 +133,9 @@ pub fn summary(report: &Report) -> String {
     let (mut lines, mut hinted) = (Vec::new(), Vec::new());
     for region in shown {
         lines.push(format!("  {:width$}  {:4.0}%  {}", place(region), 100.0 * region.share, outcome(region)));
+        if let Some(reason) = &region.unchecked {
+            lines.push(format!("  {:width$}         with checks: {}", "", printable(&reason.to_string())));
+        }
         if let Some(hint) = region.hint.as_ref().filter(|hint| !hinted.contains(hint)) {
             lines.push(format!("  {:width$}         note: {hint}", ""));
             hinted.push(hint);

@@ -39,6 +39,9 @@ pub struct Counters {
     /// Launches that were compared with the original, and those of them that differed.
     pub comparisons: AtomicU64,
     pub mismatches: AtomicU64,
+    /// For a loop that runs with checks: the chunks that were committed, and those that were discarded.
+    pub chunks: AtomicU64,
+    pub conflicts: AtomicU64,
     /// The call with the highest score among those that other engines were considered for.
     pub score: AtomicU64,
     pub bytes: AtomicU64,

@@ -60,6 +60,8 @@ pub struct Header {
     pub would_lead_group: AtomicI32,
     /// Launches of fewer operations stay in the original code.
     pub least_work: AtomicU64,
+    /// If not zero, no loop is proved, and every loop runs with checks in chunks of at most so many iterations.
+    pub chunk_iterations: AtomicU64,
     /// Whether the run may choose each engine by itself.
     pub candidates: [AtomicBool; Engine::COUNT],
     /// The score per 1024 bytes above which a call leaves the program, plus one. Zero leaves it to the estimates.

@@ -43,3 +43,9 @@ pub fn least_work() -> Result<u64, InvalidVariable> {
         None => Ok(USUAL_LEAST_WORK),
     }
 }
+
+/// For tests: the most iterations in a chunk, if every loop is to run with checks. Otherwise zero.
+pub fn chunk_iterations() -> Result<u64, InvalidVariable> {
+    variable("OUTBOARD_CHUNK_ITERATIONS")
+        .map_or(Ok(0), |value| value.parse().map_err(|_| InvalidVariable::ChunkIterations(value)))
+}

@@ -50,6 +50,8 @@ pub enum InvalidVariable {
     LinkTimeout(InvalidValue),
     #[error("OUTBOARD_LEAST_WORK must be a whole number, not `{0}`")]
     LeastWork(String),
+    #[error("OUTBOARD_CHUNK_ITERATIONS must be a whole number, not `{0}`")]
+    ChunkIterations(String),
     #[error("OUTBOARD_VECTORS must be sse2, avx2 or avx512, not `{0}`")]
     Vectors(String),
 }

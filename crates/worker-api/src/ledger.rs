@@ -58,6 +58,9 @@ pub struct Item {
     pub method: Option<String>,
     /// Where the session counts its launches, if it was given a kernel.
     pub counters: Option<usize>,
+    /// The same, if it was run with checks, and why that did not gain.
+    pub check_counters: Option<usize>,
+    pub unchecked: Option<Reason>,
     /// The launcher fills it in, from the lines that have these.
     #[serde(skip)]
     pub listing: Option<Listing>,

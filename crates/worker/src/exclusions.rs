@@ -159,6 +159,10 @@ impl Exclusions {
             && (is_in(library, &plan.evidence) || plan.guard.modules.iter().any(is_in_other) || self.any(is_imported))
     }
 
+    pub fn covers_any(&self, library: &Library, offsets: Range<u64>) -> bool {
+        self.any_in(library, |meaning, info| offsets.clone().any(|offset| meaning.covers(offset, info)))
+    }
+
     /// For a library call that returns to `offset`.
     pub fn names_site(&self, library: &Library, offset: u64) -> bool {
         self.any_in(library, |meaning, info| {

@@ -86,6 +86,10 @@ impl Process {
                 ToWorker::Snapshot { site, snapshot, refusal } => self.loops.snapshot_arrived(site, snapshot, refusal),
                 ToWorker::GaveUp { site, reason } => self.loops.gave_up(site, reason),
                 ToWorker::Judged { site, judgement } => self.loops.judged(site, judgement),
+                ToWorker::Checked { site, news } => {
+                    self.loops.checked(context, &self.maps, site, news);
+                    self.publish(context);
+                }
                 ToWorker::Timed { site, rates } => self.loops.timed(context, site, rates),
                 ToWorker::Called(record) => self.calls.hear(context, &self.maps, record),
                 ToWorker::Dropped { counters, reason } => self.calls.dropped(counters, reason.into()),

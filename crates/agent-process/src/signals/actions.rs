@@ -13,7 +13,7 @@ pub const FAULT_SIGNALS: [i32; 2] = [libc::SIGSEGV, libc::SIGBUS];
 /// One for each different action that the program ever sets. A judgement, of far more than programs use.
 const STUBS: usize = 1024;
 const STUB_BYTES: usize = 16;
-const SA_RESTORER: u64 = 0x0400_0000;
+pub const SA_RESTORER: u64 = 0x0400_0000;
 /// Flags that the kernel gets from the agent, whatever the program asks.
 const OUR_FLAGS: u64 = flag(SA_SIGINFO | SA_ONSTACK | SA_RESETHAND | SA_NODEFER);
 const UNBLOCKABLE: u64 = bit(libc::SIGKILL) | bit(libc::SIGSTOP);
@@ -96,7 +96,7 @@ extern "C" fn stubs() {
 }
 
 #[unsafe(naked)]
-extern "C" fn plain_restorer() {
+pub extern "C" fn plain_restorer() {
     std::arch::naked_asm!("mov rax, {}", "syscall", const libc::SYS_rt_sigreturn)
 }
 

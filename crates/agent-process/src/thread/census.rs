@@ -26,7 +26,12 @@ fn count() -> Option<usize> {
 
 /// Whether the caller is the program's only thread. It costs one system call, and signals must be blocked.
 pub fn is_alone() -> bool {
-    count() == Some(1 + usize::from(attachment::has_own_thread()))
+    others() == Some(0)
+}
+
+/// How many other threads the program has, or more.
+pub fn others() -> Option<usize> {
+    count()?.checked_sub(1 + usize::from(attachment::has_own_thread()))
 }
 
 pub fn were_any_started() -> bool {

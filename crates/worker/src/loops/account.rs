@@ -24,6 +24,8 @@ fn item(region: &Region, decisions: &Loop) -> Item {
         caller: region.observations.caller.clone(),
         hint: region.hint(),
         counters: region.counters,
+        check_counters: region.check_counters,
+        unchecked: decisions.checking().reason(),
         reason: decisions.reason(),
         placement: region.placement,
         kept_here: region.kept_here.clone(),
@@ -45,7 +47,7 @@ impl Profile {
     }
 
     pub fn keep_unloaded(&mut self, region: Region, decisions: &Loop) {
-        if region.counters.is_some() {
+        if region.counters.or(region.check_counters).is_some() {
             let item = item(&region, decisions);
             self.unloaded.push((region, item));
         }
@@ -54,7 +56,8 @@ impl Profile {
     pub fn items(&self, regions: &BTreeMap<LoopId, Region>, policy: &Policy, with_sources: bool) -> Vec<Item> {
         let item_of = |id: &LoopId| Some(item(regions.get(id)?, policy.get(*id)?));
         let has_kernel = |id: &LoopId| policy.get(*id).is_some_and(|own| own.kernels() > 0);
-        let always_listed = regions.iter().filter(|(id, region)| has_kernel(id) || region.counters.is_some());
+        let always_listed =
+            regions.iter().filter(|(id, region)| has_kernel(id) || region.counters.or(region.check_counters).is_some());
         let mut loops: BTreeMap<LoopId, Item> = always_listed.filter_map(|(id, _)| Some((*id, item_of(id)?))).collect();
         let mut functions: BTreeMap<&str, Item> = BTreeMap::new();
         for (stack, sampled) in &self.by_stack {
@@ -65,7 +68,11 @@ impl Profile {
             item.ticks += sampled.ticks;
         }
         for (id, item) in &mut loops {
-            if with_sources && (has_kernel(id) || item.ticks >= LEAST_TICKS_FOR_SOURCE) {
+            if with_sources
+                && (has_kernel(id)
+                    || policy.get(*id).is_some_and(|own| own.checking().is_active())
+                    || item.ticks >= LEAST_TICKS_FOR_SOURCE)
+            {
                 item.source = regions[id].library.source_at(regions[id].nest.header);
             }
         }

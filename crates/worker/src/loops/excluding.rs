@@ -13,7 +13,7 @@ pub fn after_sample(exclusions: &Exclusions, maps: &Maps, sample: &Unwound, poli
         return;
     }
     let named_depth = exclusions.innermost_frame(&sample.frames);
-    for found in &sample.nests {
+    for found in sample.further.iter().chain(&sample.nests) {
         let caller = named_caller(&sample.frames, found.depth);
         let reason = if caller.is_some_and(|caller| exclusions.names_caller(&caller, maps)) {
             WorkerReason::Excluded

@@ -20,6 +20,9 @@ enum Stored {
     Declined { reason: Reason, until: SystemTime },
     Unproved { reason: Reason, took: Duration, retry_after: Duration, command: u64 },
     TimeWasted(Duration),
+    Checked { site: usize },
+    Unchecked { reason: Reason, retry_after: Duration, command: u64 },
+    Superseded,
     Trusted(u32),
     Rates { rates: OriginalRates, command: u64 },
 }
@@ -82,6 +85,9 @@ pub fn store(
         }
         Knowledge::Rates(rates) => Stored::Rates { rates, command },
         Knowledge::Note(Note::TimeWasted(time)) => Stored::TimeWasted(time),
+        Knowledge::Note(Note::Checked { site }) => Stored::Checked { site },
+        Knowledge::Note(Note::Unchecked { reason, retry_after }) => Stored::Unchecked { reason, retry_after, command },
+        Knowledge::Note(Note::Superseded) => Stored::Superseded,
         Knowledge::Note(Note::Trusted(id)) => Stored::Trusted(id),
     };
     let header = region.nest.header;
@@ -90,6 +96,7 @@ pub fn store(
         Slot::Rates => format!("{header:x}-rates"),
         Slot::Status => format!("{header:x}-status"),
         Slot::TimeWasted => format!("{header:x}-time"),
+        Slot::Check => format!("{header:x}-check"),
         Slot::Trust(id) => format!("{header:x}-trust{id:08x}"),
     };
     let name = matches!(stored, Stored::Kernel(..)).then(|| region.name());
@@ -135,7 +142,12 @@ pub fn load(cache: &Cache, this_command: u64, library: &Library) -> Vec<Finding>
                 retry_after,
                 is_of_this_command: command == this_command,
             }),
-            Stored::Rates { .. } => return None,
+            Stored::Checked { site } => Knowledge::Note(Note::Checked { site }),
+            // Other arguments may mean other sizes and other data.
+            Stored::Unchecked { reason, retry_after, command } if command == this_command => {
+                Knowledge::Note(Note::Unchecked { reason, retry_after })
+            }
+            Stored::Rates { .. } | Stored::Unchecked { .. } | Stored::Superseded => return None,
             Stored::TimeWasted(time) => Knowledge::Note(Note::TimeWasted(time)),
             Stored::Trusted(id) => Knowledge::Note(Note::Trusted(id)),
         };

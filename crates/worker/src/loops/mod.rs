@@ -2,6 +2,7 @@
 //! cache.
 
 mod account;
+mod checking;
 mod excluding;
 mod findings;
 mod region;

@@ -26,6 +26,8 @@ pub struct Region {
     pub placement: Placement,
     /// Where the agent counts its launches, once it has had a kernel.
     pub counters: Option<usize>,
+    /// The same for running it with checks.
+    pub check_counters: Option<usize>,
     /// Why its latest kernel cannot leave the program.
     pub kept_here: Option<Reason>,
     /// Whether this run has put a kernel for it in the cache.

@@ -6,12 +6,15 @@ use outboard_contract::Sample;
 use outboard_control_flow::{Frame, Nest};
 use outboard_policy::{LoopId, Stack};
 use outboard_reason::{Reason, WorkerReason};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// How many callers' loops may be lifted with a function. The lifter inlines calls only a few deep.
 const MAX_CALLERS: usize = 4;
-/// How many callers are searched for one that has a name. A sample's copy of the stack seldom holds more.
-const MAX_FRAMES: usize = 16;
+/// How many callers' loops may run with checks. One that is on the stack several times counts once.
+const MAX_FURTHER_CALLERS: usize = 16;
+/// Only a deep recursion has more in a sample's copy of the stack.
+const MAX_FRAMES: usize = 2048;
 /// A longer function is an interpreter, and its loops would take long to find.
 const MAX_CALLER_BYTES: u64 = 32 << 10;
 
@@ -28,6 +31,9 @@ pub struct Unwound {
     pub frames: Vec<Located>,
     /// Outermost first.
     pub nests: Vec<FoundNest>,
+    /// Those around them, which are too long or too far up for a proof. With `is_whole` there are no others to be had.
+    pub further: Vec<FoundNest>,
+    pub is_whole: bool,
     /// The position in `nests` of the outermost loop of the nearest function that has a nest of loops.
     first: usize,
     /// Why the time is left alone, if it is in no loop.
@@ -41,12 +47,18 @@ pub struct FoundNest {
     pub nest: Arc<Nest>,
 }
 
-/// As far as the sample's copy of the stack goes.
-fn frames(maps: &Maps, sample: &Sample, effort: Effort) -> Option<Vec<Located>> {
-    let word = |address: u64| sample.stack.get(address.checked_sub(sample.stack_pointer)? as usize / 8).copied();
+/// As far as the sample's copy of the stack goes. Also says whether that was too short.
+fn frames(maps: &Maps, sample: &Sample, effort: Effort) -> Option<(Vec<Located>, bool)> {
+    let is_cut_off = std::cell::Cell::new(false);
+    let word = |address: u64| {
+        let found = sample.stack.get(address.checked_sub(sample.stack_pointer)? as usize / 8).copied();
+        is_cut_off.set(found.is_none());
+        found
+    };
     let (address, stack_pointer, frame_pointer) = (sample.address, sample.stack_pointer, sample.frame_pointer);
     let (mut next, mut frames) = (Some(Frame { address, stack_pointer, frame_pointer }), Vec::new());
-    while let Some(frame) = next.filter(|_| frames.len() < MAX_FRAMES)
+    let mut functions = BTreeSet::new();
+    while let Some(frame) = next.filter(|_| frames.len() < MAX_FRAMES && functions.len() < MAX_FURTHER_CALLERS)
         && let Some(library) = maps.at(frame.address).and_then(|mapped| mapped.library.as_ref())
     {
         (effort == Effort::Full || library.is_read()).then_some(())?;
@@ -55,16 +67,43 @@ fn frames(maps: &Maps, sample: &Sample, effort: Effort) -> Option<Vec<Located>> 
         let offset = located.offset - u64::from(!frames.is_empty());
         let is_named =
             !located.library.is_runtime() && located.library.module().is_ok_and(|module| module.has_symbol_at(offset));
-        let module = located.library.module().ok().filter(|_| frames.len() < MAX_CALLERS || !is_named);
-        next = module.and_then(|module| module.caller(offset, &frame, &word));
+        let is_last = frames.len() >= MAX_CALLERS
+            && is_named
+            && (is_interpreter(&located) || frames.iter().skip(1).any(is_interpreter));
+        next =
+            located.library.module().ok().filter(|_| !is_last).and_then(|module| module.caller(offset, &frame, &word));
+        functions.insert(located.function().map(|function| located.base + function.start));
         frames.push(located);
     }
-    Some(frames)
+    let is_of_use = !frames.iter().skip(1).any(is_interpreter);
+    Some((frames, is_cut_off.get() && is_of_use))
+}
+
+fn is_interpreter(frame: &Located) -> bool {
+    frame.function().is_some_and(|own| own.end - own.start > MAX_CALLER_BYTES)
+}
+
+/// The loops of all frames that are not among the `known`, outermost first. `None` if that takes more effort.
+fn further_nests(frames: &[Located], known: &[FoundNest], effort: Effort) -> Option<Vec<FoundNest>> {
+    let mut further = Vec::<FoundNest>::new();
+    let callers = frames
+        .iter()
+        .enumerate()
+        .take_while(|(depth, frame)| !frame.library.is_agent() && (*depth == 0 || !is_interpreter(frame)));
+    for (depth, frame) in callers.filter(|(_, frame)| !frame.library.is_system()) {
+        (effort == Effort::Full || frame.library.knows_nests_around(frame.offset)).then_some(())?;
+        let nests = frame.library.nests_around(frame.offset).unwrap_or_default();
+        let own = nests.into_iter().map(|nest| FoundNest { id: frame.base + nest.header, depth, nest });
+        let own: Vec<FoundNest> =
+            own.filter(|own| known.iter().chain(&further).all(|other| other.id != own.id)).collect();
+        further.splice(..0, own);
+    }
+    Some(further)
 }
 
 /// `None` if it takes more effort.
 pub fn unwind(maps: &Maps, sample: &Sample, effort: Effort) -> Option<Unwound> {
-    let frames = frames(maps, sample, effort)?;
+    let (frames, is_cut_off) = frames(maps, sample, effort)?;
     let mut reason = match maps.locate(sample.address) {
         Err(reason) => reason,
         Ok(own) if own.library.is_agent() => WorkerReason::OutboardsOwnWork.into(),
@@ -74,8 +113,11 @@ pub fn unwind(maps: &Maps, sample: &Sample, effort: Effort) -> Option<Unwound> {
     let (mut found, mut from_first) = (Vec::<FoundNest>::new(), None);
     let above_libc = frames.iter().enumerate().skip_while(|(_, frame)| frame.library.is_system());
     for (depth, frame) in above_libc {
-        let is_long_caller = || depth > 0 && frame.function().is_some_and(|own| own.end - own.start > MAX_CALLER_BYTES);
-        if depth > MAX_CALLERS || frame.library.is_system() || frame.library.is_agent() || is_long_caller() {
+        if depth > MAX_CALLERS
+            || frame.library.is_system()
+            || frame.library.is_agent()
+            || depth > 0 && is_interpreter(frame)
+        {
             break;
         }
         (effort == Effort::Full || frame.library.knows_nests_around(frame.offset)).then_some(())?;
@@ -104,7 +146,8 @@ pub fn unwind(maps: &Maps, sample: &Sample, effort: Effort) -> Option<Unwound> {
         }
     }
     let first = found.len() - from_first.unwrap_or(found.len());
-    Some(Unwound { frames, nests: found, first, reason })
+    let further = further_nests(&frames, &found, effort)?;
+    Some(Unwound { frames, nests: found, further, is_whole: !is_cut_off, first, reason })
 }
 
 impl Unwound {

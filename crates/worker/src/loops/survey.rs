@@ -52,7 +52,11 @@ impl Survey {
             pace.give_way(stake);
             for unwound in samples.iter().filter_map(|sample| unwind(&maps, sample, Effort::Full)) {
                 // The cache will want this as soon as one of the loops is tried.
-                unwound.nests.iter().for_each(|found| _ = unwound.frames[found.depth].library.contents());
+                unwound
+                    .further
+                    .iter()
+                    .chain(&unwound.nests)
+                    .for_each(|found| _ = unwound.frames[found.depth].library.contents());
             }
             drop(at_work);
             session.header().ring();

@@ -1,17 +1,17 @@
 //! Tells the policy what happens to a process's loops, and carries out what it decides.
 
 use super::account::Profile;
-use super::excluding;
 use super::findings::{self, Finding, Knowledge};
 use super::region::{MAX_NEST_INSTRUCTIONS, Observations, Region};
 use super::sampling::{Effort, unwind};
 use super::survey::Survey;
+use super::{checking, excluding};
 use crate::calls::HookedLibraries;
 use crate::context::Context;
 use crate::job::{CompiledKernel, Job, Product};
 use crate::library::Library;
 use crate::maps::{Mapped, Maps};
-use outboard_contract::{Guard, Judgement, OriginalRates, Refusal, Sample, Snapshot, ToAgent};
+use outboard_contract::{CheckNews, CheckOrder, Guard, Judgement, OriginalRates, Refusal, Sample, Snapshot, ToAgent};
 use outboard_control_flow::Nest;
 use outboard_flow::Flow;
 use outboard_planner::{Engine, Placement};
@@ -104,6 +104,7 @@ impl Loops {
         let settings = Settings {
             is_eager: header.least_work.load(Relaxed) < EAGER_WORK,
             is_patient: header.patient.load(Relaxed),
+            is_checking_only: header.chunk_iterations.load(Relaxed) > 0,
         };
         Loops {
             policy: Policy::new(settings),
@@ -125,8 +126,25 @@ impl Loops {
 
     fn carry_out(&mut self, context: &mut Context) {
         for (id, action) in self.policy.take_actions() {
-            let (Some(region), Some(decisions)) = (self.regions.get(&id), self.policy.get(id)) else { continue };
+            if action == Action::SampleDeeper {
+                self.outbox.push(ToAgent::SampleDeeper);
+            }
+            let (Some(region), Some(decisions)) = (self.regions.get_mut(&id), self.policy.get(id)) else { continue };
             match action {
+                Action::Check { has_gained } => self.outbox.push(ToAgent::Check(Box::new(CheckOrder {
+                    module_base: region.base,
+                    site: region.nest.sites[decisions.checking().site].clone(),
+                    code: region.nest.code.clone(),
+                    has_calls: region.nest.calls,
+                    counters: *region.check_counters.get_or_insert_with(|| context.new_counters()),
+                    has_gained,
+                    wants_log: outboard_dump::is_wanted(),
+                    needs_approval: !context.choices.exclusions.is_empty(),
+                }))),
+                Action::StopChecking { site } => {
+                    self.outbox.extend(region.site_address(site).map(|site| ToAgent::StopChecking { site }))
+                }
+                Action::SampleDeeper => {}
                 Action::Watch { waits_for_sample } => {
                     // The samples of a nest with calls may land anywhere.
                     let span = if region.nest.calls { (0, u64::MAX) } else { region.nest.span() };
@@ -173,6 +191,7 @@ impl Loops {
                 nest: nest.clone(),
                 placement: context.settings.engines.placement_for(in_flow),
                 counters: None,
+                check_counters: None,
                 kept_here: None,
                 is_newly_cached: false,
                 observations: Observations::default(),
@@ -181,7 +200,8 @@ impl Loops {
             for finding in self.unread_notes.remove(&(library.key, nest.header)).into_iter().flatten() {
                 if finding.is_about(library)
                     && let Knowledge::Note(note) = finding.knowledge
-                    && self.policy.recall_loop(id, finding.parent.map(|parent| base.wrapping_add(parent)))
+                    && (self.policy.recall_loop(id, finding.parent.map(|parent| base.wrapping_add(parent)))
+                        || matches!(note, Note::Unchecked { .. }))
                 {
                     self.policy.recall_note(id, note);
                 }
@@ -211,7 +231,7 @@ impl Loops {
 
     fn count(&mut self, context: &Context, maps: &Maps, sample: Sample, effort: Effort) {
         let Some(unwound) = unwind(maps, &sample, effort) else { return self.survey.add(sample) };
-        for found in &unwound.nests {
+        for found in unwound.further.iter().chain(&unwound.nests) {
             let frame = &unwound.frames[found.depth];
             self.add(context, &frame.library, frame.base, &found.nest).observe(
                 &unwound.frames,
@@ -222,17 +242,22 @@ impl Loops {
         excluding::after_sample(&context.choices.exclusions, maps, &unwound, &mut self.policy);
         let stack = unwound.stack();
         self.policy.sampled(&stack, sample.weight.into());
+        let further: Vec<LoopId> = unwound.further.iter().map(|found| found.id).collect();
+        self.policy.sampled_chain(&stack, &further, unwound.is_whole, sample.weight.into());
         self.profile.count(stack, &unwound, sample.weight.into());
     }
 
     /// Acts on what the cache knows of a library that has just been mapped.
     pub fn mapped(&mut self, context: &mut Context, maps: &Maps, mapped: &Mapped) {
         let (Some(cache), Some(library)) = (&context.cache, &mapped.library) else { return };
-        // Finding a loop takes time, so only those that have kernels are looked for.
-        let (kernels, notes): (Vec<Finding>, Vec<Finding>) = findings::load(cache, self.command, library)
-            .into_iter()
-            .partition(|finding| matches!(finding.knowledge, Knowledge::Kernel(..)));
-        let has_kernel = |note: &Finding| kernels.iter().any(|kernel| kernel.header == note.header);
+        // Finding a loop takes time, so only those that have gained are looked for.
+        let (kernels, notes): (Vec<Finding>, Vec<Finding>) =
+            findings::load(cache, self.command, library).into_iter().partition(|finding| {
+                matches!(finding.knowledge, Knowledge::Kernel(..) | Knowledge::Note(Note::Checked { .. }))
+            });
+        let has_kernel = |note: &Finding| {
+            kernels.iter().any(|own| own.header == note.header && matches!(own.knowledge, Knowledge::Kernel(..)))
+        };
         let is_of_use = |note: &Finding| match note.knowledge {
             // The loop's caller may be excluded.
             Knowledge::Note(Note::Hot) => context.choices.exclusions.is_empty() && !has_kernel(note),
@@ -251,10 +276,16 @@ impl Loops {
                 Some(base + nest.header)
             };
             let (id, parent) = (add(header), parent.and_then(&mut add));
-            let Some(id) = id.filter(|id| self.policy.recall_loop(*id, parent)) else { continue };
-            if let Knowledge::Kernel(kernel, observations) = knowledge {
-                self.regions.entry(id).and_modify(|region| region.observations = observations);
-                self.install(context, maps, id, kernel);
+            match (id, knowledge) {
+                (Some(id), Knowledge::Kernel(kernel, observations)) if self.policy.recall_loop(id, parent) => {
+                    self.regions.entry(id).and_modify(|region| region.observations = observations);
+                    self.install(context, maps, id, kernel);
+                }
+                // The loop's caller may be excluded.
+                (Some(id), Knowledge::Note(note)) if context.choices.exclusions.is_empty() => {
+                    self.policy.recall_note(id, note)
+                }
+                _ => {}
             }
             self.carry_out(context);
         }
@@ -278,6 +309,34 @@ impl Loops {
     pub fn gave_up(&mut self, site: u64, reason: AgentReason) {
         if let Some(id) = self.loop_at(site) {
             self.policy.decline(id, reason.into());
+        }
+        self.checked_at(site).into_iter().for_each(|id| self.policy.check_blocked(id, reason.into()));
+    }
+
+    fn checked_at(&self, site: u64) -> Option<LoopId> {
+        let is_there = |(id, region): &(&LoopId, &Region)| {
+            self.policy
+                .get(**id)
+                .is_some_and(|own| own.checking().is_active() && region.site_address(own.checking().site) == Some(site))
+        };
+        self.regions.iter().find(is_there).map(|(id, _)| *id)
+    }
+
+    pub fn checked(&mut self, context: &Context, maps: &Maps, site: u64, news: CheckNews) {
+        let Some(id) = self.checked_at(site) else { return };
+        outboard_dump::dump(&self.regions[&id].name(), "log", || format!("with checks: {news:x?}\n"));
+        match news {
+            CheckNews::Visited(obstacle) => self.policy.check_visited(id, obstacle),
+            CheckNews::Gains { has_headroom } => self.policy.check_gains(id, has_headroom),
+            CheckNews::Refused { reason, instructions } => {
+                self.policy.check_refused(id, checking::with_names(reason, instructions, maps))
+            }
+            CheckNews::Translated(code) if checking::holds_excluded(&context.choices.exclusions, maps, &code) => {
+                self.outbox.push(ToAgent::StopChecking { site });
+                self.policy.check_refused(id, WorkerReason::HoldsExcluded.into());
+            }
+            CheckNews::Log(_) => {}
+            CheckNews::Translated(_) => self.outbox.push(ToAgent::Approve { site }),
         }
     }
 
@@ -308,7 +367,11 @@ impl Loops {
     }
 
     pub fn choose(&mut self, context: &Context, hooked: &HookedLibraries, fills_cores: bool) -> Option<LoopId> {
-        self.policy.choose(&Measured { context, regions: &self.regions, hooked, fills_cores })
+        let measured = Measured { context, regions: &self.regions, hooked, fills_cores };
+        if !context.is_trace() && context.has_free_counters() && context.header().threads.load(Relaxed) > 1 {
+            self.policy.choose_checks(&measured);
+        }
+        self.policy.choose(&measured)
     }
 
     /// For the loop that was just chosen.
@@ -340,6 +403,7 @@ impl Loops {
         outer_block: u64,
         is_major: bool,
     ) {
+        self.policy.note_proof(id);
         let is_first = self.regions.get(&id).is_some_and(|region| region.counters.is_none());
         if let Some(site) = self.site_of(id).filter(|_| is_first && !context.header().verify.load(Relaxed)) {
             self.outbox.push(ToAgent::Record { site, guard, outer_block, is_major });

@@ -1,0 +1,398 @@
+//! Decides, at each visit to a loop that runs with checks, whether to prepare it, time the original, or launch.
+
+mod allowance;
+mod refusal;
+mod registers;
+
+use crate::outcome::Outcome;
+use outboard_agent_mailbox as mailbox;
+use outboard_agent_patch::{Context, sites, skipping_nanos};
+use outboard_agent_process::signals::delivery;
+use outboard_agent_process::thread::helpers::threads_for;
+use outboard_agent_process::{memory, purse, session};
+use outboard_agent_speculation::{
+    self as speculation, Ending, Expectation, Hindrance, Jump, Launched, Mark, Request, Scope, Speculation, Thread,
+    Unlaunched,
+};
+use outboard_chooser::{Showing, Wager};
+use outboard_contract::{CheckNews, CheckOrder, ToWorker};
+use outboard_os::{now, thread_time};
+use outboard_reason::{AgentReason, CheckReason, Reason};
+use outboard_shared_memory::session::{Counters, Header};
+use outboard_team::Threads;
+use std::sync::atomic::Ordering::Relaxed;
+
+// The numbers in this file are judgements, of what each comment says.
+
+/// A loop that has needed so many plans without gaining never will. One that gains may have more.
+const MAX_PLANS_IN_VAIN: u32 = 8;
+const MAX_PLANS: u32 = 48;
+/// So many observations may fail, since each may have met an odd iteration or the end of a call.
+const MAX_FAILED_OBSERVATIONS: u32 = 3;
+/// An observation is not begun with less time than this, and has this much if the loop is known to gain.
+const LEAST_OBSERVING_NANOS: u64 = 1_500_000;
+const MOST_OBSERVING_NANOS: u64 = 1_000_000_000;
+/// A call with less than this left is not worth waking the team for. After so many such calls in a row, none will be.
+const LEAST_CALL_NANOS: u64 = 50_000;
+const MAX_SHORT_CALLS: u32 = 200;
+const TRIAL_NANOS: u64 = 150_000;
+/// What a launch is taken to be worth, in operations, when it asks for threads.
+const NOMINAL_WORK: u64 = 1 << 25;
+/// The loop around may do better if each thread gives less than this, in percent of the original's speed.
+const GOOD_PERCENT_EACH: u64 = 80;
+
+/// The original is running so many iterations against the clock.
+struct Trial {
+    mark: Mark,
+    iterations: u64,
+    started: [u64; 2],
+}
+
+/// The original is running the iterations of a launch that was taken back.
+struct Comparison {
+    expectation: Expectation,
+    mark: Mark,
+    visits_left: u64,
+    handlers_run: u64,
+}
+
+pub struct CheckedLoop {
+    site: u64,
+    speculation: Speculation,
+    counters: &'static Counters,
+    settings: &'static Header,
+    wager: Wager,
+    trial: Option<Trial>,
+    trial_nanos: u64,
+    comparison: Option<Comparison>,
+    wants_log: bool,
+    needs_approval: bool,
+    is_approved: bool,
+    /// In an earlier run, and in this one.
+    is_known_to_gain: bool,
+    has_gained: bool,
+    /// What the worker was last told about a visit.
+    told: Option<Option<Reason>>,
+    failed_observations: u32,
+    short_calls: u32,
+}
+
+/// What has come of a step of a visit, if the visit ends with it.
+enum Early {
+    With(Outcome),
+    Refused(CheckNews),
+}
+
+fn jumps() -> Option<Vec<Jump>> {
+    mailbox::try_with(|connection| sites::jumps(connection))
+}
+
+impl CheckedLoop {
+    pub fn new(order: &CheckOrder) -> Option<CheckedLoop> {
+        let (settings, base) = (session::settings()?, order.module_base);
+        let code = order.code.iter().map(|offsets| base + offsets.start..base + offsets.end).collect();
+        let scope = Scope { site: base + order.site.offset, code, has_calls: order.has_calls };
+        Some(CheckedLoop {
+            site: scope.site,
+            speculation: Speculation::new(
+                scope,
+                Some(settings.chunk_iterations.load(Relaxed)).filter(|most| *most > 0),
+            ),
+            counters: session::counters(order.counters)?,
+            settings,
+            wager: Wager::default(),
+            trial: None,
+            trial_nanos: TRIAL_NANOS,
+            comparison: None,
+            wants_log: order.wants_log,
+            needs_approval: order.needs_approval,
+            is_approved: true,
+            is_known_to_gain: order.has_gained,
+            has_gained: false,
+            told: None,
+            failed_observations: 0,
+            short_calls: 0,
+        })
+    }
+
+    pub fn is_comparing(&self) -> bool {
+        self.comparison.is_some()
+    }
+
+    pub fn is_counting(&self) -> bool {
+        self.comparison.is_some()
+            || self.trial.as_ref().is_some_and(|trial| now() < trial.started[1] + 20 * TRIAL_NANOS)
+    }
+
+    /// Tests have it run whether or not it pays.
+    fn is_forced(&self) -> bool {
+        self.settings.chunk_iterations.load(Relaxed) > 0
+    }
+
+    /// Whether what it costs decides nothing.
+    fn is_kept(&self) -> bool {
+        self.is_forced() || self.settings.patient.load(Relaxed) || self.settings.verify.load(Relaxed)
+    }
+
+    fn tell(&self, news: CheckNews) {
+        mailbox::report(&ToWorker::Checked { site: self.site, news });
+    }
+
+    fn log(&self, line: impl FnOnce() -> String) {
+        if self.wants_log {
+            self.tell(CheckNews::Log(format!("at {} us, {}", now() / 1000 % 100_000_000, line())));
+        }
+    }
+
+    fn tell_of_visit(&mut self, obstacle: Option<Reason>) {
+        if self.told.as_ref() != Some(&obstacle) && !self.has_gained {
+            self.told = Some(obstacle.clone());
+            self.tell(CheckNews::Visited(obstacle));
+        }
+    }
+
+    fn wait(&mut self, obstacle: impl Into<Reason>) -> Early {
+        self.tell_of_visit(Some(obstacle.into()));
+        Early::With(Outcome::miss(0))
+    }
+
+    /// `None` once the loop is left to the original.
+    pub fn visit(&mut self, context: &mut Context, is_newly_approved: bool) -> Option<Outcome> {
+        self.is_approved |= is_newly_approved;
+        match self.try_launch(context) {
+            Ok(outcome) | Err(Early::With(outcome)) => Some(outcome),
+            Err(Early::Refused(news)) => {
+                self.tell(news);
+                None
+            }
+        }
+    }
+
+    fn try_launch(&mut self, context: &mut Context) -> Result<Outcome, Early> {
+        let (arrived, before) = (now(), registers::thread_of(context));
+        self.end_trial(&before, arrived);
+        self.follow_comparison(&before)?;
+        let threads = self.threads(&before)?;
+        self.prepare(&before)?;
+        self.begin_trial(&before)?;
+        let (mut after, started) = (before.clone(), now());
+        let request = Request {
+            threads,
+            least_nanos: if self.is_kept() { 0 } else { LEAST_CALL_NANOS },
+            is_tireless: self.is_forced(),
+            is_rehearsal: self.settings.verify.load(Relaxed),
+            jumps: &jumps,
+        };
+        let mut launched = self.speculation.launch(&mut after, &request).map_err(|why| self.after_no_launch(why))?;
+        self.short_calls = 0;
+        registers::move_on(context, &before, &after);
+        let earlier_nanos = context.clock.nanos_so_far().saturating_sub(now() - arrived);
+        let gain_nanos = self.count(&launched, now() - started + earlier_nanos);
+        let left = match (launched.expectation.take().filter(|expected| expected.iterations > 0), launched.ending) {
+            (Some(expectation), _) => return Ok(self.begin_comparison(expectation, &before)),
+            (None, Ending::Paused) => 0,
+            (None, Ending::AtExpectedEnd) => 1,
+            (None, Ending::Failed(_, iterations)) => iterations.max(u64::from(launched.tally.iterations == 0)),
+        };
+        if let Err(Early::Refused(news)) = self.judge(launched.threads) {
+            self.tell(news);
+            return Ok(Outcome::LastChecked { errno: after.errno });
+        }
+        // A new plan is best made from the iteration that has shown the need for it.
+        let has_more = left == 0 || self.speculation.needs_preparing();
+        Ok(Outcome::Checked { has_more, visits: left.saturating_sub(1), errno: after.errno, gain_nanos })
+    }
+
+    fn threads(&mut self, thread: &Thread) -> Result<Threads, Early> {
+        if !memory::growth_errors_tell() {
+            return Err(Early::Refused(refusal::for_reason(CheckReason::ChecksUnavailable)));
+        }
+        let threads = threads_for(self.settings, NOMINAL_WORK);
+        match () {
+            () if thread.floats.traps() => Err(self.wait(AgentReason::FloatTrapsEnabled)),
+            () if threads.most() < 2 => Err(self.wait(CheckReason::NoSecondCore)),
+            () if !speculation::is_undisturbed(self.is_forced()) => Err(self.wait(CheckReason::OtherThreadsAwake)),
+            () => Ok(threads),
+        }
+    }
+
+    fn prepare(&mut self, thread: &Thread) -> Result<(), Early> {
+        if self.speculation.needs_preparing() {
+            let nanos = if self.is_known_to_gain || self.is_kept() {
+                MOST_OBSERVING_NANOS
+            } else {
+                allowance::nanos().min(MOST_OBSERVING_NANOS)
+            };
+            let is_under_way = self.speculation.plans > 0;
+            if nanos < LEAST_OBSERVING_NANOS && !is_under_way {
+                return Err(self.wait(AgentReason::KernelNotTried));
+            }
+            self.tell_of_visit(None);
+            let (jumps, started) = (jumps().ok_or(Early::With(Outcome::pause(0)))?, now());
+            let prepared = self.speculation.prepare(thread, &jumps, nanos.max(LEAST_OBSERVING_NANOS));
+            allowance::spend(now() - started);
+            self.counters.count_gain(0, now() - started);
+            self.log(|| {
+                format!("prepared in {} us: {prepared:x?} {}", (now() - started) / 1000, self.speculation.describe())
+            });
+            prepared.map_err(|hindrance| self.after_no_plan(hindrance))?;
+            (self.wager, self.failed_observations) = (Wager::default(), 0);
+            if self.needs_approval {
+                self.is_approved = false;
+                self.tell(CheckNews::Translated(self.speculation.code()));
+            }
+        }
+        self.is_approved.then_some(()).ok_or(Early::With(Outcome::miss(0)))
+    }
+
+    fn after_no_plan(&mut self, hindrance: Hindrance) -> Early {
+        self.failed_observations += 1;
+        let may_pass = !matches!(
+            hindrance,
+            Hindrance::Dependence { .. }
+                | Hindrance::LongIteration
+                | Hindrance::TooMuchCode
+                | Hindrance::TooMuchMemory
+                | Hindrance::Unavailable
+        );
+        match hindrance {
+            _ if !may_pass
+                || self.failed_observations >= MAX_FAILED_OBSERVATIONS * if self.is_forced() { 10 } else { 1 } =>
+            {
+                Early::Refused(refusal::for_hindrance(hindrance))
+            }
+            Hindrance::Ended { iterations } => Early::With(Outcome::pause(iterations)),
+            _ => Early::With(Outcome::pause(0)),
+        }
+    }
+
+    fn after_no_launch(&mut self, why: Unlaunched) -> Early {
+        match why {
+            Unlaunched::Short(remaining) => {
+                self.short_calls += 1;
+                match self.short_calls > MAX_SHORT_CALLS && !self.is_kept() && !self.has_gained {
+                    true => Early::Refused(refusal::for_reason(CheckReason::CallsTooShortToShare)),
+                    false => Early::With(Outcome::miss(remaining)),
+                }
+            }
+            Unlaunched::Alone => self.wait(CheckReason::NoSecondCore),
+            Unlaunched::Unavailable => self.wait(CheckReason::ChecksUnavailable),
+            Unlaunched::CodeChanged | Unlaunched::Failed(_)
+                if self.speculation.plans < MAX_PLANS && self.speculation.consider_setbacks(true) =>
+            {
+                Early::With(Outcome::Retry)
+            }
+            Unlaunched::CodeChanged | Unlaunched::Failed(_) => {
+                Early::Refused(refusal::for_reason(CheckReason::ChecksUnavailable))
+            }
+        }
+    }
+
+    fn begin_trial(&mut self, thread: &Thread) -> Result<(), Early> {
+        if self.is_forced() || !self.wager.wants_trial() || self.settings.verify.load(Relaxed) {
+            return Ok(());
+        }
+        let iterations = self.speculation.iterations_in(self.trial_nanos);
+        self.trial = Some(Trial { mark: self.speculation.mark(thread), iterations, started: [thread_time(), now()] });
+        Err(Early::With(Outcome::pause(iterations - 1)))
+    }
+
+    fn end_trial(&mut self, thread: &Thread, arrived: u64) {
+        /// What the ends of two visits take.
+        const VISITS_NANOS: u64 = 1500;
+        let Some(Trial { mark, iterations, started }) = self.trial.take() else { return };
+        let nanos = (arrived - started[1])
+            .min(thread_time() - started[0])
+            .saturating_sub(VISITS_NANOS + skipping_nanos(iterations));
+        // One that has run into the end of its call is tried again, shorter.
+        if mark.is_behind(thread, iterations) || self.trial_nanos < TRIAL_NANOS / 8 {
+            self.wager.note_trial(nanos, iterations);
+            self.log(|| format!("the original took {nanos} ns for {iterations} iterations"));
+            self.trial_nanos = (self.trial_nanos * 2).min(TRIAL_NANOS);
+        } else {
+            self.trial_nanos /= 2;
+        }
+    }
+
+    fn begin_comparison(&mut self, expectation: Expectation, thread: &Thread) -> Outcome {
+        let skippable = if self.speculation.is_reentrant() { 0 } else { expectation.iterations - 1 };
+        let visits_left = expectation.iterations - skippable;
+        self.speculation.consider_setbacks(false);
+        self.comparison = Some(Comparison {
+            expectation,
+            mark: self.speculation.mark(thread),
+            visits_left,
+            handlers_run: delivery::handlers_run(),
+        });
+        Outcome::CatchingUp { skippable }
+    }
+
+    fn follow_comparison(&mut self, thread: &Thread) -> Result<(), Early> {
+        let Some(comparison) = &mut self.comparison else { return Ok(()) };
+        comparison.visits_left -= u64::from(comparison.mark.is_in_same_frame(thread));
+        let Some(Comparison { expectation, handlers_run, .. }) = self.comparison.take_if(|own| own.visits_left == 0)
+        else {
+            return Err(Early::With(Outcome::CatchingUp { skippable: 0 }));
+        };
+        // A handler may have changed anything.
+        if handlers_run == delivery::handlers_run() {
+            self.counters.count_comparison(!expectation.is_met_by(thread));
+        }
+        Ok(())
+    }
+
+    /// Gives what the launch has gained.
+    fn count(&mut self, launched: &Launched, nanos: u64) -> i64 {
+        let tally = &launched.tally;
+        let showing = Showing {
+            busy_nanos: tally.busy_nanos,
+            nanos,
+            head_iterations: tally.head_iterations,
+            head_nanos: tally.head_nanos,
+        };
+        let gain_nanos = self.wager.note_launch(&showing);
+        if tally.chunks > 0 {
+            self.counters.count_launch(nanos, tally.iterations);
+            purse::count_gain(self.counters, gain_nanos, 0);
+        } else {
+            self.counters.count_gain(0, nanos);
+        }
+        self.counters.chunks.fetch_add(tally.chunks, Relaxed);
+        self.counters.conflicts.fetch_add(launched.discarded_chunks(), Relaxed);
+        allowance::earn(gain_nanos);
+        self.log(|| format!("launched for {nanos} ns, gaining {gain_nanos}: {tally:?}, {:?}", launched.ending));
+        gain_nanos
+    }
+
+    /// After a launch: whether to go on as it is, to plan anew, or to give up.
+    fn judge(&mut self, threads: usize) -> Result<(), Early> {
+        let most_plans = if self.has_gained || self.is_kept() { MAX_PLANS } else { MAX_PLANS_IN_VAIN };
+        let is_losing = self.wager.pays() == Some(false) && !self.is_forced();
+        let may_plan = self.speculation.plans < most_plans
+            && (self.is_kept() || self.is_known_to_gain || self.speculation.plans < 3 || allowance::nanos() > 0);
+        if may_plan
+            && self
+                .speculation
+                .consider_setbacks(is_losing || self.is_forced() && self.speculation.plans < MAX_PLANS_IN_VAIN)
+        {
+            return Ok(());
+        }
+        if is_losing && !self.wager.asks_second_opinion() && !self.settings.verify.load(Relaxed) {
+            self.counters.slower.fetch_add(1, Relaxed);
+            return Err(Early::Refused(
+                self.speculation
+                    .hindrance()
+                    .map_or(refusal::for_reason(CheckReason::ChecksCostTooMuch), refusal::for_hindrance),
+            ));
+        }
+        if !self.has_gained
+            && (self.wager.pays() == Some(true) || self.is_forced() && self.counters.chunks.load(Relaxed) > 0)
+        {
+            self.has_gained = true;
+            let has_headroom =
+                !self.is_forced() && self.wager.speed_percent() < Some(GOOD_PERCENT_EACH * threads as u64);
+            self.tell(CheckNews::Gains { has_headroom });
+        }
+        Ok(())
+    }
+}

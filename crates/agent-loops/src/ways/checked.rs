@@ -1,0 +1,61 @@
+//! The loop's own instructions on all cores, with checks. It takes the calls that no kernel does.
+
+use super::Visit;
+use crate::checked::CheckedLoop;
+use crate::outcome::Outcome;
+use outboard_chooser::{Bid, Way};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+#[derive(Default)]
+pub struct Checked {
+    is_wanted: AtomicBool,
+    is_approved: AtomicBool,
+    own: Mutex<Option<Box<CheckedLoop>>>,
+}
+
+impl Checked {
+    pub fn is_wanted(&self) -> bool {
+        self.is_wanted.load(Relaxed)
+    }
+
+    /// `None` ends it. Nothing happens while a thread is in it.
+    pub fn replace(&self, new: Option<CheckedLoop>) {
+        self.is_wanted.store(new.is_some(), Relaxed);
+        if let Ok(mut own) = self.own.try_lock() {
+            *own = new.map(Box::new);
+        }
+    }
+
+    /// A patient run hears this while it is still in its visit.
+    pub fn approve(&self) {
+        self.is_approved.store(true, Relaxed);
+    }
+
+    /// Whether it knows how many visits to skip, so that a tick must not change that.
+    pub fn is_counting(&self) -> bool {
+        self.own.try_lock().is_ok_and(|own| own.as_ref().is_some_and(|own| own.is_counting()))
+    }
+
+    pub fn needs_every_visit(&self) -> bool {
+        self.own.try_lock().is_ok_and(|own| own.as_ref().is_some_and(|own| own.is_comparing()))
+    }
+}
+
+impl Way<Visit<'_>> for Checked {
+    type Outcome = Outcome;
+
+    fn bid(&self, visit: &Visit) -> Option<Bid> {
+        (visit.call.is_none() && self.is_wanted()).then_some(Bid::Unmeasured)
+    }
+
+    fn run(&self, visit: &mut Visit, _: Bid) -> Option<Outcome> {
+        let mut own = self.own.try_lock().ok()?;
+        let outcome = own.as_mut()?.visit(visit.context, self.is_approved.swap(false, Relaxed));
+        if matches!(outcome, None | Some(Outcome::LastChecked { .. })) {
+            self.is_wanted.store(false, Relaxed);
+            *own = None;
+        }
+        outcome
+    }
+}

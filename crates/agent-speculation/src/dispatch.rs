@@ -1,0 +1,117 @@
+//! Cuts a launch into chunks, and guesses the state in which each starts.
+
+use crate::chunk::{Chunk, Progress, Setting};
+use crate::pace::Pace;
+use crate::runs::Run;
+use crate::setback::Setback;
+use crate::state::State;
+use outboard_translate::Guess;
+
+/// A scout that writes more than this is no cheap part of the loop.
+const MAX_SEED_BYTES: u64 = 24 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The launch has had its time, and another may follow at once.
+    Paused,
+    /// The next iteration is probably the last.
+    AtExpectedEnd,
+    /// The original should run so many iterations.
+    Failed(Setback, u64),
+}
+
+/// What a chunk is to do.
+#[derive(Clone, Copy, Default)]
+pub struct Order {
+    pub number: u64,
+    /// The chunks before this one had been committed when it began.
+    pub base: u64,
+    pub iterations: u64,
+}
+
+pub struct Dispatcher<'a> {
+    pub scout: Option<&'a mut Chunk>,
+    pub pace: Pace,
+    pub first_state: State,
+    /// The iterations that the call is expected to have, and whether the launch is to stop there.
+    pub expected: Option<(u64, bool)>,
+    pub chunks: u64,
+    pub iterations: u64,
+    /// All chunks before this one are committed.
+    pub committed: u64,
+    /// Set once there will be no more chunks.
+    pub ending: Option<Ending>,
+    seeds: Vec<Run>,
+}
+
+impl<'a> Dispatcher<'a> {
+    pub fn new(
+        scout: Option<&'a mut Chunk>,
+        pace: Pace,
+        first_state: State,
+        expected: Option<(u64, bool)>,
+    ) -> Dispatcher<'a> {
+        Dispatcher {
+            scout,
+            pace,
+            first_state,
+            expected,
+            chunks: 0,
+            iterations: 0,
+            committed: 0,
+            ending: None,
+            seeds: Vec::new(),
+        }
+    }
+
+    /// Gives `state` the next chunk's guesses. It must be a recent true state.
+    pub fn next(&mut self, setting: &Setting, threads: usize, state: &mut State, chunk: &mut Chunk) -> Option<Order> {
+        let remaining = self.expected.and_then(|(expected, _)| expected.checked_sub(self.iterations));
+        let is_firm = self.expected.is_some_and(|(_, is_firm)| is_firm);
+        self.ending = self.ending.or((is_firm && remaining == Some(0)).then_some(Ending::AtExpectedEnd));
+        if self.ending.is_some() {
+            return None;
+        }
+        if let Err(setback) = self.guess(setting, state, chunk) {
+            self.ending = Some(Ending::Failed(setback, 1));
+            return None;
+        }
+        let remaining = remaining.filter(|remaining| *remaining > 0);
+        let length = self.pace.length(self.chunks, threads as u64, remaining).min(remaining.unwrap_or(u64::MAX));
+        let order = Order { number: self.chunks, base: self.committed, iterations: length };
+        (self.chunks, self.iterations) = (self.chunks + 1, self.iterations + order.iterations);
+        Some(order)
+    }
+
+    fn guess(&mut self, setting: &Setting, state: &mut State, chunk: &mut Chunk) -> Result<(), Setback> {
+        let plan = setting.plan;
+        let mut scout = self.scout.as_deref_mut().filter(|_| self.iterations > 0);
+        if let Some(scout) = &mut scout {
+            (scout.run(setting, self.iterations) == Progress::Finished && scout.iterations() == self.iterations)
+                .then_some(())
+                .ok_or(Setback::ScoutStopped)?;
+        }
+        for (carried, _) in &plan.carried {
+            match (carried.guess, &scout) {
+                (Guess::Stepped(0), _) | (Guess::Scouted, None) => {}
+                (Guess::Stepped(step), _) => state.set_value(
+                    carried.span,
+                    self.first_state.value(carried.span).wrapping_add(step.wrapping_mul(self.iterations)),
+                ),
+                (Guess::Scouted, Some(scout)) => state.take(&[carried.span], scout.end_state(plan)),
+            }
+        }
+        chunk.seeds.clear();
+        if let Some(scout) = scout {
+            scout.sandbox.overlay.list_written(&mut self.seeds);
+            (self.seeds.iter().map(|run| run.count * run.len.max(64)).sum::<u64>() <= MAX_SEED_BYTES)
+                .then_some(())
+                .ok_or(Setback::ScoutStopped)?;
+            self.seeds
+                .iter()
+                .flat_map(|run| run.pieces())
+                .for_each(|piece| chunk.seeds.add(piece.start, scout.sandbox.overlay.copy_of(&piece)));
+        }
+        Ok(())
+    }
+}

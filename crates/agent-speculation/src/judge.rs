@@ -1,0 +1,188 @@
+//! Takes the chunks in order, and accepts each that has run as the original would have.
+
+use crate::chunk::{Progress, Setting};
+use crate::dispatch::Ending;
+use crate::rehearsal::Undo;
+use crate::safeguard::Safeguard;
+use crate::seat::Work;
+use crate::setback::Setback;
+use crate::state::State;
+use crate::validation::{Footprint, Relation};
+use outboard_os::now;
+use outboard_translate::{Guess, Replay, Stores, USED_FLOAT_FLAGS};
+use std::ops::Range;
+
+/// A launch ends once running chunks again has cost this much, and one part in so many of the rest. The cause may be
+/// one that another plan would not have.
+const BEARABLE_NANOS: u64 = 200_000;
+const BEARABLE_ONE_IN: u64 = 8;
+/// The launch's first chunks, up to so long, are compared with the original's iterations just before.
+const HEAD_NANOS: u64 = 1_000_000;
+
+/// What a launch has done.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub iterations: u64,
+    pub chunks: u64,
+    /// What the accepted chunks took to run.
+    pub busy_nanos: u64,
+    pub head_iterations: u64,
+    pub head_nanos: u64,
+    /// Each with the time that it has cost.
+    pub setbacks: Vec<(Setback, u64)>,
+}
+
+pub struct Judge<'a> {
+    pub setting: &'a Setting<'a>,
+    /// After the accepted chunks.
+    pub truth: State,
+    /// Those of the latest chunks, each at its number's remainder.
+    pub footprints: &'a mut [Footprint],
+    pub tally: Tally,
+    pub undo: Option<&'a mut Undo>,
+    pub is_tireless: bool,
+}
+
+/// Makes sure that the stores of the chunks with these numbers have been made.
+pub type AwaitStores<'a> = &'a dyn Fn(Range<u64>);
+
+enum Doubt {
+    /// It may do if it runs again from the true state.
+    Again(Setback),
+    Final(Setback),
+}
+
+impl Judge<'_> {
+    /// `Ok` if it is accepted, with how the launch ends if that must be the last.
+    pub fn judge(&mut self, work: &mut Work, await_stores: AwaitStores) -> Result<Option<Ending>, Ending> {
+        let (setting, started) = (self.setting, now());
+        if let Err(doubt) = self.validate(work, await_stores) {
+            let lost = work.nanos + work.wasted_nanos;
+            let (Doubt::Again(setback) | Doubt::Final(setback)) = doubt;
+            self.tally.setbacks.push((setback, lost));
+            let all_lost: u64 = self.tally.setbacks.iter().map(|(_, nanos)| nanos).sum();
+            let is_bearable = all_lost < BEARABLE_NANOS + self.tally.busy_nanos / BEARABLE_ONE_IN
+                || self.is_tireless && self.tally.setbacks.len() < 64;
+            if matches!(doubt, Doubt::Final(_)) || !is_bearable {
+                return Err(Ending::Failed(setback, 0));
+            }
+            await_stores(work.order.base..work.order.number);
+            work.start.copy_from(&self.truth);
+            (work.nanos, work.wasted_nanos, work.has_run_again, work.order.base) = (0, 0, true, work.order.number);
+            work.run(setting, true);
+        } else if work.progress == Progress::AtGate {
+            await_stores(work.order.base..work.order.number);
+            work.order.base = work.order.number;
+            work.pass_gate(setting);
+        }
+        let accepted = match work.progress {
+            Progress::Failed(setback) => Err(setback),
+            _ => self.accept(work, await_stores),
+        };
+        let cut =
+            |setback: Setback, nanos: u64, tally: &mut Tally| tally.setbacks.push((setback, nanos + work.wasted_nanos));
+        match (accepted, work.cut_by) {
+            (Err(setback), _) => {
+                cut(setback, work.nanos.max(now() - started), &mut self.tally);
+                Err(Ending::Failed(setback, work.chunk.iterations().max(1)))
+            }
+            (Ok(()), Some(setback)) => {
+                cut(setback, 0, &mut self.tally);
+                Ok(Some(Ending::Failed(setback, 1)))
+            }
+            (Ok(()), None) => Ok((work.chunk.iterations() < work.order.iterations).then_some(Ending::Paused)),
+        }
+    }
+
+    /// Whether the chunk started from the true state, and has read what the earlier ones left.
+    fn validate(&self, work: &Work, await_stores: AwaitStores) -> Result<(), Doubt> {
+        let (plan, chunk) = (self.setting.plan, &work.chunk);
+        let wrong = || {
+            plan.carried
+                .iter()
+                .map(|(own, _)| own)
+                .filter(|own| work.start.value(own.span) != self.truth.value(own.span) && Safeguard::StartState.is_on())
+        };
+        // The guesses for later chunks rest on the same mistake, unless the value was only taken to stay as it was.
+        if let Some(own) = wrong().find(|own| own.guess != Guess::Stepped(0)) {
+            return Err(Doubt::Final(Setback::Mispredicted(own.home)));
+        }
+        wrong().next().map_or(Ok(()), |own| Err(Doubt::Again(Setback::Mispredicted(own.home))))?;
+        let has_read_flags = chunk.sandbox.machine.context().has_run[USED_FLOAT_FLAGS] != 0;
+        let is_alike = work.start.floats.computes_like(&self.truth.floats)
+            && !(has_read_flags && work.start.floats.flags() != self.truth.floats.flags());
+        (is_alike || !Safeguard::FloatState.is_on()).then_some(()).ok_or(Doubt::Again(Setback::FloatState))?;
+        if matches!(work.progress, Progress::Failed(_)) {
+            return Ok(());
+        }
+        let mut are_changes = false;
+        for earlier in work.order.base..work.order.number {
+            let relation = chunk
+                .relation_to(&work.footprint, &self.footprints[earlier as usize % self.footprints.len()])
+                .map_err(Doubt::Again)?;
+            if relation == Relation::ReadsAfter || relation == Relation::StoresAfter && Safeguard::StoreOrder.is_on() {
+                await_stores(earlier..earlier + 1);
+            }
+            are_changes |= relation == Relation::ReadsAfter;
+        }
+        chunk.compare_reads(are_changes).map_err(Doubt::Again)
+    }
+
+    fn accept(&mut self, work: &mut Work, await_stores: AwaitStores) -> Result<(), Setback> {
+        let plan = self.setting.plan;
+        let (iterations, mut floats) = (work.chunk.iterations(), work.chunk.floats);
+        let has_run = work.chunk.sandbox.machine.context().has_run[..plan.conditional_results.len()].to_vec();
+        if has_run[USED_FLOAT_FLAGS] == 0 {
+            floats.raise(self.truth.floats.flags());
+        }
+        // The chunk's start is of no more use, and keeps the next true state until that is certain.
+        let next = &mut work.start;
+        next.copy_from(&self.truth);
+        next.take(&plan.results, work.chunk.end_state(plan));
+        let conditional = plan.conditional_results.iter().zip(&has_run).filter(|(_, has_run)| **has_run != 0);
+        conditional.for_each(|(spans, _)| next.take(spans, work.chunk.end_state(plan)));
+        if self.undo.is_some() || plan.replay.as_ref().is_some_and(|replay| replay.stores == Stores::Aside) {
+            await_stores(work.order.base..work.order.number);
+        }
+        self.undo.iter_mut().for_each(|undo| undo.keep(work.footprint.written.iter().chain(&work.footprint.late)));
+        if let Some(replay) = &plan.replay {
+            let started = now();
+            floats.raise(self.replay(work, replay, floats.flags(), has_run[USED_FLOAT_FLAGS] != 0)?);
+            work.start.take(&replay.results, work.chunk.end_state(plan));
+            work.nanos += now() - started;
+        }
+        work.start.floats = floats;
+        std::mem::swap(&mut self.truth, &mut work.start);
+        let place = work.order.number as usize % self.footprints.len();
+        self.footprints[place].copy_from(&work.footprint);
+        let tally = &mut self.tally;
+        (tally.iterations, tally.chunks, tally.busy_nanos) =
+            (tally.iterations + iterations, tally.chunks + 1, tally.busy_nanos + work.nanos);
+        if tally.head_nanos < HEAD_NANOS {
+            (tally.head_iterations, tally.head_nanos) = (tally.iterations, tally.busy_nanos);
+        }
+        Ok(())
+    }
+
+    /// The chunk has ended with these `flags`. Gives those that the replay adds.
+    fn replay(&mut self, work: &mut Work, replay: &Replay, flags: u32, has_used_flags: bool) -> Result<u32, Setback> {
+        let (before, needs_flags) = (self.truth.floats.flags(), has_used_flags && replay.has_floats);
+        // The chunk's flags and the replay's have no order, and those from stale values may be false.
+        (flags == before || !needs_flags && !replay.has_stale_floats).then_some(()).ok_or(Setback::FloatState)?;
+        if let Progress::Failed(setback) = work.chunk.replay(self.setting, replay, &self.truth) {
+            return Err(setback);
+        }
+        let raised = work.chunk.floats.flags() & !before;
+        if needs_flags && raised != 0 {
+            (replay.stores == Stores::Undoable).then(|| work.chunk.undo_replay(self.setting, replay));
+            return Err(Setback::FloatState);
+        }
+        if replay.stores == Stores::Aside {
+            work.chunk.examine_replay(self.setting, &mut work.footprint)?;
+            self.undo.iter_mut().for_each(|undo| undo.keep(work.footprint.late.iter()));
+            // SAFETY: they were just listed and probed, and all earlier stores have been made.
+            unsafe { work.chunk.late.apply(&work.footprint.late) };
+        }
+        Ok(raised)
+    }
+}

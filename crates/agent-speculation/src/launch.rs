@@ -1,0 +1,261 @@
+//! What each thread does during a launch: it takes a chunk, runs it, judges those whose turn has come, and commits.
+//!
+//! There are no barriers. A thread has several seats, so it goes on while its last chunk waits for an earlier one.
+//! Only judging is done in order. Stores are made by the thread that has them in its cache.
+
+use crate::chunk::Setting;
+use crate::dispatch::{Dispatcher, Ending};
+use crate::judge::Judge;
+use crate::pace::Pace;
+use crate::seat::{Phase, Seat};
+use crate::setback::Setback;
+use crate::state::State;
+use crate::traps::{self, Post, lock};
+use outboard_os::now;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
+
+// The times in this file are judgements, of what each comment says.
+
+/// A launch lets the agent's ticks in after this long, or after so many chunks for each thread if those are long.
+const USUAL_NANOS: u64 = 40_000_000;
+const LEAST_CHUNKS_EACH: u64 = 24;
+const LONGEST_NANOS: u64 = 1_500_000_000;
+/// A chunk that runs from the true state is given up only after this long.
+pub const MAX_CHUNK_NANOS: u64 = 2_000_000_000;
+/// One that may have seen stale data has run away if it holds up the others for this long, and for so many times the
+/// longest iteration so far.
+const RUNAWAY_NANOS: u64 = 6_000_000;
+const RUNAWAY_FACTOR: u64 = 12;
+/// A chunk that has held up an idle thread for this long is asked to end with its iteration.
+const STRAGGLING_NANOS: u64 = 2_000_000;
+/// Once a launch is over, a thread that has not come back by then is interrupted, and again as often.
+const INTERRUPT_NANOS: u64 = 40_000;
+/// How often the program's thread asks whether a signal waits.
+const LISTENING_NANOS: u64 = 4_000_000;
+/// An idle thread gives its core away after this long.
+const SPIN_NANOS: u64 = 100_000;
+
+#[derive(Default)]
+#[repr(align(64))]
+pub struct Turn {
+    seat: AtomicUsize,
+    /// One more than the number of the latest chunk here that has been ordered, and whose stores have been made.
+    ordered: AtomicU64,
+    applied: AtomicU64,
+    is_speculative: AtomicBool,
+}
+
+pub struct Launch<'a> {
+    pub setting: &'a Setting<'a>,
+    /// Each belongs to the thread whose number is its own remainder.
+    pub seats: &'a [&'static Seat],
+    pub dispatcher: Mutex<Dispatcher<'a>>,
+    pub judge: Mutex<Judge<'a>>,
+    /// A copy of the judge's, which a long replay does not keep from the dispatcher.
+    pub recent_truth: Mutex<State>,
+    /// For each chunk that is under way, at its number's remainder.
+    pub turns: Vec<Turn>,
+    pub judged: AtomicU64,
+    pub posts: Vec<Post>,
+    pub runaway_nanos: AtomicU64,
+    pub ending: Mutex<Option<Ending>>,
+    pub started: u64,
+    /// Whether there may be more threads than cores.
+    pub yields: bool,
+}
+
+impl Launch<'_> {
+    pub fn runaway_nanos(pace: &Pace) -> u64 {
+        (RUNAWAY_NANOS + RUNAWAY_FACTOR * pace.longest_iteration_nanos).min(MAX_CHUNK_NANOS)
+    }
+
+    fn turn(&self, number: u64) -> &Turn {
+        &self.turns[number as usize % self.turns.len()]
+    }
+
+    /// That of a chunk that has been ordered, and whose stores have not been made.
+    fn seat_of(&self, number: u64) -> Option<&Seat> {
+        let turn = self.turn(number);
+        (turn.ordered.load(SeqCst) == number + 1).then(|| self.seats[turn.seat.load(SeqCst)])
+    }
+
+    fn end(&self, ending: Ending) {
+        lock(&self.ending).get_or_insert(ending);
+        traps::give_up();
+        self.seats.iter().filter(|seat| seat.is(Phase::Running)).for_each(|seat| seat.cut_short());
+    }
+
+    /// The thread's post must be open.
+    pub fn take_part(&self, thread: usize, threads: usize) {
+        let own = || self.seats.iter().enumerate().skip(thread).step_by(threads);
+        let (mut idle_since, mut listened) = (None, self.started);
+        loop {
+            self.judge_ready();
+            own().for_each(|(_, seat)| self.apply(seat));
+            if traps::is_given_up() {
+                break;
+            }
+            let time = now();
+            if thread == 0 && time > listened + LISTENING_NANOS {
+                listened = time;
+                self.listen(time, threads);
+            }
+            let free = own().find(|(_, seat)| seat.is(Phase::Free));
+            if free.is_some_and(|(position, seat)| self.run_next(position, seat, threads)) {
+                idle_since = None;
+            } else {
+                self.idle(time - *idle_since.get_or_insert(time));
+            }
+        }
+        self.seats.iter().for_each(|seat| self.apply(seat));
+        self.posts[thread].close();
+        self.await_others(thread);
+    }
+
+    /// On the program's thread.
+    fn listen(&self, time: u64, threads: usize) {
+        traps::watch();
+        let nanos = time - self.started;
+        if nanos > USUAL_NANOS
+            && let Ok(mut dispatcher) = self.dispatcher.try_lock()
+        {
+            let has_had_enough = dispatcher.chunks > LEAST_CHUNKS_EACH * threads as u64 || nanos > LONGEST_NANOS;
+            if has_had_enough || traps::is_awaited() {
+                dispatcher.ending.get_or_insert(Ending::Paused);
+            }
+        }
+    }
+
+    fn run_next(&self, position: usize, seat: &Seat, threads: usize) -> bool {
+        let (Ok(mut dispatcher), Ok(mut held)) = (self.dispatcher.try_lock(), seat.work.try_lock()) else {
+            return false;
+        };
+        while dispatcher.committed < dispatcher.chunks
+            && self.turn(dispatcher.committed).applied.load(SeqCst) > dispatcher.committed
+        {
+            dispatcher.committed += 1;
+        }
+        if dispatcher.chunks - dispatcher.committed >= self.turns.len() as u64 {
+            return false;
+        }
+        let work = &mut *held;
+        if work.nanos > 0 {
+            dispatcher.pace.note(&work.lap());
+            if work.has_run_again {
+                dispatcher.pace.note_conflict(work.order.iterations);
+            }
+            self.runaway_nanos.store(Launch::runaway_nanos(&dispatcher.pace), Relaxed);
+        }
+        (work.nanos, work.wasted_nanos, work.has_run_again) = (0, 0, false);
+        if dispatcher.ending.is_none() {
+            work.start.copy_from(&lock(&self.recent_truth));
+        }
+        let Some(order) = dispatcher.next(self.setting, threads, &mut work.start, &mut work.chunk) else {
+            if let Some(ending) = dispatcher.ending.filter(|_| self.judged.load(SeqCst) == dispatcher.chunks) {
+                self.end(ending);
+            }
+            return false;
+        };
+        seat.set(Phase::Running);
+        let turn = self.turn(order.number);
+        turn.seat.store(position, SeqCst);
+        turn.is_speculative.store(order.base < order.number, Relaxed);
+        turn.ordered.store(order.number + 1, SeqCst);
+        drop(dispatcher);
+        work.order = order;
+        work.run(self.setting, false);
+        drop(held);
+        seat.set(Phase::Done);
+        true
+    }
+
+    fn judge_ready(&self) {
+        let next =
+            || self.seat_of(self.judged.load(SeqCst)).filter(|seat| seat.is(Phase::Done) && !traps::is_given_up());
+        while next().is_some()
+            && let Ok(mut judge) = self.judge.try_lock()
+        {
+            let Some(seat) = next() else { continue };
+            let mut work = lock(&seat.work);
+            traps::set_deadline(now() + MAX_CHUNK_NANOS);
+            let (number, verdict) = (work.order.number, judge.judge(&mut work, &|numbers| self.await_stores(numbers)));
+            drop(work);
+            match verdict {
+                Err(ending) => self.end(ending),
+                Ok(ending) => {
+                    lock(&self.recent_truth).copy_from(&judge.truth);
+                    seat.set(Phase::Accepted);
+                    ending
+                        .or(judge.undo.as_ref().filter(|undo| undo.is_full()).map(|_| Ending::Paused))
+                        .into_iter()
+                        .for_each(|ending| self.end(ending));
+                    if self.seat_of(number + 1).is_some() && self.turn(number + 1).is_speculative.load(Relaxed) {
+                        traps::set_deadline(now() + self.runaway_nanos.load(Relaxed));
+                    }
+                    self.judged.store(number + 1, SeqCst);
+                }
+            }
+        }
+    }
+
+    fn apply(&self, seat: &Seat) {
+        if seat.change(Phase::Accepted, Phase::Applying) {
+            let work = lock(&seat.work);
+            // SAFETY: the chunk has been accepted, so its runs were probed, and any earlier stores to them are made.
+            unsafe { work.chunk.sandbox.overlay.apply(&work.footprint.written) };
+            self.turn(work.order.number).applied.store(work.order.number + 1, SeqCst);
+            drop(work);
+            seat.set(Phase::Free);
+        }
+    }
+
+    /// For chunks that have been accepted.
+    fn await_stores(&self, numbers: Range<u64>) {
+        for number in numbers {
+            while self.turn(number).applied.load(SeqCst) <= number {
+                self.seat_of(number).into_iter().for_each(|seat| self.apply(seat));
+                self.relax(0);
+            }
+        }
+    }
+
+    fn relax(&self, idle_nanos: u64) {
+        if self.yields || idle_nanos > SPIN_NANOS {
+            std::thread::yield_now()
+        } else {
+            (0..8).for_each(|_| std::hint::spin_loop())
+        }
+    }
+
+    fn idle(&self, nanos: u64) {
+        if nanos > SPIN_NANOS / 8 {
+            self.seats.iter().for_each(|seat| self.apply(seat));
+        }
+        if nanos > STRAGGLING_NANOS
+            && !self.yields
+            && self.dispatcher.try_lock().is_ok_and(|dispatcher| dispatcher.ending.is_none())
+        {
+            self.seat_of(self.judged.load(SeqCst)).into_iter().for_each(Seat::cut_short);
+        }
+        self.relax(nanos);
+    }
+
+    /// Any of them may be running a chunk that will never end.
+    fn await_others(&self, thread: usize) {
+        let (started, mut interrupted) = (now(), now());
+        let awaited = || self.posts.iter().take(if thread == 0 { usize::MAX } else { 1 }).filter(|post| post.is_open());
+        while awaited().next().is_some() {
+            if now() > interrupted + INTERRUPT_NANOS + (interrupted - started) / 2 {
+                awaited().for_each(Post::interrupt);
+                interrupted = now();
+            }
+            self.relax(now() - started);
+        }
+    }
+
+    pub fn ending(&self) -> Ending {
+        lock(&self.ending).unwrap_or(Ending::Failed(Setback::Abandoned, 1))
+    }
+}

@@ -1,0 +1,179 @@
+//! What to do differently in the next plan, after chunks have failed.
+
+use crate::observation::is_of_fields;
+use crate::runs::Run;
+use crate::setback::Setback;
+use outboard_translate::interface::Stop;
+use outboard_translate::{Graph, Guess, Lessons, NodeId, Plan, Precision};
+use std::collections::BTreeMap;
+use std::mem::{Discriminant, discriminant};
+
+/// Each costs a load an exit when it crosses it.
+const MAX_FENCES: usize = 64;
+const MAX_FENCES_EACH: u32 = 6;
+
+/// The setbacks since the latest plan.
+#[derive(Default)]
+pub struct Losses {
+    /// The latest of each kind, how many there were, and what they have cost.
+    kinds: Vec<(Setback, u64, u64)>,
+    pub nanos: u64,
+}
+
+#[derive(Default)]
+pub struct Knowledge {
+    pub lessons: Lessons,
+    /// Addresses of written memory, which no hull should span. In order.
+    pub fences: Vec<u64>,
+    fences_for: BTreeMap<NodeId, u32>,
+    /// For the next observation.
+    pub suspects: Vec<Run>,
+    pub real_routines: Vec<NodeId>,
+    pub has_real_allocator: bool,
+}
+
+/// How much must be done again.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rework {
+    None,
+    Plan,
+    Observe,
+}
+
+fn kind(setback: &Setback) -> (Discriminant<Setback>, Option<NodeId>) {
+    let node = match *setback {
+        Setback::Misplaced(node)
+        | Setback::LastingBlock(node)
+        | Setback::Overlap { load: node, .. }
+        | Setback::OutOfOrder { late: node, .. } => Some(node),
+        Setback::Stopped(Stop::Barrier(_, node) | Stop::Misguessed(node)) => Some(node),
+        _ => None,
+    };
+    (discriminant(setback), node)
+}
+
+impl Losses {
+    pub fn add(&mut self, setback: Setback, nanos: u64) {
+        let is_alike = |known: &Setback| match (known, &setback) {
+            (Setback::Mispredicted(_), _) | (Setback::Aliased(_), _) => *known == setback,
+            _ => kind(known) == kind(&setback),
+        };
+        self.nanos += nanos;
+        match self.kinds.iter_mut().find(|(known, ..)| is_alike(known)) {
+            Some(known) => *known = (setback, known.1 + 1, known.2 + nanos),
+            None => self.kinds.push((setback, 1, nanos)),
+        }
+    }
+
+    pub fn worst(&self) -> Option<Setback> {
+        self.kinds.iter().max_by_key(|(_, _, nanos)| *nanos).map(|(setback, ..)| *setback)
+    }
+
+    /// Those that are not small beside the worst.
+    pub fn chief(&self) -> impl Iterator<Item = Setback> {
+        let most = self.kinds.iter().map(|(_, _, nanos)| *nanos).max().unwrap_or(0);
+        self.kinds.iter().filter(move |(_, _, nanos)| 8 * nanos >= most).map(|(setback, ..)| *setback)
+    }
+}
+
+/// Whether the first or the last address of a hull is itself among the written bytes.
+fn is_real(claim: &Run, written: &Run) -> bool {
+    [claim.start, claim.end() - 1].iter().any(|end| written.touches(*end..end + 1))
+}
+
+impl Knowledge {
+    /// A load that lies on both sides of written memory needs no new plan. Says whether this was such a case.
+    pub fn try_fence(&mut self, setback: &Setback) -> bool {
+        let Setback::Overlap { load, claim, written, .. } = setback else { return false };
+        let is_between = claim.start < written.start && written.end() < claim.end() && !is_of_fields(written);
+        let (used, Err(position)) =
+            (self.fences_for.entry(*load).or_default(), self.fences.binary_search(&written.start))
+        else {
+            return false;
+        };
+        let is_added = is_between && *used < MAX_FENCES_EACH && self.fences.len() < MAX_FENCES;
+        if is_added {
+            *used += 1;
+            self.fences.insert(position, written.start);
+        }
+        is_added
+    }
+
+    pub fn learn(&mut self, setback: Setback, graph: &mut Graph, plan: &Plan) -> Rework {
+        let lessons = &mut self.lessons;
+        let changes = |flag: &mut bool| if std::mem::replace(flag, true) { Rework::None } else { Rework::Plan };
+        match setback {
+            Setback::Stopped(Stop::NewPath(_)) => Rework::Observe,
+            Setback::Stopped(Stop::Misguessed(_)) => changes(&mut lessons.has_replay_misguessed),
+            Setback::ScoutStopped => changes(&mut lessons.has_scout_failed),
+            Setback::Mispredicted(home)
+                if plan.carried.iter().any(|(own, _)| own.home == home && own.guess == Guess::Scouted) =>
+            {
+                changes(&mut lessons.has_scout_failed)
+            }
+            Setback::Mispredicted(home) if !lessons.irregular.contains(&home) => {
+                lessons.irregular.push(home);
+                Rework::Plan
+            }
+            Setback::Aliased(location) => {
+                lessons.escaped.push(location);
+                Rework::Observe
+            }
+            Setback::Misplaced(node) => {
+                let together =
+                    plan.windows.iter().filter(|window| window.members.iter().any(|member| member.node == node));
+                for node in together.flat_map(|window| &window.members).map(|member| member.node).chain([node]) {
+                    let profile = &mut graph.nodes[node].profile;
+                    (profile.in_shared, profile.cannot_wait, profile.precision) = (true, true, Precision::Exact);
+                }
+                Rework::Plan
+            }
+            Setback::Overlap { load, claim, written, is_own } => {
+                let profile = &mut graph.nodes[load].profile;
+                let may_be_field = profile.precision == Precision::Hull && !is_real(&claim, &written);
+                profile.precision = if may_be_field { Precision::Stride } else { Precision::Exact };
+                self.suspects.extend((!is_own && !may_be_field).then_some(written));
+                if may_be_field { Rework::Plan } else { Rework::Observe }
+            }
+            Setback::OutOfOrder { late, bytes, load } => order_with(graph, late, &bytes, load),
+            Setback::Conflict(bytes) => {
+                self.suspects.push(bytes);
+                Rework::Observe
+            }
+            Setback::LastingBlock(node) => {
+                self.real_routines.push(node);
+                Rework::Observe
+            }
+            Setback::LeakedAddress => {
+                self.has_real_allocator = true;
+                Rework::Observe
+            }
+            _ => Rework::None,
+        }
+    }
+}
+
+/// Puts off the other accesses to memory that a late one uses. If that has been tried, the late one must stop being so.
+fn order_with(graph: &mut Graph, late: NodeId, bytes: &Run, load: Option<NodeId>) -> Rework {
+    if let Some(profile) =
+        load.map(|load| &mut graph.nodes[load].profile).filter(|profile| profile.precision == Precision::Hull)
+    {
+        profile.precision = Precision::Stride;
+        return Rework::Plan;
+    }
+    let late_profile = graph.nodes[late].profile.clone();
+    let mut has_changed = false;
+    for (id, node) in graph.nodes.iter_mut().enumerate() {
+        let profile = &mut node.profile;
+        let is_near = profile.touches(&bytes.hull()) || profile.meets(&late_profile);
+        if Some(id) == load
+            || load.is_none()
+                && is_near
+                && (profile.precision == Precision::Exact || node.decoded.operand.is_some_and(|own| own.writes))
+        {
+            has_changed |= !std::mem::replace(&mut profile.must_wait, true) && id != late;
+        }
+    }
+    graph.nodes[late].profile.cannot_wait |= !has_changed;
+    Rework::Plan
+}

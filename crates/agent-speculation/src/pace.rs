@@ -1,0 +1,93 @@
+//! How many iterations to put in a chunk. All times here are judgements.
+
+/// A chunk of this length makes its fixed costs small, and one that fails loses little.
+const USUAL_NANOS: u64 = 300_000;
+/// The first chunks of a call whose length is unknown, and the last of any.
+const FIRST_NANOS: u64 = 25_000;
+const SHORTEST_NANOS: u64 = 6_000;
+/// What a chunk copies and logs should stay in its core's own cache.
+const USUAL_BYTES: u64 = 128 << 10;
+/// Rates are kept for so many iterations.
+const PER: u64 = 64;
+
+/// What one chunk has shown.
+pub struct Lap {
+    pub iterations: u64,
+    pub nanos: u64,
+    pub bytes: u64,
+    /// How many iterations it had finished when it came to a gate.
+    pub gated_at: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Pace {
+    nanos: u64,
+    bytes: u64,
+    /// It falls when chunks wait at gates or conflict, and otherwise grows.
+    most: u64,
+    pub longest_iteration_nanos: u64,
+    /// Set by tests.
+    fixed_most: u64,
+}
+
+impl Pace {
+    pub fn new(nanos_per_iteration: u64, fixed_most: Option<u64>) -> Pace {
+        Pace {
+            nanos: (nanos_per_iteration * PER).max(1),
+            bytes: 0,
+            most: u64::MAX,
+            longest_iteration_nanos: nanos_per_iteration,
+            fixed_most: fixed_most.unwrap_or(u64::MAX),
+        }
+    }
+
+    pub fn for_new_plan(self) -> Pace {
+        Pace { most: u64::MAX, ..self }
+    }
+
+    pub fn nanos_for(&self, iterations: u64) -> u64 {
+        self.nanos.saturating_mul(iterations) / PER
+    }
+
+    pub fn iterations_in(&self, nanos: u64) -> u64 {
+        (nanos.saturating_mul(PER) / self.nanos).max(1)
+    }
+
+    pub fn bytes_per_iteration(&self) -> u64 {
+        self.bytes / PER
+    }
+
+    /// For the chunk with this number in its launch.
+    pub fn length(&self, number: u64, threads: u64, remaining: Option<u64>) -> u64 {
+        let wanted = match remaining {
+            Some(remaining) => {
+                (remaining / (2 * threads)).max(self.iterations_in(SHORTEST_NANOS)).min(self.iterations_in(USUAL_NANOS))
+            }
+            None => self.iterations_in(USUAL_NANOS.min(FIRST_NANOS + FIRST_NANOS * number / (2 * threads))),
+        };
+        wanted.min((USUAL_BYTES * PER / self.bytes.max(1)).max(1)).min(self.most).min(self.fixed_most)
+    }
+
+    pub fn note(&mut self, lap: &Lap) {
+        let Some((nanos, bytes)) =
+            (lap.nanos * PER).checked_div(lap.iterations).zip((lap.bytes * PER).checked_div(lap.iterations))
+        else {
+            return;
+        };
+        // It is quick to believe that iterations have become longer, since a chunk that is too long holds up the others.
+        self.nanos = if nanos > self.nanos { self.nanos.midpoint(nanos) } else { (3 * self.nanos + nanos) / 4 }.max(1);
+        self.bytes = self.bytes.midpoint(bytes);
+        self.longest_iteration_nanos = self.longest_iteration_nanos.max(nanos / PER);
+        self.most = match lap.gated_at {
+            Some(before) => {
+                self.most.min(lap.iterations).midpoint(before + 1).min(lap.iterations.div_ceil(2).max(before + 1))
+            }
+            None => self.most.saturating_add(1 + self.most / 16),
+        };
+    }
+
+    /// A chunk of so many iterations has had to run again.
+    pub fn note_conflict(&mut self, iterations: u64) {
+        self.most = (iterations / 2).max(self.iterations_in(FIRST_NANOS)).min(self.most);
+    }
+}

@@ -1,0 +1,410 @@
+//! All that is known of one loop, and the round of observing, planning, launching and learning.
+
+use crate::dispatch::Ending;
+use crate::history::History;
+use crate::learning::{Knowledge, Losses, Rework};
+use crate::mark::Mark;
+use crate::observation::{self, Observed, Watcher};
+use crate::pace::Pace;
+use crate::seats;
+use crate::setback::Setback;
+use crate::source::{Jump, Original, Source};
+use crate::state::Thread;
+use crate::translation::{Launched, Request, Translation, Unlaunched};
+use crate::traps::lock;
+use outboard_os::{Mapping, now};
+use outboard_translate::interface::Stop;
+use outboard_translate::{
+    Aftermath, Barrier, Dependence, Evidence, Graph, Guess, MAX_NODES, NodeId, Obstacle, Operation, Plan, Scope,
+};
+use std::ops::Range;
+
+// The numbers in this file are judgements, of what each comment says.
+
+/// An observation sees this many iterations if there is time, and lasts this long. Each later one lasts longer.
+const OBSERVED_ITERATIONS: u64 = 3;
+const OBSERVED_NANOS: u64 = 300_000;
+const LONGEST_OBSERVED_NANOS: u64 = 3_000_000;
+/// Observed code is about this much slower than the original.
+const OBSERVED_SLOWDOWN: u64 = 4;
+/// A new plan is made once setbacks have cost half of what the last did, and this many percent of the launches' time.
+const BEARABLE_PERCENT: u64 = 3;
+/// Room for the code of the largest graph.
+const CODE_BYTES: usize = 16 << 20;
+/// A step may be found anew this often before the value counts as irregular.
+const MAX_NEW_STEPS: u32 = 2;
+
+/// Why a loop does not run in chunks, or not well. Instructions are given by their addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hindrance {
+    /// With the instruction of the loop's own function that leads there.
+    Barrier {
+        barrier: Barrier,
+        at: u64,
+        within: u64,
+    },
+    Dependence {
+        store: Option<u64>,
+        load: Option<u64>,
+    },
+    /// The call ended after so many observed iterations.
+    Ended {
+        iterations: u64,
+    },
+    /// No iteration ended in the time that was allowed.
+    LongIteration,
+    TooMuchMemory,
+    TooMuchCode,
+    SharedMemory,
+    Faults,
+    NewPaths,
+    LastingBlocks,
+    FloatState,
+    /// The system has refused something.
+    Unavailable,
+}
+
+pub struct Speculation {
+    scope: Scope,
+    /// Set by tests.
+    most_iterations: Option<u64>,
+    program: Option<Program>,
+    knowledge: Knowledge,
+    history: History,
+    translation: Option<Translation>,
+    losses: Losses,
+    rework: Rework,
+    pub plans: u32,
+    observations: u32,
+    observed_nanos_each: u64,
+    planning_nanos: u64,
+    /// Since the latest plan.
+    launched_nanos: u64,
+    new_steps: u32,
+}
+
+/// The loop's code, as far as it has been seen.
+struct Program {
+    graph: Graph,
+    aftermath: Aftermath,
+    watcher: Option<Watcher>,
+}
+
+impl Speculation {
+    pub fn new(scope: Scope, most_iterations: Option<u64>) -> Speculation {
+        let (knowledge, history, losses) = Default::default();
+        Speculation {
+            scope,
+            most_iterations,
+            program: None,
+            knowledge,
+            history,
+            translation: None,
+            losses,
+            rework: Rework::Observe,
+            plans: 0,
+            observations: 0,
+            observed_nanos_each: 0,
+            planning_nanos: 0,
+            launched_nanos: 0,
+            new_steps: 0,
+        }
+    }
+
+    pub fn needs_preparing(&self) -> bool {
+        self.rework != Rework::None
+    }
+
+    /// The code that the plan stands for.
+    pub fn code(&self) -> Vec<Range<u64>> {
+        self.program
+            .iter()
+            .flat_map(|program| program.graph.code())
+            .map(|(start, bytes)| start..start + bytes.len() as u64)
+            .collect()
+    }
+
+    /// Whether an iteration can come to the site in a deeper call of the loop's function, so that visits do not count
+    /// iterations.
+    pub fn is_reentrant(&self) -> bool {
+        self.program.as_ref().is_some_and(|program| {
+            program.graph.nodes[1..].iter().any(|node| node.decoded.address() == self.scope.site)
+        })
+    }
+
+    /// For developers.
+    pub fn describe(&self) -> String {
+        let Some((program, Translation { plan, .. })) = self.program.as_ref().zip(self.translation.as_ref()) else {
+            return String::new();
+        };
+        let carried: Vec<_> = plan.carried.iter().map(|(own, _)| (own.home, own.guess)).collect();
+        let windows: Vec<_> = plan
+            .windows
+            .iter()
+            .map(|own| (own.members[0].node, program.graph.address(own.members[0].node), own.class, own.timing))
+            .collect();
+        let replay = plan.replay.as_ref().map(|replay| (replay.stores, &replay.results));
+        format!(
+            "{} instructions, carried {carried:?}, scout {}, replay {replay:?}, windows {windows:x?}",
+            program.graph.nodes.len(),
+            plan.scout.is_some()
+        )
+    }
+
+    pub fn mark(&self, thread: &Thread) -> Mark {
+        Mark::new(self.translation.as_ref().map(|translation| &translation.plan), thread)
+    }
+
+    /// About how many iterations take so long.
+    pub fn iterations_in(&self, nanos: u64) -> u64 {
+        self.translation.as_ref().map_or(1, |translation| translation.pace.iterations_in(nanos))
+    }
+
+    /// Observes the loop from the thread's state if need be, for up to `nanos`, and makes a plan.
+    pub fn prepare(&mut self, thread: &Thread, jumps: &[Jump], nanos: u64) -> Result<(), Hindrance> {
+        let started = now();
+        let mut source = Source::new(jumps, self.knowledge.has_real_allocator).ok_or(Hindrance::Unavailable)?;
+        if self.rework == Rework::Observe {
+            self.observe(thread, &mut source, nanos)?;
+        }
+        let Some(Program { graph, aftermath, .. }) = &mut self.program else { return Err(Hindrance::Unavailable) };
+        graph.add_detours(&mut source);
+        let mut code = Mapping::near(0, CODE_BYTES).ok_or(Hindrance::Unavailable)?;
+        let evidence =
+            Evidence { graph, aftermath, anchors: self.history.anchors, history: &|home| self.history.of(home) };
+        let mut plan = Plan::new(&evidence, &mut self.knowledge.lessons, code.address() as u64).map_err(
+            |obstacle| match obstacle {
+                Obstacle::Serial(dependence) => Hindrance::of_dependence(graph, dependence),
+                Obstacle::Unwritable => Hindrance::TooMuchCode,
+            },
+        )?;
+        let anchors = thread.anchors();
+        plan.cells
+            .iter()
+            .all(|cell| !source.mappings.is_shared(&cell.location.bytes(&anchors)))
+            .then_some(())
+            .ok_or(Hindrance::SharedMemory)?;
+        (plan.code.len() <= CODE_BYTES).then_some(()).ok_or(Hindrance::TooMuchCode)?;
+        code.seal_code(&std::mem::take(&mut plan.code)).ok_or(Hindrance::Unavailable)?;
+        let original = Original::new(graph.code());
+        let pace = self
+            .translation
+            .take()
+            .map_or(Pace::new(self.observed_nanos_each / OBSERVED_SLOWDOWN, self.most_iterations), |old| {
+                old.pace.for_new_plan()
+            });
+        self.translation = Some(Translation::new(plan, code, original, pace));
+        (self.rework, self.losses, self.launched_nanos, self.new_steps) = (Rework::None, Losses::default(), 0, 0);
+        (self.plans, self.planning_nanos) = (self.plans + 1, now() - started);
+        Ok(())
+    }
+
+    fn observe(&mut self, thread: &Thread, source: &mut Source, nanos: u64) -> Result<(), Hindrance> {
+        let seats = seats::take(1).ok_or(Hindrance::Unavailable)?;
+        let mut work = lock(&seats[0].work);
+        work.chunk.prepared_for = (0, 0);
+        let (deadline, is_first) = (now() + nanos, self.translation.is_none());
+        let program = self.program.get_or_insert_with(|| {
+            let mut graph = Graph::new(self.scope.clone(), source);
+            Program { aftermath: Aftermath::new(&mut graph, source), graph, watcher: None }
+        });
+        let (suspects, wanted) = (
+            std::mem::take(&mut self.knowledge.suspects),
+            (OBSERVED_NANOS << self.observations.min(4)).min(LONGEST_OBSERVED_NANOS),
+        );
+        let request = observation::Request {
+            thread,
+            iterations: if is_first { OBSERVED_ITERATIONS } else { 1 },
+            nanos: wanted,
+            deadline,
+            suspects: &suspects,
+        };
+        let observed = loop {
+            program.use_real_routines(&mut self.knowledge, source);
+            program.watcher = program.watcher.take().or_else(|| Watcher::new(&mut program.graph, source));
+            let watcher = program.watcher.as_mut().ok_or(Hindrance::Unavailable)?;
+            let observed = watcher
+                .observe(&mut program.graph, source, &mut work.chunk.sandbox, &request)
+                .ok_or(Hindrance::Unavailable)?;
+            let is_owner = |node: NodeId| work.chunk.sandbox.arena.owners().any(|owner| owner == node);
+            match observed.ending {
+                _ if observed.depends_on_addresses => self.knowledge.has_real_allocator = true,
+                Some(Setback::LastingBlock(node)) => self
+                    .knowledge
+                    .real_routines
+                    .extend(work.chunk.sandbox.arena.owners().filter(|_| is_owner(node)).chain([node])),
+                _ => break observed,
+            }
+        };
+        let Observed { iterations, nanos, ending, history, .. } = observed;
+        let is_short_call = ending == Some(Setback::Stopped(Stop::LoopEnds))
+            && nanos < OBSERVED_NANOS
+            && self.most_iterations.is_none();
+        match ending.filter(|_| is_first && (iterations == 0 || is_short_call)) {
+            Some(Setback::Stopped(Stop::LoopEnds)) => return Err(Hindrance::Ended { iterations }),
+            Some(setback) => return Err(self.hindrance_of(setback)),
+            None => {}
+        }
+        if history.moments.len() >= self.history.moments.len().min(OBSERVED_ITERATIONS as usize + 1) {
+            self.history = history;
+        }
+        self.observed_nanos_each = nanos.checked_div(iterations).unwrap_or(self.observed_nanos_each);
+        self.observations += 1;
+        Ok(())
+    }
+
+    pub fn launch(&mut self, thread: &mut Thread, request: &Request) -> Result<Launched, Unlaunched> {
+        let (started, translation) = (now(), self.translation.as_mut().ok_or(Unlaunched::Unavailable)?);
+        let mut result = translation.launch(thread, &self.knowledge.fences, request);
+        let nanos = now() - started;
+        self.launched_nanos += nanos;
+        match &mut result {
+            Ok(launched) => self.count_setbacks(launched, nanos),
+            Err(Unlaunched::Failed(setback)) => self.losses.add(*setback, u32::MAX.into()),
+            Err(Unlaunched::CodeChanged) => {
+                *self = Speculation { plans: self.plans, ..Speculation::new(self.scope.clone(), self.most_iterations) }
+            }
+            Err(_) => {}
+        }
+        result
+    }
+
+    fn count_setbacks(&mut self, launched: &mut Launched, nanos: u64) {
+        let Some(translation) = &mut self.translation else { return };
+        let mut setbacks = launched.tally.setbacks.clone();
+        if let Ending::Failed(last, skipped) = launched.ending {
+            // All that the launch's threads have not spent on accepted chunks is lost, and so is what the original runs.
+            let idle = (nanos * launched.threads as u64)
+                .saturating_sub(launched.tally.busy_nanos)
+                .min(translation.pace.longest_iteration_nanos + 500_000);
+            setbacks.push((last, idle / 2 + translation.pace.nanos_for(skipped) / 2));
+        }
+        if let Some((home, step)) = launched.true_step.filter(|_| self.new_steps < MAX_NEW_STEPS) {
+            translation
+                .plan
+                .carried
+                .iter_mut()
+                .filter(|(own, _)| own.home == home)
+                .for_each(|(own, _)| own.guess = Guess::Stepped(step));
+            self.new_steps += 1;
+            setbacks.retain(|(setback, _)| *setback != Setback::Mispredicted(home));
+        }
+        setbacks.retain(|(setback, _)| *setback != Setback::Stopped(Stop::LoopEnds));
+        let mut fenced = Vec::new();
+        for (setback, nanos) in setbacks {
+            if fenced.contains(&setback) || self.knowledge.try_fence(&setback) {
+                fenced.push(setback);
+            } else {
+                self.losses.add(setback, nanos);
+            }
+        }
+    }
+
+    /// Has the next preparation heed the setbacks so far, if they are worth that or it `is_forced`. Says whether any
+    /// of them can be helped.
+    pub fn consider_setbacks(&mut self, is_forced: bool) -> bool {
+        let bearable = self.planning_nanos / 2 + self.launched_nanos * BEARABLE_PERCENT / 100;
+        if let Some((program, translation)) =
+            self.program.as_mut().zip(self.translation.as_ref()).filter(|_| is_forced || self.losses.nanos > bearable)
+        {
+            let reworks =
+                self.losses.chief().map(|setback| self.knowledge.learn(setback, &mut program.graph, &translation.plan));
+            self.rework = reworks.fold(self.rework, Rework::max);
+        }
+        self.needs_preparing()
+    }
+
+    /// What has cost the launches most, if that is much.
+    pub fn hindrance(&self) -> Option<Hindrance> {
+        self.losses
+            .worst()
+            .filter(|_| 8 * self.losses.nanos > self.launched_nanos)
+            .map(|setback| self.hindrance_of(setback))
+            .or_else(|| {
+                let (graph, plan) = (&self.program.as_ref()?.graph, &self.translation.as_ref()?.plan);
+                plan.serial_part.map(|dependence| Hindrance::of_dependence(graph, dependence))
+            })
+    }
+
+    fn hindrance_of(&self, setback: Setback) -> Hindrance {
+        let Some(Program { graph, .. }) = &self.program else { return Hindrance::Unavailable };
+        let touching = |bytes: Range<u64>, writes: bool| {
+            let does = |node: &NodeId| {
+                graph.nodes[*node]
+                    .decoded
+                    .operand
+                    .map_or(graph.nodes[*node].decoded.is_bulk(), |own| if writes { own.writes } else { own.reads })
+            };
+            let distance = |node: &NodeId| {
+                graph.nodes[*node]
+                    .profile
+                    .hulls
+                    .iter()
+                    .map(|hull| bytes.start.saturating_sub(hull.end).max(hull.start.saturating_sub(bytes.end)))
+                    .min()
+            };
+            (0..graph.nodes.len()).filter(does).filter(|node| distance(node).is_some()).min_by_key(distance)
+        };
+        let between = |bytes: Range<u64>, load: Option<NodeId>| {
+            Hindrance::of_dependence(
+                graph,
+                Dependence { store: touching(bytes.clone(), true), load: load.or(touching(bytes, false)) },
+            )
+        };
+        match setback {
+            Setback::Stopped(Stop::Barrier(barrier, node)) => {
+                Hindrance::Barrier { barrier, at: graph.address(node), within: graph.address(graph.outermost(node)) }
+            }
+            Setback::Stopped(Stop::NewPath(_)) if graph.nodes.len() >= MAX_NODES => Hindrance::TooMuchCode,
+            Setback::Stopped(Stop::NewPath(_)) => Hindrance::NewPaths,
+            Setback::Stopped(Stop::LoopEnds) => Hindrance::Ended { iterations: 0 },
+            Setback::Stopped(Stop::Misguessed(node)) | Setback::Misplaced(node) => {
+                Hindrance::of_dependence(graph, Dependence { store: None, load: Some(node) })
+            }
+            Setback::Fault => Hindrance::Faults,
+            Setback::Full => Hindrance::TooMuchMemory,
+            Setback::Abandoned => Hindrance::LongIteration,
+            Setback::SharedMemory => Hindrance::SharedMemory,
+            Setback::Overlap { load, written, .. } => between(written.hull(), Some(load)),
+            Setback::OutOfOrder { bytes, load, .. } => between(bytes.hull(), load),
+            Setback::Conflict(bytes) => between(bytes.hull(), None),
+            Setback::Aliased(location) => between(location.bytes(&self.history.anchors), None),
+            Setback::LastingBlock(_) | Setback::LeakedAddress => Hindrance::LastingBlocks,
+            Setback::FloatState => Hindrance::FloatState,
+            Setback::Mispredicted(_) | Setback::ScoutStopped => {
+                let mut carried = self.translation.iter().flat_map(|translation| &translation.plan.carried);
+                let found = carried.find(|(own, _)| {
+                    setback == Setback::Mispredicted(own.home)
+                        || setback == Setback::ScoutStopped && own.guess == Guess::Scouted
+                });
+                Hindrance::of_dependence(
+                    graph,
+                    found.map_or(Dependence { store: None, load: None }, |(_, dependence)| *dependence),
+                )
+            }
+        }
+    }
+}
+
+impl Hindrance {
+    fn of_dependence(graph: &Graph, Dependence { store, load }: Dependence) -> Hindrance {
+        Hindrance::Dependence {
+            store: store.map(|node| graph.address(node)),
+            load: load.map(|node| graph.address(node)),
+        }
+    }
+}
+
+impl Program {
+    /// The observer's code has the old ones, and must be written again.
+    fn use_real_routines(&mut self, knowledge: &mut Knowledge, source: &mut Source) {
+        source.has_real_allocator = knowledge.has_real_allocator;
+        let allocates = |node: &NodeId| matches!(self.graph.nodes[*node].decoded.operation, Operation::Routine(routine) if routine.allocates());
+        let all = (0..self.graph.nodes.len()).filter(|_| knowledge.has_real_allocator);
+        let nodes: Vec<NodeId> = knowledge.real_routines.drain(..).chain(all).filter(allocates).collect();
+        for node in nodes {
+            self.graph.use_real_routine(node, source);
+            self.watcher = None;
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! A plan whose code is in memory, and one launch of it from beginning to end.
+
+use crate::chunk::Setting;
+use crate::dispatch::{Dispatcher, Ending};
+use crate::horizon::Horizon;
+use crate::judge::{Judge, Tally};
+use crate::launch::{Launch, MAX_CHUNK_NANOS, Turn};
+use crate::pace::Pace;
+use crate::rehearsal::{Expectation, Undo};
+use crate::seat::Seat;
+use crate::setback::Setback;
+use crate::source::{Jump, Original};
+use crate::state::{CellPlaces, State, Thread};
+use crate::traps::{Inside, Post, Traps, lock};
+use crate::validation::Footprint;
+use crate::{runs::Run, seats};
+use outboard_agent_process::thread::helpers::team;
+use outboard_os::{Mapping, now};
+use outboard_team::Threads;
+use outboard_translate::interface::Stop;
+use outboard_translate::{Guess, Home, Plan, REGISTER_BYTES};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
+
+/// One chunk runs, one waits for its turn, and one is spare for when iterations are uneven.
+const SEATS_EACH: usize = 3;
+/// A thread has only one seat if an iteration needs more memory than this.
+const LARGE_BYTES: u64 = 2 << 20;
+
+static PLANS: AtomicU64 = AtomicU64::new(0);
+static LAUNCHES: AtomicU64 = AtomicU64::new(0);
+
+pub struct Translation {
+    pub plan: Plan,
+    number: u64,
+    code: Mapping,
+    original: Original,
+    horizon: Horizon,
+    pub pace: Pace,
+    footprints: Vec<Footprint>,
+}
+
+pub struct Request<'a> {
+    pub threads: Threads,
+    /// A call that has less than this left is not worth a launch.
+    pub least_nanos: u64,
+    /// Whether it goes on however many chunks must run again.
+    pub is_tireless: bool,
+    /// Whether the launch is to be taken back, for a comparison.
+    pub is_rehearsal: bool,
+    pub jumps: &'a dyn Fn() -> Option<Vec<Jump>>,
+}
+
+pub struct Launched {
+    pub tally: Tally,
+    pub ending: Ending,
+    pub threads: usize,
+    pub expectation: Option<Expectation>,
+    /// A stepped value that has gone wrong, and what it has really added in each iteration if that is even.
+    pub true_step: Option<(Home, u64)>,
+}
+
+impl Launched {
+    pub fn discarded_chunks(&self) -> u64 {
+        self.tally.setbacks.iter().filter(|(setback, _)| *setback != Setback::Stopped(Stop::LoopEnds)).count() as u64
+    }
+}
+
+/// Why there was no launch.
+pub enum Unlaunched {
+    /// So many iterations are left, which are too few.
+    Short(u64),
+    CodeChanged,
+    /// No helper has come.
+    Alone,
+    /// Another thread has the seats, or there is no memory or timer.
+    Unavailable,
+    Failed(Setback),
+}
+
+fn set_errno(errno: i32) {
+    // SAFETY: `errno` is the calling thread's own.
+    unsafe { *libc::__errno_location() = errno };
+}
+
+impl Translation {
+    pub fn new(plan: Plan, code: Mapping, original: Original, pace: Pace) -> Translation {
+        Translation {
+            plan,
+            number: PLANS.fetch_add(1, Relaxed) + 1,
+            code,
+            original,
+            horizon: Horizon::default(),
+            pace,
+            footprints: Vec::new(),
+        }
+    }
+
+    /// Moves the thread on by the iterations that are accepted. The program's other threads must be asleep.
+    pub fn launch(&mut self, thread: &mut Thread, fences: &[u64], request: &Request) -> Result<Launched, Unlaunched> {
+        let (plan, origin, anchors) = (&self.plan, self.code.address() as u64, thread.anchors());
+        let each = if self.pace.bytes_per_iteration() > LARGE_BYTES { 1 } else { SEATS_EACH };
+        let most = request.threads.most();
+        let all_seats = seats::take(1 + each * most).ok_or(Unlaunched::Unavailable)?;
+        let _traps =
+            Traps::set(origin..origin + self.code.size() as u64, thread.blocked_signals, now() + MAX_CHUNK_NANOS)
+                .ok_or(Unlaunched::Unavailable)?;
+        self.original
+            .is_still_there(request.jumps)
+            .ok_or(Unlaunched::Unavailable)?
+            .then_some(())
+            .ok_or(Unlaunched::CodeChanged)?;
+        let cells = CellPlaces::new(plan, &anchors).map_err(Unlaunched::Failed)?;
+        set_errno(thread.errno);
+        let first_state = cells.load(plan, thread).map_err(Unlaunched::Failed)?;
+        let expected = self.horizon.remaining(plan, &first_state);
+        if let Some((remaining, true)) =
+            expected.filter(|(remaining, _)| *remaining < 2 || self.pace.nanos_for(*remaining) < request.least_nanos)
+        {
+            return Err(Unlaunched::Short(remaining));
+        }
+        let launch_number = LAUNCHES.fetch_add(1, Relaxed) + 1;
+        let setting = Setting { plan, plan_number: self.number, launch_number, origin, anchors, cells, fences };
+        let (mut scout_seat, seats) = (lock(&all_seats[0].work), &all_seats[1..=each * most]);
+        let scout = plan.scout.map(|entry| {
+            scout_seat.chunk.begin(&setting, &first_state, entry);
+            &mut scout_seat.chunk
+        });
+        seats.iter().for_each(|seat| lock(&seat.work).nanos = 0);
+        self.footprints.resize_with(self.footprints.len().max(seats.len()), Footprint::default);
+        let mut undo = request.is_rehearsal.then(Undo::default);
+        let launch = Launch {
+            setting: &setting,
+            seats,
+            recent_truth: Mutex::new(first_state.clone()),
+            judge: Mutex::new(Judge {
+                setting: &setting,
+                truth: first_state.clone(),
+                footprints: &mut self.footprints,
+                tally: Tally::default(),
+                undo: undo.as_mut(),
+                is_tireless: request.is_tireless,
+            }),
+            dispatcher: Mutex::new(Dispatcher::new(scout, self.pace, first_state, expected)),
+            turns: seats.iter().map(|_| Turn::default()).collect(),
+            judged: 0.into(),
+            posts: (0..most).map(|_| Post::default()).collect(),
+            runaway_nanos: Launch::runaway_nanos(&self.pace).into(),
+            ending: Mutex::new(None),
+            started: now(),
+            yields: matches!(request.threads, Threads::Exactly(count) if count > outboard_os::usable_cores()),
+        };
+        let (threads, errno) = run_on_team(&launch, request.threads, thread.errno).ok_or(Unlaunched::Alone)?;
+        let ending = launch.ending();
+        let Launch { judge, dispatcher, .. } = launch;
+        let (Ok(Judge { truth, tally, .. }), Ok(Dispatcher { pace, first_state, .. })) =
+            (judge.into_inner(), dispatcher.into_inner())
+        else {
+            return Err(Unlaunched::Unavailable);
+        };
+        self.pace = pace;
+        // A chunk that has held up the launch says most about the next one's.
+        seats
+            .iter()
+            .map(|seat| lock(&seat.work))
+            .filter(|work| work.nanos > 0)
+            .for_each(|work| self.pace.note(&work.lap()));
+        let mut moved = Thread { floats: truth.floats, errno, ..thread.clone() };
+        moved.registers.copy_from_slice(&truth.bytes[..REGISTER_BYTES as usize]);
+        undo.iter_mut().for_each(|undo| undo.keep(setting.cells.written().map(Run::of).collect::<Vec<_>>().iter()));
+        // SAFETY: the cells were loaded above, and the judge has accepted this state.
+        unsafe { setting.cells.store(&truth) };
+        let expectation = match undo {
+            // SAFETY: the launch has just ended.
+            Some(undo) => {
+                Some(unsafe { undo.take_back(tally.iterations, moved, needed_registers(plan), arenas(seats)) })
+            }
+            None => {
+                *thread = moved;
+                match ending {
+                    Ending::AtExpectedEnd => self.horizon.note_expected_end(plan, &truth),
+                    Ending::Failed(Setback::Stopped(Stop::LoopEnds), _) => {
+                        self.horizon.note_end(plan, &truth, tally.iterations)
+                    }
+                    _ => {}
+                }
+                None
+            }
+        };
+        let true_step = true_step(plan, ending, [&first_state, &truth], tally.iterations);
+        Ok(Launched { tally, ending, threads, expectation, true_step })
+    }
+}
+
+/// Gives how many threads there were, and `errno` as the loop has left it.
+fn run_on_team(launch: &Launch, wanted: Threads, errno: i32) -> Option<(usize, i32)> {
+    let (is_open, result) = (AtomicBool::new(false), Mutex::new(None));
+    team().share(wanted, &|thread, threads| {
+        if threads == 1 {
+            return;
+        }
+        let _inside = (thread > 0).then(Inside::enter);
+        launch.posts[thread].open();
+        if thread == 0 {
+            // Gathering the team may have changed it, and nothing does from here on.
+            set_errno(errno);
+            is_open.store(true, SeqCst);
+        }
+        while !is_open.load(SeqCst) {
+            std::thread::yield_now();
+        }
+        launch.take_part(thread, threads);
+        if thread == 0 {
+            // SAFETY: `errno` is the calling thread's own.
+            *lock(&result) = Some((threads, unsafe { *libc::__errno_location() }));
+        }
+    });
+    *lock(&result)
+}
+
+fn needed_registers(plan: &Plan) -> Vec<outboard_translate::Span> {
+    let late = plan.replay.iter().flat_map(|replay| &replay.results).filter(|span| span.general_number().is_some());
+    plan.carried.iter().map(|(own, _)| own.span).chain(late.copied()).filter(|span| span.is_register()).collect()
+}
+
+fn arenas(seats: &[&Seat]) -> Vec<std::ops::Range<u64>> {
+    seats.iter().map(|seat| lock(&seat.work).chunk.sandbox.arena.memory().clone()).collect()
+}
+
+fn true_step(plan: &Plan, ending: Ending, [first, last]: [&State; 2], iterations: u64) -> Option<(Home, u64)> {
+    let Ending::Failed(Setback::Mispredicted(home), _) = ending else { return None };
+    let (own, _) = plan.carried.iter().find(|(own, _)| own.home == home && own.guess != Guess::Scouted)?;
+    let shift = 64 - 8 * own.span.len;
+    let moved = (last.value(own.span).wrapping_sub(first.value(own.span)) << shift) as i64 >> shift;
+    (moved.checked_rem(iterations as i64)? == 0).then(|| (home, (moved / iterations as i64) as u64 & u64::MAX >> shift))
+}

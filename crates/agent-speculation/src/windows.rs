@@ -1,0 +1,245 @@
+//! Opens a chunk's windows when they are missed, and collects the hulls that they have recorded.
+
+use crate::growth::Growth;
+use crate::overlay::Overlay;
+use crate::runs::{Run, gcd};
+use crate::sandbox::{Miss, Sandbox, Zone, common, holds, joined};
+use crate::setback::Setback;
+use outboard_translate::NodeId;
+use outboard_translate::interface::{Class, Timing, WindowId, WindowUse};
+use outboard_translate::layout::Window;
+use std::ops::Range;
+
+/// The test of a stride is exact for strides below the first, and distances below the second.
+const MAX_STRIDE: u64 = 1 << 23;
+const MAX_DISTANCE: i64 = 1 << 40;
+/// With more, a new claim joins the last one of its instruction.
+const MAX_CLAIMS: usize = 2048;
+
+/// Memory that an instruction may have touched without marks.
+#[derive(Clone, Copy, Debug)]
+pub struct Claim {
+    pub node: NodeId,
+    pub run: Run,
+    /// Whether the access is made at the commit, and whether it stores.
+    pub is_late: bool,
+    pub writes: bool,
+}
+
+#[derive(Clone, Default)]
+struct Note {
+    growth: Growth,
+    /// That of a hull's anchors. Zero while they have all been the same.
+    stride: u64,
+    is_open: bool,
+}
+
+#[derive(Default)]
+pub struct Windows {
+    notes: Vec<Note>,
+    /// Hulls stay open from chunk to chunk. The others do not.
+    open_hulls: Vec<WindowId>,
+    open_copies: Vec<WindowId>,
+    pub claims: Vec<Claim>,
+    pub misses: u64,
+}
+
+impl Windows {
+    /// With `is_same_plan`, the windows keep their habits.
+    pub fn start_launch(&mut self, sandbox: &mut Sandbox, uses: &[WindowUse], is_same_plan: bool) {
+        if is_same_plan {
+            self.start_chunk(sandbox);
+            for window in self.open_hulls.drain(..) {
+                (*sandbox.machine.window(window), self.notes[window].is_open) = (Window::CLOSED, false);
+            }
+        } else {
+            *self = Windows {
+                notes: uses.iter().map(|own| Note { stride: own.step, ..Note::default() }).collect(),
+                ..Windows::default()
+            };
+            sandbox.machine.context_mut().windows[..uses.len()].fill(Window::CLOSED);
+        }
+    }
+
+    pub fn start_chunk(&mut self, sandbox: &mut Sandbox) {
+        self.claims.clear();
+        self.misses = 0;
+        for window in self.open_copies.drain(..) {
+            (*sandbox.machine.window(window), self.notes[window].is_open) = (Window::CLOSED, false);
+            self.notes[window].growth.start_chunk();
+        }
+        for window in &self.open_hulls {
+            let window = sandbox.machine.window(*window);
+            (window.low, window.high) = (i64::MAX, i64::MIN);
+        }
+    }
+
+    fn note_open(&mut self, window: WindowId, is_hull: bool) {
+        if !std::mem::replace(&mut self.notes[window].is_open, true) {
+            if is_hull { &mut self.open_hulls } else { &mut self.open_copies }.push(window);
+        }
+    }
+
+    pub fn claim(&mut self, claim: Claim, reach: u64) {
+        let is_near = |last: &&mut Claim| {
+            last.node == claim.node
+                && last.run.count == 1
+                && claim.run.start <= last.run.end().saturating_add(reach)
+                && last.run.start <= claim.run.end().saturating_add(reach)
+        };
+        match self.claims.iter_mut().rev().take(16).find(is_near) {
+            Some(last) => last.run = Run::of(joined(&last.run.hull(), &claim.run.hull())),
+            None => self.claims.push(claim),
+        }
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.claims.len() > MAX_CLAIMS
+    }
+
+    /// Claims what a hull has recorded so far, and empties it.
+    fn file(&mut self, sandbox: &mut Sandbox, id: WindowId, usage: &WindowUse) {
+        let (bias, window) = (sandbox.bias_of(usage), sandbox.machine.window(id));
+        let (low, high) = (std::mem::replace(&mut window.low, i64::MAX), std::mem::replace(&mut window.high, i64::MIN));
+        let stride = if usage.class == Class::Strided { self.notes[id].stride } else { 0 };
+        for member in usage.members.iter().filter(|_| low <= high) {
+            let [first, last] =
+                [low, high].map(|anchor| anchor.wrapping_add(bias).wrapping_add(member.displacement) as u64);
+            let run = Run::between(first, last, member.len.into(), stride);
+            self.claims.push(Claim {
+                node: member.node,
+                run,
+                is_late: usage.timing == Timing::AtCommit,
+                writes: member.writes,
+            });
+        }
+    }
+
+    pub fn file_all(&mut self, sandbox: &mut Sandbox, uses: &[WindowUse]) {
+        for at in 0..self.open_hulls.len() {
+            self.file(sandbox, self.open_hulls[at], &uses[self.open_hulls[at]]);
+        }
+    }
+
+    /// No hull grows past one of the `fences` by itself, since written memory is known to lie there.
+    pub fn extend_hull(
+        &mut self,
+        sandbox: &mut Sandbox,
+        id: WindowId,
+        usage: &WindowUse,
+        miss: &Miss,
+        ends_stream: bool,
+        fences: &[u64],
+    ) -> Result<(), Setback> {
+        let misplaced = Setback::Misplaced(usage.members[0].node);
+        let (zone, zone_bytes, _) = sandbox.zone_of(&miss.bytes).map_err(|_| misplaced)?;
+        (zone == Zone::Shared || zone == Zone::Arena && usage.timing != Timing::AtCommit)
+            .then_some(())
+            .ok_or(misplaced)?;
+        let old = *sandbox.machine.window(id);
+        let is_inside = (old.floor..=old.ceiling).contains(&miss.anchor);
+        let (low, high) = match old.low <= old.high && (ends_stream || is_inside) {
+            true => (old.low.min(miss.anchor), old.high.max(miss.anchor)),
+            false => {
+                self.file(sandbox, id, usage);
+                (miss.anchor, miss.anchor)
+            }
+        };
+        let bytes = miss.bytes.start.saturating_sub(miss.anchor.abs_diff(low))
+            ..miss.bytes.end.saturating_add(high.abs_diff(miss.anchor));
+        let private = sandbox
+            .territory
+            .around(&bytes, true)
+            .map_err(|setback| if setback == Setback::Fault && ends_stream { misplaced } else { setback })?;
+        let after = fences.partition_point(|fence| *fence <= miss.bytes.start);
+        let fenced =
+            after.checked_sub(1).map_or(0, |before| fences[before])..fences.get(after).copied().unwrap_or(u64::MAX);
+        let (floor, ceiling) = miss.anchors_within(&common(&common(&private, &fenced), &zone_bytes));
+        let stride = &mut self.notes[id].stride;
+        *stride = gcd(*stride, high.abs_diff(low));
+        *stride = gcd(*stride, miss.anchor.abs_diff(low));
+        if *stride >= MAX_STRIDE {
+            *stride = gcd(*stride, MAX_STRIDE / 2);
+        }
+        let (floor, ceiling) = (
+            floor.max(miss.anchor.saturating_sub(MAX_DISTANCE / 4)),
+            ceiling.min(miss.anchor.saturating_add(MAX_DISTANCE / 4)),
+        );
+        let origin = miss
+            .anchor
+            .wrapping_sub((MAX_DISTANCE as u64 / 2).checked_div(*stride).map_or(0, |steps| steps * *stride) as i64);
+        let reciprocal = u64::MAX.checked_div(*stride).map_or(1, |quotient| quotient.saturating_add(1));
+        *sandbox.machine.window(id) =
+            Window { low, high, delta: miss.bias, floor, ceiling, origin, reciprocal, ..Window::CLOSED };
+        self.misses += 1;
+        self.note_open(id, true);
+        Ok(())
+    }
+
+    /// `late` is the replay's overlay, for a window of its own.
+    pub fn open_copy(
+        &mut self,
+        sandbox: &mut Sandbox,
+        late: Option<&mut Overlay>,
+        id: WindowId,
+        uses: &[WindowUse],
+        miss: &Miss,
+    ) -> Result<(), Setback> {
+        let usage = &uses[id];
+        let misplaced = Setback::Misplaced(usage.members[0].node);
+        // The replay has no stack, so the check at its end keeps it off the callees' frames.
+        let (zone, zone_bytes, delta) =
+            if late.is_some() { (Zone::Shared, 0..u64::MAX, 0) } else { sandbox.zone_of(&miss.bytes)? };
+        self.misses += 1;
+        self.note_open(id, false);
+        let window = match (usage.class, zone) {
+            (Class::Marked, Zone::Shared) => {
+                let allowed = common(&sandbox.territory.around(&miss.bytes, false)?, &zone_bytes);
+                let [needed, wanted] =
+                    self.notes[id].growth.after_miss(&miss.bytes).map(|bytes| common(&bytes, &allowed));
+                let fills = usage.members.iter().any(|member| member.reads);
+                let (extent, has_moved) = late
+                    .unwrap_or(&mut sandbox.overlay)
+                    .cover(&needed, &wanted, fills)
+                    .map(|(extent, has_moved)| (extent.clone(), has_moved))?;
+                if has_moved {
+                    self.follow(sandbox, uses, &extent.bytes, extent.delta, usage.timing == Timing::AtCommit);
+                }
+                self.notes[id].growth.granted = common(&extent.bytes, &zone_bytes);
+                miss.window_on(&self.notes[id].growth.granted, extent.delta)
+            }
+            (Class::Marked, _) | (Class::Stack, Zone::Stack) | (Class::Arena, Zone::Arena) => {
+                self.notes[id].growth.granted = 0..0;
+                miss.window_on(&zone_bytes, delta)
+            }
+            _ => return Err(misplaced),
+        };
+        *sandbox.machine.window(id) = window;
+        Ok(())
+    }
+
+    /// Copies have moved into an extent. The code may have passed their windows' checks already, so those stay open.
+    pub fn follow(
+        &mut self,
+        sandbox: &mut Sandbox,
+        uses: &[WindowUse],
+        extent: &Range<u64>,
+        delta: i64,
+        is_late: bool,
+    ) {
+        for id in self.open_copies.iter().filter(|id| (uses[**id].timing == Timing::AtCommit) == is_late) {
+            let granted = &self.notes[*id].growth.granted;
+            if !granted.is_empty() && holds(extent, granted) {
+                sandbox.machine.window(*id).delta = delta.wrapping_add(sandbox.bias_of(&uses[*id]));
+            }
+        }
+    }
+
+    /// An instruction of the replay that may have touched these bytes.
+    pub fn late_user(&self, uses: &[WindowUse], bytes: &Range<u64>) -> NodeId {
+        let late = || self.open_copies.iter().filter(|id| uses[**id].timing == Timing::AtCommit);
+        let found =
+            late().find(|id| outboard_translate::overlap(&self.notes[**id].growth.granted, bytes)).or(late().next());
+        found.map_or(0, |id| uses[*id].members[0].node)
+    }
+}

@@ -1,0 +1,13 @@
+//! What is worked out about an iteration before its code is written.
+
+pub mod aftermath;
+pub mod blocks;
+pub mod body;
+pub mod carried;
+pub mod cells;
+pub mod deferral;
+pub mod frames;
+pub mod liveness;
+pub mod needs;
+pub mod scout;
+pub mod streams;

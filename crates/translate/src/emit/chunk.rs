@@ -1,0 +1,430 @@
+//! The code that runs a chunk of iterations.
+
+use super::assembler::{Label, in_context};
+use super::checks::{Checks, Item, Treatment, anchor_of, member_of};
+use super::emitter::Emitter;
+use super::instruction::reserved_by;
+use super::operands::{cell_memory, fixed_treatment};
+use super::replay::{Record, Stores};
+use crate::analysis::blocks::{BlockId, To};
+use crate::analysis::body::Body;
+use crate::analysis::carried::Carriage;
+use crate::analysis::deferral::{Deferral, Memory, Step};
+use crate::analysis::frames::{Base, Place};
+use crate::analysis::liveness::{Live, Liveness, along};
+use crate::analysis::streams::streams;
+use crate::decode::{Barrier, Decoded, Operation};
+use crate::graph::NodeId;
+use crate::interface::{Bias, Class, Exit, Member, Stop, Timing, WindowId, WindowUse};
+use crate::layout::Context;
+use crate::profile::Precision;
+use iced_x86::{ConditionCode, MemoryOperand, Register};
+use std::collections::BTreeMap;
+use std::mem::offset_of;
+
+type Edge = (BlockId, usize);
+
+pub struct ChunkWriter<'a> {
+    emitter: &'a mut Emitter,
+    body: &'a Body<'a>,
+    carriage: &'a Carriage,
+    liveness: Liveness,
+    /// For the blocks that must say that they have run, each one's byte in the context.
+    reporting: &'a BTreeMap<BlockId, Vec<usize>>,
+    labels: Vec<Label>,
+    /// Where real calls enter the first blocks of recursive functions.
+    callees: BTreeMap<BlockId, Label>,
+    end: Label,
+    streamed: BTreeMap<NodeId, WindowId>,
+    stream_checks: BTreeMap<Edge, Vec<(WindowId, i64, bool)>>,
+    /// For each block of a loop with streams, the registers that the checks at its exits need.
+    pinned: BTreeMap<BlockId, u32>,
+    /// Edges that have code of their own and are not fallen into.
+    detours: Vec<(Label, Edge)>,
+    records: Vec<Record>,
+    stores: Stores,
+}
+
+fn negated(condition: ConditionCode) -> ConditionCode {
+    ConditionCode::try_from(((condition as usize - ConditionCode::o as usize) ^ 1) + ConditionCode::o as usize)
+        .unwrap_or(condition)
+}
+
+impl<'a> ChunkWriter<'a> {
+    /// `at_end` are the registers that are live at the site. Gives where the code starts, and its log's records.
+    pub fn write(
+        emitter: &'a mut Emitter,
+        body: &'a Body<'a>,
+        carriage: &'a Carriage,
+        at_end: Live,
+        reporting: &'a BTreeMap<BlockId, Vec<usize>>,
+    ) -> (Label, Vec<Record>) {
+        let labels = body.blocks.iter().map(|_| emitter.asm.label()).collect();
+        let is_recursive =
+            |entry: &BlockId| body.graph.is_recursive(body.graph.nodes[body.blocks[*entry].nodes[0]].call);
+        let entries =
+            body.blocks.iter().filter(|block| block.after_call.is_some()).flat_map(|block| block.successors());
+        let callees = entries.filter(is_recursive).map(|entry| (entry, emitter.asm.label())).collect();
+        let (end, liveness) = (emitter.asm.label(), Liveness::new(body.graph, &body.blocks, at_end));
+        let (streamed, stream_checks, pinned, detours, records) = Default::default();
+        let stores = carriage.deferral.as_ref().map_or(Stores::InPlace, |deferral| Stores::of(body, deferral));
+        let mut writer = ChunkWriter {
+            emitter,
+            body,
+            carriage,
+            liveness,
+            reporting,
+            labels,
+            callees,
+            end,
+            streamed,
+            stream_checks,
+            pinned,
+            detours,
+            records,
+            stores,
+        };
+        writer.find_streams();
+        let order = writer.layout();
+        for (position, id) in order.iter().enumerate() {
+            writer.block(*id, order.get(position + 1).copied());
+        }
+        writer.emitter.asm.place(end);
+        writer.emitter.end_iteration(writer.labels[0], at_end);
+        while let Some((label, edge)) = writer.detours.pop() {
+            writer.emitter.asm.place(label);
+            writer.take_edge(edge, None);
+        }
+        (writer.labels[0], writer.records)
+    }
+
+    /// As the compiler had them, with each callee after its call. Blocks that never ran come last.
+    fn layout(&self) -> Vec<BlockId> {
+        let graph = self.body.graph;
+        let key = |id: &BlockId| {
+            let first = self.body.blocks[*id].nodes[0];
+            let mut path: Vec<(u64, usize)> = graph
+                .chain(graph.nodes[first].call)
+                .map(|call| (graph.address(graph.calls[call].callers[0]), call))
+                .collect();
+            path.reverse();
+            path.push((graph.address(first), 0));
+            (self.body.count(first) == 0, path)
+        };
+        let mut order: Vec<BlockId> = (0..self.body.blocks.len()).collect();
+        order.sort_by_cached_key(key);
+        order
+    }
+
+    fn deferral(&self) -> Option<&'a Deferral> {
+        self.carriage.deferral.as_ref()
+    }
+
+    fn step(&self, node: NodeId) -> Option<&'a Step> {
+        self.deferral()?.steps.get(&node)
+    }
+
+    fn timing(&self, node: NodeId) -> Timing {
+        if self.carriage.gates.contains(&node) { Timing::InTurn } else { Timing::InChunk }
+    }
+
+    fn treatment(&self, node: NodeId) -> Treatment {
+        let (profile, timing) = (&self.body.graph.nodes[node].profile, self.timing(node));
+        let writes = self.body.decoded(node).operand.is_some_and(|operand| operand.writes);
+        let hull = if profile.precision == Precision::Hull { Class::Hull } else { Class::Strided };
+        if let Some(fixed) = fixed_treatment(self.body, node) {
+            return fixed;
+        }
+        match (self.step(node).map(|step| step.memory), self.streamed.get(&node)) {
+            (Some(Memory::AtLoggedAddress), _) if self.stores != Stores::Aside => {
+                Treatment::Windowed(Class::Strided, Timing::AtCommit)
+            }
+            (Some(Memory::AtLoggedAddress | Memory::AtLateAddress), _) => Treatment::Unchecked,
+            (_, Some(window)) => Treatment::Streamed(*window),
+            _ => match (profile.on_stack, profile.in_arena, profile.in_shared) {
+                (true, false, false) => Treatment::Windowed(Class::Stack, timing),
+                (false, true, false) => Treatment::Windowed(Class::Arena, timing),
+                (false, _, _) if !writes && profile.precision != Precision::Exact && timing == Timing::InChunk => {
+                    Treatment::Windowed(hull, timing)
+                }
+                _ => Treatment::Windowed(Class::Marked, timing),
+            },
+        }
+    }
+
+    fn find_streams(&mut self) {
+        for class in [Class::Hull, Class::Strided] {
+            for stream in streams(self.body, |node| self.treatment(node) == Treatment::Windowed(class, Timing::InChunk))
+            {
+                let member = |(node, displacement): &(NodeId, i64)| {
+                    Some(Member { displacement: *displacement, ..member_of(*node, &self.body.decoded(*node).operand?) })
+                };
+                let window = self.emitter.add_window(WindowUse {
+                    class,
+                    timing: Timing::InChunk,
+                    anchor: anchor_of(stream.base, stream.index, stream.scale),
+                    bias: if stream.base == Register::RSP { Bias::Stack } else { Bias::None },
+                    members: stream.loads.iter().filter_map(member).collect(),
+                    step: stream.step.unsigned_abs(),
+                });
+                self.streamed.extend(stream.loads.iter().map(|(node, _)| (*node, window)));
+                let registers = super::checks::anchor_bits(self.emitter.windows[window].anchor);
+                stream.blocks.iter().for_each(|id| *self.pinned.entry(*id).or_default() |= registers);
+                for (edge, offset, leads_out) in stream.edges {
+                    self.stream_checks.entry(edge).or_default().push((window, offset, leads_out));
+                }
+            }
+        }
+    }
+
+    fn block(&mut self, id: BlockId, next: Option<BlockId>) {
+        let (body, block) = (self.body, &self.body.blocks[id]);
+        let item = |node: &NodeId| Item {
+            node: *node,
+            decoded: body.decoded(*node),
+            treatment: self.treatment(*node),
+            finds_written: body.graph.nodes[*node].profile.finds_written,
+        };
+        let items: Vec<Item> = block.nodes.iter().map(item).collect();
+        let mut live = along(items.iter().map(|item| item.decoded), self.liveness.leaving(block));
+        live.iter_mut().for_each(|live| live.0 |= self.pinned.get(&id).unwrap_or(&0));
+        let checks = Checks::new(self.emitter, &items, &live);
+        self.begin_block(id, live[0]);
+        let stash =
+            self.deferral().and_then(|deferral| deferral.stashing_calls.iter().position(|call| *call == block.last()));
+        let last_step = items.iter().rposition(|item| self.step(item.node).is_some()).filter(|_| stash.is_none());
+        let mut record = (last_step.is_some() || stash.is_some()).then(|| Record::new(self.emitter, self.stores));
+        let mut target = None;
+        for (position, item) in items.iter().enumerate() {
+            if let Some(barrier) = body.barrier(item.node) {
+                self.records.extend(record);
+                return self.emitter.exit(Exit::Stopped(Stop::Barrier(barrier, item.node)), None);
+            }
+            let (before, after, step) = (live[position], live[position + 1], self.step(item.node));
+            let bulk = Exit::Bulk {
+                node: item.node,
+                operation: item.decoded.operation,
+                timing: self.timing(item.node),
+                is_exact: body.graph.nodes[item.node].profile.precision == Precision::Exact,
+            };
+            checks.write_before(self.emitter, &items, position, before);
+            let mut work = |emitter: &mut Emitter, memory: Option<MemoryOperand>| {
+                if let Some((record, step)) = record.as_mut().zip(step) {
+                    record.writing(
+                        emitter,
+                        before,
+                        reserved_by(item.decoded),
+                        last_step == Some(position),
+                        |record, emitter, log| {
+                            let live = Live(before.0 | reserved_by(item.decoded));
+                            step.inputs.iter().for_each(|span| {
+                                record.hand_over(emitter, log, *span, live, |span| cell_memory(body, item.node, span))
+                            });
+                            record.add_step(emitter, log, item, step, memory, before);
+                        },
+                    );
+                }
+                match item.decoded.operation {
+                    _ if step.is_some_and(|step| !step.is_guessed) => {}
+                    Operation::String { .. } | Operation::Routine(_) => {
+                        emitter.keeping_flags(after, |emitter| emitter.exit_and_go_on(bulk))
+                    }
+                    Operation::IndirectCall | Operation::IndirectJump => {
+                        target = Some(emitter.keep_target(item.decoded, memory, before))
+                    }
+                    _ if item.decoded.falls_through() => {
+                        emitter.instruction(
+                            item,
+                            memory,
+                            [before, after],
+                            body.frame(item.node).and_then(|frame| frame.fixed_move(item.decoded)),
+                        );
+                    }
+                    _ => {}
+                }
+            };
+            match step {
+                Some(step) if !step.is_guessed && step.memory != Memory::Logged => work(self.emitter, None),
+                _ => self.emitter.with_operand(&checks, &items, position, before, work),
+            }
+        }
+        if let Some((record, slot)) = record.as_mut().zip(stash) {
+            record.writing(self.emitter, live[items.len()], 0, true, |record, _, _| record.add_stash(slot, false));
+        }
+        self.records.extend(record);
+        self.end_block(id, target, next);
+    }
+
+    fn begin_block(&mut self, id: BlockId, live: Live) {
+        let (block, first) = (&self.body.blocks[id], self.body.blocks[id].nodes[0]);
+        let is_hot_loop = |from: &BlockId| {
+            self.body.graph.address(self.body.blocks[*from].last()) >= self.body.graph.address(first)
+                && !self.body.decoded(self.body.blocks[*from].last()).is_return()
+                && self.body.blocks[*from].after_call.is_none()
+        };
+        if let Some(callee) = self.callees.get(&id) {
+            self.emitter.asm.place(*callee);
+            self.emitter.enter_real_call();
+        } else if 16 * self.body.count(first) * block.nodes.len() as u64 > self.body.weight()
+            && block.previous.iter().any(is_hot_loop)
+        {
+            self.emitter.asm.align(32);
+        }
+        self.emitter.asm.place(self.labels[id]);
+        if self.body.frame(first).is_some_and(|frame| frame.stack == Place { base: Base::Entering(id), offset: 0 })
+            && !self.callees.contains_key(&id)
+        {
+            self.emitter.keeping_flags(live, |emitter| emitter.check_stack_pointer(first, Register::RSP));
+        }
+        for flag in self.reporting.get(&id).into_iter().flatten() {
+            self.emitter.asm.store_constant(in_context(offset_of!(Context, has_run) + flag), 1, 1);
+        }
+    }
+
+    fn end_block(&mut self, id: BlockId, target: Option<MemoryOperand>, next: Option<BlockId>) {
+        let (block, graph) = (&self.body.blocks[id], self.body.graph);
+        let (last, node) = (block.last(), &graph.nodes[block.last()]);
+        let decoded: &Decoded = &node.decoded;
+        let is_transfer = decoded.is_call() || decoded.is_return() || target.is_some();
+        if is_transfer && self.liveness.leaving(block).has_flags() {
+            return self.emitter.exit(Exit::Stopped(Stop::Barrier(Barrier::Instruction, last)), None);
+        }
+        match (decoded.operation, target) {
+            (Operation::Branch(_), _) => {
+                let falls_to_taken =
+                    next.is_some_and(|next| block.edges[0] == To::Block(next)) || !block.edges[1].is_onward();
+                let (condition, far) = (decoded.instruction.condition_code(), usize::from(falls_to_taken));
+                let label = self.label_for((id, far));
+                self.emitter.asm.jump_if(if falls_to_taken { negated(condition) } else { condition }, label);
+                self.take_edge((id, 1 - far), next);
+            }
+            _ if decoded.is_return() && graph.is_recursive(node.call) => self.emitter.real_return(),
+            _ if decoded.is_return() && !block.edges.is_empty() => {
+                self.emitter.pop_return_address(
+                    last,
+                    &graph.nodes[graph.calls[node.call].callers[0]].decoded,
+                    self.liveness.leaving(block),
+                );
+                self.take_edge((id, 0), next);
+            }
+            (_, Some(memory)) if block.edges.len() == 1 => {
+                let other = self.emitter.stop(Stop::NewPath(last));
+                self.emitter.jump_unless_equal(memory, node.targets[0].0, other);
+                self.transfer((id, 0), next);
+            }
+            (_, Some(memory)) => {
+                let (other, arms) = (
+                    self.emitter.stop(Stop::NewPath(last)),
+                    node.targets.iter().map(|(address, _)| (*address, self.emitter.asm.label())).collect::<Vec<_>>(),
+                );
+                self.emitter.dispatch(memory, &mut arms.clone(), other);
+                for (edge, (_, label)) in arms.into_iter().enumerate() {
+                    self.emitter.asm.place(label);
+                    self.transfer((id, edge), None);
+                }
+            }
+            _ if block.edges.is_empty() => self.emitter.exit(Exit::Stopped(Stop::NewPath(last)), None),
+            _ => self.transfer((id, 0), next),
+        }
+    }
+
+    /// Takes an edge that may be a call's.
+    fn transfer(&mut self, edge: Edge, next: Option<BlockId>) {
+        let (body, block) = (self.body, &self.body.blocks[edge.0]);
+        let call = body.decoded(block.last());
+        let Some((entry, after_call)) =
+            block.edges[edge.1].block().filter(|entry| self.callees.contains_key(entry)).zip(block.after_call)
+        else {
+            if block.after_call.is_some() {
+                self.emitter.push_return_address(call);
+            }
+            return self.take_edge(edge, next);
+        };
+        self.edge_code(edge);
+        self.emitter.real_call(block.last(), call, self.callees[&entry], self.liveness.at(after_call));
+        let label = self.destination(block.last(), after_call);
+        self.emitter.asm.jump(label);
+    }
+
+    fn destination(&mut self, from: NodeId, to: To) -> Label {
+        match to {
+            To::Block(block) => self.labels[block],
+            To::Site => self.end,
+            To::Exit => self.emitter.stop(Stop::LoopEnds),
+            To::Unknown => self.emitter.stop(Stop::NewPath(from)),
+        }
+    }
+
+    fn has_code(&self, edge: Edge) -> bool {
+        self.stream_checks.contains_key(&edge)
+            || self.deferral().is_some_and(|deferral| deferral.handed_over.contains_key(&edge))
+            || self.must_check_stack(edge)
+    }
+
+    /// Whether it ends the iteration with a stack pointer that may not be the site's.
+    fn must_check_stack(&self, (id, edge): Edge) -> bool {
+        let (block, last) = (&self.body.blocks[id], self.body.blocks[id].last());
+        let after = self.body.frame(last).map(|frame| frame.after(last, self.body.decoded(last)).stack);
+        block.edges[edge] == To::Site && after != Some(Place { base: Base::Site, offset: 0 })
+    }
+
+    fn label_for(&mut self, edge: Edge) -> Label {
+        let block = &self.body.blocks[edge.0];
+        if !self.has_code(edge) {
+            return self.destination(block.last(), block.edges[edge.1]);
+        }
+        let label = self.emitter.asm.label();
+        self.detours.push((label, edge));
+        label
+    }
+
+    fn take_edge(&mut self, edge: Edge, next: Option<BlockId>) {
+        let block = &self.body.blocks[edge.0];
+        self.edge_code(edge);
+        if next.is_none_or(|next| block.edges[edge.1] != To::Block(next) || self.callees.contains_key(&next)) {
+            let label = self.destination(block.last(), block.edges[edge.1]);
+            self.emitter.asm.jump(label);
+        }
+    }
+
+    fn edge_code(&mut self, edge: Edge) {
+        let (body, block) = (self.body, &self.body.blocks[edge.0]);
+        let (to, last) = (block.edges[edge.1], block.last());
+        let live = Live(self.liveness.at(to).0 | self.pinned.get(&edge.0).unwrap_or(&0));
+        if self.must_check_stack(edge) {
+            let other = self.emitter.stop(Stop::Barrier(Barrier::Stack, last));
+            self.emitter.asm.compare(Register::RSP, in_context(offset_of!(Context, site_stack_pointer)));
+            self.emitter.asm.jump_if(ConditionCode::ne, other);
+        }
+        if let Some(checks) = self.stream_checks.get(&edge) {
+            self.emitter.keeping_flags(live, |emitter| {
+                checks.iter().for_each(|(window, offset, leads_out)| emitter.check(*window, *offset, *leads_out, live))
+            });
+        }
+        let Some(deferral) = self.deferral().filter(|_| to.is_onward()) else { return };
+        let caller =
+            body.decoded(last).is_return().then(|| body.graph.calls[body.graph.nodes[last].call].callers[edge.1]);
+        let stash = deferral.stashing_calls.iter().position(|call| Some(*call) == caller);
+        let spans = deferral.handed_over.get(&edge).map_or(&[][..], Vec::as_slice);
+        if stash.is_some() || !spans.is_empty() {
+            let (mut record, first, live) = (
+                Record::new(self.emitter, self.stores),
+                body.blocks[to.block().unwrap_or(0)].nodes[0],
+                live.with(spans.iter().copied()),
+            );
+            record.writing(
+                self.emitter,
+                live,
+                Decoded::general_bits(spans.iter().copied()),
+                true,
+                |record, emitter, log| {
+                    stash.into_iter().for_each(|slot| record.add_stash(slot, true));
+                    spans.iter().for_each(|span| {
+                        record.hand_over(emitter, log, *span, live, |span| cell_memory(body, first, span))
+                    });
+                },
+            );
+            self.records.push(record);
+        }
+    }
+}

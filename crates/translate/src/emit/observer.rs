@@ -1,0 +1,279 @@
+//! Code that watches a few iterations: which paths they take, how often, and what memory each instruction touches.
+//!
+//! It is written piece by piece as the iterations come to new code, and checks every access.
+
+use super::assembler::{Label, at, general, in_context};
+use super::checks::{Checks, Item, Treatment};
+use super::emitter::{Doors, Emitter, Vectors};
+use super::instruction::target_field;
+use crate::analysis::liveness::{Live, along};
+use crate::decode::{Barrier, Decoded, Operation};
+use crate::graph::{CodeSource, Graph, NodeId, ROOT, Target};
+use crate::interface::{Class, Exit, Stop, Timing, WindowUse};
+use crate::layout::{Context, MAX_COUNTERS};
+use iced_x86::{Code, ConditionCode, Instruction, Mnemonic, OpKind, Register};
+use std::mem::offset_of;
+
+/// A jump to code that may not have been written yet.
+#[derive(Clone, Copy)]
+struct Link {
+    from: NodeId,
+    /// Where its distance is in the code.
+    field: usize,
+    /// `None` for an indirect jump or a call, whose target is in the context.
+    address: Option<u64>,
+}
+
+/// Bytes to put at an offset in the code.
+pub type Patch = (usize, Vec<u8>);
+
+pub struct Observer {
+    emitter: Emitter,
+    labels: Vec<Option<Label>>,
+    links: Vec<Link>,
+    /// The instruction that each counter counts the jumps to.
+    counted: Vec<NodeId>,
+    start: Label,
+    patches: Vec<Patch>,
+}
+
+/// The register that an instruction takes apart, as code does that depends on where a block lies.
+fn dissected(decoded: &Decoded) -> Option<Register> {
+    use Mnemonic::*;
+    let instruction = &decoded.instruction;
+    let is_dissecting = match instruction.mnemonic() {
+        Shr | Sar | Rol | Ror | Imul => true,
+        // All blocks are aligned to 16 bytes, and code may keep tags below that.
+        And | Test => instruction.try_immediate(1).is_ok_and(|mask| ![0, 0xff0].contains(&(mask & 0xff0))),
+        _ => false,
+    };
+    let register = (is_dissecting && instruction.op0_kind() == OpKind::Register).then(|| instruction.op0_register())?;
+    Some(register.full_register()).filter(|register| *register != Register::RSP)
+}
+
+impl Observer {
+    /// The code is to lie at `origin`, and saves all the vector registers that the processor has.
+    pub fn new(origin: u64, graph: &mut Graph, source: &mut dyn CodeSource) -> Observer {
+        let vectors = match (is_x86_feature_detected!("avx512bw"), is_x86_feature_detected!("avx")) {
+            (true, _) => Vectors { used: u32::MAX, bytes: 64, has_masks: true },
+            (_, has_avx) => Vectors { used: 0xffff, bytes: if has_avx { 32 } else { 16 }, has_masks: false },
+        };
+        let mut emitter = Emitter::new(origin, vectors);
+        let start = emitter.asm.here();
+        let mut observer = Observer {
+            emitter,
+            labels: Vec::new(),
+            links: Vec::new(),
+            counted: Vec::new(),
+            start,
+            patches: Vec::new(),
+        };
+        observer.go_to(graph, source, 0, Target::Node(0));
+        observer
+    }
+
+    pub fn doors(&self) -> Doors {
+        self.emitter.doors
+    }
+
+    pub fn start(&self) -> usize {
+        self.emitter.asm.offset_of(self.start)
+    }
+
+    /// With where the code goes on.
+    pub fn exit(&self, number: usize) -> (Exit, usize) {
+        let (exit, label) = self.emitter.exits[number];
+        (exit, label.map_or(0, |label| self.emitter.asm.offset_of(label)))
+    }
+
+    pub fn windows(&self) -> &[WindowUse] {
+        &self.emitter.windows
+    }
+
+    pub fn counters(&self) -> usize {
+        self.counted.len()
+    }
+
+    /// What has changed in the code. `None` if it could not be written.
+    pub fn take_patches(&mut self) -> Option<Vec<Patch>> {
+        self.emitter.write_cold_code();
+        self.patches.insert(0, self.emitter.asm.take()?);
+        Some(std::mem::take(&mut self.patches))
+    }
+
+    /// Writes the code that a link leads to, and gives where that begins.
+    pub fn resolve(&mut self, link: usize, target: u64, graph: &mut Graph, source: &mut dyn CodeSource) -> usize {
+        let (Link { from, field, address }, start) = (self.links[link], self.emitter.asm.position());
+        self.patches.push((field, (start.wrapping_sub(field + 4) as u32).to_le_bytes().into()));
+        let decoded = graph.nodes[from].decoded.clone();
+        if let Some(address) = address {
+            let next = graph.reach(graph.nodes[from].call, address, source);
+            self.go_to(graph, source, from, next);
+            return start;
+        }
+        let (next, other) = (graph.follow(from, target, source), self.emitter.asm.label());
+        self.emitter.jump_unless_equal(target_field(), target, other);
+        if decoded.is_call() {
+            let callee = self.emitter.asm.label();
+            self.emitter.real_call(from, &decoded, callee, Live::EVERYTHING);
+            self.link(from, Some(decoded.next_address()));
+            self.emitter.asm.place(callee);
+            self.emitter.enter_real_call();
+        }
+        self.go_to(graph, source, from, next);
+        self.emitter.asm.place(other);
+        self.link(from, None);
+        start
+    }
+
+    fn link(&mut self, from: NodeId, address: Option<u64>) {
+        let unresolved = self.emitter.out_of_line({
+            let exit = Exit::Link(self.links.len());
+            // The runtime loses the flags, so they wait in the context until the link's code has been written.
+            move |emitter| {
+                let (again, onward) = (emitter.asm.label(), in_context(offset_of!(Context, onward)));
+                emitter.keeping_flags(Live::EVERYTHING, |emitter| {
+                    emitter.exit(exit, Some(again));
+                    emitter.asm.place(again);
+                });
+                emitter.asm.emit(Instruction::with1(Code::Jmp_rm64, onward));
+            }
+        });
+        self.emitter.asm.jump(unresolved);
+        self.links.push(Link { from, field: self.emitter.asm.position() - 4, address });
+    }
+
+    fn go_to(&mut self, graph: &mut Graph, source: &mut dyn CodeSource, from: NodeId, target: Target) {
+        match target {
+            Target::Site => self.emitter.end_iteration(self.start, Live::EVERYTHING),
+            Target::Exit => self.emitter.exit(Exit::Stopped(Stop::LoopEnds), None),
+            Target::Node(node) if self.counted.len() < MAX_COUNTERS => {
+                let counter = in_context(offset_of!(Context, counters) + 8 * self.counted.len());
+                self.counted.push(node);
+                self.emitter.borrowing(Live::EVERYTHING, 0, |emitter, register| {
+                    emitter.asm.load(register, counter);
+                    emitter.asm.lea(register, at(register, 1));
+                    emitter.asm.store(counter, register);
+                });
+                self.run_from(graph, source, node);
+            }
+            _ => self.emitter.exit(Exit::Stopped(Stop::NewPath(from)), None),
+        }
+    }
+
+    fn label_of(&self, node: NodeId) -> Option<Label> {
+        self.labels.get(node).copied().flatten()
+    }
+
+    /// Writes the instructions up to the next that does not fall through.
+    fn run_from(&mut self, graph: &mut Graph, source: &mut dyn CodeSource, first: NodeId) {
+        if let Some(known) = self.label_of(first) {
+            return self.emitter.asm.jump(known);
+        }
+        let mut nodes = vec![first];
+        let mut onward = None;
+        while let last = &graph.nodes[nodes[nodes.len() - 1]]
+            && last.decoded.falls_through()
+            && onward.is_none()
+        {
+            match graph.reach(last.call, last.decoded.next_address(), source) {
+                Target::Node(next) if self.label_of(next).is_none() => nodes.push(next),
+                target => onward = Some(target),
+            }
+        }
+        self.labels.resize(graph.nodes.len(), None);
+        let decoded: Vec<_> = nodes.iter().map(|node| graph.nodes[*node].decoded.clone()).collect();
+        let treatment = Treatment::Windowed(Class::Observed, Timing::InChunk);
+        let items: Vec<Item> = nodes
+            .iter()
+            .zip(&decoded)
+            .map(|(node, decoded)| Item { node: *node, decoded, treatment, finds_written: false })
+            .collect();
+        let live = along(items.iter().map(|item| item.decoded), Live::EVERYTHING);
+        for (position, item) in items.iter().enumerate() {
+            // Other code may jump here, so no check moves to an earlier instruction.
+            self.labels[item.node] = Some(self.emitter.asm.here());
+            let (own, before) = (&items[position..=position], live[position]);
+            let checks = Checks::new(&mut self.emitter, own, &[before]);
+            checks.write_before(&mut self.emitter, own, 0, before);
+            self.watch_arithmetic(item, before);
+            self.write(graph, &checks, own, [before, live[position + 1]]);
+        }
+        match onward {
+            Some(Target::Node(next)) => self.run_from(graph, source, next),
+            Some(target) => self.go_to(graph, source, nodes[nodes.len() - 1], target),
+            None => {}
+        }
+    }
+
+    fn watch_arithmetic(&mut self, item: &Item, live: Live) {
+        let Some(register) = dissected(item.decoded) else { return };
+        let exit = Exit::Arithmetic { node: item.node, register: register.number() as u8 };
+        self.emitter.keeping_flags(live, |emitter| {
+            emitter.borrowing(live, 1 << register.number(), |emitter, offset| {
+                let done = emitter.asm.label();
+                let inside = emitter.cold_exit(exit, Some(done));
+                emitter.asm.lea(offset, at(general(register.number() as u32), 0));
+                emitter.asm.emit(Instruction::with2(
+                    Code::Sub_r64_rm64,
+                    offset,
+                    in_context(offset_of!(Context, watched_start)),
+                ));
+                emitter.asm.compare(offset, in_context(offset_of!(Context, watched_len)));
+                emitter.asm.jump_if(ConditionCode::b, inside);
+                emitter.asm.place(done);
+            });
+        });
+    }
+
+    fn write(&mut self, graph: &Graph, checks: &Checks, own: &[Item], live: [Live; 2]) {
+        let (item, emitter) = (&own[0], &mut self.emitter);
+        let (node, decoded) = (item.node, item.decoded);
+        let bulk = Exit::Bulk { node, operation: decoded.operation, timing: Timing::InChunk, is_exact: false };
+        match decoded.operation {
+            Operation::Barrier(barrier) => emitter.exit(Exit::Stopped(Stop::Barrier(barrier, node)), None),
+            Operation::Return if graph.nodes[node].call == ROOT => {
+                emitter.exit(Exit::Stopped(Stop::Barrier(Barrier::Stack, node)), None)
+            }
+            Operation::Return => emitter.real_return(),
+            Operation::Routine(_) => {
+                emitter.exit_and_go_on(bulk);
+                emitter.real_return();
+            }
+            Operation::String { .. } => emitter.keeping_flags(live[1], |emitter| emitter.exit_and_go_on(bulk)),
+            Operation::Jump(target) => self.link(node, Some(target)),
+            Operation::Branch(target) => {
+                let taken = emitter.asm.label();
+                emitter.asm.jump_if(decoded.instruction.condition_code(), taken);
+                self.link(node, Some(decoded.next_address()));
+                self.emitter.asm.place(taken);
+                self.link(node, Some(target));
+            }
+            Operation::Call(target) => {
+                for (offset, half) in [(0, target as i32), (4, (target >> 32) as i32)] {
+                    emitter.asm.store_constant(super::assembler::plus(target_field(), offset), 4, half);
+                }
+                self.link(node, None);
+            }
+            Operation::IndirectCall | Operation::IndirectJump => {
+                emitter.with_operand(checks, own, 0, live[0], |emitter, memory| {
+                    _ = emitter.keep_target(decoded, memory, live[0])
+                });
+                self.link(node, None);
+            }
+            _ => emitter
+                .with_operand(checks, own, 0, live[0], |emitter, memory| emitter.instruction(item, memory, live, None)),
+        }
+    }
+
+    /// Adds how often each instruction has run to its profile.
+    pub fn add_counts(&self, counters: &[u64], graph: &mut Graph) {
+        for (first, count) in self.counted.iter().zip(counters).filter(|(_, count)| **count > 0) {
+            let mut next = Target::Node(*first);
+            while let Target::Node(node) = next {
+                graph.nodes[node].profile.count += count;
+                next = if graph.nodes[node].decoded.falls_through() { graph.after(node) } else { Target::Unknown };
+            }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! What translated code asks of its runtime: the exits by which it leaves, and the windows that it has checked.
+
+use crate::decode::{Barrier, Operation};
+use crate::graph::NodeId;
+
+pub type WindowId = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// Loads from memory that the loop does not write. The window grows to the hull of their addresses.
+    Hull,
+    /// The same, and the addresses keep to a stride.
+    Strided,
+    /// The window is a part of the chunk's own copy of memory, where each byte is marked.
+    Marked,
+    /// The window is in callees' frames.
+    Stack,
+    /// The window is the chunk's blocks from `malloc`.
+    Arena,
+    /// The window grows as a hull does, within either kind of memory.
+    Observed,
+}
+
+/// What an anchor leaves out of an address, apart from a displacement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bias {
+    None,
+    /// The anchor has the private stack pointer.
+    Stack,
+    ThreadPointer,
+    /// The anchor is zero.
+    Absolute(u64),
+}
+
+/// The sum of up to two registers, by their numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Anchor {
+    pub base: Option<u8>,
+    pub index: Option<u8>,
+    pub scale: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub node: NodeId,
+    pub displacement: i64,
+    pub len: u32,
+    pub reads: bool,
+    pub writes: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Timing {
+    #[default]
+    InChunk,
+    /// The chunk waits for its turn before the first access.
+    InTurn,
+    /// The accesses are made at the commit. A hull is recorded by the chunk, and a marked window used by the replay.
+    AtCommit,
+}
+
+#[derive(Clone, Debug)]
+pub struct WindowUse {
+    pub class: Class,
+    pub timing: Timing,
+    pub anchor: Anchor,
+    pub bias: Bias,
+    pub members: Vec<Member>,
+    /// A stride must divide this, since addresses between those that are checked are so far apart.
+    pub step: u64,
+}
+
+impl WindowUse {
+    /// The bytes that its members touch, from the anchor.
+    pub fn reach(&self) -> std::ops::Range<i64> {
+        let start = self.members.iter().map(|member| member.displacement).min().unwrap_or(0);
+        start..self.members.iter().map(|member| member.displacement + i64::from(member.len)).max().unwrap_or(0)
+    }
+
+    pub fn is_hull(&self) -> bool {
+        matches!(self.class, Class::Hull | Class::Strided)
+    }
+}
+
+/// Why a chunk cannot go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    LoopEnds,
+    /// It leads from this instruction to code that has not been translated.
+    NewPath(NodeId),
+    Barrier(Barrier, NodeId),
+    /// The replay has found that a branch goes the other way.
+    Misguessed(NodeId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// It has reached its limit of iterations, or the end of its log.
+    Finished,
+    Stopped(Stop),
+    /// The anchor plus `offset` is outside the window. If it `ends_stream`, so may be all addresses up to there.
+    Miss {
+        window: WindowId,
+        offset: i64,
+        ends_stream: bool,
+    },
+    /// The stack pointer, or this register that is to become it, is below its limit.
+    Deeper {
+        register: u8,
+    },
+    /// The runtime is to carry out a string instruction or a routine.
+    Bulk {
+        node: NodeId,
+        operation: Operation,
+        timing: Timing,
+        is_exact: bool,
+    },
+    /// The rest are those of observation. The window's load is about to read what an earlier iteration wrote.
+    CarriedRead(WindowId),
+    /// Code is wanted for the link with this number.
+    Link(usize),
+    /// This register is about to be taken apart, and may hold an address.
+    Arithmetic {
+        node: NodeId,
+        register: u8,
+    },
+}

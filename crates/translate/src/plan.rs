@@ -1,0 +1,208 @@
+//! A loop's translation: the passes in their order, and all that the runtime must know of the result.
+
+use crate::analysis::aftermath::Aftermath;
+use crate::analysis::blocks::BlockId;
+use crate::analysis::body::Body;
+use crate::analysis::carried::{Carriage, Carried, Dependence, Home, Lessons, Refusal, dependence_through};
+use crate::analysis::cells::{Anchors, Cell};
+use crate::analysis::deferral::NeedsAfter;
+use crate::analysis::liveness::Live;
+use crate::analysis::needs::Needs;
+use crate::emit::chunk::ChunkWriter;
+use crate::emit::emitter::{Doors, Emitter, Vectors};
+use crate::emit::operands::frame_cells_offset;
+use crate::emit::replay::{self, Stores};
+use crate::emit::scout;
+use crate::graph::Graph;
+use crate::interface::{Exit, WindowUse};
+use crate::layout::MAX_COUNTERS;
+use crate::span::{Bytes, Span};
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+/// The byte of `has_run` that says that a chunk has read or replaced the sticky floating-point flags.
+pub const USED_FLOAT_FLAGS: usize = 0;
+
+/// All positions in the code are offsets from its start.
+pub struct Plan {
+    pub code: Vec<u8>,
+    pub doors: Doors,
+    pub start: usize,
+    pub scout: Option<usize>,
+    pub replay: Option<Replay>,
+    /// Each with where the code goes on.
+    pub exits: Vec<(Exit, usize)>,
+    pub windows: Vec<WindowUse>,
+    /// What makes a chunk wait for its turn, or else what its replay or its scout is for.
+    pub serial_part: Option<Dependence>,
+
+    pub cells: Vec<Cell>,
+    /// The frame's cells in the state, which ends with them, and how far above the site's stack pointer they go.
+    pub frame_cells: Range<usize>,
+    pub frame_cells_offset: i64,
+    /// The anchors that it was made for. It holds for others that lie in their cache lines in the same way.
+    pub anchors: Anchors,
+    /// Callees' frames end at this offset from the site's stack pointer, and reach so far below a checked one.
+    pub boundary: i64,
+    pub depth: i64,
+    pub vector_bytes: u32,
+    pub uses_x87: bool,
+
+    /// A chunk is right only if it started with the true values of these. Each with who passes it on.
+    pub carried: Vec<(Carried, Dependence)>,
+    /// The bytes that a chunk ends with, and those that it does if the byte of `has_run` at their position says so.
+    pub results: Vec<Span>,
+    pub conditional_results: Vec<Vec<Span>>,
+}
+
+pub struct Replay {
+    pub start: usize,
+    /// The code of the record that ends a log.
+    pub end: usize,
+    /// The bytes that it has the true values of.
+    pub results: Vec<Span>,
+    pub stores: Stores,
+    /// In the order of their code.
+    pub records: Vec<RecordLayout>,
+    pub has_floats: bool,
+    /// Whether the chunk may raise floating-point flags in working on stale values.
+    pub has_stale_floats: bool,
+}
+
+pub struct RecordLayout {
+    pub code: usize,
+    pub len: usize,
+    /// Where the addresses of undoable stores are, and their lengths.
+    pub undoable: Vec<(usize, usize)>,
+}
+
+#[derive(Debug)]
+pub enum Obstacle {
+    Serial(Dependence),
+    /// It has too many accesses, or one that cannot be rewritten.
+    Unwritable,
+}
+
+/// What a plan is made from.
+pub struct Evidence<'a> {
+    pub graph: &'a Graph,
+    pub aftermath: &'a Aftermath,
+    pub anchors: Anchors,
+    /// A value before the first observed iteration, and after each.
+    pub history: &'a dyn Fn(Home) -> Vec<u64>,
+}
+
+impl Plan {
+    /// The code is to lie at `origin`.
+    pub fn new(evidence: &Evidence, lessons: &mut Lessons, origin: u64) -> Result<Plan, Obstacle> {
+        loop {
+            let body = Body::new(evidence.graph, evidence.anchors, &lessons.escaped);
+            let with_cells = |registers: &Bytes| {
+                let mut kept = body.no_bytes().or(registers);
+                body.cells.list.iter().for_each(|cell| kept.add(cell.span));
+                kept.remove(Span::FLAGS);
+                Needs::new(&body, kept)
+            };
+            let needs = NeedsAfter::new(
+                &body,
+                with_cells(&evidence.aftermath.read),
+                with_cells(&evidence.aftermath.read_as_scalars),
+            );
+            let mut written = body.no_bytes();
+            body.nodes().flat_map(|node| body.lasting_outputs(node)).for_each(|span| written.add(span));
+            match Carriage::new(&body, &needs, &needs.scalar.at_end.used.and(&written), lessons, evidence.history) {
+                Ok(carriage) => return write(&body, &needs, &carriage, &written, origin).ok_or(Obstacle::Unwritable),
+                Err(Refusal::Serial(dependence)) => return Err(Obstacle::Serial(dependence)),
+                Err(Refusal::Escape(locations)) => lessons.escaped.extend(locations),
+            }
+        }
+    }
+}
+
+/// The blocks that write `conditional` bytes or use the floating-point flags, and what each flag of theirs stands for.
+fn reporting_blocks(body: &Body, conditional: &Bytes) -> (BTreeMap<BlockId, Vec<usize>>, Vec<Vec<Span>>) {
+    let (mut reporting, mut meanings) = (BTreeMap::<BlockId, Vec<usize>>::new(), vec![Vec::new()]);
+    let mut known = BTreeMap::new();
+    for (id, block) in body.blocks.iter().enumerate() {
+        let mut own = body.no_bytes();
+        block.nodes.iter().flat_map(|node| body.lasting_outputs(*node)).for_each(|span| own.add(span));
+        let spans = own.and(conditional).spans();
+        if !spans.is_empty() {
+            let flag = known.entry(spans).or_insert_with_key(|spans: &Vec<Span>| {
+                meanings.push(spans.clone());
+                meanings.len() - 1
+            });
+            reporting.entry(id).or_default().push(*flag);
+        }
+        if block.nodes.iter().any(|node| body.decoded(*node).uses_float_flags) {
+            reporting.entry(id).or_default().push(USED_FLOAT_FLAGS);
+        }
+    }
+    (reporting, meanings)
+}
+
+fn write(body: &Body, needs: &NeedsAfter, carriage: &Carriage, written: &Bytes, origin: u64) -> Option<Plan> {
+    let late = carriage.deferral.as_ref().map_or(body.no_bytes(), |deferral| deferral.late.clone());
+    let (used, lasting) = (&needs.scalar.at_end.used, written.and(&needs.all.at_end.all()));
+    // What an iteration may leave unwritten keeps the value that the chunk started with, which is right if it is used.
+    let conditional = lasting.and(&needs.all.entering[0].kept).without(used).without(&late);
+    let (reporting, conditional_results) = reporting_blocks(body, &conditional);
+    (conditional_results.len() <= MAX_COUNTERS && !used.has_any(Span::FLAGS)).then_some(())?;
+    let is_partly_late = |own: &Carried| late.has_any(own.span);
+    (!carriage.carried.iter().any(is_partly_late)).then_some(())?;
+
+    let mut vectors = Vectors { bytes: 16, ..Vectors::default() };
+    body.nodes().for_each(|node| vectors.add(body.decoded(node)));
+    let mut emitter = Emitter::new(origin, vectors);
+    let at_end = Live::NOTHING.with(used.or(&lasting).spans().into_iter());
+    let (start, records) = ChunkWriter::write(&mut emitter, body, carriage, at_end, &reporting);
+    let replay = carriage.deferral.as_ref().map(|deferral| {
+        let start = emitter.asm.position();
+        replay::next_record(&mut emitter);
+        let end = emitter.asm.position();
+        emitter.exit(Exit::Finished, None);
+        records.iter().for_each(|record| record.write_replay(&mut emitter, body));
+        let layout = |record: &replay::Record| RecordLayout {
+            code: emitter.asm.offset_of(record.code),
+            len: record.len as usize,
+            undoable: record.undoable.iter().map(|(offset, len)| (*offset as usize, *len as usize)).collect(),
+        };
+        let (records, stores) = (records.iter().map(layout).collect(), Stores::of(body, deferral));
+        let has_stale_floats =
+            deferral.steps.iter().any(|(node, step)| step.is_guessed && body.decoded(*node).effects.is_observable);
+        Replay {
+            start,
+            end,
+            results: late.spans(),
+            stores,
+            records,
+            has_floats: deferral.has_floats(body),
+            has_stale_floats,
+        }
+    });
+    let scout = carriage.scout.as_ref().map(|scout| scout::write_scout(&mut emitter, body, scout));
+    emitter.write_cold_code();
+    let (_, code) = emitter.asm.take()?;
+    let offset = |label| emitter.asm.offset_of(label);
+    Some(Plan {
+        code,
+        doors: emitter.doors,
+        start: offset(start),
+        scout: scout.map(offset),
+        replay,
+        exits: emitter.exits.iter().map(|(exit, label)| (*exit, label.map_or(0, offset))).collect(),
+        serial_part: carriage.serial_part(body),
+        cells: body.cells.list.clone(),
+        frame_cells: body.cells.frame_start as usize..body.cells.end as usize,
+        frame_cells_offset: frame_cells_offset(body.anchors.stack_pointer),
+        anchors: body.anchors,
+        boundary: body.frames.boundary,
+        depth: body.frames.depth,
+        vector_bytes: vectors.bytes,
+        uses_x87: body.nodes().any(|node| body.decoded(node).is_x87),
+        carried: carriage.carried.iter().map(|own| (*own, dependence_through(body, own.span))).collect(),
+        results: lasting.without(&conditional).without(&late).spans(),
+        conditional_results,
+        windows: emitter.windows,
+    })
+}

@@ -1,0 +1,67 @@
+//! What has been seen of an instruction. It only chooses how the instruction is checked.
+
+use std::ops::Range;
+
+/// More hulls than this are joined.
+const MAX_HULLS: usize = 4;
+
+/// How exactly the addresses of a load from shared memory are kept. Each costs more than the one before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Precision {
+    /// The lowest and the highest.
+    #[default]
+    Hull,
+    /// Those, and a stride that all share, as for one field of an array of structures.
+    Stride,
+    /// Each byte, as for memory that the loop writes.
+    Exact,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    /// How often it has run.
+    pub count: u64,
+    /// Whether it has touched the frames of the loop's callees, blocks that the iteration allocated, and other memory.
+    pub on_stack: bool,
+    pub in_arena: bool,
+    pub in_shared: bool,
+    pub precision: Precision,
+    /// Whether it has loaded what the loop had stored.
+    pub finds_written: bool,
+    /// In how many iterations it has read what an earlier one had changed.
+    pub carried_reads: u64,
+    /// Set once putting it off until the commit has failed.
+    pub cannot_wait: bool,
+    /// Set for a store that must keep its place among accesses that are put off.
+    pub must_wait: bool,
+    /// Its addresses in the latest observation in which it ran.
+    pub hulls: Vec<Range<u64>>,
+}
+
+pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+impl Profile {
+    pub fn add_hull(&mut self, hull: Range<u64>) {
+        let gap = |a: &Range<u64>, b: &Range<u64>| a.start.max(b.start).saturating_sub(a.end.min(b.end));
+        let is_full = self.hulls.len() == MAX_HULLS;
+        match self
+            .hulls
+            .iter_mut()
+            .min_by_key(|known| gap(known, &hull))
+            .filter(|known| is_full || gap(known, &hull) == 0)
+        {
+            Some(known) => *known = known.start.min(hull.start)..known.end.max(hull.end),
+            None => self.hulls.push(hull),
+        }
+    }
+
+    pub fn touches(&self, bytes: &Range<u64>) -> bool {
+        self.hulls.iter().any(|hull| overlap(hull, bytes))
+    }
+
+    pub fn meets(&self, other: &Profile) -> bool {
+        other.hulls.iter().any(|hull| self.touches(hull))
+    }
+}
