@@ -146,13 +146,14 @@ impl PatchedSite {
         let Some((start, end)) = self.code.only_within else { return true };
         let is_alone = census::is_alone();
         // A handler may have switched to another coroutine, and left this one amid the site's instructions.
-        let wants_stone = !is_alone || delivery::has_run_handler() || self.stepping_stone.get().is_some();
+        let wants_stone =
+            self.code.may_be_entered || !is_alone || delivery::has_run_handler() || self.stepping_stone.get().is_some();
         if wants_stone && self.stepping_stone.get_or_init(|| self.lay_stepping_stone()).is_some() {
             return true;
         }
         let is_in_function = (start..end).contains(&(tick.address as u64).wrapping_sub(self.module_base()));
         let is_inside_jump = (self.address + 1..self.addresses().end).contains(&tick.address);
-        is_alone && (tick.is_outside_handlers || is_in_function) && !is_inside_jump
+        is_alone && !self.code.may_be_entered && (tick.is_outside_handlers || is_in_function) && !is_inside_jump
     }
 
     fn lay_stepping_stone(&self) -> Option<usize> {

@@ -10,7 +10,7 @@ use crate::setback::Setback;
 use crate::state::{CellPlaces, State};
 use crate::traps::{self, ABANDONED, FAULTED};
 use crate::windows::{Claim, Windows};
-use outboard_translate::interface::{Exit, Timing};
+use outboard_translate::interface::{Exit, Opening, Timing};
 use outboard_translate::{Anchors, NodeId, Operation, Plan, RSP, Replay, Stores};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -113,10 +113,10 @@ impl Chunk {
         sandbox.boundary = setting.anchors.stack_pointer.wrapping_add_signed(plan.boundary);
         self.late.clear();
         (self.floats, self.is_in_turn, self.gated_at, self.waiting_exit) = (state.floats, false, None, None);
-        let (log, context) = (sandbox.machine.log().start, sandbox.machine.context_mut());
+        let context = sandbox.machine.context_mut();
         context.state[..plan.frame_cells.start].copy_from_slice(&state.bytes[..plan.frame_cells.start]);
         context.has_run[..plan.conditional_results.len()].fill(0);
-        (context.iterations, context.log, context.thread_pointer) = (0, log, setting.anchors.thread_pointer);
+        context.thread_pointer = setting.anchors.thread_pointer;
         context.address = setting.origin + entry as u64;
         if plan.vector_bytes == 32 {
             // The code clears these bytes with each result, and does not save them.
@@ -131,8 +131,19 @@ impl Chunk {
             .copy_from_slice(&state.bytes[plan.frame_cells.clone()]);
     }
 
+    /// After the seeds.
+    pub fn open_fixed_windows(&mut self, plan: &Plan) -> Result<(), Setback> {
+        let mut fixed = plan.windows.iter().enumerate().take_while(|(_, usage)| usage.opening == Opening::AtStart);
+        fixed.try_for_each(|(id, usage)| {
+            let miss = self.sandbox.miss(usage, 0);
+            self.windows
+                .open_copy(&mut self.sandbox, None, id, &plan.windows, &miss)
+                .map_err(|_| Setback::Misplaced(usage.members[0].node))
+        })
+    }
+
     pub fn iterations(&self) -> u64 {
-        self.sandbox.machine.context().iterations
+        self.sandbox.machine.progress().iterations
     }
 
     /// Its registers and cells, once it has finished.
@@ -141,7 +152,7 @@ impl Chunk {
     }
 
     pub fn log_bytes(&self) -> u64 {
-        self.sandbox.machine.context().log - self.sandbox.machine.log().start
+        self.sandbox.machine.progress().log - self.sandbox.machine.log().start
     }
 
     /// Goes on until it has run so many iterations in all.
@@ -160,12 +171,13 @@ impl Chunk {
 
     /// Runs what the chunk has put off, from the true state. That replaces its own end state.
     pub fn replay(&mut self, setting: &Setting, replay: &Replay, state: &State) -> Progress {
-        let (log, context) = (self.sandbox.machine.log(), self.sandbox.machine.context_mut());
-        if context.log + 8 > log.end {
+        let (log, end) = (self.sandbox.machine.log(), self.sandbox.machine.progress().log);
+        let context = self.sandbox.machine.context_mut();
+        if end + 8 > log.end {
             return Progress::Failed(Setback::Full);
         }
         // SAFETY: there is room for it in the log.
-        unsafe { (context.log as *mut u64).write(setting.origin + replay.end as u64) };
+        unsafe { (end as *mut u64).write(setting.origin + replay.end as u64) };
         replay.results.iter().for_each(|span| context.state[span.range()].copy_from_slice(&state.bytes[span.range()]));
         context.address = setting.origin + replay.start as u64;
         self.sandbox.machine.set_register(RSP, log.start);
@@ -215,7 +227,7 @@ impl Chunk {
     }
 
     fn take_exits(&mut self, setting: &Setting) -> Result<Progress, Setback> {
-        let (plan, mut door) = (setting.plan, setting.plan.doors.with_vectors);
+        let (plan, mut door) = (setting.plan, setting.plan.doors.for_state(&self.sandbox.machine.context().state));
         loop {
             // SAFETY: the launch has set traps for the plan's code, and `serve` has set `gs`.
             let number = match self
@@ -223,8 +235,7 @@ impl Chunk {
                 .take()
                 .map_or_else(|| unsafe { self.sandbox.machine.enter(setting.origin + door as u64) }, |exit| exit as u64)
             {
-                FAULTED if self.sandbox.machine.has_filled_log() => return Err(Setback::Full),
-                FAULTED => return Err(Setback::Fault),
+                FAULTED => return Err(self.sandbox.machine.cause_of_fault()),
                 ABANDONED => return Err(Setback::Abandoned),
                 number => number as usize,
             };
@@ -239,14 +250,18 @@ impl Chunk {
                 _ => Timing::InChunk,
             };
             if timing == Timing::InTurn {
-                self.gated_at.get_or_insert(self.sandbox.machine.context().iterations);
+                self.gated_at.get_or_insert(self.sandbox.machine.progress().iterations);
                 if !self.is_in_turn {
                     self.waiting_exit = Some(number);
                     return Ok(Progress::AtGate);
                 }
             }
             let is_routine = matches!(exit, Exit::Bulk { operation: Operation::Routine(_), .. });
-            door = if is_routine { plan.doors.without_vectors } else { plan.doors.with_vectors };
+            door = if is_routine {
+                plan.doors.without_vectors
+            } else {
+                plan.doors.for_state(&self.sandbox.machine.context().state)
+            };
             self.deal_with(setting, exit)?;
             if self.sandbox.overlay.used_bytes() > ROOMY_BYTES || self.windows.is_crowded() {
                 self.sandbox.machine.context().limit.store(0, Relaxed);
@@ -261,6 +276,8 @@ impl Chunk {
                 let miss = self.sandbox.miss(usage, offset);
                 if usage.is_hull() {
                     self.windows.extend_hull(&mut self.sandbox, window, usage, &miss, ends_stream, setting.fences)
+                } else if ends_stream {
+                    Err(self.windows.note_overrun(&mut self.sandbox, window, usage, &miss))
                 } else {
                     let late = (usage.timing == Timing::AtCommit).then_some(&mut self.late);
                     self.windows.open_copy(&mut self.sandbox, late, window, &setting.plan.windows, &miss)

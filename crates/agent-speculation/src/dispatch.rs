@@ -7,6 +7,8 @@ use crate::setback::Setback;
 use crate::state::State;
 use outboard_translate::Guess;
 
+/// With fewer in a chunk, one iteration's time says too little of another's.
+const FEW_ITERATIONS: u64 = 48;
 /// A scout that writes more than this is no cheap part of the loop.
 const MAX_SEED_BYTES: u64 = 24 << 10;
 
@@ -27,6 +29,8 @@ pub struct Order {
     /// The chunks before this one had been committed when it began.
     pub base: u64,
     pub iterations: u64,
+    /// It is not committed, so that the original can be timed on the same iterations.
+    pub is_only_timed: bool,
 }
 
 pub struct Dispatcher<'a> {
@@ -41,6 +45,9 @@ pub struct Dispatcher<'a> {
     pub committed: u64,
     /// Set once there will be no more chunks.
     pub ending: Option<Ending>,
+    /// Whether the next is to be the last, and whether the original will then be timed.
+    pub is_pausing: bool,
+    pub holds_back: bool,
     seeds: Vec<Run>,
 }
 
@@ -50,6 +57,7 @@ impl<'a> Dispatcher<'a> {
         pace: Pace,
         first_state: State,
         expected: Option<(u64, bool)>,
+        holds_back: bool,
     ) -> Dispatcher<'a> {
         Dispatcher {
             scout,
@@ -60,6 +68,8 @@ impl<'a> Dispatcher<'a> {
             iterations: 0,
             committed: 0,
             ending: None,
+            is_pausing: false,
+            holds_back,
             seeds: Vec::new(),
         }
     }
@@ -78,7 +88,13 @@ impl<'a> Dispatcher<'a> {
         }
         let remaining = remaining.filter(|remaining| *remaining > 0);
         let length = self.pace.length(self.chunks, threads as u64, remaining).min(remaining.unwrap_or(u64::MAX));
-        let order = Order { number: self.chunks, base: self.committed, iterations: length };
+        let order = Order {
+            number: self.chunks,
+            base: self.committed,
+            iterations: length,
+            is_only_timed: self.is_pausing && self.holds_back && length < FEW_ITERATIONS,
+        };
+        self.ending = self.is_pausing.then_some(Ending::Paused);
         (self.chunks, self.iterations) = (self.chunks + 1, self.iterations + order.iterations);
         Some(order)
     }

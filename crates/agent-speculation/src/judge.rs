@@ -16,8 +16,8 @@ use std::ops::Range;
 /// one that another plan would not have.
 const BEARABLE_NANOS: u64 = 200_000;
 const BEARABLE_ONE_IN: u64 = 8;
-/// The launch's first chunks, up to so long, are compared with the original's iterations just before.
-const HEAD_NANOS: u64 = 1_000_000;
+/// A launch's last chunks, of about so long, stand for the iterations that come after it.
+const TAIL_NANOS: u64 = 1_500_000;
 
 /// What a launch has done.
 #[derive(Debug, Default)]
@@ -26,8 +26,9 @@ pub struct Tally {
     pub chunks: u64,
     /// What the accepted chunks took to run.
     pub busy_nanos: u64,
-    pub head_iterations: u64,
-    pub head_nanos: u64,
+    /// The iterations and the time of its last chunks, and of the one after them if that was only timed.
+    pub tail: (u64, u64),
+    pub held_back: Option<(u64, u64)>,
     /// Each with the time that it has cost.
     pub setbacks: Vec<(Setback, u64)>,
 }
@@ -46,24 +47,34 @@ pub struct Judge<'a> {
 /// Makes sure that the stores of the chunks with these numbers have been made.
 pub type AwaitStores<'a> = &'a dyn Fn(Range<u64>);
 
-enum Doubt {
-    /// It may do if it runs again from the true state.
-    Again(Setback),
-    Final(Setback),
+struct Doubt {
+    setbacks: Vec<Setback>,
+    /// If not, the chunk may do if it runs again from the true state.
+    is_final: bool,
+}
+
+impl From<Setback> for Doubt {
+    fn from(setback: Setback) -> Doubt {
+        Doubt { setbacks: vec![setback], is_final: false }
+    }
 }
 
 impl Judge<'_> {
     /// `Ok` if it is accepted, with how the launch ends if that must be the last.
     pub fn judge(&mut self, work: &mut Work, await_stores: AwaitStores) -> Result<Option<Ending>, Ending> {
         let (setting, started) = (self.setting, now());
+        if work.order.is_only_timed && work.progress == Progress::Finished && work.cut_by.is_none() {
+            self.tally.held_back = Some((work.chunk.iterations(), work.nanos));
+            return Err(Ending::Paused);
+        }
         if let Err(doubt) = self.validate(work, await_stores) {
             let lost = work.nanos + work.wasted_nanos;
-            let (Doubt::Again(setback) | Doubt::Final(setback)) = doubt;
-            self.tally.setbacks.push((setback, lost));
+            let setback = doubt.setbacks[0];
+            self.tally.setbacks.extend(doubt.setbacks.iter().map(|own| (*own, lost / doubt.setbacks.len() as u64)));
             let all_lost: u64 = self.tally.setbacks.iter().map(|(_, nanos)| nanos).sum();
             let is_bearable = all_lost < BEARABLE_NANOS + self.tally.busy_nanos / BEARABLE_ONE_IN
                 || self.is_tireless && self.tally.setbacks.len() < 64;
-            if matches!(doubt, Doubt::Final(_)) || !is_bearable {
+            if doubt.is_final || !is_bearable {
                 return Err(Ending::Failed(setback, 0));
             }
             await_stores(work.order.base..work.order.number);
@@ -103,43 +114,43 @@ impl Judge<'_> {
                 .map(|(own, _)| own)
                 .filter(|own| work.start.value(own.span) != self.truth.value(own.span) && Safeguard::StartState.is_on())
         };
-        // The guesses for later chunks rest on the same mistake, unless the value was only taken to stay as it was.
-        if let Some(own) = wrong().find(|own| own.guess != Guess::Stepped(0)) {
-            return Err(Doubt::Final(Setback::Mispredicted(own.home)));
+        let mispredicted: Vec<Setback> = wrong().map(|own| Setback::Mispredicted(own.home)).collect();
+        if !mispredicted.is_empty() {
+            // The guesses for later chunks rest on the same mistake, unless the values were only taken to stay as they were.
+            return Err(Doubt { setbacks: mispredicted, is_final: wrong().any(|own| own.guess != Guess::Stepped(0)) });
         }
-        wrong().next().map_or(Ok(()), |own| Err(Doubt::Again(Setback::Mispredicted(own.home))))?;
         let has_read_flags = chunk.sandbox.machine.context().has_run[USED_FLOAT_FLAGS] != 0;
         let is_alike = work.start.floats.computes_like(&self.truth.floats)
             && !(has_read_flags && work.start.floats.flags() != self.truth.floats.flags());
-        (is_alike || !Safeguard::FloatState.is_on()).then_some(()).ok_or(Doubt::Again(Setback::FloatState))?;
+        (is_alike || !Safeguard::FloatState.is_on()).then_some(()).ok_or(Setback::FloatState)?;
         if matches!(work.progress, Progress::Failed(_)) {
             return Ok(());
         }
         let mut are_changes = false;
         for earlier in work.order.base..work.order.number {
-            let relation = chunk
-                .relation_to(&work.footprint, &self.footprints[earlier as usize % self.footprints.len()])
-                .map_err(Doubt::Again)?;
+            let relation =
+                chunk.relation_to(&work.footprint, &self.footprints[earlier as usize % self.footprints.len()])?;
             if relation == Relation::ReadsAfter || relation == Relation::StoresAfter && Safeguard::StoreOrder.is_on() {
                 await_stores(earlier..earlier + 1);
             }
             are_changes |= relation == Relation::ReadsAfter;
         }
-        chunk.compare_reads(are_changes).map_err(Doubt::Again)
+        Ok(chunk.compare_reads(are_changes)?)
     }
 
     fn accept(&mut self, work: &mut Work, await_stores: AwaitStores) -> Result<(), Setback> {
         let plan = self.setting.plan;
         let (iterations, mut floats) = (work.chunk.iterations(), work.chunk.floats);
-        let has_run = work.chunk.sandbox.machine.context().has_run[..plan.conditional_results.len()].to_vec();
-        if has_run[USED_FLOAT_FLAGS] == 0 {
+        let has_run = &work.chunk.sandbox.machine.context().has_run;
+        let has_used_flags = has_run[USED_FLOAT_FLAGS] != 0;
+        if !has_used_flags {
             floats.raise(self.truth.floats.flags());
         }
         // The chunk's start is of no more use, and keeps the next true state until that is certain.
         let next = &mut work.start;
         next.copy_from(&self.truth);
         next.take(&plan.results, work.chunk.end_state(plan));
-        let conditional = plan.conditional_results.iter().zip(&has_run).filter(|(_, has_run)| **has_run != 0);
+        let conditional = plan.conditional_results.iter().zip(has_run).filter(|(_, has_run)| **has_run != 0);
         conditional.for_each(|(spans, _)| next.take(spans, work.chunk.end_state(plan)));
         if self.undo.is_some() || plan.replay.as_ref().is_some_and(|replay| replay.stores == Stores::Aside) {
             await_stores(work.order.base..work.order.number);
@@ -147,7 +158,7 @@ impl Judge<'_> {
         self.undo.iter_mut().for_each(|undo| undo.keep(work.footprint.written.iter().chain(&work.footprint.late)));
         if let Some(replay) = &plan.replay {
             let started = now();
-            floats.raise(self.replay(work, replay, floats.flags(), has_run[USED_FLOAT_FLAGS] != 0)?);
+            floats.raise(self.replay(work, replay, floats.flags(), has_used_flags)?);
             work.start.take(&replay.results, work.chunk.end_state(plan));
             work.nanos += now() - started;
         }
@@ -158,9 +169,8 @@ impl Judge<'_> {
         let tally = &mut self.tally;
         (tally.iterations, tally.chunks, tally.busy_nanos) =
             (tally.iterations + iterations, tally.chunks + 1, tally.busy_nanos + work.nanos);
-        if tally.head_nanos < HEAD_NANOS {
-            (tally.head_iterations, tally.head_nanos) = (tally.iterations, tally.busy_nanos);
-        }
+        let halves = u32::from(tally.tail.1 > TAIL_NANOS);
+        tally.tail = ((tally.tail.0 >> halves) + iterations, (tally.tail.1 >> halves) + work.nanos);
         Ok(())
     }
 

@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
 // The times in this file are judgements, of what each comment says.
 
 /// A launch lets the agent's ticks in after this long, or after so many chunks for each thread if those are long.
-const USUAL_NANOS: u64 = 40_000_000;
+pub const USUAL_NANOS: u64 = 40_000_000;
 const LEAST_CHUNKS_EACH: u64 = 24;
 const LONGEST_NANOS: u64 = 1_500_000_000;
 /// A chunk that runs from the true state is given up only after this long.
@@ -62,6 +62,7 @@ pub struct Launch<'a> {
     pub runaway_nanos: AtomicU64,
     pub ending: Mutex<Option<Ending>>,
     pub started: u64,
+    pub usual_nanos: u64,
     /// Whether there may be more threads than cores.
     pub yields: bool,
 }
@@ -98,7 +99,7 @@ impl Launch<'_> {
                 break;
             }
             let time = now();
-            if thread == 0 && time > listened + LISTENING_NANOS {
+            if thread == 0 && time > listened + LISTENING_NANOS.min(self.usual_nanos) {
                 listened = time;
                 self.listen(time, threads);
             }
@@ -118,13 +119,11 @@ impl Launch<'_> {
     fn listen(&self, time: u64, threads: usize) {
         traps::watch();
         let nanos = time - self.started;
-        if nanos > USUAL_NANOS
+        if nanos > self.usual_nanos
             && let Ok(mut dispatcher) = self.dispatcher.try_lock()
         {
-            let has_had_enough = dispatcher.chunks > LEAST_CHUNKS_EACH * threads as u64 || nanos > LONGEST_NANOS;
-            if has_had_enough || traps::is_awaited() {
-                dispatcher.ending.get_or_insert(Ending::Paused);
-            }
+            let least_chunks = threads as u64 * if self.usual_nanos < USUAL_NANOS { 2 } else { LEAST_CHUNKS_EACH };
+            dispatcher.is_pausing |= dispatcher.chunks > least_chunks || nanos > LONGEST_NANOS || traps::is_awaited();
         }
     }
 

@@ -3,7 +3,7 @@
 use crate::observation::is_of_fields;
 use crate::runs::Run;
 use crate::setback::Setback;
-use outboard_translate::interface::Stop;
+use outboard_translate::interface::{Opening, SLACK, Stop, WindowUse};
 use outboard_translate::{Graph, Guess, Lessons, NodeId, Plan, Precision};
 use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
@@ -81,11 +81,22 @@ fn is_real(claim: &Run, written: &Run) -> bool {
     [claim.start, claim.end() - 1].iter().any(|end| written.touches(*end..end + 1))
 }
 
+fn is_in_slack(plan: &Plan, load: NodeId, claim: &Run, written: &Run) -> bool {
+    let has_it = |window: &&WindowUse| window.has_slack && window.members.iter().any(|member| member.node == load);
+    plan.windows.iter().find(has_it).is_some_and(|window| match window.step() {
+        0.. => written.start.saturating_add(SLACK as u64 + 64) >= claim.end(),
+        _ => written.end() <= claim.start.saturating_add(SLACK as u64 + 64),
+    })
+}
+
 impl Knowledge {
     /// A load that lies on both sides of written memory needs no new plan. Says whether this was such a case.
-    pub fn try_fence(&mut self, setback: &Setback) -> bool {
+    pub fn try_fence(&mut self, setback: &Setback, plan: &Plan) -> bool {
         let Setback::Overlap { load, claim, written, .. } = setback else { return false };
-        let is_between = claim.start < written.start && written.end() < claim.end() && !is_of_fields(written);
+        let is_between = claim.start < written.start
+            && written.end() < claim.end()
+            && !is_of_fields(written)
+            && !is_in_slack(plan, *load, claim, written);
         let (used, Err(position)) =
             (self.fences_for.entry(*load).or_default(), self.fences.binary_search(&written.start))
         else {
@@ -119,12 +130,34 @@ impl Knowledge {
                 lessons.escaped.push(location);
                 Rework::Observe
             }
+            Setback::Overran(node) => {
+                let is_meant = |window: &&WindowUse| {
+                    matches!(window.opening, Opening::ForStream { .. })
+                        && !window.is_hull()
+                        && node.is_none_or(|node| window.members[0].node == node)
+                };
+                plan.windows
+                    .iter()
+                    .filter(is_meant)
+                    .flat_map(|window| &window.members)
+                    .for_each(|member| graph.nodes[member.node].profile.needs_own_check = true);
+                Rework::Plan
+            }
+            Setback::Overlap { load, claim, written, .. } if is_in_slack(plan, load, &claim, &written) => {
+                let together =
+                    plan.windows.iter().filter(|window| window.members.iter().any(|member| member.node == load));
+                together
+                    .flat_map(|window| &window.members)
+                    .for_each(|member| graph.nodes[member.node].profile.needs_tight_hull = true);
+                Rework::Plan
+            }
             Setback::Misplaced(node) => {
                 let together =
                     plan.windows.iter().filter(|window| window.members.iter().any(|member| member.node == node));
                 for node in together.flat_map(|window| &window.members).map(|member| member.node).chain([node]) {
                     let profile = &mut graph.nodes[node].profile;
-                    (profile.in_shared, profile.cannot_wait, profile.precision) = (true, true, Precision::Exact);
+                    (profile.in_shared, profile.needs_own_check, profile.cannot_wait, profile.precision) =
+                        (true, true, true, Precision::Exact);
                 }
                 Rework::Plan
             }

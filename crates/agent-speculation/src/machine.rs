@@ -1,10 +1,10 @@
 //! The memory in which one chunk runs, and the way into translated code and out of it.
 
-use crate::traps::FAULTED;
+use crate::setback::Setback;
 use outboard_agent_process::system;
 use outboard_os::{Mapping, PAGE};
 use outboard_translate::layout::{
-    Context, MAX_FRAME_BYTES, READ_MARKS, RETURN_STACK, STATE_BYTES, WRITE_MARKS, Window,
+    Context, MAX_FRAME_BYTES, PROGRESS, Progress, READ_MARKS, RETURN_STACK, STATE_BYTES, WRITE_MARKS, Window,
 };
 use std::arch::asm;
 use std::mem::offset_of;
@@ -12,10 +12,12 @@ use std::ops::Range;
 
 const MIB: u64 = 1 << 20;
 /// Offsets in the mapping. Each byte from the stack to the pools has marks, and those of the pools a first value.
+/// Each area that code stores to has a page after it that cannot be touched, and the stack one before it too.
 const STACK: Range<u64> = RETURN_STACK as u64..RETURN_STACK as u64 + 3 * MIB;
-const ARENA: Range<u64> = STACK.end + 4 * STATE_BYTES as u64..STACK.end + 4 * STATE_BYTES as u64 + 4 * MIB;
-const POOL: Range<u64> = ARENA.end..ARENA.end + 4 * MIB;
-const LATE_POOL: Range<u64> = POOL.end..POOL.end + MIB;
+const CELLS: Range<u64> = after(STACK, 2 * STATE_BYTES as u64);
+const ARENA: Range<u64> = after(CELLS, 4 * MIB);
+const POOL: Range<u64> = after(ARENA, 4 * MIB);
+const LATE_POOL: Range<u64> = after(POOL, MIB);
 /// A signal's frame may come below the replay's place in the log. The page after the log cannot be written.
 const LOG: Range<u64> = LATE_POOL.end + SIGNAL_BYTES..LATE_POOL.end + 2 * MIB;
 pub const FIRST_VALUES: i64 = READ_MARKS + WRITE_MARKS;
@@ -25,6 +27,12 @@ const SIGNAL_BYTES: u64 = 64 << 10;
 /// The stack pointer's limit goes down by so much at a time.
 const STACK_STEP: u64 = 512;
 
+const GUARDS: [u64; 6] = [STACK.start - PAGE as u64, STACK.end, CELLS.end, ARENA.end, POOL.end, LOG.end];
+
+const fn after(area: Range<u64>, len: u64) -> Range<u64> {
+    area.end + PAGE as u64..area.end + PAGE as u64 + len
+}
+
 const _: () = assert!(LOG.end + (PAGE as u64) < STACK.start + WRITE_MARKS as u64);
 
 pub struct Machine(Mapping);
@@ -33,9 +41,8 @@ impl Machine {
     pub fn new() -> Option<Machine> {
         let mapping = Mapping::sparse(MAPPED_BYTES as usize)?;
         // SAFETY: the page is ours and unused.
-        let is_guarded =
-            unsafe { libc::mprotect((mapping.address() + LOG.end as usize) as *mut _, PAGE, libc::PROT_NONE) } == 0;
-        is_guarded.then_some(Machine(mapping))
+        let guard = |offset: &u64| unsafe { libc::mprotect((mapping.address() + *offset as usize) as *mut _, PAGE, libc::PROT_NONE) } == 0;
+        GUARDS.iter().all(guard).then_some(Machine(mapping))
     }
 
     fn at(&self, offsets: Range<u64>) -> Range<u64> {
@@ -68,6 +75,11 @@ impl Machine {
         unsafe { &mut *(self.context_address() as *mut Context) }
     }
 
+    pub fn progress(&self) -> &Progress {
+        // SAFETY: there is room for it above the stack, once that has been set.
+        unsafe { &*((self.context().site_stack_pointer as i64 + PROGRESS) as *const Progress) }
+    }
+
     pub fn window(&mut self, window: usize) -> &mut Window {
         &mut self.context_mut().windows[window]
     }
@@ -88,6 +100,10 @@ impl Machine {
             (private.wrapping_sub(original) as i64, original.wrapping_sub(private) as i64);
         (context.site_stack_pointer, context.least_stack_pointer) = (private, private);
         self.set_register(outboard_translate::RSP, private);
+        // SAFETY: as for `progress`.
+        unsafe {
+            ((private as i64 + PROGRESS) as *mut Progress).write(Progress { iterations: 0, log: self.log().start })
+        };
     }
 
     /// False if the stack has no room for a frame below this private address.
@@ -122,8 +138,13 @@ impl Machine {
         self.context().exit
     }
 
-    pub fn has_filled_log(&self) -> bool {
-        self.context().exit == FAULTED && self.context().target.wrapping_sub(self.log().end) < PAGE as u64
+    /// What the fault that has just ended the code means.
+    pub fn cause_of_fault(&self) -> Setback {
+        match GUARDS.iter().find(|guard| self.at(**guard..**guard + PAGE as u64).contains(&self.context().target)) {
+            Some(guard) if *guard == LOG.end => Setback::Full,
+            Some(_) => Setback::Overran(None),
+            None => Setback::Fault,
+        }
     }
 
     /// Runs `work` with `gs` at the context.

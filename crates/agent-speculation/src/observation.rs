@@ -14,7 +14,7 @@ use crate::traps::{self, ABANDONED, FAULTED, Traps};
 use outboard_os::{Mapping, now};
 use outboard_translate::interface::{Exit, WindowId};
 use outboard_translate::layout::{WRITE_MARKS, WRITTEN_EARLIER, Window};
-use outboard_translate::{Graph, NodeId, Observer, Precision, REGISTER_BYTES, overlap};
+use outboard_translate::{Graph, NodeId, Observer, Precision, RDX, REGISTER_BYTES, overlap};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -116,8 +116,7 @@ impl Watcher {
         let (arena, context) = (sandbox.arena.memory().clone(), sandbox.machine.context_mut());
         context.state[..REGISTER_BYTES as usize].copy_from_slice(&thread.registers);
         context.counters[..self.observer.counters()].fill(0);
-        (context.iterations, context.thread_pointer, context.address) =
-            (0, anchors.thread_pointer, self.address(self.observer.start()));
+        (context.thread_pointer, context.address) = (anchors.thread_pointer, self.address(self.observer.start()));
         (context.watched_start, context.watched_len) = (arena.start, arena.end - arena.start);
         sandbox.machine.set_stack(anchors.stack_pointer);
         let history =
@@ -161,7 +160,10 @@ impl Observation<'_, '_> {
             self.sandbox.machine.context().limit.store(0, Relaxed);
             // SAFETY: traps are set for the observer's code, and `gs` has the context.
             let number = match unsafe {
-                self.sandbox.machine.enter(self.watcher.address(self.watcher.observer.doors().with_vectors))
+                self.sandbox.machine.enter(
+                    self.watcher
+                        .address(self.watcher.observer.doors().for_state(&self.sandbox.machine.context().state)),
+                )
             } {
                 FAULTED => return Err(Setback::Fault),
                 ABANDONED => return Err(Setback::Abandoned),
@@ -216,6 +218,7 @@ impl Observation<'_, '_> {
             }
             Exit::Link(link) => {
                 let (target, counters) = (self.sandbox.machine.context().target, self.watcher.observer.counters());
+                self.source.length = self.sandbox.machine.register(RDX);
                 let onward = self.watcher.observer.resolve(link, target, self.graph, self.source);
                 self.watcher.update_code().ok_or(Setback::Full)?;
                 self.sandbox.machine.context_mut().onward = self.watcher.address(onward);
@@ -270,7 +273,10 @@ impl Observation<'_, '_> {
         if is_shared_load && self.ends.len() < MAX_ENDS {
             self.ends.extend([(node, hull.start), (node, hull.end - 1)]);
         }
-        self.graph.nodes[node].profile.add_hull(hull);
+        let profile = &mut self.graph.nodes[node].profile;
+        profile.is_rising = (profile.is_rising || profile.hulls.is_empty())
+            && profile.hulls.iter().all(|known| known.end < hull.end && known.start < hull.start);
+        profile.add_hull(hull);
     }
 
     fn close(&mut self, id: WindowId) {

@@ -46,7 +46,7 @@ impl Miss {
     /// A window on bytes whose copies are `delta` away.
     pub fn window_on(&self, bytes: &Range<u64>, delta: i64) -> Window {
         let (low, high) = self.anchors_within(bytes);
-        Window { low, high, delta: delta.wrapping_add(self.bias), ..Window::CLOSED }
+        Window { low, high, floor: low, ceiling: high, delta: delta.wrapping_add(self.bias), ..Window::CLOSED }
     }
 }
 

@@ -12,6 +12,9 @@ use outboard_translate::layout::Context;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::*};
 
+/// A chunk starts again so often with longer windows for its streams.
+const MAX_OVERRUNS: u32 = 8;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Phase {
@@ -109,12 +112,19 @@ impl Work {
         self.chunk.begin(setting, &self.start, setting.plan.start);
         self.chunk.is_in_turn = is_in_turn;
         let seeded = if is_in_turn { Ok(()) } else { self.chunk.plant_seeds() };
-        self.progress = seeded.map_or_else(Progress::Failed, |()| self.chunk.run(setting, iterations));
+        self.progress = seeded
+            .and_then(|()| self.chunk.open_fixed_windows(setting.plan))
+            .map_or_else(Progress::Failed, |()| self.chunk.run(setting, iterations));
         self.wasted_nanos += std::mem::replace(&mut self.nanos, now() - started);
     }
 
     /// The iterations before one that has failed are run again, since its stores cannot be told from theirs.
     fn settle(&mut self, setting: &Setting) {
+        for _ in 0..MAX_OVERRUNS {
+            let Progress::Failed(Setback::Overran(node)) = self.progress else { break };
+            node.is_none().then(|| self.chunk.windows.lengthen_all_streams());
+            self.run_from_start(setting, self.order.iterations, self.chunk.is_in_turn);
+        }
         if let (Progress::Failed(setback), good @ 1..) = (self.progress, self.chunk.iterations())
             && setback != Setback::Abandoned
         {

@@ -16,6 +16,8 @@ pub enum Setback {
     SharedMemory,
     /// An access went to the stack, to the arena or elsewhere, and its check does not allow that.
     Misplaced(NodeId),
+    /// A stream has run past its window, with this access if that is known.
+    Overran(Option<NodeId>),
     /// The hull of a load has bytes that the chunk wrote, or with `is_own` false, that an earlier one did.
     Overlap {
         load: NodeId,

@@ -7,6 +7,8 @@ use outboard_agent_process::memory;
 use outboard_translate::{CodeSource, Routine};
 
 const LONGEST_INSTRUCTION: u64 = 15;
+/// Where a call first copies no more than this, the library's own code is quicker than leaving translated code.
+const SHORT_COPY_BYTES: u64 = 256;
 
 unsafe extern "C" {
     fn __libc_malloc();
@@ -24,12 +26,14 @@ pub struct Source<'a> {
     jumps: &'a [Jump],
     /// Whether the allocator's own code must run, since the loop depends on where its blocks lie.
     pub has_real_allocator: bool,
+    /// The third argument, if a function is being entered.
+    pub length: u64,
     page: (u64, Vec<u8>),
 }
 
 impl<'a> Source<'a> {
     pub fn new(jumps: &'a [Jump], has_real_allocator: bool) -> Option<Source<'a>> {
-        Some(Source { mappings: Mappings::read()?, jumps, has_real_allocator, page: (0, Vec::new()) })
+        Some(Source { mappings: Mappings::read()?, jumps, has_real_allocator, length: u64::MAX, page: (0, Vec::new()) })
     }
 
     pub fn is_in_c_library(&self, address: u64) -> bool {
@@ -73,7 +77,9 @@ impl CodeSource for Source<'_> {
             (libc::memset as *const (), Routine::Memset),
         ];
         let (_, routine) = routines.into_iter().find(|(known, _)| *known as u64 == address)?;
-        (self.is_in_c_library(address) && !(routine.allocates() && self.has_real_allocator)).then_some(routine)
+        let is_real = routine.allocates() && self.has_real_allocator
+            || routine == Routine::Memmove && self.length <= SHORT_COPY_BYTES;
+        (self.is_in_c_library(address) && !is_real).then_some(routine)
     }
 }
 

@@ -81,6 +81,7 @@ pub struct Speculation {
     /// Since the latest plan.
     launched_nanos: u64,
     new_steps: u32,
+    fruitless_launches: u32,
 }
 
 /// The loop's code, as far as it has been seen.
@@ -108,6 +109,7 @@ impl Speculation {
             planning_nanos: 0,
             launched_nanos: 0,
             new_steps: 0,
+            fruitless_launches: 0,
         }
     }
 
@@ -155,11 +157,6 @@ impl Speculation {
         Mark::new(self.translation.as_ref().map(|translation| &translation.plan), thread)
     }
 
-    /// About how many iterations take so long.
-    pub fn iterations_in(&self, nanos: u64) -> u64 {
-        self.translation.as_ref().map_or(1, |translation| translation.pace.iterations_in(nanos))
-    }
-
     /// Observes the loop from the thread's state if need be, for up to `nanos`, and makes a plan.
     pub fn prepare(&mut self, thread: &Thread, jumps: &[Jump], nanos: u64) -> Result<(), Hindrance> {
         let started = now();
@@ -185,6 +182,9 @@ impl Speculation {
             .then_some(())
             .ok_or(Hindrance::SharedMemory)?;
         (plan.code.len() <= CODE_BYTES).then_some(()).ok_or(Hindrance::TooMuchCode)?;
+        if std::env::var_os("OB_CODE").is_some() {
+            _ = std::fs::write(format!("/tmp/code/{:x}.bin", code.address()), &plan.code);
+        } // TEMP
         code.seal_code(&std::mem::take(&mut plan.code)).ok_or(Hindrance::Unavailable)?;
         let original = Original::new(graph.code());
         let pace = self
@@ -194,7 +194,8 @@ impl Speculation {
                 old.pace.for_new_plan()
             });
         self.translation = Some(Translation::new(plan, code, original, pace));
-        (self.rework, self.losses, self.launched_nanos, self.new_steps) = (Rework::None, Losses::default(), 0, 0);
+        (self.rework, self.losses, self.launched_nanos, self.new_steps, self.fruitless_launches) =
+            (Rework::None, Losses::default(), 0, 0, 0);
         (self.plans, self.planning_nanos) = (self.plans + 1, now() - started);
         Ok(())
     }
@@ -290,9 +291,11 @@ impl Speculation {
             setbacks.retain(|(setback, _)| *setback != Setback::Mispredicted(home));
         }
         setbacks.retain(|(setback, _)| *setback != Setback::Stopped(Stop::LoopEnds));
+        self.fruitless_launches =
+            if launched.tally.chunks == 0 && !setbacks.is_empty() { self.fruitless_launches + 1 } else { 0 };
         let mut fenced = Vec::new();
         for (setback, nanos) in setbacks {
-            if fenced.contains(&setback) || self.knowledge.try_fence(&setback) {
+            if fenced.contains(&setback) || self.knowledge.try_fence(&setback, &translation.plan) {
                 fenced.push(setback);
             } else {
                 self.losses.add(setback, nanos);
@@ -304,8 +307,11 @@ impl Speculation {
     /// of them can be helped.
     pub fn consider_setbacks(&mut self, is_forced: bool) -> bool {
         let bearable = self.planning_nanos / 2 + self.launched_nanos * BEARABLE_PERCENT / 100;
-        if let Some((program, translation)) =
-            self.program.as_mut().zip(self.translation.as_ref()).filter(|_| is_forced || self.losses.nanos > bearable)
+        if let Some((program, translation)) = self
+            .program
+            .as_mut()
+            .zip(self.translation.as_ref())
+            .filter(|_| is_forced || self.fruitless_launches > 2 || self.losses.nanos > bearable)
         {
             let reworks =
                 self.losses.chief().map(|setback| self.knowledge.learn(setback, &mut program.graph, &translation.plan));
@@ -362,6 +368,7 @@ impl Speculation {
                 Hindrance::of_dependence(graph, Dependence { store: None, load: Some(node) })
             }
             Setback::Fault => Hindrance::Faults,
+            Setback::Overran(_) => Hindrance::TooMuchMemory,
             Setback::Full => Hindrance::TooMuchMemory,
             Setback::Abandoned => Hindrance::LongIteration,
             Setback::SharedMemory => Hindrance::SharedMemory,

@@ -4,7 +4,7 @@ use crate::chunk::Setting;
 use crate::dispatch::{Dispatcher, Ending};
 use crate::horizon::Horizon;
 use crate::judge::{Judge, Tally};
-use crate::launch::{Launch, MAX_CHUNK_NANOS, Turn};
+use crate::launch::{Launch, MAX_CHUNK_NANOS, Turn, USUAL_NANOS};
 use crate::pace::Pace;
 use crate::rehearsal::{Expectation, Undo};
 use crate::seat::Seat;
@@ -22,10 +22,13 @@ use outboard_translate::{Guess, Home, Plan, REGISTER_BYTES};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
-/// One chunk runs, one waits for its turn, and one is spare for when iterations are uneven.
-const SEATS_EACH: usize = 3;
-/// A thread has only one seat if an iteration needs more memory than this.
-const LARGE_BYTES: u64 = 2 << 20;
+/// A thread has so many seats, for chunks that wait while an earlier one takes long. It has fewer if they would not fit
+/// in this much, or under a limit on the process's memory.
+const SEATS_EACH: u64 = 8;
+const LEAST_SEATS_EACH: usize = 2;
+const BYTES_EACH: u64 = 8 << 20;
+/// This is long enough for the threads' caches to be warm at the end.
+const BRIEF_NANOS: u64 = 3_000_000;
 
 static PLANS: AtomicU64 = AtomicU64::new(0);
 static LAUNCHES: AtomicU64 = AtomicU64::new(0);
@@ -36,6 +39,8 @@ pub struct Translation {
     code: Mapping,
     original: Original,
     horizon: Horizon,
+    /// Whether the latest launch has ended only because it had had its time.
+    has_paused: bool,
     pub pace: Pace,
     footprints: Vec<Footprint>,
 }
@@ -44,6 +49,8 @@ pub struct Request<'a> {
     pub threads: Threads,
     /// A call that has less than this left is not worth a launch.
     pub least_nanos: u64,
+    /// Whether the original is to be timed next, so that the launch should end soon.
+    pub precedes_trial: bool,
     /// Whether it goes on however many chunks must run again.
     pub is_tireless: bool,
     /// Whether the launch is to be taken back, for a comparison.
@@ -91,6 +98,7 @@ impl Translation {
             code,
             original,
             horizon: Horizon::default(),
+            has_paused: false,
             pace,
             footprints: Vec::new(),
         }
@@ -99,9 +107,13 @@ impl Translation {
     /// Moves the thread on by the iterations that are accepted. The program's other threads must be asleep.
     pub fn launch(&mut self, thread: &mut Thread, fences: &[u64], request: &Request) -> Result<Launched, Unlaunched> {
         let (plan, origin, anchors) = (&self.plan, self.code.address() as u64, thread.anchors());
-        let each = if self.pace.bytes_per_iteration() > LARGE_BYTES { 1 } else { SEATS_EACH };
-        let most = request.threads.most();
-        let all_seats = seats::take(1 + each * most).ok_or(Unlaunched::Unavailable)?;
+        let (most, each) = (
+            request.threads.most(),
+            (BYTES_EACH / self.pace.bytes_per_iteration().max(1)).clamp(1, SEATS_EACH) as usize,
+        );
+        let take = |each: usize| Some((seats::take(1 + each * most)?, each));
+        let (all_seats, each) =
+            take(each).or_else(|| take(each.min(LEAST_SEATS_EACH))).ok_or(Unlaunched::Unavailable)?;
         let _traps =
             Traps::set(origin..origin + self.code.size() as u64, thread.blocked_signals, now() + MAX_CHUNK_NANOS)
                 .ok_or(Unlaunched::Unavailable)?;
@@ -141,13 +153,14 @@ impl Translation {
                 undo: undo.as_mut(),
                 is_tireless: request.is_tireless,
             }),
-            dispatcher: Mutex::new(Dispatcher::new(scout, self.pace, first_state, expected)),
+            dispatcher: Mutex::new(Dispatcher::new(scout, self.pace, first_state, expected, request.precedes_trial)),
             turns: seats.iter().map(|_| Turn::default()).collect(),
             judged: 0.into(),
             posts: (0..most).map(|_| Post::default()).collect(),
             runaway_nanos: Launch::runaway_nanos(&self.pace).into(),
             ending: Mutex::new(None),
             started: now(),
+            usual_nanos: if request.precedes_trial && !self.has_paused { BRIEF_NANOS } else { USUAL_NANOS },
             yields: matches!(request.threads, Threads::Exactly(count) if count > outboard_os::usable_cores()),
         };
         let (threads, errno) = run_on_team(&launch, request.threads, thread.errno).ok_or(Unlaunched::Alone)?;
@@ -158,7 +171,7 @@ impl Translation {
         else {
             return Err(Unlaunched::Unavailable);
         };
-        self.pace = pace;
+        (self.pace, self.has_paused) = (pace, ending == Ending::Paused);
         // A chunk that has held up the launch says most about the next one's.
         seats
             .iter()

@@ -6,14 +6,17 @@ use crate::runs::{Run, gcd};
 use crate::sandbox::{Miss, Sandbox, Zone, common, holds, joined};
 use crate::setback::Setback;
 use outboard_translate::NodeId;
-use outboard_translate::interface::{Class, Timing, WindowId, WindowUse};
+use outboard_translate::interface::{Class, Opening, SLACK, Timing, WindowId, WindowUse};
 use outboard_translate::layout::Window;
 use std::ops::Range;
 
 /// The test of a stride is exact for strides below the first, and distances below the second.
 const MAX_STRIDE: u64 = 1 << 23;
 const MAX_DISTANCE: i64 = 1 << 40;
-/// With more, a new claim joins the last one of its instruction.
+/// Of a stream with a copy.
+const MAX_FIRST_LENGTH: u64 = 256 << 10;
+const MAX_LENGTH: u64 = 4 << 20;
+/// With more, a chunk ends with its iteration.
 const MAX_CLAIMS: usize = 2048;
 
 /// Memory that an instruction may have touched without marks.
@@ -31,6 +34,8 @@ struct Note {
     growth: Growth,
     /// That of a hull's anchors. Zero while they have all been the same.
     stride: u64,
+    /// How far a stream with a copy is expected to go from where it begins.
+    length: u64,
     is_open: bool,
 }
 
@@ -44,7 +49,27 @@ pub struct Windows {
     pub misses: u64,
 }
 
+impl Note {
+    fn new(usage: &WindowUse) -> Note {
+        let (stride, trips) =
+            (usage.step().unsigned_abs(), if let Opening::ForStream { trips, .. } = usage.opening { trips } else { 0 });
+        Note { stride, length: stride.saturating_mul(trips + trips / 4 + 2).min(MAX_FIRST_LENGTH), ..Note::default() }
+    }
+}
+
 impl Windows {
+    /// A stream has ended outside its window.
+    pub fn note_overrun(&mut self, sandbox: &mut Sandbox, id: WindowId, usage: &WindowUse, miss: &Miss) -> Setback {
+        let Window { floor, ceiling, .. } = *sandbox.machine.window(id);
+        let excess = miss.anchor.abs_diff(miss.anchor.max(floor).min(ceiling));
+        self.notes[id].length = (self.notes[id].length.saturating_add(excess).saturating_mul(3) / 2).min(MAX_LENGTH);
+        Setback::Overran(Some(usage.members[0].node))
+    }
+
+    pub fn lengthen_all_streams(&mut self) {
+        self.open_copies.iter().for_each(|id| self.notes[*id].length = (4 * self.notes[*id].length).min(MAX_LENGTH));
+    }
+
     /// With `is_same_plan`, the windows keep their habits.
     pub fn start_launch(&mut self, sandbox: &mut Sandbox, uses: &[WindowUse], is_same_plan: bool) {
         if is_same_plan {
@@ -53,10 +78,7 @@ impl Windows {
                 (*sandbox.machine.window(window), self.notes[window].is_open) = (Window::CLOSED, false);
             }
         } else {
-            *self = Windows {
-                notes: uses.iter().map(|own| Note { stride: own.step, ..Note::default() }).collect(),
-                ..Windows::default()
-            };
+            *self = Windows { notes: uses.iter().map(Note::new).collect(), ..Windows::default() };
             sandbox.machine.context_mut().windows[..uses.len()].fill(Window::CLOSED);
         }
     }
@@ -102,6 +124,7 @@ impl Windows {
         let (bias, window) = (sandbox.bias_of(usage), sandbox.machine.window(id));
         let (low, high) = (std::mem::replace(&mut window.low, i64::MAX), std::mem::replace(&mut window.high, i64::MIN));
         let stride = if usage.class == Class::Strided { self.notes[id].stride } else { 0 };
+        let low = low.saturating_add(window.origin.wrapping_sub(low).checked_rem_euclid(stride as i64).unwrap_or(0));
         for member in usage.members.iter().filter(|_| low <= high) {
             let [first, last] =
                 [low, high].map(|anchor| anchor.wrapping_add(bias).wrapping_add(member.displacement) as u64);
@@ -138,7 +161,8 @@ impl Windows {
             .ok_or(misplaced)?;
         let old = *sandbox.machine.window(id);
         let is_inside = (old.floor..=old.ceiling).contains(&miss.anchor);
-        let (low, high) = match old.low <= old.high && (ends_stream || is_inside) {
+        let is_kept = old.low <= old.high && (ends_stream || is_inside);
+        let (low, high) = match is_kept {
             true => (old.low.min(miss.anchor), old.high.max(miss.anchor)),
             false => {
                 self.file(sandbox, id, usage);
@@ -155,9 +179,11 @@ impl Windows {
         let fenced =
             after.checked_sub(1).map_or(0, |before| fences[before])..fences.get(after).copied().unwrap_or(u64::MAX);
         let (floor, ceiling) = miss.anchors_within(&common(&common(&private, &fenced), &zone_bytes));
+        // Slack moves the ends of a hull off its stride, but not the origin.
         let stride = &mut self.notes[id].stride;
-        *stride = gcd(*stride, high.abs_diff(low));
-        *stride = gcd(*stride, miss.anchor.abs_diff(low));
+        if is_kept {
+            *stride = gcd(*stride, miss.anchor.abs_diff(old.origin));
+        }
         if *stride >= MAX_STRIDE {
             *stride = gcd(*stride, MAX_STRIDE / 2);
         }
@@ -165,6 +191,16 @@ impl Windows {
             floor.max(miss.anchor.saturating_sub(MAX_DISTANCE / 4)),
             ceiling.min(miss.anchor.saturating_add(MAX_DISTANCE / 4)),
         );
+        // The code adds the slack after it has compared. Near a limit, all that is left is claimed at once.
+        let (low, high, floor, ceiling) = match (usage.has_slack, usage.step() < 0) {
+            (false, _) => (low, high, floor, ceiling),
+            (true, false) => {
+                (low, high.max(ceiling.min(miss.anchor.saturating_add(SLACK))), floor, ceiling.saturating_sub(SLACK))
+            }
+            (true, true) => {
+                (low.min(floor.max(miss.anchor.saturating_sub(SLACK))), high, floor.saturating_add(SLACK), ceiling)
+            }
+        };
         let origin = miss
             .anchor
             .wrapping_sub((MAX_DISTANCE as u64 / 2).checked_div(*stride).map_or(0, |steps| steps * *stride) as i64);
@@ -195,8 +231,12 @@ impl Windows {
         let window = match (usage.class, zone) {
             (Class::Marked, Zone::Shared) => {
                 let allowed = common(&sandbox.territory.around(&miss.bytes, false)?, &zone_bytes);
+                // A stream that ends before its first access is checked a step behind where it began.
+                let (length, step) = (self.notes[id].length, usage.step().unsigned_abs());
+                let [below, above] = if usage.step() < 0 { [length, step] } else { [step, length] };
+                let expected = miss.bytes.start.saturating_sub(below)..miss.bytes.end.saturating_add(above);
                 let [needed, wanted] =
-                    self.notes[id].growth.after_miss(&miss.bytes).map(|bytes| common(&bytes, &allowed));
+                    self.notes[id].growth.after_miss(&expected).map(|bytes| common(&bytes, &allowed));
                 let fills = usage.members.iter().any(|member| member.reads);
                 let (extent, has_moved) = late
                     .unwrap_or(&mut sandbox.overlay)
@@ -206,8 +246,14 @@ impl Windows {
                     self.follow(sandbox, uses, &extent.bytes, extent.delta, usage.timing == Timing::AtCommit);
                 }
                 self.notes[id].growth.granted = common(&extent.bytes, &zone_bytes);
-                miss.window_on(&self.notes[id].growth.granted, extent.delta)
+                let window = miss.window_on(&self.notes[id].growth.granted, extent.delta);
+                let [low, high] = [
+                    window.low.saturating_add_unsigned(below).min(miss.anchor),
+                    window.high.saturating_sub_unsigned(above).max(miss.anchor),
+                ];
+                Window { low, high, ..window }
             }
+            (Class::Marked, _) if usage.opening != Opening::AtAccess => return Err(misplaced),
             (Class::Marked, _) | (Class::Stack, Zone::Stack) | (Class::Arena, Zone::Arena) => {
                 self.notes[id].growth.granted = 0..0;
                 miss.window_on(&zone_bytes, delta)

@@ -37,5 +37,5 @@ pub use stint::Stint;
 pub use throughput::Throughput;
 pub use traffic::Traffic;
 pub use trials::{Clock, Ended, Trial, Trials};
-pub use wager::{Showing, Wager};
+pub use wager::Wager;
 pub use way::{Bid, Way, run_best};

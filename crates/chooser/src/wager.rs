@@ -1,43 +1,36 @@
 //! Whether running a loop with checks pays.
 //!
 //! Iterations may be very uneven, so a launch is not set against the original's time for other iterations. Now and
-//! then the original runs a few just before a launch. That gives how much the checks slow an iteration down, and so
-//! what the original would have taken for all that the threads have run. The numbers here are judgements.
+//! then the original runs some that translated code has been timed on, or some like them. That gives how much the checks
+//! slow an iteration down, and so what the original would have taken for all that the threads have run. The numbers here
+//! are judgements.
 
 /// The original is timed again after launches of so many times the last trial, and twice as late each time, up to a
 /// limit.
 const FIRST_SPACING: u64 = 8;
 const MAX_DOUBLINGS: u32 = 5;
 /// Translated code may be this many percent of the original's speed at most, as when its allocator is quicker.
-const MAX_SPEED_PERCENT: u64 = 120;
-/// A verdict needs launches of this long, this many of them unless they are long, and two trials.
+const MAX_SPEED_PERCENT: u64 = 125;
+/// A verdict needs launches of this long, and this many of them unless they are long.
 const LEAST_NANOS: u64 = 3_000_000;
 const LEAST_LAUNCHES: u64 = 3;
 const LONG_NANOS: u64 = 20_000_000;
 /// Old launches count half once there have been so many.
 const MEMORY_NANOS: u64 = 200_000_000;
-/// Below this speed it is not worth the cores.
+/// Below this speed it is not worth the cores. If that is all the checks' fault, so many trials in a row must say so.
 const LEAST_SPEED_PERCENT: u64 = 106;
-
-/// What a launch has done.
-pub struct Showing {
-    /// What its accepted chunks took together, and what the visit did.
-    pub busy_nanos: u64,
-    pub nanos: u64,
-    /// The same for its first chunks.
-    pub head_iterations: u64,
-    pub head_nanos: u64,
-}
+const DAMNING_TRIALS: u32 = 3;
 
 #[derive(Default)]
 pub struct Wager {
-    /// What the trials have taken, and what translated code took for as many iterations after each.
+    /// What the trials have taken, and what translated code took for the same.
     original_nanos: u64,
     translated_nanos: u64,
     trials: u32,
-    /// Its time and iterations, until a launch has followed it.
-    latest_trial: Option<(u64, u64)>,
     until_trial: u64,
+    /// The trials that there had been when it began to lose.
+    losing_since: Option<u32>,
+    /// What the accepted chunks have taken together, and what their launches have.
     busy_nanos: u64,
     nanos: u64,
     launches: u64,
@@ -45,32 +38,27 @@ pub struct Wager {
 
 impl Wager {
     pub fn wants_trial(&self) -> bool {
-        self.until_trial == 0 && self.latest_trial.is_none()
+        self.until_trial == 0
     }
 
-    pub fn note_trial(&mut self, nanos: u64, iterations: u64) {
-        self.latest_trial = Some((nanos, iterations));
+    pub fn note_trial(&mut self, original_nanos: u64, translated_nanos: u64) {
+        // The first launch has paid for its pages, and a trial may have lost its core.
+        let fading = if self.trials == 1 { 1 } else { 3 };
+        self.original_nanos = self.original_nanos * fading / 4 + original_nanos.min(2 * translated_nanos);
+        self.translated_nanos = self.translated_nanos * fading / 4 + translated_nanos;
+        self.until_trial = original_nanos.saturating_mul(FIRST_SPACING << self.trials.min(MAX_DOUBLINGS)).max(1);
+        self.trials += 1;
     }
 
     /// Gives what it has gained. A loss is negative.
-    pub fn note_launch(&mut self, showing: &Showing) -> i64 {
-        if let Some((nanos, iterations)) = self.latest_trial.take_if(|_| showing.head_iterations > 0) {
-            let translated =
-                (u128::from(showing.head_nanos) * u128::from(iterations) / u128::from(showing.head_iterations)) as u64;
-            // The first launch has paid for its pages, and a trial may have lost its core.
-            let fading = if self.trials == 1 { 1 } else { 3 };
-            self.original_nanos = self.original_nanos * fading / 4 + nanos.min(2 * translated);
-            self.translated_nanos = self.translated_nanos * fading / 4 + translated;
-            self.until_trial = nanos.saturating_mul(FIRST_SPACING << self.trials.min(MAX_DOUBLINGS));
-            self.trials += 1;
-        }
-        self.until_trial = self.until_trial.saturating_sub(showing.nanos);
+    pub fn note_launch(&mut self, busy_nanos: u64, nanos: u64) -> i64 {
+        self.until_trial = self.until_trial.saturating_sub(nanos);
         if self.nanos > MEMORY_NANOS {
             (self.busy_nanos, self.nanos) = (self.busy_nanos / 2, self.nanos / 2);
         }
         (self.busy_nanos, self.nanos, self.launches) =
-            (self.busy_nanos + showing.busy_nanos, self.nanos + showing.nanos, self.launches + 1);
-        self.in_original(showing.busy_nanos) as i64 - showing.nanos as i64
+            (self.busy_nanos + busy_nanos, self.nanos + nanos, self.launches + 1);
+        self.in_original(busy_nanos) as i64 - nanos as i64
     }
 
     /// What the original would take for what translated code has taken so long for.
@@ -79,23 +67,27 @@ impl Wager {
         scaled.map_or(nanos, |scaled| (scaled as u64).min(nanos * MAX_SPEED_PERCENT / 100))
     }
 
+    /// How much of the launches' time has gone into accepted chunks, over all threads.
+    pub fn busy_percent(&self) -> u64 {
+        100 * self.busy_nanos / self.nanos.max(1)
+    }
+
     /// Against the original, once there is enough to tell.
-    pub fn speed_percent(&self) -> Option<u64> {
+    fn speed_percent(&self) -> Option<u64> {
         let is_enough = self.nanos >= LEAST_NANOS && (self.launches >= LEAST_LAUNCHES || self.nanos >= LONG_NANOS);
         is_enough.then(|| 100 * self.in_original(self.busy_nanos) / self.nanos)
     }
 
-    pub fn pays(&self) -> Option<bool> {
-        self.speed_percent().map(|percent| percent >= LEAST_SPEED_PERCENT)
-    }
-
-    /// For a loss that may be only the last trial's fault. Says whether another is to be made first.
-    pub fn asks_second_opinion(&mut self) -> bool {
-        let may_be_wrong = self.trials < 3 && self.busy_nanos * 100 >= self.nanos * LEAST_SPEED_PERCENT;
-        if may_be_wrong {
-            self.until_trial = 0;
+    /// `None` while that is open. A loss that a trial may be to blame for brings on the next.
+    pub fn pays(&mut self) -> Option<bool> {
+        if self.speed_percent()? >= LEAST_SPEED_PERCENT {
+            self.losing_since = None;
+            return (self.trials > 0).then_some(true);
         }
-        may_be_wrong
+        let is_certain = 100 * self.busy_nanos < LEAST_SPEED_PERCENT * self.nanos;
+        self.until_trial = 0;
+        (is_certain || self.trials + 1 >= *self.losing_since.get_or_insert(self.trials) + DAMNING_TRIALS)
+            .then_some(false)
     }
 }
 
@@ -103,32 +95,34 @@ impl Wager {
 mod tests {
     use super::*;
 
-    /// Two threads for a millisecond, at so many nanoseconds for each iteration.
-    fn launch(wager: &mut Wager, each: u64) -> i64 {
-        wager.note_launch(&Showing {
-            busy_nanos: 1_900_000,
-            nanos: 1_000_000,
-            head_iterations: 1000,
-            head_nanos: 1000 * each,
-        })
+    /// The verdicts after launches that keep two threads busy, each of which has a trial before it if one is wanted.
+    fn verdicts(translated_nanos: &[u64]) -> Vec<Option<bool>> {
+        let mut wager = Wager::default();
+        let launch = |translated: &u64| {
+            if wager.wants_trial() {
+                wager.note_trial(100_000, *translated);
+            }
+            wager.note_launch(38_000_000, 20_000_000);
+            wager.pays()
+        };
+        translated_nanos.iter().map(launch).collect()
     }
 
     #[test]
     fn checks_that_use_up_the_second_core_do_not_pay() {
-        for (each, pays) in [(110, true), (200, false)] {
-            let mut wager = Wager::default();
-            assert!(wager.wants_trial());
-            wager.note_trial(100_000, 1000);
-            let gains = [(); 3].map(|()| launch(&mut wager, each));
-            assert_eq!((wager.pays(), gains[2] > 0), (Some(pays), pays));
-        }
+        assert_eq!(verdicts(&[110_000; 3]), [Some(true); 3]);
+        assert_eq!(verdicts(&[200_000; 3]), [None, None, Some(false)]);
     }
 
     #[test]
-    fn iterations_that_grow_longer_are_not_taken_for_a_loss() {
+    fn one_bad_trial_is_no_verdict() {
+        assert_eq!(verdicts(&[300_000, 110_000, 110_000]), [None, Some(true), Some(true)]);
+    }
+
+    #[test]
+    fn threads_that_mostly_wait_lose_whatever_a_trial_would_say() {
         let mut wager = Wager::default();
-        wager.note_trial(100_000, 1000);
-        [100, 1000, 10_000].into_iter().for_each(|each| _ = launch(&mut wager, each));
-        assert_eq!(wager.speed_percent(), Some(190));
+        wager.note_launch(20_000_000, 20_000_000);
+        assert_eq!(wager.pays(), Some(false));
     }
 }

@@ -18,6 +18,8 @@ pub struct CheckOrder {
     /// Whether each translation must wait for the worker to see that it holds nothing excluded.
     pub needs_approval: bool,
     pub wants_log: bool,
+    /// Whether the original is only to be timed.
+    pub is_survey: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +30,8 @@ pub enum CheckNews {
     Translated(Vec<Range<u64>>),
     /// It gains. `has_headroom` says that a loop around it might gain much more.
     Gains { has_headroom: bool },
+    /// That is all that a survey does.
+    Surveyed { iteration_nanos: u64 },
     /// A line for a developer's dump.
     Log(String),
     /// It is left to the original. The addresses are those of the instructions that the reason is about.

@@ -25,6 +25,8 @@ pub struct Site {
     /// while the process's one thread is elsewhere, and either in no signal handler or in this function, given as
     /// offsets.
     pub only_within: Option<(u64, u64)>,
+    /// Whether other code may jump to one of the later instructions, so that they must always stay as they are.
+    pub may_be_entered: bool,
     /// The length of the first instruction.
     pub first_len: usize,
     /// Set for an innermost loop that can be copied.

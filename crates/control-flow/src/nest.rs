@@ -1,7 +1,7 @@
 //! The loops of a function, and where each can be patched.
 
 use crate::body::body_of;
-use crate::graph::{Flow, Graph, Node, NodeId, Step};
+use crate::graph::{Flow, Graph, NodeId, Step};
 use crate::module::Module;
 use iced_x86::{ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
 use outboard_contract::Site;
@@ -67,13 +67,29 @@ pub fn nests_of(module: &Module, offset: u64) -> Result<Vec<Nest>, CodeReason> {
     for (id, node) in graph.nodes.iter().enumerate() {
         node.next.iter().for_each(|next| previous[*next].push(id));
     }
-    let leaves = |node: &Node| matches!(node.flow, Flow::Opaque(_)) && node.instruction.mnemonic() == Mnemonic::Jmp;
-    let landings = crate::switch::landings(module, &range).filter(|_| !graph.nodes.iter().any(leaves));
+    let leaving = graph
+        .nodes
+        .iter()
+        .filter(|node| matches!(node.flow, Flow::Opaque(_)) && node.instruction.mnemonic() == Mnemonic::Jmp);
+    let landings = crate::switch::landings(module, &range).and_then(|mut landings| {
+        for node in leaving {
+            landings.extend(ways_back(module, node.instruction.near_branch_target(), &range)?);
+        }
+        Some(landings)
+    });
     let is_legacy = graph.nodes.iter().all(|node| node.instruction.encoding() == iced_x86::EncodingKind::Legacy);
     let function = Function { graph, range, previous, landings, is_legacy };
     let mut nests = Vec::new();
     function.collect(module, function.inner_loops(&(0..function.graph.nodes.len()).collect(), None), 1, &mut nests);
     Ok(nests)
+}
+
+/// Where in a function the code at `target` may jump to, since that may be its cold part. `None` if it cannot be told.
+fn ways_back(module: &Module, target: u64, function: &Range<u64>) -> Option<Vec<u64>> {
+    let part = module.function_at(target)?;
+    let sweep = module.sweep(&part);
+    sweep.last().filter(|last| last.next_ip() >= part.end && !sweep.iter().any(Instruction::is_jmp_near_indirect))?;
+    Some(sweep.iter().map(Instruction::near_branch_target).filter(|target| function.contains(target)).collect())
 }
 
 /// Whether the instruction calls, or touches memory outside the frame.
@@ -199,10 +215,18 @@ impl Function {
                 choices.push(Candidate { split_work, site });
             }
         }
+        // A jump that spares the later instructions leads where their bytes say. Below the code there is usually room.
+        let (choices, mut entered): (Vec<Candidate>, Vec<Candidate>) =
+            choices.into_iter().partition(|choice| !choice.site.may_be_entered);
+        entered.retain(|choice| choice.site.first_len > 1);
+        entered.sort_by_key(|choice| (choice.site.bytes[JUMP_BYTES - 1] < 0x80, choice.split_work));
+        let is_clean = choices.iter().any(|choice| choice.split_work == 0);
+        let last_resorts =
+            entered.iter().filter(|choice| choices.is_empty() || !is_clean && choice.split_work == 0).take(3);
         let best_single = choices.iter().filter(|choice| !choice.covers_several()).min_by_key(|choice| choice.cost());
         let picks = [choices.iter().min_by_key(|choice| choice.cost()), best_single, choices.first(), choices.last()];
         let mut sites: Vec<Site> = Vec::new();
-        for Candidate { site, .. } in picks.into_iter().flatten() {
+        for Candidate { site, .. } in picks.into_iter().flatten().chain(last_resorts) {
             let end = |site: &Site| site.offset + site.bytes.len() as u64;
             if sites.iter().all(|other| end(other) <= site.offset || end(site) <= other.offset) {
                 sites.push(site.clone());
@@ -242,11 +266,8 @@ impl Function {
                 return Some(site);
             }
             id = *self.graph.nodes[id].next.first()?;
-            if self.previous[id].len() > 1
-                || self.landings.as_ref().is_none_or(|known| known.contains(&self.offset(id)))
-            {
-                return None;
-            }
+            site.may_be_entered |= self.previous[id].len() > 1
+                || self.landings.as_ref().is_none_or(|known| known.contains(&self.offset(id)));
             site.only_within = Some((self.range.start, self.range.end));
         }
     }

@@ -16,6 +16,8 @@ pub enum Action {
     Check {
         has_gained: bool,
     },
+    /// Have it time a few of the loop's iterations, from the same site.
+    Survey,
     StopChecking {
         site: usize,
     },

@@ -6,7 +6,7 @@
 use crate::action::{Action, Note, Slot};
 use crate::choice::Measurements;
 use crate::heat::Stack;
-use crate::loops::{LoopId, State};
+use crate::loops::{Loop, LoopId, State};
 use crate::policy::Policy;
 use crate::tuning::*;
 use outboard_contract::TICK_NANOS;
@@ -18,7 +18,11 @@ use std::time::Duration;
 pub enum Check {
     #[default]
     Untried,
-    /// The agent has been asked. It has not been heard from since this tick, unless there is none.
+    /// The agent has been asked how long an iteration takes, at this tick of the loop's.
+    Surveying {
+        since: u64,
+    },
+    /// The agent has been asked to run it. It has not been heard from since this tick, unless there is none.
     Trying {
         silent_since: Option<u64>,
         obstacle: Option<Reason>,
@@ -38,6 +42,8 @@ pub struct CheckState {
     pub check: Check,
     /// Which of its sites is used.
     pub site: usize,
+    /// No call of a loop inside it is longer than this.
+    iteration: Option<Duration>,
     ticks: u64,
     refusals: u32,
 }
@@ -57,6 +63,21 @@ pub(crate) struct Chain {
 
 /// By the innermost loop, or else by the function.
 pub(crate) type Chains = BTreeMap<u64, Chain>;
+
+enum Step {
+    Survey(Vec<LoopId>),
+    Check(LoopId),
+    Deepen,
+}
+
+/// Whether a kernel that has run for so long, and has saved so much, leaves most of the cores' speed unused. It does so
+/// in short calls, and the loop around it may do better with checks.
+pub fn is_weak(time: Duration, launches: u64, saved_nanos: i64, cores: usize) -> bool {
+    let would_save = time.as_nanos() as i64 * (cores as i64 - 1);
+    time >= WORTH_WIDENING
+        && time < LONG_CALL.saturating_mul(launches.min(u32::MAX.into()) as u32)
+        && 3 * saved_nanos < 2 * would_save
+}
 
 fn ticks_in(time: Duration) -> u64 {
     (time.as_nanos() / u128::from(TICK_NANOS)) as u64
@@ -91,64 +112,112 @@ impl Policy {
             self.chains.iter().filter(|(_, chain)| chain.heat > 0).map(|(key, chain)| (chain.heat, *key)).collect();
         hot.sort_unstable_by(|a, b| b.cmp(a));
         for (_, key) in hot.into_iter().take(MAX_CHECKED_CHAINS).filter(|_| !measured.is_worker_in_the_way()) {
-            match self.next_to_check(&self.chains[&key]) {
-                Some(Some(id))
-                    if measured.is_inside_library_calls(
-                        id,
-                        Duration::from_nanos(self.loops[&id].checking.ticks * TICK_NANOS),
-                    ) => {}
-                Some(Some(id)) => self.start_check(id, false),
-                Some(None) => self.deepen(key),
+            match self.next_step(&self.chains[&key], measured) {
+                Some(Step::Check(id)) => self.start_check(id, false),
+                Some(Step::Survey(ids)) => ids.into_iter().for_each(|id| self.start_survey(id)),
+                Some(Step::Deepen) => self.deepen(key),
                 None => {}
             }
         }
     }
 
-    /// `Some(None)` if the chain wants a loop and has none left.
-    fn next_to_check(&self, chain: &Chain) -> Option<Option<LoopId>> {
-        let loops: Vec<_> = chain.loops.iter().map(|id| Some((*id, self.loops.get(id)?))).collect::<Option<_>>()?;
-        let is_left_alone = loops.iter().any(|(_, own)| own.is_left_alone_by_user() || own.shape.is_placed);
-        let is_being_tried = loops.iter().any(|(_, own)| matches!(own.checking.check, Check::Trying { .. }));
-        let least_heat = match () {
-            () if self.settings.is_checking_only => 1,
-            () if loops.iter().any(|(_, own)| own.kernels > 0) => STILL_HOT,
-            () if chain.provable.iter().any(|id| self.loops[id].is_proved) => return None,
-            () if chain.provable.iter().any(|id| self.loops[id].awaits_proof()) => {
-                if self.settings.is_patient {
-                    STUCK_HEAT
-                } else {
-                    HOT + PROOF_TICKS
-                }
+    /// The heat that a chain needs for a survey, and for a check. `None` while a kernel is on its way.
+    fn least_heat(&self, chain: &Chain, measured: &dyn Measurements) -> Option<[u64; 2]> {
+        let provable = || chain.provable.iter().filter_map(|id| self.loops.get(id));
+        let mut with_kernels = chain.loops.iter().copied().filter(|id| self.loops[id].kernels > 0).peekable();
+        Some(match () {
+            () if self.settings.is_checking_only => [1; 2],
+            () if with_kernels.peek().is_some() => {
+                [if with_kernels.all(|id| measured.is_kernel_weak(id)) { 0 } else { STILL_HOT }; 2]
             }
-            () => HOT,
+            () if provable().any(|own| own.is_proved) => return None,
+            () if !provable().any(Loop::awaits_proof) => [HOT; 2],
+            () if self.settings.is_patient => [STUCK_HEAT; 2],
+            () => [HOT + 1, HOT + PROOF_TICKS],
+        })
+    }
+
+    fn next_step(&self, chain: &Chain, measured: &dyn Measurements) -> Option<Step> {
+        let loops: Vec<(LoopId, &Loop)> =
+            chain.loops.iter().map(|id| Some((*id, self.loops.get(id)?))).collect::<Option<_>>()?;
+        let is_taken = |own: &Loop| {
+            own.is_left_alone_by_user()
+                || own.shape.is_placed
+                || matches!(own.checking.check, Check::Trying { .. } | Check::Surveying { .. })
         };
-        (!is_left_alone && !is_being_tried).then_some(())?;
         let running = loops.iter().position(|(_, own)| matches!(own.checking.check, Check::Running { .. }));
-        let has_headroom = |at: usize| loops[at].1.checking.check == Check::Running { has_headroom: true };
-        running.is_none_or(has_headroom).then_some(())?;
-        let outside = &loops[..running.unwrap_or(loops.len())];
-        // A loop with nothing inside it is the least likely to have calls that are long enough.
-        let (compound, simple): (Vec<_>, Vec<_>) = outside.iter().rev().partition(|(_, own)| own.shape.is_compound);
-        let is_open = |(_, own): &&(LoopId, &crate::Loop)| {
-            let is_due = match own.checking.check {
-                Check::Refused { retry_at, .. } => own.checking.ticks >= retry_at,
-                _ => true,
-            };
-            is_due
+        let is_settled = running.is_some_and(|at| loops[at].1.checking.check == Check::Running { has_headroom: false });
+        (!is_settled && !loops.iter().any(|(_, own)| is_taken(own))).then_some(())?;
+        let [for_survey, for_check] = self.least_heat(chain, measured)?;
+        let is_hot = |heat: u64, least: u64| {
+            least == 0
+                || running.is_some()
+                || self.settings.is_checking_only
+                || heat >= least && CHECKED_ONE_IN * heat >= self.heat.total()
+        };
+        let mut open = self.candidates(&loops[..running.unwrap_or(loops.len())]);
+        open.truncate(if running.is_some() { 1 } else { MAX_SURVEYED });
+        open.retain(|at| {
+            !measured
+                .is_inside_library_calls(loops[*at].0, Duration::from_nanos(loops[*at].1.checking.ticks * TICK_NANOS))
+        });
+        let Some(outermost) = open.iter().min() else {
+            return (running.is_none() && is_hot(chain.heat, for_check)).then_some(Step::Deepen);
+        };
+        let parent = |at: usize| {
+            Some(loops[at.checked_sub(1)?])
+                .filter(|(_, own)| !own.shape.sites.is_empty() && !self.settings.is_checking_only)
+        };
+        let unknown = open
+            .iter()
+            .filter_map(|at| parent(*at))
+            .filter(|(_, own)| own.checking.iteration.is_none() && own.checking.check == Check::Untried);
+        let unknown: Vec<LoopId> = unknown.map(|(id, _)| id).collect();
+        if !unknown.is_empty() && open.len() > 1 {
+            return is_hot(self.chain_heat(loops[*outermost].0), for_survey).then_some(Step::Survey(unknown));
+        }
+        let lasts = |at: &&usize, time: Duration| {
+            parent(**at).and_then(|(_, own)| own.checking.iteration).is_none_or(|call| call >= time)
+        };
+        let next = open.iter().find(|at| lasts(at, LONG_CALL)).or(open.iter().find(|at| lasts(at, SHORTEST_CALL)));
+        match next.map(|at| loops[*at].0) {
+            Some(id) => is_hot(self.chain_heat(id), for_check).then_some(Step::Check(id)),
+            None => is_hot(chain.heat, for_check).then_some(Step::Deepen),
+        }
+    }
+
+    /// Their positions, the likeliest first. A loop with nothing inside it seldom does enough beside its accesses.
+    fn candidates(&self, loops: &[(LoopId, &Loop)]) -> Vec<usize> {
+        let is_refused =
+            |own: &Loop| matches!(own.checking.check, Check::Refused { retry_at, .. } if own.checking.ticks < retry_at);
+        // The same checks would cost as much in the loops around.
+        let is_too_dense = |(_, own): &(LoopId, &Loop)| {
+            own.shape.is_compound
+                && is_refused(own)
+                && own.checking.reason().is_some_and(|why| why.is(CheckReason::ChecksCostTooMuch))
+        };
+        let is_open = |at: &usize| {
+            let own = loops[*at].1;
+            !is_refused(own)
+                && own.kernels == 0
                 && !own.shape.sites.is_empty()
                 && !matches!(own.state(), State::Declined(why) if why.is(WorkerReason::HoldsExcluded))
         };
-        let next = compound
-            .into_iter()
-            .chain(simple)
-            .take(if running.is_some() { 1 } else { usize::MAX })
-            .find(is_open)
-            .map(|(id, _)| *id);
-        let heat = next.map_or(chain.heat, |id| self.chain_heat(id));
-        let is_hot = running.is_some()
-            || heat >= least_heat && CHECKED_ONE_IN * heat >= self.heat.total()
-            || self.settings.is_checking_only;
-        (is_hot && (next.is_some() || running.is_none())).then_some(next)
+        let mut open: Vec<usize> =
+            (loops.iter().rposition(is_too_dense).unwrap_or(0)..loops.len()).rev().filter(is_open).collect();
+        open.sort_by_key(|at| !loops[*at].1.shape.is_compound);
+        open
+    }
+
+    fn start_survey(&mut self, id: LoopId) {
+        self.loops.entry(id).and_modify(|own| own.checking.check = Check::Surveying { since: own.checking.ticks });
+        self.actions.push((id, Action::Survey));
+    }
+
+    pub fn surveyed(&mut self, id: LoopId, iteration: Duration) {
+        self.loops
+            .entry(id)
+            .and_modify(|own| (own.checking.check, own.checking.iteration) = (Check::Untried, Some(iteration)));
     }
 
     fn deepen(&mut self, key: u64) {
@@ -169,7 +238,13 @@ impl Policy {
     }
 
     fn end_silent_trials(&mut self) {
-        let is_overdue = |own: &crate::Loop| matches!(own.checking.check, Check::Trying { silent_since: Some(since), .. } if own.checking.ticks > since + SILENT_TICKS);
+        let is_overdue = |own: &Loop| matches!(own.checking.check, Check::Trying { silent_since: Some(since), .. } if own.checking.ticks > since + SILENT_TICKS);
+        for (id, own) in &mut self.loops {
+            if matches!(own.checking.check, Check::Surveying { since } if own.checking.ticks > since + SURVEY_TICKS) {
+                (own.checking.check, own.checking.iteration) = (Check::Untried, Some(Duration::MAX));
+                self.actions.push((*id, Action::StopChecking { site: own.checking.site }));
+            }
+        }
         let overdue: Vec<LoopId> = self.loops.iter().filter(|(_, own)| is_overdue(own)).map(|(id, _)| *id).collect();
         overdue.into_iter().for_each(|id| self.check_blocked(id, CheckReason::NoIterationBegan.into()));
     }
@@ -205,9 +280,15 @@ impl Policy {
     pub fn check_refused(&mut self, id: LoopId, reason: Reason) {
         let Some(own) = self.loops.get_mut(&id) else { return };
         let state = &mut own.checking;
-        let passes = [CheckReason::IterationsTooLongToWatch, CheckReason::NoIterationBegan]
-            .into_iter()
-            .any(|cause| reason.is(cause));
+        let passes = [
+            CheckReason::IterationsTooLongToWatch,
+            CheckReason::ChecksNotTried,
+            CheckReason::NoSecondCore,
+            CheckReason::OtherThreadsAwake,
+            CheckReason::NoIterationBegan,
+        ]
+        .into_iter()
+        .any(|cause| reason.is(cause));
         let is_soon =
             passes || reason.is(CheckReason::CallsTooShortToShare) || matches!(state.check, Check::Running { .. });
         let wait = if is_soon { SOON_CHECKED_AGAIN } else { LATER_CHECKED_AGAIN }
@@ -259,11 +340,11 @@ impl CheckState {
         match &self.check {
             Check::Refused { reason, .. } => Some(reason.clone()),
             Check::Trying { obstacle, .. } => obstacle.clone(),
-            Check::Untried | Check::Running { .. } => None,
+            Check::Untried | Check::Surveying { .. } | Check::Running { .. } => None,
         }
     }
 
     pub fn is_active(&self) -> bool {
-        matches!(self.check, Check::Trying { .. } | Check::Running { .. })
+        matches!(self.check, Check::Surveying { .. } | Check::Trying { .. } | Check::Running { .. })
     }
 }

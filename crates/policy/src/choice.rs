@@ -12,6 +12,8 @@ use std::time::Duration;
 pub trait Measurements {
     /// The time spent in the loop's kernels so far.
     fn kernel_time(&self, id: LoopId) -> Duration;
+    /// See [`is_weak`](crate::is_weak).
+    fn is_kernel_weak(&self, id: LoopId) -> bool;
     /// What is left of the worker's [`Budget`].
     fn spare_time(&self) -> Duration;
     /// Whether the program has no core to spare, and nothing has gained yet. It then loses about as much time as the

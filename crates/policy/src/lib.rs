@@ -24,7 +24,7 @@ mod tuning;
 
 pub use action::{Action, Note, Slot};
 pub use budget::Budget;
-pub use checking::{Check, CheckState};
+pub use checking::{Check, CheckState, is_weak};
 pub use choice::Measurements;
 pub use heat::Stack;
 pub use loops::{Caution, Loop, LoopId, Shape, SiteKind, State};

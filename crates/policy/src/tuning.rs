@@ -87,3 +87,9 @@ pub const SILENT_TICKS: u64 = 12;
 /// time. The shorter is for a cause that may have been one call's.
 pub const SOON_CHECKED_AGAIN: Duration = Duration::from_millis(250);
 pub const LATER_CHECKED_AGAIN: Duration = Duration::from_secs(4);
+/// So many loops of a chain are timed at once. One that has not come round after so many ticks has long iterations.
+pub const MAX_SURVEYED: usize = 6;
+pub const SURVEY_TICKS: u64 = 2;
+/// Launching costs a call of the first length a tenth of its gain, and one of the second all of it.
+pub const LONG_CALL: Duration = Duration::from_micros(300);
+pub const SHORTEST_CALL: Duration = Duration::from_micros(60);

@@ -320,7 +320,7 @@ impl Decoded {
         effects.reads.extend(effects.copies.iter().filter(|(to, _)| !is_other(to)).map(|(_, from)| *from));
         effects.copies.retain(|(to, from)| is_other(to) && is_other(from));
         for spans in [&mut effects.reads, &mut effects.writes, &mut effects.clears, &mut effects.address] {
-            spans.retain(is_other);
+            spans.retain(|span| is_other(span));
         }
         if self.operation == Operation::Leave {
             effects.reads.push(Span::general(RBP));

@@ -5,18 +5,21 @@
 
 use crate::span::{Span, VECTOR_BYTES};
 use iced_x86::{EncodingKind, Instruction, InstructionInfo, MemorySize, Mnemonic, OpAccess, OpKind, Register};
+use smallvec::SmallVec;
+
+type Spans = SmallVec<[Span; 3]>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Effects {
     /// Each of `writes` may depend on all of these.
-    pub reads: Vec<Span>,
-    pub writes: Vec<Span>,
+    pub reads: Spans,
+    pub writes: Spans,
     /// Each byte of the first span depends only on the same byte of the second.
-    pub copies: Vec<(Span, Span)>,
+    pub copies: SmallVec<[(Span, Span); 2]>,
     /// Bytes that get a constant.
-    pub clears: Vec<Span>,
+    pub clears: Spans,
     /// The registers of the memory operand's address.
-    pub address: Vec<Span>,
+    pub address: Spans,
     /// Whether it may trap or raise a flag, so that its inputs matter even if its result does not.
     pub is_observable: bool,
 }
@@ -29,8 +32,10 @@ pub fn is_written(access: OpAccess) -> bool {
     matches!(access, OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
 }
 
+/// Neighbouring flags are one span.
 fn flags(bits: u32) -> impl Iterator<Item = Span> {
-    (0..Span::FLAGS.len).filter(move |bit| bits >> bit & 1 == 1).map(|bit| Span::FLAGS.part(bit..bit + 1))
+    let starts = (0..Span::FLAGS.len).filter(move |bit| (bits & !(bits << 1)) >> bit & 1 == 1);
+    starts.map(move |bit| Span::FLAGS.part(bit..Span::FLAGS.len.min(bit + (bits >> bit).trailing_ones())))
 }
 
 impl Effects {
@@ -42,7 +47,7 @@ impl Effects {
         if operands.has_memory() && instruction.mnemonic() != Mnemonic::Lea {
             effects
                 .address
-                .extend([instruction.memory_base(), instruction.memory_index()].map(Span::of).iter().flatten());
+                .extend([instruction.memory_base(), instruction.memory_index()].map(Span::of).into_iter().flatten());
         }
         if is_x87 {
             effects.reads.push(Span::X87);
@@ -139,7 +144,7 @@ impl Operands<'_> {
             And | Or | Xor | Pand | Pandn | Por | Pxor | Andps | Andnps | Orps | Xorps | Andpd | Andnpd | Orpd
             | Xorpd | Vpand | Vpandn | Vpor | Vpxor | Vandps | Vandnps | Vorps | Vxorps | Vandpd | Vandnpd | Vorpd
             | Vxorpd => {
-                effects.reads.extend([left, last].iter().flatten());
+                effects.reads.extend([left, last].into_iter().flatten());
                 effects.copies.extend([left, last].iter().flatten().map(|from| (first, *from)));
             }
             Blendvps | Blendvpd | Vblendvps | Vblendvpd => {
@@ -241,7 +246,7 @@ impl Operands<'_> {
         let source_width = self.instruction.memory_size().size() as u32;
         let lane = |span: Span| if span.vector_number().is_some() { span.part(0..source_width) } else { span };
         let (first, access) = (self.span(0)?, self.info.op_access(0));
-        let mut sources: Vec<Span> = (1..self.instruction.op_count()).filter_map(|at| self.span(at)).collect();
+        let mut sources: Spans = (1..self.instruction.op_count()).filter_map(|at| self.span(at)).collect();
         let mut effects = Effects { is_observable: !is_move, ..Effects::default() };
         if !is_written(access) {
             sources.push(first);

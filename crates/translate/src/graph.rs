@@ -65,6 +65,12 @@ pub enum Target {
     Unknown,
 }
 
+impl Target {
+    pub fn node(self) -> Option<NodeId> {
+        if let Target::Node(node) = self { Some(node) } else { None }
+    }
+}
+
 pub struct Graph {
     pub scope: Scope,
     /// The first is the site's.

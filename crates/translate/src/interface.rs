@@ -66,11 +66,33 @@ pub struct WindowUse {
     pub anchor: Anchor,
     pub bias: Bias,
     pub members: Vec<Member>,
-    /// A stride must divide this, since addresses between those that are checked are so far apart.
-    pub step: u64,
+    pub opening: Opening,
+    /// Whether a hull grows by [`SLACK`] more than it must, so that it has to less often.
+    pub has_slack: bool,
+}
+
+pub const SLACK: i64 = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opening {
+    /// By a check before its accesses.
+    AtAccess,
+    /// By checks around an inner loop, which was seen to go round about so often.
+    ForStream { step: i64, trips: u64 },
+    /// By the runtime, before the chunk begins.
+    AtStart,
 }
 
 impl WindowUse {
+    pub fn new(class: Class, timing: Timing, anchor: Anchor, bias: Bias, members: Vec<Member>) -> WindowUse {
+        WindowUse { class, timing, anchor, bias, members, opening: Opening::AtAccess, has_slack: false }
+    }
+
+    /// How far apart the anchors are that lie between two that are checked.
+    pub fn step(&self) -> i64 {
+        if let Opening::ForStream { step, .. } = self.opening { step } else { 0 }
+    }
+
     /// The bytes that its members touch, from the anchor.
     pub fn reach(&self) -> std::ops::Range<i64> {
         let start = self.members.iter().map(|member| member.displacement).min().unwrap_or(0);

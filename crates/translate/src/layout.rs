@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 pub const STATE_BYTES: usize = 64 << 10;
 pub const MAX_WINDOWS: usize = 32 << 10;
 pub const MAX_COUNTERS: usize = 32 << 10;
+pub const MAX_HELD: usize = 8;
 pub const MAX_STASHES: usize = 256;
 
 /// Each byte that a chunk keeps aside has a mark at this distance, which is [`WRITTEN`] once the chunk has written it.
@@ -19,7 +20,9 @@ pub const WRITTEN_EARLIER: u8 = 0x01;
 /// A recursive call keeps its real return address this far below the stack pointer, where no store can reach it.
 pub const RETURN_STACK: i32 = 4 << 20;
 /// The copies of the loop's own frame begin this far above the stack pointer that the site has.
-pub const FRAME_CELLS: i64 = 4096;
+pub const FRAME_CELLS: i64 = 8192 + 128;
+/// So far above it is the code's [`Progress`]. A guard page lies between.
+pub const PROGRESS: i64 = 8192;
 /// No function's fixed frame may be deeper than this.
 pub const MAX_FRAME_BYTES: i64 = 1 << 20;
 
@@ -33,7 +36,7 @@ pub struct Window {
     pub high: i64,
     /// What to add to an address to find its bytes.
     pub delta: i64,
-    /// Where a window records a hull, it grows up to these by itself.
+    /// A hull grows up to these by itself. A stream that starts between the first two may end between these.
     pub floor: i64,
     pub ceiling: i64,
     /// An anchor's distance from `origin` is a multiple of the stride if, times `reciprocal`, it is less than that.
@@ -58,6 +61,14 @@ impl Window {
     };
 }
 
+/// What changes all the time. Processors pass a stored value to a later load at once, but not if `gs` is in its address.
+#[repr(C)]
+pub struct Progress {
+    pub iterations: u64,
+    /// The end of the log of operations that are put off.
+    pub log: u64,
+}
+
 #[repr(C, align(64))]
 pub struct Context {
     /// The number of the exit by which the code has left.
@@ -66,7 +77,6 @@ pub struct Context {
     pub host_address: u64,
     /// Where the code is to go on.
     pub address: u64,
-    pub iterations: u64,
     /// Another thread may lower it.
     pub limit: AtomicU64,
     /// Registers hold the original's addresses, but for the stack pointer. These convert that.
@@ -75,8 +85,6 @@ pub struct Context {
     /// The private stack pointer at the site, and the least that it may be without an exit.
     pub site_stack_pointer: u64,
     pub least_stack_pointer: u64,
-    /// The end of the log of operations that are put off.
-    pub log: u64,
     pub thread_pointer: u64,
     pub flags: u64,
     /// A jump's target.
@@ -85,7 +93,9 @@ pub struct Context {
     pub onward: u64,
     pub watched_start: u64,
     pub watched_len: u64,
-    pub spills: [u64; 7],
+    pub spills: [u64; 9],
+    /// The values of registers that an inner loop holds for its windows.
+    pub held: [u64; MAX_HELD],
     /// A logged memory operand.
     pub operand: [u8; 64],
     pub state: [u8; STATE_BYTES],

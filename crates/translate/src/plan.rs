@@ -6,6 +6,7 @@ use crate::analysis::body::Body;
 use crate::analysis::carried::{Carriage, Carried, Dependence, Home, Lessons, Refusal, dependence_through};
 use crate::analysis::cells::{Anchors, Cell};
 use crate::analysis::deferral::NeedsAfter;
+use crate::analysis::leftovers::leftovers;
 use crate::analysis::liveness::Live;
 use crate::analysis::needs::Needs;
 use crate::emit::chunk::ChunkWriter;
@@ -97,10 +98,11 @@ impl Plan {
     pub fn new(evidence: &Evidence, lessons: &mut Lessons, origin: u64) -> Result<Plan, Obstacle> {
         loop {
             let body = Body::new(evidence.graph, evidence.anchors, &lessons.escaped);
+            let leftovers = leftovers(&body);
             let with_cells = |registers: &Bytes| {
                 let mut kept = body.no_bytes().or(registers);
                 body.cells.list.iter().for_each(|cell| kept.add(cell.span));
-                kept.remove(Span::FLAGS);
+                leftovers.iter().chain([&Span::FLAGS]).for_each(|span| kept.remove(*span));
                 Needs::new(&body, kept)
             };
             let needs = NeedsAfter::new(
@@ -110,6 +112,7 @@ impl Plan {
             );
             let mut written = body.no_bytes();
             body.nodes().flat_map(|node| body.lasting_outputs(node)).for_each(|span| written.add(span));
+            leftovers.iter().for_each(|span| written.remove(*span));
             match Carriage::new(&body, &needs, &needs.scalar.at_end.used.and(&written), lessons, evidence.history) {
                 Ok(carriage) => return write(&body, &needs, &carriage, &written, origin).ok_or(Obstacle::Unwritable),
                 Err(Refusal::Serial(dependence)) => return Err(Obstacle::Serial(dependence)),

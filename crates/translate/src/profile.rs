@@ -28,6 +28,11 @@ pub struct Profile {
     pub precision: Precision,
     /// Whether it has loaded what the loop had stored.
     pub finds_written: bool,
+    /// Whether each iteration has found it at higher addresses than the one before.
+    pub is_rising: bool,
+    /// Set once a check outside its loop, or a hull with slack, has failed.
+    pub needs_own_check: bool,
+    pub needs_tight_hull: bool,
     /// In how many iterations it has read what an earlier one had changed.
     pub carried_reads: u64,
     /// Set once putting it off until the commit has failed.

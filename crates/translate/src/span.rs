@@ -1,6 +1,7 @@
 //! One numbering for the bytes of registers and of cells, which is also their layout in a chunk's state.
 
 use iced_x86::Register;
+use smallvec::SmallVec;
 use std::ops::Range;
 
 const FLAGS_START: u32 = 128;
@@ -103,8 +104,14 @@ impl Span {
 }
 
 /// A set of bytes.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Bytes(Vec<u64>);
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Bytes(SmallVec<[u64; 64]>);
+
+impl Clone for Bytes {
+    fn clone(&self) -> Bytes {
+        Bytes(SmallVec::from_slice(&self.0))
+    }
+}
 
 fn ones(len: u32) -> u64 {
     if len >= 64 { u64::MAX } else { (1 << len) - 1 }
@@ -116,7 +123,7 @@ fn pieces(span: Span) -> impl Iterator<Item = Span> {
 
 impl Bytes {
     pub fn with_room(bytes: u32) -> Bytes {
-        Bytes(vec![0; bytes as usize / 64 + 2])
+        Bytes(SmallVec::from_elem(0, bytes as usize / 64 + 2))
     }
 
     /// A bit for each of the span's first 64 bytes.
@@ -166,9 +173,12 @@ impl Bytes {
         added != 0
     }
 
-    fn combined(&self, other: &Bytes, combine: fn(u64, u64) -> u64) -> Bytes {
-        let theirs = other.0.iter().copied().chain(std::iter::repeat(0));
-        Bytes(self.0.iter().zip(theirs).map(|(own, theirs)| combine(*own, theirs)).collect())
+    fn combined(&self, other: &Bytes, combine: impl Fn(u64, u64) -> u64) -> Bytes {
+        let mut all = self.clone();
+        let (common, rest) = all.0.split_at_mut(self.0.len().min(other.0.len()));
+        common.iter_mut().zip(&other.0).for_each(|(own, theirs)| *own = combine(*own, *theirs));
+        rest.iter_mut().for_each(|own| *own = combine(*own, 0));
+        all
     }
 
     pub fn or(&self, other: &Bytes) -> Bytes {

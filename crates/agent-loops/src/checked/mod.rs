@@ -3,10 +3,11 @@
 mod allowance;
 mod refusal;
 mod registers;
+mod trials;
 
 use crate::outcome::Outcome;
 use outboard_agent_mailbox as mailbox;
-use outboard_agent_patch::{Context, sites, skipping_nanos};
+use outboard_agent_patch::{Context, sites};
 use outboard_agent_process::signals::delivery;
 use outboard_agent_process::thread::helpers::threads_for;
 use outboard_agent_process::{memory, purse, session};
@@ -14,13 +15,14 @@ use outboard_agent_speculation::{
     self as speculation, Ending, Expectation, Hindrance, Jump, Launched, Mark, Request, Scope, Speculation, Thread,
     Unlaunched,
 };
-use outboard_chooser::{Showing, Wager};
+use outboard_chooser::Wager;
 use outboard_contract::{CheckNews, CheckOrder, ToWorker};
-use outboard_os::{now, thread_time};
+use outboard_os::now;
 use outboard_reason::{AgentReason, CheckReason, Reason};
 use outboard_shared_memory::session::{Counters, Header};
 use outboard_team::Threads;
 use std::sync::atomic::Ordering::Relaxed;
+use trials::{Timed, Trials};
 
 // The numbers in this file are judgements, of what each comment says.
 
@@ -31,22 +33,17 @@ const MAX_PLANS: u32 = 48;
 const MAX_FAILED_OBSERVATIONS: u32 = 3;
 /// An observation is not begun with less time than this, and has this much if the loop is known to gain.
 const LEAST_OBSERVING_NANOS: u64 = 1_500_000;
+const WATCHING_SLOWDOWN: u64 = 4;
 const MOST_OBSERVING_NANOS: u64 = 1_000_000_000;
 /// A call with less than this left is not worth waking the team for. After so many such calls in a row, none will be.
 const LEAST_CALL_NANOS: u64 = 50_000;
 const MAX_SHORT_CALLS: u32 = 200;
-const TRIAL_NANOS: u64 = 150_000;
+/// A loop waits for a core, or for other threads to sleep, for so many ticks.
+const MAX_WAITS: u32 = 50;
 /// What a launch is taken to be worth, in operations, when it asks for threads.
 const NOMINAL_WORK: u64 = 1 << 25;
-/// The loop around may do better if each thread gives less than this, in percent of the original's speed.
+/// The loop around may do better if the threads are busy for less than so many percent of the time.
 const GOOD_PERCENT_EACH: u64 = 80;
-
-/// The original is running so many iterations against the clock.
-struct Trial {
-    mark: Mark,
-    iterations: u64,
-    started: [u64; 2],
-}
 
 /// The original is running the iterations of a launch that was taken back.
 struct Comparison {
@@ -62,9 +59,9 @@ pub struct CheckedLoop {
     counters: &'static Counters,
     settings: &'static Header,
     wager: Wager,
-    trial: Option<Trial>,
-    trial_nanos: u64,
+    trials: Trials,
     comparison: Option<Comparison>,
+    is_survey: bool,
     wants_log: bool,
     needs_approval: bool,
     is_approved: bool,
@@ -73,8 +70,12 @@ pub struct CheckedLoop {
     has_gained: bool,
     /// What the worker was last told about a visit.
     told: Option<Option<Reason>>,
+    /// What the original has taken for one iteration, before there was a plan.
+    iteration_nanos: Option<u64>,
     failed_observations: u32,
+    long_iterations: u32,
     short_calls: u32,
+    waits: u32,
 }
 
 /// What has come of a step of a visit, if the visit ends with it.
@@ -101,17 +102,20 @@ impl CheckedLoop {
             counters: session::counters(order.counters)?,
             settings,
             wager: Wager::default(),
-            trial: None,
-            trial_nanos: TRIAL_NANOS,
+            trials: Trials::default(),
             comparison: None,
+            is_survey: order.is_survey,
             wants_log: order.wants_log,
             needs_approval: order.needs_approval,
             is_approved: true,
             is_known_to_gain: order.has_gained,
             has_gained: false,
             told: None,
+            iteration_nanos: None,
             failed_observations: 0,
+            long_iterations: 0,
             short_calls: 0,
+            waits: 0,
         })
     }
 
@@ -120,8 +124,7 @@ impl CheckedLoop {
     }
 
     pub fn is_counting(&self) -> bool {
-        self.comparison.is_some()
-            || self.trial.as_ref().is_some_and(|trial| now() < trial.started[1] + 20 * TRIAL_NANOS)
+        self.comparison.is_some() || self.trials.is_counting()
     }
 
     /// Tests have it run whether or not it pays.
@@ -134,6 +137,9 @@ impl CheckedLoop {
         self.is_forced() || self.settings.patient.load(Relaxed) || self.settings.verify.load(Relaxed)
     }
 
+    fn wants_log2(&self) -> bool {
+        std::env::var_os("OB_CODE").is_some()
+    } // TEMP
     fn tell(&self, news: CheckNews) {
         mailbox::report(&ToWorker::Checked { site: self.site, news });
     }
@@ -151,9 +157,20 @@ impl CheckedLoop {
         }
     }
 
+    /// The next tick brings another visit.
     fn wait(&mut self, obstacle: impl Into<Reason>) -> Early {
-        self.tell_of_visit(Some(obstacle.into()));
-        Early::With(Outcome::miss(0))
+        self.waits += 1;
+        match obstacle.into() {
+            reason if self.has_gained && self.waits > MAX_WAITS || self.is_forced() => {
+                self.tell_of_visit(Some(reason));
+                Early::With(Outcome::miss(0))
+            }
+            reason if self.waits > MAX_WAITS => Early::Refused(refusal::for_reason(reason)),
+            reason => {
+                self.tell_of_visit(Some(reason));
+                Early::With(Outcome::pause(u64::MAX))
+            }
+        }
     }
 
     /// `None` once the loop is left to the original.
@@ -171,23 +188,32 @@ impl CheckedLoop {
     fn try_launch(&mut self, context: &mut Context) -> Result<Outcome, Early> {
         let (arrived, before) = (now(), registers::thread_of(context));
         self.end_trial(&before, arrived);
+        if self.is_survey {
+            return Err(self.survey(&before));
+        }
         self.follow_comparison(&before)?;
         let threads = self.threads(&before)?;
         self.prepare(&before)?;
-        self.begin_trial(&before)?;
+        if let Some(iterations) = self.trials.begin(|| self.speculation.mark(&before)) {
+            return Ok(Outcome::pause(iterations - 1));
+        }
         let (mut after, started) = (before.clone(), now());
         let request = Request {
             threads,
             least_nanos: if self.is_kept() { 0 } else { LEAST_CALL_NANOS },
+            precedes_trial: self.wants_trial(),
             is_tireless: self.is_forced(),
             is_rehearsal: self.settings.verify.load(Relaxed),
             jumps: &jumps,
         };
         let mut launched = self.speculation.launch(&mut after, &request).map_err(|why| self.after_no_launch(why))?;
-        self.short_calls = 0;
+        (self.short_calls, self.waits) = (0, 0);
         registers::move_on(context, &before, &after);
         let earlier_nanos = context.clock.nanos_so_far().saturating_sub(now() - arrived);
         let gain_nanos = self.count(&launched, now() - started + earlier_nanos);
+        if request.precedes_trial {
+            self.trials.plan_after(&launched);
+        }
         let left = match (launched.expectation.take().filter(|expected| expected.iterations > 0), launched.ending) {
             (Some(expectation), _) => return Ok(self.begin_comparison(expectation, &before)),
             (None, Ending::Paused) => 0,
@@ -201,6 +227,15 @@ impl CheckedLoop {
         // A new plan is best made from the iteration that has shown the need for it.
         let has_more = left == 0 || self.speculation.needs_preparing();
         Ok(Outcome::Checked { has_more, visits: left.saturating_sub(1), errno: after.errno, gain_nanos })
+    }
+
+    fn survey(&mut self, thread: &Thread) -> Early {
+        const ITERATIONS: u64 = 3;
+        let Some(nanos) = self.iteration_nanos else {
+            self.trials.begin_alone(self.speculation.mark(thread), ITERATIONS);
+            return Early::With(Outcome::pause(ITERATIONS - 1));
+        };
+        Early::Refused(CheckNews::Surveyed { iteration_nanos: nanos })
     }
 
     fn threads(&mut self, thread: &Thread) -> Result<Threads, Early> {
@@ -218,16 +253,14 @@ impl CheckedLoop {
 
     fn prepare(&mut self, thread: &Thread) -> Result<(), Early> {
         if self.speculation.needs_preparing() {
-            let nanos = if self.is_known_to_gain || self.is_kept() {
+            let nanos = if self.is_known_to_gain || self.is_kept() || self.wants_log2() {
                 MOST_OBSERVING_NANOS
             } else {
                 allowance::nanos().min(MOST_OBSERVING_NANOS)
             };
-            let is_under_way = self.speculation.plans > 0;
-            if nanos < LEAST_OBSERVING_NANOS && !is_under_way {
-                return Err(self.wait(AgentReason::KernelNotTried));
+            if self.speculation.plans == 0 && self.failed_observations == 0 {
+                self.afford_first_look(thread, nanos)?;
             }
-            self.tell_of_visit(None);
             let (jumps, started) = (jumps().ok_or(Early::With(Outcome::pause(0)))?, now());
             let prepared = self.speculation.prepare(thread, &jumps, nanos.max(LEAST_OBSERVING_NANOS));
             allowance::spend(now() - started);
@@ -236,13 +269,32 @@ impl CheckedLoop {
                 format!("prepared in {} us: {prepared:x?} {}", (now() - started) / 1000, self.speculation.describe())
             });
             prepared.map_err(|hindrance| self.after_no_plan(hindrance))?;
-            (self.wager, self.failed_observations) = (Wager::default(), 0);
+            (self.wager, self.trials, self.failed_observations) = (Wager::default(), Trials::default(), 0);
             if self.needs_approval {
                 self.is_approved = false;
                 self.tell(CheckNews::Translated(self.speculation.code()));
             }
         }
         self.is_approved.then_some(()).ok_or(Early::With(Outcome::miss(0)))
+    }
+
+    /// The original's time for one iteration costs nothing, and tells whether there is time to watch one.
+    fn afford_first_look(&mut self, thread: &Thread, nanos: u64) -> Result<(), Early> {
+        self.tell_of_visit(None);
+        let Some(iteration_nanos) = self.iteration_nanos.take().or((nanos == MOST_OBSERVING_NANOS).then_some(0)) else {
+            self.trials.begin_alone(self.speculation.mark(thread), 1);
+            return Err(Early::With(Outcome::pause(0)));
+        };
+        self.long_iterations += 1;
+        match LEAST_OBSERVING_NANOS + WATCHING_SLOWDOWN * iteration_nanos {
+            needed if needed <= nanos => Ok(()),
+            // That may have been the last of its call, or an odd one.
+            _ if self.long_iterations < MAX_FAILED_OBSERVATIONS => Err(Early::With(Outcome::pause(0))),
+            _ if iteration_nanos < LEAST_OBSERVING_NANOS / WATCHING_SLOWDOWN => {
+                Err(Early::Refused(refusal::for_reason(CheckReason::ChecksNotTried)))
+            }
+            _ => Err(Early::Refused(refusal::for_reason(CheckReason::IterationsTooLongToWatch))),
+        }
     }
 
     fn after_no_plan(&mut self, hindrance: Hindrance) -> Early {
@@ -288,29 +340,18 @@ impl CheckedLoop {
         }
     }
 
-    fn begin_trial(&mut self, thread: &Thread) -> Result<(), Early> {
-        if self.is_forced() || !self.wager.wants_trial() || self.settings.verify.load(Relaxed) {
-            return Ok(());
-        }
-        let iterations = self.speculation.iterations_in(self.trial_nanos);
-        self.trial = Some(Trial { mark: self.speculation.mark(thread), iterations, started: [thread_time(), now()] });
-        Err(Early::With(Outcome::pause(iterations - 1)))
+    fn wants_trial(&self) -> bool {
+        self.wager.wants_trial() && !self.is_forced() && !self.settings.verify.load(Relaxed)
     }
 
     fn end_trial(&mut self, thread: &Thread, arrived: u64) {
-        /// What the ends of two visits take.
-        const VISITS_NANOS: u64 = 1500;
-        let Some(Trial { mark, iterations, started }) = self.trial.take() else { return };
-        let nanos = (arrived - started[1])
-            .min(thread_time() - started[0])
-            .saturating_sub(VISITS_NANOS + skipping_nanos(iterations));
-        // One that has run into the end of its call is tried again, shorter.
-        if mark.is_behind(thread, iterations) || self.trial_nanos < TRIAL_NANOS / 8 {
-            self.wager.note_trial(nanos, iterations);
-            self.log(|| format!("the original took {nanos} ns for {iterations} iterations"));
-            self.trial_nanos = (self.trial_nanos * 2).min(TRIAL_NANOS);
-        } else {
-            self.trial_nanos /= 2;
+        match self.trials.end(thread, arrived) {
+            Some(Timed::Against { original_nanos, translated_nanos }) => {
+                self.wager.note_trial(original_nanos, translated_nanos);
+                self.log(|| format!("the original took {original_nanos} ns against {translated_nanos}"));
+            }
+            Some(Timed::Alone { nanos }) => self.iteration_nanos = Some(nanos),
+            None => {}
         }
     }
 
@@ -344,13 +385,7 @@ impl CheckedLoop {
     /// Gives what the launch has gained.
     fn count(&mut self, launched: &Launched, nanos: u64) -> i64 {
         let tally = &launched.tally;
-        let showing = Showing {
-            busy_nanos: tally.busy_nanos,
-            nanos,
-            head_iterations: tally.head_iterations,
-            head_nanos: tally.head_nanos,
-        };
-        let gain_nanos = self.wager.note_launch(&showing);
+        let gain_nanos = self.wager.note_launch(tally.busy_nanos, nanos);
         if tally.chunks > 0 {
             self.counters.count_launch(nanos, tally.iterations);
             purse::count_gain(self.counters, gain_nanos, 0);
@@ -367,7 +402,8 @@ impl CheckedLoop {
     /// After a launch: whether to go on as it is, to plan anew, or to give up.
     fn judge(&mut self, threads: usize) -> Result<(), Early> {
         let most_plans = if self.has_gained || self.is_kept() { MAX_PLANS } else { MAX_PLANS_IN_VAIN };
-        let is_losing = self.wager.pays() == Some(false) && !self.is_forced();
+        let pays = self.wager.pays();
+        let is_losing = pays == Some(false) && !self.is_forced() && !self.wants_log2(); // TEMP
         let may_plan = self.speculation.plans < most_plans
             && (self.is_kept() || self.is_known_to_gain || self.speculation.plans < 3 || allowance::nanos() > 0);
         if may_plan
@@ -377,7 +413,7 @@ impl CheckedLoop {
         {
             return Ok(());
         }
-        if is_losing && !self.wager.asks_second_opinion() && !self.settings.verify.load(Relaxed) {
+        if is_losing && !self.settings.verify.load(Relaxed) {
             self.counters.slower.fetch_add(1, Relaxed);
             return Err(Early::Refused(
                 self.speculation
@@ -385,12 +421,9 @@ impl CheckedLoop {
                     .map_or(refusal::for_reason(CheckReason::ChecksCostTooMuch), refusal::for_hindrance),
             ));
         }
-        if !self.has_gained
-            && (self.wager.pays() == Some(true) || self.is_forced() && self.counters.chunks.load(Relaxed) > 0)
-        {
+        if !self.has_gained && (pays == Some(true) || self.is_forced() && self.counters.chunks.load(Relaxed) > 0) {
             self.has_gained = true;
-            let has_headroom =
-                !self.is_forced() && self.wager.speed_percent() < Some(GOOD_PERCENT_EACH * threads as u64);
+            let has_headroom = !self.is_forced() && self.wager.busy_percent() < GOOD_PERCENT_EACH * threads as u64;
             self.tell(CheckNews::Gains { has_headroom });
         }
         Ok(())

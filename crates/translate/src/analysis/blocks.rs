@@ -70,8 +70,7 @@ pub fn blocks_of(graph: &Graph) -> Vec<Block> {
             continue;
         }
         let (own, decoded) = (targets(graph, id), &graph.nodes[id].decoded);
-        let mut next: Vec<NodeId> =
-            own.iter().filter_map(|target| if let Target::Node(node) = target { Some(*node) } else { None }).collect();
+        let mut next: Vec<NodeId> = own.iter().filter_map(|target| target.node()).collect();
         next.iter().for_each(|node| entries[*node] += if decoded.falls_through() { 1 } else { 2 });
         next.sort_by_key(|node| graph.nodes[*node].profile.count > 0);
         pending.extend(next);

@@ -17,6 +17,8 @@ pub struct Body<'a> {
     pub frames: Frames,
     pub cells: Cells,
     pub anchors: Anchors,
+    /// For each call, whether one of its checked accesses has been seen on the stack.
+    pub uses_stack_by_pointer: Vec<bool>,
     weight: u64,
 }
 
@@ -34,7 +36,11 @@ impl<'a> Body<'a> {
         }
         let cells = Cells::new(graph, &blocks, &frames, &anchors, escaped);
         let weight = blocks.iter().flat_map(|block| &block.nodes).map(|node| graph.nodes[*node].profile.count).sum();
-        Body { graph, blocks, frames, cells, anchors, weight }
+        let mut uses_stack_by_pointer = vec![false; graph.calls.len()];
+        graph.nodes.iter().zip(&cells.accesses).for_each(|(node, access)| {
+            uses_stack_by_pointer[node.call] |= node.profile.on_stack && *access == Access::Checked
+        });
+        Body { graph, blocks, frames, cells, anchors, uses_stack_by_pointer, weight }
     }
 
     pub fn decoded(&self, node: NodeId) -> &'a Decoded {

@@ -8,7 +8,7 @@ use super::body::Body;
 use super::cells::{Access, Location};
 use super::deferral::{Deferral, NeedsAfter};
 use super::scout::Scout;
-use crate::graph::NodeId;
+use crate::graph::{NodeId, ROOT};
 use crate::span::{Bytes, Span};
 use std::collections::BTreeSet;
 
@@ -16,6 +16,9 @@ use std::collections::BTreeSet;
 const MAX_SCOUT_SHARE: u64 = 30;
 const MAX_DEFERRED_SHARE: u64 = 35;
 const MAX_SHARE_AFTER_GATE: u64 = 50;
+/// A value that has stepped evenly and may not always is scouted if that adds so little, and the graph is not large.
+const MAX_PRECAUTION_SHARE: u64 = 2;
+const MAX_DOUBTED_NODES: usize = 3000;
 /// Each costs some passes over the graph. Any others wait for their turn.
 const MAX_ANALYSED_LOADS: usize = 24;
 
@@ -192,6 +195,19 @@ impl Carriage {
             |source: &Source| !lessons.has_replay_misguessed && !(has_gate && matches!(source, Source::Load(_)));
         sources.retain(|source| !may_be_late(source) || !try_deferring(&mut carriage, *source, true));
 
+        let is_doubtful = |own: &Carried| {
+            own.guess != Guess::Scouted && may_step_unevenly(body, own.span) && !lessons.has_scout_failed
+        };
+        let doubtful: Vec<usize> =
+            (0..carriage.carried.len()).filter(|at| is_doubtful(&carriage.carried[*at])).collect();
+        for at in doubtful.into_iter().take(MAX_DOUBTED_NODES / body.graph.nodes.len()) {
+            let more = scouted.with(Source::Bytes(carriage.carried[at].span, carriage.carried[at].home));
+            let most = carriage.scout.as_ref().map_or(0, |scout| scout.weight) + share(MAX_PRECAUTION_SHARE);
+            if let Some(scout) = Scout::new(body, &more.spans, &more.loads, most) {
+                (carriage.carried[at].guess, carriage.scout, scouted) = (Guess::Scouted, Some(scout), more);
+            }
+        }
+
         let mut escaping = Vec::new();
         for source in sources {
             match source {
@@ -250,6 +266,15 @@ impl Carriage {
         }
         Ok(())
     }
+}
+
+/// Whether the loop's own function sets it on some paths only, as it does with counters that wrap.
+fn may_step_unevenly(body: &Body, span: Span) -> bool {
+    let mut writers = body
+        .nodes()
+        .filter(|node| body.graph.nodes[*node].call == ROOT && body.outputs(*node).any(|own| own.overlaps(span)));
+    writers
+        .any(|node| body.count(node) + 1 < body.count(0) || body.inputs(node).any(|input| input.overlaps(Span::FLAGS)))
 }
 
 fn is_mostly_steady(history: &[u64]) -> bool {

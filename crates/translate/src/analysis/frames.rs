@@ -179,7 +179,7 @@ impl Frames {
         let Some(frame) = self.before[node] else { return false };
         let Place { base, offset } = frame.stack;
         let top = if base == Base::Site { self.boundary } else { i64::MAX };
-        let is_in_range = |offset: i64| (-MAX_FRAME_BYTES..=crate::layout::FRAME_CELLS / 2).contains(&offset);
+        let is_in_range = |offset: i64| (-MAX_FRAME_BYTES..=0).contains(&offset);
         is_in_range(offset)
             && is_in_range(frame.after(node, decoded).stack.offset)
             && match decoded.operation {

@@ -35,7 +35,7 @@ impl Need {
         };
         let computes = effects.writes.iter().any(|span| bits(self, *span) != 0);
         let mut matters = computes || effects.clears.iter().any(|span| bits(self, *span) != 0);
-        let copied: Vec<u64> = effects.copies.iter().map(|(to, _)| bits(self, *to)).collect();
+        let copied: smallvec::SmallVec<[u64; 4]> = effects.copies.iter().map(|(to, _)| bits(self, *to)).collect();
         for span in effects.outputs().filter_map(|span| span.resolved(cell)) {
             self.used.remove(span);
             self.kept.remove(span);
@@ -76,17 +76,21 @@ impl Needs {
 
     /// Says nothing of what `step` has changed elsewhere.
     pub fn settle(&mut self, body: &Body, mut step: impl FnMut(&mut Need, NodeId)) {
-        // The need after each block when it was last gone through, so that settled blocks cost little.
-        let mut seen: Vec<Option<Need>> = vec![None; body.blocks.len()];
+        let mut is_stale = vec![true; body.blocks.len()];
+        let mut waiting_for: Vec<Vec<BlockId>> = body.blocks.iter().map(|block| block.previous.clone()).collect();
+        for (id, block) in body.blocks.iter().enumerate() {
+            let others = block.after_call.into_iter().chain(block.edges.iter().copied().filter(|to| *to == To::Site));
+            others.filter(|to| to.is_onward()).for_each(|to| waiting_for[to.block().unwrap_or(0)].push(id));
+        }
         until_settled((0..body.blocks.len()).rev(), |id| {
-            let mut need = self.leaving(body, id);
-            if seen[id].as_ref() == Some(&need) {
+            if !std::mem::take(&mut is_stale[id]) {
                 return false;
             }
-            seen[id] = Some(need.clone());
+            let mut need = self.leaving(body, id);
             body.blocks[id].nodes.iter().rev().for_each(|node| step(&mut need, *node));
-            let has_grown = self.entering[id].unite(&need);
-            has_grown | (id == 0 && self.at_end.used.unite(&need.used))
+            let has_grown = self.entering[id].unite(&need) | (id == 0 && self.at_end.used.unite(&need.used));
+            waiting_for[id].iter().filter(|_| has_grown).for_each(|other| is_stale[*other] = true);
+            has_grown
         });
     }
 
@@ -102,7 +106,7 @@ impl Needs {
     pub fn leaving(&self, body: &Body, id: BlockId) -> Need {
         let block = &body.blocks[id];
         let mut onward = block.edges.iter().filter_map(|to| self.at(*to));
-        let none = || self.at_end.used.without(&self.at_end.used);
+        let none = || self.at_end.used.and(&Bytes::default());
         let mut need = onward.next().cloned().unwrap_or_else(|| Need { used: none(), kept: none() });
         onward.for_each(|other| _ = need.unite(other));
         if body.decoded(block.last()).is_return() {

@@ -7,7 +7,7 @@ use super::body::Body;
 use super::cells::Access;
 use super::frames::Base;
 use super::needs::{Need, Needs};
-use crate::decode::{CALLEE_SAVED, Operation};
+use crate::decode::{CALLEE_SAVED, Operation, RAX};
 use crate::graph::NodeId;
 use crate::profile::Precision;
 use crate::span::{Bytes, Span};
@@ -100,7 +100,9 @@ impl Scout {
             let known = forced.len();
             forced.extend(scout.members.iter().flat_map(|load| stores_for(body, *load)));
             scout.find_stashes(body)?;
-            forced.extend(scout.find_deciding_branches(body));
+            let deciding = scout.find_deciding_branches(body);
+            deciding.iter().all(|node| !body.decoded(*node).is_return()).then_some(())?;
+            forced.extend(deciding);
             if forced.len() == known {
                 return Some(scout);
             }
@@ -178,6 +180,11 @@ fn step_back(body: &Body, need: &mut Need, node: NodeId, mut is_forced: bool) ->
         is_forced |= need.used.has_any(slot) && !body.is_saving(node);
         need.used.remove(slot);
     }
+    if matches!(decoded.operation, Operation::Routine(routine) if routine.allocates()) && !is_forced {
+        let is_needed = need.used.has_any(Span::general(RAX));
+        need.used.remove(Span::general(RAX));
+        return is_needed;
+    }
     need.step_back(&decoded.effects, operand_span(body, node), is_forced) || is_forced
 }
 
@@ -186,9 +193,11 @@ fn can_run_alone(body: &Body, node: NodeId) -> bool {
     body.frame(node).is_some_and(|frame| frame.stack.base == Base::Site)
         && !body.graph.nodes[node].profile.in_arena
         && !decoded.writes_stack_pointer
+        && !matches!(decoded.operation, Operation::Routine(routine) if !routine.allocates())
         && matches!(
             decoded.operation,
-            Operation::Plain
+            Operation::Routine(_)
+                | Operation::Plain
                 | Operation::Push
                 | Operation::Branch(_)
                 | Operation::IndirectJump

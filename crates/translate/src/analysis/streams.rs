@@ -1,4 +1,4 @@
-//! Finds the loads of an inner loop that step through memory. Their first and last addresses tell where all were.
+//! Finds the accesses of an inner loop that step through memory. Their first and last addresses tell where all were.
 
 use super::blocks::{BlockId, To};
 use super::body::Body;
@@ -26,9 +26,12 @@ pub struct Stream {
     pub index: Register,
     pub scale: u32,
     pub step: i64,
+    /// The loop's, with its header first, and how often it was seen to go round.
     pub blocks: Vec<BlockId>,
-    /// Each load, with its displacement from the anchor.
-    pub loads: Vec<(NodeId, i64)>,
+    pub trips: u64,
+    pub is_on_every_trip: bool,
+    /// Each, with its displacement from the anchor.
+    pub accesses: Vec<(NodeId, i64)>,
     /// For each edge into the loop or out of it: what to add to the anchor there, and whether it leads out.
     pub edges: Vec<((BlockId, usize), i64, bool)>,
 }
@@ -98,7 +101,7 @@ fn inner_loop(body: &Body, header: BlockId) -> Option<Vec<BlockId>> {
 }
 
 fn streams_of(body: &Body, order: &[BlockId], is_wanted: &impl Fn(NodeId) -> bool) -> Vec<Stream> {
-    let header = order[0];
+    let (header, trips) = (order[0], trips(body, order));
     let start: Values =
         std::array::from_fn(|number| Some(Value { register: Register::RAX + number as u32, offset: 0 }));
     let join = |a: Values, b: Values| -> Values { std::array::from_fn(|at| a[at].filter(|_| a[at] == b[at])) };
@@ -138,9 +141,9 @@ fn streams_of(body: &Body, order: &[BlockId], is_wanted: &impl Fn(NodeId) -> boo
         let position = order.iter().position(|own| *own == id).unwrap_or(0);
         match streams
             .iter_mut()
-            .find(|(own, _)| (own.base, own.index, own.scale) == key && own.loads[0].1.abs_diff(load.1) < 1 << 12)
+            .find(|(own, _)| (own.base, own.index, own.scale) == key && own.accesses[0].1.abs_diff(load.1) < 512)
         {
-            Some((stream, _)) => stream.loads.push(load),
+            Some((stream, _)) => stream.accesses.push(load),
             None => streams.push((
                 Stream {
                     base: key.0,
@@ -148,7 +151,9 @@ fn streams_of(body: &Body, order: &[BlockId], is_wanted: &impl Fn(NodeId) -> boo
                     scale: key.2,
                     step,
                     blocks: order.into(),
-                    loads: vec![load],
+                    accesses: vec![load],
+                    trips,
+                    is_on_every_trip: false,
                     edges: Vec::new(),
                 },
                 position,
@@ -156,11 +161,14 @@ fn streams_of(body: &Body, order: &[BlockId], is_wanted: &impl Fn(NodeId) -> boo
         }
     }
     let finish = |(mut stream, first): (Stream, usize)| {
+        let latches: Vec<&BlockId> = body.blocks[header].previous.iter().filter(|from| order.contains(from)).collect();
+        let has_access = |id: BlockId| stream.accesses.iter().any(|(node, _)| body.blocks[id].nodes.contains(node));
+        stream.is_on_every_trip = has_access(header) || latches.into_iter().all(|latch| has_access(*latch));
         for from in body.blocks[header].previous.iter().filter(|from| !order.contains(from)) {
             let edges = body.blocks[*from].edges.iter().enumerate().filter(|(_, to)| **to == To::Block(header));
             stream.edges.extend(edges.map(|(edge, _)| ((*from, edge), 0, false)));
         }
-        for (position, id) in order.iter().enumerate().filter(|_| stream.step != 0) {
+        for (position, id) in order.iter().enumerate() {
             let of = |register| moved(&leaving[id], register).unwrap_or(0);
             // An exit that comes before all the loads ends a trip that had none.
             let back = of(stream.base)
@@ -178,13 +186,16 @@ fn exits(body: &Body, order: &[BlockId], id: BlockId) -> impl Iterator<Item = us
     body.blocks[id].edges.iter().enumerate().filter(move |(_, to)| leads_out(to)).map(|(edge, _)| edge)
 }
 
-/// Those among the wanted loads.
+fn trips(body: &Body, order: &[BlockId]) -> u64 {
+    let count = |id: &BlockId| body.count(body.blocks[*id].nodes[0]);
+    let outside = body.blocks[order[0]].previous.iter().filter(|from| !order.contains(from));
+    count(&order[0]) / outside.map(count).sum::<u64>().max(1)
+}
+
+/// Those among the wanted accesses.
 pub fn streams(body: &Body, is_wanted: impl Fn(NodeId) -> bool) -> Vec<Stream> {
-    let count = |id: BlockId| body.count(body.blocks[id].nodes[0]);
-    let is_long = |order: &Vec<BlockId>| {
-        let outside = body.blocks[order[0]].previous.iter().filter(|from| !order.contains(from));
-        count(order[0]) > LEAST_TRIPS * outside.map(|from| count(*from)).sum::<u64>()
-    };
-    let loops = (1..body.blocks.len()).filter_map(|header| inner_loop(body, header)).filter(is_long);
+    let loops = (1..body.blocks.len())
+        .filter_map(|header| inner_loop(body, header))
+        .filter(|order| trips(body, order) >= LEAST_TRIPS);
     loops.flat_map(|order| streams_of(body, &order, &is_wanted)).collect()
 }

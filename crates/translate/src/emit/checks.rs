@@ -2,10 +2,11 @@
 
 use super::assembler::{address, by_size, general, in_window, pieces, plus, sized};
 use super::emitter::Emitter;
+use super::hoisting::Held;
 use crate::analysis::liveness::Live;
 use crate::decode::{Decoded, Operand};
 use crate::graph::NodeId;
-use crate::interface::{Anchor, Bias, Class, Exit, Member, Timing, WindowId, WindowUse};
+use crate::interface::{Anchor, Bias, Class, Exit, Member, SLACK, Timing, WindowId, WindowUse};
 use crate::layout::{READ_MARKS, WRITE_MARKS, WRITTEN_EARLIER, Window};
 use iced_x86::{Code, ConditionCode, Instruction, MemoryOperand, Register};
 use std::mem::offset_of;
@@ -22,8 +23,8 @@ pub enum Treatment {
     Unchecked,
     At(MemoryOperand),
     Windowed(Class, Timing),
-    /// Its window is checked outside its loop.
-    Streamed(WindowId),
+    /// Its window is checked elsewhere.
+    Hoisted(WindowId),
 }
 
 #[derive(Clone, Copy)]
@@ -31,8 +32,17 @@ pub struct Item<'a> {
     pub node: NodeId,
     pub decoded: &'a Decoded,
     pub treatment: Treatment,
+    pub held: Option<Held>,
+    /// Whether it runs so often that its hull should grow in large steps.
+    pub wants_slack: bool,
     /// Whether its load usually finds what the chunk has written.
     pub finds_written: bool,
+}
+
+impl Item<'_> {
+    pub fn new(node: NodeId, decoded: &Decoded, treatment: Treatment) -> Item<'_> {
+        Item { node, decoded, treatment, held: None, wants_slack: false, finds_written: false }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -84,6 +94,11 @@ fn spares(item: &Item, anchor: Anchor) -> bool {
         && !(decoded.is_bulk() || decoded.writes_stack_pointer || decoded.instruction.is_stack_instruction())
 }
 
+fn is_checked_store(item: &Item) -> bool {
+    item.decoded.operand.is_some_and(|own| own.writes)
+        && matches!(item.treatment, Treatment::Windowed(..) | Treatment::Hoisted(_))
+}
+
 impl Checks {
     /// `live` has what is live before each item.
     pub fn new(emitter: &mut Emitter, items: &[Item], live: &[Live]) -> Checks {
@@ -94,8 +109,20 @@ impl Checks {
         };
         let mut open: Vec<WindowId> = Vec::new();
         for (position, item) in items.iter().enumerate() {
-            if let Treatment::Streamed(window) = item.treatment {
+            if let Treatment::Hoisted(window) = item.treatment {
                 checks.windows[position] = Some(window);
+                if emitter.windows[window].class == Class::Marked
+                    && item.decoded.operand.is_some_and(|own| own.reads)
+                    && live[position].has_flags()
+                {
+                    let anchor = item.decoded.operand.map(|own| anchor_of(own.base, own.index, 1));
+                    let can_pass =
+                        |other: &Item| anchor.is_some_and(|anchor| spares(other, anchor)) && !is_checked_store(other);
+                    let mut reachable = (0..position).rev().take_while(|earlier| can_pass(&items[*earlier]));
+                    checks.before[reachable.find(|place| !live[*place].has_flags()).unwrap_or(position)]
+                        .push(Check::Load(position));
+                    checks.is_marked_early[position] = true;
+                }
             }
             if let (Treatment::Windowed(class, timing), Some(operand)) = (item.treatment, &item.decoded.operand) {
                 let (anchor, bias, member) = (
@@ -104,12 +131,7 @@ impl Checks {
                     member_of(item.node, operand),
                 );
                 let is_marked_load = matches!(class, Class::Marked | Class::Observed) && operand.reads;
-                let can_pass = |other: &Item| {
-                    spares(other, anchor)
-                        && !(is_marked_load
-                            && other.decoded.operand.is_some_and(|own| own.writes)
-                            && matches!(other.treatment, Treatment::Windowed(..)))
-                };
+                let can_pass = |other: &Item| spares(other, anchor) && !(is_marked_load && is_checked_store(other));
                 let reachable = (0..position).rev().take_while(|earlier| can_pass(&items[*earlier]));
                 let place =
                     [position].into_iter().chain(reachable).find(|place| !live[*place].has_flags()).unwrap_or(position);
@@ -126,12 +148,8 @@ impl Checks {
                     }
                     None => {
                         let window = emitter.add_window(WindowUse {
-                            class,
-                            timing,
-                            anchor,
-                            bias,
-                            members: vec![member],
-                            step: 0,
+                            has_slack: item.wants_slack,
+                            ..WindowUse::new(class, timing, anchor, bias, vec![member])
                         });
                         checks.before[place].push(Check::Window(window));
                         open.push(window);
@@ -168,10 +186,15 @@ impl Checks {
                         let Some((window, operand)) = self.windows[load].zip(items[load].decoded.operand) else {
                             continue;
                         };
-                        emitter.borrowing(live, operand_bits(&operand), |emitter, register| {
-                            let memory = emitter.redirect(window, &operand, register);
-                            emitter.mark_load(window, &items[load], memory, live, operand_bits(&operand));
-                        });
+                        emitter.redirected(
+                            window,
+                            &operand,
+                            items[load].held,
+                            (live, operand_bits(&operand)),
+                            |emitter, memory| {
+                                emitter.mark_load(window, &items[load], memory, live, operand_bits(&operand));
+                            },
+                        );
                     }
                 }
             }
@@ -197,7 +220,14 @@ impl Emitter {
 
     fn check_value(&mut self, window: WindowId, value: Register, exit: Exit, anchor: MemoryOperand) {
         let field = move |offset: usize| in_window(window, offset);
-        let (low, high) = (field(offset_of!(Window, low)), field(offset_of!(Window, high)));
+        let is_end_of_copy = matches!(exit, Exit::Miss { ends_stream: true, .. }) && !self.windows[window].is_hull();
+        let [low, high] = if is_end_of_copy {
+            [offset_of!(Window, floor), offset_of!(Window, ceiling)]
+        } else {
+            [offset_of!(Window, low), offset_of!(Window, high)]
+        }
+        .map(field);
+        let (has_slack, step) = (self.windows[window].has_slack, self.windows[window].step());
         let (second, passed, class) = (self.asm.label(), self.asm.label(), self.windows[window].class);
         let miss = self.cold_exit(exit, Some(passed));
         if class == Class::Strided {
@@ -209,17 +239,21 @@ impl Emitter {
             self.asm.lea(value, anchor);
         }
         let grows = matches!(class, Class::Hull | Class::Strided | Class::Observed);
-        let mut beyond = |limit: usize, outside: ConditionCode, bound: MemoryOperand, back| match grows {
+        let mut beyond = |limit: usize, outside: ConditionCode, bound: MemoryOperand, slack: i64, back| match grows {
             false => miss,
             true => self.out_of_line(move |emitter| {
                 emitter.asm.compare(value, field(limit));
                 emitter.asm.jump_if(outside, miss);
                 emitter.asm.store(bound, value);
+                if has_slack && slack != 0 {
+                    emitter.asm.emit(Instruction::with2(Code::Add_rm64_imm32, bound, slack as i32));
+                }
                 emitter.asm.jump(back);
             }),
         };
-        let below = beyond(offset_of!(Window, floor), ConditionCode::l, low, second);
-        let above = beyond(offset_of!(Window, ceiling), ConditionCode::g, high, passed);
+        let below = beyond(offset_of!(Window, floor), ConditionCode::l, low, if step < 0 { -SLACK } else { 0 }, second);
+        let above =
+            beyond(offset_of!(Window, ceiling), ConditionCode::g, high, if step < 0 { 0 } else { SLACK }, passed);
         self.asm.compare(value, low);
         self.asm.jump_if(ConditionCode::l, below);
         self.asm.place(second);
@@ -238,17 +272,42 @@ impl Emitter {
         }
     }
 
-    /// Where the operand's bytes really are. It leaves the flags alone.
-    pub fn redirect(&mut self, window: WindowId, operand: &Operand, register: Register) -> MemoryOperand {
-        self.asm.load(register, in_window(window, offset_of!(Window, delta)));
-        let displacement = member_of(0, operand).displacement;
-        match (operand.base, operand.index) {
-            (Register::None, index) => address(register, index, operand.scale, displacement),
-            (base, Register::None) => address(base, register, 1, displacement),
-            (base, index) => {
-                self.asm.lea(register, address(base, register, 1, 0));
-                address(register, index, operand.scale, displacement)
-            }
+    /// Calls `work` with where the operand's bytes really are. It leaves the flags alone.
+    pub fn redirected(
+        &mut self,
+        window: WindowId,
+        operand: &Operand,
+        held: Option<Held>,
+        (live, avoided): (Live, u32),
+        work: impl FnOnce(&mut Emitter, MemoryOperand),
+    ) {
+        let displacement = operand
+            .displacement
+            .wrapping_sub(if let Bias::Absolute(start) = self.windows[window].bias { start as i64 } else { 0 });
+        let (base, index) = match held.and_then(|held| held.with) {
+            Some(included) if included == operand.base => (Register::None, operand.index),
+            Some(_) => (operand.base, Register::None),
+            None => (operand.base, operand.index),
+        };
+        let with = |delta: Register| match base {
+            Register::None => address(delta, index, operand.scale, displacement),
+            _ => address(base, delta, 1, displacement),
+        };
+        let has_both = base != Register::None && index != Register::None;
+        match held {
+            Some(held) if !has_both => work(self, with(held.register)),
+            _ => self.borrowing(live, avoided, |emitter, register| {
+                if held.is_none() {
+                    emitter.asm.load(register, in_window(window, offset_of!(Window, delta)));
+                }
+                if has_both {
+                    emitter.asm.lea(register, address(base, held.map_or(register, |held| held.register), 1, 0));
+                }
+                work(
+                    emitter,
+                    if has_both { address(register, index, operand.scale, displacement) } else { with(register) },
+                );
+            }),
         }
     }
 

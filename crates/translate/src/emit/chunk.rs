@@ -1,28 +1,27 @@
 //! The code that runs a chunk of iterations.
 
-use super::assembler::{Label, in_context};
-use super::checks::{Checks, Item, Treatment, anchor_of, member_of};
+use super::assembler::{Label, address, in_context, in_window};
+use super::checks::{Checks, Item, Treatment};
 use super::emitter::Emitter;
+use super::hoisting::{AtEdge, Edge, Hoisting};
 use super::instruction::reserved_by;
-use super::operands::{cell_memory, fixed_treatment};
+use super::operands::{cell_memory, log_field};
 use super::replay::{Record, Stores};
+use super::treatment::{timing, treatment};
 use crate::analysis::blocks::{BlockId, To};
 use crate::analysis::body::Body;
 use crate::analysis::carried::Carriage;
 use crate::analysis::deferral::{Deferral, Memory, Step};
 use crate::analysis::frames::{Base, Place};
 use crate::analysis::liveness::{Live, Liveness, along};
-use crate::analysis::streams::streams;
 use crate::decode::{Barrier, Decoded, Operation};
 use crate::graph::NodeId;
-use crate::interface::{Bias, Class, Exit, Member, Stop, Timing, WindowId, WindowUse};
-use crate::layout::Context;
+use crate::interface::{Exit, Stop, Timing};
+use crate::layout::{Context, Window};
 use crate::profile::Precision;
 use iced_x86::{ConditionCode, MemoryOperand, Register};
 use std::collections::BTreeMap;
 use std::mem::offset_of;
-
-type Edge = (BlockId, usize);
 
 pub struct ChunkWriter<'a> {
     emitter: &'a mut Emitter,
@@ -32,18 +31,20 @@ pub struct ChunkWriter<'a> {
     /// For the blocks that must say that they have run, each one's byte in the context.
     reporting: &'a BTreeMap<BlockId, Vec<usize>>,
     labels: Vec<Label>,
+    /// Where a block goes to repeat itself, which needs no second report.
+    repeat: Label,
     /// Where real calls enter the first blocks of recursive functions.
     callees: BTreeMap<BlockId, Label>,
     end: Label,
-    streamed: BTreeMap<NodeId, WindowId>,
-    stream_checks: BTreeMap<Edge, Vec<(WindowId, i64, bool)>>,
-    /// For each block of a loop with streams, the registers that the checks at its exits need.
-    pinned: BTreeMap<BlockId, u32>,
+    hoisting: Hoisting,
     /// Edges that have code of their own and are not fallen into.
     detours: Vec<(Label, Edge)>,
     records: Vec<Record>,
     stores: Stores,
 }
+
+/// An access is hot if it is one in so many of the instructions that run.
+const HOT_ONE_IN: u64 = 200;
 
 fn negated(condition: ConditionCode) -> ConditionCode {
     ConditionCode::try_from(((condition as usize - ConditionCode::o as usize) ^ 1) + ConditionCode::o as usize)
@@ -66,7 +67,7 @@ impl<'a> ChunkWriter<'a> {
             body.blocks.iter().filter(|block| block.after_call.is_some()).flat_map(|block| block.successors());
         let callees = entries.filter(is_recursive).map(|entry| (entry, emitter.asm.label())).collect();
         let (end, liveness) = (emitter.asm.label(), Liveness::new(body.graph, &body.blocks, at_end));
-        let (streamed, stream_checks, pinned, detours, records) = Default::default();
+        let (hoisting, detours, records) = Default::default();
         let stores = carriage.deferral.as_ref().map_or(Stores::InPlace, |deferral| Stores::of(body, deferral));
         let mut writer = ChunkWriter {
             emitter,
@@ -75,26 +76,34 @@ impl<'a> ChunkWriter<'a> {
             liveness,
             reporting,
             labels,
+            repeat: end,
             callees,
             end,
-            streamed,
-            stream_checks,
-            pinned,
+            hoisting,
             detours,
             records,
             stores,
         };
-        writer.find_streams();
+        let class_of = |node| {
+            if let Treatment::Windowed(class, Timing::InChunk) = treatment(body, carriage, stores, node) {
+                Some(class)
+            } else {
+                None
+            }
+        };
+        writer.hoisting = Hoisting::new(writer.emitter, body, &writer.liveness, &carriage.gates, &class_of);
         let order = writer.layout();
         for (position, id) in order.iter().enumerate() {
             writer.block(*id, order.get(position + 1).copied());
         }
         writer.emitter.asm.place(end);
+        writer.emitter.reserve(0);
         writer.emitter.end_iteration(writer.labels[0], at_end);
         while let Some((label, edge)) = writer.detours.pop() {
             writer.emitter.asm.place(label);
             writer.take_edge(edge, None);
         }
+        writer.emitter.reserve(0);
         (writer.labels[0], writer.records)
     }
 
@@ -124,70 +133,29 @@ impl<'a> ChunkWriter<'a> {
         self.deferral()?.steps.get(&node)
     }
 
-    fn timing(&self, node: NodeId) -> Timing {
-        if self.carriage.gates.contains(&node) { Timing::InTurn } else { Timing::InChunk }
-    }
-
-    fn treatment(&self, node: NodeId) -> Treatment {
-        let (profile, timing) = (&self.body.graph.nodes[node].profile, self.timing(node));
-        let writes = self.body.decoded(node).operand.is_some_and(|operand| operand.writes);
-        let hull = if profile.precision == Precision::Hull { Class::Hull } else { Class::Strided };
-        if let Some(fixed) = fixed_treatment(self.body, node) {
-            return fixed;
-        }
-        match (self.step(node).map(|step| step.memory), self.streamed.get(&node)) {
-            (Some(Memory::AtLoggedAddress), _) if self.stores != Stores::Aside => {
-                Treatment::Windowed(Class::Strided, Timing::AtCommit)
-            }
-            (Some(Memory::AtLoggedAddress | Memory::AtLateAddress), _) => Treatment::Unchecked,
-            (_, Some(window)) => Treatment::Streamed(*window),
-            _ => match (profile.on_stack, profile.in_arena, profile.in_shared) {
-                (true, false, false) => Treatment::Windowed(Class::Stack, timing),
-                (false, true, false) => Treatment::Windowed(Class::Arena, timing),
-                (false, _, _) if !writes && profile.precision != Precision::Exact && timing == Timing::InChunk => {
-                    Treatment::Windowed(hull, timing)
-                }
-                _ => Treatment::Windowed(Class::Marked, timing),
-            },
-        }
-    }
-
-    fn find_streams(&mut self) {
-        for class in [Class::Hull, Class::Strided] {
-            for stream in streams(self.body, |node| self.treatment(node) == Treatment::Windowed(class, Timing::InChunk))
-            {
-                let member = |(node, displacement): &(NodeId, i64)| {
-                    Some(Member { displacement: *displacement, ..member_of(*node, &self.body.decoded(*node).operand?) })
-                };
-                let window = self.emitter.add_window(WindowUse {
-                    class,
-                    timing: Timing::InChunk,
-                    anchor: anchor_of(stream.base, stream.index, stream.scale),
-                    bias: if stream.base == Register::RSP { Bias::Stack } else { Bias::None },
-                    members: stream.loads.iter().filter_map(member).collect(),
-                    step: stream.step.unsigned_abs(),
-                });
-                self.streamed.extend(stream.loads.iter().map(|(node, _)| (*node, window)));
-                let registers = super::checks::anchor_bits(self.emitter.windows[window].anchor);
-                stream.blocks.iter().for_each(|id| *self.pinned.entry(*id).or_default() |= registers);
-                for (edge, offset, leads_out) in stream.edges {
-                    self.stream_checks.entry(edge).or_default().push((window, offset, leads_out));
-                }
-            }
+    fn item(&self, node: NodeId) -> Item<'a> {
+        let (profile, hoisted) = (&self.body.graph.nodes[node].profile, self.hoisting.windows.get(&node));
+        let treatment = hoisted.map_or_else(
+            || treatment(self.body, self.carriage, self.stores, node),
+            |(window, _)| Treatment::Hoisted(*window),
+        );
+        let is_hot = profile.count * HOT_ONE_IN > self.body.weight() && profile.is_rising;
+        Item {
+            held: hoisted.and_then(|(_, held)| *held),
+            wants_slack: is_hot
+                && !profile.needs_tight_hull
+                && matches!(treatment, Treatment::Windowed(_, Timing::InChunk)),
+            finds_written: profile.finds_written,
+            ..Item::new(node, self.body.decoded(node), treatment)
         }
     }
 
     fn block(&mut self, id: BlockId, next: Option<BlockId>) {
         let (body, block) = (self.body, &self.body.blocks[id]);
-        let item = |node: &NodeId| Item {
-            node: *node,
-            decoded: body.decoded(*node),
-            treatment: self.treatment(*node),
-            finds_written: body.graph.nodes[*node].profile.finds_written,
-        };
-        let items: Vec<Item> = block.nodes.iter().map(item).collect();
+        let items: Vec<Item> = block.nodes.iter().map(|node| self.item(*node)).collect();
+        self.emitter.reserve(self.hoisting.held.get(&id).copied().unwrap_or(0));
         let mut live = along(items.iter().map(|item| item.decoded), self.liveness.leaving(block));
-        live.iter_mut().for_each(|live| live.0 |= self.pinned.get(&id).unwrap_or(&0));
+        live.iter_mut().for_each(|live| live.0 |= self.hoisting.pinned.get(&id).unwrap_or(&0));
         let checks = Checks::new(self.emitter, &items, &live);
         self.begin_block(id, live[0]);
         let stash =
@@ -204,7 +172,7 @@ impl<'a> ChunkWriter<'a> {
             let bulk = Exit::Bulk {
                 node: item.node,
                 operation: item.decoded.operation,
-                timing: self.timing(item.node),
+                timing: timing(self.carriage, item.node),
                 is_exact: body.graph.nodes[item.node].profile.precision == Precision::Exact,
             };
             checks.write_before(self.emitter, &items, position, before);
@@ -212,8 +180,8 @@ impl<'a> ChunkWriter<'a> {
                 if let Some((record, step)) = record.as_mut().zip(step) {
                     record.writing(
                         emitter,
-                        before,
-                        reserved_by(item.decoded),
+                        log_field(body, item.node),
+                        (before, reserved_by(item.decoded)),
                         last_step == Some(position),
                         |record, emitter, log| {
                             let live = Live(before.0 | reserved_by(item.decoded));
@@ -249,7 +217,13 @@ impl<'a> ChunkWriter<'a> {
             }
         }
         if let Some((record, slot)) = record.as_mut().zip(stash) {
-            record.writing(self.emitter, live[items.len()], 0, true, |record, _, _| record.add_stash(slot, false));
+            record.writing(
+                self.emitter,
+                log_field(body, block.last()),
+                (live[items.len()], 0),
+                true,
+                |record, _, _| record.add_stash(slot, false),
+            );
         }
         self.records.extend(record);
         self.end_block(id, target, next);
@@ -262,22 +236,26 @@ impl<'a> ChunkWriter<'a> {
                 && !self.body.decoded(self.body.blocks[*from].last()).is_return()
                 && self.body.blocks[*from].after_call.is_none()
         };
+        let is_hot = 16 * self.body.count(first) * block.nodes.len() as u64 > self.body.weight();
+        let (is_aligned, repeats) = (is_hot && block.previous.iter().any(is_hot_loop), block.previous.contains(&id));
+        let must_check =
+            self.body.frame(first).is_some_and(|frame| frame.stack == Place { base: Base::Entering(id), offset: 0 });
         if let Some(callee) = self.callees.get(&id) {
             self.emitter.asm.place(*callee);
             self.emitter.enter_real_call();
-        } else if 16 * self.body.count(first) * block.nodes.len() as u64 > self.body.weight()
-            && block.previous.iter().any(is_hot_loop)
-        {
+        } else if is_aligned && !repeats {
             self.emitter.asm.align(32);
         }
         self.emitter.asm.place(self.labels[id]);
-        if self.body.frame(first).is_some_and(|frame| frame.stack == Place { base: Base::Entering(id), offset: 0 })
-            && !self.callees.contains_key(&id)
-        {
-            self.emitter.keeping_flags(live, |emitter| emitter.check_stack_pointer(first, Register::RSP));
-        }
         for flag in self.reporting.get(&id).into_iter().flatten() {
             self.emitter.asm.store_constant(in_context(offset_of!(Context, has_run) + flag), 1, 1);
+        }
+        if is_aligned && repeats {
+            self.emitter.asm.align(64);
+        }
+        self.repeat = self.emitter.asm.here();
+        if must_check && !self.callees.contains_key(&id) {
+            self.emitter.keeping_flags(live, |emitter| emitter.check_stack_pointer(first, Register::RSP));
         }
     }
 
@@ -291,8 +269,8 @@ impl<'a> ChunkWriter<'a> {
         }
         match (decoded.operation, target) {
             (Operation::Branch(_), _) => {
-                let falls_to_taken =
-                    next.is_some_and(|next| block.edges[0] == To::Block(next)) || !block.edges[1].is_onward();
+                let is_next = |edge: usize| next.is_some_and(|next| block.edges[edge] == To::Block(next));
+                let falls_to_taken = is_next(0) || !block.edges[1].is_onward() && block.edges[0] != To::Block(id);
                 let (condition, far) = (decoded.instruction.condition_code(), usize::from(falls_to_taken));
                 let label = self.label_for((id, far));
                 self.emitter.asm.jump_if(if falls_to_taken { negated(condition) } else { condition }, label);
@@ -356,7 +334,7 @@ impl<'a> ChunkWriter<'a> {
     }
 
     fn has_code(&self, edge: Edge) -> bool {
-        self.stream_checks.contains_key(&edge)
+        self.hoisting.edges.contains_key(&edge)
             || self.deferral().is_some_and(|deferral| deferral.handed_over.contains_key(&edge))
             || self.must_check_stack(edge)
     }
@@ -370,6 +348,9 @@ impl<'a> ChunkWriter<'a> {
 
     fn label_for(&mut self, edge: Edge) -> Label {
         let block = &self.body.blocks[edge.0];
+        if block.edges[edge.1] == To::Block(edge.0) && !self.has_code(edge) {
+            return self.repeat;
+        }
         if !self.has_code(edge) {
             return self.destination(block.last(), block.edges[edge.1]);
         }
@@ -388,19 +369,50 @@ impl<'a> ChunkWriter<'a> {
     }
 
     fn edge_code(&mut self, edge: Edge) {
-        let (body, block) = (self.body, &self.body.blocks[edge.0]);
+        let block = &self.body.blocks[edge.0];
         let (to, last) = (block.edges[edge.1], block.last());
-        let live = Live(self.liveness.at(to).0 | self.pinned.get(&edge.0).unwrap_or(&0));
+        let (none, [inside, onward]) = (
+            AtEdge::default(),
+            [Some(edge.0), to.block()].map(|id| id.and_then(|id| self.hoisting.held.get(&id)).copied().unwrap_or(0)),
+        );
+        let pinned = [Some(edge.0), to.block()]
+            .iter()
+            .flatten()
+            .fold(0, |bits, id| bits | self.hoisting.pinned.get(id).unwrap_or(&0));
+        let (live, hoisted) = (Live(self.liveness.at(to).0 | pinned), self.hoisting.edges.get(&edge).unwrap_or(&none));
+        let slot = |number: usize| in_context(offset_of!(Context, held) + 8 * number);
+        hoisted.released.iter().for_each(|held| {
+            held.slot.into_iter().for_each(|number| self.emitter.asm.load(held.register, slot(number)))
+        });
+        self.emitter.reserve(if hoisted.released.is_empty() { inside } else { 0 });
         if self.must_check_stack(edge) {
             let other = self.emitter.stop(Stop::Barrier(Barrier::Stack, last));
             self.emitter.asm.compare(Register::RSP, in_context(offset_of!(Context, site_stack_pointer)));
             self.emitter.asm.jump_if(ConditionCode::ne, other);
         }
-        if let Some(checks) = self.stream_checks.get(&edge) {
+        if !hoisted.leaving.is_empty() || !hoisted.entering.is_empty() {
+            let checks = [(&hoisted.leaving, true), (&hoisted.entering, false)]
+                .into_iter()
+                .flat_map(|(all, is_end)| all.iter().map(move |own| (own, is_end)));
             self.emitter.keeping_flags(live, |emitter| {
-                checks.iter().for_each(|(window, offset, leads_out)| emitter.check(*window, *offset, *leads_out, live))
+                checks.for_each(|((window, offset), is_end)| emitter.check(*window, *offset, is_end, live))
             });
         }
+        let taken = hoisted.taken.clone();
+        self.hand_over(edge, live);
+        for held in taken {
+            let asm = &mut self.emitter.asm;
+            held.slot.into_iter().for_each(|number| asm.store(slot(number), held.register));
+            asm.load(held.register, in_window(held.window, offset_of!(Window, delta)));
+            held.with.into_iter().for_each(|steady| asm.lea(held.register, address(steady, held.register, 1, 0)));
+        }
+        self.emitter.reserve(onward);
+    }
+
+    /// Logs what becomes late on an edge.
+    fn hand_over(&mut self, edge: Edge, live: Live) {
+        let (body, block) = (self.body, &self.body.blocks[edge.0]);
+        let (to, last) = (block.edges[edge.1], block.last());
         let Some(deferral) = self.deferral().filter(|_| to.is_onward()) else { return };
         let caller =
             body.decoded(last).is_return().then(|| body.graph.calls[body.graph.nodes[last].call].callers[edge.1]);
@@ -414,8 +426,8 @@ impl<'a> ChunkWriter<'a> {
             );
             record.writing(
                 self.emitter,
-                live,
-                Decoded::general_bits(spans.iter().copied()),
+                log_field(body, first),
+                (live, Decoded::general_bits(spans.iter().copied())),
                 true,
                 |record, emitter, log| {
                     stash.into_iter().for_each(|slot| record.add_stash(slot, true));

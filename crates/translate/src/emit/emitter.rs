@@ -48,9 +48,27 @@ impl Vectors {
 /// Where the runtime enters the code.
 #[derive(Clone, Copy, Debug)]
 pub struct Doors {
-    pub with_vectors: usize,
+    with_vectors: usize,
+    /// For when the first sixteen have only zeros above their low 16 bytes. SSE code is slow once they may have more.
+    with_low_halves: usize,
     /// After a routine, which may leave anything in them.
     pub without_vectors: usize,
+    vectors: Vectors,
+}
+
+impl Doors {
+    /// For a context with this state.
+    pub fn for_state(&self, state: &[u8]) -> usize {
+        let uppers = (0..16)
+            .filter(|number| self.vectors.used >> number & 1 == 1)
+            .map(|number| Span::vector(number).part(16..self.vectors.bytes));
+        let words = uppers.flat_map(|span| state[span.range()].as_chunks().0);
+        if words.fold(0, |any, word| any | u128::from_le_bytes(*word)) == 0 {
+            self.with_low_halves
+        } else {
+            self.with_vectors
+        }
+    }
 }
 
 type Cold = Box<dyn FnOnce(&mut Emitter) + Send>;
@@ -74,12 +92,20 @@ impl Emitter {
     pub fn new(origin: u64, vectors: Vectors) -> Emitter {
         let mut asm = Assembler::new(origin);
         let with_vectors = asm.position();
-        move_vectors(&mut asm, vectors, true);
+        let general_registers = asm.label();
+        move_vectors(&mut asm, vectors, vectors.bytes, true);
+        asm.jump(general_registers);
+        let with_low_halves = asm.position();
+        if vectors.bytes > 16 {
+            asm.emit(Ok(Instruction::with(Code::VEX_Vzeroupper)));
+        }
+        move_vectors(&mut asm, vectors, 16, true);
+        asm.place(general_registers);
         let without_vectors = asm.position();
         (0..16).for_each(|number| asm.load(general(number), in_state(Span::general(number).start)));
         asm.emit(Instruction::with1(Code::Jmp_rm64, in_context(offset_of!(Context, address))));
         let leave_with_vectors = asm.here();
-        move_vectors(&mut asm, vectors, false);
+        move_vectors(&mut asm, vectors, vectors.bytes, false);
         let leave_without_vectors = asm.here();
         (0..16).for_each(|number| asm.store(in_state(Span::general(number).start), general(number)));
         if vectors.bytes > 16 {
@@ -87,7 +113,7 @@ impl Emitter {
         }
         asm.load(Register::RSP, in_context(offset_of!(Context, host_stack_pointer)));
         asm.emit(Instruction::with1(Code::Jmp_rm64, in_context(offset_of!(Context, host_address))));
-        let doors = Doors { with_vectors, without_vectors };
+        let doors = Doors { with_vectors, with_low_halves, without_vectors, vectors };
         let (exits, windows, cold) = (Vec::new(), Vec::new(), Vec::new());
         Emitter {
             asm,
@@ -156,6 +182,11 @@ impl Emitter {
     /// The label of eight bytes with this value.
     pub fn literal(&mut self, value: u64) -> Label {
         self.out_of_line(move |emitter| emitter.asm.bytes(&value.to_le_bytes()))
+    }
+
+    /// No check may borrow these registers, until this is called again.
+    pub fn reserve(&mut self, registers: u32) {
+        self.borrowed = registers;
     }
 
     pub fn free_register(&self, live: Live, avoided: u32) -> Option<Register> {
@@ -230,9 +261,15 @@ pub fn vector_move(
     }
 }
 
-fn move_vectors(asm: &mut Assembler, vectors: Vectors, is_load: bool) {
+fn move_vectors(asm: &mut Assembler, vectors: Vectors, low_bytes: u32, is_load: bool) {
     for number in (0..32).filter(|number| vectors.used >> number & 1 == 1) {
-        asm.emit(vector_move(number, vectors.bytes, in_state(Span::vector(number).start), is_load, vectors.bytes > 16));
+        asm.emit(vector_move(
+            number,
+            if number < 16 { low_bytes } else { vectors.bytes },
+            in_state(Span::vector(number).start),
+            is_load,
+            vectors.bytes > 16,
+        ));
     }
     for number in (0..8).filter(|_| vectors.has_masks) {
         let (register, memory) = (Register::K0 + number, in_state(MASKS_START + 8 * number));

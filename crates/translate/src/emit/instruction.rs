@@ -7,7 +7,7 @@ use crate::analysis::liveness::Live;
 use crate::decode::{Barrier, Decoded, Operand, Operation, RSP};
 use crate::graph::NodeId;
 use crate::interface::{Bias, Class, Exit, Stop};
-use crate::layout::Context;
+use crate::layout::{Context, PROGRESS, Progress};
 use iced_x86::{Code, ConditionCode, Instruction, MemoryOperand, OpKind, Register};
 use std::mem::offset_of;
 
@@ -60,18 +60,19 @@ impl Emitter {
                     work(emitter, Some(at(register, 0)));
                 })
             }
-            (_, Some(window)) if self.is_redirected(window) => self.borrowing(live, reserved, |emitter, register| {
-                let memory = emitter.redirect(window, &operand, register);
-                if matches!(emitter.windows[window].class, Class::Marked | Class::Observed) {
-                    if operand.reads && !checks.is_marked_early[position] {
-                        emitter.mark_load(window, item, memory, live, operand_bits(&operand));
+            (_, Some(window)) if self.is_redirected(window) => {
+                self.redirected(window, &operand, item.held, (live, reserved), |emitter, memory| {
+                    if matches!(emitter.windows[window].class, Class::Marked | Class::Observed) {
+                        if operand.reads && !checks.is_marked_early[position] {
+                            emitter.mark_load(window, item, memory, live, operand_bits(&operand));
+                        }
+                        if operand.writes {
+                            emitter.mark_store(memory, operand.len);
+                        }
                     }
-                    if operand.writes {
-                        emitter.mark_store(memory, operand.len);
-                    }
-                }
-                work(emitter, Some(memory));
-            }),
+                    work(emitter, Some(memory));
+                })
+            }
             _ => work(self, None),
         }
     }
@@ -247,7 +248,7 @@ impl Emitter {
 
     /// Counts an iteration, and goes on at `start` unless that was the last.
     pub fn end_iteration(&mut self, start: Label, live: Live) {
-        let iterations = in_context(offset_of!(Context, iterations));
+        let iterations = at(Register::RSP, PROGRESS + offset_of!(Progress, iterations) as i64);
         self.borrowing(live, 0, |emitter, register| {
             emitter.asm.load(register, iterations);
             emitter.asm.lea(register, at(register, 1));

@@ -184,11 +184,8 @@ impl Observer {
         self.labels.resize(graph.nodes.len(), None);
         let decoded: Vec<_> = nodes.iter().map(|node| graph.nodes[*node].decoded.clone()).collect();
         let treatment = Treatment::Windowed(Class::Observed, Timing::InChunk);
-        let items: Vec<Item> = nodes
-            .iter()
-            .zip(&decoded)
-            .map(|(node, decoded)| Item { node: *node, decoded, treatment, finds_written: false })
-            .collect();
+        let items: Vec<Item> =
+            nodes.iter().zip(&decoded).map(|(node, decoded)| Item::new(*node, decoded, treatment)).collect();
         let live = along(items.iter().map(|item| item.decoded), Live::EVERYTHING);
         for (position, item) in items.iter().enumerate() {
             // Other code may jump here, so no check moves to an earlier instruction.

@@ -8,7 +8,7 @@ use crate::analysis::cells::Access;
 use crate::analysis::frames::Base;
 use crate::analysis::liveness::Live;
 use crate::graph::NodeId;
-use crate::layout::{Context, FRAME_CELLS};
+use crate::layout::{Context, FRAME_CELLS, PROGRESS, Progress};
 use crate::span::Span;
 use iced_x86::{MemoryOperand, Register};
 use std::mem::offset_of;
@@ -24,7 +24,14 @@ pub fn frame_cells_offset(stack_pointer: u64) -> i64 {
 /// Before this instruction. The cells of the frame are found from the stack pointer, which is quicker than from `gs`.
 pub fn cell_memory(body: &Body, node: NodeId, span: Span) -> MemoryOperand {
     let Some(within) = span.start.checked_sub(body.cells.frame_start) else { return in_state(span.start) };
-    let offset = frame_cells_offset(body.anchors.stack_pointer) + i64::from(within);
+    above_site(body, node, frame_cells_offset(body.anchors.stack_pointer) + i64::from(within))
+}
+
+pub fn log_field(body: &Body, node: NodeId) -> MemoryOperand {
+    above_site(body, node, PROGRESS + offset_of!(Progress, log) as i64)
+}
+
+fn above_site(body: &Body, node: NodeId, offset: i64) -> MemoryOperand {
     match body.frame(node).map(|frame| frame.stack).filter(|stack| stack.base == Base::Site) {
         Some(stack) => at(Register::RSP, offset - stack.offset),
         None => at(SITE_STACK, offset),

@@ -45,10 +45,6 @@ pub struct Record {
     actions: Vec<Action>,
 }
 
-fn log_field() -> MemoryOperand {
-    in_context(offset_of!(Context, log))
-}
-
 /// The bytes that are logged for a span. Those of a register begin with its first.
 fn logged(span: Span) -> Span {
     match span.vector_number() {
@@ -87,22 +83,23 @@ impl Record {
         self.len - i64::from(bytes.next_multiple_of(8))
     }
 
-    /// Lends `work` a register that points to the record. If that `is_last`, the record is then complete.
+    /// Lends `work` a register that points to the record, which `field` has. If that `is_last`, the record is then
+    /// complete.
     pub fn writing(
         &mut self,
         emitter: &mut Emitter,
-        live: Live,
-        avoided: u32,
+        field: MemoryOperand,
+        (live, avoided): (Live, u32),
         is_last: bool,
         work: impl FnOnce(&mut Record, &mut Emitter, Register),
     ) {
         emitter.borrowing(live, avoided, |emitter, log| {
-            emitter.asm.load(log, log_field());
+            emitter.at_cell(field, live, avoided, |emitter, field| emitter.asm.load(log, field));
             work(self, emitter, log);
             if is_last {
                 emitter.asm.store_address_of(at(log, 0), self.code);
                 emitter.asm.lea(log, at(log, self.len));
-                emitter.asm.store(log_field(), log);
+                emitter.at_cell(field, live, avoided, |emitter, field| emitter.asm.store(field, log));
             }
         });
     }
@@ -247,7 +244,7 @@ fn run(
         } else {
             Treatment::Direct
         };
-        let items = [Item { node, decoded, treatment, finds_written: false }];
+        let items = [Item::new(node, decoded, treatment)];
         let checks = Checks::new(emitter, &items, &[live]);
         checks.write_before(emitter, &items, 0, live);
         emitter.with_operand(&checks, &items, 0, live, |emitter, memory| {

@@ -15,6 +15,9 @@ use crate::interface::{Class, Stop, Timing};
 use crate::profile::Precision;
 use std::collections::BTreeMap;
 
+/// What the allocator gives a scout, which may count with a block's address but never looks inside.
+const ANY_BLOCK: u64 = 1 << 62;
+
 /// Between blocks the stack pointer is where the original has it.
 struct ScoutWriter<'a> {
     emitter: &'a mut Emitter,
@@ -41,7 +44,7 @@ pub fn write_scout(emitter: &mut Emitter, body: &Body, scout: &Scout) -> Label {
     start
 }
 
-impl ScoutWriter<'_> {
+impl<'a> ScoutWriter<'a> {
     fn stack_offset(&self, node: NodeId) -> i64 {
         self.body.frame(node).map_or(0, |frame| frame.stack.offset)
     }
@@ -59,13 +62,13 @@ impl ScoutWriter<'_> {
         self.emitter.asm.jump(label);
     }
 
-    fn item(&self, node: NodeId) -> Item<'_> {
+    fn item(&self, node: NodeId) -> Item<'a> {
         let (decoded, profile) = (self.body.decoded(node), &self.body.graph.nodes[node].profile);
         let is_private =
             decoded.operand.is_some_and(|own| own.writes) || profile.on_stack || profile.precision == Precision::Exact;
         let checked =
             if is_private { Treatment::Windowed(Class::Marked, Timing::InChunk) } else { Treatment::Unchecked };
-        Item { node, decoded, treatment: fixed_treatment(self.body, node).unwrap_or(checked), finds_written: true }
+        Item { finds_written: true, ..Item::new(node, decoded, fixed_treatment(self.body, node).unwrap_or(checked)) }
     }
 
     fn block(&mut self, id: BlockId) {
@@ -83,9 +86,7 @@ impl ScoutWriter<'_> {
         let live = along(members.iter().map(|node| body.decoded(*node)), Live(self.live.0 | flags_after));
         let (mut offset, mut target) = (self.stack_offset(block.nodes[0]), None);
         for (position, node) in members.iter().enumerate() {
-            let Item { treatment, finds_written, .. } = self.item(*node);
-            let (items, before) =
-                ([Item { node: *node, decoded: body.decoded(*node), treatment, finds_written }], live[position]);
+            let (items, before) = ([self.item(*node)], live[position]);
             let wanted = self.stack_offset(*node);
             self.emitter.asm.move_stack(wanted - offset);
             offset = wanted - if items[0].decoded.operation == Operation::Push { 8 } else { 0 };
@@ -93,6 +94,7 @@ impl ScoutWriter<'_> {
             checks.write_before(self.emitter, &items, 0, before);
             self.emitter.with_operand(&checks, &items, 0, before, |emitter, memory| match items[0].decoded.operation {
                 Operation::Branch(_) => {}
+                Operation::Routine(_) => emitter.asm.constant(iced_x86::Register::RAX, ANY_BLOCK),
                 Operation::IndirectCall | Operation::IndirectJump => {
                     target = Some(emitter.keep_target(items[0].decoded, memory, before))
                 }
@@ -102,7 +104,7 @@ impl ScoutWriter<'_> {
         stashes().filter(|(_, own)| own.call == id).for_each(|(slot, _)| stash(self.emitter, slot, false));
         stashes().filter(|(_, own)| own.at_end_of.contains(&id)).for_each(|(slot, _)| stash(self.emitter, slot, true));
         let last = block.last();
-        if !scout.members.contains(&last) || body.decoded(last).falls_through() {
+        if !scout.members.contains(&last) || body.decoded(last).falls_through() || body.decoded(last).is_return() {
             let onward = block.edges.iter().copied().find(|to| scout.destination(*to).is_some());
             return self.go(last, offset, onward.unwrap_or(To::Unknown));
         }

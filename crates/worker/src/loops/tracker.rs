@@ -15,7 +15,7 @@ use outboard_contract::{CheckNews, CheckOrder, Guard, Judgement, OriginalRates, 
 use outboard_control_flow::Nest;
 use outboard_flow::Flow;
 use outboard_planner::{Engine, Placement};
-use outboard_policy::{Action, Failure, LoopId, Measurements, Note, Outcome, Policy, Settings, Slot};
+use outboard_policy::{Action, Failure, LoopId, Measurements, Note, Outcome, Policy, Settings, Slot, is_weak};
 use outboard_reason::{AgentReason, Reason, WorkerReason};
 use outboard_worker_api::checksum;
 use std::collections::{BTreeMap, HashMap};
@@ -54,6 +54,14 @@ impl Measurements for Measured<'_> {
     fn kernel_time(&self, id: LoopId) -> Duration {
         let counters = self.regions[&id].counters.map(|number| &self.context.header().counters[number]);
         Duration::from_nanos(counters.map_or(0, |counters| counters.nanos.load(Relaxed)))
+    }
+
+    fn is_kernel_weak(&self, id: LoopId) -> bool {
+        let header = self.context.header();
+        self.regions[&id].counters.map(|number| &header.counters[number]).is_some_and(|counters| {
+            let [nanos, launches] = [&counters.nanos, &counters.launches].map(|counter| counter.load(Relaxed));
+            is_weak(Duration::from_nanos(nanos), launches, counters.saved_nanos(), header.threads.load(Relaxed))
+        })
     }
 
     fn spare_time(&self) -> Duration {
@@ -131,13 +139,14 @@ impl Loops {
             }
             let (Some(region), Some(decisions)) = (self.regions.get_mut(&id), self.policy.get(id)) else { continue };
             match action {
-                Action::Check { has_gained } => self.outbox.push(ToAgent::Check(Box::new(CheckOrder {
+                Action::Check { .. } | Action::Survey => self.outbox.push(ToAgent::Check(Box::new(CheckOrder {
                     module_base: region.base,
                     site: region.nest.sites[decisions.checking().site].clone(),
                     code: region.nest.code.clone(),
                     has_calls: region.nest.calls,
                     counters: *region.check_counters.get_or_insert_with(|| context.new_counters()),
-                    has_gained,
+                    has_gained: action == Action::Check { has_gained: true },
+                    is_survey: action == Action::Survey,
                     wants_log: outboard_dump::is_wanted(),
                     needs_approval: !context.choices.exclusions.is_empty(),
                 }))),
@@ -335,6 +344,7 @@ impl Loops {
                 self.outbox.push(ToAgent::StopChecking { site });
                 self.policy.check_refused(id, WorkerReason::HoldsExcluded.into());
             }
+            CheckNews::Surveyed { iteration_nanos } => self.policy.surveyed(id, Duration::from_nanos(iteration_nanos)),
             CheckNews::Log(_) => {}
             CheckNews::Translated(_) => self.outbox.push(ToAgent::Approve { site }),
         }

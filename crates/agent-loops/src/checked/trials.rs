@@ -1,0 +1,92 @@
+//! Times the original on iterations that translated code has been timed on, or on some like them.
+
+use outboard_agent_patch::skipping_nanos;
+use outboard_agent_speculation::{Ending, Launched, Mark, Setback, Stop, Thread};
+use outboard_os::{now, thread_time};
+
+/// Judgements: the length of a trial amid a call, and what the ends of its two visits take.
+const TRIAL_NANOS: u64 = 400_000;
+const VISITS_NANOS: u64 = 1500;
+/// With fewer, a launch's last iterations say too little of the next.
+const MANY_ITERATIONS: u64 = 48;
+/// A trial that has taken so many times too long has left its loop.
+const OVERDUE_FACTOR: u64 = 4;
+
+pub enum Timed {
+    Against {
+        original_nanos: u64,
+        translated_nanos: u64,
+    },
+    /// One iteration, with nothing to compare it with.
+    Alone {
+        nanos: u64,
+    },
+}
+
+/// So many iterations, and what translated code has taken for them. That is zero if there is none.
+#[derive(Clone, Copy)]
+struct Task {
+    iterations: u64,
+    translated_nanos: u64,
+}
+
+#[derive(Default)]
+pub struct Trials {
+    /// For the next visit.
+    planned: Option<Task>,
+    /// With the thread's time and the wall clock's at its start.
+    running: Option<(Task, Mark, [u64; 2])>,
+    /// So many in a row have run into the end of their call.
+    failures: u32,
+}
+
+impl Trials {
+    /// After a whole call, the original gets the next one, since its iterations may be unlike each other.
+    pub fn plan_after(&mut self, launched: &Launched) {
+        let tally = &launched.tally;
+        let (iterations, nanos, wanted) = match (launched.ending, tally.held_back) {
+            (_, Some((iterations, nanos))) => (iterations, nanos, nanos),
+            (Ending::AtExpectedEnd | Ending::Failed(Setback::Stopped(Stop::LoopEnds), _), _) => {
+                (tally.iterations, tally.busy_nanos, tally.busy_nanos >> self.failures.min(8))
+            }
+            _ if tally.tail.0 < MANY_ITERATIONS && launched.ending != Ending::Paused => (0, 0, 0),
+            _ => (tally.tail.0, tally.tail.1, TRIAL_NANOS >> self.failures.min(8)),
+        };
+        let count = iterations.saturating_mul(wanted).checked_div(nanos).map(|count| count.max(1));
+        self.planned = count
+            .filter(|_| iterations > 0)
+            .map(|count| Task { iterations: count, translated_nanos: nanos.saturating_mul(count) / iterations });
+    }
+
+    /// Gives how many iterations the original is to run, if a trial was planned.
+    pub fn begin(&mut self, mark: impl FnOnce() -> Mark) -> Option<u64> {
+        let task = self.planned.take()?;
+        self.running = Some((task, mark(), [thread_time(), now()]));
+        Some(task.iterations)
+    }
+
+    pub fn begin_alone(&mut self, mark: Mark, iterations: u64) {
+        self.planned = Some(Task { iterations, translated_nanos: 0 });
+        self.begin(|| mark);
+    }
+
+    pub fn is_counting(&self) -> bool {
+        self.running
+            .as_ref()
+            .is_some_and(|(task, _, [_, started])| now() < started + OVERDUE_FACTOR * task.translated_nanos)
+    }
+
+    /// At the next visit, which began at `arrived`.
+    pub fn end(&mut self, thread: &Thread, arrived: u64) -> Option<Timed> {
+        let (Task { iterations, translated_nanos }, mark, started) = self.running.take()?;
+        let nanos = (arrived - started[1])
+            .min(thread_time() - started[0])
+            .saturating_sub(VISITS_NANOS + skipping_nanos(iterations));
+        let is_whole = mark.is_behind(thread, iterations);
+        self.failures = if is_whole { self.failures.saturating_sub(1) } else { self.failures + 1 };
+        match translated_nanos {
+            0 => Some(Timed::Alone { nanos: nanos / iterations }),
+            _ => (is_whole || self.failures > 6).then_some(Timed::Against { original_nanos: nanos, translated_nanos }),
+        }
+    }
+}
