@@ -9,7 +9,7 @@ use crate::setback::Setback;
 use crate::state::State;
 use crate::validation::{Footprint, Relation};
 use outboard_os::now;
-use outboard_translate::{Guess, Replay, Stores, USED_FLOAT_FLAGS};
+use outboard_translate::{Guess, NodeId, Replay, Stores, USED_FLOAT_FLAGS};
 use std::ops::Range;
 
 /// A launch ends once running chunks again has cost this much, and one part in so many of the rest. The cause may be
@@ -31,6 +31,16 @@ pub struct Tally {
     pub held_back: Option<(u64, u64)>,
     /// Each with the time that it has cost.
     pub setbacks: Vec<(Setback, u64)>,
+    pub slow_access: Option<(NodeId, u64)>,
+}
+
+impl Tally {
+    fn note_misses(&mut self, missed: Option<(NodeId, u64)>) {
+        /// What leaving translated code and coming back takes.
+        const MISS_NANOS: u64 = 60;
+        let known = self.slow_access.map_or(0, |(_, nanos)| nanos);
+        self.slow_access = missed.map(|(node, misses)| (node, known + misses * MISS_NANOS)).or(self.slow_access);
+    }
 }
 
 pub struct Judge<'a> {
@@ -164,6 +174,8 @@ impl Judge<'_> {
         }
         work.start.floats = floats;
         std::mem::swap(&mut self.truth, &mut work.start);
+        let missed = work.chunk.windows.most_missed(&plan.windows);
+        self.tally.note_misses(missed);
         let place = work.order.number as usize % self.footprints.len();
         self.footprints[place].copy_from(&work.footprint);
         let tally = &mut self.tally;

@@ -3,8 +3,8 @@
 use crate::observation::is_of_fields;
 use crate::runs::Run;
 use crate::setback::Setback;
-use outboard_translate::interface::{Opening, SLACK, Stop, WindowUse};
-use outboard_translate::{Graph, Guess, Lessons, NodeId, Plan, Precision};
+use outboard_translate::interface::{Class, Opening, SLACK, Stop, WindowUse};
+use outboard_translate::{Graph, Guess, Lessons, NodeId, Plan, Precision, Profile};
 use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
 
@@ -43,6 +43,7 @@ pub enum Rework {
 fn kind(setback: &Setback) -> (Discriminant<Setback>, Option<NodeId>) {
     let node = match *setback {
         Setback::Misplaced(node)
+        | Setback::Unowned(node)
         | Setback::LastingBlock(node)
         | Setback::Overlap { load: node, .. }
         | Setback::OutOfOrder { late: node, .. } => Some(node),
@@ -81,9 +82,16 @@ fn is_real(claim: &Run, written: &Run) -> bool {
     [claim.start, claim.end() - 1].iter().any(|end| written.touches(*end..end + 1))
 }
 
+fn with_member(plan: &Plan, node: NodeId) -> impl Iterator<Item = &WindowUse> {
+    plan.windows.iter().filter(move |window| window.members.iter().any(|member| member.node == node))
+}
+
+fn change(graph: &mut Graph, window: &WindowUse, change: impl Fn(&mut Profile)) {
+    window.members.iter().for_each(|member| change(&mut graph.nodes[member.node].profile));
+}
+
 fn is_in_slack(plan: &Plan, load: NodeId, claim: &Run, written: &Run) -> bool {
-    let has_it = |window: &&WindowUse| window.has_slack && window.members.iter().any(|member| member.node == load);
-    plan.windows.iter().find(has_it).is_some_and(|window| match window.step() {
+    with_member(plan, load).find(|window| window.has_slack).is_some_and(|window| match window.step() {
         0.. => written.start.saturating_add(SLACK as u64 + 64) >= claim.end(),
         _ => written.end() <= claim.start.saturating_add(SLACK as u64 + 64),
     })
@@ -132,33 +140,38 @@ impl Knowledge {
             }
             Setback::Overran(node) => {
                 let is_meant = |window: &&WindowUse| {
-                    matches!(window.opening, Opening::ForStream { .. })
+                    window.opening != Opening::AtAccess
                         && !window.is_hull()
                         && node.is_none_or(|node| window.members[0].node == node)
                 };
-                plan.windows
-                    .iter()
-                    .filter(is_meant)
-                    .flat_map(|window| &window.members)
-                    .for_each(|member| graph.nodes[member.node].profile.needs_own_check = true);
+                for window in plan.windows.iter().filter(is_meant) {
+                    change(graph, window, |profile| {
+                        *if window.class == Class::Owned {
+                            &mut profile.finds_unwritten
+                        } else {
+                            &mut profile.needs_own_check
+                        } = true
+                    });
+                }
+                Rework::Plan
+            }
+            Setback::Unowned(node) => {
+                with_member(plan, node)
+                    .for_each(|window| change(graph, window, |profile| profile.finds_unwritten = true));
                 Rework::Plan
             }
             Setback::Overlap { load, claim, written, .. } if is_in_slack(plan, load, &claim, &written) => {
-                let together =
-                    plan.windows.iter().filter(|window| window.members.iter().any(|member| member.node == load));
-                together
-                    .flat_map(|window| &window.members)
-                    .for_each(|member| graph.nodes[member.node].profile.needs_tight_hull = true);
+                with_member(plan, load)
+                    .for_each(|window| change(graph, window, |profile| profile.needs_tight_hull = true));
                 Rework::Plan
             }
             Setback::Misplaced(node) => {
-                let together =
-                    plan.windows.iter().filter(|window| window.members.iter().any(|member| member.node == node));
-                for node in together.flat_map(|window| &window.members).map(|member| member.node).chain([node]) {
-                    let profile = &mut graph.nodes[node].profile;
-                    (profile.in_shared, profile.needs_own_check, profile.cannot_wait, profile.precision) =
-                        (true, true, true, Precision::Exact);
-                }
+                let generalise = |profile: &mut Profile| {
+                    (profile.in_shared, profile.finds_unwritten, profile.precision) = (true, true, Precision::Exact);
+                    (profile.needs_own_check, profile.cannot_wait) = (true, true);
+                };
+                with_member(plan, node).for_each(|window| change(graph, window, generalise));
+                generalise(&mut graph.nodes[node].profile);
                 Rework::Plan
             }
             Setback::Overlap { load, claim, written, is_own } => {

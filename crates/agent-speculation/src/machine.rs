@@ -4,7 +4,8 @@ use crate::setback::Setback;
 use outboard_agent_process::system;
 use outboard_os::{Mapping, PAGE};
 use outboard_translate::layout::{
-    Context, MAX_FRAME_BYTES, PROGRESS, Progress, READ_MARKS, RETURN_STACK, STATE_BYTES, WRITE_MARKS, Window,
+    Context, FIRST_VALUES, MAX_FRAME_BYTES, PROGRESS, Progress, RETURN_STACK, STACK_HEADROOM, STATE_BYTES, WRITE_MARKS,
+    Window,
 };
 use std::arch::asm;
 use std::mem::offset_of;
@@ -20,7 +21,6 @@ const POOL: Range<u64> = after(ARENA, 4 * MIB);
 const LATE_POOL: Range<u64> = after(POOL, MIB);
 /// A signal's frame may come below the replay's place in the log. The page after the log cannot be written.
 const LOG: Range<u64> = LATE_POOL.end + SIGNAL_BYTES..LATE_POOL.end + 2 * MIB;
-pub const FIRST_VALUES: i64 = READ_MARKS + WRITE_MARKS;
 const CONTEXT: u64 = (LATE_POOL.end + FIRST_VALUES as u64).next_multiple_of(MIB) + 2048;
 pub const MAPPED_BYTES: u64 = CONTEXT + size_of::<Context>() as u64;
 const SIGNAL_BYTES: u64 = 64 << 10;
@@ -94,7 +94,7 @@ impl Machine {
 
     /// Gives the code a stack that lies in its pages as the original's does.
     pub fn set_stack(&mut self, original: u64) {
-        let private = self.at(STACK).end - PAGE as u64 + original % PAGE as u64;
+        let private = self.at(STACK).end - (STACK_HEADROOM as u64 + PAGE as u64) + original % PAGE as u64;
         let context = self.context_mut();
         (context.to_private, context.to_original) =
             (private.wrapping_sub(original) as i64, original.wrapping_sub(private) as i64);

@@ -3,7 +3,7 @@
 use crate::bulk::{self, Memory, Use};
 use crate::growth::Growth;
 use crate::history::{History, MAX_MOMENTS, Moment};
-use crate::machine::{FIRST_VALUES, Machine};
+use crate::machine::Machine;
 use crate::overlay::shared;
 use crate::runs::{Run, around};
 use crate::sandbox::{Sandbox, Zone, common};
@@ -13,7 +13,7 @@ use crate::state::Thread;
 use crate::traps::{self, ABANDONED, FAULTED, Traps};
 use outboard_os::{Mapping, now};
 use outboard_translate::interface::{Exit, WindowId};
-use outboard_translate::layout::{WRITE_MARKS, WRITTEN_EARLIER, Window};
+use outboard_translate::layout::{FIRST_VALUES, WRITE_MARKS, WRITTEN_EARLIER, Window};
 use outboard_translate::{Graph, NodeId, Observer, Precision, RDX, REGISTER_BYTES, overlap};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -287,7 +287,9 @@ impl Observation<'_, '_> {
             let [first, last] = [window.low, window.high]
                 .map(|anchor| anchor.wrapping_add(bias).wrapping_add(member.displacement) as u64);
             self.note_hull(member.node, first..last + u64::from(member.len), member.reads && self.notes[id].is_shared);
-            self.graph.nodes[member.node].profile.finds_written |= window.saw_written != 0;
+            let profile = &mut self.graph.nodes[member.node].profile;
+            profile.finds_written |= window.saw_written != 0;
+            profile.finds_unwritten |= window.saw_unwritten != 0 || self.notes[id].is_shared && window.is_marked == 0;
         }
     }
 

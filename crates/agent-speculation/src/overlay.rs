@@ -1,10 +1,9 @@
 //! A chunk's own copies of the memory that it writes, with marks for what it has written and read.
 
-use crate::machine::FIRST_VALUES;
 use crate::runs::Run;
 use crate::setback::Setback;
 use crate::traps;
-use outboard_translate::layout::{READ_MARKS, WRITE_MARKS, WRITTEN};
+use outboard_translate::layout::{FIRST_VALUES, READ_MARKS, WRITE_MARKS, WRITTEN};
 use std::arch::x86_64::{__m128i, _mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8, _mm_setzero_si128};
 use std::ops::Range;
 
@@ -101,6 +100,32 @@ impl Extent {
         }
         self.is_filled = true;
         Ok(())
+    }
+
+    /// The run of written bytes that has all of these, if there is one.
+    pub fn written_around(&self, bytes: &Range<u64>) -> Option<Range<u64>> {
+        let written = |lines: Range<u64>| self.plane(WRITE_MARKS, &lines).chunks_exact(64).map(marked);
+        let (line, offset) = (bytes.start / LINE * LINE, (bytes.start % LINE) as u32);
+        let whole = |count: u32, limit: u32, rest: &mut dyn Iterator<Item = u32>| {
+            let mut is_open = count == limit;
+            u64::from(count)
+                + rest
+                    .map_while(|count| std::mem::replace(&mut is_open, count == 64).then_some(u64::from(count)))
+                    .sum::<u64>()
+        };
+        let first = written(line..line + LINE).next()?;
+        let above = whole(
+            (first >> offset).trailing_ones(),
+            64 - offset,
+            &mut written(line + LINE..self.bytes.end).map(u64::trailing_ones),
+        );
+        (bytes.start + above >= bytes.end).then_some(())?;
+        let below = whole(
+            first.checked_shl(64 - offset).unwrap_or(0).leading_ones(),
+            offset,
+            &mut written(self.bytes.start..line).rev().map(u64::leading_ones),
+        );
+        Some(bytes.start - below..bytes.start + above)
     }
 
     pub fn can_be_compared(&self) -> bool {

@@ -8,6 +8,7 @@ use crate::setback::Setback;
 use crate::state::State;
 use crate::validation::Footprint;
 use outboard_os::now;
+use outboard_translate::interface::Class;
 use outboard_translate::layout::Context;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::*};
@@ -122,6 +123,14 @@ impl Work {
     fn settle(&mut self, setting: &Setting) {
         for _ in 0..MAX_OVERRUNS {
             let Progress::Failed(Setback::Overran(node)) = self.progress else { break };
+            if setting
+                .plan
+                .windows
+                .iter()
+                .any(|window| window.class == Class::Owned && Some(window.members[0].node) == node)
+            {
+                break;
+            }
             node.is_none().then(|| self.chunk.windows.lengthen_all_streams());
             self.run_from_start(setting, self.order.iterations, self.chunk.is_in_turn);
         }

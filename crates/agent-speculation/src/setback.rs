@@ -18,6 +18,8 @@ pub enum Setback {
     Misplaced(NodeId),
     /// A stream has run past its window, with this access if that is known.
     Overran(Option<NodeId>),
+    /// The chunk has counted, but this access has kept leaving its owned window.
+    Unowned(NodeId),
     /// The hull of a load has bytes that the chunk wrote, or with `is_own` false, that an earlier one did.
     Overlap {
         load: NodeId,

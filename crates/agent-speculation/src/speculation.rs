@@ -55,6 +55,7 @@ pub enum Hindrance {
     LongIteration,
     TooMuchMemory,
     TooMuchCode,
+    SlowChecks,
     SharedMemory,
     Faults,
     NewPaths,
@@ -273,6 +274,7 @@ impl Speculation {
     fn count_setbacks(&mut self, launched: &mut Launched, nanos: u64) {
         let Some(translation) = &mut self.translation else { return };
         let mut setbacks = launched.tally.setbacks.clone();
+        setbacks.extend(launched.tally.slow_access.map(|(node, nanos)| (Setback::Unowned(node), nanos)));
         if let Ending::Failed(last, skipped) = launched.ending {
             // All that the launch's threads have not spent on accepted chunks is lost, and so is what the original runs.
             let idle = (nanos * launched.threads as u64)
@@ -368,7 +370,7 @@ impl Speculation {
                 Hindrance::of_dependence(graph, Dependence { store: None, load: Some(node) })
             }
             Setback::Fault => Hindrance::Faults,
-            Setback::Overran(_) => Hindrance::TooMuchMemory,
+            Setback::Overran(_) | Setback::Unowned(_) => Hindrance::SlowChecks,
             Setback::Full => Hindrance::TooMuchMemory,
             Setback::Abandoned => Hindrance::LongIteration,
             Setback::SharedMemory => Hindrance::SharedMemory,

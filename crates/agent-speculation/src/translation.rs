@@ -125,6 +125,11 @@ impl Translation {
         let cells = CellPlaces::new(plan, &anchors).map_err(Unlaunched::Failed)?;
         set_errno(thread.errno);
         let first_state = cells.load(plan, thread).map_err(Unlaunched::Failed)?;
+        if let Some((.., node)) =
+            plan.fixed_targets.iter().find(|(span, target, _)| first_state.value(*span) != *target)
+        {
+            return Err(Unlaunched::Failed(Setback::Stopped(Stop::NewPath(*node))));
+        }
         let expected = self.horizon.remaining(plan, &first_state);
         if let Some((remaining, true)) =
             expected.filter(|(remaining, _)| *remaining < 2 || self.pace.nanos_for(*remaining) < request.least_nanos)

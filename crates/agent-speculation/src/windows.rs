@@ -1,7 +1,7 @@
 //! Opens a chunk's windows when they are missed, and collects the hulls that they have recorded.
 
 use crate::growth::Growth;
-use crate::overlay::Overlay;
+use crate::overlay::{Extent, Overlay};
 use crate::runs::{Run, gcd};
 use crate::sandbox::{Miss, Sandbox, Zone, common, holds, joined};
 use crate::setback::Setback;
@@ -36,6 +36,7 @@ struct Note {
     stride: u64,
     /// How far a stream with a copy is expected to go from where it begins.
     length: u64,
+    owned_misses: u64,
     is_open: bool,
 }
 
@@ -46,7 +47,21 @@ pub struct Windows {
     open_hulls: Vec<WindowId>,
     open_copies: Vec<WindowId>,
     pub claims: Vec<Claim>,
-    pub misses: u64,
+}
+
+/// Gives the bytes that a window may use without marks. If the chunk has not written them all, they are only this
+/// anchor's, and are marked here.
+fn own(extent: &Extent, usage: &WindowUse, miss: &Miss) -> Option<Range<u64>> {
+    extent.written_around(&miss.bytes).or_else(|| {
+        // A stream's accesses may never be made.
+        (usage.opening == Opening::AtAccess).then_some(())?;
+        for member in &usage.members {
+            let start = miss.anchor.wrapping_add(miss.bias).wrapping_add(member.displacement) as u64;
+            member.reads.then(|| extent.mark_read(&(start..start + u64::from(member.len))));
+            member.writes.then(|| extent.mark_written(&(start..start + u64::from(member.len))));
+        }
+        Some(miss.bytes.clone())
+    })
 }
 
 impl Note {
@@ -64,6 +79,15 @@ impl Windows {
         let excess = miss.anchor.abs_diff(miss.anchor.max(floor).min(ceiling));
         self.notes[id].length = (self.notes[id].length.saturating_add(excess).saturating_mul(3) / 2).min(MAX_LENGTH);
         Setback::Overran(Some(usage.members[0].node))
+    }
+
+    /// An access whose owned window has been missed so often in this chunk that marks would be cheaper, and how often.
+    pub fn most_missed(&self, uses: &[WindowUse]) -> Option<(NodeId, u64)> {
+        self.open_copies
+            .iter()
+            .map(|id| (uses[*id].members[0].node, self.notes[*id].owned_misses))
+            .max_by_key(|(_, misses)| *misses)
+            .filter(|(_, misses)| *misses > 32)
     }
 
     pub fn lengthen_all_streams(&mut self) {
@@ -85,10 +109,10 @@ impl Windows {
 
     pub fn start_chunk(&mut self, sandbox: &mut Sandbox) {
         self.claims.clear();
-        self.misses = 0;
         for window in self.open_copies.drain(..) {
             (*sandbox.machine.window(window), self.notes[window].is_open) = (Window::CLOSED, false);
             self.notes[window].growth.start_chunk();
+            self.notes[window].owned_misses = 0;
         }
         for window in &self.open_hulls {
             let window = sandbox.machine.window(*window);
@@ -207,7 +231,6 @@ impl Windows {
         let reciprocal = u64::MAX.checked_div(*stride).map_or(1, |quotient| quotient.saturating_add(1));
         *sandbox.machine.window(id) =
             Window { low, high, delta: miss.bias, floor, ceiling, origin, reciprocal, ..Window::CLOSED };
-        self.misses += 1;
         self.note_open(id, true);
         Ok(())
     }
@@ -226,7 +249,6 @@ impl Windows {
         // The replay has no stack, so the check at its end keeps it off the callees' frames.
         let (zone, zone_bytes, delta) =
             if late.is_some() { (Zone::Shared, 0..u64::MAX, 0) } else { sandbox.zone_of(&miss.bytes)? };
-        self.misses += 1;
         self.note_open(id, false);
         let window = match (usage.class, zone) {
             (Class::Marked, Zone::Shared) => {
@@ -253,8 +275,22 @@ impl Windows {
                 ];
                 Window { low, high, ..window }
             }
-            (Class::Marked, _) if usage.opening != Opening::AtAccess => return Err(misplaced),
-            (Class::Marked, _) | (Class::Stack, Zone::Stack) | (Class::Arena, Zone::Arena) => {
+            (Class::Owned, Zone::Shared) => {
+                sandbox.territory.around(&miss.bytes, false)?;
+                let (extent, has_moved) = sandbox
+                    .overlay
+                    .cover(&miss.bytes, &miss.bytes, true)
+                    .map(|(extent, has_moved)| (extent.clone(), has_moved))?;
+                if has_moved {
+                    self.follow(sandbox, uses, &extent.bytes, extent.delta, false);
+                }
+                self.notes[id].growth.granted = miss.bytes.clone();
+                self.notes[id].owned_misses += 1;
+                let owned = own(&extent, usage, miss).ok_or(Setback::Overran(Some(usage.members[0].node)))?;
+                miss.window_on(&common(&owned, &zone_bytes), extent.delta)
+            }
+            (Class::Marked | Class::Owned, _) if usage.opening != Opening::AtAccess => return Err(misplaced),
+            (Class::Marked | Class::Owned, _) | (Class::Stack, Zone::Stack) | (Class::Arena, Zone::Arena) => {
                 self.notes[id].growth.granted = 0..0;
                 miss.window_on(&zone_bytes, delta)
             }

@@ -375,6 +375,10 @@ impl Decoded {
         )
     }
 
+    pub fn moves_stack(&self) -> bool {
+        self.writes_stack_pointer || self.instruction.is_stack_instruction() || self.is_return()
+    }
+
     pub fn is_call(&self) -> bool {
         matches!(self.operation, Operation::Call(_) | Operation::IndirectCall)
     }

@@ -13,12 +13,20 @@ pub enum Class {
     Strided,
     /// The window is a part of the chunk's own copy of memory, where each byte is marked.
     Marked,
+    /// The same, where all bytes are marked already, as scratch is once it has been filled.
+    Owned,
     /// The window is in callees' frames.
     Stack,
     /// The window is the chunk's blocks from `malloc`.
     Arena,
     /// The window grows as a hull does, within either kind of memory.
     Observed,
+}
+
+impl Class {
+    pub fn is_copy(self) -> bool {
+        matches!(self, Class::Marked | Class::Owned)
+    }
 }
 
 /// What an anchor leaves out of an address, apart from a displacement.

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 pub const STATE_BYTES: usize = 64 << 10;
 pub const MAX_WINDOWS: usize = 32 << 10;
 pub const MAX_COUNTERS: usize = 32 << 10;
+pub const SPILL_SLOTS: usize = 10;
 pub const MAX_HELD: usize = 8;
 pub const MAX_STASHES: usize = 256;
 
@@ -13,16 +14,19 @@ pub const MAX_STASHES: usize = 256;
 pub const WRITE_MARKS: i64 = (16 << 20) + 1024;
 /// And one here, which is not zero if the chunk has read the byte before it wrote it.
 pub const READ_MARKS: i64 = 2 * WRITE_MARKS;
+/// Here a copy has the value that it began with, and the stack has room for spilled registers.
+pub const FIRST_VALUES: i64 = 3 * WRITE_MARKS;
 pub const WRITTEN: u8 = 0xff;
 /// While a loop is observed: written by an earlier iteration, and not yet by this one.
 pub const WRITTEN_EARLIER: u8 = 0x01;
 
 /// A recursive call keeps its real return address this far below the stack pointer, where no store can reach it.
 pub const RETURN_STACK: i32 = 4 << 20;
-/// The copies of the loop's own frame begin this far above the stack pointer that the site has.
-pub const FRAME_CELLS: i64 = 8192 + 128;
-/// So far above it is the code's [`Progress`]. A guard page lies between.
-pub const PROGRESS: i64 = 8192;
+/// A chunk that has gone wrong may take its stack pointer above the site's. A guard page comes after so many bytes.
+pub const STACK_HEADROOM: i64 = 8192;
+/// So far above the site's stack pointer are the code's [`Progress`], and then the cells of the loop's own frame.
+pub const PROGRESS: i64 = STACK_HEADROOM + 8192;
+pub const FRAME_CELLS: i64 = PROGRESS + 128;
 /// No function's fixed frame may be deeper than this.
 pub const MAX_FRAME_BYTES: i64 = 1 << 20;
 
@@ -45,6 +49,8 @@ pub struct Window {
     /// While a loop is observed: whether the bytes have marks, and whether a load has found them written.
     pub is_marked: u8,
     pub saw_written: u8,
+    /// Whether an access has found bytes that its own iteration had not written.
+    pub saw_unwritten: u8,
 }
 
 impl Window {
@@ -58,6 +64,7 @@ impl Window {
         reciprocal: 0,
         is_marked: 0,
         saw_written: 0,
+        saw_unwritten: 0,
     };
 }
 
@@ -86,16 +93,13 @@ pub struct Context {
     pub site_stack_pointer: u64,
     pub least_stack_pointer: u64,
     pub thread_pointer: u64,
-    pub flags: u64,
     /// A jump's target.
     pub target: u64,
     /// While a loop is observed: the code for a link, and the addresses that arithmetic should not meet.
     pub onward: u64,
     pub watched_start: u64,
     pub watched_len: u64,
-    pub spills: [u64; 9],
-    /// The values of registers that an inner loop holds for its windows.
-    pub held: [u64; MAX_HELD],
+    pub spills: [u64; SPILL_SLOTS],
     /// A logged memory operand.
     pub operand: [u8; 64],
     pub state: [u8; STATE_BYTES],

@@ -14,7 +14,7 @@ use crate::emit::emitter::{Doors, Emitter, Vectors};
 use crate::emit::operands::frame_cells_offset;
 use crate::emit::replay::{self, Stores};
 use crate::emit::scout;
-use crate::graph::Graph;
+use crate::graph::{Graph, NodeId};
 use crate::interface::{Exit, WindowUse};
 use crate::layout::MAX_COUNTERS;
 use crate::span::{Bytes, Span};
@@ -41,6 +41,8 @@ pub struct Plan {
     /// The frame's cells in the state, which ends with them, and how far above the site's stack pointer they go.
     pub frame_cells: Range<usize>,
     pub frame_cells_offset: i64,
+    /// The values that it takes some cells to have, with the jump that needs each.
+    pub fixed_targets: Vec<(Span, u64, NodeId)>,
     /// The anchors that it was made for. It holds for others that lie in their cache lines in the same way.
     pub anchors: Anchors,
     /// Callees' frames end at this offset from the site's stack pointer, and reach so far below a checked one.
@@ -123,13 +125,19 @@ impl Plan {
 }
 
 /// The blocks that write `conditional` bytes or use the floating-point flags, and what each flag of theirs stands for.
-fn reporting_blocks(body: &Body, conditional: &Bytes) -> (BTreeMap<BlockId, Vec<usize>>, Vec<Vec<Span>>) {
+fn reporting_blocks(
+    body: &Body,
+    needs: &Needs,
+    conditional: &Bytes,
+) -> (BTreeMap<BlockId, Vec<usize>>, Vec<Vec<Span>>) {
     let (mut reporting, mut meanings) = (BTreeMap::<BlockId, Vec<usize>>::new(), vec![Vec::new()]);
     let mut known = BTreeMap::new();
     for (id, block) in body.blocks.iter().enumerate() {
         let mut own = body.no_bytes();
         block.nodes.iter().flat_map(|node| body.lasting_outputs(*node)).for_each(|span| own.add(span));
-        let spans = own.and(conditional).spans();
+        let spans = own.and(conditional);
+        // What is always overwritten later is reported there.
+        let spans = if spans.is_empty() { Vec::new() } else { spans.and(&needs.leaving(body, id).kept).spans() };
         if !spans.is_empty() {
             let flag = known.entry(spans).or_insert_with_key(|spans: &Vec<Span>| {
                 meanings.push(spans.clone());
@@ -149,7 +157,7 @@ fn write(body: &Body, needs: &NeedsAfter, carriage: &Carriage, written: &Bytes, 
     let (used, lasting) = (&needs.scalar.at_end.used, written.and(&needs.all.at_end.all()));
     // What an iteration may leave unwritten keeps the value that the chunk started with, which is right if it is used.
     let conditional = lasting.and(&needs.all.entering[0].kept).without(used).without(&late);
-    let (reporting, conditional_results) = reporting_blocks(body, &conditional);
+    let (reporting, conditional_results) = reporting_blocks(body, &needs.all, &conditional);
     (conditional_results.len() <= MAX_COUNTERS && !used.has_any(Span::FLAGS)).then_some(())?;
     let is_partly_late = |own: &Carried| late.has_any(own.span);
     (!carriage.carried.iter().any(is_partly_late)).then_some(())?;
@@ -198,6 +206,10 @@ fn write(body: &Body, needs: &NeedsAfter, carriage: &Carriage, written: &Bytes, 
         cells: body.cells.list.clone(),
         frame_cells: body.cells.frame_start as usize..body.cells.end as usize,
         frame_cells_offset: frame_cells_offset(body.anchors.stack_pointer),
+        fixed_targets: body
+            .nodes()
+            .filter_map(|node| body.fixed_target(node).map(|(span, target)| (span, target, node)))
+            .collect(),
         anchors: body.anchors,
         boundary: body.frames.boundary,
         depth: body.frames.depth,

@@ -28,6 +28,8 @@ pub struct Profile {
     pub precision: Precision,
     /// Whether it has loaded what the loop had stored.
     pub finds_written: bool,
+    /// Whether it has touched bytes that its own iteration had not written.
+    pub finds_unwritten: bool,
     /// Whether each iteration has found it at higher addresses than the one before.
     pub is_rising: bool,
     /// Set once a check outside its loop, or a hull with slack, has failed.

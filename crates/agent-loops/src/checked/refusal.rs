@@ -24,6 +24,7 @@ pub fn for_hindrance(hindrance: Hindrance) -> CheckNews {
         Hindrance::Ended { .. } => (CheckReason::CallsTooShortToShare, [None; 2]),
         Hindrance::LongIteration => (CheckReason::IterationsTooLongToWatch, [None; 2]),
         Hindrance::TooMuchMemory => (CheckReason::TooMuchMemoryToCheck, [None; 2]),
+        Hindrance::SlowChecks => (CheckReason::ChecksCostTooMuch, [None; 2]),
         Hindrance::TooMuchCode => (CheckReason::TooMuchCodeToCheck, [None; 2]),
         Hindrance::SharedMemory => (CheckReason::UsesSharedMemory, [None; 2]),
         Hindrance::Faults => (CheckReason::IterationsFault, [None; 2]),

@@ -19,6 +19,8 @@ pub struct Body<'a> {
     pub anchors: Anchors,
     /// For each call, whether one of its checked accesses has been seen on the stack.
     pub uses_stack_by_pointer: Vec<bool>,
+    /// For each call, whether its return must be checked.
+    pub may_divert_return: Vec<bool>,
     weight: u64,
 }
 
@@ -40,7 +42,11 @@ impl<'a> Body<'a> {
         graph.nodes.iter().zip(&cells.accesses).for_each(|(node, access)| {
             uses_stack_by_pointer[node.call] |= node.profile.on_stack && *access == Access::Checked
         });
-        Body { graph, blocks, frames, cells, anchors, uses_stack_by_pointer, weight }
+        let mut may_divert_return = vec![false; graph.calls.len()];
+        graph.nodes.iter().zip(&frames.before).for_each(|(node, frame)| {
+            may_divert_return[node.call] |= frame.is_some_and(|frame| frame.may_divert_return(&node.decoded))
+        });
+        Body { graph, blocks, frames, cells, anchors, uses_stack_by_pointer, may_divert_return, weight }
     }
 
     pub fn decoded(&self, node: NodeId) -> &'a Decoded {
@@ -73,6 +79,17 @@ impl<'a> Body<'a> {
 
     pub fn no_bytes(&self) -> Bytes {
         Bytes::with_room(self.cells.end)
+    }
+
+    /// For a jump or a call through a global that the loop does not write, such as a linkage slot: its one target.
+    pub fn fixed_target(&self, node: NodeId) -> Option<(Span, u64)> {
+        let (span, [(target, _)]) = (self.cells.cell_of(node)?, &self.graph.nodes[node].targets[..]) else {
+            return None;
+        };
+        self.cells
+            .holding(span)
+            .filter(|cell| !cell.is_written && !cell.location.is_in_frame())
+            .map(|_| (span, *target))
     }
 
     pub fn is_saving(&self, node: NodeId) -> bool {

@@ -175,12 +175,15 @@ impl Cells {
         if let Access::Cell(span) = self.accesses[node] { Some(span) } else { None }
     }
 
+    pub fn holding(&self, span: Span) -> Option<&Cell> {
+        self.list
+            .get(self.list.partition_point(|cell| cell.span.end() <= span.start))
+            .filter(|cell| cell.span.overlaps(span))
+    }
+
     /// Where a part of a cell lies.
     pub fn location_of(&self, span: Span) -> Option<Location> {
-        let cell = self
-            .list
-            .get(self.list.partition_point(|cell| cell.span.end() <= span.start))
-            .filter(|cell| cell.span.overlaps(span))?;
+        let cell = self.holding(span)?;
         Some(Location {
             offset: cell.location.offset + i64::from(span.start - cell.span.start),
             len: span.len,

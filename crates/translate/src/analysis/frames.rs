@@ -3,7 +3,7 @@
 use super::blocks::{Block, BlockId, until_settled};
 use crate::decode::{CALLEE_SAVED, Decoded, Operation, RAX, RBP};
 use crate::graph::{Graph, NodeId, ROOT};
-use crate::layout::MAX_FRAME_BYTES;
+use crate::layout::{MAX_FRAME_BYTES, STACK_HEADROOM};
 use iced_x86::{Code, OpKind, Register};
 
 const RED_ZONE: i64 = 128;
@@ -110,6 +110,16 @@ impl Frame {
         self.inherited >> saved.number() & 1 == 1
     }
 
+    /// Whether the instruction stores to its function's return address, or finds that at an unknown distance.
+    pub fn may_divert_return(&self, decoded: &Decoded) -> bool {
+        let is_slot = |place: Place| {
+            self.return_slot.is_some_and(|slot| slot.base == place.base && (place.offset - slot.offset).abs() < 8)
+        };
+        decoded.is_return() && self.return_slot != Some(self.stack)
+            || decoded.operand.is_some_and(|own| own.writes) && self.place_of(decoded).is_some_and(is_slot)
+            || decoded.operation == Operation::Pop && is_slot(self.stack)
+    }
+
     fn join(self, other: Frame, block: BlockId) -> Frame {
         Frame {
             stack: if self.stack == other.stack { self.stack } else { Place::at(Base::Entering(block)) },
@@ -179,9 +189,13 @@ impl Frames {
         let Some(frame) = self.before[node] else { return false };
         let Place { base, offset } = frame.stack;
         let top = if base == Base::Site { self.boundary } else { i64::MAX };
-        let is_in_range = |offset: i64| (-MAX_FRAME_BYTES..=0).contains(&offset);
-        is_in_range(offset)
-            && is_in_range(frame.after(node, decoded).stack.offset)
+        let is_in_range = |place: Place| match place.base {
+            Base::Site => (-MAX_FRAME_BYTES..=0).contains(&place.offset),
+            Base::Entering(_) => place.offset.abs() <= MAX_FRAME_BYTES,
+            _ => (-MAX_FRAME_BYTES..=STACK_HEADROOM / 2).contains(&place.offset),
+        };
+        is_in_range(frame.stack)
+            && is_in_range(frame.after(node, decoded).stack)
             && match decoded.operation {
                 Operation::Push | Operation::Call(_) | Operation::IndirectCall => offset <= top,
                 Operation::Pop => offset + 8 <= top,

@@ -1,8 +1,8 @@
-//! Finds the accesses of an inner loop that step through memory. Their first and last addresses tell where all were.
+//! Finds the accesses of an inner loop that go one way through memory. Their first and last addresses bound them all.
 
 use super::blocks::{BlockId, To};
 use super::body::Body;
-use crate::decode::{Decoded, RSP};
+use crate::decode::Decoded;
 use crate::graph::NodeId;
 use iced_x86::{Code, OpKind, Register};
 use std::collections::BTreeMap;
@@ -10,12 +10,35 @@ use std::collections::BTreeMap;
 const MAX_BLOCKS: usize = 32;
 /// With fewer trips, two checks for each time round the outer loop are no better than one for each trip.
 const LEAST_TRIPS: u64 = 3;
+/// Accesses from one anchor are one stream if they lie within so many bytes.
+const MAX_REACH: u64 = 512;
 
-/// A register's value at the loop's header, plus a constant.
+/// A number that is known to be between these.
 #[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Bounds {
+    pub least: i64,
+    pub most: i64,
+}
+
+impl Bounds {
+    fn exactly(value: i64) -> Bounds {
+        Bounds { least: value, most: value }
+    }
+
+    fn plus(self, other: Bounds, scale: u32) -> Bounds {
+        Bounds { least: self.least + i64::from(scale) * other.least, most: self.most + i64::from(scale) * other.most }
+    }
+
+    pub fn is_exact(self) -> bool {
+        self.least == self.most
+    }
+}
+
+/// A register's value at the loop's header, plus something.
+#[derive(Clone, Copy)]
 struct Value {
     register: Register,
-    offset: i64,
+    offset: Bounds,
 }
 
 type Values = [Option<Value>; 16];
@@ -25,15 +48,26 @@ pub struct Stream {
     pub base: Register,
     pub index: Register,
     pub scale: u32,
-    pub step: i64,
+    /// What a trip adds to it. It never has both signs.
+    pub step: Bounds,
     /// The loop's, with its header first, and how often it was seen to go round.
     pub blocks: Vec<BlockId>,
     pub trips: u64,
     pub is_on_every_trip: bool,
     /// Each, with its displacement from the anchor.
-    pub accesses: Vec<(NodeId, i64)>,
+    pub accesses: Vec<(NodeId, Bounds)>,
     /// For each edge into the loop or out of it: what to add to the anchor there, and whether it leads out.
     pub edges: Vec<((BlockId, usize), i64, bool)>,
+}
+
+impl Stream {
+    pub fn largest_step(&self) -> i64 {
+        if self.step.least < 0 { self.step.least } else { self.step.most }
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.step.is_exact() && self.accesses.iter().all(|(_, displacement)| displacement.is_exact())
+    }
 }
 
 fn step(values: &mut Values, decoded: &Decoded) {
@@ -41,7 +75,7 @@ fn step(values: &mut Values, decoded: &Decoded) {
     let target = instruction.op0_register();
     let from = |register: Register, bytes: i64| {
         let value = values[register.is_gpr64().then(|| register.number())?]?;
-        Some(Value { offset: value.offset + bytes, ..value })
+        Some(Value { offset: value.offset.plus(Bounds::exactly(bytes), 1), ..value })
     };
     let result = match instruction.code() {
         _ if instruction.op_count() == 0 || instruction.op0_kind() != OpKind::Register => None,
@@ -53,16 +87,22 @@ fn step(values: &mut Values, decoded: &Decoded) {
         }
         Code::Inc_rm64 => from(target, 1),
         Code::Dec_rm64 => from(target, -1),
-        _ => [instruction.memory_base(), instruction.op1_register()]
-            .into_iter()
-            .find_map(|source| from(source, decoded.offset_from(source)?)),
+        _ => [instruction.memory_base(), instruction.op1_register()].into_iter().find_map(|source| {
+            from(source, decoded.offset_from(source).filter(|bytes| i32::try_from(*bytes).is_ok())?)
+        }),
     };
-    let written = decoded.written_registers()
-        | u32::from(decoded.instruction.is_stack_instruction() || decoded.writes_stack_pointer) << RSP;
-    (0..16).filter(|number| written >> number & 1 == 1).for_each(|number| values[number] = None);
-    if result.is_some() && target != Register::RSP {
+    (0..16).filter(|number| decoded.written_registers() >> number & 1 == 1).for_each(|number| values[number] = None);
+    if result.is_some() {
         values[target.number()] = result;
     }
+}
+
+fn join(a: Values, b: Values) -> Values {
+    let both = |(a, b): (Value, Value)| {
+        let offset = Bounds { least: a.offset.least.min(b.offset.least), most: a.offset.most.max(b.offset.most) };
+        (a.register == b.register).then_some(Value { offset, ..a })
+    };
+    std::array::from_fn(|at| a[at].zip(b[at]).and_then(both))
 }
 
 /// The blocks of the innermost loop with this header, each after those that lead to it.
@@ -79,11 +119,7 @@ fn inner_loop(body: &Body, header: BlockId) -> Option<Vec<BlockId>> {
         }
     }
     let is_simple = |id: &BlockId| {
-        body.blocks[*id]
-            .nodes
-            .iter()
-            .map(|node| body.decoded(*node))
-            .all(|own| !own.is_call() && !own.is_return() && !own.is_bulk())
+        body.blocks[*id].nodes.iter().map(|node| body.decoded(*node)).all(|own| !own.moves_stack() && !own.is_bulk())
     };
     // A real call or return has no edge on which to check.
     let is_jump = |id: &BlockId| {
@@ -100,90 +136,121 @@ fn inner_loop(body: &Body, header: BlockId) -> Option<Vec<BlockId>> {
     Some(order)
 }
 
-fn streams_of(body: &Body, order: &[BlockId], is_wanted: &impl Fn(NodeId) -> bool) -> Vec<Stream> {
-    let (header, trips) = (order[0], trips(body, order));
-    let start: Values =
-        std::array::from_fn(|number| Some(Value { register: Register::RAX + number as u32, offset: 0 }));
-    let join = |a: Values, b: Values| -> Values { std::array::from_fn(|at| a[at].filter(|_| a[at] == b[at])) };
-    let (mut leaving, mut loads) = (BTreeMap::<BlockId, Values>::new(), Vec::new());
-    let joined = |leaving: &BTreeMap<BlockId, Values>, id: BlockId| {
-        body.blocks[id].previous.iter().filter_map(|from| leaving.get(from).copied()).reduce(join)
-    };
-    for id in order {
-        let mut values = joined(&leaving, *id).unwrap_or(start);
-        for node in &body.blocks[*id].nodes {
-            loads.extend(is_wanted(*node).then_some((*id, *node, values)));
-            step(&mut values, body.decoded(*node));
-        }
-        leaving.insert(*id, values);
-    }
-    let Some(next) = joined(&leaving, header) else { return Vec::new() };
-    let moved = |values: &Values, register: Register| match register {
-        Register::None => Some(0),
-        _ => values[register.number()].filter(|value| value.register == register).map(|value| value.offset),
-    };
-    let mut streams: Vec<(Stream, usize)> = Vec::new();
-    for (id, node, values) in loads {
-        let Some(operand) = body.decoded(node).operand.filter(|operand| !operand.is_thread_local) else { continue };
-        let value = |register: Register| {
-            if register == Register::None { Some(Value { register, offset: 0 }) } else { values[register.number()] }
-        };
-        let Some((base, index)) = value(operand.base).zip(value(operand.index)) else { continue };
-        let scale = i64::from(operand.scale);
-        let anchor_moved =
-            |values: &Values| Some(moved(values, base.register)? + scale * moved(values, index.register)?);
-        let is_known =
-            order.iter().all(|id| exits(body, order, *id).next().is_none() || anchor_moved(&leaving[id]).is_some());
-        let has_register = base.register != Register::None || index.register != Register::None;
-        let Some(step) = anchor_moved(&next).filter(|_| is_known && has_register) else { continue };
-        let load = (node, operand.displacement + base.offset + scale * index.offset);
-        let key = (base.register, index.register, operand.scale);
-        let position = order.iter().position(|own| *own == id).unwrap_or(0);
-        match streams
-            .iter_mut()
-            .find(|(own, _)| (own.base, own.index, own.scale) == key && own.accesses[0].1.abs_diff(load.1) < 512)
-        {
-            Some((stream, _)) => stream.accesses.push(load),
-            None => streams.push((
-                Stream {
-                    base: key.0,
-                    index: key.1,
-                    scale: key.2,
-                    step,
-                    blocks: order.into(),
-                    accesses: vec![load],
-                    trips,
-                    is_on_every_trip: false,
-                    edges: Vec::new(),
-                },
-                position,
-            )),
-        }
-    }
-    let finish = |(mut stream, first): (Stream, usize)| {
-        let latches: Vec<&BlockId> = body.blocks[header].previous.iter().filter(|from| order.contains(from)).collect();
-        let has_access = |id: BlockId| stream.accesses.iter().any(|(node, _)| body.blocks[id].nodes.contains(node));
-        stream.is_on_every_trip = has_access(header) || latches.into_iter().all(|latch| has_access(*latch));
-        for from in body.blocks[header].previous.iter().filter(|from| !order.contains(from)) {
-            let edges = body.blocks[*from].edges.iter().enumerate().filter(|(_, to)| **to == To::Block(header));
-            stream.edges.extend(edges.map(|(edge, _)| ((*from, edge), 0, false)));
-        }
-        for (position, id) in order.iter().enumerate() {
-            let of = |register| moved(&leaving[id], register).unwrap_or(0);
-            // An exit that comes before all the loads ends a trip that had none.
-            let back = of(stream.base)
-                + i64::from(stream.scale) * of(stream.index)
-                + if position < first { stream.step } else { 0 };
-            stream.edges.extend(exits(body, order, *id).map(|edge| ((*id, edge), -back, true)));
-        }
-        stream
-    };
-    streams.into_iter().map(finish).collect()
+struct InnerLoop<'a> {
+    body: &'a Body<'a>,
+    order: Vec<BlockId>,
+    /// At the end of each block, and of a trip.
+    leaving: BTreeMap<BlockId, Values>,
+    /// Before each instruction that has an operand in memory, with its block's position.
+    before: Vec<(NodeId, usize, Values)>,
 }
 
-fn exits(body: &Body, order: &[BlockId], id: BlockId) -> impl Iterator<Item = usize> {
-    let leads_out = |to: &To| to.is_onward() && to.block().is_none_or(|block| !order.contains(&block));
-    body.blocks[id].edges.iter().enumerate().filter(move |(_, to)| leads_out(to)).map(|(edge, _)| edge)
+/// How far an anchor has moved since the header.
+fn moved(values: &Values, base: Register, index: Register, scale: u32) -> Option<Bounds> {
+    let of = |register: Register| match register {
+        Register::None => Some(Bounds::exactly(0)),
+        _ => values[register.number()].filter(|value| value.register == register).map(|value| value.offset),
+    };
+    Some(of(base)?.plus(of(index)?, scale))
+}
+
+impl<'a> InnerLoop<'a> {
+    fn new(body: &'a Body<'a>, order: Vec<BlockId>) -> InnerLoop<'a> {
+        let start: Values = std::array::from_fn(|number| {
+            Some(Value { register: Register::RAX + number as u32, offset: Bounds::exactly(0) })
+        });
+        let mut own = InnerLoop { body, order: order.clone(), leaving: BTreeMap::new(), before: Vec::new() };
+        for (position, id) in order.into_iter().enumerate() {
+            let mut values = own.entering(id).unwrap_or(start);
+            for node in &body.blocks[id].nodes {
+                own.before.extend(body.decoded(*node).operand.map(|_| (*node, position, values)));
+                step(&mut values, body.decoded(*node));
+            }
+            own.leaving.insert(id, values);
+        }
+        own
+    }
+
+    /// From inside the loop.
+    fn entering(&self, id: BlockId) -> Option<Values> {
+        self.body.blocks[id].previous.iter().filter_map(|from| self.leaving.get(from).copied()).reduce(join)
+    }
+
+    /// A stream with only this access. `position` is that of its block.
+    fn stream_of(&self, node: NodeId, position: usize, values: &Values) -> Option<Stream> {
+        let (body, header) = (self.body, self.order[0]);
+        let operand = body
+            .decoded(node)
+            .operand
+            .filter(|own| !own.is_thread_local && (own.base, own.index) != (Register::None, Register::None))?;
+        let value = |register: Register| {
+            if register == Register::None {
+                Some(Value { register, offset: Bounds::exactly(0) })
+            } else {
+                values[register.number()]
+            }
+        };
+        let (base, index, scale) = (value(operand.base)?, value(operand.index)?, operand.scale);
+        let moved = |values: &Values| moved(values, base.register, index.register, scale);
+        let step = moved(&self.entering(header)?)
+            .filter(|step| (step.least >= 0 || step.most <= 0) && index.register != Register::RSP)?;
+        let mut edges = Vec::new();
+        for from in body.blocks[header].previous.iter().filter(|from| !self.order.contains(from)) {
+            let entries = body.blocks[*from].edges.iter().enumerate().filter(|(_, to)| **to == To::Block(header));
+            edges.extend(entries.map(|(edge, _)| ((*from, edge), 0, false)));
+        }
+        for (at, id) in self.order.iter().enumerate() {
+            let leads_out = |to: &To| to.is_onward() && to.block().is_none_or(|block| !self.order.contains(&block));
+            for (edge, _) in body.blocks[*id].edges.iter().enumerate().filter(|(_, to)| leads_out(to)) {
+                // An exit that comes before all the accesses ends a trip that had none.
+                let back = moved(&self.leaving[id])?.plus(step, u32::from(at < position));
+                edges.push(((*id, edge), if step.least < 0 { -back.most } else { -back.least }, true));
+            }
+        }
+        edges.sort_unstable();
+        edges.dedup();
+        let accesses =
+            vec![(node, Bounds::exactly(operand.displacement).plus(base.offset, 1).plus(index.offset, scale))];
+        let (blocks, trips) = (self.order.clone(), trips(body, &self.order));
+        Some(Stream {
+            base: base.register,
+            index: index.register,
+            scale,
+            step,
+            blocks,
+            trips,
+            is_on_every_trip: false,
+            accesses,
+            edges,
+        })
+    }
+
+    fn streams(&self, is_wanted: &impl Fn(NodeId) -> bool) -> Vec<Stream> {
+        let mut streams: Vec<Stream> = Vec::new();
+        for stream in self
+            .before
+            .iter()
+            .filter(|(node, ..)| is_wanted(*node))
+            .filter_map(|(node, position, values)| self.stream_of(*node, *position, values))
+        {
+            let is_same = |own: &&mut Stream| {
+                (own.base, own.index, own.scale) == (stream.base, stream.index, stream.scale)
+                    && own.accesses[0].1.least.abs_diff(stream.accesses[0].1.least) < MAX_REACH
+            };
+            match streams.iter_mut().find(is_same) {
+                Some(earlier) => earlier.accesses.extend(stream.accesses),
+                None => streams.push(stream),
+            }
+        }
+        let header = &self.body.blocks[self.order[0]];
+        for stream in &mut streams {
+            let has_access =
+                |id: &BlockId| stream.accesses.iter().any(|(node, _)| self.body.blocks[*id].nodes.contains(node));
+            stream.is_on_every_trip = has_access(&self.order[0])
+                || header.previous.iter().filter(|from| self.order.contains(from)).all(has_access);
+        }
+        streams
+    }
 }
 
 fn trips(body: &Body, order: &[BlockId]) -> u64 {
@@ -192,10 +259,20 @@ fn trips(body: &Body, order: &[BlockId]) -> u64 {
     count(&order[0]) / outside.map(count).sum::<u64>().max(1)
 }
 
-/// Those among the wanted accesses.
-pub fn streams(body: &Body, is_wanted: impl Fn(NodeId) -> bool) -> Vec<Stream> {
+/// For each of the `kinds`, the streams of the accesses that are of that kind.
+pub fn streams<Kind: Copy + PartialEq>(
+    body: &Body,
+    kinds: &[Kind],
+    kind_of: impl Fn(NodeId) -> Option<Kind>,
+) -> Vec<(Kind, Stream)> {
     let loops = (1..body.blocks.len())
         .filter_map(|header| inner_loop(body, header))
         .filter(|order| trips(body, order) >= LEAST_TRIPS);
-    loops.flat_map(|order| streams_of(body, &order, &is_wanted)).collect()
+    let mut all = Vec::new();
+    for own in loops.map(|order| InnerLoop::new(body, order)) {
+        kinds.iter().for_each(|kind| {
+            all.extend(own.streams(&|node| kind_of(node) == Some(*kind)).into_iter().map(|stream| (*kind, stream)))
+        });
+    }
+    all
 }

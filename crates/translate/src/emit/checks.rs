@@ -90,8 +90,7 @@ pub fn operand_bits(operand: &Operand) -> u32 {
 /// Whether a check for this anchor would come out the same before the item as after it.
 fn spares(item: &Item, anchor: Anchor) -> bool {
     let decoded = item.decoded;
-    decoded.written_registers() & anchor_bits(anchor) == 0
-        && !(decoded.is_bulk() || decoded.writes_stack_pointer || decoded.instruction.is_stack_instruction())
+    decoded.written_registers() & anchor_bits(anchor) == 0 && !(decoded.is_bulk() || decoded.moves_stack())
 }
 
 fn is_checked_store(item: &Item) -> bool {
@@ -130,7 +129,7 @@ impl Checks {
                     bias_of(operand),
                     member_of(item.node, operand),
                 );
-                let is_marked_load = matches!(class, Class::Marked | Class::Observed) && operand.reads;
+                let is_marked_load = class == Class::Marked && operand.reads || class == Class::Observed;
                 let can_pass = |other: &Item| spares(other, anchor) && !(is_marked_load && is_checked_store(other));
                 let reachable = (0..position).rev().take_while(|earlier| can_pass(&items[*earlier]));
                 let place =
@@ -268,7 +267,7 @@ impl Emitter {
         match class {
             Class::Hull | Class::Strided | Class::Arena => bias != Bias::None,
             Class::Stack => bias != Bias::Stack,
-            Class::Marked | Class::Observed => true,
+            Class::Marked | Class::Owned | Class::Observed => true,
         }
     }
 
@@ -319,7 +318,7 @@ impl Emitter {
     pub fn mark_load(&mut self, window: WindowId, item: &Item, memory: MemoryOperand, live: Live, avoided: u32) {
         let len = item.decoded.operand.map_or(0, |operand| operand.len);
         if self.windows[window].class == Class::Observed {
-            return self.observe_load(window, memory);
+            return self.observe(window, memory, item.decoded.operand.is_some_and(|operand| operand.reads));
         }
         let mark = move |emitter: &mut Emitter| {
             emitter.borrowing(live, avoided, |emitter, register| {
@@ -349,15 +348,24 @@ impl Emitter {
         self.asm.place(done);
     }
 
-    fn observe_load(&mut self, window: WindowId, memory: MemoryOperand) {
-        let done = self.asm.label();
-        self.asm.emit(Instruction::with2(Code::Cmp_rm8_imm8, in_window(window, offset_of!(Window, is_marked)), 0));
+    fn observe(&mut self, window: WindowId, memory: MemoryOperand, is_load: bool) {
+        let (done, [is_marked, saw_written, saw_unwritten]) = (
+            self.asm.label(),
+            [offset_of!(Window, is_marked), offset_of!(Window, saw_written), offset_of!(Window, saw_unwritten)]
+                .map(|field| in_window(window, field)),
+        );
+        self.asm.emit(Instruction::with2(Code::Cmp_rm8_imm8, is_marked, 0));
         self.asm.jump_if(ConditionCode::e, done);
+        let carried = if is_load { self.cold_exit(Exit::CarriedRead(window), Some(done)) } else { done };
+        let unwritten = self.out_of_line(move |emitter| {
+            emitter.asm.store_constant(saw_unwritten, 1, 1);
+            emitter.asm.jump_if(ConditionCode::b, done);
+            emitter.asm.store_constant(saw_written, 1, 1);
+            emitter.asm.jump(carried);
+        });
         self.asm.emit(Instruction::with2(Code::Cmp_rm8_imm8, plus(memory, WRITE_MARKS), u32::from(WRITTEN_EARLIER)));
-        self.asm.jump_if(ConditionCode::b, done);
-        self.asm.store_constant(in_window(window, offset_of!(Window, saw_written)), 1, 1);
-        let carried = self.cold_exit(Exit::CarriedRead(window), Some(done));
-        self.asm.jump_if(ConditionCode::e, carried);
+        self.asm.jump_if(ConditionCode::be, unwritten);
+        self.asm.store_constant(saw_written, 1, 1);
         self.asm.place(done);
     }
 }

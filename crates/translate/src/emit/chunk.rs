@@ -1,6 +1,6 @@
 //! The code that runs a chunk of iterations.
 
-use super::assembler::{Label, address, in_context, in_window};
+use super::assembler::{Label, address, at, in_context, in_window};
 use super::checks::{Checks, Item, Treatment};
 use super::emitter::Emitter;
 use super::hoisting::{AtEdge, Edge, Hoisting};
@@ -17,7 +17,7 @@ use crate::analysis::liveness::{Live, Liveness, along};
 use crate::decode::{Barrier, Decoded, Operation};
 use crate::graph::NodeId;
 use crate::interface::{Exit, Stop, Timing};
-use crate::layout::{Context, Window};
+use crate::layout::{Context, FIRST_VALUES, SPILL_SLOTS, Window};
 use crate::profile::Precision;
 use iced_x86::{ConditionCode, MemoryOperand, Register};
 use std::collections::BTreeMap;
@@ -104,6 +104,7 @@ impl<'a> ChunkWriter<'a> {
             writer.take_edge(edge, None);
         }
         writer.emitter.reserve(0);
+        writer.emitter.is_stack_steady = false;
         (writer.labels[0], writer.records)
     }
 
@@ -175,6 +176,7 @@ impl<'a> ChunkWriter<'a> {
                 timing: timing(self.carriage, item.node),
                 is_exact: body.graph.nodes[item.node].profile.precision == Precision::Exact,
             };
+            self.emitter.is_stack_steady = !item.decoded.moves_stack();
             checks.write_before(self.emitter, &items, position, before);
             let mut work = |emitter: &mut Emitter, memory: Option<MemoryOperand>| {
                 if let Some((record, step)) = record.as_mut().zip(step) {
@@ -236,7 +238,14 @@ impl<'a> ChunkWriter<'a> {
                 && !self.body.decoded(self.body.blocks[*from].last()).is_return()
                 && self.body.blocks[*from].after_call.is_none()
         };
-        let is_hot = 16 * self.body.count(first) * block.nodes.len() as u64 > self.body.weight();
+        let entries: u64 = block
+            .previous
+            .iter()
+            .filter(|from| !is_hot_loop(from))
+            .map(|from| self.body.count(self.body.blocks[*from].last()))
+            .sum();
+        let is_hot = 16 * self.body.count(first) * block.nodes.len() as u64 > self.body.weight()
+            && self.body.count(first) > 12 * entries;
         let (is_aligned, repeats) = (is_hot && block.previous.iter().any(is_hot_loop), block.previous.contains(&id));
         let must_check =
             self.body.frame(first).is_some_and(|frame| frame.stack == Place { base: Base::Entering(id), offset: 0 });
@@ -277,6 +286,11 @@ impl<'a> ChunkWriter<'a> {
                 self.take_edge((id, 1 - far), next);
             }
             _ if decoded.is_return() && graph.is_recursive(node.call) => self.emitter.real_return(),
+            _ if decoded.is_return() && !block.edges.is_empty() && !self.body.may_divert_return[node.call] => {
+                self.emitter.asm.move_stack(8);
+                self.take_edge((id, 0), next);
+            }
+            (_, Some(_)) if self.body.fixed_target(last).is_some() => self.transfer((id, 0), next),
             _ if decoded.is_return() && !block.edges.is_empty() => {
                 self.emitter.pop_return_address(
                     last,
@@ -380,7 +394,8 @@ impl<'a> ChunkWriter<'a> {
             .flatten()
             .fold(0, |bits, id| bits | self.hoisting.pinned.get(id).unwrap_or(&0));
         let (live, hoisted) = (Live(self.liveness.at(to).0 | pinned), self.hoisting.edges.get(&edge).unwrap_or(&none));
-        let slot = |number: usize| in_context(offset_of!(Context, held) + 8 * number);
+        let slot = |number: usize| at(Register::RSP, FIRST_VALUES + 8 * (SPILL_SLOTS + number) as i64);
+        self.emitter.is_stack_steady = true;
         hoisted.released.iter().for_each(|held| {
             held.slot.into_iter().for_each(|number| self.emitter.asm.load(held.register, slot(number)))
         });

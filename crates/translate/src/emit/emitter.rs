@@ -1,10 +1,10 @@
 //! What all translated code is made with: exits, code out of line, and registers and flags that are borrowed.
 
-use super::assembler::{Assembler, Label, general, in_context, in_state, plus};
+use super::assembler::{Assembler, Label, at, general, in_context, in_state, plus};
 use crate::analysis::liveness::Live;
 use crate::decode::{Decoded, RSP};
 use crate::interface::{Exit, Stop, WindowId, WindowUse};
-use crate::layout::{Context, MAX_WINDOWS};
+use crate::layout::{Context, FIRST_VALUES, MAX_WINDOWS, SPILL_SLOTS};
 use crate::span::{MASKS_START, Span};
 use iced_x86::{Code, EncodingKind, Instruction, MemoryOperand, OpKind, Register};
 use std::mem::offset_of;
@@ -86,6 +86,8 @@ pub struct Emitter {
     /// The registers that are borrowed just now, and how many have been spilled for that.
     borrowed: u32,
     spilled: usize,
+    /// Whether the stack pointer is in the stack, and stays where it is for as long as anything is borrowed.
+    pub is_stack_steady: bool,
 }
 
 impl Emitter {
@@ -126,6 +128,7 @@ impl Emitter {
             cold,
             borrowed: 0,
             spilled: 0,
+            is_stack_steady: false,
         }
     }
 
@@ -140,12 +143,12 @@ impl Emitter {
 
     /// The label of code that `write` gives later, away from the usual path.
     pub fn out_of_line(&mut self, write: impl FnOnce(&mut Emitter) + Send + 'static) -> Label {
-        let (label, borrowed, spilled) = (self.asm.label(), self.borrowed, self.spilled);
+        let (label, then) = (self.asm.label(), (self.borrowed, self.spilled, self.is_stack_steady));
         self.cold.push(Box::new(move |emitter| {
-            (emitter.borrowed, emitter.spilled) = (borrowed, spilled);
+            (emitter.borrowed, emitter.spilled, emitter.is_stack_steady) = then;
             emitter.asm.place(label);
             write(emitter);
-            (emitter.borrowed, emitter.spilled) = (0, 0);
+            (emitter.borrowed, emitter.spilled, emitter.is_stack_steady) = (0, 0, false);
         }));
         label
     }
@@ -197,7 +200,7 @@ impl Emitter {
     pub fn borrowing(&mut self, live: Live, avoided: u32, work: impl FnOnce(&mut Emitter, Register)) {
         let free = self.free_register(live, avoided);
         let Some(register) = free.or(self.free_register(Live(1 << RSP), avoided)) else { return self.asm.fail() };
-        let slot = in_context(offset_of!(Context, spills) + 8 * (1 + self.spilled));
+        let slot = self.spill_slot(1 + self.spilled);
         if free.is_none() {
             self.asm.store(slot, register);
             self.spilled += 1;
@@ -211,12 +214,20 @@ impl Emitter {
         }
     }
 
+    /// A value comes back from the stack at once, and from the context only after some cycles.
+    fn spill_slot(&self, number: usize) -> MemoryOperand {
+        match self.is_stack_steady {
+            true => at(Register::RSP, FIRST_VALUES + 8 * number as i64),
+            false => in_context(offset_of!(Context, spills) + 8 * number),
+        }
+    }
+
     /// `work` may change the flags.
     pub fn keeping_flags(&mut self, live: Live, work: impl FnOnce(&mut Emitter)) {
         if !live.has_flags() {
             return work(self);
         }
-        let (spill, saved) = (in_context(offset_of!(Context, spills)), in_context(offset_of!(Context, flags)));
+        let (spill, saved) = (self.spill_slot(0), self.spill_slot(SPILL_SLOTS - 1));
         self.asm.store(spill, Register::RAX);
         self.asm.bytes(&[0x9f, 0x0f, 0x90, 0xc0]); // lahf; seto al
         self.asm.store(saved, Register::EAX);

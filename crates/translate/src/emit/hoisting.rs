@@ -10,7 +10,7 @@ use crate::analysis::blocks::BlockId;
 use crate::analysis::body::Body;
 use crate::analysis::frames::Base;
 use crate::analysis::liveness::Liveness;
-use crate::analysis::streams::{Stream, streams};
+use crate::analysis::streams::{Bounds, Stream, streams};
 use crate::decode::RSP;
 use crate::graph::NodeId;
 use crate::interface::{Anchor, Bias, Class, Member, Opening, Timing, WindowId, WindowUse};
@@ -65,28 +65,26 @@ impl Hoisting {
     ) -> Hoisting {
         let mut hoisting = Hoisting::default();
         hoisting.add_fixed(emitter, body, class_of);
-        let mut all = Vec::new();
-        for class in [Class::Hull, Class::Strided, Class::Marked, Class::Stack, Class::Arena] {
-            let is_wanted = |node: NodeId| {
-                let profile = &body.graph.nodes[node].profile;
-                let is_alike = class != Class::Marked || !profile.on_stack && !profile.in_arena;
-                class_of(node) == Some(class)
-                    && is_alike
-                    && !profile.needs_own_check
-                    && !hoisting.windows.contains_key(&node)
-            };
-            let is_safe = |stream: &Stream| {
-                matches!(class, Class::Hull | Class::Strided)
-                    || stream.is_on_every_trip && stream.step.unsigned_abs() <= MAX_STORING_STEP
-            };
-            // What a chunk has read is checked at a gate, when such a stream has not told where it has been.
-            let is_ungated = |stream: &Stream| {
-                !stream.blocks.iter().flat_map(|id| &body.blocks[*id].nodes).any(|node| gates.contains(node))
-            };
-            all.extend(
-                streams(body, is_wanted).into_iter().filter(is_safe).filter(is_ungated).map(|stream| (class, stream)),
-            );
-        }
+        let stream_class = |node: NodeId| {
+            let profile = &body.graph.nodes[node].profile;
+            let is_alike = |class: &Class| !class.is_copy() || !profile.on_stack && !profile.in_arena;
+            class_of(node)
+                .filter(|class| is_alike(class) && !profile.needs_own_check && !hoisting.windows.contains_key(&node))
+        };
+        let mut all = streams(
+            body,
+            &[Class::Hull, Class::Strided, Class::Marked, Class::Owned, Class::Stack, Class::Arena],
+            stream_class,
+        );
+        all.retain(|(class, stream)| match class {
+            Class::Hull => true,
+            Class::Strided => stream.is_exact(),
+            _ => stream.is_on_every_trip && stream.largest_step().unsigned_abs() <= MAX_STORING_STEP,
+        });
+        // What a chunk has read is checked at a gate, when such a stream has not told where it has been.
+        all.retain(|(_, stream)| {
+            !stream.blocks.iter().flat_map(|id| &body.blocks[*id].nodes).any(|node| gates.contains(node))
+        });
         let windows: Vec<WindowId> =
             all.iter().map(|(class, stream)| hoisting.add_stream(emitter, body, *class, stream)).collect();
         for ((_, stream), window) in all.iter().zip(windows) {
@@ -95,9 +93,9 @@ impl Hoisting {
             let may_move = nodes.any(|node| {
                 body.cells.accesses[*node] == crate::analysis::cells::Access::Checked
                     && !hoisting.windows.contains_key(node)
-                    && class_of(*node).is_none_or(|class| class == Class::Marked)
+                    && class_of(*node).is_none_or(Class::is_copy)
             });
-            if emitter.is_redirected(window) && !(may_move && emitter.windows[window].class == Class::Marked) {
+            if emitter.is_redirected(window) && !(may_move && emitter.windows[window].class.is_copy()) {
                 hoisting.hold(body, liveness, stream, window);
             }
         }
@@ -108,7 +106,7 @@ impl Hoisting {
     fn add_fixed(&mut self, emitter: &mut Emitter, body: &Body, class_of: &dyn Fn(NodeId) -> Option<Class>) {
         let mut fixed = Vec::new();
         for node in body.nodes().filter(|node| {
-            class_of(*node) == Some(Class::Marked)
+            class_of(*node).is_some_and(Class::is_copy)
                 && body.count(*node) > 0
                 && !body.graph.nodes[*node].profile.needs_own_check
         }) {
@@ -146,8 +144,13 @@ impl Hoisting {
     }
 
     fn add_stream(&mut self, emitter: &mut Emitter, body: &Body, class: Class, stream: &Stream) -> WindowId {
-        let member = |(node, displacement): &(NodeId, i64)| {
-            Some(Member { displacement: *displacement, ..member_of(*node, &body.decoded(*node).operand?) })
+        let member = |(node, displacement): &(NodeId, Bounds)| {
+            let own = member_of(*node, &body.decoded(*node).operand?);
+            Some(Member {
+                displacement: displacement.least,
+                len: own.len + displacement.most.abs_diff(displacement.least) as u32,
+                ..own
+            })
         };
         let anchor: Anchor = anchor_of(stream.base, stream.index, stream.scale);
         let (bias, members) = (
@@ -155,10 +158,10 @@ impl Hoisting {
             stream.accesses.iter().filter_map(member).collect(),
         );
         let is_tight = stream.accesses.iter().any(|(node, _)| body.graph.nodes[*node].profile.needs_tight_hull);
-        let opening = Opening::ForStream { step: stream.step, trips: stream.trips };
+        let opening = Opening::ForStream { step: stream.largest_step(), trips: stream.trips };
         let window = emitter.add_window(WindowUse {
             opening,
-            has_slack: !is_tight && stream.step != 0,
+            has_slack: !is_tight && stream.largest_step() != 0,
             ..WindowUse::new(class, Timing::InChunk, anchor, bias, members)
         });
         self.windows.extend(stream.accesses.iter().map(|(node, _)| (*node, (window, None))));

@@ -63,7 +63,9 @@ impl Emitter {
             (_, Some(window)) if self.is_redirected(window) => {
                 self.redirected(window, &operand, item.held, (live, reserved), |emitter, memory| {
                     if matches!(emitter.windows[window].class, Class::Marked | Class::Observed) {
-                        if operand.reads && !checks.is_marked_early[position] {
+                        if (operand.reads || emitter.windows[window].class == Class::Observed)
+                            && !checks.is_marked_early[position]
+                        {
                             emitter.mark_load(window, item, memory, live, operand_bits(&operand));
                         }
                         if operand.writes {

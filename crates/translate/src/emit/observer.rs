@@ -150,6 +150,7 @@ impl Observer {
             Target::Node(node) if self.counted.len() < MAX_COUNTERS => {
                 let counter = in_context(offset_of!(Context, counters) + 8 * self.counted.len());
                 self.counted.push(node);
+                self.emitter.is_stack_steady = true;
                 self.emitter.borrowing(Live::EVERYTHING, 0, |emitter, register| {
                     emitter.asm.load(register, counter);
                     emitter.asm.lea(register, at(register, 1));
@@ -191,6 +192,7 @@ impl Observer {
             // Other code may jump here, so no check moves to an earlier instruction.
             self.labels[item.node] = Some(self.emitter.asm.here());
             let (own, before) = (&items[position..=position], live[position]);
+            self.emitter.is_stack_steady = !item.decoded.moves_stack();
             let checks = Checks::new(&mut self.emitter, own, &[before]);
             checks.write_before(&mut self.emitter, own, 0, before);
             self.watch_arithmetic(item, before);

@@ -29,6 +29,7 @@ pub fn treatment(body: &Body, carriage: &Carriage, stores: Stores, node: NodeId)
             (Some(Memory::AtLoggedAddress | Memory::AtLateAddress), _) => Treatment::Unchecked,
             (_, [true, false, false]) => Treatment::Windowed(Class::Stack, timing),
             (_, [false, true, false]) => Treatment::Windowed(Class::Arena, timing),
+            _ if is_owned(body, node) && timing == Timing::InChunk => Treatment::Windowed(Class::Owned, timing),
             _ if !is_read_only || may_be_on_stack || timing == Timing::InTurn => {
                 Treatment::Windowed(Class::Marked, timing)
             }
@@ -36,4 +37,19 @@ pub fn treatment(body: &Body, carriage: &Carriage, stores: Stores, node: NodeId)
             _ => Treatment::Windowed(Class::Strided, timing),
         },
     )
+}
+
+/// Whether it only touches what earlier parts of the iteration have filled. If a store of its own loop does that, its
+/// window would have to grow at each step.
+fn is_owned(body: &Body, node: NodeId) -> bool {
+    /// Instructions of one inner loop are usually found within so many of each other.
+    const NEAR: usize = 48;
+    let own = &body.graph.nodes[node];
+    let feeds = |other: NodeId| {
+        let theirs = &body.graph.nodes[other].profile;
+        let is_alongside = theirs.count.abs_diff(own.profile.count) <= own.profile.count / 64;
+        is_alongside && theirs.finds_unwritten && body.stores_elsewhere(other) && theirs.meets(&own.profile)
+    };
+    let mut near = node.saturating_sub(NEAR)..body.graph.nodes.len().min(node + NEAR);
+    own.profile.finds_written && !own.profile.finds_unwritten && !near.any(feeds)
 }
