@@ -24,6 +24,8 @@ pub struct LoopKernel {
     pub guard: Guard,
     pub evidence: Evidence,
     pub compiled: Compiled,
+    /// The arrays whose old values it does not read.
+    pub write_only: Vec<usize>,
     /// For calls that are too small for a launch. It is not used until the kernel is trusted.
     pub short: Option<&'static ShortKernel>,
     pub offloader: Option<Offloader>,
@@ -51,6 +53,7 @@ impl LoopKernel {
             id: plan.id,
             compiled: Compiled::new(&plan)?,
             short: plan.short.as_ref().map(load_short).transpose()?,
+            write_only: plan.write_only,
             guard: plan.guard,
             evidence: plan.evidence,
             offloader: Offloader::new(plan.portable.and_then(Result::ok), placement, counters),

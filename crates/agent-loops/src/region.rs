@@ -70,7 +70,7 @@ impl Region {
     }
 
     /// Those that have not been dropped, the newest first.
-    fn kernels(&self) -> impl Iterator<Item = &LoopKernel> {
+    pub fn kernels(&self) -> impl Iterator<Item = &LoopKernel> {
         self.kernels
             .iter()
             .rev()

@@ -1,6 +1,6 @@
 //! The process's loops that have a site, and the worker's orders about them.
 
-use crate::checked::CheckedLoop;
+use crate::checked::{CheckedLoop, InnerKernel};
 use crate::region::Region;
 use crate::verify::Recorder;
 use outboard_agent_mailbox::{Connection, Locked};
@@ -16,6 +16,14 @@ static REGIONS: Locked<Vec<&'static Region>> = Locked::new(Vec::new());
 
 fn region_at(connection: &Connection, address: u64) -> Option<&'static Region> {
     REGIONS.get(connection).iter().copied().find(|region| region.site.address as u64 == address)
+}
+
+pub fn kernels(connection: &Connection) -> Vec<InnerKernel> {
+    let of_region = |region: &&'static Region| {
+        let (site, module_base) = (region.site.address as u64, region.site.module_base());
+        region.kernels().map(move |kernel| InnerKernel { site, module_base, kernel })
+    };
+    REGIONS.get(connection).iter().flat_map(of_region).collect()
 }
 
 fn find_or_add(connection: &mut Connection, module_base: u64, site: Site) -> Result<&'static Region, AgentReason> {

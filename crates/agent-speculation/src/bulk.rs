@@ -1,4 +1,4 @@
-//! Carries out string instructions, `memmove`, `memset` and the allocator's functions for a chunk.
+//! Carries out string instructions, `memmove`, `memset`, `write` and the allocator's functions for a chunk.
 
 use crate::sandbox::Sandbox;
 use crate::setback::Setback;
@@ -10,6 +10,8 @@ use std::ops::Range;
 pub enum Use {
     /// It only makes room, since a later use may move the bytes.
     Prepare,
+    /// The same, and the room has the present values.
+    Fill,
     Read,
     Write,
 }
@@ -84,6 +86,14 @@ pub fn carry_out(memory: &mut impl Memory, node: NodeId, operation: Operation) -
         Operation::Routine(Routine::Memmove) => copy(memory, node, [to, from, third]).map(|()| to)?,
         Operation::Routine(Routine::Memset) => fill(memory, node, to, third, &[from as u8]).map(|()| to)?,
         Operation::Routine(routine) => allocate(memory.sandbox(), node, routine, [to, from])?,
+        Operation::SystemCall => {
+            let barrier = Setback::Stopped(Stop::Barrier(Barrier::SystemCall, node));
+            (value == libc::SYS_write as u64 && third > 0).then_some(()).ok_or(barrier)?;
+            let start = memory.locate(node, &range(from, third)?, Use::Read)?;
+            // SAFETY: `locate` has vouched for them.
+            let bytes = unsafe { std::slice::from_raw_parts(start as *const u8, third as usize) };
+            memory.sandbox().output.add(node, to as i32, bytes).then_some(third).ok_or(barrier)?
+        }
         Operation::String { width, is_copy, repeats } => {
             let len = if repeats { count } else { 1 }.checked_mul(width.into()).ok_or(Setback::Fault)?;
             if is_copy {

@@ -2,6 +2,7 @@
 
 use crate::bulk::{self, Memory, Use};
 use crate::floats::FloatUnit;
+use crate::host::{Host, InnerKernels, Stops};
 use crate::machine::Machine;
 use crate::overlay::Overlay;
 use crate::runs::Run;
@@ -30,6 +31,7 @@ pub struct Setting<'a> {
     pub anchors: Anchors,
     pub cells: CellPlaces,
     pub fences: &'a [u64],
+    pub kernels: &'a dyn InnerKernels,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,16 +71,18 @@ pub struct Chunk {
     pub is_in_turn: bool,
     /// The iteration in which it first came to a gate.
     pub gated_at: Option<u64>,
+    stops: Stops,
     /// The exit that it has not dealt with yet.
     waiting_exit: Option<usize>,
     /// The plan and the launch that its windows are from.
     pub prepared_for: (u64, u64),
 }
 
-struct Reach<'a> {
-    chunk: &'a mut Chunk,
-    setting: &'a Setting<'a>,
-    is_exact: bool,
+pub struct Reach<'a> {
+    pub chunk: &'a mut Chunk,
+    pub setting: &'a Setting<'a>,
+    /// Whether reads are marked, and not claimed.
+    pub is_exact: bool,
 }
 
 impl Chunk {
@@ -93,6 +97,7 @@ impl Chunk {
             floats,
             is_in_turn: false,
             gated_at: None,
+            stops: Stops::default(),
             waiting_exit: None,
             prepared_for: (0, 0),
         })
@@ -109,9 +114,11 @@ impl Chunk {
         self.windows.start_chunk(sandbox);
         sandbox.overlay.clear();
         sandbox.arena.clear();
+        sandbox.output.clear();
         sandbox.arena.most_used = 0;
         sandbox.boundary = setting.anchors.stack_pointer.wrapping_add_signed(plan.boundary);
         self.late.clear();
+        self.stops = Stops::default();
         (self.floats, self.is_in_turn, self.gated_at, self.waiting_exit) = (state.floats, false, None, None);
         let context = sandbox.machine.context_mut();
         context.state[..plan.frame_cells.start].copy_from_slice(&state.bytes[..plan.frame_cells.start]);
@@ -173,10 +180,7 @@ impl Chunk {
     pub fn replay(&mut self, setting: &Setting, replay: &Replay, state: &State) -> Progress {
         let (log, end) = (self.sandbox.machine.log(), self.sandbox.machine.progress().log);
         let context = self.sandbox.machine.context_mut();
-        if end + 8 > log.end {
-            return Progress::Failed(Setback::Full);
-        }
-        // SAFETY: there is room for it in the log.
+        // SAFETY: the chunk has been examined, so there is room for it in the log.
         unsafe { (end as *mut u64).write(setting.origin + replay.end as u64) };
         replay.results.iter().for_each(|span| context.state[span.range()].copy_from_slice(&state.bytes[span.range()]));
         context.address = setting.origin + replay.start as u64;
@@ -257,13 +261,16 @@ impl Chunk {
                 }
             }
             let is_routine = matches!(exit, Exit::Bulk { operation: Operation::Routine(_), .. });
+            self.deal_with(setting, exit)?;
             door = if is_routine {
                 plan.doors.without_vectors
             } else {
                 plan.doors.for_state(&self.sandbox.machine.context().state)
             };
-            self.deal_with(setting, exit)?;
-            if self.sandbox.overlay.used_bytes() > ROOMY_BYTES || self.windows.is_crowded() {
+            if self.sandbox.overlay.used_bytes() > ROOMY_BYTES
+                || self.windows.is_crowded()
+                || self.sandbox.output.is_crowded()
+            {
                 self.sandbox.machine.context().limit.store(0, Relaxed);
             }
         }
@@ -290,6 +297,12 @@ impl Chunk {
             Exit::Bulk { node, operation, is_exact, .. } => {
                 bulk::carry_out(&mut Reach { chunk: self, setting, is_exact }, node, operation)
             }
+            Exit::Kernel { site, is_exact } => {
+                let site = &setting.plan.kernel_sites[site];
+                let has_run =
+                    setting.kernels.run(site.address, &mut Host::new(Reach { chunk: self, setting, is_exact }, site));
+                self.stops.note(site, has_run)
+            }
             _ => Err(Setback::Fault),
         }
     }
@@ -313,13 +326,13 @@ impl Memory for Reach<'_> {
         }
         let (extent, has_moved) = sandbox
             .overlay
-            .cover(bytes, bytes, usage == Use::Read)
+            .cover(bytes, bytes, matches!(usage, Use::Read | Use::Fill))
             .map(|(extent, has_moved)| (extent.clone(), has_moved))?;
         if has_moved {
             windows.follow(sandbox, &self.setting.plan.windows, &extent.bytes, extent.delta, false);
         }
         match usage {
-            Use::Prepare => {}
+            Use::Prepare | Use::Fill => {}
             Use::Read => extent.mark_read(bytes),
             Use::Write => extent.mark_written(bytes),
         }

@@ -9,7 +9,8 @@ use crate::setback::Setback;
 use crate::state::State;
 use crate::validation::{Footprint, Relation};
 use outboard_os::now;
-use outboard_translate::{Guess, NodeId, Replay, Stores, USED_FLOAT_FLAGS};
+use outboard_translate::interface::Stop;
+use outboard_translate::{Barrier, Guess, NodeId, Replay, Stores, USED_FLOAT_FLAGS};
 use std::ops::Range;
 
 /// A launch ends once running chunks again has cost this much, and one part in so many of the rest. The cause may be
@@ -171,6 +172,8 @@ impl Judge<'_> {
             floats.raise(self.replay(work, replay, floats.flags(), has_used_flags)?);
             work.start.take(&replay.results, work.chunk.end_state(plan));
             work.nanos += now() - started;
+        } else {
+            self.print(work)?;
         }
         work.start.floats = floats;
         std::mem::swap(&mut self.truth, &mut work.start);
@@ -186,21 +189,36 @@ impl Judge<'_> {
         Ok(())
     }
 
+    /// Nothing may fail after this. A launch that is to be taken back leaves it to the original.
+    fn print(&self, work: &Work) -> Result<(), Setback> {
+        let output = &work.chunk.sandbox.output;
+        match output.origin.filter(|_| self.undo.is_none() && !output.send()) {
+            Some((node, _)) => Err(Setback::Stopped(Stop::Barrier(Barrier::SystemCall, node))),
+            None => Ok(()),
+        }
+    }
+
     /// The chunk has ended with these `flags`. Gives those that the replay adds.
     fn replay(&mut self, work: &mut Work, replay: &Replay, flags: u32, has_used_flags: bool) -> Result<u32, Setback> {
         let (before, needs_flags) = (self.truth.floats.flags(), has_used_flags && replay.has_floats);
         // The chunk's flags and the replay's have no order, and those from stale values may be false.
         (flags == before || !needs_flags && !replay.has_stale_floats).then_some(()).ok_or(Setback::FloatState)?;
+        if replay.stores == Stores::InPlace {
+            self.print(work)?;
+        }
         if let Progress::Failed(setback) = work.chunk.replay(self.setting, replay, &self.truth) {
             return Err(setback);
         }
         let raised = work.chunk.floats.flags() & !before;
-        if needs_flags && raised != 0 {
-            (replay.stores == Stores::Undoable).then(|| work.chunk.undo_replay(self.setting, replay));
-            return Err(Setback::FloatState);
+        let mut verdict = if needs_flags && raised != 0 { Err(Setback::FloatState) } else { Ok(()) };
+        if replay.stores == Stores::Undoable {
+            verdict = verdict.and_then(|()| self.print(work));
+            verdict.is_err().then(|| work.chunk.undo_replay(self.setting, replay));
         }
+        verdict?;
         if replay.stores == Stores::Aside {
             work.chunk.examine_replay(self.setting, &mut work.footprint)?;
+            self.print(work)?;
             self.undo.iter_mut().for_each(|undo| undo.keep(work.footprint.late.iter()));
             // SAFETY: they were just listed and probed, and all earlier stores have been made.
             unsafe { work.chunk.late.apply(&work.footprint.late) };

@@ -30,6 +30,7 @@ pub struct Knowledge {
     pub suspects: Vec<Run>,
     pub real_routines: Vec<NodeId>,
     pub has_real_allocator: bool,
+    has_doubted_kernels: bool,
 }
 
 /// How much must be done again.
@@ -44,6 +45,7 @@ fn kind(setback: &Setback) -> (Discriminant<Setback>, Option<NodeId>) {
     let node = match *setback {
         Setback::Misplaced(node)
         | Setback::Unowned(node)
+        | Setback::IdleKernel(node)
         | Setback::LastingBlock(node)
         | Setback::Overlap { load: node, .. }
         | Setback::OutOfOrder { late: node, .. } => Some(node),
@@ -120,10 +122,24 @@ impl Knowledge {
 
     pub fn learn(&mut self, setback: Setback, graph: &mut Graph, plan: &Plan) -> Rework {
         let lessons = &mut self.lessons;
+        let is_kernel_site = |node: NodeId| plan.kernel_sites.iter().any(|site| site.node == node);
         let changes = |flag: &mut bool| if std::mem::replace(flag, true) { Rework::None } else { Rework::Plan };
         match setback {
             Setback::Stopped(Stop::NewPath(_)) => Rework::Observe,
             Setback::Stopped(Stop::Misguessed(_)) => changes(&mut lessons.has_replay_misguessed),
+            Setback::IdleKernel(node) => changes(&mut graph.nodes[node].profile.has_idle_kernel),
+            // A kernel's arrays are boxes, and may have more than the loop touches.
+            Setback::Overlap { load, .. } | Setback::Misplaced(load)
+                if is_kernel_site(load) && graph.nodes[load].profile.precision == Precision::Exact =>
+            {
+                changes(&mut graph.nodes[load].profile.has_idle_kernel)
+            }
+            Setback::Conflict(_) | Setback::Aliased(_) | Setback::Full
+                if !plan.kernel_sites.is_empty() && std::mem::replace(&mut self.has_doubted_kernels, true) =>
+            {
+                plan.kernel_sites.iter().for_each(|site| graph.nodes[site.node].profile.has_idle_kernel = true);
+                Rework::Plan
+            }
             Setback::ScoutStopped => changes(&mut lessons.has_scout_failed),
             Setback::Mispredicted(home)
                 if plan.carried.iter().any(|(own, _)| own.home == home && own.guess == Guess::Scouted) =>

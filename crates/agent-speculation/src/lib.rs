@@ -11,7 +11,7 @@
 //! Invariants:
 //! - The program's memory changes only by whole iterations that the original would have run just so.
 //! - A launch runs only while the program's other threads cannot, and touches only memory that is private.
-//! - Nothing in a launch sets the program's `errno` or waits in the kernel.
+//! - Nothing in a launch sets the program's `errno`, or waits for another thread in the kernel.
 
 mod arena;
 mod bulk;
@@ -22,12 +22,14 @@ mod floats;
 mod growth;
 mod history;
 mod horizon;
+mod host;
 mod judge;
 mod launch;
 mod learning;
 mod machine;
 mod mark;
 mod observation;
+mod output;
 mod overlay;
 mod pace;
 mod rehearsal;
@@ -49,10 +51,12 @@ mod windows;
 pub use company::is_undisturbed;
 pub use dispatch::Ending;
 pub use floats::FloatUnit;
+pub use host::{Host, InnerKernels};
 pub use mark::Mark;
 pub use outboard_translate::interface::Stop;
-pub use outboard_translate::{Barrier, MASKS_START, REGISTER_BYTES, Scope, VECTORS_START};
+pub use outboard_translate::{Barrier, MASKS_START, REGISTER_BYTES, Scope, Span, VECTORS_START};
 pub use rehearsal::Expectation;
+pub use runs::Run;
 pub use setback::Setback;
 pub use source::Jump;
 pub use speculation::{Hindrance, Speculation};

@@ -21,7 +21,9 @@ const POOL: Range<u64> = after(ARENA, 4 * MIB);
 const LATE_POOL: Range<u64> = after(POOL, MIB);
 /// A signal's frame may come below the replay's place in the log. The page after the log cannot be written.
 const LOG: Range<u64> = LATE_POOL.end + SIGNAL_BYTES..LATE_POOL.end + 2 * MIB;
-const CONTEXT: u64 = (LATE_POOL.end + FIRST_VALUES as u64).next_multiple_of(MIB) + 2048;
+const END_OF_PLANES: u64 = (LATE_POOL.end + FIRST_VALUES as u64).next_multiple_of(MIB);
+const WORKSPACE: Range<u64> = END_OF_PLANES..END_OF_PLANES + 4 * MIB;
+const CONTEXT: u64 = WORKSPACE.end + 2048;
 pub const MAPPED_BYTES: u64 = CONTEXT + size_of::<Context>() as u64;
 const SIGNAL_BYTES: u64 = 64 << 10;
 /// The stack pointer's limit goes down by so much at a time.
@@ -55,6 +57,10 @@ impl Machine {
 
     pub fn pools(&self) -> [Range<u64>; 2] {
         [self.at(POOL), self.at(LATE_POOL)]
+    }
+
+    pub fn workspace(&self) -> Range<u64> {
+        self.at(WORKSPACE)
     }
 
     pub fn log(&self) -> Range<u64> {

@@ -111,6 +111,7 @@ impl Watcher {
         let _traps = Traps::set(self.address(0)..self.address(CODE_BYTES), thread.blocked_signals, request.deadline)?;
         sandbox.overlay.clear();
         sandbox.arena.clear();
+        sandbox.output.clear();
         sandbox.territory.forget();
         sandbox.boundary = anchors.stack_pointer - if graph.scope.has_calls { 0 } else { 128 };
         let (arena, context) = (sandbox.arena.memory().clone(), sandbox.machine.context_mut());
@@ -224,6 +225,7 @@ impl Observation<'_, '_> {
                 self.sandbox.machine.context_mut().onward = self.watcher.address(onward);
                 self.add_windows(counters);
             }
+            Exit::Kernel { .. } => {}
             // The library's own functions give the same results wherever a block lies.
             Exit::Arithmetic { node, .. } => {
                 self.observed.depends_on_addresses |= !self.source.is_in_c_library(self.graph.address(node))
@@ -353,6 +355,7 @@ impl Observation<'_, '_> {
         self.close_all();
         self.sandbox.arena.owners().next().map_or(Ok(()), |owner| Err(Setback::LastingBlock(owner)))?;
         self.observed.iterations += 1;
+        self.sandbox.output.clear();
         let overlay = &self.sandbox.overlay;
         for extent in overlay.extents() {
             extent.plane(WRITE_MARKS, &extent.bytes).iter_mut().for_each(|mark| *mark &= WRITTEN_EARLIER);
@@ -431,7 +434,7 @@ impl Memory for Observation<'_, '_> {
         }
         let (_, delta) = self.cover(bytes, bytes)?;
         match usage {
-            Use::Prepare => {}
+            Use::Prepare | Use::Fill => {}
             Use::Read => _ = self.note_carried(node, bytes),
             Use::Write => self.sandbox.overlay.holding(bytes).iter().for_each(|extent| extent.mark_written(bytes)),
         }

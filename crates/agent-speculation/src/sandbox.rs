@@ -2,6 +2,7 @@
 
 use crate::arena::Arena;
 use crate::machine::Machine;
+use crate::output::Output;
 use crate::overlay::Overlay;
 use crate::setback::Setback;
 use crate::territory::Territory;
@@ -16,6 +17,7 @@ pub struct Sandbox {
     pub machine: Machine,
     pub overlay: Overlay,
     pub arena: Arena,
+    pub output: Output,
     pub territory: Territory,
     /// The original address at which callees' frames end.
     pub boundary: u64,
@@ -66,7 +68,14 @@ impl Sandbox {
     pub fn new() -> Option<Sandbox> {
         let machine = Machine::new()?;
         let ([pool, _], arena) = (machine.pools(), Arena::new(machine.arena()));
-        Some(Sandbox { overlay: Overlay::new(pool), arena, machine, territory: Territory::default(), boundary: 0 })
+        Some(Sandbox {
+            overlay: Overlay::new(pool),
+            arena,
+            output: Output::default(),
+            machine,
+            territory: Territory::default(),
+            boundary: 0,
+        })
     }
 
     pub fn bias_of(&self, window: &WindowUse) -> i64 {

@@ -20,6 +20,8 @@ pub enum Setback {
     Overran(Option<NodeId>),
     /// The chunk has counted, but this access has kept leaving its owned window.
     Unowned(NodeId),
+    /// The chunk has kept stopping at this site for a kernel that then did not run.
+    IdleKernel(NodeId),
     /// The hull of a load has bytes that the chunk wrote, or with `is_own` false, that an earlier one did.
     Overlap {
         load: NodeId,

@@ -159,7 +159,13 @@ impl Speculation {
     }
 
     /// Observes the loop from the thread's state if need be, for up to `nanos`, and makes a plan.
-    pub fn prepare(&mut self, thread: &Thread, jumps: &[Jump], nanos: u64) -> Result<(), Hindrance> {
+    pub fn prepare(
+        &mut self,
+        thread: &Thread,
+        jumps: &[Jump],
+        kernel_sites: &[u64],
+        nanos: u64,
+    ) -> Result<(), Hindrance> {
         let started = now();
         let mut source = Source::new(jumps, self.knowledge.has_real_allocator).ok_or(Hindrance::Unavailable)?;
         if self.rework == Rework::Observe {
@@ -167,6 +173,9 @@ impl Speculation {
         }
         let Some(Program { graph, aftermath, .. }) = &mut self.program else { return Err(Hindrance::Unavailable) };
         graph.add_detours(&mut source);
+        for node in &mut graph.nodes[1..] {
+            node.profile.has_kernel = kernel_sites.contains(&node.decoded.address()) && !node.profile.has_idle_kernel;
+        }
         let mut code = Mapping::near(0, CODE_BYTES).ok_or(Hindrance::Unavailable)?;
         let evidence =
             Evidence { graph, aftermath, anchors: self.history.anchors, history: &|home| self.history.of(home) };
@@ -370,7 +379,7 @@ impl Speculation {
                 Hindrance::of_dependence(graph, Dependence { store: None, load: Some(node) })
             }
             Setback::Fault => Hindrance::Faults,
-            Setback::Overran(_) | Setback::Unowned(_) => Hindrance::SlowChecks,
+            Setback::Overran(_) | Setback::Unowned(_) | Setback::IdleKernel(_) => Hindrance::SlowChecks,
             Setback::Full => Hindrance::TooMuchMemory,
             Setback::Abandoned => Hindrance::LongIteration,
             Setback::SharedMemory => Hindrance::SharedMemory,

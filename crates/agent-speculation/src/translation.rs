@@ -3,6 +3,7 @@
 use crate::chunk::Setting;
 use crate::dispatch::{Dispatcher, Ending};
 use crate::horizon::Horizon;
+use crate::host::InnerKernels;
 use crate::judge::{Judge, Tally};
 use crate::launch::{Launch, MAX_CHUNK_NANOS, Turn, USUAL_NANOS};
 use crate::pace::Pace;
@@ -55,6 +56,7 @@ pub struct Request<'a> {
     pub is_tireless: bool,
     /// Whether the launch is to be taken back, for a comparison.
     pub is_rehearsal: bool,
+    pub kernels: &'a dyn InnerKernels,
     pub jumps: &'a dyn Fn() -> Option<Vec<Jump>>,
 }
 
@@ -68,6 +70,10 @@ pub struct Launched {
 }
 
 impl Launched {
+    pub fn has_ended_call(&self) -> bool {
+        matches!(self.ending, Ending::AtExpectedEnd | Ending::Failed(Setback::Stopped(Stop::LoopEnds), _))
+    }
+
     pub fn discarded_chunks(&self) -> u64 {
         self.tally.setbacks.iter().filter(|(setback, _)| *setback != Setback::Stopped(Stop::LoopEnds)).count() as u64
     }
@@ -137,7 +143,16 @@ impl Translation {
             return Err(Unlaunched::Short(remaining));
         }
         let launch_number = LAUNCHES.fetch_add(1, Relaxed) + 1;
-        let setting = Setting { plan, plan_number: self.number, launch_number, origin, anchors, cells, fences };
+        let setting = Setting {
+            plan,
+            plan_number: self.number,
+            launch_number,
+            origin,
+            anchors,
+            cells,
+            fences,
+            kernels: request.kernels,
+        };
         let (mut scout_seat, seats) = (lock(&all_seats[0].work), &all_seats[1..=each * most]);
         let scout = plan.scout.map(|entry| {
             scout_seat.chunk.begin(&setting, &first_state, entry);

@@ -86,6 +86,7 @@ impl Chunk {
         if !is_finished {
             return Ok(());
         }
+        ensure(sandbox.machine.progress().log + 8 <= sandbox.machine.log().end, Setback::Full)?;
         let stack = Run::of(sandbox.stack_used(setting.plan.depth));
         ensure(!sandbox.overlay.has_touched(&stack), Setback::Fault)?;
         keeps_off_cells(setting, &sandbox.overlay)?;

@@ -18,6 +18,7 @@ mod message;
 mod portable;
 pub mod registers;
 pub mod short;
+mod site;
 mod stores;
 #[cfg(test)]
 mod tests;
@@ -34,9 +35,8 @@ pub use glue::GlueCode;
 pub use guard::{
     Admitted, Binding, Bound, Cell, ERRNO_BYTES, Evidence, Guard, Input, Machine, Refusal, Source, Step, Table, vars,
 };
-pub use message::{
-    Body, Judgement, OriginalRates, Plan, Sample, Site, Snapshot, TICK_NANOS, ToAgent, ToWorker, decode, encode,
-};
+pub use message::{Judgement, OriginalRates, Plan, Sample, Snapshot, TICK_NANOS, ToAgent, ToWorker, decode, encode};
 pub use portable::Portable;
+pub use site::{Body, Site};
 pub use stores::Stores;
 pub use work::{Weights, Work};

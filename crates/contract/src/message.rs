@@ -1,7 +1,7 @@
 //! What the agent and the worker tell each other.
 
 use crate::hook::Order;
-use crate::{Binary, CheckNews, CheckOrder, Evidence, Guard, Machine, Portable, Record, Refusal, Stores};
+use crate::{Binary, CheckNews, CheckOrder, Evidence, Guard, Machine, Portable, Record, Refusal, Site, Stores};
 use outboard_planner::Placement;
 use outboard_reason::{AgentReason, Reason};
 use serde::de::DeserializeOwned;
@@ -9,49 +9,6 @@ use serde::{Deserialize, Serialize};
 
 /// The CPU time between samples. Linux checks CPU timers at its own tick, which is this long at the common 250 Hz.
 pub const TICK_NANOS: u64 = 4_000_000;
-
-/// Code that runs once per outer iteration, and that the agent replaces with a jump.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Site {
-    /// From the module's base.
-    pub offset: u64,
-    /// At least five bytes of whole instructions.
-    pub bytes: Vec<u8>,
-    /// The same instructions, with a short branch made long, as they would be at the site.
-    pub moved: Vec<u8>,
-    /// Where in `moved` there are 32-bit distances from the instruction pointer.
-    pub relative: Vec<usize>,
-    /// Set when the jump covers several instructions. A jump that changes more than the first is then written only
-    /// while the process's one thread is elsewhere, and either in no signal handler or in this function, given as
-    /// offsets.
-    pub only_within: Option<(u64, u64)>,
-    /// Whether other code may jump to one of the later instructions, so that they must always stay as they are.
-    pub may_be_entered: bool,
-    /// The length of the first instruction.
-    pub first_len: usize,
-    /// Set for an innermost loop that can be copied.
-    pub body: Option<Body>,
-}
-
-/// A copy of a whole loop, with each instruction where the loop has it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Body {
-    /// The offset in the module that the first byte stands for.
-    pub start: u64,
-    pub bytes: Vec<u8>,
-    /// Where in `bytes` there are 32-bit distances to data.
-    pub relative: Vec<usize>,
-    /// Where there is room for the 32-bit distance of a jump out of the loop, and the offset that it must lead to.
-    pub exits: Vec<(usize, u64)>,
-    /// The loop's instructions.
-    pub original: Evidence,
-}
-
-impl Body {
-    /// With these, the copy fits in one page with the rest of a trampoline.
-    pub const MAX_BYTES: usize = 2048;
-    pub const MAX_EXITS: usize = 6;
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -79,6 +36,8 @@ pub struct Plan {
     pub nan_scan: Option<Binary>,
     /// The cells that a launch writes. It lists no reads.
     pub written: crate::AccessSets,
+    /// Arrays whose old values the kernel does not read.
+    pub write_only: Vec<usize>,
     /// Present unless the kernel may always store straight into the program's memory.
     pub stores: Option<Stores>,
     /// The guard and the kernel as one function, for short calls. See [`crate::short`].

@@ -11,6 +11,4 @@ pub struct Stores {
     pub possible_flags: Vec<usize>,
     /// Whether such cells may lie among their data, so that only the original shows them in order.
     pub has_flag_field: bool,
-    /// Arrays whose old values the kernel does not read.
-    pub write_only: Vec<usize>,
 }

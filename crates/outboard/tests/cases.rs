@@ -39,7 +39,9 @@ fn check(sandbox: &Sandbox, command: &[&str], expectations: &[String]) {
             Some(("never", text)) => !runs.iter().any(|run| run.says(text)),
             Some(("uses", text)) => regions()
                 .any(|region| region["status"] == "accelerated" && dumps(region["where"].as_str().unwrap(), text)),
-            Some((field, text)) => regions().any(|region| region[field].as_str().is_some_and(|own| own.contains(text))),
+            Some((field, text)) => regions()
+                .flat_map(|region| [region, &region["unproved"], &region["unchecked"]])
+                .any(|part| part[field].as_str().is_some_and(|own| own.contains(text))),
             _ if expected == "accelerated" => {
                 runs.iter().all(|run| run.launches() > 0) && runs[1].accelerated_share() > 0.2
             }

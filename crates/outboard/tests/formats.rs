@@ -92,6 +92,11 @@ fn assert_reports_alike(old: &Value, new: &Value, regions: &[&str]) {
     assert_eq!(new["version"], 1);
     for name in regions {
         let (old, new) = (region(old, name), region(new, name));
+        // What had no proof may now run with checks.
+        if new["way"] == "checked" {
+            assert_eq!([&old["where"], &old["reason"]], [&new["where"], &new["unproved"]["reason"]]);
+            continue;
+        }
         assert_keeps_fields(old, new, &[]);
         for field in ["kind", "program", "where", "calls", "status", "engine", "simulated"] {
             assert_eq!(old[field], new[field], "{field} in {new:#}");

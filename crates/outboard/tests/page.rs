@@ -67,7 +67,8 @@ fn assert_stays_text(sandbox: &Sandbox, mut report: Value) {
             Value::Array(list) => list.iter_mut().for_each(spoil),
             Value::Object(fields) => {
                 let is_network = fields.contains_key("operators") || fields.contains_key("busy_seconds");
-                let is_free = |name: &str| !(["status", "run"].contains(&name) || is_network && name == "engine");
+                let is_free =
+                    |name: &str| !(["status", "way", "run"].contains(&name) || is_network && name == "engine");
                 fields.iter_mut().filter(|field| is_free(field.0)).for_each(|field| spoil(field.1));
             }
             _ => {}

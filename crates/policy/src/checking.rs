@@ -1,9 +1,11 @@
 //! Which loop to run with checks, where no proof has been found.
 //!
-//! Each place that is sampled has a *chain*: the loops around it, with those of all its callers. They are tried from
-//! the inside outwards, since watching a long iteration costs more than finding that a call is short.
+//! A chain's loops are tried from the inside outwards, since watching a long iteration costs more than finding that a
+//! call is short.
 
 use crate::action::{Action, Note, Slot};
+use crate::chain::Chain;
+use crate::check_state::Check;
 use crate::choice::Measurements;
 use crate::heat::Stack;
 use crate::loops::{Loop, LoopId, State};
@@ -11,58 +13,7 @@ use crate::policy::Policy;
 use crate::tuning::*;
 use outboard_contract::TICK_NANOS;
 use outboard_reason::{CheckReason, Reason, WorkerReason};
-use std::collections::BTreeMap;
 use std::time::Duration;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Check {
-    #[default]
-    Untried,
-    /// The agent has been asked how long an iteration takes, at this tick of the loop's.
-    Surveying {
-        since: u64,
-    },
-    /// The agent has been asked to run it. It has not been heard from since this tick, unless there is none.
-    Trying {
-        silent_since: Option<u64>,
-        obstacle: Option<Reason>,
-    },
-    Running {
-        has_headroom: bool,
-    },
-    /// It is tried again once it has run for so many ticks in all.
-    Refused {
-        reason: Reason,
-        retry_at: u64,
-    },
-}
-
-#[derive(Default)]
-pub struct CheckState {
-    pub check: Check,
-    /// Which of its sites is used.
-    pub site: usize,
-    /// No call of a loop inside it is longer than this.
-    iteration: Option<Duration>,
-    ticks: u64,
-    refusals: u32,
-}
-
-#[derive(Default)]
-pub(crate) struct Chain {
-    /// Outermost first.
-    loops: Vec<LoopId>,
-    /// Those that proofs are tried on first.
-    provable: Vec<LoopId>,
-    heat: u64,
-    ticks: u64,
-    /// Whether a sample has shown all of its callers, and how often a deeper one has been asked for.
-    is_whole: bool,
-    deepenings: u64,
-}
-
-/// By the innermost loop, or else by the function.
-pub(crate) type Chains = BTreeMap<u64, Chain>;
 
 enum Step {
     Survey(Vec<LoopId>),
@@ -73,10 +24,11 @@ enum Step {
 /// Whether a kernel that has run for so long, and has saved so much, leaves most of the cores' speed unused. It does so
 /// in short calls, and the loop around it may do better with checks.
 pub fn is_weak(time: Duration, launches: u64, saved_nanos: i64, cores: usize) -> bool {
+    let launches = u32::try_from(launches).unwrap_or(u32::MAX);
     let would_save = time.as_nanos() as i64 * (cores as i64 - 1);
     time >= WORTH_WIDENING
-        && time < LONG_CALL.saturating_mul(launches.min(u32::MAX.into()) as u32)
-        && 3 * saved_nanos < 2 * would_save
+        && time < LONG_CALL.saturating_mul(launches)
+        && (3 * saved_nanos < 2 * would_save || time < SHORTEST_CALL.saturating_mul(launches))
 }
 
 fn ticks_in(time: Duration) -> u64 {
@@ -155,7 +107,9 @@ impl Policy {
                 || self.settings.is_checking_only
                 || heat >= least && CHECKED_ONE_IN * heat >= self.heat.total()
         };
-        let mut open = self.candidates(&loops[..running.unwrap_or(loops.len())]);
+        // The calls of the loops inside a weak kernel are shorter still.
+        let weak = loops.iter().position(|(id, own)| own.kernels > 0 && measured.is_kernel_weak(*id));
+        let mut open = self.candidates(&loops[..running.or(weak).unwrap_or(loops.len())]);
         open.truncate(if running.is_some() { 1 } else { MAX_SURVEYED });
         open.retain(|at| {
             !measured
@@ -315,7 +269,8 @@ impl Policy {
         }
     }
 
-    /// A kernel has come for this loop, and would never be entered from inside a checked one.
+    /// A kernel has come for this loop, and may well be quicker than any checked one around it. Those are tried again if
+    /// it turns out weak.
     pub(crate) fn make_way_for_kernel(&mut self, id: LoopId) {
         for chain in self.chains.values_mut().filter(|chain| chain.loops.contains(&id)) {
             chain.heat = 0;
@@ -331,20 +286,5 @@ impl Policy {
                 }
             }
         }
-    }
-}
-
-impl CheckState {
-    /// Why it does not run with checks, if that has been tried.
-    pub fn reason(&self) -> Option<Reason> {
-        match &self.check {
-            Check::Refused { reason, .. } => Some(reason.clone()),
-            Check::Trying { obstacle, .. } => obstacle.clone(),
-            Check::Untried | Check::Surveying { .. } | Check::Running { .. } => None,
-        }
-    }
-
-    pub fn is_active(&self) -> bool {
-        matches!(self.check, Check::Surveying { .. } | Check::Trying { .. } | Check::Running { .. })
     }
 }

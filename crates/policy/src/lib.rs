@@ -14,6 +14,8 @@
 
 mod action;
 mod budget;
+mod chain;
+mod check_state;
 mod checking;
 mod choice;
 mod heat;
@@ -24,7 +26,8 @@ mod tuning;
 
 pub use action::{Action, Note, Slot};
 pub use budget::Budget;
-pub use checking::{Check, CheckState, is_weak};
+pub use check_state::{Check, CheckState};
+pub use checking::is_weak;
 pub use choice::Measurements;
 pub use heat::Stack;
 pub use loops::{Caution, Loop, LoopId, Shape, SiteKind, State};

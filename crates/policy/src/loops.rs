@@ -1,6 +1,6 @@
 //! What the policy knows of one loop.
 
-use crate::checking::CheckState;
+use crate::check_state::CheckState;
 use crate::tuning::{MAX_FAILURES, MAX_HISTORY, MAX_KERNELS, MAX_SNAPSHOTS, STUCK_HEAT};
 use outboard_contract::{Snapshot, TICK_NANOS};
 use outboard_reason::{AgentReason, Reason, WorkerReason};

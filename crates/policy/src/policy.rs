@@ -1,7 +1,8 @@
 //! The state of one process's policy, and the events that only add to what it knows.
 
 use crate::action::{Action, Note, Slot};
-use crate::checking::{Chains, Check};
+use crate::chain::Chains;
+use crate::check_state::Check;
 use crate::heat::{Heat, Stack};
 use crate::loops::{Caution, Loop, LoopId, Shape, State};
 use crate::tuning::{

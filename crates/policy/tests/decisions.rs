@@ -20,6 +20,10 @@ impl Measurements for InKernels {
         self.0
     }
 
+    fn is_kernel_weak(&self, _: LoopId) -> bool {
+        false
+    }
+
     fn spare_time(&self) -> Duration {
         self.1
     }
@@ -38,6 +42,10 @@ struct OnAllCores;
 impl Measurements for OnAllCores {
     fn kernel_time(&self, _: LoopId) -> Duration {
         Duration::ZERO
+    }
+
+    fn is_kernel_weak(&self, _: LoopId) -> bool {
+        false
     }
 
     fn spare_time(&self) -> Duration {

@@ -67,6 +67,9 @@ pub struct Region {
     pub chunks: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conflicts: Option<u64>,
+    /// Those of proved kernels inside its chunks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inner_launches: Option<u64>,
     /// Why a checked loop has no kernel, and why a declined one did not gain with checks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unproved: Option<Explanation>,
@@ -203,6 +206,7 @@ impl Region {
         (self.status, self.way, self.launches, self.unchecked) =
             (Status::Accelerated, Some(Way::Checked), Some(launches), None);
         (self.chunks, self.conflicts) = (Some(get(&counters.chunks)), Some(get(&counters.conflicts)));
+        self.inner_launches = Some(get(&counters.inner_launches)).filter(|launches| *launches > 0);
     }
 
     fn with_kernels(account: &Account, item: &Item, observed: Option<Observed>) -> Region {
@@ -250,6 +254,7 @@ impl Region {
             way: (launches.is_some() && item.calls.is_empty()).then_some(Way::Proved),
             chunks: None,
             conflicts: None,
+            inner_launches: None,
             unproved: None,
             unchecked: None,
             launches,

@@ -103,6 +103,13 @@ const AGENT_CALLS: &[Call] = &[
     call(SYS_openat, Wanted, &[Is(AT_FDCWD as i64), Any(0), Any((O_RDWR | O_CLOEXEC) as i64)]),
     call(SYS_read, Wanted, &[NO_DESCRIPTOR]),
     call(SYS_pread64, Wanted, &[NO_DESCRIPTOR]),
+    // It is made on the program's behalf, by any thread, so it must have the same result on each.
+    call(SYS_write, Essential, &[NO_DESCRIPTOR]),
+    call(SYS_fcntl, Wanted, &[NO_DESCRIPTOR, Is(F_GETFL as i64)]),
+    call(SYS_ioctl, Wanted, &[NO_DESCRIPTOR, Is(TIOCGPGRP as i64)]),
+    call(SYS_poll, Wanted, &[]),
+    call(SYS_rt_sigtimedwait, Wanted, &[]),
+    call(SYS_arch_prctl, Essential, &[Any(0)]),
     call(SYS_access, Wanted, &[]),
     call(SYS_prlimit64, Wanted, &[Is(0), Is(RLIMIT_FSIZE as i64), Is(0)]),
     call(SYS_mmap, Wanted, &[Any(0), Any(0), Is(READ_EXECUTE), Is(MAP_PRIVATE as i64)]),

@@ -42,6 +42,7 @@ pub struct Counters {
     /// For a loop that runs with checks: the chunks that were committed, and those that were discarded.
     pub chunks: AtomicU64,
     pub conflicts: AtomicU64,
+    pub inner_launches: AtomicU64,
     /// The call with the highest score among those that other engines were considered for.
     pub score: AtomicU64,
     pub bytes: AtomicU64,

@@ -17,6 +17,8 @@ impl FloatState {
     pub const VISIBLE_FLAGS: u32 = 0x3d;
     const MASKS: u32 = 0x1f80;
 
+    pub const DEFAULT: FloatState = FloatState { mxcsr: Self::MASKS, x87_control: 0x37f };
+
     pub fn current() -> FloatState {
         let mut state = FloatState { mxcsr: 0, x87_control: 0 };
         // SAFETY: stores two control registers to locals.

@@ -25,7 +25,7 @@ impl From<LoadError> for AgentReason {
 pub struct Loaded {
     code: Mapping,
     entry: usize,
-    pub(crate) scratch_bytes: usize,
+    pub scratch_bytes: usize,
     pub granule: u64,
     pub outer_block: u64,
     pub parallel: bool,

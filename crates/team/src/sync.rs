@@ -2,7 +2,7 @@
 
 use crate::landing::{Landing, with_faults_open};
 use crate::waiting::{Manner, wait_until};
-use crate::{Faults, FloatState, Outcome};
+use crate::{Faults, FloatState, Loaded, Outcome};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::*};
 
 /// Each thread has a cache line on the board. A judgement: a launch of 80 ms gains little from more.
@@ -207,7 +207,7 @@ impl Part {
     /// As for `Launch`. `scratch` is this thread's own, and large enough.
     pub unsafe fn run(self, board: Option<&Board>) -> PartOutcome {
         // SAFETY: the caller's promise.
-        let run = |landing| unsafe { self.run_with(board, landing) };
+        let run = |landing| unsafe { self.run_with(board, landing, libc::__errno_location()) };
         let ended = match self.faults {
             Faults::Kill => run(None),
             Faults::Deliver => with_faults_open(|| run(None)),
@@ -222,12 +222,17 @@ impl Part {
     /// `None` if the kernel was abandoned.
     ///
     /// # Safety
-    /// As for `run`.
-    unsafe fn run_with(self, board: Option<&Board>, landing: Option<&'static Landing>) -> Option<PartOutcome> {
+    /// As for `run`, and `errno` is this thread's to write.
+    unsafe fn run_with(
+        self,
+        board: Option<&Board>,
+        landing: Option<&'static Landing>,
+        errno: *mut i32,
+    ) -> Option<PartOutcome> {
         let Part { thread, threads, scratch, manner, .. } = self;
-        // SAFETY: the caller's promise covers the call. `errno` is this thread's own.
+        // SAFETY: the caller's promise.
         unsafe {
-            let (errno, latest) = (libc::__errno_location(), LatestErrno::NONE);
+            let latest = LatestErrno::NONE;
             let mut member = Member {
                 thread,
                 threads,
@@ -263,5 +268,19 @@ impl Part {
                 slept_nanos: member.slept_nanos,
             })
         }
+    }
+}
+
+impl Loaded {
+    /// Runs it on the calling thread, whose `errno` it leaves alone. Gives the exception flags, unless it escapes.
+    ///
+    /// # Safety
+    /// It calls no function. The arguments are what it was proved for, and `scratch` is as large as it needs.
+    pub unsafe fn run_here(&self, arguments: &[u64], scratch: usize, float_state: FloatState) -> Option<u32> {
+        let part =
+            Part { scratch, ..Part::whole(self.entry(), arguments.as_ptr() as usize, float_state, Faults::Kill) };
+        // SAFETY: the caller's promise.
+        let flags = unsafe { part.run_with(None, None, &mut 0) }?.flags;
+        (flags & Outcome::ESCAPED == 0).then_some(flags & FloatState::FLAGS)
     }
 }

@@ -61,6 +61,8 @@ pub enum Operation {
         is_copy: bool,
         repeats: bool,
     },
+    /// The runtime looks at which it is.
+    SystemCall,
     Jump(u64),
     Branch(u64),
     Call(u64),
@@ -189,7 +191,8 @@ fn operation(instruction: &Instruction, info: &InstructionInfo) -> Operation {
     };
     let is_near = instruction.op0_kind() == OpKind::NearBranch64;
     match (instruction.mnemonic(), instruction.flow_control()) {
-        (Syscall | Sysenter | Int, _) => Operation::Barrier(Barrier::SystemCall),
+        (Syscall, _) => Operation::SystemCall,
+        (Sysenter | Int, _) => Operation::Barrier(Barrier::SystemCall),
         (Rdtsc | Rdtscp | Rdrand | Rdseed | Rdpid | Rdpmc | Cpuid | Xgetbv, _) => {
             Operation::Barrier(Barrier::OutsideInput)
         }
@@ -312,6 +315,10 @@ impl Decoded {
                 *effects =
                     Effects { clears: (0..16).map(|at| Span::vector(at).part(16..64)).collect(), ..Effects::default() }
             }
+            Mnemonic::Syscall => {
+                let (reads, writes) = ([RAX, RDI, RSI, RDX].map(Span::general), [RAX, RCX, 11].map(Span::general));
+                *effects = Effects { reads: reads[..].into(), writes: writes.into(), ..Effects::default() }
+            }
             Mnemonic::Leave => effects.reads.retain(|span| span.general_number() != Some(RBP)),
             _ => {}
         }
@@ -371,6 +378,7 @@ impl Decoded {
                 | Operation::Push
                 | Operation::Pop
                 | Operation::Leave
+                | Operation::SystemCall
                 | Operation::String { .. }
         )
     }
@@ -389,7 +397,7 @@ impl Decoded {
 
     /// Whether it works on ranges of memory, outside translated code.
     pub fn is_bulk(&self) -> bool {
-        matches!(self.operation, Operation::Routine(_) | Operation::String { .. })
+        matches!(self.operation, Operation::Routine(_) | Operation::SystemCall | Operation::String { .. })
     }
 
     /// What it adds to the stack pointer, if that is all that it does.

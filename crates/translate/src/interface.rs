@@ -138,11 +138,16 @@ pub enum Exit {
     Deeper {
         register: u8,
     },
-    /// The runtime is to carry out a string instruction or a routine.
+    /// The runtime is to carry out a string instruction, a routine or a system call.
     Bulk {
         node: NodeId,
         operation: Operation,
         timing: Timing,
+        is_exact: bool,
+    },
+    /// The runtime may have a proved kernel run from the plan's site with this number.
+    Kernel {
+        site: usize,
         is_exact: bool,
     },
     /// The rest are those of observation. The window's load is about to read what an earlier iteration wrote.

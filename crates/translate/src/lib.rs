@@ -27,6 +27,7 @@ mod span;
 pub use analysis::aftermath::Aftermath;
 pub use analysis::carried::{Carried, Dependence, Guess, Home, Lessons};
 pub use analysis::cells::{Anchors, Cell, Location};
+pub use analysis::kernels::KernelSite;
 pub use decode::{Barrier, Operation, RAX, RBP, RCX, RDI, RDX, RSI, RSP, Routine};
 pub use emit::emitter::Doors;
 pub use emit::observer::{Observer, Patch};

@@ -6,6 +6,7 @@ use crate::analysis::body::Body;
 use crate::analysis::carried::{Carriage, Carried, Dependence, Home, Lessons, Refusal, dependence_through};
 use crate::analysis::cells::{Anchors, Cell};
 use crate::analysis::deferral::NeedsAfter;
+use crate::analysis::kernels::{KernelSite, kernel_sites};
 use crate::analysis::leftovers::leftovers;
 use crate::analysis::liveness::Live;
 use crate::analysis::needs::Needs;
@@ -37,6 +38,7 @@ pub struct Plan {
     /// What makes a chunk wait for its turn, or else what its replay or its scout is for.
     pub serial_part: Option<Dependence>,
 
+    pub kernel_sites: Vec<KernelSite>,
     pub cells: Vec<Cell>,
     /// The frame's cells in the state, which ends with them, and how far above the site's stack pointer they go.
     pub frame_cells: Range<usize>,
@@ -153,7 +155,7 @@ fn reporting_blocks(
 }
 
 fn write(body: &Body, needs: &NeedsAfter, carriage: &Carriage, written: &Bytes, origin: u64) -> Option<Plan> {
-    let late = carriage.deferral.as_ref().map_or(body.no_bytes(), |deferral| deferral.late.clone());
+    let late = carriage.deferral.as_ref().map_or(body.no_bytes(), |deferral| deferral.late().clone());
     let (used, lasting) = (&needs.scalar.at_end.used, written.and(&needs.all.at_end.all()));
     // What an iteration may leave unwritten keeps the value that the chunk started with, which is right if it is used.
     let conditional = lasting.and(&needs.all.entering[0].kept).without(used).without(&late);
@@ -166,7 +168,8 @@ fn write(body: &Body, needs: &NeedsAfter, carriage: &Carriage, written: &Bytes, 
     body.nodes().for_each(|node| vectors.add(body.decoded(node)));
     let mut emitter = Emitter::new(origin, vectors);
     let at_end = Live::NOTHING.with(used.or(&lasting).spans().into_iter());
-    let (start, records) = ChunkWriter::write(&mut emitter, body, carriage, at_end, &reporting);
+    let kernel_sites = kernel_sites(body, &needs.scalar, carriage, &conditional);
+    let (start, records) = ChunkWriter::write(&mut emitter, body, carriage, at_end, &reporting, &kernel_sites);
     let replay = carriage.deferral.as_ref().map(|deferral| {
         let start = emitter.asm.position();
         replay::next_record(&mut emitter);
@@ -203,6 +206,7 @@ fn write(body: &Body, needs: &NeedsAfter, carriage: &Carriage, written: &Bytes, 
         replay,
         exits: emitter.exits.iter().map(|(exit, label)| (*exit, label.map_or(0, offset))).collect(),
         serial_part: carriage.serial_part(body),
+        kernel_sites,
         cells: body.cells.list.clone(),
         frame_cells: body.cells.frame_start as usize..body.cells.end as usize,
         frame_cells_offset: frame_cells_offset(body.anchors.stack_pointer),

@@ -41,6 +41,9 @@ pub struct Profile {
     pub cannot_wait: bool,
     /// Set for a store that must keep its place among accesses that are put off.
     pub must_wait: bool,
+    /// Whether it is the site of a proved kernel, and whether stopping for that has been of no use.
+    pub has_kernel: bool,
+    pub has_idle_kernel: bool,
     /// Its addresses in the latest observation in which it ran.
     pub hulls: Vec<Range<u64>>,
 }

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 const FIRST_NANOS: i64 = 7_000_000;
 const TIME_ONE_IN: u64 = 160;
 const GAIN_ONE_IN: i64 = 3;
+/// Loops that tests force may lose this much.
+const FORCED_NANOS: i64 = 150_000_000;
 
 static BALANCE: AtomicI64 = AtomicI64::new(0);
 
@@ -22,4 +24,8 @@ pub fn earn(nanos: i64) {
 
 pub fn nanos() -> u64 {
     (FIRST_NANOS + (PURSE.run_nanos() / TIME_ONE_IN) as i64 + BALANCE.load(Relaxed)).max(0) as u64
+}
+
+pub fn is_overdrawn() -> bool {
+    BALANCE.load(Relaxed) < -FORCED_NANOS
 }

@@ -1,11 +1,15 @@
 //! Decides, at each visit to a loop that runs with checks, whether to prepare it, time the original, or launch.
 
 mod allowance;
+mod inner;
 mod refusal;
 mod registers;
 mod trials;
 
+pub use inner::InnerKernel;
+
 use crate::outcome::Outcome;
+use inner::Kernels;
 use outboard_agent_mailbox as mailbox;
 use outboard_agent_patch::{Context, sites};
 use outboard_agent_process::signals::delivery;
@@ -44,6 +48,10 @@ const MAX_WAITS: u32 = 50;
 const NOMINAL_WORK: u64 = 1 << 25;
 /// The loop around may do better if the threads are busy for less than so many percent of the time.
 const GOOD_PERCENT_EACH: u64 = 80;
+
+/// A forced loop makes way for those around it after so many launches in a row of fewer iterations than this.
+const MAX_FORCED_SHORT_CALLS: u32 = 12;
+const FEW_FORCED_ITERATIONS: u64 = 16;
 
 /// The original is running the iterations of a launch that was taken back.
 struct Comparison {
@@ -86,6 +94,10 @@ enum Early {
 
 fn jumps() -> Option<Vec<Jump>> {
     mailbox::try_with(|connection| sites::jumps(connection))
+}
+
+fn kernels() -> Option<Kernels> {
+    mailbox::try_with(|connection| Kernels::new(crate::regions::kernels(connection)))
 }
 
 impl CheckedLoop {
@@ -193,7 +205,8 @@ impl CheckedLoop {
         }
         self.follow_comparison(&before)?;
         let threads = self.threads(&before)?;
-        self.prepare(&before)?;
+        let kernels = kernels().ok_or(Early::With(Outcome::pause(0)))?;
+        self.prepare(&before, &kernels)?;
         if let Some(iterations) = self.trials.begin(|| self.speculation.mark(&before)) {
             return Ok(Outcome::pause(iterations - 1));
         }
@@ -204,10 +217,14 @@ impl CheckedLoop {
             precedes_trial: self.wants_trial(),
             is_tireless: self.is_forced(),
             is_rehearsal: self.settings.verify.load(Relaxed),
+            kernels: &kernels,
             jumps: &jumps,
         };
         let mut launched = self.speculation.launch(&mut after, &request).map_err(|why| self.after_no_launch(why))?;
-        (self.short_calls, self.waits) = (0, 0);
+        let is_tiny =
+            self.is_forced() && launched.tally.iterations < FEW_FORCED_ITERATIONS && launched.has_ended_call();
+        (self.short_calls, self.waits) = (if is_tiny { self.short_calls + 1 } else { 0 }, 0);
+        self.counters.inner_launches.fetch_add(kernels.launches.load(Relaxed), Relaxed);
         registers::move_on(context, &before, &after);
         let earlier_nanos = context.clock.nanos_so_far().saturating_sub(now() - arrived);
         let gain_nanos = self.count(&launched, now() - started + earlier_nanos);
@@ -245,13 +262,16 @@ impl CheckedLoop {
         let threads = threads_for(self.settings, NOMINAL_WORK);
         match () {
             () if thread.floats.traps() => Err(self.wait(AgentReason::FloatTrapsEnabled)),
+            () if self.is_forced() && allowance::is_overdrawn() => {
+                Err(Early::Refused(refusal::for_reason(CheckReason::ChecksNotTried)))
+            }
             () if threads.most() < 2 => Err(self.wait(CheckReason::NoSecondCore)),
             () if !speculation::is_undisturbed(self.is_forced()) => Err(self.wait(CheckReason::OtherThreadsAwake)),
             () => Ok(threads),
         }
     }
 
-    fn prepare(&mut self, thread: &Thread) -> Result<(), Early> {
+    fn prepare(&mut self, thread: &Thread, kernels: &Kernels) -> Result<(), Early> {
         if self.speculation.needs_preparing() {
             let nanos = if self.is_known_to_gain || self.is_kept() || self.wants_log2() {
                 MOST_OBSERVING_NANOS
@@ -262,7 +282,7 @@ impl CheckedLoop {
                 self.afford_first_look(thread, nanos)?;
             }
             let (jumps, started) = (jumps().ok_or(Early::With(Outcome::pause(0)))?, now());
-            let prepared = self.speculation.prepare(thread, &jumps, nanos.max(LEAST_OBSERVING_NANOS));
+            let prepared = self.speculation.prepare(thread, &jumps, &kernels.sites(), nanos.max(LEAST_OBSERVING_NANOS));
             allowance::spend(now() - started);
             self.counters.count_gain(0, now() - started);
             self.log(|| {
@@ -401,6 +421,9 @@ impl CheckedLoop {
 
     /// After a launch: whether to go on as it is, to plan anew, or to give up.
     fn judge(&mut self, threads: usize) -> Result<(), Early> {
+        if self.is_forced() && (self.short_calls > MAX_FORCED_SHORT_CALLS || allowance::is_overdrawn()) {
+            return Err(Early::Refused(refusal::for_reason(CheckReason::CallsTooShortToShare)));
+        }
         let most_plans = if self.has_gained || self.is_kept() { MAX_PLANS } else { MAX_PLANS_IN_VAIN };
         let pays = self.wager.pays();
         let is_losing = pays == Some(false) && !self.is_forced() && !self.wants_log2(); // TEMP

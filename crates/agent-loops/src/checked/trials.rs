@@ -1,7 +1,7 @@
 //! Times the original on iterations that translated code has been timed on, or on some like them.
 
 use outboard_agent_patch::skipping_nanos;
-use outboard_agent_speculation::{Ending, Launched, Mark, Setback, Stop, Thread};
+use outboard_agent_speculation::{Ending, Launched, Mark, Thread};
 use outboard_os::{now, thread_time};
 
 /// Judgements: the length of a trial amid a call, and what the ends of its two visits take.
@@ -44,9 +44,9 @@ impl Trials {
     /// After a whole call, the original gets the next one, since its iterations may be unlike each other.
     pub fn plan_after(&mut self, launched: &Launched) {
         let tally = &launched.tally;
-        let (iterations, nanos, wanted) = match (launched.ending, tally.held_back) {
-            (_, Some((iterations, nanos))) => (iterations, nanos, nanos),
-            (Ending::AtExpectedEnd | Ending::Failed(Setback::Stopped(Stop::LoopEnds), _), _) => {
+        let (iterations, nanos, wanted) = match tally.held_back {
+            Some((iterations, nanos)) => (iterations, nanos, nanos),
+            _ if launched.has_ended_call() => {
                 (tally.iterations, tally.busy_nanos, tally.busy_nanos >> self.failures.min(8))
             }
             _ if tally.tail.0 < MANY_ITERATIONS && launched.ending != Ending::Paused => (0, 0, 0),

@@ -1,6 +1,5 @@
 //! The registers and stack slots that a launch moves on.
 
-use outboard_agent_patch::Context;
 use outboard_contract::{Binding, Bound, Cell, Guard, Machine};
 
 /// A new value for the first `len` bytes of a cell.
@@ -19,7 +18,7 @@ pub struct Carried {
 
 impl Carried {
     /// The carried cells' present values, at which the launch is pointed. `None` if one cannot be read.
-    pub fn bind(guard: &Guard, context: &Context, bound: &mut Bound) -> Option<Carried> {
+    pub fn bind(guard: &Guard, context: &impl Machine, bound: &mut Bound) -> Option<Carried> {
         let value = |(array, binding): &(outboard_ir::Array, Binding)| match binding {
             Binding::Cell(cell) => context.cell(*cell, array.ty.bytes()),
             _ => Some(0),
@@ -40,11 +39,11 @@ pub fn point_at(guard: &Guard, bound: &mut Bound, values: &mut [u64]) {
 }
 
 /// The cells after `count` iterations. `values` has one for each array.
-pub fn changes(guard: &Guard, context: &Context, count: u64, values: &[u64]) -> Vec<Change> {
+pub fn changes(guard: &Guard, context: &impl Machine, count: u64, values: &[u64]) -> Vec<Change> {
     stepped(guard, context, count).chain(carried(guard, values)).collect()
 }
 
-pub fn stepped(guard: &Guard, context: &Context, count: u64) -> impl Iterator<Item = Change> {
+pub fn stepped(guard: &Guard, context: &impl Machine, count: u64) -> impl Iterator<Item = Change> {
     guard.steps.iter().map(move |step| {
         let bits = context.cell(step.cell, step.ty.bytes()).unwrap_or(0);
         let bits = bits.wrapping_add((step.stride as u64).wrapping_mul(count)) & step.ty.mask();

@@ -1,10 +1,10 @@
 //! A site's kernel, with those that go before it, on the program's own cores.
 
 use super::hazards::Exposure;
-use super::stores::StoreBuffer;
+use super::stores::{StoreBuffer, touched};
 use outboard_agent_process::signals::{actions, faults};
 use outboard_agent_process::thread::helpers::team;
-use outboard_contract::{AccessSets, Binding, Bound, Guard, Plan};
+use outboard_contract::{AccessSets, Binding, Bound, Guard, Plan, Touched};
 use outboard_team::{Faults, FloatState, Launch, LoadError, Loaded, Outcome, Threads};
 
 /// A launch is cut shorter until its temporaries fit in this. A judgement of what a program can spare.
@@ -43,7 +43,7 @@ impl Compiled {
             preludes: plan.preludes.iter().map(load).collect::<Result<_, _>>()?,
             nan_scan: plan.nan_scan.as_ref().map(load).transpose()?,
             written: plan.written.clone(),
-            store_buffer: plan.stores.clone().map(|stores| StoreBuffer::new(stores, plan.written.clone())),
+            store_buffer: plan.stores.clone().map(|stores| StoreBuffer::new(stores, plan)),
         })
     }
 
@@ -57,6 +57,29 @@ impl Compiled {
 
     pub fn outer_block(&self) -> u64 {
         self.kernel.outer_block
+    }
+
+    /// Whether it needs no prelude, and cannot escape once it has begun to store.
+    pub fn is_plain(&self) -> bool {
+        self.preludes.is_empty() && self.store_buffer.as_ref().is_none_or(|buffer| !buffer.may_escape())
+    }
+
+    pub fn scratch_bytes(&self) -> usize {
+        self.nan_scan.iter().fold(self.kernel.scratch_bytes, |most, scan| most.max(scan.scratch_bytes))
+    }
+
+    pub fn touched(&self, guard: &Guard, bound: &Bound) -> Option<Touched> {
+        touched(&self.written, guard, bound)
+    }
+
+    /// On the calling thread alone. Gives the exception flags, or `None` if nothing has changed.
+    ///
+    /// # Safety
+    /// It is plain and calls no function. The arguments are what it was proved for, and the scratch is large enough.
+    pub unsafe fn run_here(&self, arguments: &[u64], scratch: usize, float_state: FloatState) -> Option<u32> {
+        // SAFETY: the caller's promise.
+        let run = |kernel: &Loaded| unsafe { kernel.run_here(arguments, scratch, float_state) };
+        self.nan_scan.as_ref().map_or(Some(0), run).and_then(|_| run(&self.kernel))
     }
 
     pub fn scans_for_nans(&self) -> bool {

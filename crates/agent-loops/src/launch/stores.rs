@@ -6,7 +6,7 @@
 
 use super::hazards::Exposure;
 use super::shadow::{CopyRequest, Filling, Shadow};
-use outboard_contract::{AccessSets, Binding, Bound, Guard, Stores};
+use outboard_contract::{AccessSets, Binding, Bound, Guard, Plan, Stores};
 use outboard_os::Mapping;
 use outboard_protocol::Extents;
 use std::sync::Mutex;
@@ -14,6 +14,7 @@ use std::sync::Mutex;
 pub struct StoreBuffer {
     stores: Stores,
     written: AccessSets,
+    write_only: Vec<usize>,
     /// The last shadow's memory, whose pages are already there.
     spare: Mutex<Option<Mapping>>,
 }
@@ -27,8 +28,17 @@ pub struct Held {
 }
 
 impl StoreBuffer {
-    pub fn new(stores: Stores, written: AccessSets) -> StoreBuffer {
-        StoreBuffer { stores, written, spare: Mutex::default() }
+    pub fn new(stores: Stores, plan: &Plan) -> StoreBuffer {
+        StoreBuffer {
+            stores,
+            written: plan.written.clone(),
+            write_only: plan.write_only.clone(),
+            spare: Mutex::default(),
+        }
+    }
+
+    pub fn may_escape(&self) -> bool {
+        self.stores.may_escape
     }
 
     /// Whether the order in which the results appear may matter.
@@ -62,7 +72,7 @@ impl StoreBuffer {
         let request = |(&array, written): (&usize, &Option<Extents>)| {
             let filling = match written {
                 None => Filling::ValuesTwice,
-                Some(_) if self.stores.write_only.contains(&array) => Filling::Anything,
+                Some(_) if self.write_only.contains(&array) => Filling::Anything,
                 Some(_) => Filling::Values,
             };
             CopyRequest { array, ty: guard.arrays[array].0.ty, filling }
@@ -111,7 +121,7 @@ pub fn possible_stores(written: &AccessSets, guard: &Guard, bound: &Bound) -> Op
     touched(written, guard, bound).map(|touched| touched.writes.with(&touched.doubtful))
 }
 
-fn touched(cells: &AccessSets, guard: &Guard, bound: &Bound) -> Option<outboard_contract::Touched> {
+pub fn touched(cells: &AccessSets, guard: &Guard, bound: &Bound) -> Option<outboard_contract::Touched> {
     let arrays: Vec<_> = guard.arrays.iter().map(|(array, _)| array.clone()).collect();
     let bases: Vec<i64> = bound.arguments[bound.first_array..].iter().map(|base| *base as i64).collect();
     cells.touched(&arrays, &bound.sizes, &bases)

@@ -7,13 +7,11 @@ use outboard_ir::{Access, Index, Item, Kernel, Statement, Value};
 pub fn stores(kernel: &Kernel, guard: &Guard) -> Option<Stores> {
     let statements: Vec<&Statement> = kernel.body.iter().flat_map(Item::statements).collect();
     let (may_escape, possible_flags) = (kernel.has(&Value::Escape), possible_flags(kernel, guard, &statements));
-    let is_loaded = |array: &usize| statements.iter().flat_map(|own| own.loads()).any(|load| load.array == *array);
     let has_flag_field = has_flag_field(guard, &statements);
     (may_escape || has_flag_field || !possible_flags.is_empty()).then(|| Stores {
         has_flag_field,
         may_escape,
         possible_flags,
-        write_only: (0..kernel.arrays.len()).filter(|array| !is_loaded(array)).collect(),
     })
 }
 

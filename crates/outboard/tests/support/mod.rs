@@ -193,8 +193,8 @@ impl Ran {
 
     /// Whether a reason or a problem in the report holds `text`.
     pub fn says(&self, text: &str) -> bool {
-        let reasons =
-            self.regions().iter().map(|region| &region["reason"]).chain(self.report["problems"].as_array().unwrap());
+        let of_regions = self.regions().iter().flat_map(|region| [region, &region["unproved"], &region["unchecked"]]);
+        let reasons = of_regions.map(|part| &part["reason"]).chain(self.report["problems"].as_array().unwrap());
         reasons.filter_map(Value::as_str).any(|reason| reason.contains(text))
     }
 

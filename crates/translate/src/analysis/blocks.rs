@@ -77,7 +77,8 @@ pub fn blocks_of(graph: &Graph) -> Vec<Block> {
         all_targets[id] = Some(own);
         order.push(id);
     }
-    let heads: Vec<NodeId> = order.into_iter().filter(|id| entries[*id] != 1).collect();
+    let heads: Vec<NodeId> =
+        order.into_iter().filter(|id| entries[*id] != 1 || graph.nodes[*id].profile.has_kernel).collect();
     let mut block_at = vec![None; graph.nodes.len()];
     heads.iter().enumerate().for_each(|(block, head)| block_at[*head] = Some(block));
     let to = |target: Target| match target {

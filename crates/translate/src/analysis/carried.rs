@@ -166,7 +166,7 @@ impl Carriage {
         let (mut deferred, mut scouted) = (Sources::default(), Sources::default());
         let mut try_deferring = |carriage: &mut Carriage, source: Source, may_fail: bool| {
             let has_it = |deferral: &Deferral| match source {
-                Source::Bytes(span, _) => deferral.late.has_all(span),
+                Source::Bytes(span, _) => deferral.late().has_all(span),
                 Source::Load(_) => false,
             };
             let more = deferred.with(source);
@@ -223,7 +223,7 @@ impl Carriage {
             return Err(Refusal::Escape(escaping));
         }
         if let Some(deferral) = &carriage.deferral {
-            carriage.carried.retain(|own| !deferral.late.has_all(own.span));
+            carriage.carried.retain(|own| !deferral.late().has_all(own.span));
             carriage.gates.retain(|load| {
                 deferral.steps.get(load).is_none_or(|step| step.memory == super::deferral::Memory::Logged)
             });

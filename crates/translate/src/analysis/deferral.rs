@@ -43,8 +43,8 @@ pub struct Step {
 
 #[derive(Default)]
 pub struct Deferral {
-    /// What is late at the site.
-    pub late: Bytes,
+    /// What is late at the start of each block.
+    pub entering: Vec<Bytes>,
     pub steps: BTreeMap<NodeId, Step>,
     /// What becomes late on an edge, because it is so on another into the same block.
     pub handed_over: BTreeMap<(BlockId, usize), Vec<Span>>,
@@ -119,7 +119,12 @@ impl Deferral {
         analysis.find_stashes()?;
         analysis.find_guessed_steps()?;
         (!analysis.deferral.has_floats(body) || !body.nodes().any(changes_rounding))
-            .then(|| Deferral { late: analysis.entering.swap_remove(0), ..analysis.deferral })
+            .then(|| Deferral { entering: analysis.entering, ..analysis.deferral })
+    }
+
+    /// At the site.
+    pub fn late(&self) -> &Bytes {
+        &self.entering[0]
     }
 
     pub fn has_floats(&self, body: &Body) -> bool {

@@ -81,6 +81,7 @@ impl Frame {
 
     /// How far an instruction that sets the stack pointer moves it, if that is known.
     pub fn fixed_move(&self, decoded: &Decoded) -> Option<i64> {
+        (decoded.writes_stack_pointer || decoded.operation == Operation::Leave).then_some(())?;
         let from_frame =
             if decoded.operation == Operation::Leave { Some(0) } else { decoded.offset_from(Register::RBP) };
         let frame = self.frame_pointer.filter(|frame| frame.base == self.stack.base);

@@ -2,7 +2,6 @@
 
 use super::assembler::{address, by_size, general, in_window, pieces, plus, sized};
 use super::emitter::Emitter;
-use super::hoisting::Held;
 use crate::analysis::liveness::Live;
 use crate::decode::{Decoded, Operand};
 use crate::graph::NodeId;
@@ -25,6 +24,17 @@ pub enum Treatment {
     Windowed(Class, Timing),
     /// Its window is checked elsewhere.
     Hoisted(WindowId),
+}
+
+/// A register that an inner loop does not use, and that holds a window's delta meanwhile.
+#[derive(Clone, Copy)]
+pub struct Held {
+    pub window: WindowId,
+    pub register: Register,
+    /// A register that the loop does not change, and that is added in.
+    pub with: Option<Register>,
+    /// Where its own value waits, if that is live.
+    pub slot: Option<usize>,
 }
 
 #[derive(Clone, Copy)]

@@ -13,6 +13,7 @@ use crate::analysis::body::Body;
 use crate::analysis::carried::Carriage;
 use crate::analysis::deferral::{Deferral, Memory, Step};
 use crate::analysis::frames::{Base, Place};
+use crate::analysis::kernels::KernelSite;
 use crate::analysis::liveness::{Live, Liveness, along};
 use crate::decode::{Barrier, Decoded, Operation};
 use crate::graph::NodeId;
@@ -30,6 +31,7 @@ pub struct ChunkWriter<'a> {
     liveness: Liveness,
     /// For the blocks that must say that they have run, each one's byte in the context.
     reporting: &'a BTreeMap<BlockId, Vec<usize>>,
+    kernel_sites: &'a [KernelSite],
     labels: Vec<Label>,
     /// Where a block goes to repeat itself, which needs no second report.
     repeat: Label,
@@ -59,6 +61,7 @@ impl<'a> ChunkWriter<'a> {
         carriage: &'a Carriage,
         at_end: Live,
         reporting: &'a BTreeMap<BlockId, Vec<usize>>,
+        kernel_sites: &'a [KernelSite],
     ) -> (Label, Vec<Record>) {
         let labels = body.blocks.iter().map(|_| emitter.asm.label()).collect();
         let is_recursive =
@@ -75,6 +78,7 @@ impl<'a> ChunkWriter<'a> {
             carriage,
             liveness,
             reporting,
+            kernel_sites,
             labels,
             repeat: end,
             callees,
@@ -91,7 +95,8 @@ impl<'a> ChunkWriter<'a> {
                 None
             }
         };
-        writer.hoisting = Hoisting::new(writer.emitter, body, &writer.liveness, &carriage.gates, &class_of);
+        let stops = carriage.gates.iter().copied().chain(kernel_sites.iter().map(|site| site.node)).collect();
+        writer.hoisting = Hoisting::new(writer.emitter, body, &writer.liveness, &stops, &class_of);
         let order = writer.layout();
         for (position, id) in order.iter().enumerate() {
             writer.block(*id, order.get(position + 1).copied());
@@ -196,9 +201,7 @@ impl<'a> ChunkWriter<'a> {
                 }
                 match item.decoded.operation {
                     _ if step.is_some_and(|step| !step.is_guessed) => {}
-                    Operation::String { .. } | Operation::Routine(_) => {
-                        emitter.keeping_flags(after, |emitter| emitter.exit_and_go_on(bulk))
-                    }
+                    _ if item.decoded.is_bulk() => emitter.keeping_flags(after, |emitter| emitter.exit_and_go_on(bulk)),
                     Operation::IndirectCall | Operation::IndirectJump => {
                         target = Some(emitter.keep_target(item.decoded, memory, before))
                     }
@@ -258,6 +261,11 @@ impl<'a> ChunkWriter<'a> {
         self.emitter.asm.place(self.labels[id]);
         for flag in self.reporting.get(&id).into_iter().flatten() {
             self.emitter.asm.store_constant(in_context(offset_of!(Context, has_run) + flag), 1, 1);
+        }
+        if let Some(site) = self.kernel_sites.iter().position(|site| site.node == first) {
+            let is_exact = self.body.graph.nodes[first].profile.precision == Precision::Exact;
+            self.emitter.is_stack_steady = true;
+            self.emitter.keeping_flags(live, |emitter| emitter.exit_and_go_on(Exit::Kernel { site, is_exact }));
         }
         if is_aligned && repeats {
             self.emitter.asm.align(64);

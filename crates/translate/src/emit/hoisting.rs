@@ -3,7 +3,7 @@
 //! A stream's window is checked where its loop is entered and where it is left. One that stores may have run past its
 //! window by then, and its chunk is given up. It cannot have left the chunk's memory, which has a guard page at each end.
 
-use super::checks::{anchor_bits, anchor_of, bias_of, member_of};
+use super::checks::{Held, anchor_bits, anchor_of, bias_of, member_of};
 use super::emitter::Emitter;
 use super::instruction::reserved_by;
 use crate::analysis::blocks::BlockId;
@@ -25,17 +25,6 @@ const MAX_FIXED_REACH: u64 = 1024;
 
 pub type Edge = (BlockId, usize);
 
-/// A register that an inner loop does not use, and that holds a window's delta meanwhile.
-#[derive(Clone, Copy)]
-pub struct Held {
-    pub window: WindowId,
-    pub register: Register,
-    /// A register that the loop does not change, and that is added in.
-    pub with: Option<Register>,
-    /// Where its own value waits, if that is live.
-    pub slot: Option<usize>,
-}
-
 #[derive(Default)]
 pub struct AtEdge {
     /// Of the loop that it leaves and of the one that it enters: the windows with their offsets, and the registers.
@@ -55,12 +44,13 @@ pub struct Hoisting {
 }
 
 impl Hoisting {
-    /// `class_of` gives the class of each access that the chunk makes and checks without waiting.
+    /// `class_of` gives the class of each access that the chunk makes and checks without waiting. `stops` are the
+    /// gates and the kernels' sites.
     pub fn new(
         emitter: &mut Emitter,
         body: &Body,
         liveness: &Liveness,
-        gates: &BTreeSet<NodeId>,
+        stops: &BTreeSet<NodeId>,
         class_of: &dyn Fn(NodeId) -> Option<Class>,
     ) -> Hoisting {
         let mut hoisting = Hoisting::default();
@@ -81,9 +71,9 @@ impl Hoisting {
             Class::Strided => stream.is_exact(),
             _ => stream.is_on_every_trip && stream.largest_step().unsigned_abs() <= MAX_STORING_STEP,
         });
-        // What a chunk has read is checked at a gate, when such a stream has not told where it has been.
+        // At a gate, such a stream has not told where it has been. A kernel moves it on.
         all.retain(|(_, stream)| {
-            !stream.blocks.iter().flat_map(|id| &body.blocks[*id].nodes).any(|node| gates.contains(node))
+            !stream.blocks.iter().flat_map(|id| &body.blocks[*id].nodes).any(|node| stops.contains(node))
         });
         let windows: Vec<WindowId> =
             all.iter().map(|(class, stream)| hoisting.add_stream(emitter, body, *class, stream)).collect();

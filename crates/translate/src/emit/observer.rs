@@ -239,7 +239,9 @@ impl Observer {
                 emitter.exit_and_go_on(bulk);
                 emitter.real_return();
             }
-            Operation::String { .. } => emitter.keeping_flags(live[1], |emitter| emitter.exit_and_go_on(bulk)),
+            Operation::String { .. } | Operation::SystemCall => {
+                emitter.keeping_flags(live[1], |emitter| emitter.exit_and_go_on(bulk))
+            }
             Operation::Jump(target) => self.link(node, Some(target)),
             Operation::Branch(target) => {
                 let taken = emitter.asm.label();

@@ -7,6 +7,7 @@ use crate::compiling::on_own_thread;
 use crate::pace::Stake;
 use outboard_contract::{Binary, Plan, encode};
 use outboard_flow::Traced;
+use outboard_ir::Item;
 use outboard_lift::Lifted;
 use outboard_policy::Failure;
 use outboard_reason::Reason;
@@ -72,6 +73,9 @@ impl Job {
         let nan_scan = prepared.nan_scan.as_ref().map(|own| passes.build(own, sizes)).transpose()?;
         let portable = passes.make_portable(&lifted.kernel, sizes);
         let written = passes.find_written_cells(&prepared.kernel);
+        let loads = || prepared.kernel.body.iter().flat_map(Item::statements).flat_map(|statement| statement.loads());
+        let write_only =
+            (0..prepared.kernel.arrays.len()).filter(|array| loads().all(|load| load.array != *array)).collect();
 
         let listing = Listing { kernel: prepared.kernel.to_string(), schedule: schedule.show(&prepared.kernel) };
         let streams = worth::streams(&lifted);
@@ -90,6 +94,7 @@ impl Job {
             preludes,
             nan_scan,
             written,
+            write_only,
             short,
             portable,
         });

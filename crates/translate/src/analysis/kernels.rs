@@ -1,0 +1,71 @@
+//! The inner loops at which a chunk stops for a proved kernel to run.
+//!
+//! The kernel does what the loop's instructions would, so all that is known of those still holds. But it also covers
+//! paths that have not been seen, so it is held to the registers and cells that the known ones use.
+
+use super::blocks::BlockId;
+use super::body::Body;
+use super::carried::Carriage;
+use super::frames::{Base, Place};
+use super::needs::Needs;
+use crate::graph::NodeId;
+use crate::span::{Bytes, Span};
+use std::collections::BTreeSet;
+
+pub struct KernelSite {
+    pub node: NodeId,
+    pub address: u64,
+    /// Whether the frame pointer is that of the loop's own function, which translated code may not keep.
+    pub has_outer_frame_pointer: bool,
+    readable: Bytes,
+    writable: Bytes,
+}
+
+impl KernelSite {
+    /// Whether the chunk has the true value there.
+    pub fn may_read(&self, span: Span) -> bool {
+        self.readable.has_all(span)
+    }
+
+    /// Whether a value that is put there reaches all that needs it.
+    pub fn may_write(&self, span: Span) -> bool {
+        self.writable.has_all(span)
+    }
+}
+
+/// Within one iteration.
+fn reached(start: BlockId, next: impl Fn(BlockId) -> Vec<BlockId>) -> BTreeSet<BlockId> {
+    let (mut found, mut pending) = (BTreeSet::new(), next(start));
+    while let Some(id) = pending.pop() {
+        if found.insert(id) {
+            pending.extend(next(id));
+        }
+    }
+    found
+}
+
+/// `conditional` are the bytes that count only if the block that writes them says so.
+pub fn kernel_sites(body: &Body, needs: &Needs, carriage: &Carriage, conditional: &Bytes) -> Vec<KernelSite> {
+    let site = |id: BlockId| {
+        let node = Some(body.blocks[id].nodes[0]).filter(|node| body.graph.nodes[*node].profile.has_kernel)?;
+        let frame = body.frame(node).filter(|frame| frame.stack.base != Base::Entering(id))?;
+        let around = &reached(id, |id| body.blocks[id].successors().collect())
+            & &reached(id, |id| body.blocks[id].previous.clone());
+        let (mut readable, mut writable) = (needs.entering[id].used.clone(), body.no_bytes());
+        for node in around.iter().flat_map(|id| &body.blocks[*id].nodes) {
+            let is_put_off = carriage.deferral.as_ref().is_some_and(|deferral| deferral.steps.contains_key(node));
+            (!is_put_off && !carriage.gates.contains(node)).then_some(())?;
+            body.outputs(*node).for_each(|span| writable.add(span));
+        }
+        body.cells.list.iter().filter(|cell| !cell.is_written).for_each(|cell| readable.add(cell.span));
+        let late = carriage.deferral.as_ref().map_or(body.no_bytes(), |deferral| deferral.entering[id].clone());
+        Some(KernelSite {
+            node,
+            address: body.graph.address(node),
+            has_outer_frame_pointer: frame.frame_pointer == Some(Place { base: Base::FramePointer, offset: 0 }),
+            readable: readable.without(&late),
+            writable: writable.without(&late).without(conditional),
+        })
+    };
+    (1..body.blocks.len()).filter_map(site).collect()
+}
