@@ -84,7 +84,7 @@ def judge(plain: Run, aided: Run, report: Path) -> Outcome:
         is_checked_in_loop_function=any(one in checked for one in own),
         chunks=sum(one["chunks"] for one in checked),
         conflicts=sum(one["conflicts"] for one in checked),
-        reason=next((one["reason"] for one in own if one.get("reason")), f"no reason is given for {LOOP_FUNCTION}"),
+        reason=next((one["unchecked"]["reason"] for one in own if "unchecked" in one), "it was not tried"),
     )
 
 

@@ -131,8 +131,10 @@ impl Judge<'_> {
             return Err(Doubt { setbacks: mispredicted, is_final: wrong().any(|own| own.guess != Guess::Stepped(0)) });
         }
         let has_read_flags = chunk.sandbox.machine.context().has_run[USED_FLOAT_FLAGS] != 0;
+        // A flag that has been cleared meanwhile could not be told from one that the chunk has raised.
+        let (guessed, true_flags) = (work.start.floats.flags(), self.truth.floats.flags());
         let is_alike = work.start.floats.computes_like(&self.truth.floats)
-            && !(has_read_flags && work.start.floats.flags() != self.truth.floats.flags());
+            && if has_read_flags { guessed == true_flags } else { guessed & !true_flags == 0 };
         (is_alike || !Safeguard::FloatState.is_on()).then_some(()).ok_or(Setback::FloatState)?;
         if matches!(work.progress, Progress::Failed(_)) {
             return Ok(());

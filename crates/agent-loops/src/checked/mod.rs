@@ -263,7 +263,8 @@ impl CheckedLoop {
         match () {
             () if thread.floats.traps() => Err(self.wait(AgentReason::FloatTrapsEnabled)),
             () if self.is_forced() && allowance::is_overdrawn() => {
-                Err(Early::Refused(refusal::for_reason(CheckReason::ChecksNotTried)))
+                self.tell_of_visit(Some(CheckReason::ChecksNotTried.into()));
+                Err(Early::With(Outcome::pause(u64::MAX)))
             }
             () if threads.most() < 2 => Err(self.wait(CheckReason::NoSecondCore)),
             () if !speculation::is_undisturbed(self.is_forced()) => Err(self.wait(CheckReason::OtherThreadsAwake)),
@@ -421,7 +422,7 @@ impl CheckedLoop {
 
     /// After a launch: whether to go on as it is, to plan anew, or to give up.
     fn judge(&mut self, threads: usize) -> Result<(), Early> {
-        if self.is_forced() && (self.short_calls > MAX_FORCED_SHORT_CALLS || allowance::is_overdrawn()) {
+        if self.is_forced() && self.short_calls > MAX_FORCED_SHORT_CALLS {
             return Err(Early::Refused(refusal::for_reason(CheckReason::CallsTooShortToShare)));
         }
         let most_plans = if self.has_gained || self.is_kept() { MAX_PLANS } else { MAX_PLANS_IN_VAIN };
