@@ -111,7 +111,7 @@ impl Chunk {
             sandbox.territory.forget();
             self.prepared_for = (setting.plan_number, setting.launch_number);
         }
-        self.windows.start_chunk(sandbox);
+        self.windows.start_chunk(sandbox, &plan.windows);
         sandbox.overlay.clear();
         sandbox.arena.clear();
         sandbox.output.clear();
@@ -122,7 +122,7 @@ impl Chunk {
         (self.floats, self.is_in_turn, self.gated_at, self.waiting_exit) = (state.floats, false, None, None);
         let context = sandbox.machine.context_mut();
         context.state[..plan.frame_cells.start].copy_from_slice(&state.bytes[..plan.frame_cells.start]);
-        context.has_run[..plan.conditional_results.len()].fill(0);
+        context.has_run[..plan.flags].fill(0);
         context.thread_pointer = setting.anchors.thread_pointer;
         context.address = setting.origin + entry as u64;
         if plan.vector_bytes == 32 {
@@ -281,7 +281,9 @@ impl Chunk {
             Exit::Miss { window, offset, ends_stream } => {
                 let usage = &setting.plan.windows[window];
                 let miss = self.sandbox.miss(usage, offset);
-                if usage.is_hull() {
+                if usage.opening == Opening::ForTable {
+                    self.windows.extend_table(&mut self.sandbox, window, &setting.plan.windows, &miss)
+                } else if usage.is_hull() {
                     self.windows.extend_hull(&mut self.sandbox, window, usage, &miss, ends_stream, setting.fences)
                 } else if ends_stream {
                     Err(self.windows.note_overrun(&mut self.sandbox, window, usage, &miss))
@@ -289,6 +291,9 @@ impl Chunk {
                     let late = (usage.timing == Timing::AtCommit).then_some(&mut self.late);
                     self.windows.open_copy(&mut self.sandbox, late, window, &setting.plan.windows, &miss)
                 }
+            }
+            Exit::NewTable(window) => {
+                self.windows.change_table(&mut self.sandbox, window, &setting.plan.windows[window])
             }
             Exit::Deeper { register } => {
                 let stack_pointer = self.sandbox.machine.register(register.into());

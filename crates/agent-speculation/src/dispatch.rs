@@ -92,7 +92,7 @@ impl<'a> Dispatcher<'a> {
             number: self.chunks,
             base: self.committed,
             iterations: length,
-            is_only_timed: self.is_pausing && self.holds_back && length < FEW_ITERATIONS,
+            is_only_timed: self.is_pausing && self.holds_back && (length < FEW_ITERATIONS || self.pace.is_uneven()),
         };
         self.ending = self.is_pausing.then_some(Ending::Paused);
         (self.chunks, self.iterations) = (self.chunks + 1, self.iterations + order.iterations);

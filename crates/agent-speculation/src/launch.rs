@@ -28,8 +28,8 @@ pub const MAX_CHUNK_NANOS: u64 = 2_000_000_000;
 /// longest iteration so far.
 const RUNAWAY_NANOS: u64 = 6_000_000;
 const RUNAWAY_FACTOR: u64 = 12;
-/// A chunk that has held up an idle thread for this long is asked to end with its iteration.
-const STRAGGLING_NANOS: u64 = 2_000_000;
+/// After this part of that, it is asked to end with its iteration.
+const STRAGGLING_ONE_IN: u64 = 3;
 /// Once a launch is over, a thread that has not come back by then is interrupted, and again as often.
 const INTERRUPT_NANOS: u64 = 40_000;
 /// How often the program's thread asks whether a signal waits.
@@ -232,7 +232,7 @@ impl Launch<'_> {
         if nanos > SPIN_NANOS / 8 {
             self.seats.iter().for_each(|seat| self.apply(seat));
         }
-        if nanos > STRAGGLING_NANOS
+        if nanos > self.runaway_nanos.load(Relaxed) / STRAGGLING_ONE_IN
             && !self.yields
             && self.dispatcher.try_lock().is_ok_and(|dispatcher| dispatcher.ending.is_none())
         {

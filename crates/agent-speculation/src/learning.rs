@@ -103,7 +103,8 @@ impl Knowledge {
     /// A load that lies on both sides of written memory needs no new plan. Says whether this was such a case.
     pub fn try_fence(&mut self, setback: &Setback, plan: &Plan) -> bool {
         let Setback::Overlap { load, claim, written, .. } = setback else { return false };
-        let is_between = claim.start < written.start
+        let is_between = !with_member(plan, *load).any(|window| window.is_lean)
+            && claim.start < written.start
             && written.end() < claim.end()
             && !is_of_fields(written)
             && !is_in_slack(plan, *load, claim, written);
@@ -154,6 +155,21 @@ impl Knowledge {
                 lessons.escaped.push(location);
                 Rework::Observe
             }
+            Setback::Overlap { load: node, .. }
+            | Setback::Misplaced(node)
+            | Setback::Unowned(node)
+            | Setback::OutOfOrder { late: node, .. }
+            | Setback::OutOfOrder { load: Some(node), .. }
+                if with_member(plan, node).any(|window| window.is_lean) =>
+            {
+                with_member(plan, node)
+                    .for_each(|window| change(graph, window, |profile| profile.needs_full_check = true));
+                Rework::Plan
+            }
+            Setback::OutOfOrder { late, .. } if !graph.nodes[late].profile.is_of_fields => {
+                graph.nodes.iter_mut().for_each(|node| node.profile.is_of_fields = true);
+                Rework::Plan
+            }
             Setback::Overran(node) => {
                 let is_meant = |window: &&WindowUse| {
                     window.opening != Opening::AtAccess
@@ -163,7 +179,7 @@ impl Knowledge {
                 for window in plan.windows.iter().filter(is_meant) {
                     change(graph, window, |profile| {
                         *if window.class == Class::Owned {
-                            &mut profile.finds_unwritten
+                            &mut profile.cannot_own
                         } else {
                             &mut profile.needs_own_check
                         } = true
@@ -172,8 +188,7 @@ impl Knowledge {
                 Rework::Plan
             }
             Setback::Unowned(node) => {
-                with_member(plan, node)
-                    .for_each(|window| change(graph, window, |profile| profile.finds_unwritten = true));
+                with_member(plan, node).for_each(|window| change(graph, window, |profile| profile.cannot_own = true));
                 Rework::Plan
             }
             Setback::Overlap { load, claim, written, .. } if is_in_slack(plan, load, &claim, &written) => {
@@ -183,7 +198,7 @@ impl Knowledge {
             }
             Setback::Misplaced(node) => {
                 let generalise = |profile: &mut Profile| {
-                    (profile.in_shared, profile.finds_unwritten, profile.precision) = (true, true, Precision::Exact);
+                    (profile.in_shared, profile.cannot_own, profile.precision) = (true, true, Precision::Exact);
                     (profile.needs_own_check, profile.cannot_wait) = (true, true);
                 };
                 with_member(plan, node).for_each(|window| change(graph, window, generalise));

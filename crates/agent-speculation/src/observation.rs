@@ -225,7 +225,7 @@ impl Observation<'_, '_> {
                 self.sandbox.machine.context_mut().onward = self.watcher.address(onward);
                 self.add_windows(counters);
             }
-            Exit::Kernel { .. } => {}
+            Exit::Kernel { .. } | Exit::NewTable(_) => {}
             // The library's own functions give the same results wherever a block lies.
             Exit::Arithmetic { node, .. } => {
                 self.observed.depends_on_addresses |= !self.source.is_in_c_library(self.graph.address(node))
@@ -313,7 +313,12 @@ impl Observation<'_, '_> {
     fn open(&mut self, id: WindowId, offset: i64) -> Result<(), Setback> {
         let usage = &self.watcher.observer.windows()[id];
         let (member, miss) = (usage.members[0], self.sandbox.miss(usage, offset));
+        let index = usage.anchor.index.map_or(0, |number| self.sandbox.machine.register(number.into()));
+        let table = miss.bytes.start.wrapping_sub(index.wrapping_mul(usage.anchor.scale.into()));
         self.close(id);
+        let is_first = !self.seen.contains_key(&member.node);
+        let profile = &mut self.graph.nodes[member.node].profile;
+        profile.has_moving_table |= profile.table.replace(table) != Some(table) && !is_first;
         let (zone, mut bytes, mut delta) = self.sandbox.zone_of(&miss.bytes)?;
         self.note_zone(member.node, zone);
         let mut is_marked = false;

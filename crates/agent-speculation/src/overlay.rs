@@ -102,9 +102,12 @@ impl Extent {
         Ok(())
     }
 
-    /// The run of written bytes that has all of these, if there is one.
-    pub fn written_around(&self, bytes: &Range<u64>) -> Option<Range<u64>> {
-        let written = |lines: Range<u64>| self.plane(WRITE_MARKS, &lines).chunks_exact(64).map(marked);
+    /// The run of bytes that has all of these, and that have been written, or else `or_read`.
+    pub fn marked_around(&self, bytes: &Range<u64>, or_read: bool) -> Option<Range<u64>> {
+        let written = |lines: Range<u64>| {
+            let [written, read] = [WRITE_MARKS, READ_MARKS].map(|plane| self.plane(plane, &lines).chunks_exact(64));
+            written.zip(read).map(move |(written, read)| marked(written) | if or_read { marked(read) } else { 0 })
+        };
         let (line, offset) = (bytes.start / LINE * LINE, (bytes.start % LINE) as u32);
         let whole = |count: u32, limit: u32, rest: &mut dyn Iterator<Item = u32>| {
             let mut is_open = count == limit;

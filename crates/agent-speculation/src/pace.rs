@@ -2,8 +2,10 @@
 
 /// A chunk of this length makes its fixed costs small, and one that fails loses little.
 const USUAL_NANOS: u64 = 300_000;
+const LONGEST_NANOS: u64 = 4_000_000;
+const UNEVEN_FACTOR: u64 = 6;
 /// The first chunks of a call whose length is unknown, and the last of any.
-const FIRST_NANOS: u64 = 25_000;
+const FIRST_ONE_IN: u64 = 12;
 const SHORTEST_NANOS: u64 = 6_000;
 /// What a chunk copies and logs should stay in its core's own cache.
 const USUAL_BYTES: u64 = 128 << 10;
@@ -57,13 +59,28 @@ impl Pace {
         self.bytes / PER
     }
 
+    pub fn is_uneven(&self) -> bool {
+        self.longest_iteration_nanos > UNEVEN_FACTOR * self.nanos / PER
+    }
+
+    /// While one thread is in a long iteration, each other goes on only for as many chunks as it has seats.
+    fn usual_nanos(&self) -> u64 {
+        if self.is_uneven() {
+            (self.longest_iteration_nanos / 3).clamp(USUAL_NANOS, LONGEST_NANOS)
+        } else {
+            USUAL_NANOS
+        }
+    }
+
     /// For the chunk with this number in its launch.
     pub fn length(&self, number: u64, threads: u64, remaining: Option<u64>) -> u64 {
         let wanted = match remaining {
-            Some(remaining) => {
-                (remaining / (2 * threads)).max(self.iterations_in(SHORTEST_NANOS)).min(self.iterations_in(USUAL_NANOS))
+            Some(remaining) => (remaining / (2 * threads))
+                .max(self.iterations_in(SHORTEST_NANOS))
+                .min(self.iterations_in(self.usual_nanos())),
+            None => {
+                self.iterations_in(self.usual_nanos() * (1 + number / (2 * threads)).min(FIRST_ONE_IN) / FIRST_ONE_IN)
             }
-            None => self.iterations_in(USUAL_NANOS.min(FIRST_NANOS + FIRST_NANOS * number / (2 * threads))),
         };
         wanted.min((USUAL_BYTES * PER / self.bytes.max(1)).max(1)).min(self.most).min(self.fixed_most)
     }
@@ -74,10 +91,14 @@ impl Pace {
         else {
             return;
         };
+        let expected = self.nanos_for(lap.iterations);
         // It is quick to believe that iterations have become longer, since a chunk that is too long holds up the others.
         self.nanos = if nanos > self.nanos { self.nanos.midpoint(nanos) } else { (3 * self.nanos + nanos) / 4 }.max(1);
         self.bytes = self.bytes.midpoint(bytes);
-        self.longest_iteration_nanos = self.longest_iteration_nanos.max(nanos / PER);
+        // Most of a chunk that is far longer than expected is usually one iteration.
+        let excess = lap.nanos.saturating_sub(2 * expected);
+        self.longest_iteration_nanos =
+            (self.longest_iteration_nanos - self.longest_iteration_nanos / 256).max(nanos / PER).max(excess / 2);
         self.most = match lap.gated_at {
             Some(before) => {
                 self.most.min(lap.iterations).midpoint(before + 1).min(lap.iterations.div_ceil(2).max(before + 1))
@@ -88,6 +109,6 @@ impl Pace {
 
     /// A chunk of so many iterations has had to run again.
     pub fn note_conflict(&mut self, iterations: u64) {
-        self.most = (iterations / 2).max(self.iterations_in(FIRST_NANOS)).min(self.most);
+        self.most = (iterations / 2).max(self.iterations_in(USUAL_NANOS / FIRST_ONE_IN)).min(self.most);
     }
 }

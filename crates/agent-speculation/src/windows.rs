@@ -3,7 +3,7 @@
 use crate::growth::Growth;
 use crate::overlay::{Extent, Overlay};
 use crate::runs::{Run, gcd};
-use crate::sandbox::{Miss, Sandbox, Zone, common, holds, joined};
+use crate::sandbox::{Miss, Sandbox, Zone, common, joined};
 use crate::setback::Setback;
 use outboard_translate::NodeId;
 use outboard_translate::interface::{Class, Opening, SLACK, Timing, WindowId, WindowUse};
@@ -16,6 +16,7 @@ const MAX_DISTANCE: i64 = 1 << 40;
 /// Of a stream with a copy.
 const MAX_FIRST_LENGTH: u64 = 256 << 10;
 const MAX_LENGTH: u64 = 4 << 20;
+const LEAST_TABLE_BYTES: u64 = 256;
 /// With more, a chunk ends with its iteration.
 const MAX_CLAIMS: usize = 2048;
 
@@ -36,7 +37,8 @@ struct Note {
     stride: u64,
     /// How far a stream with a copy is expected to go from where it begins.
     length: u64,
-    owned_misses: u64,
+    /// Those that cost more than the checks that they save.
+    costly_misses: u64,
     is_open: bool,
 }
 
@@ -52,9 +54,10 @@ pub struct Windows {
 /// Gives the bytes that a window may use without marks. If the chunk has not written them all, they are only this
 /// anchor's, and are marked here.
 fn own(extent: &Extent, usage: &WindowUse, miss: &Miss) -> Option<Range<u64>> {
-    extent.written_around(&miss.bytes).or_else(|| {
-        // A stream's accesses may never be made.
-        (usage.opening == Opening::AtAccess).then_some(())?;
+    let only_reads = usage.members.iter().all(|member| !member.writes);
+    extent.marked_around(&miss.bytes, only_reads).or_else(|| {
+        // A stream's stores may never be made.
+        (usage.opening == Opening::AtAccess || only_reads && usage.step() == 0).then_some(())?;
         for member in &usage.members {
             let start = miss.anchor.wrapping_add(miss.bias).wrapping_add(member.displacement) as u64;
             member.reads.then(|| extent.mark_read(&(start..start + u64::from(member.len))));
@@ -81,11 +84,12 @@ impl Windows {
         Setback::Overran(Some(usage.members[0].node))
     }
 
-    /// An access whose owned window has been missed so often in this chunk that marks would be cheaper, and how often.
+    /// An access whose window has been missed so often in this chunk that another kind would be cheaper, and how often.
     pub fn most_missed(&self, uses: &[WindowUse]) -> Option<(NodeId, u64)> {
         self.open_copies
             .iter()
-            .map(|id| (uses[*id].members[0].node, self.notes[*id].owned_misses))
+            .chain(&self.open_hulls)
+            .map(|id| (uses[*id].members[0].node, self.notes[*id].costly_misses))
             .max_by_key(|(_, misses)| *misses)
             .filter(|(_, misses)| *misses > 32)
     }
@@ -97,7 +101,7 @@ impl Windows {
     /// With `is_same_plan`, the windows keep their habits.
     pub fn start_launch(&mut self, sandbox: &mut Sandbox, uses: &[WindowUse], is_same_plan: bool) {
         if is_same_plan {
-            self.start_chunk(sandbox);
+            self.start_chunk(sandbox, uses);
             for window in self.open_hulls.drain(..) {
                 (*sandbox.machine.window(window), self.notes[window].is_open) = (Window::CLOSED, false);
             }
@@ -107,16 +111,21 @@ impl Windows {
         }
     }
 
-    pub fn start_chunk(&mut self, sandbox: &mut Sandbox) {
+    pub fn start_chunk(&mut self, sandbox: &mut Sandbox, uses: &[WindowUse]) {
         self.claims.clear();
         for window in self.open_copies.drain(..) {
             (*sandbox.machine.window(window), self.notes[window].is_open) = (Window::CLOSED, false);
+            uses[window].spare.into_iter().for_each(|spare| *sandbox.machine.window(spare) = Window::CLOSED);
             self.notes[window].growth.start_chunk();
-            self.notes[window].owned_misses = 0;
+            self.notes[window].costly_misses = 0;
         }
-        for window in &self.open_hulls {
-            let window = sandbox.machine.window(*window);
-            (window.low, window.high) = (i64::MAX, i64::MIN);
+        for id in &self.open_hulls {
+            let window = sandbox.machine.window(*id);
+            match uses[*id].opening {
+                Opening::ForTable => _ = window.take_table(),
+                _ => (window.low, window.high) = (i64::MAX, i64::MIN),
+            }
+            self.notes[*id].costly_misses = 0;
         }
     }
 
@@ -146,7 +155,13 @@ impl Windows {
     /// Claims what a hull has recorded so far, and empties it.
     fn file(&mut self, sandbox: &mut Sandbox, id: WindowId, usage: &WindowUse) {
         let (bias, window) = (sandbox.bias_of(usage), sandbox.machine.window(id));
-        let (low, high) = (std::mem::replace(&mut window.low, i64::MAX), std::mem::replace(&mut window.high, i64::MIN));
+        let (low, high) = match usage.opening {
+            Opening::ForTable => match window.take_table() {
+                (_, 0) => return,
+                (base, count) => (base as i64, (base + (count - 1) * u64::from(usage.anchor.scale)) as i64),
+            },
+            _ => (std::mem::replace(&mut window.low, i64::MAX), std::mem::replace(&mut window.high, i64::MIN)),
+        };
         let stride = if usage.class == Class::Strided { self.notes[id].stride } else { 0 };
         let low = low.saturating_add(window.origin.wrapping_sub(low).checked_rem_euclid(stride as i64).unwrap_or(0));
         for member in usage.members.iter().filter(|_| low <= high) {
@@ -185,7 +200,7 @@ impl Windows {
             .ok_or(misplaced)?;
         let old = *sandbox.machine.window(id);
         let is_inside = (old.floor..=old.ceiling).contains(&miss.anchor);
-        let is_kept = old.low <= old.high && (ends_stream || is_inside);
+        let is_kept = ends_stream || old.low <= old.high && is_inside;
         let (low, high) = match is_kept {
             true => (old.low.min(miss.anchor), old.high.max(miss.anchor)),
             false => {
@@ -235,6 +250,82 @@ impl Windows {
         Ok(())
     }
 
+    pub fn change_table(&mut self, sandbox: &mut Sandbox, id: WindowId, usage: &WindowUse) -> Result<(), Setback> {
+        usage.is_hull().then(|| self.file(sandbox, id, usage));
+        let base = usage.anchor.base.map_or(0, |number| sandbox.machine.register(number.into()));
+        *sandbox.machine.window(id) = Window::on_table(base, 0, 0, 0);
+        self.notes[id].costly_misses += 2;
+        self.note_open(id, usage.is_hull());
+        Ok(())
+    }
+
+    /// Opens it from its first entry to this one, or further.
+    pub fn extend_table(
+        &mut self,
+        sandbox: &mut Sandbox,
+        id: WindowId,
+        uses: &[WindowUse],
+        miss: &Miss,
+    ) -> Result<(), Setback> {
+        let (usage, scale) = (&uses[id], u64::from(uses[id].anchor.scale));
+        let misplaced = Setback::Misplaced(usage.members[0].node);
+        let [base, index] = [usage.anchor.base, usage.anchor.index]
+            .map(|number| number.map_or(0, |number| sandbox.machine.register(number.into())));
+        let most = if usage.is_hull() { MAX_DISTANCE as u64 } else { MAX_FIRST_LENGTH };
+        let start =
+            miss.bytes.start.checked_sub(index.checked_mul(scale).filter(|bytes| *bytes < most).ok_or(misplaced)?);
+        let bytes = start.ok_or(misplaced)?..miss.bytes.end;
+        let (zone, zone_bytes, _) = sandbox.zone_of(&bytes).map_err(|_| misplaced)?;
+        (zone == Zone::Shared || zone == Zone::Arena && usage.is_hull() && usage.timing != Timing::AtCommit)
+            .then_some(())
+            .ok_or(misplaced)?;
+        let private = sandbox
+            .territory
+            .around(&bytes, false)
+            .map_err(|setback| if setback == Setback::Fault { misplaced } else { setback })?;
+        let allowed = common(&private, &zone_bytes);
+        let entries_to = |end: u64| index + 1 + (end.min(allowed.end) - bytes.end) / scale;
+        self.note_open(id, usage.is_hull());
+        let window = if usage.is_hull() {
+            Window::on_table(base, index + 1, entries_to(u64::MAX), 0)
+        } else {
+            let wanted = bytes.start..allowed.end.min(bytes.end + (bytes.end - bytes.start).max(LEAST_TABLE_BYTES));
+            let extent =
+                self.cover(sandbox, uses, &bytes, if usage.class == Class::Owned { &bytes } else { &wanted })?;
+            let only_reads = usage.members.iter().all(|member| !member.writes);
+            let end = match usage.class {
+                Class::Owned => {
+                    extent.marked_around(&bytes, only_reads).ok_or(Setback::Unowned(usage.members[0].node))?.end
+                }
+                _ => extent.bytes.end,
+            };
+            self.notes[id].costly_misses += 1;
+            Window {
+                is_marked: 1,
+                floor: bytes.start as i64,
+                ..Window::on_table(base, entries_to(end), 0, extent.delta)
+            }
+        };
+        *sandbox.machine.window(id) = window;
+        Ok(())
+    }
+
+    /// With the present values.
+    fn cover(
+        &mut self,
+        sandbox: &mut Sandbox,
+        uses: &[WindowUse],
+        bytes: &Range<u64>,
+        wanted: &Range<u64>,
+    ) -> Result<Extent, Setback> {
+        let (extent, has_moved) =
+            sandbox.overlay.cover(bytes, wanted, true).map(|(extent, has_moved)| (extent.clone(), has_moved))?;
+        if has_moved {
+            self.follow(sandbox, uses, &extent.bytes, extent.delta, false);
+        }
+        Ok(extent)
+    }
+
     /// `late` is the replay's overlay, for a window of its own.
     pub fn open_copy(
         &mut self,
@@ -273,21 +364,14 @@ impl Windows {
                     window.low.saturating_add_unsigned(below).min(miss.anchor),
                     window.high.saturating_sub_unsigned(above).max(miss.anchor),
                 ];
-                Window { low, high, ..window }
+                Window { low, high, is_marked: 1, ..window }
             }
             (Class::Owned, Zone::Shared) => {
                 sandbox.territory.around(&miss.bytes, false)?;
-                let (extent, has_moved) = sandbox
-                    .overlay
-                    .cover(&miss.bytes, &miss.bytes, true)
-                    .map(|(extent, has_moved)| (extent.clone(), has_moved))?;
-                if has_moved {
-                    self.follow(sandbox, uses, &extent.bytes, extent.delta, false);
-                }
-                self.notes[id].growth.granted = miss.bytes.clone();
-                self.notes[id].owned_misses += 1;
+                let extent = self.cover(sandbox, uses, &miss.bytes, &miss.bytes)?;
+                self.notes[id].costly_misses += 1;
                 let owned = own(&extent, usage, miss).ok_or(Setback::Overran(Some(usage.members[0].node)))?;
-                miss.window_on(&common(&owned, &zone_bytes), extent.delta)
+                Window { is_marked: 1, ..miss.window_on(&common(&owned, &zone_bytes), extent.delta) }
             }
             (Class::Marked | Class::Owned, _) if usage.opening != Opening::AtAccess => return Err(misplaced),
             (Class::Marked | Class::Owned, _) | (Class::Stack, Zone::Stack) | (Class::Arena, Zone::Arena) => {
@@ -296,7 +380,8 @@ impl Windows {
             }
             _ => return Err(misplaced),
         };
-        *sandbox.machine.window(id) = window;
+        let before = std::mem::replace(sandbox.machine.window(id), window);
+        usage.spare.into_iter().for_each(|spare| *sandbox.machine.window(spare) = before);
         Ok(())
     }
 
@@ -310,9 +395,16 @@ impl Windows {
         is_late: bool,
     ) {
         for id in self.open_copies.iter().filter(|id| (uses[**id].timing == Timing::AtCommit) == is_late) {
-            let granted = &self.notes[*id].growth.granted;
-            if !granted.is_empty() && holds(extent, granted) {
-                sandbox.machine.window(*id).delta = delta.wrapping_add(sandbox.bias_of(&uses[*id]));
+            let (usage, bias) = (&uses[*id], sandbox.bias_of(&uses[*id]));
+            for window in [*id].into_iter().chain(usage.spare) {
+                let window = sandbox.machine.window(window);
+                let first = match usage.opening {
+                    Opening::ForTable => window.floor,
+                    _ => window.low.wrapping_add(bias).wrapping_add(usage.reach().start),
+                };
+                if window.is_marked != 0 && extent.contains(&(first as u64)) {
+                    window.delta = delta.wrapping_add(bias);
+                }
             }
         }
     }

@@ -34,6 +34,7 @@ pub struct Wager {
     busy_nanos: u64,
     nanos: u64,
     launches: u64,
+    is_warm: bool,
 }
 
 impl Wager {
@@ -53,6 +54,10 @@ impl Wager {
     /// Gives what it has gained. A loss is negative.
     pub fn note_launch(&mut self, busy_nanos: u64, nanos: u64) -> i64 {
         self.until_trial = self.until_trial.saturating_sub(nanos);
+        // The first launch starts threads and touches fresh pages.
+        if !std::mem::replace(&mut self.is_warm, true) && nanos < LONG_NANOS {
+            return self.in_original(busy_nanos) as i64 - nanos as i64;
+        }
         if self.nanos > MEMORY_NANOS {
             (self.busy_nanos, self.nanos) = (self.busy_nanos / 2, self.nanos / 2);
         }

@@ -53,6 +53,20 @@ impl Policy {
             .for_each(|id| self.loops.get_mut(id).into_iter().for_each(|own| own.checking.ticks += ticks));
     }
 
+    /// If the loop's calls are short and one around it runs with checks or is waiting to: for how long that has run.
+    /// A proof takes a core from that.
+    pub(crate) fn ticks_of_rival(&self, id: LoopId) -> Option<u64> {
+        let rival = |chain: &Chain| {
+            let around = &chain.loops[..chain.loops.iter().position(|own| *own == id)?];
+            let states = || around.iter().filter_map(|id| Some(&self.loops.get(id)?.checking));
+            states().any(|state| state.iteration.is_some_and(|call| call < LONG_CALL)).then_some(())?;
+            states()
+                .find(|state| matches!(state.check, Check::Trying { .. } | Check::Running { .. }))
+                .map(|state| state.ticks)
+        };
+        self.chains.values().filter(|_| !self.settings.is_patient).find_map(rival)
+    }
+
     fn chain_heat(&self, id: LoopId) -> u64 {
         self.chains.values().filter(|chain| chain.loops.contains(&id)).map(|chain| chain.heat).sum()
     }

@@ -89,6 +89,7 @@ impl Policy {
             || !Budget::is_affordable(own.expected_waste, measured.spare_time())
             || measured.is_worker_in_the_way() && !self.is_worth_disturbing(own)
             || measured.is_inside_library_calls(id, own.time())
+            || !own.shape.is_placed && self.ticks_of_rival(id).is_some_and(|ticks| ticks > RIVALLED_TICKS)
     }
 
     fn is_worth_disturbing(&self, own: &Loop) -> bool {

@@ -181,7 +181,9 @@ impl Policy {
             FREE_PROOF_TIME + own.time_at_attempt + (own.time() - own.time_at_attempt) * MINOR_ONE_IN as u32
         };
         let is_rationed = !self.settings.is_patient && !self.has_kernels;
-        is_rationed && self.loops.get(&id).is_some_and(|own| !own.shape.is_placed && took > deserved(own))
+        let is_in_the_way = |own: &Loop| !own.is_proved && took > FREE_PROOF_TIME && self.ticks_of_rival(id).is_some();
+        let is_late = |own: &Loop| is_rationed && took > deserved(own) || is_in_the_way(own);
+        self.loops.get(&id).is_some_and(|own| !own.shape.is_placed && is_late(own))
     }
 
     /// The loop that a stack's samples count towards: the outermost that has a kernel, or else the first that was tried.

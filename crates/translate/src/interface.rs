@@ -5,7 +5,7 @@ use crate::graph::NodeId;
 
 pub type WindowId = usize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Class {
     /// Loads from memory that the loop does not write. The window grows to the hull of their addresses.
     Hull,
@@ -57,7 +57,7 @@ pub struct Member {
     pub writes: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timing {
     #[default]
     InChunk,
@@ -77,6 +77,10 @@ pub struct WindowUse {
     pub opening: Opening,
     /// Whether a hull grows by [`SLACK`] more than it must, so that it has to less often.
     pub has_slack: bool,
+    /// Whether its checks are fewer than usual, so that it may claim what lies between two arrays.
+    pub is_lean: bool,
+    /// A window without code, which keeps what this one was open on before.
+    pub spare: Option<WindowId>,
 }
 
 pub const SLACK: i64 = 1024;
@@ -85,15 +89,27 @@ pub const SLACK: i64 = 1024;
 pub enum Opening {
     /// By a check before its accesses.
     AtAccess,
-    /// By checks around an inner loop, which was seen to go round about so often.
+    /// By checks around an inner loop, which was seen to go round about so often. The step is zero if it is not known.
     ForStream { step: i64, trips: u64 },
+    /// By a check of its base before an inner loop, and of its index before its accesses. It is open from index zero on.
+    ForTable,
     /// By the runtime, before the chunk begins.
     AtStart,
 }
 
 impl WindowUse {
     pub fn new(class: Class, timing: Timing, anchor: Anchor, bias: Bias, members: Vec<Member>) -> WindowUse {
-        WindowUse { class, timing, anchor, bias, members, opening: Opening::AtAccess, has_slack: false }
+        WindowUse {
+            class,
+            timing,
+            anchor,
+            bias,
+            members,
+            opening: Opening::AtAccess,
+            has_slack: false,
+            is_lean: false,
+            spare: None,
+        }
     }
 
     /// How far apart the anchors are that lie between two that are checked.
@@ -134,6 +150,8 @@ pub enum Exit {
         offset: i64,
         ends_stream: bool,
     },
+    /// The window's base is another than it was.
+    NewTable(WindowId),
     /// The stack pointer, or this register that is to become it, is below its limit.
     Deeper {
         register: u8,

@@ -7,7 +7,7 @@ pub const STATE_BYTES: usize = 64 << 10;
 pub const MAX_WINDOWS: usize = 32 << 10;
 pub const MAX_COUNTERS: usize = 32 << 10;
 pub const SPILL_SLOTS: usize = 10;
-pub const MAX_HELD: usize = 8;
+pub const MAX_HELD: usize = 5;
 pub const MAX_STASHES: usize = 256;
 
 /// Each byte that a chunk keeps aside has a mark at this distance, which is [`WRITTEN`] once the chunk has written it.
@@ -46,14 +46,29 @@ pub struct Window {
     /// An anchor's distance from `origin` is a multiple of the stride if, times `reciprocal`, it is less than that.
     pub origin: i64,
     pub reciprocal: u64,
-    /// While a loop is observed: whether the bytes have marks, and whether a load has found them written.
+    /// Whether the bytes are in a copy, with marks.
     pub is_marked: u8,
+    /// While a loop is observed: whether a load has found them written.
     pub saw_written: u8,
     /// Whether an access has found bytes that its own iteration had not written.
     pub saw_unwritten: u8,
 }
 
+/// A table's window has other uses for these fields: its base, how many entries are open, and how many may become so.
+pub const TABLE_BASE: usize = std::mem::offset_of!(Window, low);
+pub const TABLE_COUNT: usize = std::mem::offset_of!(Window, reciprocal);
+pub const TABLE_LIMIT: usize = std::mem::offset_of!(Window, origin);
+
 impl Window {
+    pub fn on_table(base: u64, count: u64, limit: u64, delta: i64) -> Window {
+        Window { low: base as i64, reciprocal: count, origin: limit as i64, delta, ..Window::CLOSED }
+    }
+
+    /// Gives its base and its count, and leaves none of its entries open.
+    pub fn take_table(&mut self) -> (u64, u64) {
+        (self.low as u64, std::mem::take(&mut self.reciprocal))
+    }
+
     pub const CLOSED: Window = Window {
         low: i64::MAX,
         high: i64::MIN,

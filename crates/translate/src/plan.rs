@@ -58,6 +58,8 @@ pub struct Plan {
     /// The bytes that a chunk ends with, and those that it does if the byte of `has_run` at their position says so.
     pub results: Vec<Span>,
     pub conditional_results: Vec<Vec<Span>>,
+    /// How many bytes of `has_run` must begin as zero.
+    pub flags: usize,
 }
 
 pub struct Replay {
@@ -167,6 +169,7 @@ fn write(body: &Body, needs: &NeedsAfter, carriage: &Carriage, written: &Bytes, 
     let mut vectors = Vectors { bytes: 16, ..Vectors::default() };
     body.nodes().for_each(|node| vectors.add(body.decoded(node)));
     let mut emitter = Emitter::new(origin, vectors);
+    emitter.flags = conditional_results.len();
     let at_end = Live::NOTHING.with(used.or(&lasting).spans().into_iter());
     let kernel_sites = kernel_sites(body, &needs.scalar, carriage, &conditional);
     let (start, records) = ChunkWriter::write(&mut emitter, body, carriage, at_end, &reporting, &kernel_sites);
@@ -222,6 +225,7 @@ fn write(body: &Body, needs: &NeedsAfter, carriage: &Carriage, written: &Bytes, 
         carried: carriage.carried.iter().map(|own| (*own, dependence_through(body, own.span))).collect(),
         results: lasting.without(&conditional).without(&late).spans(),
         conditional_results,
+        flags: emitter.flags,
         windows: emitter.windows,
     })
 }

@@ -35,6 +35,13 @@ pub struct Profile {
     /// Set once a check outside its loop, or a hull with slack, has failed.
     pub needs_own_check: bool,
     pub needs_tight_hull: bool,
+    /// Set once a lean check has failed, an owned window has, or a hull for accesses that are put off.
+    pub needs_full_check: bool,
+    pub cannot_own: bool,
+    pub is_of_fields: bool,
+    /// Where its operand would be with an index of zero, and whether that has been seen to change.
+    pub table: Option<u64>,
+    pub has_moving_table: bool,
     /// In how many iterations it has read what an earlier one had changed.
     pub carried_reads: u64,
     /// Set once putting it off until the commit has failed.
@@ -65,6 +72,14 @@ impl Profile {
             Some(known) => *known = known.start.min(hull.start)..known.end.max(hull.end),
             None => self.hulls.push(hull),
         }
+    }
+
+    /// If it indexes one array from near its start, the bytes up to its greatest address.
+    pub fn table_bytes(&self) -> Option<u64> {
+        let (start, end) =
+            (self.hulls.iter().map(|hull| hull.start).min()?, self.hulls.iter().map(|hull| hull.end).max()?);
+        let skipped = start.checked_sub(self.table.filter(|_| !self.has_moving_table && !self.is_rising)?)?;
+        (skipped <= end - start).then_some(skipped + end - start)
     }
 
     pub fn touches(&self, bytes: &Range<u64>) -> bool {

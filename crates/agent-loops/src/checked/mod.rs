@@ -362,7 +362,7 @@ impl CheckedLoop {
     }
 
     fn wants_trial(&self) -> bool {
-        self.wager.wants_trial() && !self.is_forced() && !self.settings.verify.load(Relaxed)
+        self.wager.wants_trial() && !self.wants_log2() && !self.is_forced() && !self.settings.verify.load(Relaxed)
     }
 
     fn end_trial(&mut self, thread: &Thread, arrived: u64) {

@@ -1,7 +1,7 @@
 //! Times the original on iterations that translated code has been timed on, or on some like them.
 
 use outboard_agent_patch::skipping_nanos;
-use outboard_agent_speculation::{Ending, Launched, Mark, Thread};
+use outboard_agent_speculation::{Launched, Mark, Thread};
 use outboard_os::{now, thread_time};
 
 /// Judgements: the length of a trial amid a call, and what the ends of its two visits take.
@@ -49,7 +49,7 @@ impl Trials {
             _ if launched.has_ended_call() => {
                 (tally.iterations, tally.busy_nanos, tally.busy_nanos >> self.failures.min(8))
             }
-            _ if tally.tail.0 < MANY_ITERATIONS && launched.ending != Ending::Paused => (0, 0, 0),
+            _ if tally.tail.0 < MANY_ITERATIONS => (0, 0, 0),
             _ => (tally.tail.0, tally.tail.1, TRIAL_NANOS >> self.failures.min(8)),
         };
         let count = iterations.saturating_mul(wanted).checked_div(nanos).map(|count| count.max(1));

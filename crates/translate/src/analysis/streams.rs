@@ -43,6 +43,8 @@ struct Value {
 
 type Values = [Option<Value>; 16];
 
+pub type Crossing = ((BlockId, usize), i64, bool);
+
 pub struct Stream {
     /// The anchor, in the registers that the header has.
     pub base: Register,
@@ -50,14 +52,16 @@ pub struct Stream {
     pub scale: u32,
     /// What a trip adds to it. It never has both signs.
     pub step: Bounds,
-    /// The loop's, with its header first, and how often it was seen to go round.
-    pub blocks: Vec<BlockId>,
+    /// Instead of that: the anchor's one register that moves, and the register that each trip adds to it once.
+    pub stride: Option<[Register; 2]>,
+    /// How often the loop was seen to go round.
     pub trips: u64,
     pub is_on_every_trip: bool,
     /// Each, with its displacement from the anchor.
     pub accesses: Vec<(NodeId, Bounds)>,
-    /// For each edge into the loop or out of it: what to add to the anchor there, and whether it leads out.
-    pub edges: Vec<((BlockId, usize), i64, bool)>,
+    /// For each edge into the loop or out of it: what to add to the anchor there, in strides if it has one, and whether
+    /// it leads out.
+    pub edges: Vec<Crossing>,
 }
 
 impl Stream {
@@ -66,7 +70,9 @@ impl Stream {
     }
 
     pub fn is_exact(&self) -> bool {
-        self.step.is_exact() && self.accesses.iter().all(|(_, displacement)| displacement.is_exact())
+        self.stride.is_none()
+            && self.step.is_exact()
+            && self.accesses.iter().all(|(_, displacement)| displacement.is_exact())
     }
 }
 
@@ -136,9 +142,10 @@ fn inner_loop(body: &Body, header: BlockId) -> Option<Vec<BlockId>> {
     Some(order)
 }
 
-struct InnerLoop<'a> {
+pub struct InnerLoop<'a> {
     body: &'a Body<'a>,
-    order: Vec<BlockId>,
+    /// With its header first.
+    pub order: Vec<BlockId>,
     /// At the end of each block, and of a trip.
     leaving: BTreeMap<BlockId, Values>,
     /// Before each instruction that has an operand in memory, with its block's position.
@@ -176,6 +183,81 @@ impl<'a> InnerLoop<'a> {
         self.body.blocks[id].previous.iter().filter_map(|from| self.leaving.get(from).copied()).reduce(join)
     }
 
+    /// `offset` is asked about each block that leads out, with its position.
+    fn edges(&self, offset: impl Fn(usize, BlockId) -> Option<i64>) -> Option<Vec<Crossing>> {
+        let (body, header, mut edges) = (self.body, self.order[0], Vec::new());
+        for from in body.blocks[header].previous.iter().filter(|from| !self.order.contains(from)) {
+            let entries = body.blocks[*from].edges.iter().enumerate().filter(|(_, to)| **to == To::Block(header));
+            edges.extend(entries.map(|(edge, _)| ((*from, edge), 0, false)));
+        }
+        for (at, id) in self.order.iter().enumerate() {
+            let leads_out = |to: &To| to.is_onward() && to.block().is_none_or(|block| !self.order.contains(&block));
+            for (edge, _) in body.blocks[*id].edges.iter().enumerate().filter(|(_, to)| leads_out(to)) {
+                edges.push(((*id, edge), offset(at, *id)?, true));
+            }
+        }
+        edges.sort_unstable();
+        edges.dedup();
+        Some(edges)
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.order.iter().flat_map(|id| &self.body.blocks[*id].nodes).copied()
+    }
+
+    /// Each with its block's position.
+    fn writers(&self, register: Register) -> impl Iterator<Item = (NodeId, usize)> {
+        let nodes = self
+            .order
+            .iter()
+            .enumerate()
+            .flat_map(|(at, id)| self.body.blocks[*id].nodes.iter().map(move |node| (*node, at)));
+        nodes.filter(move |(node, _)| {
+            register != Register::None && self.body.decoded(*node).written_registers() >> register.number() & 1 == 1
+        })
+    }
+
+    pub fn is_steady(&self, register: Register) -> bool {
+        self.writers(register).next().is_none()
+    }
+
+    /// A stream with only this access, whose step is in a register. It moves one way, even if not on every trip.
+    fn strided_stream_of(&self, node: NodeId) -> Option<Stream> {
+        let operand = self.body.decoded(node).operand.filter(|own| !own.is_thread_local && own.base != own.index)?;
+        let [moving, other] =
+            if self.is_steady(operand.base) { [operand.index, operand.base] } else { [operand.base, operand.index] };
+        let stride_of = |writer: NodeId| {
+            let (decoded, instruction) = (self.body.decoded(writer), &self.body.decoded(writer).instruction);
+            let is_sum =
+                matches!(instruction.code(), Code::Add_r64_rm64 | Code::Add_rm64_r64) && decoded.operand.is_none();
+            Some(instruction.op1_register())
+                .filter(|stride| is_sum && *stride != Register::RSP && self.is_steady(*stride))
+        };
+        let stride = stride_of(self.writers(moving).next().filter(|_| self.is_steady(other))?.0)?;
+        self.writers(moving).all(|(writer, _)| stride_of(writer) == Some(stride)).then_some(())?;
+        // Only where the access is always followed by a step may the last be taken back.
+        let follows = |id: BlockId| {
+            let rest = self.body.blocks[id].nodes.iter().skip_while(|own| **own != node);
+            self.writers(moving).any(|(writer, _)| rest.clone().skip(1).any(|own| *own == writer))
+        };
+        let is_followed = self.order.iter().copied().any(follows);
+        Some(Stream {
+            base: operand.base,
+            index: operand.index,
+            scale: operand.scale,
+            step: Bounds::exactly(0),
+            stride: Some([moving, stride]),
+            trips: trips(self.body, &self.order),
+            is_on_every_trip: false,
+            accesses: vec![(node, Bounds::exactly(operand.displacement))],
+            edges: self.edges(|_, _| Some(-i64::from(is_followed)))?,
+        })
+    }
+
+    pub fn crossings(&self) -> Vec<Crossing> {
+        self.edges(|_, _| Some(0)).unwrap_or_default()
+    }
+
     /// A stream with only this access. `position` is that of its block.
     fn stream_of(&self, node: NodeId, position: usize, values: &Values) -> Option<Stream> {
         let (body, header) = (self.body, self.order[0]);
@@ -194,30 +276,20 @@ impl<'a> InnerLoop<'a> {
         let moved = |values: &Values| moved(values, base.register, index.register, scale);
         let step = moved(&self.entering(header)?)
             .filter(|step| (step.least >= 0 || step.most <= 0) && index.register != Register::RSP)?;
-        let mut edges = Vec::new();
-        for from in body.blocks[header].previous.iter().filter(|from| !self.order.contains(from)) {
-            let entries = body.blocks[*from].edges.iter().enumerate().filter(|(_, to)| **to == To::Block(header));
-            edges.extend(entries.map(|(edge, _)| ((*from, edge), 0, false)));
-        }
-        for (at, id) in self.order.iter().enumerate() {
-            let leads_out = |to: &To| to.is_onward() && to.block().is_none_or(|block| !self.order.contains(&block));
-            for (edge, _) in body.blocks[*id].edges.iter().enumerate().filter(|(_, to)| leads_out(to)) {
-                // An exit that comes before all the accesses ends a trip that had none.
-                let back = moved(&self.leaving[id])?.plus(step, u32::from(at < position));
-                edges.push(((*id, edge), if step.least < 0 { -back.most } else { -back.least }, true));
-            }
-        }
-        edges.sort_unstable();
-        edges.dedup();
+        // An exit that comes before all the accesses ends a trip that had none.
+        let edges = self.edges(|at, id| {
+            let back = moved(&self.leaving[&id])?.plus(step, u32::from(at < position));
+            Some(if step.least < 0 { -back.most } else { -back.least })
+        })?;
         let accesses =
             vec![(node, Bounds::exactly(operand.displacement).plus(base.offset, 1).plus(index.offset, scale))];
-        let (blocks, trips) = (self.order.clone(), trips(body, &self.order));
+        let trips = trips(body, &self.order);
         Some(Stream {
             base: base.register,
             index: index.register,
             scale,
             step,
-            blocks,
+            stride: None,
             trips,
             is_on_every_trip: false,
             accesses,
@@ -225,16 +297,15 @@ impl<'a> InnerLoop<'a> {
         })
     }
 
-    fn streams(&self, is_wanted: &impl Fn(NodeId) -> bool) -> Vec<Stream> {
+    pub fn streams(&self, is_wanted: &impl Fn(NodeId) -> bool) -> Vec<Stream> {
         let mut streams: Vec<Stream> = Vec::new();
-        for stream in self
-            .before
-            .iter()
-            .filter(|(node, ..)| is_wanted(*node))
-            .filter_map(|(node, position, values)| self.stream_of(*node, *position, values))
-        {
+        for stream in self.before.iter().filter(|(node, ..)| is_wanted(*node)).filter_map(|(node, position, values)| {
+            self.stream_of(*node, *position, values).or_else(|| self.strided_stream_of(*node))
+        }) {
             let is_same = |own: &&mut Stream| {
                 (own.base, own.index, own.scale) == (stream.base, stream.index, stream.scale)
+                    && (own.stride.is_none() && stream.stride.is_none()
+                        || own.stride == stream.stride && own.edges == stream.edges)
                     && own.accesses[0].1.least.abs_diff(stream.accesses[0].1.least) < MAX_REACH
             };
             match streams.iter_mut().find(is_same) {
@@ -259,20 +330,8 @@ fn trips(body: &Body, order: &[BlockId]) -> u64 {
     count(&order[0]) / outside.map(count).sum::<u64>().max(1)
 }
 
-/// For each of the `kinds`, the streams of the accesses that are of that kind.
-pub fn streams<Kind: Copy + PartialEq>(
-    body: &Body,
-    kinds: &[Kind],
-    kind_of: impl Fn(NodeId) -> Option<Kind>,
-) -> Vec<(Kind, Stream)> {
-    let loops = (1..body.blocks.len())
-        .filter_map(|header| inner_loop(body, header))
-        .filter(|order| trips(body, order) >= LEAST_TRIPS);
-    let mut all = Vec::new();
-    for own in loops.map(|order| InnerLoop::new(body, order)) {
-        kinds.iter().for_each(|kind| {
-            all.extend(own.streams(&|node| kind_of(node) == Some(*kind)).into_iter().map(|stream| (*kind, stream)))
-        });
-    }
-    all
+/// Those that go round often enough.
+pub fn inner_loops<'a>(body: &'a Body<'a>) -> impl Iterator<Item = InnerLoop<'a>> {
+    let orders = (1..body.blocks.len()).filter_map(|header| inner_loop(body, header));
+    orders.filter(|order| trips(body, order) >= LEAST_TRIPS).map(|order| InnerLoop::new(body, order))
 }

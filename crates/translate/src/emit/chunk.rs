@@ -1,9 +1,9 @@
 //! The code that runs a chunk of iterations.
 
-use super::assembler::{Label, address, at, in_context, in_window};
+use super::assembler::{Label, at, in_context};
 use super::checks::{Checks, Item, Treatment};
 use super::emitter::Emitter;
-use super::hoisting::{AtEdge, Edge, Hoisting};
+use super::hoisting::{AtEdge, Edge, Hoisting, StreamEnd};
 use super::instruction::reserved_by;
 use super::operands::{cell_memory, log_field};
 use super::replay::{Record, Stores};
@@ -17,10 +17,10 @@ use crate::analysis::kernels::KernelSite;
 use crate::analysis::liveness::{Live, Liveness, along};
 use crate::decode::{Barrier, Decoded, Operation};
 use crate::graph::NodeId;
-use crate::interface::{Exit, Stop, Timing};
-use crate::layout::{Context, FIRST_VALUES, SPILL_SLOTS, Window};
+use crate::interface::{Exit, Opening, Stop, Timing};
+use crate::layout::{Context, FIRST_VALUES, SPILL_SLOTS};
 use crate::profile::Precision;
-use iced_x86::{ConditionCode, MemoryOperand, Register};
+use iced_x86::{Code, ConditionCode, Instruction, MemoryOperand, Register};
 use std::collections::BTreeMap;
 use std::mem::offset_of;
 
@@ -47,6 +47,7 @@ pub struct ChunkWriter<'a> {
 
 /// An access is hot if it is one in so many of the instructions that run.
 const HOT_ONE_IN: u64 = 200;
+const FEW_TARGETS: usize = 4;
 
 fn negated(condition: ConditionCode) -> ConditionCode {
     ConditionCode::try_from(((condition as usize - ConditionCode::o as usize) ^ 1) + ConditionCode::o as usize)
@@ -88,27 +89,24 @@ impl<'a> ChunkWriter<'a> {
             records,
             stores,
         };
-        let class_of = |node| {
-            if let Treatment::Windowed(class, Timing::InChunk) = treatment(body, carriage, stores, node) {
-                Some(class)
-            } else {
-                None
-            }
+        let kind_of = |node| match treatment(body, carriage, stores, node) {
+            Treatment::Windowed(class, timing) if timing != Timing::InTurn => Some((class, timing)),
+            _ => None,
         };
         let stops = carriage.gates.iter().copied().chain(kernel_sites.iter().map(|site| site.node)).collect();
-        writer.hoisting = Hoisting::new(writer.emitter, body, &writer.liveness, &stops, &class_of);
+        writer.hoisting = Hoisting::new(writer.emitter, body, &writer.liveness, &stops, &kind_of);
         let order = writer.layout();
         for (position, id) in order.iter().enumerate() {
             writer.block(*id, order.get(position + 1).copied());
         }
         writer.emitter.asm.place(end);
-        writer.emitter.reserve(0);
+        writer.emitter.reserve(&[]);
         writer.emitter.end_iteration(writer.labels[0], at_end);
         while let Some((label, edge)) = writer.detours.pop() {
             writer.emitter.asm.place(label);
             writer.take_edge(edge, None);
         }
-        writer.emitter.reserve(0);
+        writer.emitter.reserve(&[]);
         writer.emitter.is_stack_steady = false;
         (writer.labels[0], writer.records)
     }
@@ -143,11 +141,12 @@ impl<'a> ChunkWriter<'a> {
         let (profile, hoisted) = (&self.body.graph.nodes[node].profile, self.hoisting.windows.get(&node));
         let treatment = hoisted.map_or_else(
             || treatment(self.body, self.carriage, self.stores, node),
-            |(window, _)| Treatment::Hoisted(*window),
+            |window| Treatment::Hoisted(*window),
         );
         let is_hot = profile.count * HOT_ONE_IN > self.body.weight() && profile.is_rising;
         Item {
-            held: hoisted.and_then(|(_, held)| *held),
+            wants_spare: profile.in_shared && (profile.on_stack || profile.in_arena),
+            repeats: self.carriage.gates.is_empty() || profile.count > 2 * self.body.count(0),
             wants_slack: is_hot
                 && !profile.needs_tight_hull
                 && matches!(treatment, Treatment::Windowed(_, Timing::InChunk)),
@@ -159,7 +158,7 @@ impl<'a> ChunkWriter<'a> {
     fn block(&mut self, id: BlockId, next: Option<BlockId>) {
         let (body, block) = (self.body, &self.body.blocks[id]);
         let items: Vec<Item> = block.nodes.iter().map(|node| self.item(*node)).collect();
-        self.emitter.reserve(self.hoisting.held.get(&id).copied().unwrap_or(0));
+        self.emitter.reserve(self.hoisting.held_in(Some(id)));
         let mut live = along(items.iter().map(|item| item.decoded), self.liveness.leaving(block));
         live.iter_mut().for_each(|live| live.0 |= self.hoisting.pinned.get(&id).unwrap_or(&0));
         let checks = Checks::new(self.emitter, &items, &live);
@@ -169,6 +168,7 @@ impl<'a> ChunkWriter<'a> {
         let last_step = items.iter().rposition(|item| self.step(item.node).is_some()).filter(|_| stash.is_none());
         let mut record = (last_step.is_some() || stash.is_some()).then(|| Record::new(self.emitter, self.stores));
         let mut target = None;
+        self.emitter.may_hold = true;
         for (position, item) in items.iter().enumerate() {
             if let Some(barrier) = body.barrier(item.node) {
                 self.records.extend(record);
@@ -220,17 +220,19 @@ impl<'a> ChunkWriter<'a> {
                 Some(step) if !step.is_guessed && step.memory != Memory::Logged => work(self.emitter, None),
                 _ => self.emitter.with_operand(&checks, &items, position, before, work),
             }
+            self.emitter.forget_changed(item.decoded);
         }
         if let Some((record, slot)) = record.as_mut().zip(stash) {
             record.writing(
                 self.emitter,
                 log_field(body, block.last()),
-                (live[items.len()], 0),
+                (live[items.len()], reserved_by(body.decoded(block.last()))),
                 true,
                 |record, _, _| record.add_stash(slot, false),
             );
         }
         self.records.extend(record);
+        self.emitter.reserve(self.hoisting.held_in(Some(id)));
         self.end_block(id, target, next);
     }
 
@@ -307,6 +309,7 @@ impl<'a> ChunkWriter<'a> {
                 );
                 self.take_edge((id, 0), next);
             }
+            (_, Some(memory)) if self.has_few_targets(id) => self.choose_target(id, memory, next),
             (_, Some(memory)) if block.edges.len() == 1 => {
                 let other = self.emitter.stop(Stop::NewPath(last));
                 self.emitter.jump_unless_equal(memory, node.targets[0].0, other);
@@ -325,6 +328,42 @@ impl<'a> ChunkWriter<'a> {
             }
             _ if block.edges.is_empty() => self.emitter.exit(Exit::Stopped(Stop::NewPath(last)), None),
             _ => self.transfer((id, 0), next),
+        }
+    }
+
+    /// Whether it ends with a jump or a call that has been seen to go to a few places, none of which calls itself.
+    fn has_few_targets(&self, id: BlockId) -> bool {
+        let block = &self.body.blocks[id];
+        (1..=FEW_TARGETS).contains(&block.edges.len())
+            && block.successors().all(|entry| !self.callees.contains_key(&entry))
+            && self
+                .emitter
+                .free_register(self.liveness.leaving(block), self.hoisting.pinned.get(&id).copied().unwrap_or(0))
+                .is_some()
+    }
+
+    fn choose_target(&mut self, id: BlockId, memory: MemoryOperand, next: Option<BlockId>) {
+        let (body, block) = (self.body, &self.body.blocks[id]);
+        let pinned = self.hoisting.pinned.get(&id).copied().unwrap_or(0);
+        let Some(register) = self.emitter.free_register(self.liveness.leaving(block), pinned) else { return };
+        self.emitter.asm.load(register, memory);
+        if block.after_call.is_some() {
+            self.emitter.push_return_address(body.decoded(block.last()));
+        }
+        let mut edges: Vec<usize> = (0..block.edges.len()).collect();
+        edges.sort_by_key(|edge| {
+            std::cmp::Reverse(block.edges[*edge].block().map(|to| body.count(body.blocks[to].nodes[0])))
+        });
+        for (position, edge) in edges.iter().copied().enumerate() {
+            self.emitter.compare_with_literal(register, body.graph.nodes[block.last()].targets[edge].0);
+            if position + 1 < edges.len() {
+                let label = self.label_for((id, edge));
+                self.emitter.asm.jump_if(ConditionCode::e, label);
+            } else {
+                let other = self.emitter.stop(Stop::NewPath(block.last()));
+                self.emitter.asm.jump_if(ConditionCode::ne, other);
+                self.take_edge((id, edge), next);
+            }
         }
     }
 
@@ -393,10 +432,7 @@ impl<'a> ChunkWriter<'a> {
     fn edge_code(&mut self, edge: Edge) {
         let block = &self.body.blocks[edge.0];
         let (to, last) = (block.edges[edge.1], block.last());
-        let (none, [inside, onward]) = (
-            AtEdge::default(),
-            [Some(edge.0), to.block()].map(|id| id.and_then(|id| self.hoisting.held.get(&id)).copied().unwrap_or(0)),
-        );
+        let none = AtEdge::default();
         let pinned = [Some(edge.0), to.block()]
             .iter()
             .flatten()
@@ -405,31 +441,41 @@ impl<'a> ChunkWriter<'a> {
         let slot = |number: usize| at(Register::RSP, FIRST_VALUES + 8 * (SPILL_SLOTS + number) as i64);
         self.emitter.is_stack_steady = true;
         hoisted.released.iter().for_each(|held| {
-            held.slot.into_iter().for_each(|number| self.emitter.asm.load(held.register, slot(number)))
+            held.slot.into_iter().for_each(|number| self.emitter.asm.load(held.holding.register, slot(number)))
         });
-        self.emitter.reserve(if hoisted.released.is_empty() { inside } else { 0 });
+        self.emitter.reserve(self.hoisting.held_in(hoisted.released.is_empty().then_some(edge.0)));
         if self.must_check_stack(edge) {
             let other = self.emitter.stop(Stop::Barrier(Barrier::Stack, last));
             self.emitter.asm.compare(Register::RSP, in_context(offset_of!(Context, site_stack_pointer)));
             self.emitter.asm.jump_if(ConditionCode::ne, other);
         }
         if !hoisted.leaving.is_empty() || !hoisted.entering.is_empty() {
-            let checks = [(&hoisted.leaving, true), (&hoisted.entering, false)]
-                .into_iter()
-                .flat_map(|(all, is_end)| all.iter().map(move |own| (own, is_end)));
             self.emitter.keeping_flags(live, |emitter| {
-                checks.for_each(|((window, offset), is_end)| emitter.check(*window, *offset, is_end, live))
+                for &StreamEnd { window, offset, step_back } in &hoisted.leaving {
+                    let step = |emitter: &mut Emitter, code| {
+                        step_back
+                            .into_iter()
+                            .for_each(|[moving, stride]| emitter.asm.emit(Instruction::with2(code, moving, stride)))
+                    };
+                    step(emitter, Code::Sub_r64_rm64);
+                    emitter.check(window, offset, true, live);
+                    step(emitter, Code::Add_r64_rm64);
+                }
+                for window in &hoisted.entering {
+                    match emitter.windows[*window].opening {
+                        Opening::ForTable => emitter.check_table_base(*window),
+                        _ => emitter.check(*window, 0, false, live),
+                    }
+                }
             });
         }
         let taken = hoisted.taken.clone();
         self.hand_over(edge, live);
         for held in taken {
-            let asm = &mut self.emitter.asm;
-            held.slot.into_iter().for_each(|number| asm.store(slot(number), held.register));
-            asm.load(held.register, in_window(held.window, offset_of!(Window, delta)));
-            held.with.into_iter().for_each(|steady| asm.lea(held.register, address(steady, held.register, 1, 0)));
+            held.slot.into_iter().for_each(|number| self.emitter.asm.store(slot(number), held.holding.register));
+            held.holding.load_delta(&mut self.emitter.asm);
         }
-        self.emitter.reserve(onward);
+        self.emitter.reserve(self.hoisting.held_in(to.block()));
     }
 
     /// Logs what becomes late on an edge.

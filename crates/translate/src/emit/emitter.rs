@@ -1,16 +1,20 @@
 //! What all translated code is made with: exits, code out of line, and registers and flags that are borrowed.
 
 use super::assembler::{Assembler, Label, at, general, in_context, in_state, plus};
+use super::holdings::{Holding, Value};
 use crate::analysis::liveness::Live;
 use crate::decode::{Decoded, RSP};
 use crate::interface::{Exit, Stop, WindowId, WindowUse};
-use crate::layout::{Context, FIRST_VALUES, MAX_WINDOWS, SPILL_SLOTS};
+use crate::layout::{Context, FIRST_VALUES, MAX_COUNTERS, MAX_WINDOWS, SPILL_SLOTS};
 use crate::span::{MASKS_START, Span};
 use iced_x86::{Code, EncodingKind, Instruction, MemoryOperand, OpKind, Register};
 use std::mem::offset_of;
 
 /// The order in which registers are borrowed. Those that need no prefix come last, for instructions that allow none.
 const BORROWED: [u32; 15] = [11, 10, 9, 8, 15, 14, 13, 12, 6, 7, 1, 2, 3, 5, 0];
+
+/// With more, code out of line would have too few to borrow.
+const MAX_HOLDINGS: usize = 5;
 
 /// The vector registers that code uses, which its exits save.
 #[derive(Clone, Copy, Debug, Default)]
@@ -88,6 +92,11 @@ pub struct Emitter {
     spilled: usize,
     /// Whether the stack pointer is in the stack, and stays where it is for as long as anything is borrowed.
     pub is_stack_steady: bool,
+    /// What registers hold just now, and whether one that has been borrowed may be added.
+    pub holdings: Vec<Holding>,
+    pub may_hold: bool,
+    /// How many bytes of the context's `has_run` are in use.
+    pub flags: usize,
 }
 
 impl Emitter {
@@ -129,6 +138,9 @@ impl Emitter {
             borrowed: 0,
             spilled: 0,
             is_stack_steady: false,
+            holdings: Vec::new(),
+            may_hold: false,
+            flags: 0,
         }
     }
 
@@ -141,9 +153,15 @@ impl Emitter {
         self.windows.len() - 1
     }
 
+    pub fn add_flag(&mut self) -> usize {
+        self.flags += 1;
+        (self.flags > MAX_COUNTERS).then(|| self.asm.fail());
+        self.flags - 1
+    }
+
     /// The label of code that `write` gives later, away from the usual path.
     pub fn out_of_line(&mut self, write: impl FnOnce(&mut Emitter) + Send + 'static) -> Label {
-        let (label, then) = (self.asm.label(), (self.borrowed, self.spilled, self.is_stack_steady));
+        let (label, then) = (self.asm.label(), (self.borrowed | self.held(), self.spilled, self.is_stack_steady));
         self.cold.push(Box::new(move |emitter| {
             (emitter.borrowed, emitter.spilled, emitter.is_stack_steady) = then;
             emitter.asm.place(label);
@@ -187,9 +205,50 @@ impl Emitter {
         self.out_of_line(move |emitter| emitter.asm.bytes(&value.to_le_bytes()))
     }
 
-    /// No check may borrow these registers, until this is called again.
-    pub fn reserve(&mut self, registers: u32) {
-        self.borrowed = registers;
+    /// Only these are held from here on, and no check may borrow them.
+    pub fn reserve(&mut self, holdings: &[Holding]) {
+        (self.holdings, self.may_hold) = (holdings.into(), false);
+        self.borrowed = self.held();
+    }
+
+    fn held(&self) -> u32 {
+        self.holdings.iter().fold(0, |bits, holding| bits | 1 << holding.register.number())
+    }
+
+    /// After one of the program's instructions.
+    pub fn forget_changed(&mut self, decoded: &Decoded) {
+        let changed = if decoded.is_bulk() {
+            u32::MAX
+        } else {
+            decoded.written_registers() | u32::from(decoded.moves_stack()) << RSP
+        };
+        self.holdings.retain(|holding| holding.registers() & changed == 0);
+    }
+
+    /// Lends `work` a register with the value, which `load` puts there unless one has it already.
+    pub fn holding(
+        &mut self,
+        value: Value,
+        (live, avoided): (Live, u32),
+        load: impl FnOnce(&mut Emitter, Register),
+        work: impl FnOnce(&mut Emitter, Register),
+    ) {
+        let is_usable = |holding: &&Holding| holding.value == value && avoided >> holding.register.number() & 1 == 0;
+        if let Some(&Holding { register, .. }) = self.holdings.iter().find(is_usable) {
+            let before = self.borrowed;
+            self.borrowed |= 1 << register.number();
+            work(self, register);
+            return self.borrowed = before;
+        }
+        self.holdings.retain(|holding| holding.value != value);
+        let is_free = self.free_register(live, avoided).is_some();
+        self.borrowing(live, avoided, |emitter, register| {
+            load(emitter, register);
+            work(emitter, register);
+            if is_free && emitter.may_hold && emitter.holdings.len() < MAX_HOLDINGS {
+                emitter.holdings.push(Holding { register, value });
+            }
+        });
     }
 
     pub fn free_register(&self, live: Live, avoided: u32) -> Option<Register> {
@@ -198,9 +257,10 @@ impl Emitter {
 
     /// Lends `work` a register that is none of the `avoided`. It is spilled if all are live.
     pub fn borrowing(&mut self, live: Live, avoided: u32, work: impl FnOnce(&mut Emitter, Register)) {
-        let free = self.free_register(live, avoided);
+        let free = self.free_register(live, avoided | self.held()).or(self.free_register(live, avoided));
         let Some(register) = free.or(self.free_register(Live(1 << RSP), avoided)) else { return self.asm.fail() };
         let slot = self.spill_slot(1 + self.spilled);
+        self.holdings.retain(|holding| holding.register != register);
         if free.is_none() {
             self.asm.store(slot, register);
             self.spilled += 1;

@@ -3,14 +3,17 @@
 //! A stream's window is checked where its loop is entered and where it is left. One that stores may have run past its
 //! window by then, and its chunk is given up. It cannot have left the chunk's memory, which has a guard page at each end.
 
-use super::checks::{Held, anchor_bits, anchor_of, bias_of, member_of};
+use super::assembler::general;
+use super::checks::{anchor_of, bias_of, member_of};
 use super::emitter::Emitter;
+use super::holdings::{Holding, Value};
 use super::instruction::reserved_by;
-use crate::analysis::blocks::BlockId;
+use super::windows::anchor_bits;
+use crate::analysis::blocks::{BlockId, To};
 use crate::analysis::body::Body;
 use crate::analysis::frames::Base;
 use crate::analysis::liveness::Liveness;
-use crate::analysis::streams::{Bounds, Stream, streams};
+use crate::analysis::streams::{Bounds, InnerLoop, Stream, inner_loops};
 use crate::decode::RSP;
 use crate::graph::NodeId;
 use crate::interface::{Anchor, Bias, Class, Member, Opening, Timing, WindowId, WindowUse};
@@ -22,87 +25,153 @@ use std::collections::{BTreeMap, BTreeSet};
 const MAX_STORING_STEP: u64 = 1024;
 /// Fixed addresses this near each other share a window.
 const MAX_FIXED_REACH: u64 = 1024;
+/// A table is copied from its start, so it must be small.
+const MAX_COPIED_TABLE_BYTES: u64 = 32 << 10;
 
 pub type Edge = (BlockId, usize);
 
+/// How an access is checked, if the chunk does that without waiting.
+type KindOf<'a> = &'a dyn Fn(NodeId) -> Option<(Class, Timing)>;
+
+/// A register that an inner loop does not use, and that holds a window's delta meanwhile.
+#[derive(Clone, Copy)]
+pub struct Held {
+    pub holding: Holding,
+    /// Where its own value waits, if that is live.
+    pub slot: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub struct StreamEnd {
+    pub window: WindowId,
+    pub offset: i64,
+    /// The second register is taken from the first for the check.
+    pub step_back: Option<[Register; 2]>,
+}
+
 #[derive(Default)]
 pub struct AtEdge {
-    /// Of the loop that it leaves and of the one that it enters: the windows with their offsets, and the registers.
-    pub leaving: Vec<(WindowId, i64)>,
+    /// Of the loop that it leaves.
+    pub leaving: Vec<StreamEnd>,
     pub released: Vec<Held>,
-    pub entering: Vec<(WindowId, i64)>,
+    /// Of the loop that it enters: the windows of streams and tables.
+    pub entering: Vec<WindowId>,
     pub taken: Vec<Held>,
 }
 
 #[derive(Default)]
 pub struct Hoisting {
-    pub windows: BTreeMap<NodeId, (WindowId, Option<Held>)>,
+    pub windows: BTreeMap<NodeId, WindowId>,
     pub edges: BTreeMap<Edge, AtEdge>,
-    /// For each block of a loop with streams: the registers that the checks at its exits need, and those that are held.
+    /// For each block of an inner loop: the registers that the checks at its exits need, and those that are held.
     pub pinned: BTreeMap<BlockId, u32>,
-    pub held: BTreeMap<BlockId, u32>,
+    pub held: BTreeMap<BlockId, Vec<Holding>>,
 }
 
 impl Hoisting {
-    /// `class_of` gives the class of each access that the chunk makes and checks without waiting. `stops` are the
-    /// gates and the kernels' sites.
+    /// `stops` are the gates and the kernels' sites.
     pub fn new(
         emitter: &mut Emitter,
         body: &Body,
         liveness: &Liveness,
         stops: &BTreeSet<NodeId>,
-        class_of: &dyn Fn(NodeId) -> Option<Class>,
+        kind_of: KindOf,
     ) -> Hoisting {
         let mut hoisting = Hoisting::default();
-        hoisting.add_fixed(emitter, body, class_of);
-        let stream_class = |node: NodeId| {
-            let profile = &body.graph.nodes[node].profile;
-            let is_alike = |class: &Class| !class.is_copy() || !profile.on_stack && !profile.in_arena;
-            class_of(node)
-                .filter(|class| is_alike(class) && !profile.needs_own_check && !hoisting.windows.contains_key(&node))
-        };
-        let mut all = streams(
-            body,
-            &[Class::Hull, Class::Strided, Class::Marked, Class::Owned, Class::Stack, Class::Arena],
-            stream_class,
-        );
-        all.retain(|(class, stream)| match class {
-            Class::Hull => true,
-            Class::Strided => stream.is_exact(),
-            _ => stream.is_on_every_trip && stream.largest_step().unsigned_abs() <= MAX_STORING_STEP,
-        });
-        // At a gate, such a stream has not told where it has been. A kernel moves it on.
-        all.retain(|(_, stream)| {
-            !stream.blocks.iter().flat_map(|id| &body.blocks[*id].nodes).any(|node| stops.contains(node))
-        });
-        let windows: Vec<WindowId> =
-            all.iter().map(|(class, stream)| hoisting.add_stream(emitter, body, *class, stream)).collect();
-        for ((_, stream), window) in all.iter().zip(windows) {
-            let mut nodes = stream.blocks.iter().flat_map(|id| &body.blocks[*id].nodes);
-            // A miss inside the loop may move the copies.
-            let may_move = nodes.any(|node| {
-                body.cells.accesses[*node] == crate::analysis::cells::Access::Checked
-                    && !hoisting.windows.contains_key(node)
-                    && class_of(*node).is_none_or(Class::is_copy)
-            });
-            if emitter.is_redirected(window) && !(may_move && emitter.windows[window].class.is_copy()) {
-                hoisting.hold(body, liveness, stream, window);
+        hoisting.add_fixed(emitter, body, kind_of);
+        // At a gate, a stream has not told where it has been. A kernel moves it on.
+        for inner in inner_loops(body).filter(|inner| !inner.nodes().any(|node| stops.contains(&node))) {
+            hoisting.add_streams(emitter, body, &inner, kind_of);
+            hoisting.add_tables(emitter, body, &inner, kind_of);
+            let windows: BTreeSet<WindowId> =
+                inner.nodes().filter_map(|node| hoisting.windows.get(&node).copied()).collect();
+            for window in windows.into_iter().rev().filter(|window| emitter.is_redirected(*window)) {
+                hoisting.hold(body, liveness, &inner, window);
             }
         }
         hoisting
     }
 
+    pub fn held_in(&self, block: Option<BlockId>) -> &[Holding] {
+        block.and_then(|id| self.held.get(&id)).map_or(&[], Vec::as_slice)
+    }
+
+    fn open_kind(&self, body: &Body, node: NodeId, kind_of: KindOf) -> Option<(Class, Timing)> {
+        let profile = &body.graph.nodes[node].profile;
+        let is_alike = |class: Class| !class.is_copy() || !profile.on_stack && !profile.in_arena;
+        kind_of(node)
+            .filter(|(class, _)| is_alike(*class) && !profile.needs_own_check && !self.windows.contains_key(&node))
+    }
+
+    fn add_streams(&mut self, emitter: &mut Emitter, body: &Body, inner: &InnerLoop, kind_of: KindOf) {
+        let kinds: BTreeSet<(Class, Timing)> =
+            inner.nodes().filter_map(|node| self.open_kind(body, node, kind_of)).collect();
+        for kind in kinds {
+            let is_bounded = |stream: &Stream| match kind.0 {
+                Class::Hull => true,
+                Class::Strided => stream.is_exact(),
+                _ => {
+                    stream.stride.is_none()
+                        && stream.is_on_every_trip
+                        && stream.largest_step().unsigned_abs() <= MAX_STORING_STEP
+                }
+            };
+            let streams = inner.streams(&|node| self.open_kind(body, node, kind_of) == Some(kind));
+            streams
+                .into_iter()
+                .filter(is_bounded)
+                .for_each(|stream| self.add_stream(emitter, body, inner, kind, &stream));
+        }
+    }
+
+    fn add_tables(&mut self, emitter: &mut Emitter, body: &Body, inner: &InnerLoop, kind_of: KindOf) {
+        let mut tables: Vec<WindowId> = Vec::new();
+        for node in inner.nodes() {
+            let profile = &body.graph.nodes[node].profile;
+            let (Some(operand), Some((class, timing)), Some(bytes)) =
+                (body.decoded(node).operand, self.open_kind(body, node, kind_of), profile.table_bytes())
+            else {
+                continue;
+            };
+            let is_plain =
+                bias_of(&operand) == Bias::None && operand.base != Register::None && operand.index != Register::None;
+            let is_affordable = class == Class::Hull || class.is_copy() && bytes <= MAX_COPIED_TABLE_BYTES;
+            if !is_plain || !is_affordable || !inner.is_steady(operand.base) || profile.needs_full_check {
+                continue;
+            }
+            let (anchor, member) = (anchor_of(operand.base, operand.index, operand.scale), member_of(node, &operand));
+            let is_same = |window: &WindowId| {
+                let own = &emitter.windows[*window];
+                (own.class, own.timing, own.anchor) == (class, timing, anchor)
+                    && own.members[0].displacement.abs_diff(member.displacement) < 64
+            };
+            let window = tables.iter().copied().find(is_same).unwrap_or_else(|| {
+                let usage = WindowUse::new(class, timing, anchor, Bias::None, Vec::new());
+                tables.push(emitter.add_window(WindowUse { opening: Opening::ForTable, is_lean: true, ..usage }));
+                tables[tables.len() - 1]
+            });
+            emitter.windows[window].members.push(member);
+            self.windows.insert(node, window);
+            inner.order.iter().for_each(|id| *self.pinned.entry(*id).or_default() |= 1 << operand.base.number());
+        }
+        for (edge, ..) in inner.crossings().into_iter().filter(|(.., leads_out)| !leads_out && !tables.is_empty()) {
+            self.edges.entry(edge).or_default().entering.extend(&tables);
+        }
+    }
+
     /// Windows on variables that are no cells are opened before the chunk begins.
-    fn add_fixed(&mut self, emitter: &mut Emitter, body: &Body, class_of: &dyn Fn(NodeId) -> Option<Class>) {
+    fn add_fixed(&mut self, emitter: &mut Emitter, body: &Body, kind_of: KindOf) {
         let mut fixed = Vec::new();
         for node in body.nodes().filter(|node| {
-            class_of(*node).is_some_and(Class::is_copy)
+            kind_of(*node).is_some_and(|(class, _)| class.is_copy())
                 && body.count(*node) > 0
                 && !body.graph.nodes[*node].profile.needs_own_check
         }) {
             let Some((operand, frame)) = body.decoded(node).operand.zip(body.frame(node)) else { continue };
             let key = match frame.place_of(body.decoded(node)) {
-                Some(place) if place.base == Base::Site => (Register::RSP, place.offset),
+                Some(place) if place.base == Base::Site && operand.base == Register::RSP => {
+                    (Register::RSP, place.offset)
+                }
                 Some(place) if place.base == Base::FramePointer => (Register::RBP, place.offset),
                 None if matches!(bias_of(&operand), Bias::Absolute(_)) => (Register::None, operand.displacement),
                 _ => continue,
@@ -128,12 +197,19 @@ impl Hoisting {
                 opening: Opening::AtStart,
                 ..WindowUse::new(Class::Marked, Timing::InChunk, anchor, bias, members)
             });
-            self.windows.extend(rest[..count].iter().map(|(_, node)| (*node, (window, None))));
+            self.windows.extend(rest[..count].iter().map(|(_, node)| (*node, window)));
             rest = &rest[count..];
         }
     }
 
-    fn add_stream(&mut self, emitter: &mut Emitter, body: &Body, class: Class, stream: &Stream) -> WindowId {
+    fn add_stream(
+        &mut self,
+        emitter: &mut Emitter,
+        body: &Body,
+        inner: &InnerLoop,
+        (class, timing): (Class, Timing),
+        stream: &Stream,
+    ) {
         let member = |(node, displacement): &(NodeId, Bounds)| {
             let own = member_of(*node, &body.decoded(*node).operand?);
             Some(Member {
@@ -147,57 +223,70 @@ impl Hoisting {
             if stream.base == Register::RSP { Bias::Stack } else { Bias::None },
             stream.accesses.iter().filter_map(member).collect(),
         );
-        let is_tight = stream.accesses.iter().any(|(node, _)| body.graph.nodes[*node].profile.needs_tight_hull);
-        let opening = Opening::ForStream { step: stream.largest_step(), trips: stream.trips };
+        let profiles = || stream.accesses.iter().map(|(node, _)| &body.graph.nodes[*node].profile);
+        let (step, is_in_chunk) = (stream.largest_step(), timing == Timing::InChunk);
         let window = emitter.add_window(WindowUse {
-            opening,
-            has_slack: !is_tight && stream.largest_step() != 0,
-            ..WindowUse::new(class, Timing::InChunk, anchor, bias, members)
+            opening: Opening::ForStream { step, trips: stream.trips },
+            has_slack: step != 0 && is_in_chunk && profiles().all(|own| !own.needs_tight_hull),
+            is_lean: step != 0
+                && class == Class::Hull
+                && is_in_chunk
+                && profiles().all(|own| own.hulls.len() == 1 && !own.needs_full_check),
+            ..WindowUse::new(class, timing, anchor, bias, members)
         });
-        self.windows.extend(stream.accesses.iter().map(|(node, _)| (*node, (window, None))));
-        stream.blocks.iter().for_each(|id| *self.pinned.entry(*id).or_default() |= anchor_bits(anchor));
-        for (edge, offset, leads_out) in &stream.edges {
-            let own = self.edges.entry(*edge).or_default();
-            if *leads_out { &mut own.leaving } else { &mut own.entering }.push((window, *offset));
+        self.windows.extend(stream.accesses.iter().map(|(node, _)| (*node, window)));
+        let needed = stream.stride.iter().fold(anchor_bits(anchor), |bits, [_, stride]| bits | 1 << stride.number());
+        inner.order.iter().for_each(|id| *self.pinned.entry(*id).or_default() |= needed);
+        let is_still = stream.stride.is_none() && stream.step.is_exact() && step == 0;
+        for &(edge, offset, leads_out) in stream.edges.iter().filter(|(.., leads_out)| !(*leads_out && is_still)) {
+            let own = self.edges.entry(edge).or_default();
+            match (leads_out, stream.stride) {
+                (false, _) => own.entering.push(window),
+                (true, None) => own.leaving.push(StreamEnd { window, offset, step_back: None }),
+                (true, stride) => {
+                    own.leaving.push(StreamEnd { window, offset: 0, step_back: stride.filter(|_| offset < 0) })
+                }
+            }
         }
-        window
     }
 
-    fn hold(&mut self, body: &Body, liveness: &Liveness, stream: &Stream, window: WindowId) {
-        let (header, nodes) = (stream.blocks[0], || {
-            stream.blocks.iter().flat_map(|id| &body.blocks[*id].nodes).map(|node| body.decoded(*node))
-        });
-        let (already, live) =
-            (self.held.get(&header).copied().unwrap_or(0), liveness.at(crate::analysis::blocks::To::Block(header)));
-        let taken =
-            nodes().fold(already | self.pinned[&header] | 1 << RSP, |bits, decoded| bits | reserved_by(decoded));
+    fn hold(&mut self, body: &Body, liveness: &Liveness, inner: &InnerLoop, window: WindowId) {
+        let header = inner.order[0];
+        let (already, live) = (self.held.get(&header).map_or(&[][..], Vec::as_slice), liveness.at(To::Block(header)));
+        let used = inner.nodes().fold(1 << RSP, |bits, node| bits | reserved_by(body.decoded(node)));
+        let taken = already
+            .iter()
+            .fold(used | self.pinned.get(&header).unwrap_or(&0), |bits, holding| bits | holding.registers());
         let spare: Vec<u32> = (0..16).filter(|number| taken >> number & 1 == 0).collect();
         // Checks borrow what is free, so a live register is taken first.
-        let Some(number) = spare
-            .iter()
-            .max_by_key(|number| live.0 >> **number & 1)
-            .filter(|_| spare.len() > 2 && (already.count_ones() as usize) < MAX_HELD)
-        else {
-            return;
-        };
-        let operands = || stream.accesses.iter().filter_map(|(node, _)| body.decoded(*node).operand);
-        let is_steady = |register: &Register| {
-            *register != Register::None
-                && (*register == Register::RSP
-                    || nodes().all(|decoded| decoded.written_registers() >> register.number() & 1 == 0))
+        let best = spare.iter().max_by_key(|number| live.0 >> **number & 1);
+        let Some(number) = best.filter(|_| spare.len() > 1 && already.len() < MAX_HELD) else { return };
+        let operands = || {
+            inner
+                .nodes()
+                .filter(|node| self.windows.get(node) == Some(&window))
+                .filter_map(|node| body.decoded(node).operand)
         };
         let is_in_all = |register: &Register| {
-            operands().all(|own| own.base == *register || own.index == *register && own.scale == 1)
-                && operands().all(|own| own.base != own.index)
+            *register != Register::None
+                && inner.is_steady(*register)
+                && operands().all(|own| {
+                    (own.base == *register || own.index == *register && own.scale == 1) && own.base != own.index
+                })
         };
-        let with = [stream.base, stream.index].into_iter().filter(is_steady).find(is_in_all);
-        let slot = (live.0 >> number & 1 == 1).then_some(already.count_ones() as usize);
-        let held = Held { window, register: super::assembler::general(*number), with, slot };
-        stream.blocks.iter().for_each(|id| *self.held.entry(*id).or_default() |= 1 << number);
-        stream.accesses.iter().for_each(|(node, _)| _ = self.windows.insert(*node, (window, Some(held))));
-        for (edge, _, leads_out) in &stream.edges {
-            let own = self.edges.entry(*edge).or_default();
-            if *leads_out { &mut own.released } else { &mut own.taken }.push(held);
+        let with = operands().take(1).flat_map(|own| [own.base, own.index]).find(is_in_all);
+        if with.is_none() && operands().all(|own| own.base != Register::None && own.index != Register::None) {
+            return;
+        }
+        let holding = Holding { register: general(*number), value: Value::Delta { window, with } };
+        let held = Held { holding, slot: (live.0 >> number & 1 == 1).then_some(already.len()) };
+        for id in &inner.order {
+            self.held.entry(*id).or_default().push(holding);
+            *self.pinned.entry(*id).or_default() |= with.map_or(0, |own| 1 << own.number());
+        }
+        for (edge, _, leads_out) in inner.crossings() {
+            let own = self.edges.entry(edge).or_default();
+            if leads_out { &mut own.released } else { &mut own.taken }.push(held);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Writes one of the program's instructions, with its operand moved to where the chunk has the bytes.
 
 use super::assembler::{Label, address, at, in_context, plus, sized};
-use super::checks::{Checks, Item, Treatment, bias_of, operand_bits};
+use super::checks::{Checks, Early, Item, Treatment, bias_of};
 use super::emitter::Emitter;
 use crate::analysis::liveness::Live;
 use crate::decode::{Barrier, Decoded, Operand, Operation, RSP};
@@ -61,16 +61,14 @@ impl Emitter {
                 })
             }
             (_, Some(window)) if self.is_redirected(window) => {
-                self.redirected(window, &operand, item.held, (live, reserved), |emitter, memory| {
-                    if matches!(emitter.windows[window].class, Class::Marked | Class::Observed) {
-                        if (operand.reads || emitter.windows[window].class == Class::Observed)
-                            && !checks.is_marked_early[position]
-                        {
-                            emitter.mark_load(window, item, memory, live, operand_bits(&operand));
-                        }
-                        if operand.writes {
-                            emitter.mark_store(memory, operand.len);
-                        }
+                self.redirected(window, &operand, (live, reserved), |emitter, memory| {
+                    let (class, early) = (emitter.windows[window].class, checks.early[position]);
+                    if (class == Class::Marked && operand.reads || class == Class::Observed) && early == Early::Nothing
+                    {
+                        emitter.note_access(window, item, memory, live);
+                    }
+                    if matches!(class, Class::Marked | Class::Observed) && operand.writes && early != Early::All {
+                        emitter.mark_store(memory, operand.len);
                     }
                     work(emitter, Some(memory));
                 })
@@ -169,6 +167,9 @@ impl Emitter {
     pub fn keep_target(&mut self, decoded: &Decoded, memory: Option<MemoryOperand>, live: Live) -> MemoryOperand {
         match (decoded.operand, memory) {
             (_, Some(cell)) if cell.segment_prefix == Register::GS => return cell,
+            (Some(own), None) if self.may_hold && own.base != Register::RSP => {
+                return address(own.base, own.index, own.scale, own.displacement);
+            }
             (None, _) => self.asm.store(target_field(), decoded.instruction.op0_register()),
             (Some(own), _) => self.borrowing(live, reserved_by(decoded), |emitter, register| {
                 emitter.copy(
@@ -211,6 +212,11 @@ impl Emitter {
         self.asm.jump(otherwise);
     }
 
+    pub fn compare_with_literal(&mut self, register: Register, value: u64) {
+        let (literal, number) = (self.literal(value), register.number() as u8);
+        self.asm.relative(&[0x48 | number >> 3 << 2, 0x3b, 0x05 | (number & 7) << 3], literal); // cmp register, [literal]
+    }
+
     pub fn push_return_address(&mut self, call: &Decoded) {
         let literal = self.literal(call.next_address());
         self.asm.relative(&[0xff, 0x35], literal); // push [literal]
@@ -223,9 +229,8 @@ impl Emitter {
             self.jump_unless_equal(at(Register::RSP, 0), call.next_address(), other);
             return self.asm.move_stack(8);
         };
-        let (literal, number) = (self.literal(call.next_address()), register.number() as u8);
         self.asm.emit(Instruction::with1(Code::Pop_r64, register));
-        self.asm.relative(&[0x48 | number >> 3 << 2, 0x3b, 0x05 | (number & 7) << 3], literal); // cmp register, [literal]
+        self.compare_with_literal(register, call.next_address());
         self.asm.jump_if(ConditionCode::ne, other);
     }
 

@@ -6,6 +6,7 @@
 use super::assembler::{Label, at, general, in_context, in_state, plus};
 use super::checks::{Checks, Item, Treatment};
 use super::emitter::{Emitter, vector_move};
+use super::holdings::Value;
 use super::instruction::{reserved_by, with_memory};
 use crate::analysis::body::Body;
 use crate::analysis::deferral::{Deferral, Memory, Step};
@@ -93,8 +94,10 @@ impl Record {
         is_last: bool,
         work: impl FnOnce(&mut Record, &mut Emitter, Register),
     ) {
-        emitter.borrowing(live, avoided, |emitter, log| {
-            emitter.at_cell(field, live, avoided, |emitter, field| emitter.asm.load(log, field));
+        let load = |emitter: &mut Emitter, log| {
+            emitter.at_cell(field, live, avoided, |emitter, field| emitter.asm.load(log, field))
+        };
+        emitter.holding(Value::Log, (live, avoided), load, |emitter, log| {
             work(self, emitter, log);
             if is_last {
                 emitter.asm.store_address_of(at(log, 0), self.code);

@@ -24,7 +24,7 @@ pub fn treatment(body: &Body, carriage: &Carriage, stores: Stores, node: NodeId)
     fixed_treatment(body, node).unwrap_or(
         match (step.map(|step| step.memory), [profile.on_stack, profile.in_arena, profile.in_shared]) {
             (Some(Memory::AtLoggedAddress), _) if stores != Stores::Aside => {
-                Treatment::Windowed(Class::Strided, Timing::AtCommit)
+                Treatment::Windowed(if profile.is_of_fields { Class::Strided } else { Class::Hull }, Timing::AtCommit)
             }
             (Some(Memory::AtLoggedAddress | Memory::AtLateAddress), _) => Treatment::Unchecked,
             (_, [true, false, false]) => Treatment::Windowed(Class::Stack, timing),
@@ -39,8 +39,8 @@ pub fn treatment(body: &Body, carriage: &Carriage, stores: Stores, node: NodeId)
     )
 }
 
-/// Whether it only touches what earlier parts of the iteration have filled. If a store of its own loop does that, its
-/// window would have to grow at each step.
+/// Whether it only touches what earlier parts of the iteration have filled, or reads a few variables. If a store of its
+/// own loop does the filling, its window would have to grow at each step.
 fn is_owned(body: &Body, node: NodeId) -> bool {
     /// Instructions of one inner loop are usually found within so many of each other.
     const NEAR: usize = 48;
@@ -51,5 +51,13 @@ fn is_owned(body: &Body, node: NodeId) -> bool {
         is_alongside && theirs.finds_unwritten && body.stores_elsewhere(other) && theirs.meets(&own.profile)
     };
     let mut near = node.saturating_sub(NEAR)..body.graph.nodes.len().min(node + NEAR);
-    own.profile.finds_written && !own.profile.finds_unwritten && !near.any(feeds)
+    let is_variable =
+        |len: u32| own.profile.hulls.iter().all(|hull| hull.end - hull.start == len.into()) && !own.profile.is_rising;
+    let is_read_again = own.profile.precision == Precision::Exact
+        && own
+            .decoded
+            .operand
+            .is_some_and(|operand| !operand.writes && (is_variable(operand.len) || own.profile.on_stack));
+    !own.profile.cannot_own
+        && (is_read_again || own.profile.finds_written && !own.profile.finds_unwritten && !near.any(feeds))
 }
