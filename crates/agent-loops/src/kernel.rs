@@ -95,6 +95,13 @@ impl LoopKernel {
         is_allowed || self.stake_nanos.load(Relaxed) > 0
     }
 
+    /// Against the original, if it uses only one thread and is not being compared.
+    pub fn serial_speed_percent(&self) -> Option<u64> {
+        let nanos = self.counters.nanos.load(Relaxed);
+        let is_known = !self.compiled.is_parallel() && self.offloader.is_none() && !self.verifier.is_waiting();
+        (100 * nanos.saturating_add_signed(self.counters.saved_nanos())).checked_div(nanos).filter(|_| is_known)
+    }
+
     pub fn grant_stake(&self) {
         self.stake_nanos.store(STAKE_NANOS, Relaxed);
     }

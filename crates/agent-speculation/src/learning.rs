@@ -31,6 +31,8 @@ pub struct Knowledge {
     pub real_routines: Vec<NodeId>,
     pub has_real_allocator: bool,
     has_doubted_kernels: bool,
+    /// The instructions whose new paths have been observed since the latest plan.
+    pub noted_paths: Vec<NodeId>,
 }
 
 /// How much must be done again.

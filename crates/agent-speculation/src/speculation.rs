@@ -29,6 +29,8 @@ const LONGEST_OBSERVED_NANOS: u64 = 3_000_000;
 const OBSERVED_SLOWDOWN: u64 = 4;
 /// A new plan is made once setbacks have cost half of what the last did, and this many percent of the launches' time.
 const BEARABLE_PERCENT: u64 = 3;
+/// A new path is observed at once if an iteration of that takes no more than this part of making a plan.
+const CHEAP_OBSERVATION_ONE_IN: u64 = 8;
 /// Room for the code of the largest graph.
 const CODE_BYTES: usize = 16 << 20;
 /// A step may be found anew this often before the value counts as irregular.
@@ -114,6 +116,17 @@ impl Speculation {
         }
     }
 
+    /// Has the graph take in a path that the launch has just stopped at. The next plan then has all such paths at once.
+    pub fn note_path(&mut self, thread: &Thread, jumps: &[Jump], ending: Ending) {
+        let Ending::Failed(Setback::Stopped(Stop::NewPath(node)), 1) = ending else { return };
+        let is_cheap = self.observed_nanos_each < self.planning_nanos / CHEAP_OBSERVATION_ONE_IN;
+        if is_cheap && !self.needs_preparing() && !self.knowledge.noted_paths.contains(&node) {
+            self.knowledge.noted_paths.push(node);
+            let mut source = Source::new(jumps, self.knowledge.has_real_allocator);
+            source.iter_mut().for_each(|source| _ = self.observe(thread, source, self.planning_nanos, 0));
+        }
+    }
+
     pub fn needs_preparing(&self) -> bool {
         self.rework != Rework::None
     }
@@ -169,7 +182,8 @@ impl Speculation {
         let started = now();
         let mut source = Source::new(jumps, self.knowledge.has_real_allocator).ok_or(Hindrance::Unavailable)?;
         if self.rework == Rework::Observe {
-            self.observe(thread, &mut source, nanos)?;
+            self.observe(thread, &mut source, nanos, (OBSERVED_NANOS << self.observations.min(4)).min(LONGEST_OBSERVED_NANOS))?;
+            self.observations += 1;
         }
         let Some(Program { graph, aftermath, .. }) = &mut self.program else { return Err(Hindrance::Unavailable) };
         graph.add_detours(&mut source);
@@ -206,11 +220,13 @@ impl Speculation {
         self.translation = Some(Translation::new(plan, code, original, pace));
         (self.rework, self.losses, self.launched_nanos, self.new_steps, self.fruitless_launches) =
             (Rework::None, Losses::default(), 0, 0, 0);
+        self.knowledge.noted_paths.clear();
         (self.plans, self.planning_nanos) = (self.plans + 1, now() - started);
         Ok(())
     }
 
-    fn observe(&mut self, thread: &Thread, source: &mut Source, nanos: u64) -> Result<(), Hindrance> {
+    /// For up to `nanos`, and for at least the `wanted` time if it can.
+    fn observe(&mut self, thread: &Thread, source: &mut Source, nanos: u64, wanted: u64) -> Result<(), Hindrance> {
         let seats = seats::take(1).ok_or(Hindrance::Unavailable)?;
         let mut work = lock(&seats[0].work);
         work.chunk.prepared_for = (0, 0);
@@ -219,10 +235,7 @@ impl Speculation {
             let mut graph = Graph::new(self.scope.clone(), source);
             Program { aftermath: Aftermath::new(&mut graph, source), graph, watcher: None }
         });
-        let (suspects, wanted) = (
-            std::mem::take(&mut self.knowledge.suspects),
-            (OBSERVED_NANOS << self.observations.min(4)).min(LONGEST_OBSERVED_NANOS),
-        );
+        let suspects = std::mem::take(&mut self.knowledge.suspects);
         let request = observation::Request {
             thread,
             iterations: if is_first { OBSERVED_ITERATIONS } else { 1 },
@@ -260,7 +273,6 @@ impl Speculation {
             self.history = history;
         }
         self.observed_nanos_each = nanos.checked_div(iterations).unwrap_or(self.observed_nanos_each);
-        self.observations += 1;
         Ok(())
     }
 

@@ -70,6 +70,10 @@ pub struct Launched {
 }
 
 impl Launched {
+    pub fn has_met_new_path(&self) -> bool {
+        matches!(self.ending, Ending::Failed(Setback::Stopped(Stop::NewPath(_)), _))
+    }
+
     pub fn has_ended_call(&self) -> bool {
         matches!(self.ending, Ending::AtExpectedEnd | Ending::Failed(Setback::Stopped(Stop::LoopEnds), _))
     }

@@ -12,8 +12,8 @@ const MAX_DOUBLINGS: u32 = 5;
 /// Translated code may be this many percent of the original's speed at most, as when its allocator is quicker.
 const MAX_SPEED_PERCENT: u64 = 125;
 /// A verdict needs launches of this long, and this many of them unless they are long.
-const LEAST_NANOS: u64 = 3_000_000;
-const LEAST_LAUNCHES: u64 = 3;
+const LEAST_NANOS: u64 = 2_000_000;
+const LEAST_LAUNCHES: u64 = 10;
 const LONG_NANOS: u64 = 20_000_000;
 /// Old launches count half once there have been so many.
 const MEMORY_NANOS: u64 = 200_000_000;
@@ -34,7 +34,6 @@ pub struct Wager {
     busy_nanos: u64,
     nanos: u64,
     launches: u64,
-    is_warm: bool,
 }
 
 impl Wager {
@@ -54,11 +53,8 @@ impl Wager {
     /// Gives what it has gained. A loss is negative.
     pub fn note_launch(&mut self, busy_nanos: u64, nanos: u64) -> i64 {
         self.until_trial = self.until_trial.saturating_sub(nanos);
-        // The first launch starts threads and touches fresh pages.
-        if !std::mem::replace(&mut self.is_warm, true) && nanos < LONG_NANOS {
-            return self.in_original(busy_nanos) as i64 - nanos as i64;
-        }
-        if self.nanos > MEMORY_NANOS {
+        // The first launches start threads, touch fresh pages, and may share a core with the worker.
+        if self.nanos > MEMORY_NANOS || self.launches < LEAST_LAUNCHES && self.nanos < LONG_NANOS {
             (self.busy_nanos, self.nanos) = (self.busy_nanos / 2, self.nanos / 2);
         }
         (self.busy_nanos, self.nanos, self.launches) =
@@ -78,7 +74,7 @@ impl Wager {
     }
 
     /// Against the original, once there is enough to tell.
-    fn speed_percent(&self) -> Option<u64> {
+    pub fn speed_percent(&self) -> Option<u64> {
         let is_enough = self.nanos >= LEAST_NANOS && (self.launches >= LEAST_LAUNCHES || self.nanos >= LONG_NANOS);
         is_enough.then(|| 100 * self.in_original(self.busy_nanos) / self.nanos)
     }

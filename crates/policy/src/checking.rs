@@ -6,7 +6,7 @@
 use crate::action::{Action, Note, Slot};
 use crate::chain::Chain;
 use crate::check_state::Check;
-use crate::choice::Measurements;
+use crate::choice::{Measurements, Weakness};
 use crate::heat::Stack;
 use crate::loops::{Loop, LoopId, State};
 use crate::policy::Policy;
@@ -21,14 +21,25 @@ enum Step {
     Deepen,
 }
 
-/// Whether a kernel that has run for so long, and has saved so much, leaves most of the cores' speed unused. It does so
-/// in short calls, and the loop around it may do better with checks.
-pub fn is_weak(time: Duration, launches: u64, saved_nanos: i64, cores: usize) -> bool {
-    let launches = u32::try_from(launches).unwrap_or(u32::MAX);
-    let would_save = time.as_nanos() as i64 * (cores as i64 - 1);
-    time >= WORTH_WIDENING
-        && time < LONG_CALL.saturating_mul(launches)
-        && (3 * saved_nanos < 2 * would_save || time < SHORTEST_CALL.saturating_mul(launches))
+/// What a loop's kernels have done so far.
+pub struct KernelRecord {
+    pub time: Duration,
+    pub launches: u64,
+    pub saved_nanos: i64,
+    pub is_parallel: bool,
+}
+
+impl KernelRecord {
+    /// `None` unless they leave most of the cores' speed unused.
+    pub fn weakness(&self, cores: usize) -> Option<Weakness> {
+        let is_slow = 3 * self.saved_nanos < 2 * self.time.as_nanos() as i64 * (cores as i64 - 1);
+        let calls_take = |most: Duration| self.time < most.saturating_mul(self.launches.try_into().unwrap_or(u32::MAX));
+        match () {
+            () if self.time < WORTH_WIDENING => None,
+            () if calls_take(SHORTEST_CALL) || is_slow && calls_take(LONG_CALL) => Some(Weakness::ShortCalls),
+            () => (is_slow && !self.is_parallel).then_some(Weakness::OneThread),
+        }
+    }
 }
 
 fn ticks_in(time: Duration) -> u64 {
@@ -94,7 +105,7 @@ impl Policy {
         Some(match () {
             () if self.settings.is_checking_only => [1; 2],
             () if with_kernels.peek().is_some() => {
-                [if with_kernels.all(|id| measured.is_kernel_weak(id)) { 0 } else { STILL_HOT }; 2]
+                [if with_kernels.all(|id| measured.kernel_weakness(id).is_some()) { 0 } else { STILL_HOT }; 2]
             }
             () if provable().any(|own| own.is_proved) => return None,
             () if !provable().any(Loop::awaits_proof) => [HOT; 2],
@@ -121,9 +132,10 @@ impl Policy {
                 || self.settings.is_checking_only
                 || heat >= least && CHECKED_ONE_IN * heat >= self.heat.total()
         };
-        // The calls of the loops inside a weak kernel are shorter still.
-        let weak = loops.iter().position(|(id, own)| own.kernels > 0 && measured.is_kernel_weak(*id));
-        let mut open = self.candidates(&loops[..running.or(weak).unwrap_or(loops.len())]);
+        // The calls of the loops inside are shorter still.
+        let weakness = |(id, own): &(LoopId, &Loop)| measured.kernel_weakness(*id).filter(|_| own.kernels > 0);
+        let too_short = loops.iter().position(|own| weakness(own) == Some(Weakness::ShortCalls));
+        let mut open = self.candidates(&loops[..running.or(too_short).unwrap_or(loops.len())]);
         open.truncate(if running.is_some() { 1 } else { MAX_SURVEYED });
         open.retain(|at| {
             !measured
@@ -167,7 +179,7 @@ impl Policy {
         let is_open = |at: &usize| {
             let own = loops[*at].1;
             !is_refused(own)
-                && own.kernels == 0
+                
                 && !own.shape.sites.is_empty()
                 && !matches!(own.state(), State::Declined(why) if why.is(WorkerReason::HoldsExcluded))
         };
@@ -237,7 +249,8 @@ impl Policy {
     }
 
     pub fn check_gains(&mut self, id: LoopId, has_headroom: bool) {
-        let Some(own) = self.loops.get_mut(&id).filter(|own| matches!(own.checking.check, Check::Trying { .. })) else {
+        let Some(own) = self.loops.get_mut(&id).filter(|own| matches!(own.checking.check, Check::Trying { .. } | Check::Running { .. }))
+        else {
             return;
         };
         own.checking.check = Check::Running { has_headroom };

@@ -8,12 +8,20 @@ use crate::tuning::*;
 use outboard_contract::TICK_NANOS;
 use std::time::Duration;
 
+/// Why checks may do better than a loop's kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weakness {
+    /// In a loop around it.
+    ShortCalls,
+    /// In the loop itself too.
+    OneThread,
+}
+
 /// What the agent has measured, apart from samples.
 pub trait Measurements {
     /// The time spent in the loop's kernels so far.
     fn kernel_time(&self, id: LoopId) -> Duration;
-    /// See [`is_weak`](crate::is_weak).
-    fn is_kernel_weak(&self, id: LoopId) -> bool;
+    fn kernel_weakness(&self, id: LoopId) -> Option<Weakness>;
     /// What is left of the worker's [`Budget`].
     fn spare_time(&self) -> Duration;
     /// Whether the program has no core to spare, and nothing has gained yet. It then loses about as much time as the

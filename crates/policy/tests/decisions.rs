@@ -20,8 +20,8 @@ impl Measurements for InKernels {
         self.0
     }
 
-    fn is_kernel_weak(&self, _: LoopId) -> bool {
-        false
+    fn kernel_weakness(&self, _: LoopId) -> Option<outboard_policy::Weakness> {
+        None
     }
 
     fn spare_time(&self) -> Duration {
@@ -44,8 +44,8 @@ impl Measurements for OnAllCores {
         Duration::ZERO
     }
 
-    fn is_kernel_weak(&self, _: LoopId) -> bool {
-        false
+    fn kernel_weakness(&self, _: LoopId) -> Option<outboard_policy::Weakness> {
+        None
     }
 
     fn spare_time(&self) -> Duration {

@@ -76,6 +76,7 @@ pub struct CheckedLoop {
     /// In an earlier run, and in this one.
     is_known_to_gain: bool,
     has_gained: bool,
+    has_headroom: bool,
     /// What the worker was last told about a visit.
     told: Option<Option<Reason>>,
     /// What the original has taken for one iteration, before there was a plan.
@@ -121,7 +122,7 @@ impl CheckedLoop {
             needs_approval: order.needs_approval,
             is_approved: true,
             is_known_to_gain: order.has_gained,
-            has_gained: false,
+            has_gained: false, has_headroom: false,
             told: None,
             iteration_nanos: None,
             failed_observations: 0,
@@ -129,6 +130,10 @@ impl CheckedLoop {
             short_calls: 0,
             waits: 0,
         })
+    }
+
+    pub fn speed_percent(&self) -> Option<u64> {
+        self.wager.speed_percent().filter(|_| self.has_gained)
     }
 
     pub fn is_comparing(&self) -> bool {
@@ -241,6 +246,11 @@ impl CheckedLoop {
             self.tell(news);
             return Ok(Outcome::LastChecked { errno: after.errno });
         }
+        if let Some(jumps) = launched.has_met_new_path().then(jumps).flatten().filter(|_| self.has_gained || allowance::nanos() > 0) {
+            let started = now();
+            self.speculation.note_path(&after, &jumps, launched.ending);
+            self.count_preparing(now() - started);
+        }
         // A new plan is best made from the iteration that has shown the need for it.
         let has_more = left == 0 || self.speculation.needs_preparing();
         Ok(Outcome::Checked { has_more, visits: left.saturating_sub(1), errno: after.errno, gain_nanos })
@@ -284,8 +294,7 @@ impl CheckedLoop {
             }
             let (jumps, started) = (jumps().ok_or(Early::With(Outcome::pause(0)))?, now());
             let prepared = self.speculation.prepare(thread, &jumps, &kernels.sites(), nanos.max(LEAST_OBSERVING_NANOS));
-            allowance::spend(now() - started);
-            self.counters.count_gain(0, now() - started);
+            self.count_preparing(now() - started);
             self.log(|| {
                 format!("prepared in {} us: {prepared:x?} {}", (now() - started) / 1000, self.speculation.describe())
             });
@@ -297,6 +306,11 @@ impl CheckedLoop {
             }
         }
         self.is_approved.then_some(()).ok_or(Early::With(Outcome::miss(0)))
+    }
+
+    fn count_preparing(&self, nanos: u64) {
+        allowance::spend(nanos);
+        self.counters.count_gain(0, nanos);
     }
 
     /// The original's time for one iteration costs nothing, and tells whether there is time to watch one.
@@ -445,9 +459,10 @@ impl CheckedLoop {
                     .map_or(refusal::for_reason(CheckReason::ChecksCostTooMuch), refusal::for_hindrance),
             ));
         }
-        if !self.has_gained && (pays == Some(true) || self.is_forced() && self.counters.chunks.load(Relaxed) > 0) {
-            self.has_gained = true;
-            let has_headroom = !self.is_forced() && self.wager.busy_percent() < GOOD_PERCENT_EACH * threads as u64;
+        let gains = pays == Some(true) || self.is_forced() && self.counters.chunks.load(Relaxed) > 0;
+        let has_headroom = !self.is_forced() && self.wager.busy_percent() < GOOD_PERCENT_EACH * threads as u64;
+        if gains && (!self.has_gained || has_headroom && !self.has_headroom) {
+            (self.has_gained, self.has_headroom) = (true, has_headroom);
             self.tell(CheckNews::Gains { has_headroom });
         }
         Ok(())

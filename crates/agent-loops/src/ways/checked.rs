@@ -1,16 +1,18 @@
-//! The loop's own instructions on all cores, with checks. It takes the calls that no kernel does.
+//! The loop's own instructions on all cores, with checks. It takes the calls that no kernel does as well.
 
 use super::Visit;
 use crate::checked::CheckedLoop;
 use crate::outcome::Outcome;
 use outboard_chooser::{Bid, Way};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 #[derive(Default)]
 pub struct Checked {
     is_wanted: AtomicBool,
     is_approved: AtomicBool,
+    /// Against the original. Zero until it is known.
+    speed_percent: AtomicU64,
     own: Mutex<Option<Box<CheckedLoop>>>,
 }
 
@@ -19,9 +21,14 @@ impl Checked {
         self.is_wanted.load(Relaxed)
     }
 
+    pub fn may_outrun(&self, speed_percent: u64) -> bool {
+        self.is_wanted() && !(1..=speed_percent).contains(&self.speed_percent.load(Relaxed))
+    }
+
     /// `None` ends it. Nothing happens while a thread is in it.
     pub fn replace(&self, new: Option<CheckedLoop>) {
         self.is_wanted.store(new.is_some(), Relaxed);
+        self.speed_percent.store(0, Relaxed);
         if let Ok(mut own) = self.own.try_lock() {
             *own = new.map(Box::new);
         }
@@ -52,6 +59,7 @@ impl Way<Visit<'_>> for Checked {
     fn run(&self, visit: &mut Visit, _: Bid) -> Option<Outcome> {
         let mut own = self.own.try_lock().ok()?;
         let outcome = own.as_mut()?.visit(visit.context, self.is_approved.swap(false, Relaxed));
+        own.iter().filter_map(|own| own.speed_percent()).for_each(|speed| self.speed_percent.store(speed, Relaxed));
         if matches!(outcome, None | Some(Outcome::LastChecked { .. })) {
             self.is_wanted.store(false, Relaxed);
             *own = None;

@@ -26,6 +26,7 @@ pub struct Region {
     pub placement: Placement,
     /// Where the agent counts its launches, once it has had a kernel.
     pub counters: Option<usize>,
+    pub has_parallel_kernel: bool,
     /// The same for running it with checks.
     pub check_counters: Option<usize>,
     /// Why its latest kernel cannot leave the program.

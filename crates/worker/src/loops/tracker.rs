@@ -15,7 +15,7 @@ use outboard_contract::{CheckNews, CheckOrder, Guard, Judgement, OriginalRates, 
 use outboard_control_flow::Nest;
 use outboard_flow::Flow;
 use outboard_planner::{Engine, Placement};
-use outboard_policy::{Action, Failure, LoopId, Measurements, Note, Outcome, Policy, Settings, Slot, is_weak};
+use outboard_policy::{Action, Failure, LoopId, Measurements, Note, Outcome, Policy, Settings, Slot, KernelRecord, Weakness};
 use outboard_reason::{AgentReason, Reason, WorkerReason};
 use outboard_worker_api::checksum;
 use std::collections::{BTreeMap, HashMap};
@@ -56,12 +56,16 @@ impl Measurements for Measured<'_> {
         Duration::from_nanos(counters.map_or(0, |counters| counters.nanos.load(Relaxed)))
     }
 
-    fn is_kernel_weak(&self, id: LoopId) -> bool {
-        let header = self.context.header();
-        self.regions[&id].counters.map(|number| &header.counters[number]).is_some_and(|counters| {
-            let [nanos, launches] = [&counters.nanos, &counters.launches].map(|counter| counter.load(Relaxed));
-            is_weak(Duration::from_nanos(nanos), launches, counters.saved_nanos(), header.threads.load(Relaxed))
-        })
+    fn kernel_weakness(&self, id: LoopId) -> Option<Weakness> {
+        let (header, region) = (self.context.header(), &self.regions[&id]);
+        let counters = &header.counters[region.counters?];
+        let record = KernelRecord {
+            time: self.kernel_time(id),
+            launches: counters.launches.load(Relaxed),
+            saved_nanos: counters.saved_nanos(),
+            is_parallel: region.has_parallel_kernel,
+        };
+        record.weakness(header.threads.load(Relaxed))
     }
 
     fn spare_time(&self) -> Duration {
@@ -463,6 +467,7 @@ impl Loops {
         }
         let counters = *region.counters.get_or_insert_with(|| context.new_counters());
         context.list(counters, listing);
+        region.has_parallel_kernel |= plan.binary.parallel;
         region.kept_here = plan.portable.as_ref().and_then(|portable| portable.as_ref().err().cloned());
         // Under `--verify` every launch takes the long way.
         if context.header().verify.load(Relaxed) {
