@@ -182,7 +182,12 @@ impl Speculation {
         let started = now();
         let mut source = Source::new(jumps, self.knowledge.has_real_allocator).ok_or(Hindrance::Unavailable)?;
         if self.rework == Rework::Observe {
-            self.observe(thread, &mut source, nanos, (OBSERVED_NANOS << self.observations.min(4)).min(LONGEST_OBSERVED_NANOS))?;
+            self.observe(
+                thread,
+                &mut source,
+                nanos,
+                (OBSERVED_NANOS << self.observations.min(4)).min(LONGEST_OBSERVED_NANOS),
+            )?;
             self.observations += 1;
         }
         let Some(Program { graph, aftermath, .. }) = &mut self.program else { return Err(Hindrance::Unavailable) };

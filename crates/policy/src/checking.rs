@@ -179,7 +179,6 @@ impl Policy {
         let is_open = |at: &usize| {
             let own = loops[*at].1;
             !is_refused(own)
-                
                 && !own.shape.sites.is_empty()
                 && !matches!(own.state(), State::Declined(why) if why.is(WorkerReason::HoldsExcluded))
         };
@@ -249,7 +248,10 @@ impl Policy {
     }
 
     pub fn check_gains(&mut self, id: LoopId, has_headroom: bool) {
-        let Some(own) = self.loops.get_mut(&id).filter(|own| matches!(own.checking.check, Check::Trying { .. } | Check::Running { .. }))
+        let Some(own) = self
+            .loops
+            .get_mut(&id)
+            .filter(|own| matches!(own.checking.check, Check::Trying { .. } | Check::Running { .. }))
         else {
             return;
         };

@@ -120,6 +120,8 @@ pub struct Context {
     pub state: [u8; STATE_BYTES],
     /// The callee-saved registers of a slice, over a call.
     pub stashes: [[u64; 6]; MAX_STASHES],
+    /// The general registers that a scout has begun with.
+    pub first_registers: [u64; 16],
     /// For the blocks that a plan asks about.
     pub has_run: [u8; MAX_COUNTERS],
     pub counters: [u64; MAX_COUNTERS],

@@ -122,7 +122,8 @@ impl CheckedLoop {
             needs_approval: order.needs_approval,
             is_approved: true,
             is_known_to_gain: order.has_gained,
-            has_gained: false, has_headroom: false,
+            has_gained: false,
+            has_headroom: false,
             told: None,
             iteration_nanos: None,
             failed_observations: 0,
@@ -246,7 +247,9 @@ impl CheckedLoop {
             self.tell(news);
             return Ok(Outcome::LastChecked { errno: after.errno });
         }
-        if let Some(jumps) = launched.has_met_new_path().then(jumps).flatten().filter(|_| self.has_gained || allowance::nanos() > 0) {
+        if let Some(jumps) =
+            launched.has_met_new_path().then(jumps).flatten().filter(|_| self.has_gained || allowance::nanos() > 0)
+        {
             let started = now();
             self.speculation.note_path(&after, &jumps, launched.ending);
             self.count_preparing(now() - started);

@@ -144,6 +144,8 @@ impl Carriage {
                 None => sources.push(Source::Bytes(span, home)),
             }
         }
+        let is_steady = |own: &&Carried| own.guess == Guess::Stepped(0);
+        let steady: Vec<Span> = carriage.carried.iter().filter(is_steady).map(|own| own.span).collect();
         let is_carrying = |node: &NodeId| {
             body.graph.nodes[*node].profile.carried_reads > 0
                 && !matches!(body.cells.accesses[*node], Access::Cell(_) | Access::Transient(_))
@@ -178,7 +180,7 @@ impl Carriage {
         sources.retain(|source| {
             let more = scouted.with(*source);
             let scout = (!lessons.has_scout_failed)
-                .then(|| Scout::new(body, &more.spans, &more.loads, share(MAX_SCOUT_SHARE)))
+                .then(|| Scout::new(body, &more.spans, &more.loads, &steady, share(MAX_SCOUT_SHARE)))
                 .flatten();
             let Some(scout) = scout else { return true };
             if let Source::Bytes(span, home) = *source {
@@ -203,7 +205,7 @@ impl Carriage {
         for at in doubtful.into_iter().take(MAX_DOUBTED_NODES / body.graph.nodes.len()) {
             let more = scouted.with(Source::Bytes(carriage.carried[at].span, carriage.carried[at].home));
             let most = carriage.scout.as_ref().map_or(0, |scout| scout.weight) + share(MAX_PRECAUTION_SHARE);
-            if let Some(scout) = Scout::new(body, &more.spans, &more.loads, most) {
+            if let Some(scout) = Scout::new(body, &more.spans, &more.loads, &steady, most) {
                 (carriage.carried[at].guess, carriage.scout, scouted) = (Guess::Scouted, Some(scout), more);
             }
         }

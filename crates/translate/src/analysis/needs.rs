@@ -58,12 +58,14 @@ pub struct Needs {
     /// At the start of each block.
     pub entering: Vec<Need>,
     pub at_end: Need,
+    /// Bytes that each iteration is given anew, and does not need from the one before.
+    pub given: Bytes,
 }
 
 impl Needs {
     pub fn empty(blocks: usize, none: Bytes) -> Needs {
-        let nothing = Need { used: none.clone(), kept: none };
-        Needs { entering: vec![nothing.clone(); blocks], at_end: nothing }
+        let nothing = Need { used: none.clone(), kept: none.clone() };
+        Needs { entering: vec![nothing.clone(); blocks], at_end: nothing, given: none }
     }
 
     /// `kept` are the bytes that the program may read after the site.
@@ -88,7 +90,8 @@ impl Needs {
             }
             let mut need = self.leaving(body, id);
             body.blocks[id].nodes.iter().rev().for_each(|node| step(&mut need, *node));
-            let has_grown = self.entering[id].unite(&need) | (id == 0 && self.at_end.used.unite(&need.used));
+            let has_grown =
+                self.entering[id].unite(&need) | (id == 0 && self.at_end.used.unite(&need.used.without(&self.given)));
             waiting_for[id].iter().filter(|_| has_grown).for_each(|other| is_stale[*other] = true);
             has_grown
         });

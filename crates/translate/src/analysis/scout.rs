@@ -24,6 +24,8 @@ pub struct Scout {
     next: Vec<Option<To>>,
     /// The blocks that keep the callee-saved registers at their end, and that take them back at their start or end.
     pub stashing: Vec<Stash>,
+    /// The numbers of the registers that it gives their first values again for each iteration.
+    pub steady: Vec<u32>,
     pub weight: u64,
 }
 
@@ -82,13 +84,17 @@ fn stores_for(body: &Body, load: NodeId) -> impl Iterator<Item = NodeId> {
 }
 
 impl Scout {
-    /// It computes these bytes, and the memory that these loads read. `None` if that would weigh more than `most`.
-    pub fn new(body: &Body, wanted: &[Span], loads: &[NodeId], most: u64) -> Option<Scout> {
+    /// It computes these bytes, and the memory that these loads read. The `steady` bytes have been the
+    /// same after each iteration. `None` if it would weigh more than `most`.
+    pub fn new(body: &Body, wanted: &[Span], loads: &[NodeId], steady: &[Span], most: u64) -> Option<Scout> {
         let mut forced: BTreeSet<NodeId> = loads.iter().flat_map(|load| stores_for(body, *load)).collect();
         (!wanted.is_empty() || !forced.is_empty()).then_some(())?;
         let mut needs = Needs::empty(body.blocks.len(), Bytes::with_room(body.cells.end + STACK_BYTES));
         wanted.iter().for_each(|span| needs.at_end.used.add(*span));
-        let mut scout = Scout { members: BTreeSet::new(), next: Vec::new(), stashing: Vec::new(), weight: 0 };
+        let is_given = |span: &&Span| !wanted.iter().any(|own| own.whole() == span.whole());
+        let steady: Vec<u32> = steady.iter().filter(is_given).filter_map(|span| span.general_number()).collect();
+        steady.iter().for_each(|number| needs.given.add(Span::general(*number)));
+        let mut scout = Scout { steady, members: BTreeSet::new(), next: Vec::new(), stashing: Vec::new(), weight: 0 };
         for _ in 0..MAX_ROUNDS {
             needs.settle(body, |need, node| {
                 if step_back(body, need, node, forced.contains(&node)) {
@@ -104,6 +110,7 @@ impl Scout {
             deciding.iter().all(|node| !body.decoded(*node).is_return()).then_some(())?;
             forced.extend(deciding);
             if forced.len() == known {
+                scout.steady.retain(|number| needs.entering[0].used.has_any(Span::general(*number)));
                 return Some(scout);
             }
         }

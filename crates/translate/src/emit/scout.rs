@@ -1,6 +1,6 @@
 //! The code of a scout: the instructions of its slice, with jumps over all the others.
 
-use super::assembler::Label;
+use super::assembler::{Label, general, in_context};
 use super::checks::{Checks, Item, Treatment};
 use super::emitter::Emitter;
 use super::operands::fixed_treatment;
@@ -12,8 +12,10 @@ use crate::analysis::scout::Scout;
 use crate::decode::Operation;
 use crate::graph::NodeId;
 use crate::interface::{Class, Stop, Timing};
+use crate::layout::Context;
 use crate::profile::Precision;
 use std::collections::BTreeMap;
+use std::mem::offset_of;
 
 /// What the allocator gives a scout, which may count with a block's address but never looks inside.
 const ANY_BLOCK: u64 = 1 << 62;
@@ -36,12 +38,17 @@ pub fn write_scout(emitter: &mut Emitter, body: &Body, scout: &Scout) -> Label {
     let spans = scout.members.iter().flat_map(|node| body.inputs(*node).chain(body.outputs(*node)));
     let live = Live(Live::NOTHING.with(spans).0 & 0xffff);
     let mut writer = ScoutWriter { emitter, body, scout, labels, live };
-    let start = writer.emitter.asm.here();
+    let first = |number: &u32| in_context(offset_of!(Context, first_registers) + 8 * *number as usize);
+    let asm = &mut writer.emitter.asm;
+    let entry = asm.here();
+    scout.steady.iter().for_each(|number| asm.store(first(number), general(*number)));
+    let start = asm.here();
+    scout.steady.iter().for_each(|number| asm.load(general(*number), first(number)));
     writer.go(0, 0, To::Block(0));
     blocks.into_iter().for_each(|id| writer.block(id));
     writer.emitter.asm.place(writer.labels[&To::Site]);
     writer.emitter.end_iteration(start, live);
-    start
+    entry
 }
 
 impl<'a> ScoutWriter<'a> {

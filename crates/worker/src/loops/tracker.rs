@@ -15,7 +15,9 @@ use outboard_contract::{CheckNews, CheckOrder, Guard, Judgement, OriginalRates, 
 use outboard_control_flow::Nest;
 use outboard_flow::Flow;
 use outboard_planner::{Engine, Placement};
-use outboard_policy::{Action, Failure, LoopId, Measurements, Note, Outcome, Policy, Settings, Slot, KernelRecord, Weakness};
+use outboard_policy::{
+    Action, Failure, KernelRecord, LoopId, Measurements, Note, Outcome, Policy, Settings, Slot, Weakness,
+};
 use outboard_reason::{AgentReason, Reason, WorkerReason};
 use outboard_worker_api::checksum;
 use std::collections::{BTreeMap, HashMap};
@@ -204,6 +206,7 @@ impl Loops {
                 nest: nest.clone(),
                 placement: context.settings.engines.placement_for(in_flow),
                 counters: None,
+                has_parallel_kernel: false,
                 check_counters: None,
                 kept_here: None,
                 is_newly_cached: false,
