@@ -106,7 +106,8 @@ impl Chunk {
     /// Gets ready to run from `entry`, which is an offset in the code.
     pub fn begin(&mut self, setting: &Setting, state: &State, entry: usize) {
         let (plan, sandbox) = (setting.plan, &mut self.sandbox);
-        if self.prepared_for != (setting.plan_number, setting.launch_number) {
+        let is_same_launch = self.prepared_for == (setting.plan_number, setting.launch_number);
+        if !is_same_launch {
             self.windows.start_launch(sandbox, &plan.windows, self.prepared_for.0 == setting.plan_number);
             sandbox.territory.forget();
             self.prepared_for = (setting.plan_number, setting.launch_number);
@@ -131,7 +132,10 @@ impl Chunk {
                 context.state[outboard_translate::Span::vector(number).part(32..64).range()].fill(0)
             });
         }
+        let least = context.least_stack_pointer;
         sandbox.machine.set_stack(setting.anchors.stack_pointer);
+        // Windows on the stack are still open down to there.
+        is_same_launch.then(|| sandbox.machine.context_mut().least_stack_pointer = least);
         sandbox
             .machine
             .frame_cells(plan.frame_cells_offset, plan.frame_cells.len())

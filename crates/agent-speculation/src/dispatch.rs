@@ -9,6 +9,8 @@ use outboard_translate::Guess;
 
 /// With fewer in a chunk, one iteration's time says too little of another's.
 const FEW_ITERATIONS: u64 = 48;
+/// The original is slow at first, since the caches and the branch predictors have been serving other code.
+pub const WARMING_NANOS: u64 = 700_000;
 /// A scout that writes more than this is no cheap part of the loop.
 const MAX_SEED_BYTES: u64 = 24 << 10;
 
@@ -29,8 +31,9 @@ pub struct Order {
     /// The chunks before this one had been committed when it began.
     pub base: u64,
     pub iterations: u64,
-    /// It is not committed, so that the original can be timed on the same iterations.
-    pub is_only_timed: bool,
+    /// Set if it is not to be committed, so that the original can be timed on the same iterations. So many before
+    /// those are left out, on which the original can warm up.
+    pub is_only_timed_after: Option<u64>,
 }
 
 pub struct Dispatcher<'a> {
@@ -82,18 +85,18 @@ impl<'a> Dispatcher<'a> {
         if self.ending.is_some() {
             return None;
         }
-        if let Err(setback) = self.guess(setting, state, chunk) {
-            self.ending = Some(Ending::Failed(setback, 1));
-            return None;
-        }
         let remaining = remaining.filter(|remaining| *remaining > 0);
         let length = self.pace.length(self.chunks, threads as u64, remaining).min(remaining.unwrap_or(u64::MAX));
-        let order = Order {
-            number: self.chunks,
-            base: self.committed,
-            iterations: length,
-            is_only_timed: self.is_pausing && self.holds_back && (length < FEW_ITERATIONS || self.pace.is_uneven()),
-        };
+        let is_only_timed = self.is_pausing && self.holds_back && (length < FEW_ITERATIONS || self.pace.is_uneven());
+        let left_out =
+            self.pace.iterations_in(WARMING_NANOS).min(remaining.map_or(u64::MAX, |remaining| remaining - length));
+        let is_only_timed_after = is_only_timed.then_some(left_out);
+        self.iterations += is_only_timed_after.unwrap_or(0);
+        if let Err(setback) = self.guess(setting, state, chunk) {
+            self.ending = Some(if is_only_timed { Ending::Paused } else { Ending::Failed(setback, 1) });
+            return None;
+        }
+        let order = Order { number: self.chunks, base: self.committed, iterations: length, is_only_timed_after };
         self.ending = self.is_pausing.then_some(Ending::Paused);
         (self.chunks, self.iterations) = (self.chunks + 1, self.iterations + order.iterations);
         Some(order)

@@ -20,6 +20,14 @@ const BEARABLE_ONE_IN: u64 = 8;
 /// A launch's last chunks, of about so long, stand for the iterations that come after it.
 const TAIL_NANOS: u64 = 1_500_000;
 
+/// A chunk that was only timed, with the iterations that lie between it and the last that was accepted.
+#[derive(Clone, Copy, Debug)]
+pub struct HeldBack {
+    pub left_out: u64,
+    pub iterations: u64,
+    pub nanos: u64,
+}
+
 /// What a launch has done.
 #[derive(Debug, Default)]
 pub struct Tally {
@@ -27,9 +35,9 @@ pub struct Tally {
     pub chunks: u64,
     /// What the accepted chunks took to run.
     pub busy_nanos: u64,
-    /// The iterations and the time of its last chunks, and of the one after them if that was only timed.
+    /// The iterations and the time of its last chunks.
     pub tail: (u64, u64),
-    pub held_back: Option<(u64, u64)>,
+    pub held_back: Option<HeldBack>,
     /// Each with the time that it has cost.
     pub setbacks: Vec<(Setback, u64)>,
     pub slow_access: Option<(NodeId, u64)>,
@@ -74,8 +82,12 @@ impl Judge<'_> {
     /// `Ok` if it is accepted, with how the launch ends if that must be the last.
     pub fn judge(&mut self, work: &mut Work, await_stores: AwaitStores) -> Result<Option<Ending>, Ending> {
         let (setting, started) = (self.setting, now());
-        if work.order.is_only_timed && work.progress == Progress::Finished && work.cut_by.is_none() {
-            self.tally.held_back = Some((work.chunk.iterations(), work.nanos));
+        if let Some(left_out) = work.order.is_only_timed_after {
+            // What it does past a gate is as wrong as the rest, and takes as long.
+            (work.progress == Progress::AtGate).then(|| work.pass_gate(setting));
+            let (is_whole, iterations) =
+                (work.progress == Progress::Finished && work.cut_by.is_none(), work.chunk.iterations());
+            self.tally.held_back = is_whole.then_some(HeldBack { left_out, iterations, nanos: work.nanos });
             return Err(Ending::Paused);
         }
         if let Err(doubt) = self.validate(work, await_stores) {

@@ -49,7 +49,7 @@ mod validation;
 mod windows;
 
 pub use company::is_undisturbed;
-pub use dispatch::Ending;
+pub use dispatch::{Ending, WARMING_NANOS};
 pub use floats::FloatUnit;
 pub use host::{Host, InnerKernels};
 pub use mark::Mark;

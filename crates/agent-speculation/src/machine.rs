@@ -116,7 +116,7 @@ impl Machine {
     pub fn deepen_stack(&mut self, stack_pointer: u64) -> bool {
         let has_room = stack_pointer >= self.at(STACK).start + MAX_FRAME_BYTES as u64 + SIGNAL_BYTES
             && stack_pointer <= self.context().site_stack_pointer;
-        self.context_mut().least_stack_pointer = stack_pointer.saturating_sub(STACK_STEP);
+        has_room.then(|| self.context_mut().least_stack_pointer = stack_pointer - STACK_STEP);
         has_room
     }
 

@@ -45,8 +45,9 @@ struct Note {
 #[derive(Default)]
 pub struct Windows {
     notes: Vec<Note>,
-    /// Hulls stay open from chunk to chunk. The others do not.
+    /// Hulls stay open from chunk to chunk, and so do windows on the stack or the arena. The others do not.
     open_hulls: Vec<WindowId>,
+    open_zones: Vec<WindowId>,
     open_copies: Vec<WindowId>,
     pub claims: Vec<Claim>,
 }
@@ -102,7 +103,7 @@ impl Windows {
     pub fn start_launch(&mut self, sandbox: &mut Sandbox, uses: &[WindowUse], is_same_plan: bool) {
         if is_same_plan {
             self.start_chunk(sandbox, uses);
-            for window in self.open_hulls.drain(..) {
+            for window in self.open_hulls.drain(..).chain(self.open_zones.drain(..)) {
                 (*sandbox.machine.window(window), self.notes[window].is_open) = (Window::CLOSED, false);
             }
         } else {
@@ -129,10 +130,13 @@ impl Windows {
         }
     }
 
-    fn note_open(&mut self, window: WindowId, is_hull: bool) {
-        if !std::mem::replace(&mut self.notes[window].is_open, true) {
-            if is_hull { &mut self.open_hulls } else { &mut self.open_copies }.push(window);
-        }
+    fn note_open(&mut self, window: WindowId, usage: &WindowUse) {
+        let open = match usage.class {
+            Class::Hull | Class::Strided => &mut self.open_hulls,
+            Class::Stack | Class::Arena if usage.opening != Opening::ForTable => &mut self.open_zones,
+            _ => &mut self.open_copies,
+        };
+        open.extend((!std::mem::replace(&mut self.notes[window].is_open, true)).then_some(window));
     }
 
     pub fn claim(&mut self, claim: Claim, reach: u64) {
@@ -246,7 +250,7 @@ impl Windows {
         let reciprocal = u64::MAX.checked_div(*stride).map_or(1, |quotient| quotient.saturating_add(1));
         *sandbox.machine.window(id) =
             Window { low, high, delta: miss.bias, floor, ceiling, origin, reciprocal, ..Window::CLOSED };
-        self.note_open(id, true);
+        self.note_open(id, usage);
         Ok(())
     }
 
@@ -255,7 +259,7 @@ impl Windows {
         let base = usage.anchor.base.map_or(0, |number| sandbox.machine.register(number.into()));
         *sandbox.machine.window(id) = Window::on_table(base, 0, 0, 0);
         self.notes[id].costly_misses += 2;
-        self.note_open(id, usage.is_hull());
+        self.note_open(id, usage);
         Ok(())
     }
 
@@ -271,23 +275,29 @@ impl Windows {
         let misplaced = Setback::Misplaced(usage.members[0].node);
         let [base, index] = [usage.anchor.base, usage.anchor.index]
             .map(|number| number.map_or(0, |number| sandbox.machine.register(number.into())));
-        let most = if usage.is_hull() { MAX_DISTANCE as u64 } else { MAX_FIRST_LENGTH };
+        let most = if usage.class.is_copy() { MAX_FIRST_LENGTH } else { MAX_DISTANCE as u64 };
         let start =
             miss.bytes.start.checked_sub(index.checked_mul(scale).filter(|bytes| *bytes < most).ok_or(misplaced)?);
         let bytes = start.ok_or(misplaced)?..miss.bytes.end;
         let (zone, zone_bytes, _) = sandbox.zone_of(&bytes).map_err(|_| misplaced)?;
-        (zone == Zone::Shared || zone == Zone::Arena && usage.is_hull() && usage.timing != Timing::AtCommit)
-            .then_some(())
-            .ok_or(misplaced)?;
+        let is_placed = match usage.class {
+            Class::Arena => zone == Zone::Arena,
+            class => {
+                zone == Zone::Shared || zone == Zone::Arena && class == Class::Hull && usage.timing != Timing::AtCommit
+            }
+        };
+        is_placed.then_some(()).ok_or(misplaced)?;
         let private = sandbox
             .territory
             .around(&bytes, false)
             .map_err(|setback| if setback == Setback::Fault { misplaced } else { setback })?;
         let allowed = common(&private, &zone_bytes);
         let entries_to = |end: u64| index + 1 + (end.min(allowed.end) - bytes.end) / scale;
-        self.note_open(id, usage.is_hull());
+        self.note_open(id, usage);
         let window = if usage.is_hull() {
             Window::on_table(base, index + 1, entries_to(u64::MAX), 0)
+        } else if usage.class == Class::Arena {
+            Window::on_table(base, entries_to(u64::MAX), 0, 0)
         } else {
             let wanted = bytes.start..allowed.end.min(bytes.end + (bytes.end - bytes.start).max(LEAST_TABLE_BYTES));
             let extent =
@@ -340,7 +350,7 @@ impl Windows {
         // The replay has no stack, so the check at its end keeps it off the callees' frames.
         let (zone, zone_bytes, delta) =
             if late.is_some() { (Zone::Shared, 0..u64::MAX, 0) } else { sandbox.zone_of(&miss.bytes)? };
-        self.note_open(id, false);
+        self.note_open(id, usage);
         let window = match (usage.class, zone) {
             (Class::Marked, Zone::Shared) => {
                 let allowed = common(&sandbox.territory.around(&miss.bytes, false)?, &zone_bytes);

@@ -7,8 +7,8 @@
 
 /// The original is timed again after launches of so many times the last trial, and twice as late each time, up to a
 /// limit.
-const FIRST_SPACING: u64 = 8;
-const MAX_DOUBLINGS: u32 = 5;
+const FIRST_SPACING: u64 = 32;
+const MAX_DOUBLINGS: u32 = 4;
 /// Translated code may be this many percent of the original's speed at most, as when its allocator is quicker.
 const MAX_SPEED_PERCENT: u64 = 125;
 /// A verdict needs launches of this long, and this many of them unless they are long.

@@ -1,7 +1,7 @@
 //! Times the original on iterations that translated code has been timed on, or on some like them.
 
 use outboard_agent_patch::skipping_nanos;
-use outboard_agent_speculation::{Launched, Mark, Thread};
+use outboard_agent_speculation::{Launched, Mark, Thread, WARMING_NANOS};
 use outboard_os::{now, thread_time};
 
 /// Judgements: the length of a trial amid a call, and what the ends of its two visits take.
@@ -26,6 +26,8 @@ pub enum Timed {
 /// So many iterations, and what translated code has taken for them. That is zero if there is none.
 #[derive(Clone, Copy)]
 struct Task {
+    /// Those that the original runs first, untimed.
+    warming: u64,
     iterations: u64,
     translated_nanos: u64,
 }
@@ -38,6 +40,7 @@ pub struct Trials {
     running: Option<(Task, Mark, [u64; 2])>,
     /// So many in a row have run into the end of their call.
     failures: u32,
+    warm_by: u64,
 }
 
 impl Trials {
@@ -45,40 +48,62 @@ impl Trials {
     pub fn plan_after(&mut self, launched: &Launched) {
         let tally = &launched.tally;
         let (iterations, nanos, wanted) = match tally.held_back {
-            Some((iterations, nanos)) => (iterations, nanos, nanos),
+            Some(held) => (held.iterations, held.nanos, held.nanos),
             _ if launched.has_ended_call() => {
                 (tally.iterations, tally.busy_nanos, tally.busy_nanos >> self.failures.min(8))
             }
             _ if tally.tail.0 < MANY_ITERATIONS => (0, 0, 0),
             _ => (tally.tail.0, tally.tail.1, TRIAL_NANOS >> self.failures.min(8)),
         };
-        let count = iterations.saturating_mul(wanted).checked_div(nanos).map(|count| count.max(1));
-        self.planned = count
-            .filter(|_| iterations > 0)
-            .map(|count| Task { iterations: count, translated_nanos: nanos.saturating_mul(count) / iterations });
+        let within = |wanted: u64| iterations.saturating_mul(wanted).checked_div(nanos).filter(|_| iterations > 0);
+        let warming = match tally.held_back {
+            Some(held) => held.left_out,
+            // Its last iteration is never a launch's.
+            _ if launched.has_ended_call() => {
+                if nanos < 4 * WARMING_NANOS {
+                    iterations + 1
+                } else {
+                    0
+                }
+            }
+            _ => within(WARMING_NANOS >> self.failures.min(16)).unwrap_or(0),
+        };
+        let task = |count: u64| Task {
+            warming,
+            iterations: count,
+            translated_nanos: nanos.saturating_mul(count) / iterations,
+        };
+        self.planned = within(wanted).map(|count| task(count.max(1)));
     }
 
     /// Gives how many iterations the original is to run, if a trial was planned.
     pub fn begin(&mut self, mark: impl FnOnce() -> Mark) -> Option<u64> {
         let task = self.planned.take()?;
+        if task.warming > 0 {
+            self.planned = Some(Task { warming: 0, ..task });
+            self.warm_by = now() + OVERDUE_FACTOR * (WARMING_NANOS + task.translated_nanos);
+            return Some(task.warming);
+        }
         self.running = Some((task, mark(), [thread_time(), now()]));
         Some(task.iterations)
     }
 
     pub fn begin_alone(&mut self, mark: Mark, iterations: u64) {
-        self.planned = Some(Task { iterations, translated_nanos: 0 });
+        self.planned = Some(Task { warming: 0, iterations, translated_nanos: 0 });
         self.begin(|| mark);
     }
 
     pub fn is_counting(&self) -> bool {
-        self.running
-            .as_ref()
-            .is_some_and(|(task, _, [_, started])| now() < started + OVERDUE_FACTOR * task.translated_nanos)
+        self.planned.is_some() && now() < self.warm_by
+            || self
+                .running
+                .as_ref()
+                .is_some_and(|(task, _, [_, started])| now() < started + OVERDUE_FACTOR * task.translated_nanos)
     }
 
     /// At the next visit, which began at `arrived`.
     pub fn end(&mut self, thread: &Thread, arrived: u64) -> Option<Timed> {
-        let (Task { iterations, translated_nanos }, mark, started) = self.running.take()?;
+        let (Task { iterations, translated_nanos, .. }, mark, started) = self.running.take()?;
         let nanos = (arrived - started[1])
             .min(thread_time() - started[0])
             .saturating_sub(VISITS_NANOS + skipping_nanos(iterations));

@@ -7,6 +7,7 @@ pub mod carried;
 pub mod cells;
 pub mod deferral;
 pub mod frames;
+pub mod inner_loops;
 pub mod kernels;
 pub mod leftovers;
 pub mod liveness;

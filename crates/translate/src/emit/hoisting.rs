@@ -12,8 +12,9 @@ use super::windows::anchor_bits;
 use crate::analysis::blocks::{BlockId, To};
 use crate::analysis::body::Body;
 use crate::analysis::frames::Base;
+use crate::analysis::inner_loops::{InnerLoop, inner_loops};
 use crate::analysis::liveness::Liveness;
-use crate::analysis::streams::{Bounds, InnerLoop, Stream, inner_loops};
+use crate::analysis::streams::{Bounds, Stream, streams};
 use crate::decode::RSP;
 use crate::graph::NodeId;
 use crate::interface::{Anchor, Bias, Class, Member, Opening, Timing, WindowId, WindowUse};
@@ -80,12 +81,14 @@ impl Hoisting {
         let mut hoisting = Hoisting::default();
         hoisting.add_fixed(emitter, body, kind_of);
         // At a gate, a stream has not told where it has been. A kernel moves it on.
-        for inner in inner_loops(body).filter(|inner| !inner.nodes().any(|node| stops.contains(&node))) {
+        for inner in inner_loops(body).into_iter().filter(|inner| !inner.nodes().any(|node| stops.contains(&node))) {
             hoisting.add_streams(emitter, body, &inner, kind_of);
             hoisting.add_tables(emitter, body, &inner, kind_of);
             let windows: BTreeSet<WindowId> =
                 inner.nodes().filter_map(|node| hoisting.windows.get(&node).copied()).collect();
-            for window in windows.into_iter().rev().filter(|window| emitter.is_redirected(*window)) {
+            for window in
+                windows.into_iter().rev().filter(|window| inner.is_innermost && emitter.is_redirected(*window))
+            {
                 hoisting.hold(body, liveness, &inner, window);
             }
         }
@@ -116,7 +119,7 @@ impl Hoisting {
                         && stream.largest_step().unsigned_abs() <= MAX_STORING_STEP
                 }
             };
-            let streams = inner.streams(&|node| self.open_kind(body, node, kind_of) == Some(kind));
+            let streams = streams(inner, &|node| self.open_kind(body, node, kind_of) == Some(kind));
             streams
                 .into_iter()
                 .filter(is_bounded)
@@ -135,7 +138,8 @@ impl Hoisting {
             };
             let is_plain =
                 bias_of(&operand) == Bias::None && operand.base != Register::None && operand.index != Register::None;
-            let is_affordable = class == Class::Hull || class.is_copy() && bytes <= MAX_COPIED_TABLE_BYTES;
+            let is_affordable =
+                matches!(class, Class::Hull | Class::Arena) || class.is_copy() && bytes <= MAX_COPIED_TABLE_BYTES;
             if !is_plain || !is_affordable || !inner.is_steady(operand.base) || profile.needs_full_check {
                 continue;
             }
