@@ -20,6 +20,9 @@ fn main() {
         out.ancestors().nth(4).filter(|target| target.join("CACHEDIR.TAG").exists()).unwrap_or(&out).join("embedded");
     let mut cargo = Command::new(variable("CARGO"));
     cargo.args(["build", "--locked", "--profile", "agent", "--package", "outboard-agent", "--target-dir"]).arg(&target);
+    if env::var_os("CARGO_FEATURE_WITHOUT_CHECKS").is_some() {
+        cargo.args(["--features", "without-checks"]);
+    }
     cargo.current_dir(&crates).env("CARGO_BUILD_BUILD_DIR", &target);
     for inherited in ["RUSTC_WORKSPACE_WRAPPER", "CARGO_ENCODED_RUSTFLAGS", "CARGO_BUILD_TARGET", "CLIPPY_ARGS"] {
         cargo.env_remove(inherited);

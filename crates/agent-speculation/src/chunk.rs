@@ -72,6 +72,7 @@ pub struct Chunk {
     /// The iteration in which it first came to a gate.
     pub gated_at: Option<u64>,
     stops: Stops,
+    most_memory: u64,
     /// The exit that it has not dealt with yet.
     waiting_exit: Option<usize>,
     /// The plan and the launch that its windows are from.
@@ -98,6 +99,7 @@ impl Chunk {
             is_in_turn: false,
             gated_at: None,
             stops: Stops::default(),
+            most_memory: 0,
             waiting_exit: None,
             prepared_for: (0, 0),
         })
@@ -166,10 +168,28 @@ impl Chunk {
         self.sandbox.machine.progress().log - self.sandbox.machine.log().start
     }
 
+    pub fn memory_in_use(&self) -> u64 {
+        const PLANES: u64 = 4;
+        let (sandbox, context) = (&self.sandbox, self.sandbox.machine.context());
+        // The stack and the arena may have marks too.
+        let own = sandbox.arena.most_used + (context.site_stack_pointer - context.least_stack_pointer);
+        PLANES * (sandbox.overlay.used_bytes() + self.late.used_bytes()) + 2 * own + self.log_bytes()
+    }
+
+    /// Gives its memory back if it has come to hold more than this. It must be between launches.
+    pub fn shrink_to(&mut self, bytes: u64) {
+        if self.prepared_for == (0, 0) && self.sandbox.overlay.used_bytes() > bytes / 4 || self.most_memory > bytes {
+            self.sandbox.machine.give_back();
+            self.sandbox.overlay.clear();
+            self.most_memory = 0;
+        }
+    }
+
     /// Goes on until it has run so many iterations in all.
     pub fn run(&mut self, setting: &Setting, iterations: u64) -> Progress {
         self.sandbox.machine.context().limit.store(iterations, Relaxed);
         let progress = self.serve(setting);
+        self.most_memory = self.most_memory.max(self.memory_in_use());
         if progress == Progress::Finished {
             let (machine, cells) = (&mut self.sandbox.machine, setting.plan.frame_cells.clone());
             let from = machine.frame_cells(setting.plan.frame_cells_offset, cells.len()).as_ptr();

@@ -7,6 +7,7 @@ use crate::safeguard::Safeguard;
 use crate::seat::Work;
 use crate::setback::Setback;
 use crate::state::State;
+use crate::summary::Summary;
 use crate::validation::{Footprint, Relation};
 use outboard_os::now;
 use outboard_translate::interface::Stop;
@@ -58,6 +59,7 @@ pub struct Judge<'a> {
     pub truth: State,
     /// Those of the latest chunks, each at its number's remainder.
     pub footprints: &'a mut [Footprint],
+    pub written: Summary,
     pub tally: Tally,
     pub undo: Option<&'a mut Undo>,
     pub is_tireless: bool,
@@ -151,10 +153,13 @@ impl Judge<'_> {
         if matches!(work.progress, Progress::Failed(_)) {
             return Ok(());
         }
-        let mut are_changes = false;
+        let (claims, mut are_changes) = (chunk.claims_near(&self.written), false);
         for earlier in work.order.base..work.order.number {
-            let relation =
-                chunk.relation_to(&work.footprint, &self.footprints[earlier as usize % self.footprints.len()])?;
+            let relation = chunk.relation_to(
+                &work.footprint,
+                &claims,
+                &self.footprints[earlier as usize % self.footprints.len()],
+            )?;
             if relation == Relation::ReadsAfter || relation == Relation::StoresAfter && Safeguard::StoreOrder.is_on() {
                 await_stores(earlier..earlier + 1);
             }
@@ -195,6 +200,7 @@ impl Judge<'_> {
         self.tally.note_misses(missed);
         let place = work.order.number as usize % self.footprints.len();
         self.footprints[place].copy_from(&work.footprint);
+        work.footprint.written.iter().chain(&work.footprint.late).for_each(|run| self.written.add(&run.hull()));
         let tally = &mut self.tally;
         (tally.iterations, tally.chunks, tally.busy_nanos) =
             (tally.iterations + iterations, tally.chunks + 1, tally.busy_nanos + work.nanos);

@@ -59,6 +59,8 @@ pub struct Launch<'a> {
     pub turns: Vec<Turn>,
     pub judged: AtomicU64,
     pub posts: Vec<Post>,
+    /// It falls if chunks turn out to need much memory.
+    pub seats_each: AtomicUsize,
     pub runaway_nanos: AtomicU64,
     pub ending: Mutex<Option<Ending>>,
     pub started: u64,
@@ -103,7 +105,7 @@ impl Launch<'_> {
                 listened = time;
                 self.listen(time, threads);
             }
-            let free = own().find(|(_, seat)| seat.is(Phase::Free));
+            let free = own().take(self.seats_each.load(Relaxed)).find(|(_, seat)| seat.is(Phase::Free));
             if free.is_some_and(|(position, seat)| self.run_next(position, seat, threads)) {
                 idle_since = None;
             } else {
@@ -165,6 +167,8 @@ impl Launch<'_> {
         drop(dispatcher);
         work.order = order;
         work.run(self.setting, false);
+        let fitting = Pace::seats_for(work.chunk.memory_in_use());
+        (fitting < self.seats_each.load(Relaxed)).then(|| self.seats_each.store(fitting, Relaxed));
         drop(held);
         seat.set(Phase::Done);
         true

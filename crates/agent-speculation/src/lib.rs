@@ -42,6 +42,7 @@ mod setback;
 mod source;
 mod speculation;
 mod state;
+mod summary;
 mod territory;
 mod translation;
 mod traps;

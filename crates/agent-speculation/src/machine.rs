@@ -4,8 +4,8 @@ use crate::setback::Setback;
 use outboard_agent_process::system;
 use outboard_os::{Mapping, PAGE};
 use outboard_translate::layout::{
-    Context, FIRST_VALUES, MAX_FRAME_BYTES, PROGRESS, Progress, RETURN_STACK, STACK_HEADROOM, STATE_BYTES, WRITE_MARKS,
-    Window,
+    ARENA_BYTES, Context, FIRST_VALUES, MAX_FRAME_BYTES, PROGRESS, Progress, RETURN_STACK, STACK_HEADROOM, STATE_BYTES,
+    WRITE_MARKS, Window,
 };
 use std::arch::asm;
 use std::mem::offset_of;
@@ -16,7 +16,7 @@ const MIB: u64 = 1 << 20;
 /// Each area that code stores to has a page after it that cannot be touched, and the stack one before it too.
 const STACK: Range<u64> = RETURN_STACK as u64..RETURN_STACK as u64 + 3 * MIB;
 const CELLS: Range<u64> = after(STACK, 2 * STATE_BYTES as u64);
-const ARENA: Range<u64> = after(CELLS, 4 * MIB);
+const ARENA: Range<u64> = after(CELLS, ARENA_BYTES);
 const POOL: Range<u64> = after(ARENA, 4 * MIB);
 const LATE_POOL: Range<u64> = after(POOL, MIB);
 /// A signal's frame may come below the replay's place in the log. The page after the log cannot be written.
@@ -45,6 +45,14 @@ impl Machine {
         // SAFETY: the page is ours and unused.
         let guard = |offset: &u64| unsafe { libc::mprotect((mapping.address() + *offset as usize) as *mut _, PAGE, libc::PROT_NONE) } == 0;
         GUARDS.iter().all(guard).then_some(Machine(mapping))
+    }
+
+    /// All but the context reads as zeros afterwards.
+    pub fn give_back(&mut self) {
+        // SAFETY: the pages are ours, and no chunk is using them.
+        unsafe {
+            system::call(libc::SYS_madvise, [self.0.address(), WORKSPACE.end as usize, libc::MADV_DONTNEED as usize])
+        };
     }
 
     fn at(&self, offsets: Range<u64>) -> Range<u64> {
@@ -91,7 +99,7 @@ impl Machine {
     }
 
     pub fn register(&self, number: u32) -> u64 {
-        u64::from_le_bytes(std::array::from_fn(|at| self.context().state[8 * number as usize + at]))
+        u64::from_le_bytes(self.context().state.as_chunks().0[number as usize])
     }
 
     pub fn set_register(&mut self, number: u32, value: u64) {

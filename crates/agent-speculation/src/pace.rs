@@ -6,9 +6,15 @@ const LONGEST_NANOS: u64 = 4_000_000;
 const UNEVEN_FACTOR: u64 = 6;
 /// The first chunks of a call whose length is unknown, and the last of any.
 const FIRST_ONE_IN: u64 = 12;
-const SHORTEST_NANOS: u64 = 6_000;
+const SHORTEST_NANOS: u64 = 12_000;
 /// What a chunk copies and logs should stay in its core's own cache.
 const USUAL_BYTES: u64 = 128 << 10;
+/// A thread has so many seats, for chunks that wait while an earlier one takes long. It has fewer if they would not fit
+/// in this much, which leaves room for the code and the tables.
+const SEATS_EACH: u64 = 8;
+const BYTES_EACH: u64 = 20 << 20;
+/// Judging a chunk takes longer with more threads, so from so many on, chunks grow with them.
+const MANY_THREADS: u64 = 16;
 /// Rates are kept for so many iterations.
 const PER: u64 = 64;
 
@@ -16,7 +22,9 @@ const PER: u64 = 64;
 pub struct Lap {
     pub iterations: u64,
     pub nanos: u64,
+    /// What it has copied and logged, and all the memory that it has used.
     pub bytes: u64,
+    pub memory: u64,
     /// How many iterations it had finished when it came to a gate.
     pub gated_at: Option<u64>,
 }
@@ -25,6 +33,7 @@ pub struct Lap {
 pub struct Pace {
     nanos: u64,
     bytes: u64,
+    most_memory: u64,
     /// It falls when chunks wait at gates or conflict, and otherwise grows.
     most: u64,
     pub longest_iteration_nanos: u64,
@@ -37,6 +46,7 @@ impl Pace {
         Pace {
             nanos: (nanos_per_iteration * PER).max(1),
             bytes: 0,
+            most_memory: 0,
             most: u64::MAX,
             longest_iteration_nanos: nanos_per_iteration,
             fixed_most: fixed_most.unwrap_or(u64::MAX),
@@ -55,8 +65,20 @@ impl Pace {
         (nanos.saturating_mul(PER) / self.nanos).max(1)
     }
 
-    pub fn bytes_per_iteration(&self) -> u64 {
-        self.bytes / PER
+    pub fn seats_for(memory: u64) -> usize {
+        (BYTES_EACH / memory.max(1)).clamp(1, SEATS_EACH) as usize
+    }
+
+    pub fn seats_each(&self) -> usize {
+        Pace::seats_for(self.most_memory)
+    }
+
+    pub fn is_heavy(&self) -> bool {
+        self.seats_each() < SEATS_EACH as usize
+    }
+
+    pub fn seat_bytes(&self) -> u64 {
+        BYTES_EACH / self.seats_each() as u64
     }
 
     pub fn is_uneven(&self) -> bool {
@@ -64,12 +86,9 @@ impl Pace {
     }
 
     /// While one thread is in a long iteration, each other goes on only for as many chunks as it has seats.
-    fn usual_nanos(&self) -> u64 {
-        if self.is_uneven() {
-            (self.longest_iteration_nanos / 3).clamp(USUAL_NANOS, LONGEST_NANOS)
-        } else {
-            USUAL_NANOS
-        }
+    fn usual_nanos(&self, threads: u64) -> u64 {
+        let for_uneven = if self.is_uneven() { self.longest_iteration_nanos / 3 } else { 0 };
+        for_uneven.max(USUAL_NANOS * threads / MANY_THREADS).clamp(USUAL_NANOS, LONGEST_NANOS)
     }
 
     /// For the chunk with this number in its launch.
@@ -77,15 +96,16 @@ impl Pace {
         let wanted = match remaining {
             Some(remaining) => (remaining / (2 * threads))
                 .max(self.iterations_in(SHORTEST_NANOS))
-                .min(self.iterations_in(self.usual_nanos())),
-            None => {
-                self.iterations_in(self.usual_nanos() * (1 + number / (2 * threads)).min(FIRST_ONE_IN) / FIRST_ONE_IN)
-            }
+                .min(self.iterations_in(self.usual_nanos(threads))),
+            None => self.iterations_in(
+                self.usual_nanos(threads) * (1 + number / (2 * threads)).min(FIRST_ONE_IN) / FIRST_ONE_IN,
+            ),
         };
         wanted.min((USUAL_BYTES * PER / self.bytes.max(1)).max(1)).min(self.most).min(self.fixed_most)
     }
 
     pub fn note(&mut self, lap: &Lap) {
+        self.most_memory = self.most_memory.max(lap.memory);
         let Some((nanos, bytes)) =
             (lap.nanos * PER).checked_div(lap.iterations).zip((lap.bytes * PER).checked_div(lap.iterations))
         else {

@@ -153,6 +153,7 @@ impl Work {
             iterations: chunk.iterations(),
             nanos: self.nanos,
             bytes: 3 * chunk.sandbox.overlay.used_bytes() / 2 + chunk.log_bytes(),
+            memory: chunk.memory_in_use(),
             gated_at: chunk.gated_at,
         }
     }

@@ -211,9 +211,6 @@ impl Speculation {
             .then_some(())
             .ok_or(Hindrance::SharedMemory)?;
         (plan.code.len() <= CODE_BYTES).then_some(()).ok_or(Hindrance::TooMuchCode)?;
-        if std::env::var_os("OB_CODE").is_some() {
-            _ = std::fs::write(format!("/tmp/code/{:x}.bin", code.address()), &plan.code);
-        } // TEMP
         code.seal_code(&std::mem::take(&mut plan.code)).ok_or(Hindrance::Unavailable)?;
         let original = Original::new(graph.code());
         let pace = self

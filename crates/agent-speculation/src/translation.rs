@@ -12,6 +12,7 @@ use crate::seat::Seat;
 use crate::setback::Setback;
 use crate::source::{Jump, Original};
 use crate::state::{CellPlaces, State, Thread};
+use crate::summary::Summary;
 use crate::traps::{Inside, Post, Traps, lock};
 use crate::validation::Footprint;
 use crate::{runs::Run, seats};
@@ -23,11 +24,8 @@ use outboard_translate::{Guess, Home, Plan, REGISTER_BYTES};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
-/// A thread has so many seats, for chunks that wait while an earlier one takes long. It has fewer if they would not fit
-/// in this much, or under a limit on the process's memory.
-const SEATS_EACH: u64 = 8;
+/// Under a limit on the process's memory, a thread may have only so many seats.
 const LEAST_SEATS_EACH: usize = 2;
-const BYTES_EACH: u64 = 8 << 20;
 /// This is long enough for the threads' caches to be warm at the end.
 const BRIEF_NANOS: u64 = 3_000_000;
 
@@ -42,6 +40,7 @@ pub struct Translation {
     horizon: Horizon,
     /// Whether the latest launch has ended only because it had had its time.
     has_paused: bool,
+    has_launched: bool,
     pub pace: Pace,
     footprints: Vec<Footprint>,
 }
@@ -109,6 +108,7 @@ impl Translation {
             original,
             horizon: Horizon::default(),
             has_paused: false,
+            has_launched: false,
             pace,
             footprints: Vec::new(),
         }
@@ -117,13 +117,14 @@ impl Translation {
     /// Moves the thread on by the iterations that are accepted. The program's other threads must be asleep.
     pub fn launch(&mut self, thread: &mut Thread, fences: &[u64], request: &Request) -> Result<Launched, Unlaunched> {
         let (plan, origin, anchors) = (&self.plan, self.code.address() as u64, thread.anchors());
-        let (most, each) = (
-            request.threads.most(),
-            (BYTES_EACH / self.pace.bytes_per_iteration().max(1)).clamp(1, SEATS_EACH) as usize,
-        );
+        let (most, each) = (request.threads.most(), self.pace.seats_each());
         let take = |each: usize| Some((seats::take(1 + each * most)?, each));
         let (all_seats, each) =
             take(each).or_else(|| take(each.min(LEAST_SEATS_EACH))).ok_or(Unlaunched::Unavailable)?;
+        for (number, seat) in all_seats.iter().enumerate().filter(|_| self.pace.is_heavy() || !self.has_launched) {
+            lock(&seat.work).chunk.shrink_to(if number <= each * most { self.pace.seat_bytes() } else { 0 });
+        }
+        self.has_launched = true;
         let _traps =
             Traps::set(origin..origin + self.code.size() as u64, thread.blocked_signals, now() + MAX_CHUNK_NANOS)
                 .ok_or(Unlaunched::Unavailable)?;
@@ -173,6 +174,7 @@ impl Translation {
                 setting: &setting,
                 truth: first_state.clone(),
                 footprints: &mut self.footprints,
+                written: Summary::default(),
                 tally: Tally::default(),
                 undo: undo.as_mut(),
                 is_tireless: request.is_tireless,
@@ -181,6 +183,7 @@ impl Translation {
             turns: seats.iter().map(|_| Turn::default()).collect(),
             judged: 0.into(),
             posts: (0..most).map(|_| Post::default()).collect(),
+            seats_each: each.into(),
             runaway_nanos: Launch::runaway_nanos(&self.pace).into(),
             ending: Mutex::new(None),
             started: now(),

@@ -5,6 +5,7 @@ use crate::overlay::Overlay;
 use crate::runs::{Run, around, first_meeting};
 use crate::safeguard::Safeguard;
 use crate::setback::Setback;
+use crate::summary::Summary;
 use crate::traps;
 use crate::windows::Claim;
 use outboard_agent_process::memory::is_in_one_mapping;
@@ -18,6 +19,8 @@ pub struct Footprint {
     pub written: Vec<Run>,
     /// What its replay may store to, in no order. That is done before the next chunk is judged.
     pub late: Vec<Run>,
+    /// For each of the chunk's extents, whether it has read anything there that it had not written.
+    has_reads: Vec<bool>,
 }
 
 impl Footprint {
@@ -83,6 +86,10 @@ impl Chunk {
         let (sandbox, written) = (&self.sandbox, &mut footprint.written);
         sandbox.overlay.list_written(written);
         footprint.late.clear();
+        footprint.has_reads.clear();
+        footprint
+            .has_reads
+            .extend(sandbox.overlay.extents().iter().map(|extent| extent.has_mark(READ_MARKS, &extent.bytes)));
         if !is_finished {
             return Ok(());
         }
@@ -166,8 +173,13 @@ impl Chunk {
         ensure(can_write_all(&footprint.late), Setback::Fault)
     }
 
-    pub fn relation_to(&self, own: &Footprint, earlier: &Footprint) -> Result<Relation, Setback> {
-        for claim in self.claims(false).filter(|_| Safeguard::EarlierHulls.is_on()) {
+    /// The claims that may meet an earlier chunk's stores.
+    pub fn claims_near(&self, written: &Summary) -> Vec<&Claim> {
+        self.windows.claims.iter().filter(|claim| written.may_have(&claim.run.hull())).collect()
+    }
+
+    pub fn relation_to(&self, own: &Footprint, claims: &[&Claim], earlier: &Footprint) -> Result<Relation, Setback> {
+        for claim in claims.iter().filter(|claim| !claim.is_late && Safeguard::EarlierHulls.is_on()) {
             if let Some(written) = first_meeting(&earlier.written, &claim.run).or(earlier
                 .late
                 .iter()
@@ -178,10 +190,11 @@ impl Chunk {
             }
         }
         let mut relation = Relation::Apart;
-        for extent in self.sandbox.overlay.extents() {
+        for (extent, has_reads) in self.sandbox.overlay.extents().iter().zip(&own.has_reads) {
             let late = earlier.late.iter().filter(|run| overlap(&run.hull(), &extent.bytes));
             for run in around(&earlier.written, &extent.bytes).iter().chain(late) {
-                if Safeguard::EarlierMarks.is_on()
+                if *has_reads
+                    && Safeguard::EarlierMarks.is_on()
                     && run.pieces_in(extent.bytes.clone()).any(|piece| extent.has_mark(READ_MARKS, &piece))
                 {
                     extent.can_be_compared().then_some(()).ok_or(Setback::Conflict(*run))?;
@@ -191,7 +204,8 @@ impl Chunk {
                 }
             }
         }
-        let is_late_after = self.claims(true).any(|claim| first_meeting(&earlier.written, &claim.run).is_some());
+        let is_late_after =
+            claims.iter().any(|claim| claim.is_late && first_meeting(&earlier.written, &claim.run).is_some());
         Ok(relation.max(if is_late_after { Relation::StoresAfter } else { Relation::Apart }))
     }
 

@@ -20,6 +20,7 @@ const MEMORY_NANOS: u64 = 200_000_000;
 /// Below this speed it is not worth the cores. If that is all the checks' fault, so many trials in a row must say so.
 const LEAST_SPEED_PERCENT: u64 = 106;
 const DAMNING_TRIALS: u32 = 3;
+const BEARABLE_NANOS: u64 = 1_500_000;
 
 #[derive(Default)]
 pub struct Wager {
@@ -85,6 +86,8 @@ impl Wager {
             self.losing_since = None;
             return (self.trials > 0).then_some(true);
         }
+        // A near miss costs little, and may be the noise's fault.
+        (self.nanos * LEAST_SPEED_PERCENT / 100 > self.in_original(self.busy_nanos) + BEARABLE_NANOS).then_some(())?;
         let is_certain = 100 * self.busy_nanos < LEAST_SPEED_PERCENT * self.nanos;
         self.until_trial = 0;
         (is_certain || self.trials + 1 >= *self.losing_since.get_or_insert(self.trials) + DAMNING_TRIALS)

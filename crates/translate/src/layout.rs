@@ -27,6 +27,7 @@ pub const STACK_HEADROOM: i64 = 8192;
 /// So far above the site's stack pointer are the code's [`Progress`], and then the cells of the loop's own frame.
 pub const PROGRESS: i64 = STACK_HEADROOM + 8192;
 pub const FRAME_CELLS: i64 = PROGRESS + 128;
+pub const ARENA_BYTES: u64 = 4 << 20;
 /// No function's fixed frame may be deeper than this.
 pub const MAX_FRAME_BYTES: i64 = 1 << 20;
 

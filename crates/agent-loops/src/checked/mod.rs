@@ -155,9 +155,6 @@ impl CheckedLoop {
         self.is_forced() || self.settings.patient.load(Relaxed) || self.settings.verify.load(Relaxed)
     }
 
-    fn wants_log2(&self) -> bool {
-        std::env::var_os("OB_CODE").is_some()
-    } // TEMP
     fn tell(&self, news: CheckNews) {
         mailbox::report(&ToWorker::Checked { site: self.site, news });
     }
@@ -287,7 +284,7 @@ impl CheckedLoop {
 
     fn prepare(&mut self, thread: &Thread, kernels: &Kernels) -> Result<(), Early> {
         if self.speculation.needs_preparing() {
-            let nanos = if self.is_known_to_gain || self.is_kept() || self.wants_log2() {
+            let nanos = if self.is_known_to_gain || self.is_kept() {
                 MOST_OBSERVING_NANOS
             } else {
                 allowance::nanos().min(MOST_OBSERVING_NANOS)
@@ -379,7 +376,7 @@ impl CheckedLoop {
     }
 
     fn wants_trial(&self) -> bool {
-        self.wager.wants_trial() && !self.wants_log2() && !self.is_forced() && !self.settings.verify.load(Relaxed)
+        self.wager.wants_trial() && !self.is_forced() && !self.settings.verify.load(Relaxed)
     }
 
     fn end_trial(&mut self, thread: &Thread, arrived: u64) {
@@ -444,7 +441,7 @@ impl CheckedLoop {
         }
         let most_plans = if self.has_gained || self.is_kept() { MAX_PLANS } else { MAX_PLANS_IN_VAIN };
         let pays = self.wager.pays();
-        let is_losing = pays == Some(false) && !self.is_forced() && !self.wants_log2(); // TEMP
+        let is_losing = pays == Some(false) && !self.is_forced();
         let may_plan = self.speculation.plans < most_plans
             && (self.is_kept() || self.is_known_to_gain || self.speculation.plans < 3 || allowance::nanos() > 0);
         if may_plan

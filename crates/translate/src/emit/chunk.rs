@@ -4,7 +4,7 @@ use super::assembler::{Label, at, in_context};
 use super::checks::{Checks, Item, Treatment};
 use super::emitter::Emitter;
 use super::hoisting::{AtEdge, Edge, Hoisting, StreamEnd};
-use super::instruction::reserved_by;
+use super::instruction::{reserved_by, target_field};
 use super::operands::{cell_memory, log_field};
 use super::replay::{Record, Stores};
 use super::treatment::{timing, treatment};
@@ -167,7 +167,7 @@ impl<'a> ChunkWriter<'a> {
             self.deferral().and_then(|deferral| deferral.stashing_calls.iter().position(|call| *call == block.last()));
         let last_step = items.iter().rposition(|item| self.step(item.node).is_some()).filter(|_| stash.is_none());
         let mut record = (last_step.is_some() || stash.is_some()).then(|| Record::new(self.emitter, self.stores));
-        let mut target = None;
+        let (mut target, has_few_targets) = (None, self.has_few_targets(id));
         self.emitter.may_hold = true;
         for (position, item) in items.iter().enumerate() {
             if let Some(barrier) = body.barrier(item.node) {
@@ -202,6 +202,11 @@ impl<'a> ChunkWriter<'a> {
                 match item.decoded.operation {
                     _ if step.is_some_and(|step| !step.is_guessed) => {}
                     _ if item.decoded.is_bulk() => emitter.keeping_flags(after, |emitter| emitter.exit_and_go_on(bulk)),
+                    Operation::IndirectCall | Operation::IndirectJump
+                        if has_few_targets && item.decoded.operand.is_none() =>
+                    {
+                        target = Some(target_field())
+                    }
                     Operation::IndirectCall | Operation::IndirectJump => {
                         target = Some(emitter.keep_target(item.decoded, memory, before))
                     }
@@ -335,6 +340,7 @@ impl<'a> ChunkWriter<'a> {
     fn has_few_targets(&self, id: BlockId) -> bool {
         let block = &self.body.blocks[id];
         (1..=FEW_TARGETS).contains(&block.edges.len())
+            && !self.body.decoded(block.last()).reads_stack_pointer
             && block.successors().all(|entry| !self.callees.contains_key(&entry))
             && self
                 .emitter
@@ -345,8 +351,10 @@ impl<'a> ChunkWriter<'a> {
     fn choose_target(&mut self, id: BlockId, memory: MemoryOperand, next: Option<BlockId>) {
         let (body, block) = (self.body, &self.body.blocks[id]);
         let pinned = self.hoisting.pinned.get(&id).copied().unwrap_or(0);
-        let Some(register) = self.emitter.free_register(self.liveness.leaving(block), pinned) else { return };
-        self.emitter.asm.load(register, memory);
+        let (decoded, free) =
+            (body.decoded(block.last()), self.emitter.free_register(self.liveness.leaving(block), pinned));
+        let Some(register) = decoded.operand.map_or(Some(decoded.instruction.op0_register()), |_| free) else { return };
+        decoded.operand.inspect(|_| self.emitter.asm.load(register, memory));
         if block.after_call.is_some() {
             self.emitter.push_return_address(body.decoded(block.last()));
         }

@@ -6,7 +6,7 @@ use super::holdings::{Holding, Value};
 use crate::analysis::liveness::Live;
 use crate::decode::Operand;
 use crate::interface::{Anchor, Bias, Class, Exit, Opening, SLACK, WindowId, WindowUse};
-use crate::layout::{TABLE_BASE, TABLE_COUNT, TABLE_LIMIT, Window};
+use crate::layout::{ARENA_BYTES, TABLE_BASE, TABLE_COUNT, TABLE_LIMIT, Window};
 use iced_x86::{Code, ConditionCode, Instruction, MemoryOperand, Register};
 use std::mem::offset_of;
 
@@ -21,16 +21,41 @@ fn register(number: Option<u8>) -> Register {
 impl Emitter {
     /// Checks the window's anchor plus `offset`. The flags must be dead, as for all checks.
     pub fn check(&mut self, window: WindowId, offset: i64, ends_stream: bool, live: Live) {
-        let WindowUse { class, anchor, .. } = self.windows[window];
+        let WindowUse { class, anchor, opening, .. } = self.windows[window];
         let memory = address(register(anchor.base), register(anchor.index), anchor.scale, offset);
         let exit = Exit::Miss { window, offset, ends_stream };
-        if anchor.base.is_some() && anchor.index.is_none() && offset == 0 && class != Class::Strided {
+        let is_simple = anchor.base.is_some() && anchor.index.is_none() && offset == 0;
+        if class == Class::Arena
+            && opening == Opening::AtAccess
+            && (!is_simple || self.free_register(live, anchor_bits(anchor)).is_some())
+        {
+            return self.borrowing(live, anchor_bits(anchor), |emitter, value| {
+                emitter.check_in_arena(window, value, exit, memory)
+            });
+        }
+        if is_simple && class != Class::Strided {
             return self.check_value(window, memory.base, exit, memory, Live(live.0 | anchor_bits(anchor)));
         }
         self.borrowing(live, anchor_bits(anchor), |emitter, value| {
             emitter.asm.lea(value, memory);
             emitter.check_value(window, value, exit, memory, Live(live.0 | anchor_bits(anchor)));
         });
+    }
+
+    /// Its size is known, so only its start is loaded. What passes a closed window is no address at all.
+    fn check_in_arena(&mut self, window: WindowId, value: Register, exit: Exit, anchor: MemoryOperand) {
+        let (reach, passed) = (self.windows[window].reach(), self.asm.label());
+        let resumed = self.after_miss(window, passed);
+        let miss = self.cold_exit(exit, Some(resumed));
+        self.asm.lea(value, anchor);
+        self.asm.emit(Instruction::with2(Code::Sub_r64_rm64, value, in_window(window, offset_of!(Window, low))));
+        self.asm.emit(Instruction::with2(
+            Code::Cmp_rm64_imm32,
+            value,
+            (ARENA_BYTES as i64 - (reach.end - reach.start)) as i32,
+        ));
+        self.asm.jump_if(ConditionCode::a, miss);
+        self.asm.place(passed);
     }
 
     /// Where to go on at `passed` once a window has been opened, which may have moved any copy.
