@@ -5,9 +5,9 @@ PYTHON_SOURCES := $(wildcard benches/*.py benches/jobs/*.py benches/programs/*.p
 
 CARGO_TEST := cargo test --workspace --exclude outboard-agent --locked
 # With the crates' own unit tests, these take seconds.
-QUICK_TESTS := decisions entries files frames kernels launches machine_code plans schedules sharing_cores standing_in
+QUICK_TESTS := checking decisions entries files frames kernels launches machine_code plans schedules sharing_cores standing_in
 
-.PHONY: build demo check test lint lint-rust bench fuzz package prove-install
+.PHONY: build demo check test lint lint-rust bench fuzz fuzz-checked fuzz-safeguards package prove-install
 
 build:
 	scripts/setup.sh build
@@ -35,6 +35,7 @@ lint: lint-rust
 	for module in rtl/*.v examples/verilog/*.v; do verilator --lint-only -Wall -y rtl "$$module" || exit; done
 	$(TOOLS)/ruff check .
 	$(TOOLS)/mypy $(PYTHON_SOURCES)
+	$(TOOLS)/mypy tests/fuzz_checked
 
 check: lint-rust
 	$(CARGO_TEST) --quiet --lib $(QUICK_TESTS:%=--test %)
@@ -46,6 +47,7 @@ test:
 	$(MAKE) lint
 	$(CARGO_TEST)
 	python3 tests/fuzz --outboard target/debug/outboard --programs 80
+	python3 tests/fuzz_checked --outboard target/debug/outboard --programs 300 --seconds 60 --least-checked 50
 
 bench: build
 	scripts/setup.sh bench
@@ -54,3 +56,11 @@ bench: build
 fuzz: build
 	scripts/setup.sh test
 	python3 tests/fuzz --outboard $(OUTBOARD) --programs 20000 $(FUZZ)
+
+fuzz-checked: build
+	scripts/setup.sh test
+	python3 tests/fuzz_checked --outboard $(OUTBOARD) --programs 20000 --least-checked 50 $(FUZZ)
+
+fuzz-safeguards:
+	scripts/setup.sh test
+	scripts/fuzz-safeguards.sh $(FUZZ)

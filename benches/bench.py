@@ -27,6 +27,7 @@ TIMED: list[Section] = [
     irregular.irregular,
     irregular.irregular_builds,
     irregular.irregular_conflicts,
+    irregular.irregular_start,
     irregular.irregular_memory,
     packaged.packaged,
     calls.opencv,

@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,9 +19,13 @@ LANGUAGES = {".c": "C", ".cpp": "C++", ".f90": "Fortran", ".rs": "Rust"}
 # All of this program's iterations conflict, so it is not part of the suite.
 CONFLICTING = "river_reaches"
 # A program's argument is the share of its full work, in percent.
-FULL, SMALL, TRIAL = 100, 3, 5
+FULL, BRIEF, SMALL, TRIAL = 100, 25, 3, 5
 # Unoptimised builds are many times slower, so their work is cut to take about these seconds.
 UNOPTIMISED_SECONDS = 2.0
+# A loop is hot once it has had three samples, of 4 ms each, and should run in parallel 50 ms later.
+PROMPT_MILLISECONDS = 62
+# The times in a dump are microseconds of the monotonic clock, modulo this.
+DUMP_CLOCK_PERIOD = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -148,3 +153,33 @@ def irregular_memory(options: argparse.Namespace) -> Rows:
     if added:
         largest, median = max(added, key=added.__getitem__), statistics.median(added.values())
         yield [str(len(added)), str(threads), f"{median:.1f} MB", f"{largest}: {added[largest]:.1f} MB"]
+
+
+def milliseconds_to_parallel(command: list[str], cache: Path) -> float:
+    """From the launcher's start to that of the first launch that commits a chunk, as the dump has it."""
+    with tempfile.TemporaryDirectory() as dump:
+        started = time.monotonic_ns() // 1000
+        timed([*OUTBOARD, "--", *command], {"OUTBOARD_CACHE_DIR": str(cache), "OUTBOARD_DUMP": dump})
+        logs = "".join(log.read_text() for log in Path(dump).glob("*.log"))
+    launches = re.findall(r"at (\d+) us, launched for (\d+) ns[^{]*{ iterations: [1-9]", logs)
+    begins = ((int(end) - int(nanos) // 1000 - started) % DUMP_CLOCK_PERIOD for end, nanos in launches)
+    return min(begins, default=math.inf) / 1000
+
+
+def irregular_start(options: argparse.Namespace) -> Rows:
+    """How soon the irregular programs run in parallel."""
+    yield ["Run", "Median", f"Within {PROMPT_MILLISECONDS} ms", "Latest"]
+    times: dict[str, dict[str, float]] = {"First": {}, "Later": {}}
+    for source in sources(options.only):
+        command, pairs = [USUAL.executable(source), str(SMALL if options.small else BRIEF)], []
+        for _ in range(options.runs):
+            with tempfile.TemporaryDirectory() as cache:
+                pairs.append([milliseconds_to_parallel(command, Path(cache)) for _ in times])
+        for own, results in zip(times.values(), zip(*pairs, strict=True), strict=True):
+            own[source.stem] = statistics.median(results)
+    for run, own in times.items():
+        if started := {name: value for name, value in own.items() if value < math.inf}:
+            latest = max(started, key=started.__getitem__)
+            prompt = sum(value <= PROMPT_MILLISECONDS for value in own.values())
+            median = statistics.median(own.values())
+            yield [run, f"{median:.0f} ms", f"{prompt} of {len(own)}", f"{latest}: {started[latest]:.0f} ms"]

@@ -73,6 +73,11 @@ def write_headline() -> None:
         result = f"**{mean['Later run']}×** as a geometric mean, and {mean['First run']}× on a first run"
         peer = f"Polly, which has the source, gets {mean['Polly']}×"
         rows.append([f"{len(programs)} numerical programs, built with `gcc -O2`", f"{result}. {peer}"])
+    if irregular := read_table("irregular"):
+        mean = {column: cell.strip("*") for column, cell in irregular[-1].items()}
+        result = f"**{mean['Later run']}×** as a geometric mean, and {mean['First run']}× on a first run"
+        peer = f"OpenMP, which has the source, gets {mean['OpenMP']}×"
+        rows.append([f"{len(irregular) - 1} programs whose loops have no proof", f"{result}. {peer}"])
     if jobs := [number(row["Later run"]) for row in read_table("packaged")]:
         gaining, others = [job for job in jobs if job >= CLEAR_GAIN], [job for job in jobs if job < CLEAR_GAIN]
         parts = [f"{span(group)} for {len(group)} of them" for group in [gaining, others] if group]

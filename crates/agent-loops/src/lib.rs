@@ -5,8 +5,8 @@
 //! 2. `admission` asks each kernel's guard whether the call is one that the kernel was proved for.
 //! 3. `ways` has the original, the cores and the other engines bid for the call, and runs the winner.
 //!
-//! `checked` is the way that needs no kernel. `launch` holds what any launch of a kernel needs, `verify` compares kernels with the original, `unaided` times the
-//! original, and `account` sums what a site gains and costs.
+//! `checked` is the way that needs no kernel. `launch` holds what any launch of a kernel needs, `verify` compares
+//! kernels with the original, `unaided` times the original, and `account` sums what a site gains and costs.
 //!
 //! Invariants:
 //! - A kernel writes to the program's memory only on an engine where it has been seen to give the original's results.

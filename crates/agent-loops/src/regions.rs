@@ -18,7 +18,7 @@ fn region_at(connection: &Connection, address: u64) -> Option<&'static Region> {
     REGIONS.get(connection).iter().copied().find(|region| region.site.address as u64 == address)
 }
 
-pub fn kernels(connection: &Connection) -> Vec<InnerKernel> {
+fn kernels(connection: &Connection) -> Vec<InnerKernel> {
     let of_region = |region: &&'static Region| {
         let (site, module_base) = (region.site.address as u64, region.site.module_base());
         region.kernels().map(move |kernel| InnerKernel { site, module_base, kernel })
@@ -74,7 +74,7 @@ pub fn record(connection: &Connection, site: u64, guard: Guard, outer_block: u64
 /// Follows [`outboard_contract::ToAgent::Check`].
 pub fn check(connection: &mut Connection, order: &CheckOrder) {
     let address = order.module_base.wrapping_add(order.site.offset) as usize;
-    let checked = CheckedLoop::new(order).ok_or(AgentReason::TooManyKernelsInRun);
+    let checked = CheckedLoop::new(order, kernels).ok_or(AgentReason::TooManyKernelsInRun);
     match checked.and_then(|checked| Ok((find_or_add(connection, order.module_base, order.site.clone())?, checked))) {
         Ok((region, checked)) => region.check(Some(checked)),
         Err(reason) => connection.give_up(address, reason),

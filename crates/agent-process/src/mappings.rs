@@ -62,6 +62,11 @@ impl Mappings {
         self.holding(bytes).all(|own| own.is_writable)
     }
 
+    /// An overlay gives a file another device here than `stat` does, so the inode alone decides.
+    pub fn has_inode(&self, inode: u64) -> bool {
+        self.0.iter().any(|mapped| mapped.file.as_ref().is_some_and(|(_, own)| *own == inode))
+    }
+
     /// The device and inode of the module whose code is at this address.
     pub fn module_at(&self, address: u64) -> Option<&(String, u64)> {
         let mapped = self.0.get(self.0.partition_point(|own| own.addresses.end <= address))?;

@@ -1,25 +1,24 @@
 //! Runs some iterations of a plan in a sandbox.
 
-use crate::bulk::{self, Memory, Use};
+use crate::bulk;
 use crate::floats::FloatUnit;
 use crate::host::{Host, InnerKernels, Stops};
 use crate::machine::Machine;
 use crate::overlay::Overlay;
-use crate::runs::Run;
-use crate::sandbox::{Sandbox, Zone};
+use crate::reach::Reach;
+use crate::sandbox::Sandbox;
 use crate::setback::Setback;
 use crate::state::{CellPlaces, State};
 use crate::traps::{self, ABANDONED, FAULTED};
-use crate::windows::{Claim, Windows};
+use crate::windows::Windows;
+use outboard_agent_process::system;
 use outboard_translate::interface::{Exit, Opening, Timing};
-use outboard_translate::{Anchors, NodeId, Operation, Plan, RSP, Replay, Stores};
+use outboard_translate::{Anchors, Operation, Plan, RSP, Replay, Stores};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// A chunk ends with its iteration once it has copied or logged so much, which still fits a core's own cache.
 const ROOMY_BYTES: u64 = 512 << 10;
-/// Reads by `memcpy` that are this near each other share a claim.
-const BULK_REACH: u64 = 256;
 
 /// What all chunks of a launch have in common.
 pub struct Setting<'a> {
@@ -79,13 +78,6 @@ pub struct Chunk {
     pub prepared_for: (u64, u64),
 }
 
-pub struct Reach<'a> {
-    pub chunk: &'a mut Chunk,
-    pub setting: &'a Setting<'a>,
-    /// Whether reads are marked, and not claimed.
-    pub is_exact: bool,
-}
-
 impl Chunk {
     pub fn new() -> Option<Chunk> {
         let sandbox = Sandbox::new()?;
@@ -112,6 +104,7 @@ impl Chunk {
         if !is_same_launch {
             self.windows.start_launch(sandbox, &plan.windows, self.prepared_for.0 == setting.plan_number);
             sandbox.territory.forget();
+            self.stops = Stops::default();
             self.prepared_for = (setting.plan_number, setting.launch_number);
         }
         self.windows.start_chunk(sandbox, &plan.windows);
@@ -121,7 +114,6 @@ impl Chunk {
         sandbox.arena.most_used = 0;
         sandbox.boundary = setting.anchors.stack_pointer.wrapping_add_signed(plan.boundary);
         self.late.clear();
-        self.stops = Stops::default();
         (self.floats, self.is_in_turn, self.gated_at, self.waiting_exit) = (state.floats, false, None, None);
         let context = sandbox.machine.context_mut();
         context.state[..plan.frame_cells.start].copy_from_slice(&state.bytes[..plan.frame_cells.start]);
@@ -210,7 +202,12 @@ impl Chunk {
         context.address = setting.origin + replay.start as u64;
         self.sandbox.machine.set_register(RSP, log.start);
         self.floats = state.floats;
-        if replay.stores == Stores::Aside { self.serve(setting) } else { traps::undisturbed(|| self.serve(setting)) }
+        match replay.stores {
+            Stores::Aside => self.serve(setting),
+            Stores::InPlace => traps::undisturbed(|| self.serve(setting)),
+            // A signal's frame would overwrite the old values in the log.
+            Stores::Undoable => system::without_signals(|| traps::undisturbed(|| self.serve(setting))),
+        }
     }
 
     /// Takes back the stores of an undoable replay that has finished.
@@ -277,6 +274,11 @@ impl Chunk {
                 Exit::Bulk { timing, .. } => timing,
                 _ => Timing::InChunk,
             };
+            // A chunk should have one write, as it should end at its gate.
+            if matches!(exit, Exit::Bulk { operation: Operation::SystemCall, .. }) {
+                self.gated_at.get_or_insert(self.sandbox.machine.progress().iterations);
+                self.sandbox.machine.context().limit.store(0, Relaxed);
+            }
             if timing == Timing::InTurn {
                 self.gated_at.get_or_insert(self.sandbox.machine.progress().iterations);
                 if !self.is_in_turn {
@@ -291,13 +293,14 @@ impl Chunk {
             } else {
                 plan.doors.for_state(&self.sandbox.machine.context().state)
             };
-            if self.sandbox.overlay.used_bytes() > ROOMY_BYTES
-                || self.windows.is_crowded()
-                || self.sandbox.output.is_crowded()
-            {
+            if self.sandbox.overlay.used_bytes() > ROOMY_BYTES || self.windows.is_crowded() {
                 self.sandbox.machine.context().limit.store(0, Relaxed);
             }
         }
+    }
+
+    fn reach<'a>(&'a mut self, setting: &Setting<'a>, is_exact: bool) -> Reach<'a> {
+        Reach { sandbox: &mut self.sandbox, windows: &mut self.windows, plan: setting.plan, is_exact }
     }
 
     fn deal_with(&mut self, setting: &Setting, exit: Exit) -> Result<(), Setback> {
@@ -324,47 +327,17 @@ impl Chunk {
                 self.sandbox.machine.deepen_stack(stack_pointer).then_some(()).ok_or(Setback::Full)
             }
             Exit::Bulk { node, operation, is_exact, .. } => {
-                bulk::carry_out(&mut Reach { chunk: self, setting, is_exact }, node, operation)
+                bulk::carry_out(&mut self.reach(setting, is_exact), node, operation)
             }
             Exit::Kernel { site, is_exact } => {
                 let site = &setting.plan.kernel_sites[site];
-                let has_run =
-                    setting.kernels.run(site.address, &mut Host::new(Reach { chunk: self, setting, is_exact }, site));
+                let has_run = setting.kernels.run(
+                    site.address,
+                    &mut Host::new(self.reach(setting, is_exact), site, &setting.cells, setting.anchors),
+                );
                 self.stops.note(site, has_run)
             }
             _ => Err(Setback::Fault),
         }
-    }
-}
-
-impl Memory for Reach<'_> {
-    fn sandbox(&mut self) -> &mut Sandbox {
-        &mut self.chunk.sandbox
-    }
-
-    fn locate(&mut self, node: NodeId, bytes: &Range<u64>, usage: Use) -> Result<u64, Setback> {
-        let Chunk { sandbox, windows, .. } = &mut *self.chunk;
-        let (zone, _, delta) = sandbox.zone_of(bytes)?;
-        if zone != Zone::Shared {
-            return Ok(bytes.start.wrapping_add_signed(delta));
-        }
-        sandbox.territory.around(bytes, false)?;
-        if usage == Use::Read && !self.is_exact && sandbox.overlay.holding(bytes).is_empty() {
-            windows.claim(Claim { node, run: Run::of(bytes.clone()), is_late: false, writes: false }, BULK_REACH);
-            return traps::can_read(bytes).then_some(bytes.start).ok_or(Setback::Fault);
-        }
-        let (extent, has_moved) = sandbox
-            .overlay
-            .cover(bytes, bytes, matches!(usage, Use::Read | Use::Fill))
-            .map(|(extent, has_moved)| (extent.clone(), has_moved))?;
-        if has_moved {
-            windows.follow(sandbox, &self.setting.plan.windows, &extent.bytes, extent.delta, false);
-        }
-        match usage {
-            Use::Prepare | Use::Fill => {}
-            Use::Read => extent.mark_read(bytes),
-            Use::Write => extent.mark_written(bytes),
-        }
-        Ok(bytes.start.wrapping_add_signed(extent.delta))
     }
 }

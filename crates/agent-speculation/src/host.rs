@@ -1,15 +1,15 @@
 //! A chunk that stands at an inner loop's site, as that loop's proved kernel sees it.
 
 use crate::bulk::{Memory, Use};
-use crate::chunk::Reach;
+use crate::reach::Reach;
 use crate::runs::Run;
 use crate::sandbox::{Zone, holds};
 use crate::setback::Setback;
-use crate::state::value_at;
+use crate::state::{CellPlaces, value_at};
 use crate::traps;
 use crate::windows::Claim;
 use outboard_translate::layout::WRITE_MARKS;
-use outboard_translate::{KernelSite, RBP, RSP, Span};
+use outboard_translate::{Anchors, KernelSite, RBP, RSP, Span};
 use std::ops::Range;
 
 /// An array up to the first size is always read from a copy, and one up to the second once a claim on it has failed.
@@ -26,12 +26,14 @@ pub trait InnerKernels: Sync {
 pub struct Host<'a> {
     reach: Reach<'a>,
     site: &'a KernelSite,
+    cells: &'a CellPlaces,
+    anchors: Anchors,
     is_exact: bool,
 }
 
 impl<'a> Host<'a> {
-    pub(crate) fn new(reach: Reach<'a>, site: &'a KernelSite) -> Host<'a> {
-        Host { is_exact: reach.is_exact, reach: Reach { is_exact: true, ..reach }, site }
+    pub(crate) fn new(reach: Reach<'a>, site: &'a KernelSite, cells: &'a CellPlaces, anchors: Anchors) -> Host<'a> {
+        Host { is_exact: reach.is_exact, reach: Reach { is_exact: true, ..reach }, site, cells, anchors }
     }
 
     pub fn is_given_up(&self) -> bool {
@@ -39,17 +41,17 @@ impl<'a> Host<'a> {
     }
 
     pub fn thread_pointer(&self) -> u64 {
-        self.reach.setting.anchors.thread_pointer
+        self.anchors.thread_pointer
     }
 
     /// Memory that the kernel may use as it likes, aligned to a page.
     pub fn workspace(&self) -> Range<u64> {
-        self.reach.chunk.sandbox.machine.workspace()
+        self.reach.sandbox.machine.workspace()
     }
 
     /// Where the chunk has a register or a cell.
     fn state(&mut self, span: Span) -> &mut [u8] {
-        let (plan, machine) = (self.reach.setting.plan, &mut self.reach.chunk.sandbox.machine);
+        let (plan, machine) = (self.reach.plan, &mut self.reach.sandbox.machine);
         match span.range().start.checked_sub(plan.frame_cells.start) {
             Some(at) => {
                 &mut machine.frame_cells(plan.frame_cells_offset, plan.frame_cells.len())[at..][..span.len as usize]
@@ -60,14 +62,12 @@ impl<'a> Host<'a> {
 
     /// Of up to eight bytes, as for all values here.
     pub fn register(&mut self, span: Span) -> Option<u64> {
-        let machine = &self.reach.chunk.sandbox.machine;
+        let machine = &self.reach.sandbox.machine;
         match span {
             _ if span == Span::general(RSP) => {
                 Some(machine.register(RSP).wrapping_add_signed(machine.context().to_original))
             }
-            _ if span == Span::general(RBP) && self.site.has_outer_frame_pointer => {
-                Some(self.reach.setting.anchors.frame_pointer)
-            }
+            _ if span == Span::general(RBP) && self.site.has_outer_frame_pointer => Some(self.anchors.frame_pointer),
             _ => self.site.may_read(span).then(|| value_at(self.state(span), Span { start: 0, ..span })),
         }
     }
@@ -82,7 +82,7 @@ impl<'a> Host<'a> {
 
     /// The inner `None` if the bytes are no cell, and the outer if some are.
     fn cell(&self, bytes: &Range<u64>) -> Option<Option<Span>> {
-        let Some((place, cell)) = self.reach.setting.cells.within(bytes, true).next() else { return Some(None) };
+        let Some((place, cell)) = self.cells.within(bytes, true).next() else { return Some(None) };
         holds(place, bytes)
             .then(|| Some(cell.span.part((bytes.start - place.start) as u32..(bytes.end - place.start) as u32)))
     }
@@ -118,7 +118,7 @@ impl<'a> Host<'a> {
     /// Gives how far from an array's own address the kernel finds it, with its present values and without a fault. It
     /// may move arrays that have been placed, unless each has been placed before.
     pub fn place(&mut self, array: Run, is_written: bool) -> Option<i64> {
-        let (hull, node, sandbox) = (array.hull(), self.site.node, &mut self.reach.chunk.sandbox);
+        let (hull, node, sandbox) = (array.hull(), self.site.node, &mut self.reach.sandbox);
         let is_copied = is_written
             || hull.end - hull.start <= if self.is_exact { MAX_EXACT_BYTES } else { SMALL_BYTES }
             || sandbox.overlay.has_mark(WRITE_MARKS, &array);
@@ -128,7 +128,7 @@ impl<'a> Host<'a> {
             return Some(start.wrapping_sub(hull.start) as i64);
         }
         sandbox.territory.around(&hull, false).ok()?;
-        let claims = &mut self.reach.chunk.windows.claims;
+        let claims = &mut self.reach.windows.claims;
         let is_known = claims.iter().rev().take(16).any(|claim| claim.node == node && claim.run == array);
         (is_known || traps::can_read(&hull)).then_some(())?;
         claims.extend((!is_known).then_some(Claim { node, run: array, is_late: false, writes: false }));
@@ -137,13 +137,13 @@ impl<'a> Host<'a> {
 
     /// For bytes of an array that has been placed.
     pub fn mark(&mut self, bytes: &Range<u64>, is_written: bool) {
-        for extent in self.reach.chunk.sandbox.overlay.holding(bytes) {
+        for extent in self.reach.sandbox.overlay.holding(bytes) {
             if is_written { extent.mark_written(bytes) } else { extent.mark_read(bytes) }
         }
     }
 }
 
-/// How a chunk's stops for kernels have gone.
+/// How a seat's stops for kernels have gone in a launch.
 #[derive(Clone, Copy, Default)]
 pub struct Stops {
     fruitful: u64,

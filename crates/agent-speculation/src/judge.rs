@@ -2,6 +2,7 @@
 
 use crate::chunk::{Progress, Setting};
 use crate::dispatch::Ending;
+use crate::output::Unsent;
 use crate::rehearsal::Undo;
 use crate::safeguard::Safeguard;
 use crate::seat::Work;
@@ -9,6 +10,7 @@ use crate::setback::Setback;
 use crate::state::State;
 use crate::summary::Summary;
 use crate::validation::{Footprint, Relation};
+use outboard_agent_process::mappings::Mappings;
 use outboard_os::now;
 use outboard_translate::interface::Stop;
 use outboard_translate::{Barrier, Guess, NodeId, Replay, Stores, USED_FLOAT_FLAGS};
@@ -42,6 +44,8 @@ pub struct Tally {
     /// Each with the time that it has cost.
     pub setbacks: Vec<(Setback, u64)>,
     pub slow_access: Option<(NodeId, u64)>,
+    /// Whether it has written to a file, or would have.
+    pub wants_mappings: bool,
 }
 
 impl Tally {
@@ -62,6 +66,7 @@ pub struct Judge<'a> {
     pub written: Summary,
     pub tally: Tally,
     pub undo: Option<&'a mut Undo>,
+    pub mappings: Option<&'a Mappings>,
     pub is_tireless: bool,
 }
 
@@ -109,6 +114,9 @@ impl Judge<'_> {
         } else if work.progress == Progress::AtGate {
             await_stores(work.order.base..work.order.number);
             work.order.base = work.order.number;
+            [&mut work.start.floats, &mut work.chunk.floats]
+                .into_iter()
+                .for_each(|own| own.raise(self.truth.floats.flags()));
             work.pass_gate(setting);
         }
         let accepted = match work.progress {
@@ -210,12 +218,12 @@ impl Judge<'_> {
     }
 
     /// Nothing may fail after this. A launch that is to be taken back leaves it to the original.
-    fn print(&self, work: &Work) -> Result<(), Setback> {
+    fn print(&mut self, work: &Work) -> Result<(), Setback> {
         let output = &work.chunk.sandbox.output;
-        match output.origin.filter(|_| self.undo.is_none() && !output.send()) {
-            Some((node, _)) => Err(Setback::Stopped(Stop::Barrier(Barrier::SystemCall, node))),
-            None => Ok(()),
-        }
+        let Some((node, _)) = output.origin else { return Ok(()) };
+        let sent = output.send(self.mappings, self.undo.is_some());
+        self.tally.wants_mappings |= self.mappings.is_some() || sent == Err(Unsent::NeedsMappings);
+        sent.map_err(|_| Setback::Stopped(Stop::Barrier(Barrier::SystemCall, node)))
     }
 
     /// The chunk has ended with these `flags`. Gives those that the replay adds.

@@ -33,7 +33,7 @@ const STRAGGLING_ONE_IN: u64 = 3;
 /// Once a launch is over, a thread that has not come back by then is interrupted, and again as often.
 const INTERRUPT_NANOS: u64 = 40_000;
 /// How often the program's thread asks whether a signal waits.
-const LISTENING_NANOS: u64 = 4_000_000;
+const LISTENING_NANOS: u64 = 500_000;
 /// An idle thread gives its core away after this long.
 const SPIN_NANOS: u64 = 100_000;
 
@@ -101,7 +101,7 @@ impl Launch<'_> {
                 break;
             }
             let time = now();
-            if thread == 0 && time > listened + LISTENING_NANOS.min(self.usual_nanos) {
+            if thread == 0 && time > listened + LISTENING_NANOS {
                 listened = time;
                 self.listen(time, threads);
             }
@@ -120,12 +120,11 @@ impl Launch<'_> {
     /// On the program's thread.
     fn listen(&self, time: u64, threads: usize) {
         traps::watch();
-        let nanos = time - self.started;
-        if nanos > self.usual_nanos
-            && let Ok(mut dispatcher) = self.dispatcher.try_lock()
-        {
+        let (nanos, is_awaited) = (time - self.started, traps::is_awaited());
+        if is_awaited || nanos > self.usual_nanos {
             let least_chunks = threads as u64 * if self.usual_nanos < USUAL_NANOS { 2 } else { LEAST_CHUNKS_EACH };
-            dispatcher.is_pausing |= dispatcher.chunks > least_chunks || nanos > LONGEST_NANOS || traps::is_awaited();
+            let mut dispatcher = lock(&self.dispatcher);
+            dispatcher.is_pausing |= dispatcher.chunks > least_chunks || nanos > LONGEST_NANOS || is_awaited;
         }
     }
 

@@ -32,6 +32,7 @@ mod observation;
 mod output;
 mod overlay;
 mod pace;
+mod reach;
 mod rehearsal;
 mod runs;
 mod safeguard;

@@ -12,7 +12,7 @@ use crate::source::Source;
 use crate::state::Thread;
 use crate::traps::{self, ABANDONED, FAULTED, Traps};
 use outboard_os::{Mapping, now};
-use outboard_translate::interface::{Exit, WindowId};
+use outboard_translate::interface::{Exit, Rival, WindowId};
 use outboard_translate::layout::{FIRST_VALUES, WRITE_MARKS, WRITTEN_EARLIER, Window};
 use outboard_translate::{Graph, NodeId, Observer, Precision, RDX, REGISTER_BYTES, overlap};
 use std::collections::BTreeMap;
@@ -227,11 +227,31 @@ impl Observation<'_, '_> {
             }
             Exit::Kernel { .. } | Exit::NewTable(_) => {}
             // The library's own functions give the same results wherever a block lies.
-            Exit::Arithmetic { node, .. } => {
-                self.observed.depends_on_addresses |= !self.source.is_in_c_library(self.graph.address(node))
+            Exit::Arithmetic { node, register, rival } => {
+                self.observed.depends_on_addresses |= rival.is_none_or(|rival| self.are_two_blocks(register, rival))
+                    && !self.source.is_in_c_library(self.graph.address(node))
             }
         }
         Ok(())
+    }
+
+    /// Tests for overlap look at one's end, and come out the same wherever they lie.
+    fn are_two_blocks(&mut self, register: u8, rival: Rival) -> bool {
+        let other = match rival {
+            Rival::Register(number) => self.sandbox.machine.register(number.into()),
+            Rival::Operand(window) => {
+                let miss = self.sandbox.miss(&self.watcher.observer.windows()[window], 0);
+                let start = miss.bytes.start.wrapping_add_signed(self.sandbox.machine.window(window).delta - miss.bias);
+                // SAFETY: it is read only if it can be.
+                if traps::can_read(&(start..start.saturating_add(8))) {
+                    unsafe { (start as *const u64).read_unaligned() }
+                } else {
+                    0
+                }
+            }
+        };
+        let own = self.sandbox.machine.register(register.into());
+        own != other && [own, other].iter().all(|start| self.sandbox.arena.size_of(*start).is_some())
     }
 
     /// Says whether the bytes have changed since the first iteration began. Some, like a count of references, go back.
@@ -239,10 +259,10 @@ impl Observation<'_, '_> {
         let has_changed = self.suspects.iter().any(|run| run.touches(bytes.clone()))
             || self.sandbox.overlay.holding(bytes).iter().any(|extent| {
                 let bytes = common(bytes, &extent.bytes);
-                // SAFETY: the extent was filled from there.
                 let first = if extent.can_be_compared() {
                     &*extent.plane(FIRST_VALUES, &bytes)
                 } else {
+                    // SAFETY: the extent was filled from there.
                     unsafe { shared(&bytes) }
                 };
                 let values = extent.plane(0, &bytes).iter().zip(first);

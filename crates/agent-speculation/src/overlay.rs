@@ -234,6 +234,8 @@ impl Overlay {
                 && joined.iter().all(|own| own.has_first_values),
             is_seeded,
         };
+        // Guesses could not be checked.
+        (extent.has_first_values || !is_seeded).then_some(()).ok_or(Setback::Full)?;
         extent.begin(joined)?;
         self.used += end - start;
         self.extents.splice(positions.clone(), [extent]);

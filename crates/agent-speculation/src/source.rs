@@ -26,6 +26,8 @@ pub struct Source<'a> {
     jumps: &'a [Jump],
     /// Whether the allocator's own code must run, since the loop depends on where its blocks lie.
     pub has_real_allocator: bool,
+    /// Whether it has been asked for a function that tells how large a block really is.
+    pub has_met_usable_size: bool,
     /// The third argument, if a function is being entered.
     pub length: u64,
     page: (u64, Vec<u8>),
@@ -33,7 +35,14 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn new(jumps: &'a [Jump], has_real_allocator: bool) -> Option<Source<'a>> {
-        Some(Source { mappings: Mappings::read()?, jumps, has_real_allocator, length: u64::MAX, page: (0, Vec::new()) })
+        Some(Source {
+            mappings: Mappings::read()?,
+            jumps,
+            has_real_allocator,
+            has_met_usable_size: false,
+            length: u64::MAX,
+            page: (0, Vec::new()),
+        })
     }
 
     pub fn is_in_c_library(&self, address: u64) -> bool {
@@ -66,6 +75,7 @@ impl CodeSource for Source<'_> {
     }
 
     fn routine_at(&mut self, address: u64) -> Option<Routine> {
+        self.has_met_usable_size |= address == libc::malloc_usable_size as *const () as u64;
         let routines = [
             (__libc_malloc as *const (), Routine::Malloc),
             (__libc_calloc as *const (), Routine::Calloc),

@@ -254,7 +254,11 @@ impl Speculation {
                 .ok_or(Hindrance::Unavailable)?;
             let is_owner = |node: NodeId| work.chunk.sandbox.arena.owners().any(|owner| owner == node);
             match observed.ending {
-                _ if observed.depends_on_addresses => self.knowledge.has_real_allocator = true,
+                _ if observed.depends_on_addresses
+                    || source.has_met_usable_size && !self.knowledge.has_real_allocator =>
+                {
+                    self.knowledge.has_real_allocator = true
+                }
                 Some(Setback::LastingBlock(node)) => self
                     .knowledge
                     .real_routines

@@ -16,6 +16,7 @@ use crate::summary::Summary;
 use crate::traps::{Inside, Post, Traps, lock};
 use crate::validation::Footprint;
 use crate::{runs::Run, seats};
+use outboard_agent_process::mappings::Mappings;
 use outboard_agent_process::thread::helpers::team;
 use outboard_os::{Mapping, now};
 use outboard_team::Threads;
@@ -41,6 +42,7 @@ pub struct Translation {
     /// Whether the latest launch has ended only because it had had its time.
     has_paused: bool,
     has_launched: bool,
+    wants_mappings: bool,
     pub pace: Pace,
     footprints: Vec<Footprint>,
 }
@@ -109,6 +111,7 @@ impl Translation {
             horizon: Horizon::default(),
             has_paused: false,
             has_launched: false,
+            wants_mappings: false,
             pace,
             footprints: Vec::new(),
         }
@@ -125,6 +128,7 @@ impl Translation {
             lock(&seat.work).chunk.shrink_to(if number <= each * most { self.pace.seat_bytes() } else { 0 });
         }
         self.has_launched = true;
+        let mappings = self.wants_mappings.then(Mappings::read).flatten();
         let _traps =
             Traps::set(origin..origin + self.code.size() as u64, thread.blocked_signals, now() + MAX_CHUNK_NANOS)
                 .ok_or(Unlaunched::Unavailable)?;
@@ -177,6 +181,7 @@ impl Translation {
                 written: Summary::default(),
                 tally: Tally::default(),
                 undo: undo.as_mut(),
+                mappings: mappings.as_ref(),
                 is_tireless: request.is_tireless,
             }),
             dispatcher: Mutex::new(Dispatcher::new(scout, self.pace, first_state, expected, request.precedes_trial)),
@@ -198,7 +203,7 @@ impl Translation {
         else {
             return Err(Unlaunched::Unavailable);
         };
-        (self.pace, self.has_paused) = (pace, ending == Ending::Paused);
+        (self.pace, self.has_paused, self.wants_mappings) = (pace, ending == Ending::Paused, tally.wants_mappings);
         // A chunk that has held up the launch says most about the next one's.
         seats
             .iter()
@@ -211,8 +216,8 @@ impl Translation {
         // SAFETY: the cells were loaded above, and the judge has accepted this state.
         unsafe { setting.cells.store(&truth) };
         let expectation = match undo {
-            // SAFETY: the launch has just ended.
             Some(undo) => {
+                // SAFETY: the launch has just ended.
                 Some(unsafe { undo.take_back(tally.iterations, moved, needed_registers(plan), arenas(seats)) })
             }
             None => {

@@ -25,6 +25,9 @@ const WATCH_NANOS: u64 = 4_000_000;
 /// How long a signal of the program's may wait for a chunk to end.
 const SIGNAL_PATIENCE_NANOS: u64 = 80_000_000;
 
+/// A thread, and a `siginfo_t`.
+type Stray = (i32, [u8; 128]);
+
 /// Only one thread at a time sets traps, so these describe its launch.
 static CODE: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 static IS_GIVEN_UP: AtomicBool = AtomicBool::new(false);
@@ -33,7 +36,7 @@ static DEADLINE: AtomicU64 = AtomicU64::new(0);
 static STARTED: AtomicU64 = AtomicU64::new(0);
 static WANTED_SIGNALS: AtomicU64 = AtomicU64::new(0);
 /// Signals that somebody has sent meanwhile, each with the thread that it was for, or zero for the process.
-static STRAYS: Mutex<[Option<(i32, [u8; 128])>; 4]> = Mutex::new([None; 4]);
+static STRAYS: Mutex<[Option<Stray>; 4]> = Mutex::new([None; 4]);
 /// The process and thread that the timer was made for, and its id.
 static TIMER: Mutex<Option<(u32, i32, i32)>> = Mutex::new(None);
 

@@ -8,13 +8,14 @@
 //! | `agent-process` | Signals, stacks, threads, sandboxes and child processes |
 //! | `agent-mailbox` | Talking to the worker |
 //! | `agent-patch`, `agent-offload` | Patching a site and entering Rust from it; reaching other engines |
+//! | `agent-speculation` | Running a loop's own instructions in checked chunks |
 //! | `agent-loops`, `agent-calls` | The ways to run a loop, and a chain of library calls |
 //!
 //! Where one of the first two has to call up, it goes through a table that `upcalls` fills in.
 //!
 //! Rules, for all of them:
-//! - The agent never writes to the program's streams, keeps no descriptor, and starts no thread before a kernel needs
-//!   one. Only under `attach` does it keep one thread from the start.
+//! - The agent writes nothing of its own to the program's streams, keeps no descriptor, and starts no thread before a
+//!   launch needs one. Only under `attach` does it keep one thread from the start.
 //! - It never waits for the worker, except under `OUTBOARD_PATIENT` and at the start of a traced program, and then
 //!   with a deadline.
 //! - It waits for an engine outside the program only while that shows signs of life and no signal is kept waiting.

@@ -126,7 +126,7 @@ mod tests {
     #[test]
     fn threads_that_mostly_wait_lose_whatever_a_trial_would_say() {
         let mut wager = Wager::default();
-        wager.note_launch(20_000_000, 20_000_000);
+        wager.note_launch(40_000_000, 40_000_000);
         assert_eq!(wager.pays(), Some(false));
     }
 }

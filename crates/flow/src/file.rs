@@ -115,7 +115,8 @@ pub struct Loop {
     /// Those of one call, for the kernel that the nest was lifted to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sizes: Vec<i64>,
-    #[serde(default)]
+    /// Empty if it has no proof.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub lifted: String,
 }
 

@@ -207,3 +207,17 @@ fn a_refusal_names_the_cause_and_leaves_the_process_alone() {
     hidden.rest();
     assert!(text(&sandbox.outboard(&["attach", &pid]).stderr).contains("no such process"));
 }
+
+#[test]
+fn a_loop_without_a_proof_runs_with_checks_until_it_detaches() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command(&build(&sandbox, "unprovable.c", ""));
+    command.arg("asked");
+    let mut subject = Subject::start(command);
+    let (answer, untouched) = (subject.ask(""), subject.state());
+    let attached = Attached::to(&subject, sandbox.command(OUTBOARD));
+    (0..6).for_each(|_| assert_eq!(subject.ask(""), answer));
+    signal("INT", &attached.command);
+    assert!(attached.finish(&sandbox, "accelerated with checks") > 0);
+    assert_eq!((subject.ask(""), subject.state().0), (answer, untouched.0));
+}

@@ -6,6 +6,8 @@
 //! - `build: COMPILER FLAGS`, once for each build (default `gcc -O2`);
 //! - `library: NAME FLAGS` also builds the file as a shared library, which the program links if NAME starts with `./`;
 //! - `expect: accelerated`, `expect: same`, or `expect: says TEXT` for a reason in the report;
+//! - `expect: checked` for a loop that runs with checks, also in tiny chunks and under `--verify`, and
+//!   `expect: kernels inside` for proved kernels that run in its chunks;
 //! - `expect: never TEXT` for what no reason may say, because it is not true of the case;
 //! - `expect: uses TEXT` for what the dump of an accelerated nest holds;
 //! - `expect: reason_code CODE`, and the same for `instruction`, `caller`, `source` and `hint`, for what a field of a
@@ -36,6 +38,7 @@ fn check(sandbox: &Sandbox, command: &[&str], expectations: &[String]) {
     for expected in expectations {
         let met = match expected.split_once(' ') {
             Some(("says", text)) => runs[0].says(text),
+            Some(("kernels", "inside")) => regions().any(|region| region["inner_launches"].as_u64() > Some(100)),
             Some(("never", text)) => !runs.iter().any(|run| run.says(text)),
             Some(("uses", text)) => regions()
                 .any(|region| region["status"] == "accelerated" && dumps(region["where"].as_str().unwrap(), text)),
@@ -44,6 +47,13 @@ fn check(sandbox: &Sandbox, command: &[&str], expectations: &[String]) {
                 .any(|part| part[field].as_str().is_some_and(|own| own.contains(text))),
             _ if expected == "accelerated" => {
                 runs.iter().all(|run| run.launches() > 0) && runs[1].accelerated_share() > 0.2
+            }
+            _ if expected == "checked" => {
+                let tiny = Sandbox::new().with("OUTBOARD_CHUNK_ITERATIONS", "3").aided(&["--threads", "5"], command);
+                let verified = sandbox.aided(&["--verify"], command).like(&plain);
+                let count = |name: &str| verified.report["verified"][name].as_u64().unwrap();
+                assert!(count("compared") > 0 && count("differed") == 0, "{:#}", verified.report);
+                runs.iter().chain([&tiny.like(&plain)]).all(|run| run.chunks() > 20)
             }
             _ => expected == "same",
         };

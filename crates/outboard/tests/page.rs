@@ -109,7 +109,10 @@ fn a_run_shows_kernels_schedules_gains_and_reasons_also_from_the_cache() {
     assert_stays_text(&sandbox, report);
 
     assert!(sandbox.outboard(&["trace", "--report", "trace.json", "-o", "hot.flow", &hot, "601"]).status.success());
-    assert_says(&page(&sandbox, "trace.json", "trace"), &["Speed-up, at most", "can be accelerated", "kernel nest_"]);
+    assert_says(
+        &page(&sandbox, "trace.json", "trace"),
+        &["Speed-up from proofs, at most", "can be accelerated", "kernel nest_"],
+    );
     assert_says(&page(&sandbox, "hot.flow", "loops"), &[HOSTILE, "kernel nest_"]);
 }
 

@@ -78,6 +78,15 @@ impl Policy {
         self.chains.values().filter(|_| !self.settings.is_patient).find_map(rival)
     }
 
+    /// The loops that a run would try with checks.
+    pub fn hot_without_proof(&self) -> impl Iterator<Item = LoopId> {
+        let is_hot = |own: &Loop| own.checking.ticks >= HOT.max(self.heat.ticks / CHECKED_ONE_IN);
+        self.loops
+            .iter()
+            .filter(move |(_, own)| matches!(own.state(), State::Declined(_)) && is_hot(own))
+            .map(|(id, _)| *id)
+    }
+
     fn chain_heat(&self, id: LoopId) -> u64 {
         self.chains.values().filter(|chain| chain.loops.contains(&id)).map(|chain| chain.heat).sum()
     }

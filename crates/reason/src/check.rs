@@ -10,7 +10,8 @@ pub enum CheckReason {
     /// instructions are named as regions are, with their lines if the binary has them.
     #[error("its iterations conflict: what {store} writes, {load} reads in a later one")]
     IterationsConflict { store: String, load: String },
-    /// Work that is done ahead must leave no trace, so an iteration that enters the kernel is left to the original.
+    /// Work that is done ahead must leave no trace, so an iteration that enters the kernel is left to the original. Only a
+    /// `write` to a pipe, a terminal or a plain file can be put off.
     #[error("too many of its iterations make a system call")]
     MakesSystemCalls,
     /// Such a value cannot be had ahead of its time.
@@ -68,7 +69,7 @@ pub enum CheckReason {
     /// An iteration does little beside loading and storing, or the cores wait for memory.
     #[error("with its checks it measured no quicker than the original")]
     ChecksCostTooMuch,
-    /// It needs about 70 MiB of address space three times for each thread, memory for code, a timer, and a Linux that
+    /// It needs at least 200 MiB of address space for each thread, memory for code, a timer, and a Linux that
     /// says which mappings are private. Try outside the sandbox, or with a higher `ulimit -v`.
     #[error("the system refuses something that running it with checks needs")]
     ChecksUnavailable,

@@ -236,7 +236,15 @@ impl Region {
             }
             (None, reason) => (Status::Declined, reason),
         };
-        let lifted = || account.flow.as_ref()?.loops.iter().find(|nest| nest.at == item.place).map(|nest| &nest.lifted);
+        let lifted = || {
+            account
+                .flow
+                .as_ref()?
+                .loops
+                .iter()
+                .find(|nest| nest.at == item.place && !nest.lifted.is_empty())
+                .map(|nest| &nest.lifted)
+        };
         Region {
             kind: if item.calls.is_empty() { "loop" } else { "calls" }.into(),
             calls: item.calls.clone(),

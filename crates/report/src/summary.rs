@@ -88,9 +88,14 @@ fn bottom_line(report: &Report) -> String {
         let limit = if share > 0.99 {
             "the rest sets no real limit".into()
         } else {
-            format!("it could run at most {:.1} times as fast", 1.0 / (1.0 - share))
+            format!("that makes it at most {:.1} times as fast", 1.0 / (1.0 - share))
         };
-        return format!("{:.0}% of the processor time can be accelerated; {limit}.", 100.0 * share);
+        let rest = if share < 0.9 {
+            " Declined loops may still gain with checks, which `outboard compare` shows."
+        } else {
+            ""
+        };
+        return format!("{:.0}% of the processor time can be accelerated with a proof; {limit}.{rest}", 100.0 * share);
     }
     if let Some(Verified { compared, differed }) = report.verified {
         let launches = if compared == 1 { "launch" } else { "launches" };

@@ -58,7 +58,7 @@ fn loop_kernels(flow: &Flow, platform: &Platform) -> Result<Vec<KernelUnderTest>
     let takes_all = flow.calls.is_empty() && flow.loops.iter().all(|nest| nest.run != on_fpga);
     let wanted = if takes_all { Placement::Auto } else { on_fpga };
     let mut kernels = Vec::new();
-    for nest in flow.loops.iter().filter(|nest| nest.run == wanted) {
+    for nest in flow.loops.iter().filter(|nest| nest.run == wanted && !(takes_all && nest.lifted.is_empty())) {
         match judge_loop(nest, platform).map_err(|source| InputError::Loop { at: nest.at.clone(), source }) {
             Ok(kernel) => kernels.push(test_data::with_random_data(kernel)?),
             Err(why) if takes_all => complain(why),

@@ -1,6 +1,6 @@
 //! What the translator needs to know of one instruction.
 
-use crate::effects::{Effects, is_read, is_written};
+use crate::effects::{Effects, access_to, is_read, is_written};
 use crate::span::Span;
 use iced_x86::{
     Code, CpuidFeature, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfo, InstructionInfoFactory,
@@ -234,7 +234,7 @@ fn operation(instruction: &Instruction, info: &InstructionInfo) -> Operation {
 
 fn operand(instruction: &Instruction, info: &InstructionInfo) -> Option<Operand> {
     let at = (0..instruction.op_count()).find(|at| instruction.op_kind(*at) == OpKind::Memory)?;
-    let (access, base) = (info.op_access(at), instruction.memory_base());
+    let (access, base) = (access_to(at, instruction, info), instruction.memory_base());
     let writes = is_written(access);
     (is_read(access) || writes).then(|| Operand {
         base: if base == Register::RIP { Register::None } else { base },

@@ -32,6 +32,17 @@ pub fn is_written(access: OpAccess) -> bool {
     matches!(access, OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
 }
 
+/// The decoder does not say that a store with a vector for its mask may leave bytes as they are.
+pub fn access_to(operand: u32, instruction: &Instruction, info: &InstructionInfo) -> OpAccess {
+    use Mnemonic::*;
+    let is_masked = matches!(instruction.mnemonic(), Vmaskmovps | Vmaskmovpd | Vpmaskmovd | Vpmaskmovq);
+    if is_masked && operand == 0 && instruction.op0_kind() == OpKind::Memory {
+        OpAccess::CondWrite
+    } else {
+        info.op_access(operand)
+    }
+}
+
 /// Neighbouring flags are one span.
 fn flags(bits: u32) -> impl Iterator<Item = Span> {
     let starts = (0..Span::FLAGS.len).filter(move |bit| (bits & !(bits << 1)) >> bit & 1 == 1);
@@ -98,7 +109,9 @@ impl Operands<'_> {
         let registers =
             self.info.used_registers().iter().filter_map(|own| Some((Span::of(own.register())?, own.access())));
         let memory = (0..self.instruction.op_count()).filter(|at| self.instruction.op_kind(*at) == OpKind::Memory);
-        for (span, access) in registers.chain(memory.filter_map(|at| Some((self.span(at)?, self.info.op_access(at))))) {
+        for (span, access) in
+            registers.chain(memory.filter_map(|at| Some((self.span(at)?, access_to(at, self.instruction, self.info)))))
+        {
             effects.reads.extend(is_read(access).then_some(span));
             effects.writes.extend(is_written(access).then_some(span));
             effects.is_observable |= span.vector_number().is_some();

@@ -172,9 +172,16 @@ pub enum Exit {
     CarriedRead(WindowId),
     /// Code is wanted for the link with this number.
     Link(usize),
-    /// This register is about to be taken apart, and may hold an address.
+    /// This register holds an address in the arena. It is about to be taken apart, or else set against the `rival`.
     Arithmetic {
         node: NodeId,
         register: u8,
+        rival: Option<Rival>,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rival {
+    Register(u8),
+    Operand(WindowId),
 }

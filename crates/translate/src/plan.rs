@@ -108,7 +108,7 @@ impl Plan {
             let with_cells = |registers: &Bytes| {
                 let mut kept = body.no_bytes().or(registers);
                 body.cells.list.iter().for_each(|cell| kept.add(cell.span));
-                leftovers.iter().chain([&Span::FLAGS]).for_each(|span| kept.remove(*span));
+                leftovers.always.iter().chain([&Span::FLAGS]).for_each(|span| kept.remove(*span));
                 Needs::new(&body, kept)
             };
             let needs = NeedsAfter::new(
@@ -118,9 +118,13 @@ impl Plan {
             );
             let mut written = body.no_bytes();
             body.nodes().flat_map(|node| body.lasting_outputs(node)).for_each(|span| written.add(span));
-            leftovers.iter().for_each(|span| written.remove(*span));
-            match Carriage::new(&body, &needs, &needs.scalar.at_end.used.and(&written), lessons, evidence.history) {
-                Ok(carriage) => return write(&body, &needs, &carriage, &written, origin).ok_or(Obstacle::Unwritable),
+            leftovers.always.iter().for_each(|span| written.remove(*span));
+            let mut used = needs.scalar.at_end.used.clone();
+            leftovers.unread.iter().for_each(|span| used.remove(*span));
+            match Carriage::new(&body, &needs, &used.and(&written), lessons, evidence.history) {
+                Ok(carriage) => {
+                    return write(&body, &needs, &carriage, [&used, &written], origin).ok_or(Obstacle::Unwritable);
+                }
                 Err(Refusal::Serial(dependence)) => return Err(Obstacle::Serial(dependence)),
                 Err(Refusal::Escape(locations)) => lessons.escaped.extend(locations),
             }
@@ -156,9 +160,15 @@ fn reporting_blocks(
     (reporting, meanings)
 }
 
-fn write(body: &Body, needs: &NeedsAfter, carriage: &Carriage, written: &Bytes, origin: u64) -> Option<Plan> {
+fn write(
+    body: &Body,
+    needs: &NeedsAfter,
+    carriage: &Carriage,
+    [used, written]: [&Bytes; 2],
+    origin: u64,
+) -> Option<Plan> {
     let late = carriage.deferral.as_ref().map_or(body.no_bytes(), |deferral| deferral.late().clone());
-    let (used, lasting) = (&needs.scalar.at_end.used, written.and(&needs.all.at_end.all()));
+    let lasting = written.and(&needs.all.at_end.all());
     // What an iteration may leave unwritten keeps the value that the chunk started with, which is right if it is used.
     let conditional = lasting.and(&needs.all.entering[0].kept).without(used).without(&late);
     let (reporting, conditional_results) = reporting_blocks(body, &needs.all, &conditional);
@@ -170,7 +180,7 @@ fn write(body: &Body, needs: &NeedsAfter, carriage: &Carriage, written: &Bytes, 
     body.nodes().for_each(|node| vectors.add(body.decoded(node)));
     let mut emitter = Emitter::new(origin, vectors);
     emitter.flags = conditional_results.len();
-    let at_end = Live::NOTHING.with(used.or(&lasting).spans().into_iter());
+    let at_end = Live::NOTHING.with(needs.scalar.at_end.used.or(&lasting).spans().into_iter());
     let kernel_sites = kernel_sites(body, &needs.scalar, carriage, &conditional);
     let (start, records) = ChunkWriter::write(&mut emitter, body, carriage, at_end, &reporting, &kernel_sites);
     let replay = carriage.deferral.as_ref().map(|deferral| {

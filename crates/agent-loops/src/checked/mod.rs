@@ -10,7 +10,7 @@ pub use inner::InnerKernel;
 
 use crate::outcome::Outcome;
 use inner::Kernels;
-use outboard_agent_mailbox as mailbox;
+use outboard_agent_mailbox::{self as mailbox, Connection};
 use outboard_agent_patch::{Context, sites};
 use outboard_agent_process::signals::delivery;
 use outboard_agent_process::thread::helpers::threads_for;
@@ -66,6 +66,8 @@ pub struct CheckedLoop {
     speculation: Speculation,
     counters: &'static Counters,
     settings: &'static Header,
+    /// Gives those of all the process's loops.
+    list_kernels: fn(&Connection) -> Vec<InnerKernel>,
     wager: Wager,
     trials: Trials,
     comparison: Option<Comparison>,
@@ -97,12 +99,8 @@ fn jumps() -> Option<Vec<Jump>> {
     mailbox::try_with(|connection| sites::jumps(connection))
 }
 
-fn kernels() -> Option<Kernels> {
-    mailbox::try_with(|connection| Kernels::new(crate::regions::kernels(connection)))
-}
-
 impl CheckedLoop {
-    pub fn new(order: &CheckOrder) -> Option<CheckedLoop> {
+    pub fn new(order: &CheckOrder, list_kernels: fn(&Connection) -> Vec<InnerKernel>) -> Option<CheckedLoop> {
         let (settings, base) = (session::settings()?, order.module_base);
         let code = order.code.iter().map(|offsets| base + offsets.start..base + offsets.end).collect();
         let scope = Scope { site: base + order.site.offset, code, has_calls: order.has_calls };
@@ -114,6 +112,7 @@ impl CheckedLoop {
             ),
             counters: session::counters(order.counters)?,
             settings,
+            list_kernels,
             wager: Wager::default(),
             trials: Trials::default(),
             comparison: None,
@@ -208,7 +207,8 @@ impl CheckedLoop {
         }
         self.follow_comparison(&before)?;
         let threads = self.threads(&before)?;
-        let kernels = kernels().ok_or(Early::With(Outcome::pause(0)))?;
+        let kernels = mailbox::try_with(|connection| Kernels::new((self.list_kernels)(connection)))
+            .ok_or(Early::With(Outcome::pause(0)))?;
         self.prepare(&before, &kernels)?;
         if let Some(iterations) = self.trials.begin(|| self.speculation.mark(&before)) {
             return Ok(Outcome::pause(iterations - 1));

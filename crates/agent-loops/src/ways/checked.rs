@@ -14,6 +14,8 @@ pub struct Checked {
     /// Against the original. Zero until it is known.
     speed_percent: AtomicU64,
     own: Mutex<Option<Box<CheckedLoop>>>,
+    /// What is to take its place. An order may come while a thread is in it.
+    next: Mutex<Option<Option<Box<CheckedLoop>>>>,
 }
 
 impl Checked {
@@ -25,12 +27,20 @@ impl Checked {
         self.is_wanted() && !(1..=speed_percent).contains(&self.speed_percent.load(Relaxed))
     }
 
-    /// `None` ends it. Nothing happens while a thread is in it.
+    /// `None` ends it.
     pub fn replace(&self, new: Option<CheckedLoop>) {
-        self.is_wanted.store(new.is_some(), Relaxed);
-        self.speed_percent.store(0, Relaxed);
-        if let Ok(mut own) = self.own.try_lock() {
-            *own = new.map(Box::new);
+        if let Ok(mut next) = self.next.try_lock() {
+            self.is_wanted.store(new.is_some(), Relaxed);
+            *next = Some(new.map(Box::new));
+        }
+        self.own.try_lock().iter_mut().for_each(|own| self.take_next(own));
+    }
+
+    fn take_next(&self, own: &mut Option<Box<CheckedLoop>>) {
+        if let Some(next) = self.next.try_lock().ok().and_then(|mut next| next.take()) {
+            self.is_wanted.store(next.is_some(), Relaxed);
+            self.speed_percent.store(0, Relaxed);
+            *own = next;
         }
     }
 
@@ -58,12 +68,14 @@ impl Way<Visit<'_>> for Checked {
 
     fn run(&self, visit: &mut Visit, _: Bid) -> Option<Outcome> {
         let mut own = self.own.try_lock().ok()?;
+        self.take_next(&mut own);
         let outcome = own.as_mut()?.visit(visit.context, self.is_approved.swap(false, Relaxed));
         own.iter().filter_map(|own| own.speed_percent()).for_each(|speed| self.speed_percent.store(speed, Relaxed));
         if matches!(outcome, None | Some(Outcome::LastChecked { .. })) {
             self.is_wanted.store(false, Relaxed);
             *own = None;
         }
+        self.take_next(&mut own);
         outcome
     }
 }

@@ -8,7 +8,7 @@ pub fn stores(kernel: &Kernel, guard: &Guard) -> Option<Stores> {
     let statements: Vec<&Statement> = kernel.body.iter().flat_map(Item::statements).collect();
     let (may_escape, possible_flags) = (kernel.has(&Value::Escape), possible_flags(kernel, guard, &statements));
     let has_flag_field = has_flag_field(guard, &statements);
-    (may_escape || has_flag_field || !possible_flags.is_empty()).then(|| Stores {
+    (may_escape || has_flag_field || !possible_flags.is_empty()).then_some(Stores {
         has_flag_field,
         may_escape,
         possible_flags,

@@ -183,6 +183,10 @@ impl Ran {
         self.regions().iter().filter_map(|region| region["launches"].as_u64()).sum()
     }
 
+    pub fn chunks(&self) -> u64 {
+        self.regions().iter().filter_map(|region| region["chunks"].as_u64()).sum()
+    }
+
     pub fn accelerated_share(&self) -> f64 {
         self.regions()
             .iter()

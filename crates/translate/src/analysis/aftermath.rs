@@ -50,7 +50,9 @@ impl Aftermath {
                 match decoded.operation {
                     // A call is not taken to overwrite anything, since compilers know which registers a callee spares.
                     _ if decoded.is_call() => {
-                        ARGUMENTS.map(Span::general).into_iter().chain(vectors(8)).for_each(|span| need.used.add(span))
+                        // An exception may come out of it, whose handler may read any that it keeps.
+                        let general = ARGUMENTS.into_iter().chain(crate::decode::CALLEE_SAVED).map(Span::general);
+                        general.chain(vectors(8)).for_each(|span| need.used.add(span))
                     }
                     Operation::Return => {
                         let general = [RAX, RDX].into_iter().chain(crate::decode::CALLEE_SAVED).map(Span::general);

@@ -194,7 +194,7 @@ impl Carriage {
             |source: &Source| matches!(source, Source::Load(_)) && defer(&Sources::default().with(*source)).is_none();
         let has_gate = !carriage.gates.is_empty() || sources.iter().any(needs_gate);
         let may_be_late =
-            |source: &Source| !lessons.has_replay_misguessed && !(has_gate && matches!(source, Source::Load(_)));
+            |source: &Source| !(lessons.has_replay_misguessed || has_gate && matches!(source, Source::Load(_)));
         sources.retain(|source| !may_be_late(source) || !try_deferring(&mut carriage, *source, true));
 
         let is_doubtful = |own: &Carried| {

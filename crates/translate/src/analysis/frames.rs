@@ -42,6 +42,8 @@ pub struct Frame {
     pub frame_pointer: Option<Place>,
     /// A bit for each register that a callee still has from its caller, and that is no argument.
     inherited: u32,
+    /// A bit for each that it must give back, and has not saved.
+    unsaved: u32,
     /// Where the function's return address is.
     return_slot: Option<Place>,
 }
@@ -56,6 +58,11 @@ pub struct Frames {
 
 impl Frame {
     pub fn after(mut self, node: NodeId, decoded: &Decoded) -> Frame {
+        if self.is_saving(decoded) {
+            self.unsaved &= !Decoded::general_bits(
+                decoded.effects.reads.iter().copied().chain(decoded.effects.copies.iter().map(|(_, from)| *from)),
+            );
+        }
         let is_to = |register| {
             decoded.instruction.op0_kind() == OpKind::Register && decoded.instruction.op0_register() == register
         };
@@ -126,6 +133,7 @@ impl Frame {
             stack: if self.stack == other.stack { self.stack } else { Place::at(Base::Entering(block)) },
             frame_pointer: self.frame_pointer.filter(|_| self.frame_pointer == other.frame_pointer),
             inherited: self.inherited & other.inherited,
+            unsaved: self.unsaved | other.unsaved,
             return_slot: self.return_slot.filter(|_| self.return_slot == other.return_slot),
         }
     }
@@ -138,7 +146,8 @@ impl Frames {
             graph.nodes.iter().any(|node| node.call == ROOT && node.decoded.written_registers() >> RBP & 1 == 1);
         let frame_pointer = (has_frame_pointer && !is_changed).then_some(Place::at(Base::FramePointer));
         let mut starts = vec![None; blocks.len()];
-        starts[0] = Some(Frame { stack: Place::at(Base::Site), frame_pointer, inherited: 0, return_slot: None });
+        starts[0] =
+            Some(Frame { stack: Place::at(Base::Site), frame_pointer, inherited: 0, unsaved: 0, return_slot: None });
         let mut before = vec![None; graph.nodes.len()];
         // What each block passes on to each other. A join starts afresh from these, so that no stale base lingers.
         let mut passed: Vec<Vec<(BlockId, Frame)>> = vec![Vec::new(); blocks.len()];
@@ -195,7 +204,9 @@ impl Frames {
             Base::Entering(_) => place.offset.abs() <= MAX_FRAME_BYTES,
             _ => (-MAX_FRAME_BYTES..=STACK_HEADROOM / 2).contains(&place.offset),
         };
-        is_in_range(frame.stack)
+        // A global variable may be kept in such a register.
+        decoded.written_registers() & frame.unsaved == 0
+            && is_in_range(frame.stack)
             && is_in_range(frame.after(node, decoded).stack)
             && match decoded.operation {
                 Operation::Push | Operation::Call(_) | Operation::IndirectCall => offset <= top,
@@ -219,7 +230,10 @@ fn onward(graph: &Graph, blocks: &[Block], id: BlockId, frame: Frame) -> Vec<(Bl
         let is_recursive = graph.is_recursive(graph.nodes[blocks[entry].nodes[0]].call);
         let stack = if is_recursive { Place::at(Base::Entering(entry)) } else { frame.stack.plus(-8) };
         let inherited = CALLEE_SAVED.iter().fold(1 << RAX, |bits, number| bits | 1 << number);
-        (entry, Frame { stack, frame_pointer: None, inherited, return_slot: Some(stack) })
+        (
+            entry,
+            Frame { stack, frame_pointer: None, inherited, unsaved: inherited & !(1 << RAX), return_slot: Some(stack) },
+        )
     };
     let back = Frame { inherited: frame.inherited & !(1 << RAX), ..frame };
     block.successors().map(entered).chain(after_call.block().map(|next| (next, back))).collect()

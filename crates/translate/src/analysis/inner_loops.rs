@@ -42,7 +42,7 @@ impl<'a> InnerLoop<'a> {
         // A real call or return has no edge on which to check.
         let is_jump = |id: &BlockId| {
             let last = &body.graph.nodes[body.blocks[*id].last()];
-            !last.decoded.is_call() && !(last.decoded.is_return() && body.graph.is_recursive(last.call))
+            !(last.decoded.is_call() || last.decoded.is_return() && body.graph.is_recursive(last.call))
         };
         (members.iter().all(is_simple) && body.blocks[header].previous.iter().all(is_jump)).then_some(())?;
         let mut order = vec![header];

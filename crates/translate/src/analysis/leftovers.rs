@@ -29,7 +29,34 @@ fn is_opaque(body: &Body, call: CallId) -> bool {
         || real.is_some_and(|node| body.decoded(node).operation == Operation::IndirectJump)
 }
 
-pub fn leftovers(body: &Body) -> Vec<Span> {
+pub struct Leftovers {
+    /// No iteration ends with a value of its own there.
+    pub always: Vec<Span>,
+    /// Some do, but the loop's own module never looks at it in the next.
+    pub unread: Vec<Span>,
+}
+
+/// A bit for each register that may hold each kind of value.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Origins {
+    foreign: u64,
+    own: u64,
+    from_site: u64,
+}
+
+impl Origins {
+    fn add(&mut self, other: Origins) -> bool {
+        let before = *self;
+        *self = Origins {
+            foreign: self.foreign | other.foreign,
+            own: self.own | other.own,
+            from_site: self.from_site | other.from_site,
+        };
+        *self != before
+    }
+}
+
+pub fn leftovers(body: &Body) -> Leftovers {
     let graph = body.graph;
     let is_foreign: Vec<bool> =
         (0..graph.calls.len()).map(|call| graph.chain(call).any(|outer| is_opaque(body, outer))).collect();
@@ -40,24 +67,30 @@ pub fn leftovers(body: &Body) -> Vec<Span> {
             || matches!(body.cells.accesses[node], Access::Transient(_))
             || decoded.operand.is_some() && graph.nodes[node].profile.on_stack
     };
-    let step = |junk: u64, node: &NodeId| {
-        let written = body
-            .decoded(*node)
-            .effects
-            .outputs()
-            .filter(|span| span.start == span.whole().start)
-            .fold(0, |bits, span| bits | bit(span));
-        if is_foreign[graph.nodes[*node].call] && !restores(*node) { junk | written } else { junk & !written }
+    let (mut entering, mut at_site, mut read) = (vec![Origins::default(); body.blocks.len()], Origins::default(), 0);
+    entering[0].from_site = SCRATCH;
+    let mut step = |before: Origins, node: &NodeId| {
+        let (effects, is_foreign) = (&body.decoded(*node).effects, is_foreign[graph.nodes[*node].call]);
+        let low_ends = |spans: &mut dyn Iterator<Item = Span>| {
+            spans.filter(|span| span.start == span.whole().start).fold(0, |bits, span| bits | bit(span))
+        };
+        read |=
+            if is_foreign || body.is_saving(*node) { 0 } else { before.from_site & low_ends(&mut effects.inputs()) };
+        let written = low_ends(&mut effects.outputs());
+        let junk = if is_foreign && !restores(*node) { written } else { 0 };
+        Origins {
+            foreign: if is_foreign { before.foreign | written } else { before.foreign & !written },
+            own: (before.own | written) & !junk,
+            from_site: before.from_site & !written,
+        }
     };
-    let (mut entering, mut at_site) = (vec![0; body.blocks.len()], 0);
     until_settled(0..body.blocks.len(), |id| {
-        let junk = body.blocks[id].nodes.iter().fold(entering[id], step);
-        at_site |= if body.blocks[id].edges.contains(&To::Site) { junk } else { 0 };
-        body.blocks[id].successors().fold(false, |has_grown, next| {
-            let before = entering[next];
-            entering[next] |= junk;
-            has_grown | (entering[next] != before)
-        })
+        let origins = body.blocks[id].nodes.iter().fold(entering[id], &mut step);
+        body.blocks[id].edges.contains(&To::Site).then(|| at_site.add(origins));
+        body.blocks[id].successors().fold(false, |has_grown, next| has_grown | entering[next].add(origins))
     });
-    (0..16).map(Span::general).chain((0..32).map(Span::vector)).filter(|span| at_site & bit(*span) != 0).collect()
+    let spans = |bits: u64| {
+        (0..16).map(Span::general).chain((0..32).map(Span::vector)).filter(|span| bits & bit(*span) != 0).collect()
+    };
+    Leftovers { always: spans(at_site.foreign & !at_site.own), unread: spans(at_site.foreign & at_site.own & !read) }
 }

@@ -199,6 +199,8 @@ impl<'a> Motion<'a> {
             }
         };
         let (base, index, scale) = (value(operand.base)?, value(operand.index)?, operand.scale);
+        // A copy of the stack pointer has the original's address, and the stack pointer itself has not.
+        (base.register != Register::RSP || operand.base == Register::RSP).then_some(())?;
         let moved = |values: &Values| moved(values, base.register, index.register, scale);
         let step = moved(&self.entering(header)?)
             .filter(|step| (step.least >= 0 || step.most <= 0) && index.register != Register::RSP)?;

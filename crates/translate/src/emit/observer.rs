@@ -5,13 +5,13 @@
 use super::assembler::{Label, at, general, in_context};
 use super::checks::{Checks, Item, Treatment};
 use super::emitter::{Doors, Emitter, Vectors};
-use super::instruction::target_field;
+use super::instruction::{reserved_by, target_field};
 use crate::analysis::liveness::{Live, along};
-use crate::decode::{Barrier, Decoded, Operation};
+use crate::decode::{Barrier, Operation};
 use crate::graph::{CodeSource, Graph, NodeId, ROOT, Target};
-use crate::interface::{Class, Exit, Stop, Timing, WindowUse};
+use crate::interface::{Class, Exit, Rival, Stop, Timing, WindowId, WindowUse};
 use crate::layout::{Context, MAX_COUNTERS};
-use iced_x86::{Code, ConditionCode, Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{Code, ConditionCode, Instruction, Mnemonic, OpKind, Register, RflagsBits};
 use std::mem::offset_of;
 
 /// A jump to code that may not have been written yet.
@@ -37,18 +37,40 @@ pub struct Observer {
     patches: Vec<Patch>,
 }
 
-/// The register that an instruction takes apart, as code does that depends on where a block lies.
-fn dissected(decoded: &Decoded) -> Option<Register> {
+/// Whether it looks only at the bits that are zero in every block's address, where code may keep tags.
+fn has_small_mask(instruction: &Instruction) -> bool {
+    let is_mask = matches!(instruction.mnemonic(), Mnemonic::And | Mnemonic::Test);
+    is_mask && instruction.try_immediate(1).is_ok_and(|mask| [0, 0xff0].contains(&(mask & 0xff0)))
+}
+
+/// The register that the first of the instructions takes apart, as code does that depends on where a block lies.
+fn dissected(items: &[Item]) -> Option<Register> {
     use Mnemonic::*;
-    let instruction = &decoded.instruction;
-    let is_dissecting = match instruction.mnemonic() {
-        Shr | Sar | Rol | Ror | Imul => true,
-        // All blocks are aligned to 16 bytes, and code may keep tags below that.
-        And | Test => instruction.try_immediate(1).is_ok_and(|mask| ![0, 0xff0].contains(&(mask & 0xff0))),
-        _ => false,
+    let instruction = &items[0].decoded.instruction;
+    let operand = |at: u32| (instruction.op_kind(at) == OpKind::Register).then(|| instruction.op_register(at));
+    let is_masked_next = || items.get(1).is_some_and(|next| has_small_mask(&next.decoded.instruction));
+    let register = match instruction.mnemonic() {
+        Div | Idiv | Mul => Some(Register::RAX),
+        Mulx => Some(Register::RDX),
+        Imul => operand(instruction.op_count() / 3),
+        Shr | Sar | Shl | Rol | Ror | Neg | Bswap => operand(0),
+        Shrx | Sarx | Rorx | Crc32 => operand(1),
+        And | Test if instruction.try_immediate(1).is_ok() && !has_small_mask(instruction) => operand(0),
+        Mov if operand(0).is_some_and(Register::is_gpr32) && !is_masked_next() => operand(1),
+        _ => None,
     };
-    let register = (is_dissecting && instruction.op0_kind() == OpKind::Register).then(|| instruction.op0_register())?;
-    Some(register.full_register()).filter(|register| *register != Register::RSP)
+    register.map(Register::full_register).filter(|register| *register != Register::RSP)
+}
+
+/// If the first of the instructions asks which of two words is the lower: one's register, and where the other is.
+fn ordered(items: &[Item], window: Option<WindowId>) -> Option<(Register, Rival)> {
+    let instruction = &items[0].decoded.instruction;
+    let next_use = items[1..].iter().map(|item| item.decoded.instruction.rflags_read()).find(|flags| *flags != 0);
+    (instruction.mnemonic() == Mnemonic::Cmp && next_use != Some(RflagsBits::ZF)).then_some(())?;
+    let is_word = |register: &Register| register.is_gpr64() && *register != Register::RSP;
+    let mut registers = [instruction.op0_register(), instruction.op1_register()].into_iter().filter(is_word);
+    let first = registers.next()?;
+    Some((first, registers.next().map(|other| Rival::Register(other.number() as u8)).or(window.map(Rival::Operand))?))
 }
 
 impl Observer {
@@ -195,7 +217,7 @@ impl Observer {
             self.emitter.is_stack_steady = !item.decoded.moves_stack();
             let checks = Checks::new(&mut self.emitter, own, &[before]);
             checks.write_before(&mut self.emitter, own, 0, before);
-            self.watch_arithmetic(item, before);
+            self.watch_arithmetic(&items[position..], checks.windows[0], before);
             self.write(graph, &checks, own, [before, live[position + 1]]);
         }
         match onward {
@@ -205,11 +227,16 @@ impl Observer {
         }
     }
 
-    fn watch_arithmetic(&mut self, item: &Item, live: Live) {
-        let Some(register) = dissected(item.decoded) else { return };
-        let exit = Exit::Arithmetic { node: item.node, register: register.number() as u8 };
+    fn watch_arithmetic(&mut self, items: &[Item], window: Option<WindowId>, live: Live) {
+        let found = dissected(items).map(|register| (register, None));
+        let Some((register, rival)) =
+            found.or_else(|| ordered(items, window).map(|(register, rival)| (register, Some(rival))))
+        else {
+            return;
+        };
+        let exit = Exit::Arithmetic { node: items[0].node, register: register.number() as u8, rival };
         self.emitter.keeping_flags(live, |emitter| {
-            emitter.borrowing(live, 1 << register.number(), |emitter, offset| {
+            emitter.borrowing(live, reserved_by(items[0].decoded), |emitter, offset| {
                 let done = emitter.asm.label();
                 let inside = emitter.cold_exit(exit, Some(done));
                 emitter.asm.lea(offset, at(general(register.number() as u32), 0));

@@ -490,8 +490,13 @@ impl Loops {
     }
 
     pub fn add_to_flow(&self, flow: &mut Flow) {
-        for (nest, library) in &self.traced {
-            flow.loops.push(nest.clone());
+        let unproved = self.policy.hot_without_proof().map(|id| {
+            let region = &self.regions[&id];
+            let (at, symbol) = (region.name(), region.library.symbol_at(region.nest.header));
+            (outboard_flow::Loop { at, symbol, ..Default::default() }, region.library.clone())
+        });
+        for (nest, library) in self.traced.iter().cloned().chain(unproved) {
+            flow.loops.push(nest);
             flow.checksums.entry(library.short_name().into()).or_insert_with(|| checksum(library.contents()));
         }
     }

@@ -1,0 +1,100 @@
+//! Which loop is run with checks, and what follows from that.
+
+use outboard_policy::*;
+use outboard_reason::CheckReason;
+use std::time::Duration;
+
+const OUTER: LoopId = 1;
+const MIDDLE: LoopId = 2;
+const INNER: LoopId = 3;
+
+struct Idle;
+
+impl Measurements for Idle {
+    fn kernel_time(&self, _: LoopId) -> Duration {
+        Duration::ZERO
+    }
+
+    fn kernel_weakness(&self, _: LoopId) -> Option<Weakness> {
+        None
+    }
+
+    fn spare_time(&self) -> Duration {
+        Duration::from_secs(100)
+    }
+
+    fn is_worker_in_the_way(&self) -> bool {
+        false
+    }
+
+    fn is_inside_library_calls(&self, _: LoopId, _: Duration) -> bool {
+        false
+    }
+}
+
+/// Runs for so many ticks, and gives the loops whose checks are begun.
+fn run(policy: &mut Policy, ticks: u64) -> Vec<LoopId> {
+    let stack = Stack { loops: vec![OUTER, MIDDLE, INNER], first: 0, function: 0 };
+    policy.sampled(&stack, ticks);
+    policy.sampled_chain(&stack, &[], true, ticks);
+    policy.choose_checks(&Idle);
+    policy
+        .take_actions()
+        .into_iter()
+        .filter(|(_, action)| matches!(action, Action::Check { .. }))
+        .map(|(id, _)| id)
+        .collect()
+}
+
+/// Three loops with no proof, of which the outer two have iterations of so many microseconds.
+fn surveyed(outer: u64, middle: u64) -> Policy {
+    let mut policy = Policy::new(Settings::default());
+    for id in [OUTER, MIDDLE, INNER] {
+        let shape = Shape { sites: vec![SiteKind::OneInstruction], is_compound: id != INNER, is_placed: false };
+        policy.add_loop(id, shape, Some(CheckReason::KeepsBlocks.into()));
+    }
+    assert_eq!(run(&mut policy, 4), []);
+    policy.surveyed(OUTER, Duration::from_micros(outer));
+    policy.surveyed(MIDDLE, Duration::from_micros(middle));
+    policy
+}
+
+#[test]
+fn the_innermost_loop_with_long_calls_is_tried_first() {
+    assert_eq!(run(&mut surveyed(5000, 10), 1), [MIDDLE]);
+    assert_eq!(run(&mut surveyed(20, 1), 1), [OUTER]);
+}
+
+#[test]
+fn the_loop_around_is_tried_after_a_refusal_or_where_threads_wait() {
+    let after = |news: fn(&mut Policy)| {
+        let mut policy = surveyed(5000, 10);
+        assert_eq!([run(&mut policy, 1), run(&mut policy, 1)], [vec![MIDDLE], vec![]]);
+        news(&mut policy);
+        run(&mut policy, 1)
+    };
+    assert_eq!(after(|policy| policy.check_gains(MIDDLE, false)), []);
+    assert_eq!(after(|policy| policy.check_gains(MIDDLE, true)), [OUTER]);
+    assert_eq!(after(|policy| policy.check_refused(MIDDLE, CheckReason::MakesSystemCalls.into())), [OUTER]);
+}
+
+#[test]
+fn only_a_lasting_cause_is_remembered() {
+    let is_remembered = |reason: CheckReason| {
+        let mut policy = surveyed(5000, 10);
+        run(&mut policy, 1);
+        policy.check_refused(MIDDLE, reason.into());
+        policy.take_actions().iter().any(|(_, action)| matches!(action, Action::Remember(_, Note::Unchecked { .. })))
+    };
+    assert!(is_remembered(CheckReason::MakesSystemCalls) && !is_remembered(CheckReason::NoSecondCore));
+}
+
+#[test]
+fn a_kernel_is_weak_if_its_calls_are_short_or_it_leaves_cores_idle() {
+    let weakness = |launches, saved_nanos, is_parallel| {
+        KernelRecord { time: Duration::from_millis(100), launches, saved_nanos, is_parallel }.weakness(4)
+    };
+    assert_eq!(weakness(10_000, 900_000_000, true), Some(Weakness::ShortCalls));
+    assert_eq!(weakness(10, 50_000_000, false), Some(Weakness::OneThread));
+    assert_eq!([weakness(10, 50_000_000, true), weakness(10, 900_000_000, false)], [None; 2]);
+}
