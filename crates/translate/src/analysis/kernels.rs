@@ -63,8 +63,9 @@ pub fn kernel_sites(body: &Body, needs: &Needs, carriage: &Carriage, conditional
             node,
             address: body.graph.address(node),
             has_outer_frame_pointer: frame.frame_pointer == Some(Place { base: Base::FramePointer, offset: 0 }),
+            // What is in use here has been written before, which has said so.
+            writable: writable.without(&late).without(&conditional.without(&readable)),
             readable: readable.without(&late),
-            writable: writable.without(&late).without(conditional),
         })
     };
     (1..body.blocks.len()).filter_map(site).collect()
