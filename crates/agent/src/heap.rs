@@ -1,6 +1,7 @@
 //! The agent's allocator. Rust ends the process when that fails, and a program may well have used up its memory limit.
 //! So a reserve sees the work in hand through, and the agent starts no more.
 
+use crate::spares;
 use dlmalloc::GlobalDlmalloc;
 use outboard_agent_process::presence;
 use std::alloc::{GlobalAlloc, Layout};
@@ -36,14 +37,18 @@ impl Heap {
 unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        let block = unsafe { GlobalDlmalloc.alloc(layout) };
+        let block = spares::take(layout).unwrap_or_else(|| unsafe { GlobalDlmalloc.alloc(spares::rounded(layout)) });
         if block.is_null() { self.take_from_reserve(layout) } else { block }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         if block.addr().wrapping_sub(self.reserve.get().addr()) >= RESERVE_BYTES {
             // SAFETY: the caller's promise, and the block is not from the reserve.
-            unsafe { GlobalDlmalloc.dealloc(block, layout) }
+            unsafe {
+                if !spares::keep(block, layout) {
+                    GlobalDlmalloc.dealloc(block, spares::rounded(layout));
+                }
+            }
         }
     }
 }

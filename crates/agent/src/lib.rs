@@ -34,6 +34,7 @@ mod attached;
 mod forks;
 mod heap;
 mod leaving;
+mod spares;
 mod startup;
 mod uncancellable;
 mod upcalls;

@@ -4,12 +4,12 @@
 // expect: kernels inside
 #include "churn.h"
 
-enum { SIDE = 24, CELLS = SIDE * SIDE };
+enum { SIDE = 32, CELLS = SIDE * SIDE };
 
 int main(void) {
     double *a = random_doubles(CELLS + items), *b = random_doubles(CELLS), *results = calloc(items, sizeof *results);
     volatile int side = SIDE;
-    FOR(i, items / 4) {
+    FOR(i, items / 8) {
         double *c = calloc(CELLS, sizeof *c);
         product(side, c, a + i, b);
         results[i] = c[churn(i) % CELLS];

@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Judgements, in operations: less is not worth the guard's time, and nothing interrupts a launch.
-const LEAST_WORK: u64 = 1 << 12;
+const LEAST_WORK: u64 = 1 << 14;
 const MOST_WORK: u64 = 1 << 24;
 
 pub struct InnerKernel {

@@ -4,7 +4,8 @@ use super::blocks::{Block, BlockId, until_settled};
 use crate::decode::{CALLEE_SAVED, Decoded, Operation, RAX, RBP};
 use crate::graph::{Graph, NodeId, ROOT};
 use crate::layout::{MAX_FRAME_BYTES, STACK_HEADROOM};
-use iced_x86::{Code, OpKind, Register};
+use crate::span::Span;
+use iced_x86::{Code, Mnemonic, OpKind, Register};
 
 const RED_ZONE: i64 = 128;
 
@@ -35,6 +36,37 @@ impl Place {
     }
 }
 
+/// What is known of `al`, in which a variadic function is told how many vector registers hold its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum VectorCount {
+    Unknown,
+    Set(u32),
+    Passed(u32),
+    /// The function has tested it, and has changed no vector register since.
+    Heeded(u32),
+}
+
+impl VectorCount {
+    fn after(self, decoded: &Decoded) -> VectorCount {
+        let instruction = &decoded.instruction;
+        let are_both = |register| {
+            decoded.operand.is_none() && [instruction.op0_register(), instruction.op1_register()] == [register; 2]
+        };
+        let is_changed = |span: Span| {
+            span.general_number() == Some(RAX) || span.vector_number().is_some() && !matches!(self, VectorCount::Set(_))
+        };
+        match (instruction.mnemonic(), self) {
+            (Mnemonic::Xor, _) if are_both(Register::EAX) => VectorCount::Set(0),
+            (Mnemonic::Mov, _) if [Register::EAX, Register::AL].contains(&instruction.op0_register()) => {
+                instruction.try_immediate(1).map_or(VectorCount::Unknown, |count| VectorCount::Set(count as u32 & 0xff))
+            }
+            (Mnemonic::Test, VectorCount::Passed(count)) if are_both(Register::AL) => VectorCount::Heeded(count),
+            _ if decoded.effects.outputs().any(is_changed) => VectorCount::Unknown,
+            _ => self,
+        }
+    }
+}
+
 /// Before an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Frame {
@@ -44,6 +76,7 @@ pub struct Frame {
     inherited: u32,
     /// A bit for each that it must give back, and has not saved.
     unsaved: u32,
+    vector_count: VectorCount,
     /// Where the function's return address is.
     return_slot: Option<Place>,
 }
@@ -83,6 +116,7 @@ impl Frame {
             self.frame_pointer = from_stack;
         }
         self.inherited &= !written;
+        self.vector_count = self.vector_count.after(decoded);
         self
     }
 
@@ -108,11 +142,16 @@ impl Frame {
         Some(base.plus(operand.displacement))
     }
 
-    /// Whether the instruction only keeps a register for the function's caller, or pushes junk to align the stack.
+    /// Whether the instruction only keeps a register for the function's caller, or stores junk: to align the
+    /// stack, or among variadic arguments.
     pub fn is_saving(&self, decoded: &Decoded) -> bool {
         let saved = match decoded.instruction.code() {
             Code::Push_r64 => decoded.instruction.op0_register(),
             Code::Mov_rm64_r64 if self.place_of(decoded).is_some() => decoded.instruction.op1_register(),
+            Code::Movaps_xmmm128_xmm | Code::VEX_Vmovaps_xmmm128_xmm if self.place_of(decoded).is_some() => {
+                let number = decoded.instruction.op1_register().number() as u32;
+                return matches!(self.vector_count, VectorCount::Heeded(count) if (count..8).contains(&number));
+            }
             _ => return false,
         };
         self.inherited >> saved.number() & 1 == 1
@@ -134,6 +173,11 @@ impl Frame {
             frame_pointer: self.frame_pointer.filter(|_| self.frame_pointer == other.frame_pointer),
             inherited: self.inherited & other.inherited,
             unsaved: self.unsaved | other.unsaved,
+            vector_count: if self.vector_count == other.vector_count {
+                self.vector_count
+            } else {
+                VectorCount::Unknown
+            },
             return_slot: self.return_slot.filter(|_| self.return_slot == other.return_slot),
         }
     }
@@ -146,8 +190,14 @@ impl Frames {
             graph.nodes.iter().any(|node| node.call == ROOT && node.decoded.written_registers() >> RBP & 1 == 1);
         let frame_pointer = (has_frame_pointer && !is_changed).then_some(Place::at(Base::FramePointer));
         let mut starts = vec![None; blocks.len()];
-        starts[0] =
-            Some(Frame { stack: Place::at(Base::Site), frame_pointer, inherited: 0, unsaved: 0, return_slot: None });
+        starts[0] = Some(Frame {
+            stack: Place::at(Base::Site),
+            frame_pointer,
+            inherited: 0,
+            unsaved: 0,
+            vector_count: VectorCount::Unknown,
+            return_slot: None,
+        });
         let mut before = vec![None; graph.nodes.len()];
         // What each block passes on to each other. A join starts afresh from these, so that no stale base lingers.
         let mut passed: Vec<Vec<(BlockId, Frame)>> = vec![Vec::new(); blocks.len()];
@@ -229,12 +279,24 @@ fn onward(graph: &Graph, blocks: &[Block], id: BlockId, frame: Frame) -> Vec<(Bl
     let entered = |entry: BlockId| {
         let is_recursive = graph.is_recursive(graph.nodes[blocks[entry].nodes[0]].call);
         let stack = if is_recursive { Place::at(Base::Entering(entry)) } else { frame.stack.plus(-8) };
+        let vector_count = if let VectorCount::Set(count) = frame.vector_count {
+            VectorCount::Passed(count)
+        } else {
+            VectorCount::Unknown
+        };
         let inherited = CALLEE_SAVED.iter().fold(1 << RAX, |bits, number| bits | 1 << number);
         (
             entry,
-            Frame { stack, frame_pointer: None, inherited, unsaved: inherited & !(1 << RAX), return_slot: Some(stack) },
+            Frame {
+                stack,
+                frame_pointer: None,
+                inherited,
+                unsaved: inherited & !(1 << RAX),
+                vector_count,
+                return_slot: Some(stack),
+            },
         )
     };
-    let back = Frame { inherited: frame.inherited & !(1 << RAX), ..frame };
+    let back = Frame { inherited: frame.inherited & !(1 << RAX), vector_count: VectorCount::Unknown, ..frame };
     block.successors().map(entered).chain(after_call.block().map(|next| (next, back))).collect()
 }
