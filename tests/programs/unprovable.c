@@ -28,14 +28,14 @@ OPAQUE static void roomy_loop(unsigned long *results, int count) {
 }
 
 int main(int argc, char **argv) {
-    static unsigned long results[6000];
+    static unsigned long results[12000];
     const char *way = argc > 1 ? argv[1] : "";
     if (!strcmp(way, "asked")) {
         puts("ready"), fflush(stdout);
-        while (getchar() != EOF) hot_loop(results, 6000, 0), print_checksum(results, sizeof results), fflush(stdout);
+        while (getchar() != EOF) hot_loop(results, 12000, 0), print_checksum(results, sizeof results), fflush(stdout);
         return 0;
     }
     if (!strcmp(way, "roomy")) roomy_loop(results, 1000), system("grep VmHWM /proc/$PPID/status >&2");
-    else hot_loop(results, 6000, !strcmp(way, "prints"));
+    else hot_loop(results, 12000, !strcmp(way, "prints"));
     print_checksum(results, sizeof results);
 }

@@ -22,9 +22,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
 pub const USUAL_NANOS: u64 = 40_000_000;
 const LEAST_CHUNKS_EACH: u64 = 24;
 const LONGEST_NANOS: u64 = 1_500_000_000;
-/// A chunk that runs from the true state is given up only after this long.
-pub const MAX_CHUNK_NANOS: u64 = 2_000_000_000;
-/// One that may have seen stale data has run away if it holds up the others for this long, and for so many times the
+const MAX_CHUNK_NANOS: u64 = 2_000_000_000;
+/// A chunk that may have seen stale data has run away if it holds up the others for this long, and for so many times the
 /// longest iteration so far.
 const RUNAWAY_NANOS: u64 = 6_000_000;
 const RUNAWAY_FACTOR: u64 = 12;
@@ -65,6 +64,7 @@ pub struct Launch<'a> {
     pub ending: Mutex<Option<Ending>>,
     pub started: u64,
     pub usual_nanos: u64,
+    pub patience_nanos: u64,
     /// Whether there may be more threads than cores.
     pub yields: bool,
 }
@@ -72,6 +72,11 @@ pub struct Launch<'a> {
 impl Launch<'_> {
     pub fn runaway_nanos(pace: &Pace) -> u64 {
         (RUNAWAY_NANOS + RUNAWAY_FACTOR * pace.longest_iteration_nanos).min(MAX_CHUNK_NANOS)
+    }
+
+    /// For a chunk that runs from the true state. It may still miss what it has itself put off, and so never end.
+    pub fn patient_deadline(&self) -> u64 {
+        now() + (self.runaway_nanos.load(Relaxed) + self.patience_nanos).min(MAX_CHUNK_NANOS)
     }
 
     fn turn(&self, number: u64) -> &Turn {
@@ -181,7 +186,7 @@ impl Launch<'_> {
         {
             let Some(seat) = next() else { continue };
             let mut work = lock(&seat.work);
-            traps::set_deadline(now() + MAX_CHUNK_NANOS);
+            traps::set_deadline(self.patient_deadline());
             let (number, verdict) = (work.order.number, judge.judge(&mut work, &|numbers| self.await_stores(numbers)));
             drop(work);
             match verdict {

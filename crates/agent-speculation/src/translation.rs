@@ -5,7 +5,7 @@ use crate::dispatch::{Dispatcher, Ending};
 use crate::horizon::Horizon;
 use crate::host::InnerKernels;
 use crate::judge::{Judge, Tally};
-use crate::launch::{Launch, MAX_CHUNK_NANOS, Turn, USUAL_NANOS};
+use crate::launch::{Launch, Turn, USUAL_NANOS};
 use crate::pace::Pace;
 use crate::rehearsal::{Expectation, Undo};
 use crate::seat::Seat;
@@ -13,7 +13,7 @@ use crate::setback::Setback;
 use crate::source::{Jump, Original};
 use crate::state::{CellPlaces, State, Thread};
 use crate::summary::Summary;
-use crate::traps::{Inside, Post, Traps, lock};
+use crate::traps::{self, Inside, Post, Traps, lock};
 use crate::validation::Footprint;
 use crate::{runs::Run, seats};
 use outboard_agent_process::mappings::Mappings;
@@ -51,6 +51,8 @@ pub struct Request<'a> {
     pub threads: Threads,
     /// A call that has less than this left is not worth a launch.
     pub least_nanos: u64,
+    /// What may be lost to an iteration that takes far longer than any before.
+    pub patience_nanos: u64,
     /// Whether the original is to be timed next, so that the launch should end soon.
     pub precedes_trial: bool,
     /// Whether it goes on however many chunks must run again.
@@ -129,9 +131,8 @@ impl Translation {
         }
         self.has_launched = true;
         let mappings = self.wants_mappings.then(Mappings::read).flatten();
-        let _traps =
-            Traps::set(origin..origin + self.code.size() as u64, thread.blocked_signals, now() + MAX_CHUNK_NANOS)
-                .ok_or(Unlaunched::Unavailable)?;
+        let _traps = Traps::set(origin..origin + self.code.size() as u64, thread.blocked_signals, u64::MAX)
+            .ok_or(Unlaunched::Unavailable)?;
         self.original
             .is_still_there(request.jumps)
             .ok_or(Unlaunched::Unavailable)?
@@ -193,6 +194,7 @@ impl Translation {
             ending: Mutex::new(None),
             started: now(),
             usual_nanos: if request.precedes_trial && !self.has_paused { BRIEF_NANOS } else { USUAL_NANOS },
+            patience_nanos: request.patience_nanos,
             yields: matches!(request.threads, Threads::Exactly(count) if count > outboard_os::usable_cores()),
         };
         let (threads, errno) = run_on_team(&launch, request.threads, thread.errno).ok_or(Unlaunched::Alone)?;
@@ -204,6 +206,10 @@ impl Translation {
             return Err(Unlaunched::Unavailable);
         };
         (self.pace, self.has_paused, self.wants_mappings) = (pace, ending == Ending::Paused, tally.wants_mappings);
+        if matches!(ending, Ending::Failed(Setback::Abandoned, _)) {
+            self.pace.longest_iteration_nanos =
+                self.pace.longest_iteration_nanos.saturating_mul(2).min(u32::MAX.into());
+        }
         // A chunk that has held up the launch says most about the next one's.
         seats
             .iter()
@@ -249,6 +255,7 @@ fn run_on_team(launch: &Launch, wanted: Threads, errno: i32) -> Option<(usize, i
         if thread == 0 {
             // Gathering the team may have changed it, and nothing does from here on.
             set_errno(errno);
+            traps::set_deadline(launch.patient_deadline());
             is_open.store(true, SeqCst);
         }
         while !is_open.load(SeqCst) {

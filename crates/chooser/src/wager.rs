@@ -21,6 +21,7 @@ const MEMORY_NANOS: u64 = 200_000_000;
 const LEAST_SPEED_PERCENT: u64 = 106;
 const DAMNING_TRIALS: u32 = 3;
 const BEARABLE_NANOS: u64 = 1_500_000;
+const MAX_IDLE_NANOS: u64 = 6_000_000;
 
 #[derive(Default)]
 pub struct Wager {
@@ -35,6 +36,8 @@ pub struct Wager {
     busy_nanos: u64,
     nanos: u64,
     launches: u64,
+    /// Of all launches since the last that kept a thread busy for half of its time.
+    idle_nanos: u64,
 }
 
 impl Wager {
@@ -54,6 +57,7 @@ impl Wager {
     /// Gives what it has gained. A loss is negative.
     pub fn note_launch(&mut self, busy_nanos: u64, nanos: u64) -> i64 {
         self.until_trial = self.until_trial.saturating_sub(nanos);
+        self.idle_nanos = if 2 * busy_nanos < nanos { self.idle_nanos + nanos } else { 0 };
         // The first launches start threads, touch fresh pages, and may share a core with the worker.
         if self.nanos > MEMORY_NANOS || self.launches < LEAST_LAUNCHES && self.nanos < LONG_NANOS {
             (self.busy_nanos, self.nanos) = (self.busy_nanos / 2, self.nanos / 2);
@@ -82,6 +86,9 @@ impl Wager {
 
     /// `None` while that is open. A loss that a trial may be to blame for brings on the next.
     pub fn pays(&mut self) -> Option<bool> {
+        if self.idle_nanos > MAX_IDLE_NANOS && self.trials == 0 {
+            return Some(false);
+        }
         if self.speed_percent()? >= LEAST_SPEED_PERCENT {
             self.losing_since = None;
             return (self.trials > 0).then_some(true);

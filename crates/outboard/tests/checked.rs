@@ -3,7 +3,7 @@
 mod support;
 
 use std::fs;
-use support::{OUTBOARD, Sandbox, is_root, root, script, text};
+use support::{OUTBOARD, Sandbox, root, script, text};
 
 fn unprovable() -> (Sandbox, String) {
     let sandbox = Sandbox::new();
@@ -61,18 +61,14 @@ fn flushed_lines_reach_a_file_a_pipe_and_a_terminal_without_ending_launches() {
 #[test]
 fn a_write_that_fails_does_so_at_the_same_line() {
     let (sandbox, program) = unprovable();
-    let mut limits = vec!["trap '' XFSZ; ulimit -f 200".to_owned()];
-    limits.extend(is_root().then(|| "mount -t tmpfs -o size=100k none small".into()));
     fs::create_dir(sandbox.path("small")).unwrap();
-    for limit in limits {
-        let body = format!("{limit}\n\"$@\" prints > small/lines\necho $?; cksum < small/lines");
-        let limited = script(&sandbox, "limited", &body);
-        let apart = if is_root() { &["unshare", "--mount", &limited][..] } else { &[&*limited] };
-        let plain = sandbox.plain(&[apart, &[&program]].concat());
-        assert!(text(&plain.stdout).starts_with("3\n"), "{plain:?}");
-        let ran = sandbox.aided(&[], &[apart, &[&program]].concat()).like(&plain);
-        assert!(ran.chunks() > 0, "{:#}", ran.report);
-    }
+    let body = "mount -t tmpfs -o size=200k none small\n\"$1\" prints > small/lines\necho $?; cksum < small/lines";
+    let on_small_disk = script(&sandbox, "on small disk", body);
+    let command = ["unshare", "--map-root-user", "--mount", &on_small_disk, &program];
+    let plain = sandbox.plain(&command);
+    assert!(text(&plain.stdout).starts_with("3\n"), "{plain:?}");
+    let ran = sandbox.aided(&[], &command).like(&plain);
+    assert!(ran.chunks() > 100, "{:#}", ran.report);
 }
 
 #[test]

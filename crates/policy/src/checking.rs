@@ -80,11 +80,17 @@ impl Policy {
 
     /// The loops that a run would try with checks.
     pub fn hot_without_proof(&self) -> impl Iterator<Item = LoopId> {
-        let is_hot = |own: &Loop| own.checking.ticks >= HOT.max(self.heat.ticks / CHECKED_ONE_IN);
-        self.loops
-            .iter()
-            .filter(move |(_, own)| matches!(own.state(), State::Declined(_)) && is_hot(own))
-            .map(|(id, _)| *id)
+        let has_proof = |chain: &&Chain| {
+            chain
+                .loops
+                .iter()
+                .any(|id| self.loops.get(id).is_some_and(|own| matches!(own.state(), State::Lifted { .. })))
+        };
+        let is_hot = |id: &LoopId| {
+            self.loops.get(id).is_some_and(|own| own.checking.ticks >= HOT.max(self.heat.ticks / CHECKED_ONE_IN))
+        };
+        let unproved = self.chains.values().filter(|chain| !has_proof(chain)).flat_map(|chain| &chain.loops);
+        unproved.copied().filter(is_hot).collect::<std::collections::BTreeSet<_>>().into_iter()
     }
 
     fn chain_heat(&self, id: LoopId) -> u64 {
@@ -281,6 +287,8 @@ impl Policy {
         ]
         .into_iter()
         .any(|cause| reason.is(cause));
+        // The next run may have other options.
+        let is_users = reason.is(WorkerReason::HoldsExcluded) || reason.is(WorkerReason::KeptByFlow);
         let is_soon =
             passes || reason.is(CheckReason::CallsTooShortToShare) || matches!(state.check, Check::Running { .. });
         let wait = if is_soon { SOON_CHECKED_AGAIN } else { LATER_CHECKED_AGAIN }
@@ -290,7 +298,7 @@ impl Policy {
         } else {
             wait
         };
-        if !passes && state.refusals < 3 {
+        if !passes && !is_users && state.refusals < 3 {
             self.actions.push((
                 id,
                 Action::Remember(Slot::Check, Note::Unchecked { reason: reason.clone(), retry_after: wait }),

@@ -195,6 +195,9 @@ impl Region {
         self.saved_seconds = Some(self.saved_seconds.unwrap_or(0.0) + saved);
         (self.comparisons, self.mismatches) =
             (self.comparisons + get(&counters.comparisons), self.mismatches + get(&counters.mismatches));
+        if get(&counters.chunks) + get(&counters.conflicts) > 0 {
+            (self.chunks, self.conflicts) = (Some(get(&counters.chunks)), Some(get(&counters.conflicts)));
+        }
         let is_longer = |own: &Launches| self.launches.as_ref().is_none_or(|other| own.seconds > other.seconds);
         let Some(launches) =
             Launches::new(counters, None).filter(|own| is_longer(own) && (item.unchecked.is_none() || saved > 0.0))
@@ -205,7 +208,6 @@ impl Region {
         self.unproved = std::mem::replace(&mut self.reason, later.map(|reason| reason.within(Scope::SomeCalls).into()));
         (self.status, self.way, self.launches, self.unchecked) =
             (Status::Accelerated, Some(Way::Checked), Some(launches), None);
-        (self.chunks, self.conflicts) = (Some(get(&counters.chunks)), Some(get(&counters.conflicts)));
         self.inner_launches = Some(get(&counters.inner_launches)).filter(|launches| *launches > 0);
     }
 

@@ -95,6 +95,9 @@ fn bottom_line(report: &Report) -> String {
         } else {
             ""
         };
+        if share == 0.0 {
+            return format!("No hot loop has a proof.{rest}");
+        }
         return format!("{:.0}% of the processor time can be accelerated with a proof; {limit}.{rest}", 100.0 * share);
     }
     if let Some(Verified { compared, differed }) = report.verified {

@@ -7,6 +7,7 @@ use outboard_control_flow::Nest;
 use outboard_flow::{Flow, Location};
 use outboard_planner::Placement;
 use outboard_worker_api::{UserFiles, checksum};
+use std::ops::Range;
 
 pub struct Choices {
     catalogues: Vec<String>,
@@ -30,6 +31,17 @@ impl Choices {
         self.flow.as_ref().filter(|flow| {
             flow.checksums.get(library.short_name()).is_some_and(|known| *known == checksum(library.contents()))
         })
+    }
+
+    pub fn keeps_any_loop(&self) -> bool {
+        self.flow.iter().flat_map(|flow| &flow.loops).any(|own| own.run == Placement::Original)
+    }
+
+    /// Whether a loop that the flow keeps as it is begins between these offsets.
+    pub fn keeps_loop_in(&self, library: &Library, offsets: &Range<u64>) -> bool {
+        let kept = self.flow.iter().flat_map(|flow| &flow.loops).filter(|own| own.run == Placement::Original);
+        let is_there = |at: Location| at.module == library.short_name() && offsets.contains(&at.offset);
+        kept.filter_map(|own| own.location()).any(is_there) && self.flow_for(library).is_some()
     }
 
     /// Where the flow puts this loop, or one that it is in or around.

@@ -1,6 +1,6 @@
 // Results that depend on which of two new blocks is the lower, and on a block's true size.
-// build: g++ -O2
-// build: g++ -O2 -DTRUE_SIZE
+// build: gcc -O2
+// build: gcc -O2 -DTRUE_SIZE
 // expect: same
 #include <malloc.h>
 #include <set>

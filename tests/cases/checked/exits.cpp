@@ -1,5 +1,6 @@
 // Iterations that throw, fault, divide by zero or make a system call, and a loop that ends on data.
-// build: g++ -O2
+// build: gcc -O2
+// build: clang -O2
 // expect: checked
 #include <csetjmp>
 #include "churn.h"

@@ -1,6 +1,6 @@
 // A list whose head is on the stack and whose nodes are allocated, in a callee that copies its frame pointer.
-// build: g++ -O2
-// build: g++ -O0
+// build: gcc -O2
+// build: gcc -O0
 // expect: checked
 #include <list>
 #include "churn.h"

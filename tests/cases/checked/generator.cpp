@@ -1,5 +1,6 @@
 // One generator runs through all iterations, each of which allocates and appends a result.
-// build: g++ -O2
+// build: gcc -O2
+// build: clang -O2
 // expect: checked
 #include <algorithm>
 #include <numeric>

@@ -1,14 +1,13 @@
 // A register that only a handler reads, one that holds a global variable, and a copy of the stack pointer in a loop.
-// build: g++ -O2
-// build: g++ -O2 -DGLOBAL_REGISTER
+// build: gcc -O2
+// build: gcc -O2 -DGLOBAL_REGISTER
 // expect: same
-#include "churn.h"
-
 #ifdef GLOBAL_REGISTER
 register unsigned long calls asm("r15");
 #else
 static unsigned long calls;
 #endif
+#include "churn.h"
 
 OPAQUE static unsigned long risk(long i) {
     unsigned long x = churn(i), words[8], at = 0;

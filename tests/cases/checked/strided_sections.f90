@@ -1,6 +1,6 @@
 ! Sections with strides, an allocatable in each iteration, and scratch in a module that is indexed by data.
-! build: gfortran -O2
-! build: gfortran -O0
+! build: gcc -O2
+! build: gcc -O0
 ! expect: checked
 module binning
   implicit none

@@ -42,6 +42,8 @@ const MOST_OBSERVING_NANOS: u64 = 1_000_000_000;
 /// A call with less than this left is not worth waking the team for. After so many such calls in a row, none will be.
 const LEAST_CALL_NANOS: u64 = 50_000;
 const MAX_SHORT_CALLS: u32 = 200;
+/// Tests run many threads on few cores.
+const KEPT_PATIENCE_NANOS: u64 = 200_000_000;
 /// A loop waits for a core, or for other threads to sleep, for so many ticks.
 const MAX_WAITS: u32 = 50;
 /// What a launch is taken to be worth, in operations, when it asks for threads.
@@ -83,6 +85,8 @@ pub struct CheckedLoop {
     told: Option<Option<Reason>>,
     /// What the original has taken for one iteration, before there was a plan.
     iteration_nanos: Option<u64>,
+    /// Those that have been committed and discarded since the latest plan.
+    chunks_of_plan: (u64, u64),
     failed_observations: u32,
     long_iterations: u32,
     short_calls: u32,
@@ -125,6 +129,7 @@ impl CheckedLoop {
             has_headroom: false,
             told: None,
             iteration_nanos: None,
+            chunks_of_plan: (0, 0),
             failed_observations: 0,
             long_iterations: 0,
             short_calls: 0,
@@ -217,6 +222,7 @@ impl CheckedLoop {
         let request = Request {
             threads,
             least_nanos: if self.is_kept() { 0 } else { LEAST_CALL_NANOS },
+            patience_nanos: allowance::nanos() + if self.is_kept() { KEPT_PATIENCE_NANOS } else { 0 },
             precedes_trial: self.wants_trial(),
             is_tireless: self.is_forced(),
             is_rehearsal: self.settings.verify.load(Relaxed),
@@ -300,6 +306,7 @@ impl CheckedLoop {
             });
             prepared.map_err(|hindrance| self.after_no_plan(hindrance))?;
             (self.wager, self.trials, self.failed_observations) = (Wager::default(), Trials::default(), 0);
+            self.chunks_of_plan = (0, 0);
             if self.needs_approval {
                 self.is_approved = false;
                 self.tell(CheckNews::Translated(self.speculation.code()));
@@ -429,9 +436,18 @@ impl CheckedLoop {
         }
         self.counters.chunks.fetch_add(tally.chunks, Relaxed);
         self.counters.conflicts.fetch_add(launched.discarded_chunks(), Relaxed);
+        self.chunks_of_plan =
+            (self.chunks_of_plan.0 + tally.chunks, self.chunks_of_plan.1 + launched.discarded_chunks());
         allowance::earn(gain_nanos);
         self.log(|| format!("launched for {nanos} ns, gaining {gain_nanos}: {tally:?}, {:?}", launched.ending));
         gain_nanos
+    }
+
+    /// What stands for paying where times decide nothing.
+    fn mostly_succeeds(&self) -> Option<bool> {
+        const ENOUGH_CHUNKS: u64 = 32;
+        let (chunks, discarded) = self.chunks_of_plan;
+        (chunks + discarded >= ENOUGH_CHUNKS).then_some(chunks > discarded)
     }
 
     /// After a launch: whether to go on as it is, to plan anew, or to give up.
@@ -440,7 +456,7 @@ impl CheckedLoop {
             return Err(Early::Refused(refusal::for_reason(CheckReason::CallsTooShortToShare)));
         }
         let most_plans = if self.has_gained || self.is_kept() { MAX_PLANS } else { MAX_PLANS_IN_VAIN };
-        let pays = self.wager.pays();
+        let pays = if self.settings.patient.load(Relaxed) { self.mostly_succeeds() } else { self.wager.pays() };
         let is_losing = pays == Some(false) && !self.is_forced();
         let may_plan = self.speculation.plans < most_plans
             && (self.is_kept() || self.is_known_to_gain || self.speculation.plans < 3 || allowance::nanos() > 0);
@@ -460,7 +476,7 @@ impl CheckedLoop {
             ));
         }
         let gains = pays == Some(true) || self.is_forced() && self.counters.chunks.load(Relaxed) > 0;
-        let has_headroom = !self.is_forced() && self.wager.busy_percent() < GOOD_PERCENT_EACH * threads as u64;
+        let has_headroom = !self.is_kept() && self.wager.busy_percent() < GOOD_PERCENT_EACH * threads as u64;
         if gains && (!self.has_gained || has_headroom && !self.has_headroom) {
             (self.has_gained, self.has_headroom) = (true, has_headroom);
             self.tell(CheckNews::Gains { has_headroom });

@@ -1,8 +1,8 @@
-//! Puts what the agent says of a checked loop into words, and holds its translation against `--exclude`.
+//! Puts what the agent says of a checked loop into words, and holds its translation against `--exclude` and a flow.
 
-use crate::exclusions::Exclusions;
+use crate::choices::Choices;
 use crate::maps::Maps;
-use outboard_reason::{Cause, CheckReason, Reason};
+use outboard_reason::{Cause, CheckReason, Reason, WorkerReason};
 use std::ops::Range;
 
 /// As a region is named, with its line if the binary has that.
@@ -24,10 +24,16 @@ pub fn with_names(mut reason: Reason, instructions: [Option<u64>; 2], maps: &Map
     reason
 }
 
-pub fn holds_excluded(exclusions: &Exclusions, maps: &Maps, code: &[Range<u64>]) -> bool {
-    code.iter().any(|bytes| {
-        maps.locate(bytes.start).is_ok_and(|place| {
-            exclusions.covers_any(&place.library, place.offset..place.offset + (bytes.end - bytes.start))
-        })
+/// `None` unless the user wants some of the code left alone.
+pub fn objection(choices: &Choices, maps: &Maps, code: &[Range<u64>]) -> Option<WorkerReason> {
+    code.iter().find_map(|bytes| {
+        let place = maps.locate(bytes.start).ok()?;
+        let offsets = place.offset..place.offset + (bytes.end - bytes.start);
+        let is_kept = choices.keeps_loop_in(&place.library, &offsets);
+        choices
+            .exclusions
+            .covers_any(&place.library, offsets)
+            .then_some(WorkerReason::HoldsExcluded)
+            .or(is_kept.then_some(WorkerReason::KeptByFlow))
     })
 }

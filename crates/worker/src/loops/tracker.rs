@@ -154,7 +154,7 @@ impl Loops {
                     has_gained: action == Action::Check { has_gained: true },
                     is_survey: action == Action::Survey,
                     wants_log: outboard_dump::is_wanted(),
-                    needs_approval: !context.choices.exclusions.is_empty(),
+                    needs_approval: context.choices.keeps_any_loop() || !context.choices.exclusions.is_empty(),
                 }))),
                 Action::StopChecking { site } => {
                     self.outbox.extend(region.site_address(site).map(|site| ToAgent::StopChecking { site }))
@@ -347,13 +347,15 @@ impl Loops {
             CheckNews::Refused { reason, instructions } => {
                 self.policy.check_refused(id, checking::with_names(reason, instructions, maps))
             }
-            CheckNews::Translated(code) if checking::holds_excluded(&context.choices.exclusions, maps, &code) => {
-                self.outbox.push(ToAgent::StopChecking { site });
-                self.policy.check_refused(id, WorkerReason::HoldsExcluded.into());
-            }
+            CheckNews::Translated(code) => match checking::objection(&context.choices, maps, &code) {
+                Some(reason) => {
+                    self.outbox.push(ToAgent::StopChecking { site });
+                    self.policy.check_refused(id, reason.into());
+                }
+                None => self.outbox.push(ToAgent::Approve { site }),
+            },
             CheckNews::Surveyed { iteration_nanos } => self.policy.surveyed(id, Duration::from_nanos(iteration_nanos)),
             CheckNews::Log(_) => {}
-            CheckNews::Translated(_) => self.outbox.push(ToAgent::Approve { site }),
         }
     }
 
