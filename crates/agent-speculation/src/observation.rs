@@ -242,8 +242,8 @@ impl Observation<'_, '_> {
             Rival::Operand(window) => {
                 let miss = self.sandbox.miss(&self.watcher.observer.windows()[window], 0);
                 let start = miss.bytes.start.wrapping_add_signed(self.sandbox.machine.window(window).delta - miss.bias);
-                // SAFETY: it is read only if it can be.
                 if traps::can_read(&(start..start.saturating_add(8))) {
+                    // SAFETY: they were just found readable.
                     unsafe { (start as *const u64).read_unaligned() }
                 } else {
                     0

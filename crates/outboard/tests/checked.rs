@@ -11,6 +11,12 @@ fn unprovable() -> (Sandbox, String) {
     (sandbox, program)
 }
 
+/// Of the first region in `report.json`.
+fn count(sandbox: &Sandbox, field: &str) -> u64 {
+    let report: serde_json::Value = serde_json::from_slice(&fs::read(sandbox.path("report.json")).unwrap()).unwrap();
+    report["regions"][0][field].as_u64().unwrap_or_else(|| panic!("no {field} in {report:#}"))
+}
+
 #[test]
 fn the_summary_the_report_and_the_page_say_that_it_was_checked() {
     let (sandbox, program) = unprovable();
@@ -51,10 +57,7 @@ fn flushed_lines_reach_a_file_a_pipe_and_a_terminal_without_ending_launches() {
     {
         assert!(sandbox.plain(&["sh", "-c", &command]).status.success());
         assert_eq!(fs::read_to_string(sandbox.path("lines")).unwrap().replace('\r', ""), plain, "{command}");
-        let report: serde_json::Value =
-            serde_json::from_slice(&fs::read(sandbox.path("report.json")).unwrap()).unwrap();
-        let count = |name: &str| report["regions"][0][name].as_u64().unwrap_or(0);
-        assert!(count("chunks") > 3 * count("launches").max(100), "{command}: {report:#}");
+        assert!(count(&sandbox, "chunks") > 3 * count(&sandbox, "launches").max(100), "{command}");
     }
 }
 
@@ -62,13 +65,13 @@ fn flushed_lines_reach_a_file_a_pipe_and_a_terminal_without_ending_launches() {
 fn a_write_that_fails_does_so_at_the_same_line() {
     let (sandbox, program) = unprovable();
     fs::create_dir(sandbox.path("small")).unwrap();
-    let body = "mount -t tmpfs -o size=200k none small\n\"$1\" prints > small/lines\necho $?; cksum < small/lines";
-    let on_small_disk = script(&sandbox, "on small disk", body);
-    let command = ["unshare", "--map-root-user", "--mount", &on_small_disk, &program];
-    let plain = sandbox.plain(&command);
+    let body = "mount -t tmpfs -o size=200k none small\n\"$@\" prints > small/lines\necho $?; cksum < small/lines";
+    let script = script(&sandbox, "on small disk", body);
+    let on_small_disk = |command: &[&str]| sandbox.plain(&[&["unshare", "-rm", &script], command].concat());
+    let plain = on_small_disk(&[&program]);
     assert!(text(&plain.stdout).starts_with("3\n"), "{plain:?}");
-    let ran = sandbox.aided(&[], &command).like(&plain);
-    assert!(ran.chunks() > 100, "{:#}", ran.report);
+    assert_eq!(on_small_disk(&[OUTBOARD, "run", "--report", "report.json", "--", &program]), plain);
+    assert!(count(&sandbox, "chunks") > 100);
 }
 
 #[test]

@@ -179,7 +179,7 @@ fn a_flow_of_loops_is_followed_and_reports_keep_their_fields() {
 
     fs::write(sandbox.path("kept.flow"), read(&sandbox, "loops.flow").replace("\"auto\"", "\"original\"")).unwrap();
     let ran = run_sample(&sandbox, &["--flow", "kept.flow"], "loops");
-    assert!(ran.launches() == 0 && ran.says("flow file"), "{:#}", ran.report);
+    assert!(ran.kernel_launches() == 0 && ran.says("flow file"), "{:#}", ran.report);
 
     outboard(&sandbox, "trace --report today.json -- ./sample loops");
     assert_reports_alike(&json(&sandbox, "trace.json"), &json(&sandbox, "today.json"), &[PRODUCT, RECURRENCE]);

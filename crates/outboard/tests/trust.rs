@@ -17,12 +17,12 @@ fn a_kernel_that_differs_is_never_used_and_is_reported() {
     let (sandbox, program) = two_faced();
     let plain = sandbox.plain(&[&program, LIE]);
     let first = sandbox.aided(&["--summary"], &[&program, LIE]);
-    assert_eq!((&first.output.stdout, first.launches()), (&plain.stdout, 0), "{:#}", first.report);
+    assert_eq!((&first.output.stdout, first.kernel_launches()), (&plain.stdout, 0), "{:#}", first.report);
     assert_eq!(first.regions()[0]["mismatches"], 1);
     assert!(text(&first.output.stderr).contains("is a bug in Outboard"), "{:?}", first.output);
 
     let second = sandbox.aided(&[], &[&program, LIE]);
-    assert_eq!((&second.output, second.launches()), (&plain, 0));
+    assert_eq!((&second.output, second.kernel_launches()), (&plain, 0));
     assert!(second.says("which is a bug") && second.regions()[0]["mismatches"].is_null(), "{:#}", second.report);
 }
 

@@ -183,6 +183,11 @@ impl Ran {
         self.regions().iter().filter_map(|region| region["launches"].as_u64()).sum()
     }
 
+    pub fn kernel_launches(&self) -> u64 {
+        let proved = self.regions().iter().filter(|region| region["way"] != "checked");
+        proved.filter_map(|region| region["launches"].as_u64()).sum()
+    }
+
     pub fn chunks(&self) -> u64 {
         self.regions().iter().filter_map(|region| region["chunks"].as_u64()).sum()
     }

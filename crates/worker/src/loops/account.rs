@@ -2,7 +2,7 @@
 
 use super::region::{Region, named_caller};
 use super::sampling::Unwound;
-use outboard_policy::{Loop, LoopId, Policy, Stack};
+use outboard_policy::{Loop, LoopId, Policy, Stack, State};
 use outboard_worker_api::ledger::Item;
 use std::collections::BTreeMap;
 
@@ -66,6 +66,13 @@ impl Profile {
                 None => functions.entry(&sampled.place).or_insert_with(|| Item { ticks: 0, ..sampled.clone() }),
             };
             item.ticks += sampled.ticks;
+            // A checked loop may never have been tried, and then the obstacle is that of one inside it.
+            let refusal =
+                |id: &LoopId| policy.get(*id).filter(|own| matches!(own.state(), State::Declined(_)))?.reason();
+            if item.check_counters.is_some() && item.counters.is_none() {
+                let reason = policy.accountable_loop(stack).iter().chain(stack.inner()).find_map(refusal);
+                item.reason = reason.or(item.reason.take());
+            }
         }
         for (id, item) in &mut loops {
             if with_sources
