@@ -9,6 +9,8 @@ use outboard_translate::Guess;
 
 /// With fewer in a chunk, one iteration's time says too little of another's.
 const FEW_ITERATIONS: u64 = 48;
+/// A chunk that is shorter than this cannot be timed well.
+const BRIEF_NANOS: u64 = 60_000;
 /// The original is slow at first, since the caches and the branch predictors have been serving other code.
 pub const WARMING_NANOS: u64 = 700_000;
 /// A scout that writes more than this is no cheap part of the loop.
@@ -87,7 +89,7 @@ impl<'a> Dispatcher<'a> {
         }
         let remaining = remaining.filter(|remaining| *remaining > 0);
         let length = self.pace.length(self.chunks, threads as u64, remaining).min(remaining.unwrap_or(u64::MAX));
-        let is_only_timed = self.is_pausing && self.holds_back && (length < FEW_ITERATIONS || self.pace.is_uneven());
+        let is_only_timed = self.is_pausing && self.holds_back && self.needs_same_iterations(length);
         let left_out =
             self.pace.iterations_in(WARMING_NANOS).min(remaining.map_or(u64::MAX, |remaining| remaining - length));
         let is_only_timed_after = is_only_timed.then_some(left_out);
@@ -100,6 +102,13 @@ impl<'a> Dispatcher<'a> {
         self.ending = self.is_pausing.then_some(Ending::Paused);
         (self.chunks, self.iterations) = (self.chunks + 1, self.iterations + order.iterations);
         Some(order)
+    }
+
+    /// Whether a trial must run this chunk's own iterations, and not just some like them.
+    fn needs_same_iterations(&self, length: u64) -> bool {
+        let is_brief =
+            self.pace.nanos_for(length) < BRIEF_NANOS && self.pace.iterations_in(WARMING_NANOS) > 2 * FEW_ITERATIONS;
+        !is_brief && (length < FEW_ITERATIONS || self.pace.is_uneven())
     }
 
     fn guess(&mut self, setting: &Setting, state: &mut State, chunk: &mut Chunk) -> Result<(), Setback> {

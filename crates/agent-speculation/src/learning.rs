@@ -1,12 +1,13 @@
 //! What to do differently in the next plan, after chunks have failed.
 
-use crate::observation::is_of_fields;
+use crate::observation::{MAX_STRUCTURE_BYTES, is_of_fields};
 use crate::runs::Run;
 use crate::setback::Setback;
 use outboard_translate::interface::{Class, Opening, SLACK, Stop, WindowUse};
 use outboard_translate::{Graph, Guess, Lessons, NodeId, Plan, Precision, Profile};
 use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
+use std::ops::Range;
 
 /// Each costs a load an exit when it crosses it.
 const MAX_FENCES: usize = 64;
@@ -211,6 +212,20 @@ impl Knowledge {
                 let profile = &mut graph.nodes[load].profile;
                 let may_be_field = profile.precision == Precision::Hull && !is_real(&claim, &written);
                 profile.precision = if may_be_field { Precision::Stride } else { Precision::Exact };
+                if may_be_field {
+                    // Loads of the other fields would fail next.
+                    let widen = |hull: &Range<u64>| {
+                        hull.start.saturating_sub(MAX_STRUCTURE_BYTES)..hull.end.saturating_add(MAX_STRUCTURE_BYTES)
+                    };
+                    let near: Vec<Range<u64>> = profile.hulls.iter().map(widen).collect();
+                    for node in graph
+                        .nodes
+                        .iter_mut()
+                        .filter(|node| is_of_fields(&written) && near.iter().any(|bytes| node.profile.touches(bytes)))
+                    {
+                        node.profile.precision = node.profile.precision.max(Precision::Stride);
+                    }
+                }
                 self.suspects.extend((!is_own && !may_be_field).then_some(written));
                 if may_be_field { Rework::Plan } else { Rework::Observe }
             }

@@ -298,6 +298,9 @@ impl Observation<'_, '_> {
         let profile = &mut self.graph.nodes[node].profile;
         profile.is_rising = (profile.is_rising || profile.hulls.is_empty())
             && profile.hulls.iter().all(|known| known.end < hull.end && known.start < hull.start);
+        if !profile.hulls.is_empty() {
+            profile.has_risen = profile.is_rising;
+        }
         profile.add_hull(hull);
     }
 

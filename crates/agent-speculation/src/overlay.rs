@@ -329,10 +329,11 @@ impl Extent {
 
     /// As translated code marks a load.
     pub fn mark_read(&self, bytes: &Range<u64>) {
-        self.plane(READ_MARKS, bytes)
-            .iter_mut()
-            .zip(&*self.plane(WRITE_MARKS, bytes))
-            .for_each(|(read, written)| *read |= !written);
+        let written = self.plane(WRITE_MARKS, bytes);
+        // SAFETY: it reads only the slice. Its vectors are wider than ours, and scratch has usually been written.
+        if !unsafe { libc::memchr(written.as_ptr().cast(), 0, written.len()) }.is_null() {
+            self.plane(READ_MARKS, bytes).iter_mut().zip(written).for_each(|(read, written)| *read |= !*written);
+        }
     }
 
     pub fn mark_written(&self, bytes: &Range<u64>) {

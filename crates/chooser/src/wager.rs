@@ -36,6 +36,7 @@ pub struct Wager {
     busy_nanos: u64,
     nanos: u64,
     launches: u64,
+    total_nanos: u64,
     /// Of all launches since the last that kept a thread busy for half of its time.
     idle_nanos: u64,
 }
@@ -59,12 +60,17 @@ impl Wager {
         self.until_trial = self.until_trial.saturating_sub(nanos);
         self.idle_nanos = if 2 * busy_nanos < nanos { self.idle_nanos + nanos } else { 0 };
         // The first launches start threads, touch fresh pages, and may share a core with the worker.
-        if self.nanos > MEMORY_NANOS || self.launches < LEAST_LAUNCHES && self.nanos < LONG_NANOS {
+        if self.nanos > MEMORY_NANOS || !self.is_settled() {
             (self.busy_nanos, self.nanos) = (self.busy_nanos / 2, self.nanos / 2);
         }
+        self.total_nanos += nanos;
         (self.busy_nanos, self.nanos, self.launches) =
             (self.busy_nanos + busy_nanos, self.nanos + nanos, self.launches + 1);
         self.in_original(busy_nanos) as i64 - nanos as i64
+    }
+
+    fn is_settled(&self) -> bool {
+        self.launches >= LEAST_LAUNCHES || self.total_nanos >= LONG_NANOS
     }
 
     /// What the original would take for what translated code has taken so long for.
@@ -80,7 +86,7 @@ impl Wager {
 
     /// Against the original, once there is enough to tell.
     pub fn speed_percent(&self) -> Option<u64> {
-        let is_enough = self.nanos >= LEAST_NANOS && (self.launches >= LEAST_LAUNCHES || self.nanos >= LONG_NANOS);
+        let is_enough = self.nanos >= LEAST_NANOS && self.is_settled();
         is_enough.then(|| 100 * self.in_original(self.busy_nanos) / self.nanos)
     }
 

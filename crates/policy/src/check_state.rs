@@ -33,6 +33,7 @@ pub struct CheckState {
     pub site: usize,
     /// No call of a loop inside it is longer than this.
     pub(crate) iteration: Option<Duration>,
+    pub(crate) has_gained_before: bool,
     pub(crate) ticks: u64,
     pub(crate) refusals: u32,
 }

@@ -70,10 +70,10 @@ impl Policy {
         let rival = |chain: &Chain| {
             let around = &chain.loops[..chain.loops.iter().position(|own| *own == id)?];
             let states = || around.iter().filter_map(|id| Some(&self.loops.get(id)?.checking));
-            states().any(|state| state.iteration.is_some_and(|call| call < LONG_CALL)).then_some(())?;
-            states()
-                .find(|state| matches!(state.check, Check::Trying { .. } | Check::Running { .. }))
-                .map(|state| state.ticks)
+            let rival = states().find(|state| matches!(state.check, Check::Trying { .. } | Check::Running { .. }))?;
+            let has_short_calls = states().any(|state| state.iteration.is_some_and(|call| call < LONG_CALL));
+            // The run that found that it gains has given the proofs their chance.
+            if rival.has_gained_before { Some(u64::MAX) } else { has_short_calls.then_some(rival.ticks) }
         };
         self.chains.values().filter(|_| !self.settings.is_patient).find_map(rival)
     }
@@ -192,8 +192,9 @@ impl Policy {
                 && own.checking.reason().is_some_and(|why| why.is(CheckReason::ChecksCostTooMuch))
         };
         let is_open = |at: &usize| {
-            let own = loops[*at].1;
+            let (id, own) = loops[*at];
             !is_refused(own)
+                && !self.is_mostly_settled(id, own)
                 && !own.shape.sites.is_empty()
                 && !matches!(own.state(), State::Declined(why) if why.is(WorkerReason::HoldsExcluded))
         };
@@ -201,6 +202,15 @@ impl Policy {
             (loops.iter().rposition(is_too_dense).unwrap_or(0)..loops.len()).rev().filter(is_open).collect();
         open.sort_by_key(|at| !loops[*at].1.shape.is_compound);
         open
+    }
+
+    /// Whether most of its time is in a loop that already keeps the threads busy.
+    fn is_mostly_settled(&self, id: LoopId, own: &Loop) -> bool {
+        let inside = self.chains.values().flat_map(|chain| chain.loops.iter().skip_while(|own| **own != id).skip(1));
+        inside.filter_map(|inner| self.loops.get(inner)).any(|inner| {
+            inner.checking.check == Check::Running { has_headroom: false }
+                && 2 * inner.checking.ticks > own.checking.ticks
+        })
     }
 
     fn start_survey(&mut self, id: LoopId) {
@@ -228,6 +238,7 @@ impl Policy {
     pub(crate) fn start_check(&mut self, id: LoopId, has_gained: bool) {
         let Some(own) = self.loops.get_mut(&id) else { return };
         own.checking.check = Check::Trying { silent_since: Some(own.checking.ticks), obstacle: None };
+        own.checking.has_gained_before |= has_gained;
         self.actions.push((id, Action::Check { has_gained }));
     }
 
@@ -292,7 +303,7 @@ impl Policy {
         let is_soon =
             passes || reason.is(CheckReason::CallsTooShortToShare) || matches!(state.check, Check::Running { .. });
         let wait = if is_soon { SOON_CHECKED_AGAIN } else { LATER_CHECKED_AGAIN }
-            .saturating_mul(1 << (2 * state.refusals.min(8)));
+            .saturating_mul(1 << (if passes { 1 } else { 2 } * state.refusals.min(8)));
         let wait = if self.settings.is_checking_only {
             Duration::from_nanos(TICK_NANOS << state.refusals.min(20))
         } else {

@@ -30,8 +30,9 @@ pub struct Profile {
     pub finds_written: bool,
     /// Whether it has touched bytes that its own iteration had not written.
     pub finds_unwritten: bool,
-    /// Whether each iteration has found it at higher addresses than the one before.
+    /// Whether each iteration has found it at higher addresses than the one before, and whether two have shown that.
     pub is_rising: bool,
+    pub has_risen: bool,
     /// Set once a check outside its loop, or a hull with slack, has failed.
     pub needs_own_check: bool,
     pub needs_tight_hull: bool,
@@ -78,7 +79,7 @@ impl Profile {
     pub fn table_bytes(&self) -> Option<u64> {
         let (start, end) =
             (self.hulls.iter().map(|hull| hull.start).min()?, self.hulls.iter().map(|hull| hull.end).max()?);
-        let skipped = start.checked_sub(self.table.filter(|_| !self.has_moving_table && !self.is_rising)?)?;
+        let skipped = start.checked_sub(self.table.filter(|_| !self.has_moving_table && !self.has_risen)?)?;
         (skipped <= end - start).then_some(skipped + end - start)
     }
 

@@ -33,11 +33,15 @@ use trials::{Timed, Trials};
 /// A loop that has needed so many plans without gaining never will. One that gains may have more.
 const MAX_PLANS_IN_VAIN: u32 = 8;
 const MAX_PLANS: u32 = 48;
+/// Few loops run well on their first plan. So many need no allowance, unless their launches have lost this much.
+const FIRST_PLANS: u32 = 3;
+const FIRST_LOSS_NANOS: i64 = 12_000_000;
 /// So many observations may fail, since each may have met an odd iteration or the end of a call.
 const MAX_FAILED_OBSERVATIONS: u32 = 3;
-/// An observation is not begun with less time than this, and has this much if the loop is known to gain.
+/// An observation is not begun with less time than the first. It has at least the second if the loop is known to gain.
 const LEAST_OBSERVING_NANOS: u64 = 1_500_000;
 const WATCHING_SLOWDOWN: u64 = 4;
+const TRUSTED_OBSERVING_NANOS: u64 = 16_000_000;
 const MOST_OBSERVING_NANOS: u64 = 1_000_000_000;
 /// A call with less than this left is not worth waking the team for. After so many such calls in a row, none will be.
 const LEAST_CALL_NANOS: u64 = 50_000;
@@ -81,6 +85,8 @@ pub struct CheckedLoop {
     is_known_to_gain: bool,
     has_gained: bool,
     has_headroom: bool,
+    /// What all launches have gained. A loss is negative.
+    gain_nanos: i64,
     /// What the worker was last told about a visit.
     told: Option<Option<Reason>>,
     /// What the original has taken for one iteration, before there was a plan.
@@ -127,6 +133,7 @@ impl CheckedLoop {
             is_known_to_gain: order.has_gained,
             has_gained: false,
             has_headroom: false,
+            gain_nanos: 0,
             told: None,
             iteration_nanos: None,
             chunks_of_plan: (0, 0),
@@ -178,9 +185,10 @@ impl CheckedLoop {
 
     /// The next tick brings another visit.
     fn wait(&mut self, obstacle: impl Into<Reason>) -> Early {
-        self.waits += 1;
+        // The worker's budget limits how long that takes.
+        self.waits += u32::from(self.settings.compiling.load(Relaxed) == 0);
         match obstacle.into() {
-            reason if self.has_gained && self.waits > MAX_WAITS || self.is_forced() => {
+            reason if (self.has_gained || self.is_known_to_gain) && self.waits > MAX_WAITS || self.is_forced() => {
                 self.tell_of_visit(Some(reason));
                 Early::With(Outcome::miss(0))
             }
@@ -290,11 +298,15 @@ impl CheckedLoop {
 
     fn prepare(&mut self, thread: &Thread, kernels: &Kernels) -> Result<(), Early> {
         if self.speculation.needs_preparing() {
-            let nanos = if self.is_known_to_gain || self.is_kept() {
-                MOST_OBSERVING_NANOS
-            } else {
-                allowance::nanos().min(MOST_OBSERVING_NANOS)
+            let nanos = match () {
+                () if self.is_kept() => MOST_OBSERVING_NANOS,
+                // Its first iterations may be far longer than most.
+                () if self.is_known_to_gain => {
+                    allowance::nanos().max(TRUSTED_OBSERVING_NANOS << (2 * self.failed_observations))
+                }
+                () => allowance::nanos(),
             };
+            let nanos = nanos.min(MOST_OBSERVING_NANOS);
             if self.speculation.plans == 0 && self.failed_observations == 0 {
                 self.afford_first_look(thread, nanos)?;
             }
@@ -323,7 +335,9 @@ impl CheckedLoop {
     /// The original's time for one iteration costs nothing, and tells whether there is time to watch one.
     fn afford_first_look(&mut self, thread: &Thread, nanos: u64) -> Result<(), Early> {
         self.tell_of_visit(None);
-        let Some(iteration_nanos) = self.iteration_nanos.take().or((nanos == MOST_OBSERVING_NANOS).then_some(0)) else {
+        let Some(iteration_nanos) =
+            self.iteration_nanos.take().or((self.is_kept() || self.is_known_to_gain).then_some(0))
+        else {
             self.trials.begin_alone(self.speculation.mark(thread), 1);
             return Err(Early::With(Outcome::pause(0)));
         };
@@ -350,6 +364,11 @@ impl CheckedLoop {
                 | Hindrance::Unavailable
         );
         match hindrance {
+            Hindrance::LongIteration
+                if self.is_known_to_gain && self.failed_observations <= MAX_FAILED_OBSERVATIONS =>
+            {
+                Early::With(Outcome::pause(0))
+            }
             _ if !may_pass
                 || self.failed_observations >= MAX_FAILED_OBSERVATIONS * if self.is_forced() { 10 } else { 1 } =>
             {
@@ -438,6 +457,7 @@ impl CheckedLoop {
         self.counters.conflicts.fetch_add(launched.discarded_chunks(), Relaxed);
         self.chunks_of_plan =
             (self.chunks_of_plan.0 + tally.chunks, self.chunks_of_plan.1 + launched.discarded_chunks());
+        self.gain_nanos += gain_nanos;
         allowance::earn(gain_nanos);
         self.log(|| format!("launched for {nanos} ns, gaining {gain_nanos}: {tally:?}, {:?}", launched.ending));
         gain_nanos
@@ -458,8 +478,9 @@ impl CheckedLoop {
         let most_plans = if self.has_gained || self.is_kept() { MAX_PLANS } else { MAX_PLANS_IN_VAIN };
         let pays = if self.settings.patient.load(Relaxed) { self.mostly_succeeds() } else { self.wager.pays() };
         let is_losing = pays == Some(false) && !self.is_forced();
+        let is_beginning = self.speculation.plans < FIRST_PLANS && self.gain_nanos > -FIRST_LOSS_NANOS;
         let may_plan = self.speculation.plans < most_plans
-            && (self.is_kept() || self.is_known_to_gain || self.speculation.plans < 3 || allowance::nanos() > 0);
+            && (self.is_kept() || self.is_known_to_gain || is_beginning || allowance::nanos() > 0);
         if may_plan
             && self
                 .speculation
