@@ -27,6 +27,8 @@ const MAX_UNCHANGED_READS: u32 = 16;
 const MAX_REMEMBERED_RUN: u64 = 4096;
 const MAX_REMEMBERED_BYTES: u64 = 32 << 10;
 const MAX_ENDS: usize = 16 << 10;
+/// Up to this much time for finding code does not count against the deadline, since it is spent only once.
+const MOST_FINDING_NANOS: u64 = 6_000_000;
 /// Writes with up to this stride are taken to be of a field of structures.
 pub const MAX_STRUCTURE_BYTES: u64 = 1024;
 
@@ -156,7 +158,7 @@ impl Observation<'_, '_> {
                 extent.plane(WRITE_MARKS, &piece).fill(WRITTEN_EARLIER);
             }
         }
-        let mut since = now();
+        let (mut since, mut deadline) = (now(), request.deadline);
         loop {
             self.sandbox.machine.context().limit.store(0, Relaxed);
             // SAFETY: traps are set for the observer's code, and `gs` has the context.
@@ -174,15 +176,18 @@ impl Observation<'_, '_> {
             let (exit, resumes_at) = self.watcher.observer.exit(number);
             self.sandbox.machine.context_mut().address = self.watcher.address(resumes_at);
             let is_pause = matches!(exit, Exit::Finished | Exit::Link(_) | Exit::Stopped(_));
-            if is_pause {
-                self.observed.nanos += now() - since;
-            }
+            let paused = is_pause.then(now);
+            self.observed.nanos += paused.map_or(0, |paused| paused - since);
             self.deal_with(exit)?;
-            if is_pause {
+            if let Some(paused) = paused {
                 since = now();
+                if matches!(exit, Exit::Link(_)) {
+                    deadline = (deadline + since - paused).min(request.deadline + MOST_FINDING_NANOS);
+                    traps::set_deadline(deadline);
+                }
                 let is_enough = self.observed.iterations >= request.iterations && self.observed.nanos >= request.nanos;
                 let next_ends = since + self.observed.nanos / self.observed.iterations.max(1);
-                if exit == Exit::Finished && (is_enough || next_ends > request.deadline) {
+                if exit == Exit::Finished && (is_enough || next_ends > deadline) {
                     return Ok(());
                 }
             }

@@ -28,6 +28,8 @@ pub struct Wager {
     /// What the trials have taken, and what translated code took for the same.
     original_nanos: u64,
     translated_nanos: u64,
+    /// The original's time in the latest trial, against that of translated code.
+    latest_percent: u64,
     trials: u32,
     until_trial: u64,
     /// The trials that there had been when it began to lose.
@@ -52,6 +54,7 @@ impl Wager {
         self.original_nanos = self.original_nanos * fading / 4 + original_nanos.min(2 * translated_nanos);
         self.translated_nanos = self.translated_nanos * fading / 4 + translated_nanos;
         self.until_trial = original_nanos.saturating_mul(FIRST_SPACING << self.trials.min(MAX_DOUBLINGS)).max(1);
+        self.latest_percent = 100 * original_nanos / translated_nanos.max(1);
         self.trials += 1;
     }
 
@@ -103,8 +106,9 @@ impl Wager {
         (self.nanos * LEAST_SPEED_PERCENT / 100 > self.in_original(self.busy_nanos) + BEARABLE_NANOS).then_some(())?;
         let is_certain = 100 * self.busy_nanos < LEAST_SPEED_PERCENT * self.nanos;
         self.until_trial = 0;
-        (is_certain || self.trials + 1 >= *self.losing_since.get_or_insert(self.trials) + DAMNING_TRIALS)
-            .then_some(false)
+        let is_lasting = self.trials + 1 >= *self.losing_since.get_or_insert(self.trials) + DAMNING_TRIALS;
+        let is_recovering = self.latest_percent * self.busy_percent() >= 100 * LEAST_SPEED_PERCENT;
+        (is_certain || is_lasting && !is_recovering).then_some(false)
     }
 }
 
@@ -134,6 +138,11 @@ mod tests {
     #[test]
     fn one_bad_trial_is_no_verdict() {
         assert_eq!(verdicts(&[300_000, 110_000, 110_000]), [None, Some(true), Some(true)]);
+    }
+
+    #[test]
+    fn a_good_trial_is_not_followed_by_a_refusal() {
+        assert_eq!(verdicts(&[300_000, 300_000, 110_000, 110_000]), [None, None, None, Some(true)]);
     }
 
     #[test]

@@ -176,7 +176,12 @@ impl Policy {
         };
         let next = open.iter().find(|at| lasts(at, LONG_CALL)).or(open.iter().find(|at| lasts(at, SHORTEST_CALL)));
         match next.map(|at| loops[*at].0) {
-            Some(id) => is_hot(self.chain_heat(id), for_check).then_some(Step::Check(id)),
+            Some(id) => {
+                // A few samples of the loop's own code say nothing of the proofs inside it.
+                let chains = self.chains.values().filter(|chain| chain.loops.contains(&id));
+                let [_, for_hottest] = self.least_heat(chains.max_by_key(|chain| chain.heat)?, measured)?;
+                is_hot(self.chain_heat(id), for_check.max(for_hottest)).then_some(Step::Check(id))
+            }
             None => is_hot(chain.heat, for_check).then_some(Step::Deepen),
         }
     }

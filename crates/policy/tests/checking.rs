@@ -34,7 +34,11 @@ impl Measurements for Idle {
 
 /// Runs for so many ticks, and gives the loops whose checks are begun.
 fn run(policy: &mut Policy, ticks: u64) -> Vec<LoopId> {
-    let stack = Stack { loops: vec![OUTER, MIDDLE, INNER], first: 0, function: 0 };
+    run_in(policy, &[OUTER, MIDDLE, INNER], ticks)
+}
+
+fn run_in(policy: &mut Policy, loops: &[LoopId], ticks: u64) -> Vec<LoopId> {
+    let stack = Stack { loops: loops.into(), first: 0, function: 0 };
     policy.sampled(&stack, ticks);
     policy.sampled_chain(&stack, &[], true, ticks);
     policy.choose_checks(&Idle);
@@ -76,6 +80,16 @@ fn the_loop_around_is_tried_after_a_refusal_or_where_threads_wait() {
     assert_eq!(after(|policy| policy.check_gains(MIDDLE, false)), []);
     assert_eq!(after(|policy| policy.check_gains(MIDDLE, true)), [OUTER]);
     assert_eq!(after(|policy| policy.check_refused(MIDDLE, CheckReason::MakesSystemCalls.into())), [OUTER]);
+}
+
+#[test]
+fn samples_of_a_loops_own_code_do_not_hurry_it_past_a_proof_inside() {
+    let mut policy = Policy::new(Settings::default());
+    let shape = |is_compound| Shape { sites: vec![SiteKind::OneInstruction], is_compound, is_placed: false };
+    policy.add_loop(OUTER, shape(true), Some(CheckReason::KeepsBlocks.into()));
+    policy.add_loop(INNER, shape(false), None);
+    assert_eq!([run_in(&mut policy, &[OUTER, INNER], 3), run_in(&mut policy, &[OUTER], 1)], [[]; 2]);
+    assert_eq!(run_in(&mut policy, &[OUTER], 5), [OUTER]);
 }
 
 #[test]

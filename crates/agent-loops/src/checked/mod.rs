@@ -33,7 +33,8 @@ use trials::{Timed, Trials};
 /// A loop that has needed so many plans without gaining never will. One that gains may have more.
 const MAX_PLANS_IN_VAIN: u32 = 8;
 const MAX_PLANS: u32 = 48;
-/// Few loops run well on their first plan. So many need no allowance, unless their launches have lost this much.
+/// Few loops run well on their first plan. So many need no allowance, and twice as many if most chunks are accepted,
+/// unless their launches have lost this much.
 const FIRST_PLANS: u32 = 3;
 const FIRST_LOSS_NANOS: i64 = 12_000_000;
 /// So many observations may fail, since each may have met an odd iteration or the end of a call.
@@ -87,6 +88,7 @@ pub struct CheckedLoop {
     has_headroom: bool,
     /// What all launches have gained. A loss is negative.
     gain_nanos: i64,
+    preparing_nanos: u64,
     /// What the worker was last told about a visit.
     told: Option<Option<Reason>>,
     /// What the original has taken for one iteration, before there was a plan.
@@ -134,6 +136,7 @@ impl CheckedLoop {
             has_gained: false,
             has_headroom: false,
             gain_nanos: 0,
+            preparing_nanos: 0,
             told: None,
             iteration_nanos: None,
             chunks_of_plan: (0, 0),
@@ -142,6 +145,11 @@ impl CheckedLoop {
             short_calls: 0,
             waits: 0,
         })
+    }
+
+    /// A kernel takes its place. If that turns out weak, the loop must be able to afford another try.
+    pub fn give_way(&self) {
+        allowance::refund(self.preparing_nanos.saturating_add_signed(-self.gain_nanos));
     }
 
     pub fn speed_percent(&self) -> Option<u64> {
@@ -327,7 +335,8 @@ impl CheckedLoop {
         self.is_approved.then_some(()).ok_or(Early::With(Outcome::miss(0)))
     }
 
-    fn count_preparing(&self, nanos: u64) {
+    fn count_preparing(&mut self, nanos: u64) {
+        self.preparing_nanos += nanos;
         allowance::spend(nanos);
         self.counters.count_gain(0, nanos);
     }
@@ -470,6 +479,12 @@ impl CheckedLoop {
         (chunks + discarded >= ENOUGH_CHUNKS).then_some(chunks > discarded)
     }
 
+    fn can_afford_plan(&self) -> bool {
+        let first_plans = FIRST_PLANS << u32::from(self.chunks_of_plan.0 > self.chunks_of_plan.1);
+        let is_beginning = self.speculation.plans < first_plans && self.gain_nanos > -FIRST_LOSS_NANOS;
+        self.is_kept() || self.is_known_to_gain || is_beginning || allowance::nanos() > 0
+    }
+
     /// After a launch: whether to go on as it is, to plan anew, or to give up.
     fn judge(&mut self, threads: usize) -> Result<(), Early> {
         if self.is_forced() && self.short_calls > MAX_FORCED_SHORT_CALLS {
@@ -478,23 +493,19 @@ impl CheckedLoop {
         let most_plans = if self.has_gained || self.is_kept() { MAX_PLANS } else { MAX_PLANS_IN_VAIN };
         let pays = if self.settings.patient.load(Relaxed) { self.mostly_succeeds() } else { self.wager.pays() };
         let is_losing = pays == Some(false) && !self.is_forced();
-        let is_beginning = self.speculation.plans < FIRST_PLANS && self.gain_nanos > -FIRST_LOSS_NANOS;
-        let may_plan = self.speculation.plans < most_plans
-            && (self.is_kept() || self.is_known_to_gain || is_beginning || allowance::nanos() > 0);
-        if may_plan
-            && self
-                .speculation
-                .consider_setbacks(is_losing || self.is_forced() && self.speculation.plans < MAX_PLANS_IN_VAIN)
-        {
+        let can_afford = self.can_afford_plan();
+        let needs_plan = is_losing || self.is_forced() && self.speculation.plans < MAX_PLANS_IN_VAIN;
+        if can_afford && self.speculation.plans < most_plans && self.speculation.consider_setbacks(needs_plan) {
             return Ok(());
         }
         if is_losing && !self.settings.verify.load(Relaxed) {
             self.counters.slower.fetch_add(1, Relaxed);
-            return Err(Early::Refused(
-                self.speculation
-                    .hindrance()
-                    .map_or(refusal::for_reason(CheckReason::ChecksCostTooMuch), refusal::for_hindrance),
-            ));
+            return Err(Early::Refused(match self.speculation.hindrance() {
+                // The cache must not blame the loop for plans that this run could not afford.
+                Some(Hindrance::NewPaths) if !can_afford => refusal::for_reason(CheckReason::ChecksNotTried),
+                Some(hindrance) => refusal::for_hindrance(hindrance),
+                None => refusal::for_reason(CheckReason::ChecksCostTooMuch),
+            }));
         }
         let gains = pays == Some(true) || self.is_forced() && self.counters.chunks.load(Relaxed) > 0;
         let has_headroom = !self.is_kept() && self.wager.busy_percent() < GOOD_PERCENT_EACH * threads as u64;

@@ -40,7 +40,7 @@ impl Checked {
         if let Some(next) = self.next.try_lock().ok().and_then(|mut next| next.take()) {
             self.is_wanted.store(next.is_some(), Relaxed);
             self.speed_percent.store(0, Relaxed);
-            *own = next;
+            std::mem::replace(own, next).into_iter().for_each(|stopped| stopped.give_way());
         }
     }
 
