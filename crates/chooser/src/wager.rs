@@ -19,6 +19,7 @@ const LONG_NANOS: u64 = 20_000_000;
 const MEMORY_NANOS: u64 = 200_000_000;
 /// Below this speed it is not worth the cores. If that is all the checks' fault, so many trials in a row must say so.
 const LEAST_SPEED_PERCENT: u64 = 106;
+const HOPELESS_PERCENT: u64 = 15;
 const DAMNING_TRIALS: u32 = 3;
 const BEARABLE_NANOS: u64 = 1_500_000;
 const MAX_IDLE_NANOS: u64 = 6_000_000;
@@ -91,6 +92,11 @@ impl Wager {
     pub fn speed_percent(&self) -> Option<u64> {
         let is_enough = self.nanos >= LEAST_NANOS && self.is_settled();
         is_enough.then(|| 100 * self.in_original(self.busy_nanos) / self.nanos)
+    }
+
+    /// Whether it is far slower than a busy machine would explain.
+    pub fn is_hopeless(&self) -> bool {
+        self.total_nanos >= MEMORY_NANOS && self.speed_percent().is_some_and(|speed| speed < HOPELESS_PERCENT)
     }
 
     /// `None` while that is open. A loss that a trial may be to blame for brings on the next.

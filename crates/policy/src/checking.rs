@@ -123,10 +123,18 @@ impl Policy {
                 [if with_kernels.all(|id| measured.kernel_weakness(id).is_some()) { 0 } else { STILL_HOT }; 2]
             }
             () if provable().any(|own| own.is_proved) => return None,
-            () if !provable().any(Loop::awaits_proof) => [HOT; 2],
+            () if !provable().any(Loop::awaits_proof) => [if self.settings.is_patient { PATIENT_HOT } else { HOT }; 2],
             () if self.settings.is_patient => [STUCK_HEAT; 2],
             () => [HOT + 1, HOT + PROOF_TICKS],
         })
+    }
+
+    /// A few samples of a loop's own code must not hurry it past the proofs inside it. A patient run waits for all.
+    fn is_due_in_most_chains(&self, id: LoopId, measured: &dyn Measurements) -> bool {
+        let heat = self.chain_heat(id);
+        let waits = |chain: &&Chain| self.least_heat(chain, measured).is_none_or(|[_, least]| heat < least);
+        let waiting = self.chains.values().filter(|chain| chain.loops.contains(&id)).filter(waits);
+        waiting.map(|chain| chain.heat).sum::<u64>() <= if self.settings.is_patient { 0 } else { heat / 2 }
     }
 
     fn next_step(&self, chain: &Chain, measured: &dyn Measurements) -> Option<Step> {
@@ -177,10 +185,8 @@ impl Policy {
         let next = open.iter().find(|at| lasts(at, LONG_CALL)).or(open.iter().find(|at| lasts(at, SHORTEST_CALL)));
         match next.map(|at| loops[*at].0) {
             Some(id) => {
-                // A few samples of the loop's own code say nothing of the proofs inside it.
-                let chains = self.chains.values().filter(|chain| chain.loops.contains(&id));
-                let [_, for_hottest] = self.least_heat(chains.max_by_key(|chain| chain.heat)?, measured)?;
-                is_hot(self.chain_heat(id), for_check.max(for_hottest)).then_some(Step::Check(id))
+                let is_due = for_check == 0 || self.is_due_in_most_chains(id, measured);
+                (is_due && is_hot(self.chain_heat(id), for_check)).then_some(Step::Check(id))
             }
             None => is_hot(chain.heat, for_check).then_some(Step::Deepen),
         }

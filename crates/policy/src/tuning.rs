@@ -78,6 +78,8 @@ pub const REFUTATION_LIFE: Duration = Duration::from_secs(100 * 365 * 24 * 3600)
 
 /// A hot loop waits this long for a proof before it is run with checks, since a kernel would gain far more.
 pub const PROOF_TICKS: u64 = 6;
+/// A patient run takes so many samples before it trusts that there is nothing to prove inside a loop.
+pub const PATIENT_HOT: u64 = 8;
 /// Once it has run for this long, no proof is begun for the loops inside it that have short calls.
 pub const RIVALLED_TICKS: u64 = 16;
 /// A loop is run with checks if it has one in this many of the recent samples. Only the hottest chains are looked at.

@@ -9,7 +9,7 @@ enum { SIDE = 32, CELLS = SIDE * SIDE };
 int main(void) {
     double *a = random_doubles(CELLS + items), *b = random_doubles(CELLS), *results = calloc(items, sizeof *results);
     volatile int side = SIDE;
-    FOR(i, items / 8) {
+    FOR(i, items / 4) {
         double *c = calloc(CELLS, sizeof *c);
         product(side, c, a + i, b);
         results[i] = c[churn(i) % CELLS];

@@ -472,11 +472,11 @@ impl CheckedLoop {
         gain_nanos
     }
 
-    /// What stands for paying where times decide nothing.
+    /// What stands for paying where times decide next to nothing.
     fn mostly_succeeds(&self) -> Option<bool> {
         const ENOUGH_CHUNKS: u64 = 32;
         let (chunks, discarded) = self.chunks_of_plan;
-        (chunks + discarded >= ENOUGH_CHUNKS).then_some(chunks > discarded)
+        (chunks + discarded >= ENOUGH_CHUNKS).then_some(chunks > discarded && !self.wager.is_hopeless())
     }
 
     fn can_afford_plan(&self) -> bool {
