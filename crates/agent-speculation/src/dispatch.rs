@@ -81,12 +81,10 @@ impl<'a> Dispatcher<'a> {
 
     /// Gives `state` the next chunk's guesses. It must be a recent true state.
     pub fn next(&mut self, setting: &Setting, threads: usize, state: &mut State, chunk: &mut Chunk) -> Option<Order> {
-        let remaining = self.expected.and_then(|(expected, _)| expected.checked_sub(self.iterations));
-        let is_firm = self.expected.is_some_and(|(_, is_firm)| is_firm);
-        self.ending = self.ending.or((is_firm && remaining == Some(0)).then_some(Ending::AtExpectedEnd));
-        if self.ending.is_some() {
+        if !self.goes_on() {
             return None;
         }
+        let remaining = self.expected.and_then(|(expected, _)| expected.checked_sub(self.iterations));
         let remaining = remaining.filter(|remaining| *remaining > 0);
         let length = self.pace.length(self.chunks, threads as u64, remaining).min(remaining.unwrap_or(u64::MAX));
         let is_only_timed = self.is_pausing && self.holds_back && self.needs_same_iterations(length);
@@ -104,6 +102,27 @@ impl<'a> Dispatcher<'a> {
         Some(order)
     }
 
+    fn goes_on(&mut self) -> bool {
+        self.ending = self.ending.or((self.expected == Some((self.iterations, true))).then_some(Ending::AtExpectedEnd));
+        self.ending.is_none()
+    }
+
+    /// The scout must pass a chunk before that is committed, or it would take the chunk's stores for its own start.
+    pub fn keep_scout_ahead(&mut self, setting: &Setting) {
+        if self.goes_on() {
+            self.ending = self.run_scout(setting).err().map(|setback| Ending::Failed(setback, 1));
+        }
+    }
+
+    fn run_scout(&mut self, setting: &Setting) -> Result<(), Setback> {
+        let Some(scout) = self.scout.as_deref_mut().filter(|scout| scout.iterations() < self.iterations) else {
+            return Ok(());
+        };
+        (scout.run(setting, self.iterations) == Progress::Finished && scout.iterations() == self.iterations)
+            .then_some(())
+            .ok_or(Setback::ScoutStopped)
+    }
+
     /// Whether a trial must run this chunk's own iterations, and not just some like them.
     fn needs_same_iterations(&self, length: u64) -> bool {
         let is_brief =
@@ -112,13 +131,8 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn guess(&mut self, setting: &Setting, state: &mut State, chunk: &mut Chunk) -> Result<(), Setback> {
-        let plan = setting.plan;
-        let mut scout = self.scout.as_deref_mut().filter(|_| self.iterations > 0);
-        if let Some(scout) = &mut scout {
-            (scout.run(setting, self.iterations) == Progress::Finished && scout.iterations() == self.iterations)
-                .then_some(())
-                .ok_or(Setback::ScoutStopped)?;
-        }
+        self.run_scout(setting)?;
+        let (plan, scout) = (setting.plan, self.scout.as_deref_mut().filter(|_| self.iterations > 0));
         for (carried, _) in &plan.carried {
             match (carried.guess, &scout) {
                 (Guess::Stepped(0), _) | (Guess::Scouted, None) => {}

@@ -185,6 +185,9 @@ impl Launch<'_> {
             && let Ok(mut judge) = self.judge.try_lock()
         {
             let Some(seat) = next() else { continue };
+            if self.setting.plan.scout.is_some() && self.seat_of(self.judged.load(SeqCst) + 1).is_none() {
+                lock(&self.dispatcher).keep_scout_ahead(self.setting);
+            }
             let mut work = lock(&seat.work);
             traps::set_deadline(self.patient_deadline());
             let (number, verdict) = (work.order.number, judge.judge(&mut work, &|numbers| self.await_stores(numbers)));

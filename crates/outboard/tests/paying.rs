@@ -6,7 +6,7 @@ mod support;
 use serde_json::Value;
 use support::{Ran, Sandbox, hot, root, text, with_opencv};
 
-const ROUNDS: &str = "1500";
+const ROUNDS: &str = "4000";
 
 fn marginal() -> (Sandbox, String) {
     let sandbox = Sandbox::new();

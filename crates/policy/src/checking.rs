@@ -129,12 +129,12 @@ impl Policy {
         })
     }
 
-    /// A few samples of a loop's own code must not hurry it past the proofs inside it. A patient run waits for all.
+    /// A few samples of a loop's own code must not hurry it past the proofs inside it.
     fn is_due_in_most_chains(&self, id: LoopId, measured: &dyn Measurements) -> bool {
         let heat = self.chain_heat(id);
         let waits = |chain: &&Chain| self.least_heat(chain, measured).is_none_or(|[_, least]| heat < least);
         let waiting = self.chains.values().filter(|chain| chain.loops.contains(&id)).filter(waits);
-        waiting.map(|chain| chain.heat).sum::<u64>() <= if self.settings.is_patient { 0 } else { heat / 2 }
+        waiting.map(|chain| chain.heat).sum::<u64>() <= heat / 3
     }
 
     fn next_step(&self, chain: &Chain, measured: &dyn Measurements) -> Option<Step> {

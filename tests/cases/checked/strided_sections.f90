@@ -24,7 +24,7 @@ end module
 program strided_sections
   use binning
   implicit none
-  real(8) :: samples(3, 900), spreads(60000)
+  real(8) :: samples(3, 900), spreads(150000)
   integer :: trial
   samples = reshape([(abs(sin(real(trial, 8))), trial=1, size(samples))], shape(samples))
   do trial = 1, size(spreads)

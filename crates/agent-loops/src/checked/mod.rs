@@ -45,8 +45,11 @@ const WATCHING_SLOWDOWN: u64 = 4;
 const TRUSTED_OBSERVING_NANOS: u64 = 16_000_000;
 const MOST_OBSERVING_NANOS: u64 = 1_000_000_000;
 /// A call with less than this left is not worth waking the team for. After so many such calls in a row, none will be.
+/// Fewer tell as much if they are spread over some time, as visits that ticks bring are.
 const LEAST_CALL_NANOS: u64 = 50_000;
 const MAX_SHORT_CALLS: u32 = 200;
+const MAX_SPREAD_SHORT_CALLS: u32 = 12;
+const SPREAD_NANOS: u64 = 40_000_000;
 /// Tests run many threads on few cores.
 const KEPT_PATIENCE_NANOS: u64 = 200_000_000;
 /// A loop waits for a core, or for other threads to sleep, for so many ticks.
@@ -98,6 +101,7 @@ pub struct CheckedLoop {
     failed_observations: u32,
     long_iterations: u32,
     short_calls: u32,
+    first_short_call: u64,
     waits: u32,
 }
 
@@ -143,6 +147,7 @@ impl CheckedLoop {
             failed_observations: 0,
             long_iterations: 0,
             short_calls: 0,
+            first_short_call: 0,
             waits: 0,
         })
     }
@@ -391,8 +396,13 @@ impl CheckedLoop {
     fn after_no_launch(&mut self, why: Unlaunched) -> Early {
         match why {
             Unlaunched::Short(remaining) => {
+                if self.short_calls == 0 {
+                    self.first_short_call = now();
+                }
                 self.short_calls += 1;
-                match self.short_calls > MAX_SHORT_CALLS && !self.is_kept() && !self.has_gained {
+                let is_spread = now() > self.first_short_call + SPREAD_NANOS;
+                let most = if is_spread { MAX_SPREAD_SHORT_CALLS } else { MAX_SHORT_CALLS };
+                match self.short_calls > most && !self.is_kept() && !self.has_gained {
                     true => Early::Refused(refusal::for_reason(CheckReason::CallsTooShortToShare)),
                     false => Early::With(Outcome::miss(remaining)),
                 }
