@@ -294,6 +294,15 @@ impl Policy {
         };
         own.checking.check = Check::Running { has_headroom };
         self.actions.push((id, Action::Remember(Slot::Check, Note::Checked { site: own.checking.site })));
+        // Its calls are short now, and so are the iterations around it.
+        let chains = self.chains.values().filter(|chain| has_headroom && chain.loops.contains(&id));
+        for outer in chains.flat_map(|chain| chain.loops.iter().take_while(|outer| **outer != id)) {
+            if let Some(own) = self.loops.get_mut(outer)
+                && own.checking.reason().is_some_and(|why| why.is(CheckReason::IterationsTooLongToWatch))
+            {
+                own.checking.check = Check::Untried;
+            }
+        }
     }
 
     /// Later runs are told too, unless the cause is one that passes.

@@ -25,7 +25,7 @@ use outboard_os::now;
 use outboard_reason::{AgentReason, CheckReason, Reason};
 use outboard_shared_memory::session::{Counters, Header};
 use outboard_team::Threads;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use trials::{Timed, Trials};
 
 // The numbers in this file are judgements, of what each comment says.
@@ -62,6 +62,8 @@ const GOOD_PERCENT_EACH: u64 = 80;
 /// A forced loop makes way for those around it after so many launches in a row of fewer iterations than this.
 const MAX_FORCED_SHORT_CALLS: u32 = 12;
 const FEW_FORCED_ITERATIONS: u64 = 16;
+
+static HAS_ANY_GAINED: AtomicBool = AtomicBool::new(false);
 
 /// The original is running the iterations of a launch that was taken back.
 struct Comparison {
@@ -378,8 +380,11 @@ impl CheckedLoop {
                 | Hindrance::Unavailable
         );
         match hindrance {
+            // Longer looks would hold up a loop inside that gains meanwhile, and whose gain will pay for them.
             Hindrance::LongIteration
-                if self.is_known_to_gain && self.failed_observations <= MAX_FAILED_OBSERVATIONS =>
+                if self.is_known_to_gain
+                    && self.failed_observations <= MAX_FAILED_OBSERVATIONS
+                    && !HAS_ANY_GAINED.load(Relaxed) =>
             {
                 Early::With(Outcome::pause(0))
             }
@@ -514,6 +519,7 @@ impl CheckedLoop {
                 // The cache must not blame the loop for plans that this run could not afford.
                 Some(Hindrance::NewPaths) if !can_afford => refusal::for_reason(CheckReason::ChecksNotTried),
                 Some(hindrance) => refusal::for_hindrance(hindrance),
+                None if self.has_headroom => refusal::for_reason(CheckReason::CallsTooShortToShare),
                 None => refusal::for_reason(CheckReason::ChecksCostTooMuch),
             }));
         }
@@ -521,6 +527,7 @@ impl CheckedLoop {
         let has_headroom = !self.is_kept() && self.wager.busy_percent() < GOOD_PERCENT_EACH * threads as u64;
         if gains && (!self.has_gained || has_headroom && !self.has_headroom) {
             (self.has_gained, self.has_headroom) = (true, has_headroom);
+            HAS_ANY_GAINED.store(true, Relaxed);
             self.tell(CheckNews::Gains { has_headroom });
         }
         Ok(())
