@@ -108,9 +108,10 @@ impl Wager {
             self.losing_since = None;
             return (self.trials > 0).then_some(true);
         }
-        // A near miss costs little, and may be the noise's fault.
-        (self.nanos * LEAST_SPEED_PERCENT / 100 > self.in_original(self.busy_nanos) + BEARABLE_NANOS).then_some(())?;
+        // A near miss costs little, and may be the fault of noise or of cold trials.
         let is_certain = 100 * self.busy_nanos < LEAST_SPEED_PERCENT * self.nanos;
+        let bearable = if is_certain { BEARABLE_NANOS } else { 3 * BEARABLE_NANOS };
+        (self.nanos * LEAST_SPEED_PERCENT / 100 > self.in_original(self.busy_nanos) + bearable).then_some(())?;
         self.until_trial = 0;
         let is_lasting = self.trials + 1 >= *self.losing_since.get_or_insert(self.trials) + DAMNING_TRIALS;
         let is_recovering = self.latest_percent * self.busy_percent() >= 100 * LEAST_SPEED_PERCENT;
@@ -138,7 +139,7 @@ mod tests {
     #[test]
     fn checks_that_use_up_the_second_core_do_not_pay() {
         assert_eq!(verdicts(&[110_000; 3]), [Some(true); 3]);
-        assert_eq!(verdicts(&[200_000; 3]), [None, None, Some(false)]);
+        assert_eq!(verdicts(&[200_000; 5]), [None, None, None, None, Some(false)]);
     }
 
     #[test]
