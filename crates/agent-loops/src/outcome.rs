@@ -22,6 +22,8 @@ pub enum Outcome {
     Miss { visits: u64, ends_call: bool },
     /// The original is to run for so many visits, and launches will then go on.
     Pause { visits: u64 },
+    /// Nothing can be done until the next tick, and the jump would only be in the way.
+    Wait,
     /// The original runs so much work against the clock: for so many visits, or else in the loop's copy.
     Trial { work: u64, visits: Option<u64> },
     /// The original is running the iterations of a launch that is being compared.

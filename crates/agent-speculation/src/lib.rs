@@ -18,6 +18,7 @@ mod bulk;
 mod chunk;
 mod company;
 mod dispatch;
+mod draft;
 mod floats;
 mod growth;
 mod history;

@@ -27,8 +27,8 @@ const MAX_UNCHANGED_READS: u32 = 16;
 const MAX_REMEMBERED_RUN: u64 = 4096;
 const MAX_REMEMBERED_BYTES: u64 = 32 << 10;
 const MAX_ENDS: usize = 16 << 10;
-/// Up to this much time for finding code does not count against the deadline, since it is spent only once.
-const MOST_FINDING_NANOS: u64 = 6_000_000;
+/// An iteration may end this long after the deadline, since a few more say much more than one.
+const GRACE_NANOS: u64 = 400_000;
 /// Writes with up to this stride are taken to be of a field of structures.
 pub const MAX_STRUCTURE_BYTES: u64 = 1024;
 
@@ -52,6 +52,8 @@ pub struct Observed {
     pub iterations: u64,
     /// In the loop's own code.
     pub nanos: u64,
+    /// In adding to that code.
+    pub finding_nanos: u64,
     pub ending: Option<Setback>,
     pub history: History,
     /// Whether the loop has computed with the address of a block that it allocated.
@@ -110,7 +112,11 @@ impl Watcher {
         request: &Request,
     ) -> Option<Observed> {
         let (thread, anchors) = (request.thread, request.thread.anchors());
-        let _traps = Traps::set(self.address(0)..self.address(CODE_BYTES), thread.blocked_signals, request.deadline)?;
+        let _traps = Traps::set(
+            self.address(0)..self.address(CODE_BYTES),
+            thread.blocked_signals,
+            request.deadline + GRACE_NANOS,
+        )?;
         sandbox.overlay.clear();
         sandbox.arena.clear();
         sandbox.output.clear();
@@ -124,7 +130,8 @@ impl Watcher {
         sandbox.machine.set_stack(anchors.stack_pointer);
         let history =
             History { anchors, moments: vec![Moment { registers: thread.registers.into(), memory: Vec::new() }] };
-        let observed = Observed { iterations: 0, nanos: 0, ending: None, history, depends_on_addresses: false };
+        let observed =
+            Observed { iterations: 0, nanos: 0, finding_nanos: 0, ending: None, history, depends_on_addresses: false };
         let (notes, open, ends, seen, written) = Default::default();
         let context = sandbox.machine.context_address();
         let mut own = Observation {
@@ -158,36 +165,31 @@ impl Observation<'_, '_> {
                 extent.plane(WRITE_MARKS, &piece).fill(WRITTEN_EARLIER);
             }
         }
-        let (mut since, mut deadline) = (now(), request.deadline);
+        let mut since = now();
         loop {
             self.sandbox.machine.context().limit.store(0, Relaxed);
+            let door = self.watcher.observer.doors().for_state(&self.sandbox.machine.context().state);
             // SAFETY: traps are set for the observer's code, and `gs` has the context.
-            let number = match unsafe {
-                self.sandbox.machine.enter(
-                    self.watcher
-                        .address(self.watcher.observer.doors().for_state(&self.sandbox.machine.context().state)),
-                )
-            } {
-                FAULTED => return Err(Setback::Fault),
-                ABANDONED => return Err(Setback::Abandoned),
-                _ if traps::is_given_up() => return Err(Setback::Abandoned),
-                number => number as usize,
-            };
-            let (exit, resumes_at) = self.watcher.observer.exit(number);
+            let number = unsafe { self.sandbox.machine.enter(self.watcher.address(door)) };
+            let left = now();
+            if number == ABANDONED || traps::is_given_up() || left > request.deadline + GRACE_NANOS {
+                self.observed.nanos += left - since;
+                return Err(Setback::Abandoned);
+            } else if number == FAULTED {
+                return Err(Setback::Fault);
+            }
+            let (exit, resumes_at) = self.watcher.observer.exit(number as usize);
             self.sandbox.machine.context_mut().address = self.watcher.address(resumes_at);
             let is_pause = matches!(exit, Exit::Finished | Exit::Link(_) | Exit::Stopped(_));
-            let paused = is_pause.then(now);
-            self.observed.nanos += paused.map_or(0, |paused| paused - since);
+            self.observed.nanos += if is_pause { left - since } else { 0 };
             self.deal_with(exit)?;
-            if let Some(paused) = paused {
+            if is_pause {
                 since = now();
-                if matches!(exit, Exit::Link(_)) {
-                    deadline = (deadline + since - paused).min(request.deadline + MOST_FINDING_NANOS);
-                    traps::set_deadline(deadline);
-                }
+                self.observed.finding_nanos += if exit == Exit::Finished { 0 } else { since - left };
                 let is_enough = self.observed.iterations >= request.iterations && self.observed.nanos >= request.nanos;
                 let next_ends = since + self.observed.nanos / self.observed.iterations.max(1);
-                if exit == Exit::Finished && (is_enough || next_ends > deadline) {
+                let grace = if self.observed.iterations < request.iterations { GRACE_NANOS } else { 0 };
+                if exit == Exit::Finished && (is_enough || next_ends > request.deadline + grace) {
                     return Ok(());
                 }
             }

@@ -1,6 +1,7 @@
 //! All that is known of one loop, and the round of observing, planning, launching and learning.
 
 use crate::dispatch::Ending;
+use crate::draft::{Draft, Drafted, Materials, Program};
 use crate::history::History;
 use crate::learning::{Knowledge, Losses, Rework};
 use crate::mark::Mark;
@@ -12,11 +13,10 @@ use crate::source::{Jump, Original, Source};
 use crate::state::Thread;
 use crate::translation::{Launched, Request, Translation, Unlaunched};
 use crate::traps::lock;
+use outboard_agent_process::mappings::Mappings;
 use outboard_os::{Mapping, now};
 use outboard_translate::interface::Stop;
-use outboard_translate::{
-    Aftermath, Barrier, Dependence, Evidence, Graph, Guess, MAX_NODES, NodeId, Obstacle, Operation, Plan, Scope,
-};
+use outboard_translate::{Aftermath, Barrier, Dependence, Graph, Guess, MAX_NODES, NodeId, Obstacle, Operation, Scope};
 use std::ops::Range;
 
 // The numbers in this file are judgements, of what each comment says.
@@ -55,6 +55,8 @@ pub enum Hindrance {
     },
     /// No iteration ended in the time that was allowed.
     LongIteration,
+    /// That time went on finding code, which the next observation need not do again.
+    UnseenCode,
     TooMuchMemory,
     TooMuchCode,
     SlowChecks,
@@ -71,7 +73,9 @@ pub struct Speculation {
     scope: Scope,
     /// Set by tests.
     most_iterations: Option<u64>,
+    /// The draft has it, and the history and the lessons, while there is one.
     program: Option<Program>,
+    draft: Option<Draft>,
     knowledge: Knowledge,
     history: History,
     translation: Option<Translation>,
@@ -87,13 +91,6 @@ pub struct Speculation {
     fruitless_launches: u32,
 }
 
-/// The loop's code, as far as it has been seen.
-struct Program {
-    graph: Graph,
-    aftermath: Aftermath,
-    watcher: Option<Watcher>,
-}
-
 impl Speculation {
     pub fn new(scope: Scope, most_iterations: Option<u64>) -> Speculation {
         let (knowledge, history, losses) = Default::default();
@@ -101,6 +98,7 @@ impl Speculation {
             scope,
             most_iterations,
             program: None,
+            draft: None,
             knowledge,
             history,
             translation: None,
@@ -171,68 +169,84 @@ impl Speculation {
         Mark::new(self.translation.as_ref().map(|translation| &translation.plan), thread)
     }
 
-    /// Observes the loop from the thread's state if need be, for up to `nanos`, and makes a plan.
-    pub fn prepare(
+    pub fn has_observed(&self) -> bool {
+        self.program.is_some() || self.is_drafting()
+    }
+
+    pub fn is_drafting(&self) -> bool {
+        self.draft.is_some()
+    }
+
+    /// For when the kernels inside the loop have changed.
+    pub fn plan_again(&mut self) {
+        self.rework = self.rework.max(Rework::Plan);
+    }
+
+    /// Observes the loop from the thread's state if need be, for up to `nanos`, and begins a plan. With `is_urgent`, that is
+    /// ready at once.
+    pub fn begin_plan(
         &mut self,
         thread: &Thread,
         jumps: &[Jump],
         kernel_sites: &[u64],
         nanos: u64,
+        is_urgent: bool,
     ) -> Result<(), Hindrance> {
         let started = now();
         let mut source = Source::new(jumps, self.knowledge.has_real_allocator).ok_or(Hindrance::Unavailable)?;
         if self.rework == Rework::Observe {
-            self.observe(
-                thread,
-                &mut source,
-                nanos,
-                (OBSERVED_NANOS << self.observations.min(4)).min(LONGEST_OBSERVED_NANOS),
-            )?;
+            let wanted = (OBSERVED_NANOS << self.observations.min(4)).min(LONGEST_OBSERVED_NANOS);
+            self.observe(thread, &mut source, nanos, wanted)?;
             self.observations += 1;
         }
-        let Some(Program { graph, aftermath, .. }) = &mut self.program else { return Err(Hindrance::Unavailable) };
-        graph.add_detours(&mut source);
-        for node in &mut graph.nodes[1..] {
+        let code = Mapping::near(0, CODE_BYTES).ok_or(Hindrance::Unavailable)?;
+        let mut program = self.program.take().ok_or(Hindrance::Unavailable)?;
+        program.graph.add_detours(&mut source);
+        for node in &mut program.graph.nodes[1..] {
             node.profile.has_kernel = kernel_sites.contains(&node.decoded.address()) && !node.profile.has_idle_kernel;
         }
-        let mut code = Mapping::near(0, CODE_BYTES).ok_or(Hindrance::Unavailable)?;
-        let evidence =
-            Evidence { graph, aftermath, anchors: self.history.anchors, history: &|home| self.history.of(home) };
-        let mut plan = Plan::new(&evidence, &mut self.knowledge.lessons, code.address() as u64).map_err(
-            |obstacle| match obstacle {
-                Obstacle::Serial(dependence) => Hindrance::of_dependence(graph, dependence),
-                Obstacle::Unwritable => Hindrance::TooMuchCode,
-            },
-        )?;
-        let anchors = thread.anchors();
+        let (history, lessons) = (std::mem::take(&mut self.history), std::mem::take(&mut self.knowledge.lessons));
+        self.planning_nanos = now() - started;
+        self.draft = Some(Draft::new(Materials { program, history, lessons, code }, is_urgent));
+        Ok(())
+    }
+
+    /// Takes up the plan that was begun, and says whether it was ready.
+    pub fn finish_plan(&mut self, thread: &Thread) -> Result<bool, Hindrance> {
+        let draft = self.draft.as_ref().filter(|draft| !draft.is_orphaned()).ok_or(Hindrance::Unavailable)?;
+        let Some(Drafted { materials, plan, nanos }) = draft.take() else { return Ok(false) };
+        let Materials { program, history, lessons, mut code } = materials;
+        (self.draft, self.history, self.knowledge.lessons) = (None, history, lessons);
+        let graph = &self.program.insert(program).graph;
+        let mut plan = plan.map_err(|obstacle| match obstacle {
+            Obstacle::Serial(dependence) => Hindrance::of_dependence(graph, dependence),
+            Obstacle::Unwritable => Hindrance::TooMuchCode,
+        })?;
+        let (anchors, mappings) = (thread.anchors(), Mappings::read().ok_or(Hindrance::Unavailable)?);
         plan.cells
             .iter()
-            .all(|cell| !source.mappings.is_shared(&cell.location.bytes(&anchors)))
+            .all(|cell| !mappings.is_shared(&cell.location.bytes(&anchors)))
             .then_some(())
             .ok_or(Hindrance::SharedMemory)?;
         (plan.code.len() <= CODE_BYTES).then_some(()).ok_or(Hindrance::TooMuchCode)?;
         code.seal_code(&std::mem::take(&mut plan.code)).ok_or(Hindrance::Unavailable)?;
         let original = Original::new(graph.code());
-        let pace = self
-            .translation
-            .take()
-            .map_or(Pace::new(self.observed_nanos_each / OBSERVED_SLOWDOWN, self.most_iterations), |old| {
-                old.pace.for_new_plan()
-            });
+        let first_pace = Pace::new(self.observed_nanos_each / OBSERVED_SLOWDOWN, self.most_iterations);
+        let pace = self.translation.take().map_or(first_pace, |old| old.pace.for_new_plan());
         self.translation = Some(Translation::new(plan, code, original, pace));
         (self.rework, self.losses, self.launched_nanos, self.new_steps, self.fruitless_launches) =
             (Rework::None, Losses::default(), 0, 0, 0);
         self.knowledge.noted_paths.clear();
-        (self.plans, self.planning_nanos) = (self.plans + 1, now() - started);
-        Ok(())
+        (self.plans, self.planning_nanos) = (self.plans + 1, self.planning_nanos + nanos);
+        Ok(true)
     }
 
     /// For up to `nanos`, and for at least the `wanted` time if it can.
     fn observe(&mut self, thread: &Thread, source: &mut Source, nanos: u64, wanted: u64) -> Result<(), Hindrance> {
+        let (deadline, is_first) = (now() + nanos, self.translation.is_none());
         let seats = seats::take(1).ok_or(Hindrance::Unavailable)?;
         let mut work = lock(&seats[0].work);
         work.chunk.prepared_for = (0, 0);
-        let (deadline, is_first) = (now() + nanos, self.translation.is_none());
         let program = self.program.get_or_insert_with(|| {
             let mut graph = Graph::new(self.scope.clone(), source);
             Program { aftermath: Aftermath::new(&mut graph, source), graph, watcher: None }
@@ -266,7 +280,14 @@ impl Speculation {
                 _ => break observed,
             }
         };
-        let Observed { iterations, nanos, ending, history, .. } = observed;
+        let Observed { iterations, nanos, finding_nanos, ending, history, .. } = observed;
+        if is_first
+            && ending == Some(Setback::Abandoned)
+            && iterations < OBSERVED_ITERATIONS
+            && 2 * finding_nanos > nanos
+        {
+            return Err(Hindrance::UnseenCode);
+        }
         let is_short_call = ending == Some(Setback::Stopped(Stop::LoopEnds))
             && nanos < OBSERVED_NANOS
             && self.most_iterations.is_none();

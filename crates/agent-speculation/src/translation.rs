@@ -55,6 +55,8 @@ pub struct Request<'a> {
     pub patience_nanos: u64,
     /// Whether the original is to be timed next, so that the launch should end soon.
     pub precedes_trial: bool,
+    /// Whether it may well lose, and so should end soon in any case.
+    pub is_doubtful: bool,
     /// Whether it goes on however many chunks must run again.
     pub is_tireless: bool,
     /// Whether the launch is to be taken back, for a comparison.
@@ -193,7 +195,11 @@ impl Translation {
             runaway_nanos: Launch::runaway_nanos(&self.pace).into(),
             ending: Mutex::new(None),
             started: now(),
-            usual_nanos: if request.precedes_trial && !self.has_paused { BRIEF_NANOS } else { USUAL_NANOS },
+            usual_nanos: if request.is_doubtful || request.precedes_trial && !self.has_paused {
+                BRIEF_NANOS
+            } else {
+                USUAL_NANOS
+            },
             patience_nanos: request.patience_nanos,
             yields: matches!(request.threads, Threads::Exactly(count) if count > outboard_os::usable_cores()),
         };

@@ -140,7 +140,9 @@ impl Traps {
             mask: !0,
         };
         let set_aside = SIGNALS.map(|signal| actions::exchange(signal, Some(ours)));
-        timer::set_period(timer, WATCH_NANOS);
+        // One look falls just after the deadline.
+        let left = deadline.saturating_sub(now()).clamp(WATCH_NANOS / 8, u32::MAX.into());
+        timer::set_period(timer, left.div_ceil(left.div_ceil(WATCH_NANOS)));
         Some(Traps { set_aside, timer, thread: Some(Inside::enter()) })
     }
 }

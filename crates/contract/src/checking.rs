@@ -34,6 +34,8 @@ pub enum CheckNews {
     Surveyed { iteration_nanos: u64 },
     /// A line for a developer's dump.
     Log(String),
+    /// It has been put aside, since the process cannot afford to try any loop until it has run for this much longer.
+    Unaffordable { wait_nanos: u64 },
     /// It is left to the original. The addresses are those of the instructions that the reason is about.
     Refused { reason: Reason, instructions: [Option<u64>; 2] },
 }

@@ -100,6 +100,9 @@ impl Policy {
     /// Asks the agent to try the loops that are due.
     pub fn choose_checks(&mut self, measured: &dyn Measurements) {
         self.end_silent_trials();
+        if self.heat.ticks < self.checks_affordable_at {
+            return;
+        }
         let mut hot: Vec<(u64, u64)> =
             self.chains.iter().filter(|(_, chain)| chain.heat > 0).map(|(key, chain)| (chain.heat, *key)).collect();
         hot.sort_unstable_by(|a, b| b.cmp(a));
@@ -292,7 +295,7 @@ impl Policy {
         else {
             return;
         };
-        own.checking.check = Check::Running { has_headroom };
+        (own.checking.check, self.checks_affordable_at) = (Check::Running { has_headroom }, 0);
         self.actions.push((id, Action::Remember(Slot::Check, Note::Checked { site: own.checking.site })));
         // Its calls are short now, and so are the iterations around it.
         let chains = self.chains.values().filter(|chain| has_headroom && chain.loops.contains(&id));
@@ -305,13 +308,18 @@ impl Policy {
         }
     }
 
+    pub fn check_unaffordable(&mut self, id: LoopId, wait: Duration) {
+        self.checks_affordable_at = self.heat.ticks + ticks_in(wait) + 1;
+        let check = Check::Refused { reason: CheckReason::ChecksNotTried.into(), retry_at: 0 };
+        self.loops.entry(id).and_modify(|own| own.checking.check = check);
+    }
+
     /// Later runs are told too, unless the cause is one that passes.
     pub fn check_refused(&mut self, id: LoopId, reason: Reason) {
         let Some(own) = self.loops.get_mut(&id) else { return };
         let state = &mut own.checking;
         let passes = [
             CheckReason::IterationsTooLongToWatch,
-            CheckReason::ChecksNotTried,
             CheckReason::NoSecondCore,
             CheckReason::OtherThreadsAwake,
             CheckReason::NoIterationBegan,

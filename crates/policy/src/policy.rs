@@ -29,6 +29,8 @@ pub struct Policy {
     pub(crate) loops: BTreeMap<LoopId, Loop>,
     pub(crate) heat: Heat,
     pub(crate) chains: Chains,
+    /// Until this tick, the agent can afford no checks that may not pay.
+    pub(crate) checks_affordable_at: u64,
     /// Whether the agent has been given any kernel.
     pub(crate) has_kernels: bool,
     pub(crate) actions: Vec<(LoopId, Action)>,

@@ -7,6 +7,8 @@
 //!         Away ─────────── its leave is over ───────▲
 //! ```
 //!
+//! Between launches it may be sent on an errand, and counts as having no core until that is done.
+//!
 //! A launch counts only on the helpers that are present when it starts, so it never waits long for one to wake.
 
 use crate::FloatState;
@@ -39,6 +41,7 @@ const PRESENT: u32 = 3;
 const RUNNING: u32 = 4;
 const AWAY: u32 = 5;
 const ON_PROBATION: u32 = 6;
+const ON_ERRAND: u32 = 7;
 
 /// In place of the id of a thread that has not run yet.
 const STARTING: i32 = -1;
@@ -51,6 +54,8 @@ pub type Spawn = unsafe extern "C" fn(
     *mut c_void,
 ) -> i32;
 
+pub type Errand = Box<dyn FnOnce() + Send>;
+
 pub struct Helper {
     board: &'static Board,
     state: AtomicU32,
@@ -61,6 +66,7 @@ pub struct Helper {
     /// Whether a launch has gone without it during that leave. It then looks for a core as soon as the leave ends.
     is_missed: AtomicBool,
     job: Mutex<Job>,
+    errand: Mutex<Option<Errand>>,
     /// Only its own thread uses this, but that may end during a leave.
     attendance: Mutex<Attendance>,
 }
@@ -84,6 +90,7 @@ impl Helper {
             away_until: AtomicU64::new(0),
             is_missed: AtomicBool::new(false),
             job: Mutex::new(Job { part: None, outcome: PartOutcome::NOTHING }),
+            errand: Mutex::default(),
             attendance: Mutex::default(),
         }))
     }
@@ -105,6 +112,9 @@ impl Helper {
     /// Whether it had a core when it last looked, or would be back before the end of a launch of `nanos`. If its leave
     /// is over, it is sent to look again.
     pub fn has_core(&'static self, spawn: Spawn, nanos: u64) -> bool {
+        if self.is_on_errand() {
+            return false;
+        }
         let until = self.away_until.load(Acquire);
         if until == 0 || now().max(until) + PROBATION_NANOS < now().saturating_add(nanos) {
             return true;
@@ -114,6 +124,17 @@ impl Helper {
             self.summon(ON_PROBATION, spawn);
         }
         false
+    }
+
+    pub fn is_on_errand(&self) -> bool {
+        self.state.load(Acquire) == ON_ERRAND
+    }
+
+    pub fn send_on(&'static self, errand: Errand, spawn: Spawn) {
+        *lock(&self.errand) = Some(errand);
+        if !self.summon(ON_ERRAND, spawn) {
+            lock(&self.errand).take();
+        }
     }
 
     /// False if its thread cannot start.
@@ -170,6 +191,7 @@ impl Helper {
         self.state.store(GONE, SeqCst);
         self.wake();
         self.await_exit();
+        lock(&self.errand).take();
     }
 
     fn start(&'static self, spawn: Spawn, stack: usize) -> bool {
@@ -222,6 +244,11 @@ impl Helper {
                 GONE => return,
                 INVITED => _ = self.change(INVITED, PRESENT),
                 RUNNING => stopwatch.slept_nanos += self.run_part(),
+                ON_ERRAND => {
+                    let errand = lock(&self.errand).take();
+                    errand.into_iter().for_each(|errand| errand());
+                    self.change(ON_ERRAND, IDLE);
+                }
                 IDLE | ON_PROBATION if time > stopwatch.started() + ACCOUNTING_NANOS => {
                     let (ready, lost) = stopwatch.lap();
                     let leave = lock(&self.attendance).note(ready, lost);

@@ -100,6 +100,21 @@ impl Team {
         }
     }
 
+    /// Has a helper do `work` while the caller goes on. The work is dropped if none is free, or if that is dismissed first.
+    pub fn send_on_errand(&'static self, work: impl FnOnce() + Send + 'static) {
+        let Some(mut crew) = self.own_crew() else { return };
+        if crew.helpers.is_empty() {
+            crew.helpers.push(Helper::new(&self.board));
+        }
+        if let Some(helper) = crew.helpers.iter().find(|helper| helper.has_core(self.spawn, 0)) {
+            helper.send_on(Box::new(work), self.spawn);
+        }
+    }
+
+    fn own_crew(&'static self) -> Option<MutexGuard<'static, Crew>> {
+        (self.process == std::process::id()).then(|| self.crew.try_lock().ok())?
+    }
+
     /// Each thread runs a part that is like `whole`.
     ///
     /// # Safety
@@ -136,11 +151,11 @@ impl Team {
 
     /// Invites up to so many helpers, and chooses those that come in time.
     fn gather(&'static self, wanted: Threads, most: usize) -> Option<MutexGuard<'static, Crew>> {
-        let mut crew = (most > 0 && self.process == std::process::id()).then(|| self.crew.try_lock().ok())??;
+        let mut crew = (most > 0).then(|| self.own_crew())??;
         let Crew { helpers, chosen, .. } = &mut *crew;
         helpers.extend((helpers.len()..most).map(|_| Helper::new(&self.board)));
         let is_wanted = |helper: &&'static Helper| match wanted {
-            Threads::Exactly(_) => true,
+            Threads::Exactly(_) => !helper.is_on_errand(),
             Threads::UpTo { nanos_alone, .. } => helper.has_core(self.spawn, nanos_alone),
         };
         chosen.clear();

@@ -2,6 +2,8 @@
 
 mod allowance;
 mod inner;
+mod judging;
+mod preparing;
 mod refusal;
 mod registers;
 mod trials;
@@ -10,14 +12,14 @@ pub use inner::InnerKernel;
 
 use crate::outcome::Outcome;
 use inner::Kernels;
+use judging::MAX_PLANS;
 use outboard_agent_mailbox::{self as mailbox, Connection};
 use outboard_agent_patch::{Context, sites};
 use outboard_agent_process::signals::delivery;
 use outboard_agent_process::thread::helpers::threads_for;
 use outboard_agent_process::{memory, purse, session};
 use outboard_agent_speculation::{
-    self as speculation, Ending, Expectation, Hindrance, Jump, Launched, Mark, Request, Scope, Speculation, Thread,
-    Unlaunched,
+    self as speculation, Ending, Expectation, Jump, Launched, Mark, Request, Scope, Speculation, Thread, Unlaunched,
 };
 use outboard_chooser::Wager;
 use outboard_contract::{CheckNews, CheckOrder, ToWorker};
@@ -25,25 +27,11 @@ use outboard_os::now;
 use outboard_reason::{AgentReason, CheckReason, Reason};
 use outboard_shared_memory::session::{Counters, Header};
 use outboard_team::Threads;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use trials::{Timed, Trials};
 
 // The numbers in this file are judgements, of what each comment says.
 
-/// A loop that has needed so many plans without gaining never will. One that gains may have more.
-const MAX_PLANS_IN_VAIN: u32 = 8;
-const MAX_PLANS: u32 = 48;
-/// Few loops run well on their first plan. So many need no allowance, and twice as many if most chunks are accepted,
-/// unless their launches have lost this much.
-const FIRST_PLANS: u32 = 3;
-const FIRST_LOSS_NANOS: i64 = 12_000_000;
-/// So many observations may fail, since each may have met an odd iteration or the end of a call.
-const MAX_FAILED_OBSERVATIONS: u32 = 3;
-/// An observation is not begun with less time than the first. It has at least the second if the loop is known to gain.
-const LEAST_OBSERVING_NANOS: u64 = 1_500_000;
-const WATCHING_SLOWDOWN: u64 = 4;
-const TRUSTED_OBSERVING_NANOS: u64 = 16_000_000;
-const MOST_OBSERVING_NANOS: u64 = 1_000_000_000;
 /// A call with less than this left is not worth waking the team for. After so many such calls in a row, none will be.
 /// Fewer tell as much if they are spread over some time, as visits that ticks bring are.
 const LEAST_CALL_NANOS: u64 = 50_000;
@@ -56,14 +44,14 @@ const KEPT_PATIENCE_NANOS: u64 = 200_000_000;
 const MAX_WAITS: u32 = 50;
 /// What a launch is taken to be worth, in operations, when it asks for threads.
 const NOMINAL_WORK: u64 = 1 << 25;
-/// The loop around may do better if the threads are busy for less than so many percent of the time.
-const GOOD_PERCENT_EACH: u64 = 80;
-
-/// A forced loop makes way for those around it after so many launches in a row of fewer iterations than this.
-const MAX_FORCED_SHORT_CALLS: u32 = 12;
+/// A forced launch of fewer iterations than this counts as a short call.
 const FEW_FORCED_ITERATIONS: u64 = 16;
-
-static HAS_ANY_GAINED: AtomicBool = AtomicBool::new(false);
+/// What it takes to put a loop's jump in and take it out again.
+const PATCHING_NANOS: u64 = 40_000;
+/// Few loops run well on their first plan, so one that has a plan may borrow this much.
+const CREDIT_NANOS: i64 = 6_000_000;
+/// Once the allowance has run out, tries wait until there is enough to get somewhere.
+const USEFUL_NANOS: i64 = 2_500_000;
 
 /// The original is running the iterations of a launch that was taken back.
 struct Comparison {
@@ -93,7 +81,8 @@ pub struct CheckedLoop {
     has_headroom: bool,
     /// What all launches have gained. A loss is negative.
     gain_nanos: i64,
-    preparing_nanos: u64,
+    /// Whether it has been stopped before a verdict, and waits for another order.
+    is_aside: bool,
     /// What the worker was last told about a visit.
     told: Option<Option<Reason>>,
     /// What the original has taken for one iteration, before there was a plan.
@@ -122,6 +111,7 @@ impl CheckedLoop {
         let (settings, base) = (session::settings()?, order.module_base);
         let code = order.code.iter().map(|offsets| base + offsets.start..base + offsets.end).collect();
         let scope = Scope { site: base + order.site.offset, code, has_calls: order.has_calls };
+        allowance::spend(PATCHING_NANOS);
         Some(CheckedLoop {
             site: scope.site,
             speculation: Speculation::new(
@@ -142,7 +132,7 @@ impl CheckedLoop {
             has_gained: false,
             has_headroom: false,
             gain_nanos: 0,
-            preparing_nanos: 0,
+            is_aside: false,
             told: None,
             iteration_nanos: None,
             chunks_of_plan: (0, 0),
@@ -154,9 +144,46 @@ impl CheckedLoop {
         })
     }
 
-    /// A kernel takes its place. If that turns out weak, the loop must be able to afford another try.
-    pub fn give_way(&self) {
-        allowance::refund(self.preparing_nanos.saturating_add_signed(-self.gain_nanos));
+    /// What a site has after an order, which is `None` to stop. What has been learnt of the loop is kept.
+    pub fn succeed(old: Option<Box<Self>>, order: Option<Box<Self>>) -> Option<Box<Self>> {
+        let Some(mut old) = old.filter(|old| old.speculation.has_observed()) else { return order };
+        match order {
+            // A kernel has come for a loop inside.
+            None if !old.is_aside => old.speculation.plan_again(),
+            Some(survey) if survey.is_survey => return Some(survey),
+            _ => {}
+        }
+        old.is_aside = order.is_none();
+        (old.trials, old.comparison, old.told, old.has_gained, old.waits) = (Trials::default(), None, None, false, 0);
+        Some(old)
+    }
+
+    pub fn is_aside(&self) -> bool {
+        self.is_aside
+    }
+
+    /// Whether what it spends is likely to be repaid, or decides nothing.
+    fn is_trusted(&self) -> bool {
+        self.is_kept() || self.is_known_to_gain
+    }
+
+    fn credit(&self) -> i64 {
+        if self.speculation.plans > 0 { CREDIT_NANOS } else { 0 }
+    }
+
+    /// What it may still lose.
+    fn funds(&self) -> u64 {
+        (allowance::balance() + self.credit()).max(0) as u64
+    }
+
+    fn can_go_on(&self) -> bool {
+        self.has_gained || self.is_trusted() || self.funds() > 0
+    }
+
+    fn put_aside(&mut self) -> Early {
+        self.is_aside = true;
+        let wait_nanos = allowance::wait_nanos((USEFUL_NANOS << self.failed_observations.min(2)) - self.credit());
+        Early::Refused(CheckNews::Unaffordable { wait_nanos })
     }
 
     pub fn speed_percent(&self) -> Option<u64> {
@@ -210,7 +237,12 @@ impl CheckedLoop {
             reason if self.waits > MAX_WAITS => Early::Refused(refusal::for_reason(reason)),
             reason => {
                 self.tell_of_visit(Some(reason));
-                Early::With(Outcome::pause(u64::MAX))
+                allowance::spend(PATCHING_NANOS);
+                if self.can_go_on() || self.speculation.is_drafting() {
+                    Early::With(Outcome::Wait)
+                } else {
+                    self.put_aside()
+                }
             }
         }
     }
@@ -234,6 +266,7 @@ impl CheckedLoop {
             return Err(self.survey(&before));
         }
         self.follow_comparison(&before)?;
+        self.finish_plan(&before)?;
         let threads = self.threads(&before)?;
         let kernels = mailbox::try_with(|connection| Kernels::new((self.list_kernels)(connection)))
             .ok_or(Early::With(Outcome::pause(0)))?;
@@ -247,6 +280,7 @@ impl CheckedLoop {
             least_nanos: if self.is_kept() { 0 } else { LEAST_CALL_NANOS },
             patience_nanos: allowance::nanos() + if self.is_kept() { KEPT_PATIENCE_NANOS } else { 0 },
             precedes_trial: self.wants_trial(),
+            is_doubtful: !self.has_gained && !self.is_trusted(),
             is_tireless: self.is_forced(),
             is_rehearsal: self.settings.verify.load(Relaxed),
             kernels: &kernels,
@@ -274,7 +308,7 @@ impl CheckedLoop {
             return Ok(Outcome::LastChecked { errno: after.errno });
         }
         if let Some(jumps) =
-            launched.has_met_new_path().then(jumps).flatten().filter(|_| self.has_gained || allowance::nanos() > 0)
+            launched.has_met_new_path().then(jumps).flatten().filter(|_| self.has_gained || self.funds() > 0)
         {
             let started = now();
             self.speculation.note_path(&after, &jumps, launched.ending);
@@ -308,93 +342,6 @@ impl CheckedLoop {
             () if threads.most() < 2 => Err(self.wait(CheckReason::NoSecondCore)),
             () if !speculation::is_undisturbed(self.is_forced()) => Err(self.wait(CheckReason::OtherThreadsAwake)),
             () => Ok(threads),
-        }
-    }
-
-    fn prepare(&mut self, thread: &Thread, kernels: &Kernels) -> Result<(), Early> {
-        if self.speculation.needs_preparing() {
-            let nanos = match () {
-                () if self.is_kept() => MOST_OBSERVING_NANOS,
-                // Its first iterations may be far longer than most.
-                () if self.is_known_to_gain => {
-                    allowance::nanos().max(TRUSTED_OBSERVING_NANOS << (2 * self.failed_observations))
-                }
-                () => allowance::nanos(),
-            };
-            let nanos = nanos.min(MOST_OBSERVING_NANOS);
-            if self.speculation.plans == 0 && self.failed_observations == 0 {
-                self.afford_first_look(thread, nanos)?;
-            }
-            let (jumps, started) = (jumps().ok_or(Early::With(Outcome::pause(0)))?, now());
-            let prepared = self.speculation.prepare(thread, &jumps, &kernels.sites(), nanos.max(LEAST_OBSERVING_NANOS));
-            self.count_preparing(now() - started);
-            self.log(|| {
-                format!("prepared in {} us: {prepared:x?} {}", (now() - started) / 1000, self.speculation.describe())
-            });
-            prepared.map_err(|hindrance| self.after_no_plan(hindrance))?;
-            (self.wager, self.trials, self.failed_observations) = (Wager::default(), Trials::default(), 0);
-            self.chunks_of_plan = (0, 0);
-            if self.needs_approval {
-                self.is_approved = false;
-                self.tell(CheckNews::Translated(self.speculation.code()));
-            }
-        }
-        self.is_approved.then_some(()).ok_or(Early::With(Outcome::miss(0)))
-    }
-
-    fn count_preparing(&mut self, nanos: u64) {
-        self.preparing_nanos += nanos;
-        allowance::spend(nanos);
-        self.counters.count_gain(0, nanos);
-    }
-
-    /// The original's time for one iteration costs nothing, and tells whether there is time to watch one.
-    fn afford_first_look(&mut self, thread: &Thread, nanos: u64) -> Result<(), Early> {
-        self.tell_of_visit(None);
-        let Some(iteration_nanos) =
-            self.iteration_nanos.take().or((self.is_kept() || self.is_known_to_gain).then_some(0))
-        else {
-            self.trials.begin_alone(self.speculation.mark(thread), 1);
-            return Err(Early::With(Outcome::pause(0)));
-        };
-        self.long_iterations += 1;
-        match LEAST_OBSERVING_NANOS + WATCHING_SLOWDOWN * iteration_nanos {
-            needed if needed <= nanos => Ok(()),
-            // That may have been the last of its call, or an odd one.
-            _ if self.long_iterations < MAX_FAILED_OBSERVATIONS => Err(Early::With(Outcome::pause(0))),
-            _ if iteration_nanos < LEAST_OBSERVING_NANOS / WATCHING_SLOWDOWN => {
-                Err(Early::Refused(refusal::for_reason(CheckReason::ChecksNotTried)))
-            }
-            _ => Err(Early::Refused(refusal::for_reason(CheckReason::IterationsTooLongToWatch))),
-        }
-    }
-
-    fn after_no_plan(&mut self, hindrance: Hindrance) -> Early {
-        self.failed_observations += 1;
-        let may_pass = !matches!(
-            hindrance,
-            Hindrance::Dependence { .. }
-                | Hindrance::LongIteration
-                | Hindrance::TooMuchCode
-                | Hindrance::TooMuchMemory
-                | Hindrance::Unavailable
-        );
-        match hindrance {
-            // Longer looks would hold up a loop inside that gains meanwhile, and whose gain will pay for them.
-            Hindrance::LongIteration
-                if self.is_known_to_gain
-                    && self.failed_observations <= MAX_FAILED_OBSERVATIONS
-                    && !HAS_ANY_GAINED.load(Relaxed) =>
-            {
-                Early::With(Outcome::pause(0))
-            }
-            _ if !may_pass
-                || self.failed_observations >= MAX_FAILED_OBSERVATIONS * if self.is_forced() { 10 } else { 1 } =>
-            {
-                Early::Refused(refusal::for_hindrance(hindrance))
-            }
-            Hindrance::Ended { iterations } => Early::With(Outcome::pause(iterations)),
-            _ => Early::With(Outcome::pause(0)),
         }
     }
 
@@ -481,55 +428,9 @@ impl CheckedLoop {
         self.counters.conflicts.fetch_add(launched.discarded_chunks(), Relaxed);
         self.chunks_of_plan =
             (self.chunks_of_plan.0 + tally.chunks, self.chunks_of_plan.1 + launched.discarded_chunks());
+        allowance::earn(self.gain_nanos, self.gain_nanos + gain_nanos);
         self.gain_nanos += gain_nanos;
-        allowance::earn(gain_nanos);
         self.log(|| format!("launched for {nanos} ns, gaining {gain_nanos}: {tally:?}, {:?}", launched.ending));
         gain_nanos
-    }
-
-    /// What stands for paying where times decide next to nothing.
-    fn mostly_succeeds(&self) -> Option<bool> {
-        const ENOUGH_CHUNKS: u64 = 32;
-        let (chunks, discarded) = self.chunks_of_plan;
-        (chunks + discarded >= ENOUGH_CHUNKS).then_some(chunks > discarded && !self.wager.is_hopeless())
-    }
-
-    fn can_afford_plan(&self) -> bool {
-        let first_plans = FIRST_PLANS << u32::from(self.chunks_of_plan.0 > self.chunks_of_plan.1);
-        let is_beginning = self.speculation.plans < first_plans && self.gain_nanos > -FIRST_LOSS_NANOS;
-        self.is_kept() || self.is_known_to_gain || is_beginning || allowance::nanos() > 0
-    }
-
-    /// After a launch: whether to go on as it is, to plan anew, or to give up.
-    fn judge(&mut self, threads: usize) -> Result<(), Early> {
-        if self.is_forced() && self.short_calls > MAX_FORCED_SHORT_CALLS {
-            return Err(Early::Refused(refusal::for_reason(CheckReason::CallsTooShortToShare)));
-        }
-        let most_plans = if self.has_gained || self.is_kept() { MAX_PLANS } else { MAX_PLANS_IN_VAIN };
-        let pays = if self.settings.patient.load(Relaxed) { self.mostly_succeeds() } else { self.wager.pays() };
-        let is_losing = pays == Some(false) && !self.is_forced();
-        let can_afford = self.can_afford_plan();
-        let needs_plan = is_losing || self.is_forced() && self.speculation.plans < MAX_PLANS_IN_VAIN;
-        if can_afford && self.speculation.plans < most_plans && self.speculation.consider_setbacks(needs_plan) {
-            return Ok(());
-        }
-        if is_losing && !self.settings.verify.load(Relaxed) {
-            self.counters.slower.fetch_add(1, Relaxed);
-            return Err(Early::Refused(match self.speculation.hindrance() {
-                // The cache must not blame the loop for plans that this run could not afford.
-                Some(Hindrance::NewPaths) if !can_afford => refusal::for_reason(CheckReason::ChecksNotTried),
-                Some(hindrance) => refusal::for_hindrance(hindrance),
-                None if self.has_headroom => refusal::for_reason(CheckReason::CallsTooShortToShare),
-                None => refusal::for_reason(CheckReason::ChecksCostTooMuch),
-            }));
-        }
-        let gains = pays == Some(true) || self.is_forced() && self.counters.chunks.load(Relaxed) > 0;
-        let has_headroom = !self.is_kept() && self.wager.busy_percent() < GOOD_PERCENT_EACH * threads as u64;
-        if gains && (!self.has_gained || has_headroom && !self.has_headroom) {
-            (self.has_gained, self.has_headroom) = (true, has_headroom);
-            HAS_ANY_GAINED.store(true, Relaxed);
-            self.tell(CheckNews::Gains { has_headroom });
-        }
-        Ok(())
     }
 }

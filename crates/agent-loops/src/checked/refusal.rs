@@ -22,7 +22,7 @@ pub fn for_hindrance(hindrance: Hindrance) -> CheckNews {
             (CheckReason::IterationsConflict { store: String::new(), load: String::new() }, [store, load])
         }
         Hindrance::Ended { .. } => (CheckReason::CallsTooShortToShare, [None; 2]),
-        Hindrance::LongIteration => (CheckReason::IterationsTooLongToWatch, [None; 2]),
+        Hindrance::LongIteration | Hindrance::UnseenCode => (CheckReason::IterationsTooLongToWatch, [None; 2]),
         Hindrance::TooMuchMemory => (CheckReason::TooMuchMemoryToCheck, [None; 2]),
         Hindrance::SlowChecks => (CheckReason::ChecksCostTooMuch, [None; 2]),
         Hindrance::TooMuchCode => (CheckReason::TooMuchCodeToCheck, [None; 2]),

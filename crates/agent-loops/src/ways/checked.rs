@@ -13,6 +13,7 @@ pub struct Checked {
     is_approved: AtomicBool,
     /// Against the original. Zero until it is known.
     speed_percent: AtomicU64,
+    /// One that is not wanted may be kept for later.
     own: Mutex<Option<Box<CheckedLoop>>>,
     /// What is to take its place. An order may come while a thread is in it.
     next: Mutex<Option<Option<Box<CheckedLoop>>>>,
@@ -40,7 +41,7 @@ impl Checked {
         if let Some(next) = self.next.try_lock().ok().and_then(|mut next| next.take()) {
             self.is_wanted.store(next.is_some(), Relaxed);
             self.speed_percent.store(0, Relaxed);
-            std::mem::replace(own, next).into_iter().for_each(|stopped| stopped.give_way());
+            *own = CheckedLoop::succeed(own.take(), next);
         }
     }
 
@@ -69,11 +70,12 @@ impl Way<Visit<'_>> for Checked {
     fn run(&self, visit: &mut Visit, _: Bid) -> Option<Outcome> {
         let mut own = self.own.try_lock().ok()?;
         self.take_next(&mut own);
-        let outcome = own.as_mut()?.visit(visit.context, self.is_approved.swap(false, Relaxed));
+        let outcome =
+            own.as_mut().filter(|own| !own.is_aside())?.visit(visit.context, self.is_approved.swap(false, Relaxed));
         own.iter().filter_map(|own| own.speed_percent()).for_each(|speed| self.speed_percent.store(speed, Relaxed));
         if matches!(outcome, None | Some(Outcome::LastChecked { .. })) {
             self.is_wanted.store(false, Relaxed);
-            *own = None;
+            own.take_if(|own| !own.is_aside());
         }
         self.take_next(&mut own);
         outcome

@@ -347,6 +347,9 @@ impl Loops {
             CheckNews::Refused { reason, instructions } => {
                 self.policy.check_refused(id, checking::with_names(reason, instructions, maps))
             }
+            CheckNews::Unaffordable { wait_nanos } => {
+                self.policy.check_unaffordable(id, Duration::from_nanos(wait_nanos))
+            }
             CheckNews::Translated(code) => match checking::objection(&context.choices, maps, &code) {
                 Some(reason) => {
                     self.outbox.push(ToAgent::StopChecking { site });

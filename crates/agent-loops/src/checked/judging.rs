@@ -1,0 +1,53 @@
+//! After a launch: whether to go on, to plan anew, or to give up. The numbers are judgements.
+
+use super::preparing::HAS_ANY_GAINED;
+use super::{CheckedLoop, Early, refusal};
+use outboard_contract::CheckNews;
+use outboard_reason::CheckReason;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A loop that has needed so many plans without gaining never will. One that gains may have more.
+const MAX_PLANS_IN_VAIN: u32 = 8;
+pub const MAX_PLANS: u32 = 48;
+/// The loop around may do better if the threads are busy for less than so many percent of the time.
+const GOOD_PERCENT_EACH: u64 = 80;
+/// A forced loop makes way for those around it after so many short calls in a row.
+const MAX_FORCED_SHORT_CALLS: u32 = 12;
+
+impl CheckedLoop {
+    pub(super) fn judge(&mut self, threads: usize) -> Result<(), Early> {
+        if self.is_forced() && self.short_calls > MAX_FORCED_SHORT_CALLS {
+            return Err(Early::Refused(refusal::for_reason(CheckReason::CallsTooShortToShare)));
+        }
+        let most_plans = if self.has_gained || self.is_kept() { MAX_PLANS } else { MAX_PLANS_IN_VAIN };
+        let pays = if self.settings.patient.load(Relaxed) { self.mostly_succeeds() } else { self.wager.pays() };
+        let is_losing = pays == Some(false) && !self.is_forced();
+        let needs_plan = is_losing || self.is_forced() && self.speculation.plans < MAX_PLANS_IN_VAIN;
+        if self.speculation.plans < most_plans && self.speculation.consider_setbacks(needs_plan) {
+            return Ok(());
+        }
+        if is_losing && !self.settings.verify.load(Relaxed) {
+            self.counters.slower.fetch_add(1, Relaxed);
+            return Err(Early::Refused(match self.speculation.hindrance() {
+                Some(hindrance) => refusal::for_hindrance(hindrance),
+                None if self.has_headroom => refusal::for_reason(CheckReason::CallsTooShortToShare),
+                None => refusal::for_reason(CheckReason::ChecksCostTooMuch),
+            }));
+        }
+        let gains = pays == Some(true) || self.is_forced() && self.counters.chunks.load(Relaxed) > 0;
+        let has_headroom = !self.is_kept() && self.wager.busy_percent() < GOOD_PERCENT_EACH * threads as u64;
+        if gains && (!self.has_gained || has_headroom && !self.has_headroom) {
+            (self.has_gained, self.has_headroom) = (true, has_headroom);
+            HAS_ANY_GAINED.store(true, Relaxed);
+            self.tell(CheckNews::Gains { has_headroom });
+        }
+        if self.can_go_on() { Ok(()) } else { Err(self.put_aside()) }
+    }
+
+    /// What stands for paying where times decide next to nothing.
+    fn mostly_succeeds(&self) -> Option<bool> {
+        const ENOUGH_CHUNKS: u64 = 32;
+        let (chunks, discarded) = self.chunks_of_plan;
+        (chunks + discarded >= ENOUGH_CHUNKS).then_some(chunks > discarded && !self.wager.is_hopeless())
+    }
+}
