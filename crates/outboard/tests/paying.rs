@@ -107,3 +107,14 @@ fn a_later_run_waits_for_a_named_engine_to_compile() {
     let ran = sandbox.impatient().with("POCL_CACHE_DIR", &uncompiled).aided(&options, &command).like(&plain);
     assert!(ran.regions().iter().any(|region| region["engine"] == "gpu"), "{:#}", ran.report);
 }
+
+#[test]
+fn a_large_loop_is_planned_by_a_helper_and_then_runs_with_checks() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build(&root().join("benches/irregular/bootstrap_slopes.c"), "gcc -O2", "slopes");
+    let command = [&program, "60"];
+    let plain = sandbox.plain(&command);
+    sandbox.aided(&[], &[&program, "20"]);
+    let ran = sandbox.impatient().aided(&["--threads", "2"], &command).like(&plain);
+    assert!(ran.chunks() > 0, "{:#}", ran.report);
+}

@@ -34,6 +34,7 @@ pub struct CheckState {
     /// No call of a loop inside it is longer than this.
     pub(crate) iteration: Option<Duration>,
     pub(crate) has_gained_before: bool,
+    pub(crate) was_unaffordable: bool,
     pub(crate) ticks: u64,
     pub(crate) refusals: u32,
 }

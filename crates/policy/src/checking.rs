@@ -308,10 +308,16 @@ impl Policy {
         }
     }
 
+    /// Later runs leave the loop alone for a while, so that a short command does not pay for the same try each time.
     pub fn check_unaffordable(&mut self, id: LoopId, wait: Duration) {
         self.checks_affordable_at = self.heat.ticks + ticks_in(wait) + 1;
-        let check = Check::Refused { reason: CheckReason::ChecksNotTried.into(), retry_at: 0 };
-        self.loops.entry(id).and_modify(|own| own.checking.check = check);
+        let Some(own) = self.loops.get_mut(&id) else { return };
+        let (reason, retry_after) = (Reason::from(CheckReason::ChecksNotTried), SOON_CHECKED_AGAIN);
+        if !std::mem::replace(&mut own.checking.was_unaffordable, true) {
+            self.actions
+                .push((id, Action::Remember(Slot::Check, Note::Unchecked { reason: reason.clone(), retry_after })));
+        }
+        own.checking.check = Check::Refused { reason, retry_at: 0 };
     }
 
     /// Later runs are told too, unless the cause is one that passes.

@@ -93,6 +93,14 @@ fn samples_of_a_loops_own_code_do_not_hurry_it_past_a_proof_inside() {
 }
 
 #[test]
+fn nothing_is_tried_until_the_agent_can_afford_it() {
+    let mut policy = surveyed(5000, 10);
+    run(&mut policy, 1);
+    policy.check_unaffordable(MIDDLE, Duration::from_millis(100));
+    assert_eq!([run(&mut policy, 20), run(&mut policy, 10)], [vec![], vec![MIDDLE]]);
+}
+
+#[test]
 fn only_a_lasting_cause_is_remembered() {
     let is_remembered = |reason: CheckReason| {
         let mut policy = surveyed(5000, 10);

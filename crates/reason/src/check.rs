@@ -45,7 +45,7 @@ pub enum CheckReason {
     #[error("its iterations are too long to be watched")]
     IterationsTooLongToWatch,
     /// A process may spend only a small share of its time on loops that then gain nothing. A longer run gets to this one.
-    #[error("it was not tried, since other loops had cost too much time")]
+    #[error("it was not tried to the end, since tries had cost too much time")]
     ChecksNotTried,
     /// Another process could change such memory or see the order of the stores, and it may have a second address.
     #[error("it uses memory that is mapped as shared")]

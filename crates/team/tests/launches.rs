@@ -5,6 +5,7 @@ use outboard_protocol::{FloatMode, flags};
 use outboard_team::{Faults, FloatState, Launch, LoadError, Loaded, Team, Threads, landing};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::mpsc::channel;
 
 extern "C" fn on_fault(_: i32, _: &libc::siginfo_t, context: &mut libc::ucontext_t) {
     assert!(landing::abandon_kernel(&mut context.uc_mcontext));
@@ -119,4 +120,23 @@ fn a_kernel_whose_imports_cannot_be_filled_in_is_not_loaded() {
     assert!(Loaded::new(&importing(8), |_| Some(1)).is_ok());
     assert_eq!(Loaded::new(&importing(8), |_| None).err(), Some(LoadError::ImportMissing));
     assert_eq!(Loaded::new(&importing(9), |_| Some(1)).err(), Some(LoadError::Damaged));
+}
+
+#[test]
+fn a_helper_on_an_errand_is_left_out_until_that_is_done() {
+    let (team, (release, released), (report, reported)) = (Team::plain(), channel(), channel());
+    let threads_of_launch = || {
+        let count = AtomicU64::new(0);
+        team.share(Threads::Exactly(2), &|_, _| _ = count.fetch_add(1, SeqCst));
+        count.into_inner()
+    };
+    team.send_on_errand(move || report.send(released.recv()).unwrap());
+    assert_eq!((threads_of_launch(), team.threads_with_cores(2, 0)), (1, 1));
+    let (unused, dropped) = channel::<()>();
+    team.send_on_errand(move || unused.send(()).unwrap());
+    assert!(dropped.recv().is_err());
+    release.send(7).unwrap();
+    assert_eq!(reported.recv(), Ok(Ok(7)));
+    team.dismiss();
+    assert_eq!(threads_of_launch(), 2);
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 /// It may spend this much, one part in so many of its time, and one in so many of what checked loops have gained. With
 /// what kernels may lose, a run is to stay within 2% and 15 ms of its time alone.
-const FIRST_NANOS: i64 = 7_000_000;
+const FIRST_NANOS: i64 = 6_000_000;
 const TIME_ONE_IN: u64 = 100;
 const GAIN_ONE_IN: i64 = 3;
 /// Loops that tests force may lose this much.
