@@ -88,18 +88,27 @@ impl Extent {
     /// Takes the program's present values for the bytes that the chunk has not touched.
     fn refresh(&mut self) -> Result<(), Setback> {
         traps::can_read(&self.bytes).then_some(()).ok_or(Setback::Fault)?;
-        let [data, written, read, first] =
-            [0, WRITE_MARKS, READ_MARKS, FIRST_VALUES].map(|plane| self.plane(plane, &self.bytes));
+        let [data, written, read] = [0, WRITE_MARKS, READ_MARKS].map(|plane| self.plane(plane, &self.bytes));
         // SAFETY: they were just found readable.
         let present = unsafe { shared(&self.bytes) };
         for (((own, written), read), present) in data.iter_mut().zip(&*written).zip(&*read).zip(present) {
             *own = if written | read == 0 { *present } else { *own };
         }
-        if !self.is_filled && self.has_first_values {
-            first.copy_from_slice(data);
+        if !self.is_filled {
+            self.keep_first_values();
         }
         self.is_filled = true;
         Ok(())
+    }
+
+    /// They must be the very values of the copy. The compiler would rather read the program's memory a second time, by
+    /// when a commit may have changed it.
+    fn keep_first_values(&self) {
+        if self.has_first_values {
+            // SAFETY: it is empty. The compiler must assume that it changes any memory.
+            unsafe { std::arch::asm!("", options(nostack, preserves_flags)) };
+            self.plane(FIRST_VALUES, &self.bytes).copy_from_slice(self.plane(0, &self.bytes));
+        }
     }
 
     /// The run of bytes that has all of these, and that have been written, or else `or_read`.
@@ -307,9 +316,7 @@ impl Extent {
             traps::can_read(&self.bytes).then_some(()).ok_or(Setback::Fault)?;
             // SAFETY: they were just found readable.
             self.plane(0, &self.bytes).copy_from_slice(unsafe { shared(&self.bytes) });
-            if self.has_first_values {
-                self.plane(FIRST_VALUES, &self.bytes).copy_from_slice(self.plane(0, &self.bytes));
-            }
+            self.keep_first_values();
         }
         for old in joined {
             let take =
@@ -338,5 +345,33 @@ impl Extent {
 
     pub fn mark_written(&self, bytes: &Range<u64>) {
         self.plane(WRITE_MARKS, bytes).fill(WRITTEN);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use outboard_os::Mapping;
+    use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+    #[test]
+    fn first_values_are_those_of_the_copy_while_a_commit_stores() {
+        let memory: Vec<AtomicU64> = (0..3000).map(AtomicU64::new).collect();
+        let bytes = memory[64].as_ptr() as u64..memory[2900].as_ptr() as u64;
+        let planes = Mapping::private(4 * WRITE_MARKS as usize).unwrap();
+        let mut overlay = Overlay::new(planes.address() as u64..planes.address() as u64 + (1 << 20));
+        let is_done = AtomicBool::new(false);
+        let differences = std::thread::scope(|scope| {
+            scope.spawn(|| (0..).take_while(|_| !is_done.load(Relaxed)).for_each(|n| memory[1000].store(n, Relaxed)));
+            let differs = |_: &u32| {
+                overlay.clear();
+                let (extent, _) = overlay.cover(&bytes, &bytes, true).unwrap();
+                extent.plane(0, &bytes) != extent.plane(FIRST_VALUES, &bytes)
+            };
+            let differences = (0..20_000).filter(differs).count();
+            is_done.store(true, Relaxed);
+            differences
+        });
+        assert_eq!(differences, 0);
     }
 }

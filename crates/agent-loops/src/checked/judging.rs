@@ -1,7 +1,8 @@
 //! After a launch: whether to go on, to plan anew, or to give up. The numbers are judgements.
 
 use super::preparing::HAS_ANY_GAINED;
-use super::{CheckedLoop, Early, refusal};
+use super::refusal;
+use super::state::{CheckedLoop, Early};
 use outboard_contract::CheckNews;
 use outboard_reason::CheckReason;
 use std::sync::atomic::Ordering::Relaxed;
@@ -48,6 +49,8 @@ impl CheckedLoop {
     fn mostly_succeeds(&self) -> Option<bool> {
         const ENOUGH_CHUNKS: u64 = 32;
         let (chunks, discarded) = self.chunks_of_plan;
-        (chunks + discarded >= ENOUGH_CHUNKS).then_some(chunks > discarded && !self.wager.is_hopeless())
+        // With more threads than cores, any loop may be slow.
+        let is_hopeless = self.wager.is_hopeless() && !self.settings.exact_threads.load(Relaxed);
+        (chunks + discarded >= ENOUGH_CHUNKS).then_some(chunks > discarded && !is_hopeless)
     }
 }

@@ -1,7 +1,8 @@
 //! When a checked loop is watched and planned, and for how long. The numbers are judgements.
 
 use super::inner::Kernels;
-use super::{CheckedLoop, Early, allowance, jumps, refusal};
+use super::state::{CheckedLoop, Early, jumps};
+use super::{allowance, refusal};
 use crate::outcome::Outcome;
 use outboard_agent_speculation::{Hindrance, Thread};
 use outboard_contract::CheckNews;
