@@ -292,8 +292,10 @@ impl Region {
             }
             Outcome::Refused(_) => self.miss(0, false, context, &mut after),
             Outcome::Miss { visits, ends_call } => self.miss(visits, ends_call, context, &mut after),
-            Outcome::Wait if self.kernels().next().is_none() => self.disarm_now(),
-            Outcome::Wait => self.account.skip(u64::MAX),
+            Outcome::Wait => {
+                self.account.skip(u64::MAX);
+                self.disarm_now();
+            }
             Outcome::Pause { visits } => self.account.skip(visits),
             Outcome::Trial { work, visits } => {
                 self.account.skip(visits.unwrap_or(0));

@@ -347,31 +347,3 @@ impl Extent {
         self.plane(WRITE_MARKS, bytes).fill(WRITTEN);
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use outboard_os::Mapping;
-    use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-
-    #[test]
-    fn first_values_are_those_of_the_copy_while_a_commit_stores() {
-        let memory: Vec<AtomicU64> = (0..3000).map(AtomicU64::new).collect();
-        let bytes = memory[64].as_ptr() as u64..memory[2900].as_ptr() as u64;
-        let planes = Mapping::private(4 * WRITE_MARKS as usize).unwrap();
-        let mut overlay = Overlay::new(planes.address() as u64..planes.address() as u64 + (1 << 20));
-        let is_done = AtomicBool::new(false);
-        let differences = std::thread::scope(|scope| {
-            scope.spawn(|| (0..).take_while(|_| !is_done.load(Relaxed)).for_each(|n| memory[1000].store(n, Relaxed)));
-            let differs = |_: &u32| {
-                overlay.clear();
-                let (extent, _) = overlay.cover(&bytes, &bytes, true).unwrap();
-                extent.plane(0, &bytes) != extent.plane(FIRST_VALUES, &bytes)
-            };
-            let differences = (0..20_000).filter(differs).count();
-            is_done.store(true, Relaxed);
-            differences
-        });
-        assert_eq!(differences, 0);
-    }
-}

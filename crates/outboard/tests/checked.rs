@@ -82,3 +82,14 @@ fn iterations_that_write_much_add_little_memory() {
     assert!(ran.chunks() > 100 && ran.output.stdout == plain.stdout, "{:#}", ran.report);
     assert!(peak(&ran.output.stderr) < peak(&plain.stderr) + 3 * (32 << 20), "{:?}", ran.output);
 }
+
+/// The race is narrow, so it takes hundreds of conflicts.
+#[test]
+fn a_commit_during_a_chunks_copy_is_a_conflict() {
+    let sandbox = Sandbox::new().with("OUTBOARD_CHUNK_ITERATIONS", "1");
+    let program = sandbox.build(&root().join("tests/programs/recent_rows.c"), "gcc -O2", "recent_rows");
+    let plain = sandbox.plain(&[&program]);
+    for _ in 0..5 {
+        assert!(sandbox.aided(&["--no-cache", "--threads", "2"], &[&program]).like(&plain).chunks() > 1000);
+    }
+}
