@@ -13,7 +13,7 @@ use crate::traps::{self, ABANDONED, FAULTED};
 use crate::windows::Windows;
 use outboard_agent_process::system;
 use outboard_translate::interface::{Exit, Opening, Timing};
-use outboard_translate::{Anchors, Operation, Plan, RSP, Replay, Stores};
+use outboard_translate::{Anchors, Operation, Plan, RSP, Replay, Stores, USED_FLOAT_FLAGS};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -149,6 +149,10 @@ impl Chunk {
 
     pub fn iterations(&self) -> u64 {
         self.sandbox.machine.progress().iterations
+    }
+
+    pub fn has_used_float_flags(&self) -> bool {
+        self.sandbox.machine.context().has_run[USED_FLOAT_FLAGS] != 0
     }
 
     /// Its registers and cells, once it has finished.

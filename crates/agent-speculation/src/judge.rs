@@ -13,7 +13,7 @@ use crate::validation::{Footprint, Relation};
 use outboard_agent_process::mappings::Mappings;
 use outboard_os::now;
 use outboard_translate::interface::Stop;
-use outboard_translate::{Barrier, Guess, NodeId, Replay, Stores, USED_FLOAT_FLAGS};
+use outboard_translate::{Barrier, Guess, NodeId, Replay, Stores};
 use std::ops::Range;
 
 /// A launch ends once running chunks again has cost this much, and one part in so many of the rest. The cause may be
@@ -114,9 +114,11 @@ impl Judge<'_> {
         } else if work.progress == Progress::AtGate {
             await_stores(work.order.base..work.order.number);
             work.order.base = work.order.number;
-            [&mut work.start.floats, &mut work.chunk.floats]
-                .into_iter()
-                .for_each(|own| own.raise(self.truth.floats.flags()));
+            // One that has used the flags began with the true ones, and may have cleared some.
+            if !work.chunk.has_used_float_flags() {
+                let floats = [&mut work.start.floats, &mut work.chunk.floats];
+                floats.into_iter().for_each(|own| own.raise(self.truth.floats.flags()));
+            }
             work.pass_gate(setting);
         }
         let accepted = match work.progress {
@@ -152,7 +154,7 @@ impl Judge<'_> {
             // The guesses for later chunks rest on the same mistake, unless the values were only taken to stay as they were.
             return Err(Doubt { setbacks: mispredicted, is_final: wrong().any(|own| own.guess != Guess::Stepped(0)) });
         }
-        let has_read_flags = chunk.sandbox.machine.context().has_run[USED_FLOAT_FLAGS] != 0;
+        let has_read_flags = chunk.has_used_float_flags();
         // A flag that has been cleared meanwhile could not be told from one that the chunk has raised.
         let (guessed, true_flags) = (work.start.floats.flags(), self.truth.floats.flags());
         let is_alike = work.start.floats.computes_like(&self.truth.floats)
@@ -180,7 +182,7 @@ impl Judge<'_> {
         let plan = self.setting.plan;
         let (iterations, mut floats) = (work.chunk.iterations(), work.chunk.floats);
         let has_run = &work.chunk.sandbox.machine.context().has_run;
-        let has_used_flags = has_run[USED_FLOAT_FLAGS] != 0;
+        let has_used_flags = work.chunk.has_used_float_flags();
         if !has_used_flags {
             floats.raise(self.truth.floats.flags());
         }

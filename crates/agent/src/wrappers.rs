@@ -110,7 +110,12 @@ watched! {
         let sets_filters = is_library && [c"prctl", c"syscall"].contains(&unsafe { CStr::from_ptr(name as *const c_char) });
         Some(if sets_filters { look_up_wrapped as *const () as usize } else { real_dlsym() as usize })
     };
-    clone => |call| passing(|| thread_start::before_clone(call.arguments[2]));
+    // These run no fork handlers, and a helper that is on an errand may hold the allocator's lock.
+    _Fork => |_| passing(dismiss_team);
+    clone => |call| passing(|| {
+        (call.arguments[2] as i32 & libc::CLONE_VM == 0).then(dismiss_team);
+        thread_start::before_clone(call.arguments[2]);
+    });
     sigprocmask pthread_sigmask => |call| passing(|| {
         rerouting::note_new_mask();
         // SAFETY: the set is null or valid, as for the function that this stands in for.
@@ -268,7 +273,7 @@ static NEXT_SYSCALL: AtomicUsize = AtomicUsize::new(0);
 unsafe extern "C" fn syscall() {
     std::arch::naked_asm!(
         ".cfi_startproc", "endbr64",
-        ".irp number, {seccomp}, {prctl}, {sigaltstack}, {sigaction}, {unshare}, {setns}", "cmp edi, \\number", "je {special}", ".endr",
+        ".irp number, {seccomp}, {prctl}, {sigaltstack}, {sigaction}, {unshare}, {setns}, {fork}", "cmp edi, \\number", "je {special}", ".endr",
         "mov rax, [rip + {next}]", "test rax, rax", "jz 2f", "jmp rax",
         "2: mov rax, rdi; mov rdi, rsi; mov rsi, rdx; mov rdx, rcx; mov r10, r8; mov r8, r9; mov r9, [rsp + 8]",
         "syscall", "mov rdi, rax", "jmp {with_errno}", ".cfi_endproc",
@@ -278,6 +283,7 @@ unsafe extern "C" fn syscall() {
         sigaction = const libc::SYS_rt_sigaction,
         unshare = const libc::SYS_unshare,
         setns = const libc::SYS_setns,
+        fork = const libc::SYS_fork,
         special = sym special_call,
         next = sym NEXT_SYSCALL,
         with_errno = sym with_errno,
@@ -305,7 +311,7 @@ unsafe extern "C" fn special_call(number: i64, a: usize, b: usize, c: usize, d: 
         libc::SYS_sigaltstack => unsafe { alternate_stack::change(a as *const _, b as *mut _) },
         // SAFETY: the caller's promise.
         libc::SYS_rt_sigaction => unsafe { raw_sigaction(a as i32, b as *const _, c as *mut _, d) },
-        libc::SYS_unshare | libc::SYS_setns => {
+        libc::SYS_unshare | libc::SYS_setns | libc::SYS_fork => {
             dismiss_team();
             plain()
         }

@@ -258,7 +258,9 @@ impl Emitter {
     /// Lends `work` a register that is none of the `avoided`. It is spilled if all are live.
     pub fn borrowing(&mut self, live: Live, avoided: u32, work: impl FnOnce(&mut Emitter, Register)) {
         let free = self.free_register(live, avoided | self.held()).or(self.free_register(live, avoided));
-        let Some(register) = free.or(self.free_register(Live(1 << RSP), avoided)) else { return self.asm.fail() };
+        // A miss computes what is held anew, from the program's registers.
+        let sources = self.holdings.iter().fold(1 << RSP, |bits, holding| bits | holding.registers());
+        let Some(register) = free.or(self.free_register(Live(sources), avoided)) else { return self.asm.fail() };
         let slot = self.spill_slot(1 + self.spilled);
         self.holdings.retain(|holding| holding.register != register);
         if free.is_none() {

@@ -1,7 +1,9 @@
 //! The code that marks which bytes of its copies a chunk has read and written.
 
 use super::assembler::{by_size, in_context, in_window, pieces, plus, sized};
+use super::checks::{anchor_of, operand_bits};
 use super::emitter::Emitter;
+use super::windows::anchor_bits;
 use crate::analysis::liveness::Live;
 use crate::decode::Operand;
 use crate::interface::{Exit, WindowId};
@@ -16,7 +18,7 @@ impl Emitter {
 
     /// Marks the bytes that the chunk has not written. The flags must be dead, as for all below.
     pub fn mark_load(&mut self, memory: MemoryOperand, len: u32, live: Live) {
-        self.borrowing(live, 0, |emitter, register| {
+        self.borrowing(live, anchor_bits(anchor_of(memory.base, memory.index, 1)), |emitter, register| {
             for (offset, bytes) in pieces(len) {
                 let unwritten = sized(register, bytes);
                 emitter.asm.load(unwritten, plus(memory, WRITE_MARKS + offset));
@@ -49,7 +51,7 @@ impl Emitter {
         let first_time = self.out_of_line(move |emitter| {
             emitter.asm.store_constant(has_run, 1, 1);
             for (window, operand) in accesses {
-                emitter.redirected(window, &operand, (live, 0), |emitter, memory| {
+                emitter.redirected(window, &operand, (live, operand_bits(&operand)), |emitter, memory| {
                     operand.reads.then(|| emitter.mark_load(memory, operand.len, live));
                     operand.writes.then(|| emitter.mark_store(memory, operand.len));
                 });
