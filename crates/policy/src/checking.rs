@@ -119,7 +119,8 @@ impl Policy {
     /// The heat that a chain needs for a survey, and for a check. `None` while a kernel is on its way.
     fn least_heat(&self, chain: &Chain, measured: &dyn Measurements) -> Option<[u64; 2]> {
         let provable = || chain.provable.iter().filter_map(|id| self.loops.get(id));
-        let mut with_kernels = chain.loops.iter().copied().filter(|id| self.loops[id].kernels > 0).peekable();
+        let mut with_kernels =
+            chain.loops.iter().copied().filter(|id| self.loops.get(id).is_some_and(|own| own.kernels > 0)).peekable();
         Some(match () {
             () if self.settings.is_checking_only => [1; 2],
             () if with_kernels.peek().is_some() => {

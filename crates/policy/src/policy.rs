@@ -75,6 +75,7 @@ impl Policy {
 
     /// The loop's library has been unloaded.
     pub fn remove_loop(&mut self, id: LoopId) -> Option<Loop> {
+        self.chains.retain(|_, chain| !chain.loops.contains(&id));
         self.loops.remove(&id)
     }
 

@@ -101,6 +101,13 @@ fn nothing_is_tried_until_the_agent_can_afford_it() {
 }
 
 #[test]
+fn a_loop_of_an_unloaded_library_is_forgotten() {
+    let mut policy = surveyed(5000, 10);
+    policy.remove_loop(INNER);
+    assert_eq!(run_in(&mut policy, &[OUTER, MIDDLE], 4), [MIDDLE]);
+}
+
+#[test]
 fn only_a_lasting_cause_is_remembered() {
     let is_remembered = |reason: CheckReason| {
         let mut policy = surveyed(5000, 10);
