@@ -121,6 +121,7 @@ impl Watcher {
         sandbox.arena.clear();
         sandbox.output.clear();
         sandbox.territory.forget();
+        crate::territory::doubt_mappings();
         sandbox.boundary = anchors.stack_pointer - if graph.scope.has_calls { 0 } else { 128 };
         let (arena, context) = (sandbox.arena.memory().clone(), sandbox.machine.context_mut());
         context.state[..REGISTER_BYTES as usize].copy_from_slice(&thread.registers);

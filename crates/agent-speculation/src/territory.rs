@@ -1,18 +1,28 @@
-//! Which memory is the process's alone. Each launch asks the kernel anew about each mapping that it uses.
+//! Which memory is the process's alone. Each launch asks the kernel anew about each mapping that it uses, but only
+//! once: the question takes a lock of the whole process, at which threads would go to sleep.
 
 use crate::safeguard::Safeguard;
+use crate::sandbox::joined;
 use crate::setback::Setback;
+use crate::traps::lock;
 use outboard_agent_process::memory::{is_in_one_mapping, is_mapping_private};
 use std::ops::Range;
 use std::sync::Mutex;
 
 const PAGE: u64 = outboard_os::PAGE as u64;
 /// Finding a mapping's ends takes some dozens of system calls, so this many are remembered.
-const MAX_HINTS: usize = 256;
+const MAX_KNOWN: usize = 256;
 /// A stream's hull may reach so many pages past its mapping.
 const MAX_MISSING_PAGES: u32 = 2;
 
-static HINTS: Mutex<Vec<Range<u64>>> = Mutex::new(Vec::new());
+static KNOWN: Mutex<Vec<Known>> = Mutex::new(Vec::new());
+
+/// A private mapping, or a part of one that has grown.
+struct Known {
+    pages: Range<u64>,
+    /// If not, it is from an earlier launch, and only a hint.
+    is_current: bool,
+}
 
 /// The private mappings that one chunk's slot has met in this launch.
 #[derive(Default)]
@@ -30,22 +40,39 @@ fn most_pages(holds: impl Fn(u64) -> bool) -> u64 {
 }
 
 fn mapping_around(page: u64) -> Range<u64> {
-    let hint = HINTS.try_lock().ok().and_then(|hints| hints.iter().find(|hint| hint.contains(&page)).cloned());
-    if let Some(hint) = hint.filter(|hint| is_in_one_mapping(hint.clone())) {
-        return hint;
-    }
     let above = most_pages(|pages| is_in_one_mapping(page..page + pages * PAGE));
     let below = most_pages(|pages| {
         page.checked_sub((pages - 1) * PAGE).is_some_and(|start| is_in_one_mapping(start..page + PAGE))
     });
-    let mapping = page - (below - 1) * PAGE..page + above * PAGE;
-    if let Ok(mut hints) = HINTS.try_lock() {
-        hints.retain(|hint| !outboard_translate::overlap(hint, &mapping));
-        let excess = hints.len().saturating_sub(MAX_HINTS - 1);
-        hints.drain(..excess);
-        hints.push(mapping.clone());
+    page - (below - 1) * PAGE..page + above * PAGE
+}
+
+/// `None` if nothing is mapped there.
+fn private_mapping_at(page: u64) -> Result<Option<Range<u64>>, Setback> {
+    let mut known = lock(&KNOWN);
+    let hint = known.iter().find(|own| own.pages.contains(&page));
+    if let Some(current) = hint.filter(|own| own.is_current) {
+        return Ok(Some(current.pages.clone()));
     }
-    mapping
+    let Some(is_private) = is_mapping_private(page) else { return Ok(None) };
+    (is_private || !Safeguard::SharedMemory.is_on()).then_some(()).ok_or(Setback::SharedMemory)?;
+    let confirmed = hint.map(|own| own.pages.clone()).filter(|pages| is_in_one_mapping(pages.clone()));
+    let pages = confirmed.unwrap_or_else(|| mapping_around(page));
+    known.retain(|own| !outboard_translate::overlap(&own.pages, &pages));
+    let excess = known.len().saturating_sub(MAX_KNOWN - 1);
+    known.drain(..excess);
+    known.push(Known { pages: pages.clone(), is_current: true });
+    Ok(Some(pages))
+}
+
+/// Before a launch or an observation, since the program may have changed its mappings.
+pub fn doubt_mappings() {
+    lock(&KNOWN).iter_mut().for_each(|own| own.is_current = false);
+}
+
+pub fn is_one_mapping(pages: Range<u64>) -> bool {
+    private_mapping_at(pages.start).ok().flatten().is_some_and(|known| pages.end <= known.end)
+        || is_in_one_mapping(pages)
 }
 
 impl Territory {
@@ -58,22 +85,14 @@ impl Territory {
         if let Some(known) = self.0.iter().find(|known| known.contains(&address)) {
             return Ok(Some(known.clone()));
         }
-        let page = address / PAGE * PAGE;
-        match is_mapping_private(page) {
-            None => Ok(None),
-            Some(false) if Safeguard::SharedMemory.is_on() => Err(Setback::SharedMemory),
-            Some(_) => {
-                let mut found = mapping_around(page);
-                for known in self.0.extract_if(.., |_| true).collect::<Vec<_>>() {
-                    match known.start <= found.end && found.start <= known.end {
-                        true => found = known.start.min(found.start)..known.end.max(found.end),
-                        false => self.0.push(known),
-                    }
-                }
-                self.0.push(found.clone());
-                Ok(Some(found))
-            }
-        }
+        let Some(mut found) = private_mapping_at(address / PAGE * PAGE)? else { return Ok(None) };
+        self.0.retain(|known| {
+            let is_apart = known.start > found.end || found.start > known.end;
+            (!is_apart).then(|| found = joined(known, &found));
+            is_apart
+        });
+        self.0.push(found.clone());
+        Ok(Some(found))
     }
 
     /// As much memory around the bytes as is known to hold nothing shared. With `may_be_missing`, a few of its pages

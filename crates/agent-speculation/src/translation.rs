@@ -15,7 +15,7 @@ use crate::state::{CellPlaces, State, Thread};
 use crate::summary::Summary;
 use crate::traps::{self, Inside, Post, Traps, lock};
 use crate::validation::Footprint;
-use crate::{runs::Run, seats};
+use crate::{runs::Run, seats, territory};
 use outboard_agent_process::mappings::Mappings;
 use outboard_agent_process::thread::helpers::team;
 use outboard_os::{Mapping, now};
@@ -154,6 +154,7 @@ impl Translation {
         {
             return Err(Unlaunched::Short(remaining));
         }
+        territory::doubt_mappings();
         let launch_number = LAUNCHES.fetch_add(1, Relaxed) + 1;
         let setting = Setting {
             plan,
