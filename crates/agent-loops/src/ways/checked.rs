@@ -3,6 +3,8 @@
 use super::Visit;
 use crate::checked::CheckedLoop;
 use crate::outcome::Outcome;
+use outboard_agent_process::session;
+use outboard_agent_process::thread::helpers::worker_leaves_one_core;
 use outboard_chooser::{Bid, Way};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -11,6 +13,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 pub struct Checked {
     is_wanted: AtomicBool,
     is_approved: AtomicBool,
+    /// Whether its latest visit could do nothing.
+    is_waiting: AtomicBool,
     /// Against the original. Zero until it is known.
     speed_percent: AtomicU64,
     /// One that is not wanted may be kept for later.
@@ -22,6 +26,11 @@ pub struct Checked {
 impl Checked {
     pub fn is_wanted(&self) -> bool {
         self.is_wanted.load(Relaxed)
+    }
+
+    /// To put the jump in at each tick while the worker has the only other core would use up the allowance.
+    pub fn wants_visits(&self) -> bool {
+        self.is_wanted() && !(self.is_waiting.load(Relaxed) && session::settings().is_some_and(worker_leaves_one_core))
     }
 
     pub fn may_outrun(&self, speed_percent: u64) -> bool {
@@ -41,6 +50,7 @@ impl Checked {
         if let Some(next) = self.next.try_lock().ok().and_then(|mut next| next.take()) {
             self.is_wanted.store(next.is_some(), Relaxed);
             self.speed_percent.store(0, Relaxed);
+            self.is_waiting.store(false, Relaxed);
             *own = CheckedLoop::succeed(own.take(), next);
         }
     }
@@ -73,6 +83,7 @@ impl Way<Visit<'_>> for Checked {
         let outcome =
             own.as_mut().filter(|own| !own.is_aside())?.visit(visit.context, self.is_approved.swap(false, Relaxed));
         own.iter().filter_map(|own| own.speed_percent()).for_each(|speed| self.speed_percent.store(speed, Relaxed));
+        self.is_waiting.store(matches!(outcome, Some(Outcome::Wait)), Relaxed);
         if matches!(outcome, None | Some(Outcome::LastChecked { .. })) {
             self.is_wanted.store(false, Relaxed);
             own.take_if(|own| !own.is_aside());

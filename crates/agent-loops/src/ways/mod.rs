@@ -26,7 +26,7 @@ impl Ways {
     /// Whether a way other than the original may take a call. The site keeps its jump only while one may.
     pub fn may_gain(&self, has_kernel: bool) -> bool {
         // Both `offloaded` and `on_cores` run a kernel.
-        has_kernel || self.checked.is_wanted()
+        has_kernel || self.checked.wants_visits()
     }
 
     pub fn run_best(&self, visit: &mut Visit) -> Outcome {

@@ -56,6 +56,11 @@ pub fn threads_for(settings: &Header, work: u64) -> Threads {
     Threads::UpTo { most: if most > 1 { team().threads_with_cores(most, nanos_alone) } else { 1 }, nanos_alone }
 }
 
+pub fn worker_leaves_one_core(settings: &Header) -> bool {
+    let compiling = settings.compiling.load(Relaxed);
+    compiling > 0 && compiling + 1 >= settings.threads.load(Relaxed) && !settings.exact_threads.load(Relaxed)
+}
+
 /// What it takes to bring so many bytes back from the helpers' caches. The caller has just had a launch with them.
 pub fn nanos_to_fetch(bytes: u64) -> u64 {
     static NANOS_PER_MEBIBYTE: AtomicU64 = AtomicU64::new(0);
