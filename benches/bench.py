@@ -50,6 +50,7 @@ TIMED: list[Section] = [
     networks.digits,
     split.end_to_end,
     scaling.scaling,
+    irregular.irregular_cores,
     harmless.situations,
     harmless.reference,
 ]

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -109,16 +109,20 @@ class Result:
         return [f"{self.alone:.1f} s", self.cell("first"), self.cell("later") + spread]
 
 
-def measure(command: list[str], runs: int, peers: dict[str, list[str] | None]) -> Result:
-    """A peer that fails, or whose output differs, is left out, unless it is one of `INEXACT_PEERS`."""
+def measure(command: list[str], runs: int, peers: dict[str, list[str] | None], threads: Sequence[int] = ()) -> Result:
+    """Each number of `threads` gets a later run of its own.
+
+    A peer that fails, or whose output differs, is left out, unless it is one of `INEXACT_PEERS`.
+    """
+    settings = {"first": [], "later": []} | {f"{count} threads": ["--threads", str(count)] for count in threads}
     times: list[float] = []
     ratios: dict[str, list[float]] = {}
     for _ in range(runs):
         with tempfile.TemporaryDirectory() as cache:
             alone, expected = timed(command, {})
             times.append(alone)
-            for name in ["first", "later"]:
-                seconds, output = timed([*OUTBOARD, "--", *command], {"OUTBOARD_CACHE_DIR": cache})
+            for name, own in settings.items():
+                seconds, output = timed([*OUTBOARD, *own, "--", *command], {"OUTBOARD_CACHE_DIR": cache})
                 if output != expected:
                     sys.exit(f"{command}: the {name} run's output differs")
                 ratios.setdefault(name, []).append(alone / seconds)

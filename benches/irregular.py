@@ -118,6 +118,22 @@ def irregular_builds(options: argparse.Namespace) -> Rows:
             yield [build.line, str(len(results)), *means, f"{name}: {least:.2f}"]
 
 
+def irregular_cores(options: argparse.Namespace) -> Rows:
+    """How later runs of the irregular programs gain from more threads, up to all that the machine has."""
+    cores = len(os.sched_getaffinity(0))
+    counts = [1 << power for power in range(1, (cores - 1).bit_length())]
+    names = [*(f"{count} threads" for count in counts), "later", "first", "OpenMP"]
+    yield ["Program", *names[:-3], f"{cores} threads", f"First run, {cores}", f"OpenMP, {cores}"]
+    results = []
+    for source in sources(options.only):
+        command = USUAL.command(source, options.small)
+        peers: dict[str, list[str] | None] = {"OpenMP": OPENMP.command(source, options.small)}
+        results.append(measure(command, options.runs, peers, counts))
+        yield [source.stem, *(f"{speed_up(results[-1], name):.1f}" for name in names)]
+    if results:
+        yield ["**Geometric mean**", *(f"**{mean(results, name):.1f}**" for name in names)]
+
+
 def irregular_conflicts(options: argparse.Namespace) -> Rows:
     """What Outboard costs a loop whose iterations all conflict."""
     yield ["Program", *COLUMNS]
