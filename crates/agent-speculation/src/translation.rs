@@ -27,6 +27,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
 /// Under a limit on the process's memory, a thread may have only so many seats.
 const LEAST_SEATS_EACH: usize = 2;
+/// A seat takes about 15 µs to make, so a launch that may well lose has only so many, or else the least for each thread.
+const DOUBTFUL_SEATS: usize = 32;
 /// This is long enough for the threads' caches to be warm at the end.
 const BRIEF_NANOS: u64 = 3_000_000;
 
@@ -124,7 +126,9 @@ impl Translation {
     /// Moves the thread on by the iterations that are accepted. The program's other threads must be asleep.
     pub fn launch(&mut self, thread: &mut Thread, fences: &[u64], request: &Request) -> Result<Launched, Unlaunched> {
         let (plan, origin, anchors) = (&self.plan, self.code.address() as u64, thread.anchors());
-        let (most, each) = (request.threads.most(), self.pace.seats_each());
+        let most = request.threads.most();
+        let affordable = if request.is_doubtful { (DOUBTFUL_SEATS / most).max(LEAST_SEATS_EACH) } else { usize::MAX };
+        let each = self.pace.seats_each().min(affordable);
         let take = |each: usize| Some((seats::take(1 + each * most)?, each));
         let (all_seats, each) =
             take(each).or_else(|| take(each.min(LEAST_SEATS_EACH))).ok_or(Unlaunched::Unavailable)?;
