@@ -114,7 +114,8 @@ def measure(command: list[str], runs: int, peers: dict[str, list[str] | None], t
 
     A peer that fails, or whose output differs, is left out, unless it is one of `INEXACT_PEERS`.
     """
-    settings = {"first": [], "later": []} | {f"{count} threads": ["--threads", str(count)] for count in threads}
+    settings: dict[str, list[str]] = {"first": [], "later": []}
+    settings |= {f"{count} threads": ["--threads", str(count)] for count in threads}
     times: list[float] = []
     ratios: dict[str, list[float]] = {}
     for _ in range(runs):
