@@ -2,7 +2,6 @@
 //! once: the question takes a lock of the whole process, at which threads would go to sleep.
 
 use crate::safeguard::Safeguard;
-use crate::sandbox::joined;
 use crate::setback::Setback;
 use crate::traps::lock;
 use outboard_agent_process::memory::{is_in_one_mapping, is_mapping_private};
@@ -88,7 +87,7 @@ impl Territory {
         let Some(mut found) = private_mapping_at(address / PAGE * PAGE)? else { return Ok(None) };
         self.0.retain(|known| {
             let is_apart = known.start > found.end || found.start > known.end;
-            (!is_apart).then(|| found = joined(known, &found));
+            (!is_apart).then(|| found = known.start.min(found.start)..known.end.max(found.end));
             is_apart
         });
         self.0.push(found.clone());
