@@ -140,7 +140,12 @@ pub fn clear() -> Result<(PathBuf, usize), Error> {
     let mut files = own_files(&folder);
     files.retain(|path| !is_own_agent(path));
     for path in &files {
-        fs::remove_file(path).map_err(|source| Error::CannotRemove { path: path.clone(), source })?;
+        // Another process may have got there first.
+        if let Err(source) = fs::remove_file(path)
+            && source.kind() != std::io::ErrorKind::NotFound
+        {
+            return Err(Error::CannotRemove { path: path.clone(), source });
+        }
     }
     Ok((folder, files.len()))
 }

@@ -99,6 +99,18 @@ fn a_second_run_compiles_nothing_and_the_cache_can_be_listed_and_cleared() {
 }
 
 #[test]
+fn the_cache_can_be_cleared_while_another_process_removes_entries() {
+    let sandbox = Sandbox::new();
+    fs::create_dir_all(sandbox.path("cache")).unwrap();
+    for number in 0..3000 {
+        fs::write(sandbox.path(&format!("cache/{number:016x}-0.entry")), "").unwrap();
+    }
+    let clear = || assert!(sandbox.outboard(&["cache", "clear"]).status.success());
+    std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(clear)));
+    assert!(entries(&sandbox).is_empty());
+}
+
+#[test]
 fn a_damaged_cache_is_rebuilt() {
     let (sandbox, program, plain) = hot();
     let mut random = fastrand::Rng::with_seed(1);

@@ -47,7 +47,8 @@ fn photos_and_their_model(sandbox: &Sandbox) {
 }
 
 fn folder_for(page: &str) -> Sandbox {
-    let sandbox = Sandbox::new().for_hardware();
+    // The tests of hardware share their cache.
+    let sandbox = if page.contains("cache clear") { Sandbox::new().impatient() } else { Sandbox::new().for_hardware() };
     let sandbox = MPI_SETTINGS.iter().fold(sandbox, |sandbox, (name, value)| sandbox.with(name, value));
     assert!(sandbox.plain(&["cp", "-r", root().join("examples").to_str().unwrap(), "."]).status.success());
     if page.contains("./program") {
