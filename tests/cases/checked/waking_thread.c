@@ -12,6 +12,8 @@ static void *serve(void *unused) {
 
 int main(void) {
     pthread_t thread;
+    // The inner loop may keep a patient run waiting for its proof.
+    items *= 3;
     unsigned long *results = calloc(items, sizeof *results);
     pthread_create(&thread, NULL, serve, NULL);
     FOR(i, items) {
