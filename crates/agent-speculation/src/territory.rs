@@ -69,7 +69,8 @@ pub fn doubt_mappings() {
     lock(&KNOWN).iter_mut().for_each(|own| own.is_current = false);
 }
 
-pub fn is_one_mapping(pages: Range<u64>) -> bool {
+/// Whether the pages lie in one mapping. The kernel is asked only if what is known does not say so.
+pub fn has_no_seam(pages: Range<u64>) -> bool {
     private_mapping_at(pages.start).ok().flatten().is_some_and(|known| pages.end <= known.end)
         || is_in_one_mapping(pages)
 }

@@ -102,6 +102,11 @@ pub enum Unlaunched {
     Failed(Setback),
 }
 
+/// For each of the threads.
+fn affordable_seats(wanted: usize, threads: usize, is_doubtful: bool) -> usize {
+    if is_doubtful { wanted.min((DOUBTFUL_SEATS / threads).max(LEAST_SEATS_EACH)) } else { wanted }
+}
+
 fn set_errno(errno: i32) {
     // SAFETY: `errno` is the calling thread's own.
     unsafe { *libc::__errno_location() = errno };
@@ -127,8 +132,7 @@ impl Translation {
     pub fn launch(&mut self, thread: &mut Thread, fences: &[u64], request: &Request) -> Result<Launched, Unlaunched> {
         let (plan, origin, anchors) = (&self.plan, self.code.address() as u64, thread.anchors());
         let most = request.threads.most();
-        let affordable = if request.is_doubtful { (DOUBTFUL_SEATS / most).max(LEAST_SEATS_EACH) } else { usize::MAX };
-        let each = self.pace.seats_each().min(affordable);
+        let each = affordable_seats(self.pace.seats_each(), most, request.is_doubtful);
         let take = |each: usize| Some((seats::take(1 + each * most)?, each));
         let (all_seats, each) =
             take(each).or_else(|| take(each.min(LEAST_SEATS_EACH))).ok_or(Unlaunched::Unavailable)?;
@@ -296,4 +300,15 @@ fn true_step(plan: &Plan, ending: Ending, [first, last]: [&State; 2], iterations
     let shift = 64 - 8 * own.span.len;
     let moved = (last.value(own.span).wrapping_sub(first.value(own.span)) << shift) as i64 >> shift;
     (moved.checked_rem(iterations as i64)? == 0).then(|| (home, (moved / iterations as i64) as u64 & u64::MAX >> shift))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_launch_that_may_lose_makes_few_seats_however_many_threads_it_has() {
+        assert_eq!([2, 8, 64].map(|threads| affordable_seats(8, threads, true)), [8, 4, 2]);
+        assert_eq!([affordable_seats(8, 64, false), affordable_seats(1, 64, true)], [8, 1]);
+    }
 }

@@ -6,7 +6,7 @@ use crate::runs::{Run, around, first_meeting};
 use crate::safeguard::Safeguard;
 use crate::setback::Setback;
 use crate::summary::Summary;
-use crate::territory::is_one_mapping;
+use crate::territory::has_no_seam;
 use crate::traps;
 use crate::windows::Claim;
 use outboard_translate::layout::{READ_MARKS, WRITE_MARKS};
@@ -70,7 +70,7 @@ fn cannot_fault(claim: &Claim) -> bool {
     const FEW_PAGES: u64 = 32;
     let (hull, page) = (claim.run.hull(), outboard_os::PAGE as u64);
     let is_large = hull.end - hull.start > FEW_PAGES * page
-        && is_one_mapping(hull.start / page * page..hull.end.next_multiple_of(page));
+        && has_no_seam(hull.start / page * page..hull.end.next_multiple_of(page));
     let probed = if is_large { hull.end - 1..hull.end } else { hull };
     if claim.writes { traps::can_write(&probed) } else { traps::can_read(&probed) }
 }

@@ -12,8 +12,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// So many observations may fail, since each may have met an odd iteration or the end of a call.
 const MAX_FAILED_OBSERVATIONS: u32 = 3;
-/// An observation is not begun with less time than the first. It has at least the second if the loop is known to gain.
+/// An observation is not begun with less time than this, or than the second if an earlier one has found the code.
 const LEAST_OBSERVING_NANOS: u64 = 1_500_000;
+const LEAST_REPLANNING_NANOS: u64 = 400_000;
+/// No other loop is tried while one saves up for its first observation, so it does that only for this much.
+const MOST_SAVED_NANOS: u64 = 5_000_000;
+/// An observation has at least this if the loop is known to gain.
 const TRUSTED_OBSERVING_NANOS: u64 = 16_000_000;
 const MOST_OBSERVING_NANOS: u64 = 1_000_000_000;
 const WATCHING_SLOWDOWN: u64 = 4;
@@ -24,7 +28,7 @@ impl CheckedLoop {
     pub(super) fn prepare(&mut self, thread: &Thread, kernels: &Kernels) -> Result<(), Early> {
         if self.speculation.needs_preparing() {
             let nanos = self.observing_nanos();
-            if nanos < LEAST_OBSERVING_NANOS {
+            if nanos < if self.speculation.plans > 0 { LEAST_REPLANNING_NANOS } else { LEAST_OBSERVING_NANOS } {
                 return Err(self.put_aside());
             }
             if !self.speculation.has_observed() {
@@ -88,7 +92,7 @@ impl CheckedLoop {
             needed if needed <= nanos => Ok(()),
             // That may have been the last of its call, or an odd one.
             _ if self.long_iterations < MAX_FAILED_OBSERVATIONS => Err(Early::With(Outcome::pause(0))),
-            _ if iteration_nanos < LEAST_OBSERVING_NANOS / WATCHING_SLOWDOWN => Err(self.put_aside()),
+            needed if needed <= MOST_SAVED_NANOS => Err(self.save_up(needed)),
             _ => Err(Early::Refused(refusal::for_reason(CheckReason::IterationsTooLongToWatch))),
         }
     }

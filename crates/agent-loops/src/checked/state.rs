@@ -17,8 +17,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// What it takes to put a loop's jump in and take it out again.
 pub const PATCHING_NANOS: u64 = 40_000;
-/// Few loops run well on their first plan, so one that has a plan may borrow this much.
-const CREDIT_NANOS: i64 = 6_000_000;
 /// Once the allowance has run out, tries wait until there is enough to get somewhere.
 const USEFUL_NANOS: i64 = 2_500_000;
 
@@ -137,7 +135,7 @@ impl CheckedLoop {
     }
 
     fn credit(&self) -> i64 {
-        if self.speculation.plans > 0 { CREDIT_NANOS } else { 0 }
+        if self.speculation.plans > 0 { allowance::credit(self.gain_nanos) } else { 0 }
     }
 
     /// What it may still lose.
@@ -150,9 +148,14 @@ impl CheckedLoop {
     }
 
     pub(super) fn put_aside(&mut self) -> Early {
+        self.save_up(0)
+    }
+
+    /// It rests until its funds are at least this.
+    pub(super) fn save_up(&mut self, nanos: u64) -> Early {
         self.is_aside = true;
-        let wait_nanos = allowance::wait_nanos((USEFUL_NANOS << self.failed_observations.min(2)) - self.credit());
-        Early::Refused(CheckNews::Unaffordable { wait_nanos })
+        let wanted = (USEFUL_NANOS << self.failed_observations.min(2)).max(nanos as i64);
+        Early::Refused(CheckNews::Unaffordable { wait_nanos: allowance::wait_nanos(wanted - self.credit()) })
     }
 
     pub fn speed_percent(&self) -> Option<u64> {

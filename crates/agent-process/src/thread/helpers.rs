@@ -46,7 +46,7 @@ pub fn threads_for(settings: &Header, work: u64) -> Threads {
     if settings.exact_threads.load(Relaxed) {
         return Threads::Exactly(threads);
     }
-    let spare = threads.saturating_sub(if work < LONG_WORK { settings.compiling.load(Relaxed) } else { 0 });
+    let spare = if work < LONG_WORK { cores_beside_worker(settings) } else { threads };
     let most = (spare / busy_threads(settings)).min(threads_worth_waking(work));
     let most = if most > 1 { most.min(usable_cores()) } else { 1 };
     if settings.patient.load(Relaxed) {
@@ -56,9 +56,12 @@ pub fn threads_for(settings: &Header, work: u64) -> Threads {
     Threads::UpTo { most: if most > 1 { team().threads_with_cores(most, nanos_alone) } else { 1 }, nanos_alone }
 }
 
+fn cores_beside_worker(settings: &Header) -> usize {
+    settings.threads.load(Relaxed).saturating_sub(settings.compiling.load(Relaxed))
+}
+
 pub fn worker_leaves_one_core(settings: &Header) -> bool {
-    let compiling = settings.compiling.load(Relaxed);
-    compiling > 0 && compiling + 1 >= settings.threads.load(Relaxed) && !settings.exact_threads.load(Relaxed)
+    settings.compiling.load(Relaxed) > 0 && cores_beside_worker(settings) < 2 && !settings.exact_threads.load(Relaxed)
 }
 
 /// What it takes to bring so many bytes back from the helpers' caches. The caller has just had a launch with them.
