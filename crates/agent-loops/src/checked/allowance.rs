@@ -1,6 +1,7 @@
 //! What a process may spend on trying loops that then gain nothing.
 
 use outboard_agent_process::purse::PURSE;
+use outboard_agent_process::session;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 /// It may spend this much, one part in so many of its time, and one in so many of what checked loops have gained. With
@@ -8,8 +9,11 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 const FIRST_NANOS: i64 = 6_000_000;
 const TIME_ONE_IN: u64 = 100;
 const GAIN_ONE_IN: i64 = 3;
-/// This much of its time adds nothing, since the worker's start costs it most then.
-const STARTING_NANOS: u64 = 250_000_000;
+/// The worker slows a program that shares a physical core with it. So past the first of these, one part in so many of the
+/// worker's time counts as spent, up to the last.
+const FREE_WORKER_NANOS: u64 = 40_000_000;
+const WORKER_ONE_IN: u64 = 16;
+const MOST_FOR_WORKER_NANOS: u64 = 5_000_000;
 /// Few loops run well on their first plan. So one that has a plan may borrow the first of these, plus half of what its launches
 /// have gained or minus half of what they have lost, up to the second.
 const FIRST_CREDIT_NANOS: i64 = 4_000_000;
@@ -31,11 +35,13 @@ pub fn earn(before: i64, after: i64) {
 
 /// A debt is negative.
 pub fn balance() -> i64 {
-    granted(PURSE.run_nanos()) + BALANCE.load(Relaxed)
+    let worker_nanos = session::settings().map_or(0, |settings| settings.worker_nanos.load(Relaxed));
+    granted(PURSE.run_nanos(), worker_nanos) + BALANCE.load(Relaxed)
 }
 
-fn granted(run_nanos: u64) -> i64 {
-    FIRST_NANOS + (run_nanos.saturating_sub(STARTING_NANOS) / TIME_ONE_IN) as i64
+fn granted(run_nanos: u64, worker_nanos: u64) -> i64 {
+    let for_worker = (worker_nanos.saturating_sub(FREE_WORKER_NANOS) / WORKER_ONE_IN).min(MOST_FOR_WORKER_NANOS);
+    FIRST_NANOS + (run_nanos / TIME_ONE_IN) as i64 - for_worker as i64
 }
 
 pub fn credit(gain_nanos: i64) -> i64 {
@@ -48,11 +54,7 @@ pub fn nanos() -> u64 {
 
 /// For how long the process must run until the balance is this.
 pub fn wait_nanos(wanted: i64) -> u64 {
-    time_to_earn(wanted - balance(), PURSE.run_nanos())
-}
-
-fn time_to_earn(nanos: i64, run_nanos: u64) -> u64 {
-    if nanos > 0 { STARTING_NANOS.saturating_sub(run_nanos) + nanos as u64 * TIME_ONE_IN } else { 0 }
+    (wanted - balance()).max(0) as u64 * TIME_ONE_IN
 }
 
 pub fn is_overdrawn() -> bool {
@@ -66,16 +68,10 @@ mod tests {
     const MILLISECOND: u64 = 1_000_000;
 
     #[test]
-    fn a_short_command_gets_only_the_first_grant() {
-        assert_eq!([0, 250, 1250].map(|run| granted(run * MILLISECOND)), [6_000_000, 6_000_000, 16_000_000]);
-    }
-
-    #[test]
-    fn a_wait_ends_just_when_the_sum_has_been_granted() {
-        for run in [0, 100, 250, 4000].map(|run| run * MILLISECOND) {
-            assert_eq!(granted(run + time_to_earn(2_500_000, run)) - granted(run), 2_500_000);
-            assert_eq!(time_to_earn(-1, run), 0);
-        }
+    fn a_busy_worker_takes_a_bounded_part_of_the_grant() {
+        let after = |[run, worker]: [u64; 2]| granted(run * MILLISECOND, worker * MILLISECOND);
+        assert_eq!([[0, 0], [100, 40], [200, 72]].map(after), [6_000_000, 7_000_000, 6_000_000]);
+        assert_eq!([[200, 200], [2000, 9000]].map(after), [3_000_000, 21_000_000]);
     }
 
     #[test]
