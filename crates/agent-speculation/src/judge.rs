@@ -36,8 +36,9 @@ pub struct HeldBack {
 pub struct Tally {
     pub iterations: u64,
     pub chunks: u64,
-    /// What the accepted chunks took to run.
+    /// What the accepted chunks took to run, and the part of that which their replays took.
     pub busy_nanos: u64,
+    replay_nanos: u64,
     /// The iterations and the time of its last chunks.
     pub tail: (u64, u64),
     pub held_back: Option<HeldBack>,
@@ -49,6 +50,11 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// A chunk that is only timed has no replay, so it is given the same share as those that were accepted.
+    fn with_replay(&self, nanos: u64) -> u64 {
+        nanos + nanos.saturating_mul(self.replay_nanos) / (self.busy_nanos - self.replay_nanos).max(1)
+    }
+
     fn note_misses(&mut self, missed: Option<(NodeId, u64)>) {
         /// What leaving translated code and coming back takes.
         const MISS_NANOS: u64 = 60;
@@ -94,7 +100,8 @@ impl Judge<'_> {
             (work.progress == Progress::AtGate).then(|| work.pass_gate(setting));
             let (is_whole, iterations) =
                 (work.progress == Progress::Finished && work.cut_by.is_none(), work.chunk.iterations());
-            self.tally.held_back = is_whole.then_some(HeldBack { left_out, iterations, nanos: work.nanos });
+            let nanos = self.tally.with_replay(work.nanos);
+            self.tally.held_back = is_whole.then_some(HeldBack { left_out, iterations, nanos });
             return Err(Ending::Paused);
         }
         if let Err(doubt) = self.validate(work, await_stores) {
@@ -200,7 +207,8 @@ impl Judge<'_> {
             let started = now();
             floats.raise(self.replay(work, replay, floats.flags(), has_used_flags)?);
             work.start.take(&replay.results, work.chunk.end_state(plan));
-            work.nanos += now() - started;
+            let nanos = now() - started;
+            (work.nanos, self.tally.replay_nanos) = (work.nanos + nanos, self.tally.replay_nanos + nanos);
         } else {
             self.print(work)?;
         }
@@ -254,5 +262,16 @@ impl Judge<'_> {
             unsafe { work.chunk.late.apply(&work.footprint.late) };
         }
         Ok(raised)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chunk_that_is_only_timed_is_charged_for_the_replay_that_it_would_have_had() {
+        let timed = |busy_nanos, replay_nanos| Tally { busy_nanos, replay_nanos, ..Tally::default() }.with_replay(30);
+        assert_eq!([timed(0, 0), timed(800, 0), timed(800, 200), timed(800, 400)], [30, 30, 40, 60]);
     }
 }

@@ -11,6 +11,8 @@ const FIRST_SPACING: u64 = 32;
 const MAX_DOUBLINGS: u32 = 4;
 /// Translated code may be this many percent of the original's speed at most, as when its allocator is quicker.
 const MAX_SPEED_PERCENT: u64 = 125;
+/// Translated code that loses its core during a trial seems so many times slower than in the others, or worse.
+const OUTLIER_FACTOR: u64 = 3;
 /// A verdict needs launches of this long, and this many of them unless they are long.
 const LEAST_NANOS: u64 = 2_000_000;
 const LEAST_LAUNCHES: u64 = 10;
@@ -31,6 +33,8 @@ pub struct Wager {
     translated_nanos: u64,
     /// The original's time in the latest trial, against that of translated code.
     latest_percent: u64,
+    /// Whether that was so far below the others that the next must bear it out.
+    is_latest_in_doubt: bool,
     trials: u32,
     until_trial: u64,
     /// The trials that there had been when it began to lose.
@@ -50,12 +54,23 @@ impl Wager {
     }
 
     pub fn note_trial(&mut self, original_nanos: u64, translated_nanos: u64) {
-        // The first launch has paid for its pages, and a trial may have lost its core.
-        let fading = if self.trials == 1 { 1 } else { 3 };
+        let percent = 100 * original_nanos / translated_nanos.max(1);
+        let usual_percent = 100 * self.original_nanos / self.translated_nanos.max(1);
+        self.is_latest_in_doubt = !self.is_latest_in_doubt && OUTLIER_FACTOR * percent < usual_percent.min(100);
+        if self.is_latest_in_doubt {
+            self.until_trial = 0;
+            return;
+        }
+        // The first launch has paid for its pages, and the original may have lost its core too.
+        let fading = match self.trials {
+            1 if OUTLIER_FACTOR * usual_percent < percent.min(100) => 0,
+            1 => 1,
+            _ => 3,
+        };
         self.original_nanos = self.original_nanos * fading / 4 + original_nanos.min(2 * translated_nanos);
         self.translated_nanos = self.translated_nanos * fading / 4 + translated_nanos;
         self.until_trial = original_nanos.saturating_mul(FIRST_SPACING << self.trials.min(MAX_DOUBLINGS)).max(1);
-        self.latest_percent = 100 * original_nanos / translated_nanos.max(1);
+        self.latest_percent = percent;
         self.trials += 1;
     }
 
@@ -145,6 +160,25 @@ mod tests {
     #[test]
     fn one_bad_trial_is_no_verdict() {
         assert_eq!(verdicts(&[300_000, 110_000, 110_000]), [None, Some(true), Some(true)]);
+    }
+
+    /// What a launch that keeps two threads busy for 20 ms has gained after these trials, in milliseconds.
+    fn gain_after(translated_nanos: &[u64]) -> i64 {
+        let mut wager = Wager::default();
+        translated_nanos.iter().for_each(|translated| wager.note_trial(30_000, *translated));
+        wager.note_launch(40_000_000, 20_000_000) / 1_000_000
+    }
+
+    #[test]
+    fn a_trial_that_has_lost_its_core_counts_for_nothing() {
+        assert_eq!(gain_after(&[30_000, 30_000, 4_000_000]), 20);
+        assert_eq!(gain_after(&[30_000, 4_000_000, 30_000, 4_000_000]), 20);
+        assert_eq!(gain_after(&[4_000_000, 30_000]), 20);
+    }
+
+    #[test]
+    fn two_very_slow_trials_in_a_row_are_believed() {
+        assert_eq!(gain_after(&[30_000, 30_000, 4_000_000, 4_000_000]), -19);
     }
 
     #[test]
