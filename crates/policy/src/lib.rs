@@ -23,6 +23,7 @@ mod loops;
 mod outcome;
 mod policy;
 mod tuning;
+mod why_unchecked;
 
 pub use action::{Action, Note, Slot};
 pub use budget::Budget;

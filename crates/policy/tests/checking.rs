@@ -119,6 +119,32 @@ fn only_a_lasting_cause_is_remembered() {
 }
 
 #[test]
+fn a_loop_of_the_wrong_size_gives_the_refusal_of_the_one_that_was_tried_instead() {
+    use CheckReason::{CallsTooShortToShare, IterationsFault, IterationsTooLongToWatch, MakesSystemCalls};
+    let told = |refusals: &[(LoopId, CheckReason)]| {
+        let mut policy = surveyed(5000, 10);
+        refusals.iter().for_each(|(id, reason)| policy.check_refused(*id, reason.clone().into()));
+        policy.why_unchecked(MIDDLE).map(|reason| reason.to_string()).unwrap_or_default()
+    };
+    let faults = "too many of its iterations fault";
+    assert_eq!(told(&[]), "");
+    assert_eq!(told(&[(MIDDLE, IterationsFault), (OUTER, MakesSystemCalls)]), faults);
+    assert_eq!(told(&[(OUTER, IterationsFault)]), format!("as for a loop around it, {faults}"));
+    assert_eq!(
+        told(&[(MIDDLE, CallsTooShortToShare), (OUTER, IterationsFault)]),
+        format!("its calls are short, and as for a loop around it, {faults}")
+    );
+    assert_eq!(
+        told(&[(MIDDLE, IterationsTooLongToWatch), (INNER, IterationsFault)]),
+        format!("as for a loop inside it, {faults}")
+    );
+    assert_eq!(
+        told(&[(MIDDLE, CallsTooShortToShare), (OUTER, IterationsTooLongToWatch)]),
+        CallsTooShortToShare.to_string()
+    );
+}
+
+#[test]
 fn a_kernel_is_weak_if_its_calls_are_short_or_it_leaves_cores_idle() {
     let weakness = |launches, saved_nanos, is_parallel| {
         KernelRecord { time: Duration::from_millis(100), launches, saved_nanos, is_parallel }.weakness(4)

@@ -79,6 +79,10 @@ pub enum Scope {
     SomeCalls,
     /// A kernel could leave those iterations to the original, but there are too many of them.
     TooManyIterations,
+    /// Checks were tried on another loop, in the region's stead.
+    LoopInside,
+    LoopAround,
+    LoopAroundShortCalls,
 }
 
 impl Reason {
@@ -103,6 +107,9 @@ impl std::fmt::Display for Reason {
             Scope::All => "",
             Scope::SomeCalls => "some calls ran unaided: ",
             Scope::TooManyIterations => "too often, ",
+            Scope::LoopInside => "as for a loop inside it, ",
+            Scope::LoopAround => "as for a loop around it, ",
+            Scope::LoopAroundShortCalls => "its calls are short, and as for a loop around it, ",
         };
         write!(out, "{opening}{}", self.cause)
     }

@@ -54,7 +54,9 @@ impl Profile {
     }
 
     pub fn items(&self, regions: &BTreeMap<LoopId, Region>, policy: &Policy, with_sources: bool) -> Vec<Item> {
-        let item_of = |id: &LoopId| Some(item(regions.get(id)?, policy.get(*id)?));
+        let item_of = |id: &LoopId| {
+            Some(Item { unchecked: policy.why_unchecked(*id), ..item(regions.get(id)?, policy.get(*id)?) })
+        };
         let has_kernel = |id: &LoopId| policy.get(*id).is_some_and(|own| own.kernels() > 0);
         let always_listed =
             regions.iter().filter(|(id, region)| has_kernel(id) || region.counters.or(region.check_counters).is_some());
