@@ -7,6 +7,7 @@ use crate::chunk::Setting;
 use crate::dispatch::{Dispatcher, Ending};
 use crate::judge::Judge;
 use crate::pace::Pace;
+use crate::patience::Patience;
 use crate::seat::{Phase, Seat};
 use crate::setback::Setback;
 use crate::state::State;
@@ -22,13 +23,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
 pub const USUAL_NANOS: u64 = 40_000_000;
 const LEAST_CHUNKS_EACH: u64 = 24;
 const LONGEST_NANOS: u64 = 1_500_000_000;
-const MAX_CHUNK_NANOS: u64 = 2_000_000_000;
-/// A chunk that may have seen stale data has run away if it holds up the others for this long, and for so many times the
-/// longest iteration so far.
-const RUNAWAY_NANOS: u64 = 6_000_000;
-const RUNAWAY_FACTOR: u64 = 12;
-/// After this part of that, it is asked to end with its iteration.
-const STRAGGLING_ONE_IN: u64 = 3;
 /// Once a launch is over, a thread that has not come back by then is interrupted, and again as often.
 const INTERRUPT_NANOS: u64 = 40_000;
 /// How often the program's thread asks whether a signal waits.
@@ -60,23 +54,18 @@ pub struct Launch<'a> {
     pub posts: Vec<Post>,
     /// It falls if chunks turn out to need much memory.
     pub seats_each: AtomicUsize,
-    pub runaway_nanos: AtomicU64,
+    pub longest_iteration_nanos: AtomicU64,
     pub ending: Mutex<Option<Ending>>,
     pub started: u64,
     pub usual_nanos: u64,
-    pub patience_nanos: u64,
+    pub patience: Patience,
     /// Whether there may be more threads than cores.
     pub yields: bool,
 }
 
 impl Launch<'_> {
-    pub fn runaway_nanos(pace: &Pace) -> u64 {
-        (RUNAWAY_NANOS + RUNAWAY_FACTOR * pace.longest_iteration_nanos).min(MAX_CHUNK_NANOS)
-    }
-
-    /// For a chunk that runs from the true state. It may still miss what it has itself put off, and so never end.
     pub fn patient_deadline(&self) -> u64 {
-        now() + (self.runaway_nanos.load(Relaxed) + self.patience_nanos).min(MAX_CHUNK_NANOS)
+        now() + self.patience.for_true_chunk(self.longest_iteration_nanos.load(Relaxed))
     }
 
     fn turn(&self, number: u64) -> &Turn {
@@ -151,7 +140,7 @@ impl Launch<'_> {
             if work.has_run_again {
                 dispatcher.pace.note_conflict(work.order.iterations);
             }
-            self.runaway_nanos.store(Launch::runaway_nanos(&dispatcher.pace), Relaxed);
+            self.longest_iteration_nanos.store(dispatcher.pace.longest_iteration_nanos, Relaxed);
         }
         (work.nanos, work.wasted_nanos, work.has_run_again) = (0, 0, false);
         if dispatcher.ending.is_none() {
@@ -202,7 +191,8 @@ impl Launch<'_> {
                         .into_iter()
                         .for_each(|ending| self.end(ending));
                     if self.seat_of(number + 1).is_some() && self.turn(number + 1).is_speculative.load(Relaxed) {
-                        traps::set_deadline(now() + self.runaway_nanos.load(Relaxed));
+                        let longest_nanos = self.longest_iteration_nanos.load(Relaxed);
+                        traps::set_deadline(now() + self.patience.for_speculative_chunk(longest_nanos));
                     }
                     self.judged.store(number + 1, SeqCst);
                 }
@@ -243,7 +233,7 @@ impl Launch<'_> {
         if nanos > SPIN_NANOS / 8 {
             self.seats.iter().for_each(|seat| self.apply(seat));
         }
-        if nanos > self.runaway_nanos.load(Relaxed) / STRAGGLING_ONE_IN
+        if nanos > Patience::for_straggler(self.longest_iteration_nanos.load(Relaxed))
             && !self.yields
             && self.dispatcher.try_lock().is_ok_and(|dispatcher| dispatcher.ending.is_none())
         {

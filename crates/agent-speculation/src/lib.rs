@@ -33,6 +33,7 @@ mod observation;
 mod output;
 mod overlay;
 mod pace;
+mod patience;
 mod reach;
 mod rehearsal;
 mod runs;

@@ -7,6 +7,7 @@ use crate::host::InnerKernels;
 use crate::judge::{Judge, Tally};
 use crate::launch::{Launch, Turn, USUAL_NANOS};
 use crate::pace::Pace;
+use crate::patience::Patience;
 use crate::rehearsal::{Expectation, Undo};
 use crate::seat::Seat;
 use crate::setback::Setback;
@@ -201,7 +202,7 @@ impl Translation {
             judged: 0.into(),
             posts: (0..most).map(|_| Post::default()).collect(),
             seats_each: each.into(),
-            runaway_nanos: Launch::runaway_nanos(&self.pace).into(),
+            longest_iteration_nanos: self.pace.longest_iteration_nanos.into(),
             ending: Mutex::new(None),
             started: now(),
             usual_nanos: if request.is_doubtful || request.precedes_trial && !self.has_paused {
@@ -209,7 +210,7 @@ impl Translation {
             } else {
                 USUAL_NANOS
             },
-            patience_nanos: request.patience_nanos,
+            patience: Patience { spare_nanos: request.patience_nanos, is_doubtful: request.is_doubtful },
             yields: matches!(request.threads, Threads::Exactly(count) if count > outboard_os::usable_cores()),
         };
         let (threads, errno) = run_on_team(&launch, request.threads, thread.errno).ok_or(Unlaunched::Alone)?;
