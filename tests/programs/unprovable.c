@@ -2,7 +2,7 @@
 #include "../cases/checked/churn.h"
 
 OPAQUE unsigned long deep_work(unsigned long x) {
-    FOR(k, 40) x = churn(x);
+    FOR(k, 90) x = churn(x);
     return x;
 }
 
