@@ -17,6 +17,9 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
 /// A judgement of what the first launches of a good kernel may lose, to page faults and to starting threads.
 const STAKE_NANOS: i64 = 2_000_000;
+/// Judgements of when a launch's copies cost little.
+const CACHED_BYTES: usize = 4 << 20;
+const DWARFING_OPERATIONS_PER_BYTE: u64 = 32;
 
 pub struct LoopKernel {
     /// That of its plan.
@@ -117,7 +120,20 @@ impl LoopKernel {
 
     /// The next launch of an admitted call: at most `most` iterations, with about `budget` work.
     pub fn slice(&self, admitted: &Admitted, most: u64, budget: u64, granule: u64) -> Slice {
-        let fits_in_memory = |iterations| self.guard.temp_bytes(admitted, iterations) <= MAX_TEMP_BYTES;
+        let fits_in_memory = |iterations| {
+            self.guard.temp_bytes(admitted, iterations) <= MAX_TEMP_BYTES && self.holds_little(admitted, iterations)
+        };
         slices::cut(most, budget, granule, |iterations| self.guard.work(admitted, iterations), fits_in_memory)
+    }
+
+    /// Whether the copies that a launch stores to, if it may escape, stay in the cache or are dwarfed by its work.
+    fn holds_little(&self, admitted: &Admitted, iterations: u64) -> bool {
+        if !self.compiled.may_escape() {
+            return true;
+        }
+        let bytes = self.guard.written_bytes(admitted, iterations);
+        bytes <= CACHED_BYTES
+            || bytes <= CACHED_BYTES.saturating_add(self.guard.written_bytes(admitted, 1))
+            || self.guard.work(admitted, iterations) / DWARFING_OPERATIONS_PER_BYTE >= bytes as u64
     }
 }

@@ -243,9 +243,18 @@ impl Guard {
 
     /// The bytes of temporaries that `count` iterations need.
     pub fn temp_bytes(&self, admitted: &Admitted, count: u64) -> usize {
+        self.bytes(admitted, count, |array| array.storage == Storage::Temp)
+    }
+
+    /// The bytes of the program's memory that `count` iterations may write.
+    pub fn written_bytes(&self, admitted: &Admitted, count: u64) -> usize {
+        self.bytes(admitted, count, |array| array.writable && array.storage != Storage::Temp)
+    }
+
+    fn bytes(&self, admitted: &Admitted, count: u64, is_counted: impl Fn(&Array) -> bool) -> usize {
         let sizes = self.sizes(admitted, count);
-        let temps = self.arrays.iter().filter(|(array, _)| array.storage == Storage::Temp);
-        temps.fold(0, |sum, (array, _)| array.cells(&sizes).saturating_mul(array.ty.bytes()).saturating_add(sum))
+        let arrays = self.arrays.iter().filter(|(array, _)| is_counted(array));
+        arrays.fold(0, |sum, (array, _)| array.cells(&sizes).saturating_mul(array.ty.bytes()).saturating_add(sum))
     }
 
     /// For each array in the program's memory, what `count` iterations may touch.

@@ -99,6 +99,16 @@ fn the_worker_keeps_to_its_budget_and_a_later_run_does_not_repeat_its_work() {
 }
 
 #[test]
+fn large_arrays_are_not_copied_for_a_kernel_that_would_do_little_else() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build(&root().join("tests/programs/wide_steps.c"), "gcc -O2", "wide_steps");
+    let peak = |errors: &[u8]| text(errors).split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() << 10;
+    let (plain, ran) = (sandbox.plain(&[&program]), sandbox.aided(&[], &[&program]));
+    assert_eq!(ran.output.stdout, plain.stdout);
+    assert!(peak(&ran.output.stderr) < peak(&plain.stderr) + (80 << 20), "{:?} {plain:?}", ran.output);
+}
+
+#[test]
 fn a_later_run_waits_for_a_named_engine_to_compile() {
     let (sandbox, program) = with_opencv("vision");
     let (command, options) = ([&program, "250", "1280", "720", "hog"], ["--engine", "gpu"]);

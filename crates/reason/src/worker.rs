@@ -57,6 +57,10 @@ pub enum WorkerReason {
     /// Signals are handled between launches, and a launch is at least one iteration. The loops inside it are tried instead.
     #[error("one of its iterations is so long that Ctrl-C and other signals would be held up")]
     IterationTooLong,
+    /// A kernel that gathers, or has a rare branch, works on copies until it knows that it can finish. The loops inside it
+    /// are tried instead.
+    #[error("each launch would copy {mebibytes} MiB, for too little work")]
+    TooMuchToCopy { mebibytes: u64 },
     /// The loop was understood, but no order of its operations was found that does several at once and gives the same bits.
     #[error("each of its iterations needs the result of the one before")]
     IterationsDependOnEachOther,

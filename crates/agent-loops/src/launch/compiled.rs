@@ -61,7 +61,12 @@ impl Compiled {
 
     /// Whether it needs no prelude, and cannot escape once it has begun to store.
     pub fn is_plain(&self) -> bool {
-        self.preludes.is_empty() && self.store_buffer.as_ref().is_none_or(|buffer| !buffer.may_escape())
+        self.preludes.is_empty() && !self.may_escape()
+    }
+
+    /// Whether it may do so once it has begun to store.
+    pub fn may_escape(&self) -> bool {
+        self.store_buffer.as_ref().is_some_and(StoreBuffer::may_escape)
     }
 
     pub fn scratch_bytes(&self) -> usize {

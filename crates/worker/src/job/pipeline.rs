@@ -43,6 +43,7 @@ impl Job {
         // Before the checks, since a short entry makes smaller calls worthwhile.
         let short = passes.compile_short_entry(&lifted)?;
         worth::check_call(self, &lifted, short.is_some())?;
+        worth::check_copies(&lifted)?;
         room::check_room_to_compare(&lifted.prepared.kernel, &lifted.typical)?;
         Ok((lifted, short))
     }

@@ -11,10 +11,14 @@ const SMALL_BYTES: u64 = 32 << 20;
 const SHARE_OF_SPARE: u64 = 4;
 
 /// The shortest launch is one iteration, which may write whole arrays. A loop further in writes less.
-pub fn check_room_to_compare(kernel: &Kernel, typical: &[i64]) -> Result<(), WorkerReason> {
+pub fn least_written_bytes(kernel: &Kernel, typical: &[i64], is_counted: impl Fn(&Storage) -> bool) -> u64 {
     let one_iteration = [&typical[..typical.len() - 1], &[1]].concat();
-    let written = kernel.arrays.iter().filter(|array| array.writable && array.storage != Storage::Temp);
-    let bytes: u64 = written.map(|array| (array.cells(&one_iteration) * array.ty.bytes()) as u64).sum();
+    let written = kernel.arrays.iter().filter(|array| array.writable && is_counted(&array.storage));
+    written.map(|array| (array.cells(&one_iteration) * array.ty.bytes()) as u64).sum()
+}
+
+pub fn check_room_to_compare(kernel: &Kernel, typical: &[i64]) -> Result<(), WorkerReason> {
+    let bytes = least_written_bytes(kernel, typical, |storage| *storage != Storage::Temp);
     if bytes > SMALL_BYTES && spare_bytes().is_some_and(|spare| bytes > spare / SHARE_OF_SPARE) {
         return Err(WorkerReason::NoMemoryToCompare { mebibytes: bytes >> 20 });
     }

@@ -1,9 +1,10 @@
 //! Whether a kernel is worth making. All of a job's thresholds are here.
 
 use super::input::Job;
+use super::room::least_written_bytes;
 use outboard_contract::short;
 use outboard_engine_cpu::translate;
-use outboard_ir::Kernel;
+use outboard_ir::{Kernel, Storage};
 use outboard_lift::Lifted;
 use outboard_policy::Failure;
 use outboard_reason::WorkerReason;
@@ -17,6 +18,9 @@ const MAX_ITERATION_WORK: u64 = 1 << 32;
 /// Operations per byte touched, below which a kernel is taken to be limited by memory. It is a judgement, and only
 /// decides whether the loop around the kernel is tried.
 const STREAMING_OPERATIONS_PER_BYTE: u64 = 12;
+/// To copy more than this there and back takes most of a launch, unless an iteration does so many operations for each byte.
+const MOST_HELD_BYTES: u64 = 128 << 20;
+const OPERATIONS_PER_HELD_BYTE: u64 = 4;
 /// What LLVM takes for each byte of its text, roughly.
 const COMPILE_NANOS_PER_BYTE: u64 = 750;
 
@@ -50,6 +54,18 @@ pub fn check_call(job: &Job, lifted: &Lifted, has_short_entry: bool) -> Result<(
     } else {
         Ok(())
     }
+}
+
+/// A kernel that may escape holds what it gathers in temporaries, or what it stores in copies, in every launch.
+pub fn check_copies(lifted: &Lifted) -> Result<(), WorkerReason> {
+    let prepared = &lifted.prepared;
+    let holds_stores = prepared.stores.as_ref().is_some_and(|stores| stores.may_escape);
+    let is_held = |storage: &Storage| holds_stores || *storage == Storage::Temp && !prepared.preludes.is_empty();
+    let bytes = least_written_bytes(&prepared.kernel, &lifted.typical, is_held);
+    if bytes > MOST_HELD_BYTES && lifted.work / lifted.iterations < OPERATIONS_PER_HELD_BYTE * bytes {
+        return Err(WorkerReason::TooMuchToCopy { mebibytes: bytes >> 20 });
+    }
+    Ok(())
 }
 
 pub fn check_schedule(job: &Job, schedule: &Schedule) -> Result<(), WorkerReason> {
