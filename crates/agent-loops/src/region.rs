@@ -248,10 +248,11 @@ impl Region {
     fn offer(&self, context: &mut Context) -> (Outcome, Option<&LoopKernel>) {
         let mut recorder = self.kernels().next().and_then(|_| self.with_recorder(Option::take)?);
         let mut first_refusal = None;
-        let is_outrun = |kernel: &LoopKernel| {
-            kernel.serial_speed_percent().is_some_and(|speed| self.ways.checked.may_outrun(speed))
+        let yields_to_checks = |kernel: &LoopKernel| {
+            self.ways.checked.is_timing() && !kernel.verifier.is_waiting()
+                || kernel.serial_speed_percent().is_some_and(|speed| self.ways.checked.may_outrun(speed))
         };
-        for kernel in self.kernels_for(context).filter(|kernel| !is_outrun(kernel)) {
+        for kernel in self.kernels_for(context).filter(|kernel| !yields_to_checks(kernel)) {
             let outcome = match admit(kernel, (self.site, &self.unaided), context, recorder.take()) {
                 Ok(call) => self.ways.run_best(&mut Visit { context, call: Some(&call) }),
                 Err(instead) => instead,

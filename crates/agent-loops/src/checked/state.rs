@@ -166,6 +166,10 @@ impl CheckedLoop {
         self.comparison.is_some()
     }
 
+    pub fn is_timing(&self) -> bool {
+        self.trials.awaits_visit()
+    }
+
     pub fn is_counting(&self) -> bool {
         self.comparison.is_some() || self.trials.is_counting()
     }

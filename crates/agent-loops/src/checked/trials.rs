@@ -11,6 +11,8 @@ const VISITS_NANOS: u64 = 1500;
 const MANY_ITERATIONS: u64 = 48;
 /// A trial that has taken so many times too long has left its loop.
 const OVERDUE_FACTOR: u64 = 4;
+/// After so many trials have not ended where they should, none is likely to.
+const MAX_FAILURES: u32 = 6;
 
 pub enum Timed {
     Against {
@@ -93,8 +95,16 @@ impl Trials {
         self.begin(|| mark);
     }
 
-    pub fn is_counting(&self) -> bool {
+    fn is_warming(&self) -> bool {
         self.planned.is_some() && now() < self.warm_by
+    }
+
+    pub fn awaits_visit(&self) -> bool {
+        self.running.is_some() || self.is_warming()
+    }
+
+    pub fn is_counting(&self) -> bool {
+        self.is_warming()
             || self
                 .running
                 .as_ref()
@@ -111,7 +121,24 @@ impl Trials {
         self.failures = if is_whole { self.failures.saturating_sub(1) } else { self.failures + 1 };
         match translated_nanos {
             0 => Some(Timed::Alone { nanos: nanos / iterations }),
-            _ => (is_whole || self.failures > 6).then_some(Timed::Against { original_nanos: nanos, translated_nanos }),
+            _ if is_whole => Some(Timed::Against { original_nanos: nanos, translated_nanos }),
+            _ => (self.failures > MAX_FAILURES)
+                .then(|| Timed::Against { original_nanos: stray_nanos(nanos, translated_nanos), translated_nanos }),
         }
+    }
+}
+
+/// What to make of a trial that has ended elsewhere. If it has timed other code too, checks are taken to halve the speed.
+fn stray_nanos(nanos: u64, translated_nanos: u64) -> u64 {
+    if nanos > OVERDUE_FACTOR * translated_nanos + VISITS_NANOS { translated_nanos / 2 } else { nanos }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trial_that_has_strayed_far_does_not_speak_for_the_checks() {
+        assert_eq!([900, 2500, 119_000].map(|nanos| stray_nanos(nanos, 1560)), [900, 2500, 780]);
     }
 }

@@ -65,6 +65,11 @@ impl Checked {
         self.own.try_lock().is_ok_and(|own| own.as_ref().is_some_and(|own| own.is_counting()))
     }
 
+    /// Whether it has the original running against the clock, so that the next visit must be its own.
+    pub fn is_timing(&self) -> bool {
+        self.is_wanted() && self.own.try_lock().is_ok_and(|own| own.as_ref().is_some_and(|own| own.is_timing()))
+    }
+
     pub fn needs_every_visit(&self) -> bool {
         self.own.try_lock().is_ok_and(|own| own.as_ref().is_some_and(|own| own.is_comparing()))
     }
