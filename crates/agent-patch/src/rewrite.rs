@@ -16,12 +16,13 @@ const STONE_TRIES: usize = 16;
 const HEAP_ROOM: usize = 1 << 40;
 const STACK_ROOM: usize = 1 << 32;
 
-/// Two pages within a jump of `address`. They are sought below it, where they cannot stop the heap from growing.
+/// Two pages within a jump of `address`. They are sought below it first, where they cannot stop the heap from growing.
 pub fn pages_near(address: usize) -> Option<Mapping> {
     let distances = std::iter::successors(Some(16 * PAGE), |distance| Some(distance + distance / 8 + 2 * PAGE));
-    let hints = distances
-        .take_while(|distance| *distance < REACH.min(address))
-        .map(|distance| (address - distance) / PAGE * PAGE);
+    let distances = distances.take_while(|distance| *distance < REACH);
+    let below = distances.clone().filter_map(|distance| address.checked_sub(distance));
+    let above = distances.map(|distance| address + distance).filter(|hint| !is_room_to_grow(*hint));
+    let hints = below.chain(above).map(|hint| hint / PAGE * PAGE);
     hints.filter_map(|hint| Mapping::near(hint, 2 * PAGE)).find(|pages| pages.address().abs_diff(address) < REACH)
 }
 
@@ -93,4 +94,20 @@ pub unsafe fn rewrite(address: usize, new: [u8; 5], has_threads: bool) -> Result
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_reservations_leave_room_for_trampolines() {
+        let reserved = [(); 2].map(|()| Mapping::sparse(2 * REACH).unwrap());
+        let library = libc::mmap as *const () as usize;
+        assert!(reserved.iter().all(|own| own.address().abs_diff(library) > 8 * REACH));
+
+        // All that is within reach below this is taken.
+        let crowded = reserved[1].address() + reserved[1].size() - PAGE;
+        assert!((crowded..crowded + REACH).contains(&pages_near(crowded).unwrap().address()));
+    }
 }

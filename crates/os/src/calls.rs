@@ -1,7 +1,7 @@
 //! Thin wrappers of system calls. All are safe in a signal handler.
 
 use std::ptr::null_mut;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 pub const PAGE: usize = 4096;
@@ -40,8 +40,13 @@ impl Mapping {
     }
 
     /// Zeroed memory of which little will be touched. A forked child gets fresh zeros, which spares the parent faults.
+    /// It is sought far below the libraries, since the addresses within a jump of their code are needed for trampolines.
     pub fn sparse(len: usize) -> Option<Mapping> {
-        let mapping = Mapping::new(0, len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0)?;
+        const DISTANCE: usize = 1 << 40;
+        static TAKEN: AtomicUsize = AtomicUsize::new(0);
+        let offset = TAKEN.fetch_add(len.checked_next_multiple_of(PAGE)?, Relaxed) % (DISTANCE / 2);
+        let hint = (libc::mmap as *const () as usize).checked_sub(DISTANCE - offset).map_or(0, |at| at / PAGE * PAGE);
+        let mapping = Mapping::new(hint, len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0)?;
         for advice in [libc::MADV_NOHUGEPAGE, libc::MADV_WIPEONFORK] {
             // SAFETY: advice about our own pages.
             unsafe { libc::madvise(mapping.start as *mut _, mapping.len, advice) };
