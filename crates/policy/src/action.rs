@@ -47,6 +47,8 @@ pub enum Slot {
 pub enum Note {
     /// The loop was being worked on, perhaps as the program ended.
     Hot,
+    /// The same for a major loop whose attempt has not failed, but was put off or cut short. It gets one more.
+    Unfinished,
     /// Its kernel escaped too often, so the next is made with caution.
     Escaped {
         holds_for: Duration,

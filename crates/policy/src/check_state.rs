@@ -49,6 +49,10 @@ impl CheckState {
         }
     }
 
+    pub(crate) fn is_running(&self) -> bool {
+        matches!(self.check, Check::Running { .. })
+    }
+
     pub fn is_active(&self) -> bool {
         matches!(self.check, Check::Surveying { .. } | Check::Trying { .. } | Check::Running { .. })
     }

@@ -72,10 +72,17 @@ impl Policy {
             let states = || around.iter().filter_map(|id| Some(&self.loops.get(id)?.checking));
             let rival = states().find(|state| matches!(state.check, Check::Trying { .. } | Check::Running { .. }))?;
             let has_short_calls = states().any(|state| state.iteration.is_some_and(|call| call < LONG_CALL));
-            // The run that found that it gains has given the proofs their chance.
+            // The run that found that it gains has given the proofs their chance, or has noted those that it cut short.
             if rival.has_gained_before { Some(u64::MAX) } else { has_short_calls.then_some(rival.ticks) }
         };
         self.chains.values().filter(|_| !self.settings.is_patient).find_map(rival)
+    }
+
+    /// Whether the loop or one around it runs with checks, so that it gets few samples.
+    pub(crate) fn is_behind_checks(&self, id: LoopId) -> bool {
+        let is_running = |id: &LoopId| self.loops.get(id).is_some_and(|own| own.checking.is_running());
+        let chains = self.chains.values().filter(|chain| chain.loops.contains(&id));
+        is_running(&id) || chains.flat_map(|chain| chain.loops.iter().take_while(|own| **own != id)).any(is_running)
     }
 
     /// The loops that a run would try with checks.
@@ -149,7 +156,7 @@ impl Policy {
                 || own.shape.is_placed
                 || matches!(own.checking.check, Check::Trying { .. } | Check::Surveying { .. })
         };
-        let running = loops.iter().position(|(_, own)| matches!(own.checking.check, Check::Running { .. }));
+        let running = loops.iter().position(|(_, own)| own.checking.is_running());
         let is_settled = running.is_some_and(|at| loops[at].1.checking.check == Check::Running { has_headroom: false });
         (!is_settled && !loops.iter().any(|(_, own)| is_taken(own))).then_some(())?;
         let [for_survey, for_check] = self.least_heat(chain, measured)?;

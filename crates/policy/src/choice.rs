@@ -19,7 +19,7 @@ pub enum Weakness {
 
 /// What the agent has measured, apart from samples.
 pub trait Measurements {
-    /// The time spent in the loop's kernels so far.
+    /// The time spent in the loop's kernels so far, and in its launches with checks.
     fn kernel_time(&self, id: LoopId) -> Duration;
     fn kernel_weakness(&self, id: LoopId) -> Option<Weakness>;
     /// What is left of the worker's [`Budget`].
@@ -29,6 +29,10 @@ pub trait Measurements {
     fn is_worker_in_the_way(&self) -> bool;
     /// Whether a loop with so little time is probably part of library calls that are hooked already.
     fn is_inside_library_calls(&self, id: LoopId, time: Duration) -> bool;
+}
+
+fn may_finish(own: &Loop, measured: &dyn Measurements) -> bool {
+    own.is_unfinished && Budget::is_affordable(own.expected_waste, measured.spare_time())
 }
 
 impl Policy {
@@ -54,7 +58,17 @@ impl Policy {
             chosen = chosen.or(due);
         }
         around_streams.iter().for_each(|id| self.watch(*id));
-        chosen.or(around_streams.into_iter().find(|id| self.loops[id].state == State::Ready))
+        chosen
+            .or(around_streams.into_iter().find(|id| self.loops[id].state == State::Ready))
+            .or_else(|| self.unfinished_behind_checks(measured))
+    }
+
+    /// Checks keep such a loop from ever becoming hot, though its kernel may be far quicker than they are.
+    fn unfinished_behind_checks(&self, measured: &dyn Measurements) -> Option<LoopId> {
+        let is_due = |(id, own): &(&LoopId, &Loop)| {
+            own.state == State::Ready && may_finish(own, measured) && self.is_behind_checks(**id)
+        };
+        self.loops.iter().find(is_due).map(|(id, _)| *id)
     }
 
     fn is_wanted(&self, stack: &Stack, least_heat: u64) -> bool {
@@ -64,12 +78,16 @@ impl Policy {
     }
 
     /// The loop around a streaming kernel that has run for a while. In a major loop the original's time counts too: a
-    /// kernel that waits for memory may be no quicker, and then only a wider one can gain.
+    /// kernel that waits for memory may be no quicker, and then only a wider one can gain. So does the time for which
+    /// the loop around has run with checks, which hides the loops inside it.
     fn parent_worth_trying(&self, id: LoopId, own: &Loop, measured: &dyn Measurements) -> Option<LoopId> {
         let parent = own.parent.filter(|_| own.was_installed && own.state == State::Lifted { streams: true })?;
-        let doubt = self.loops.get(&parent)?.expected_waste.min(MAX_DOUBT);
+        let around = self.loops.get(&parent)?;
+        let doubt = if may_finish(around, measured) { Duration::ZERO } else { around.expected_waste.min(MAX_DOUBT) };
+        let checked = if around.checking.is_running() { measured.kernel_time(parent) } else { Duration::ZERO };
         let unaided = Duration::from_nanos(if self.is_minor(own) { 0 } else { own.heat * TICK_NANOS });
-        (measured.kernel_time(id) + unaided > WORTH_WIDENING + WIDENING_DOUBT_FACTOR * doubt).then_some(parent)
+        let time = measured.kernel_time(id) + unaided + checked;
+        (time > WORTH_WIDENING + WIDENING_DOUBT_FACTOR * doubt).then_some(parent)
     }
 
     fn move_stalled_sites(&mut self) {

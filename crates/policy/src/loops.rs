@@ -100,6 +100,8 @@ pub struct Loop {
     pub(crate) why_it_escapes: Option<Reason>,
     /// Whether the attempt that is under way has its proof.
     pub(crate) is_proved: bool,
+    /// Whether an earlier run has left an attempt on it unfinished, and this one has not yet made up for that.
+    pub(crate) is_unfinished: bool,
     pub(crate) checking: CheckState,
 }
 
@@ -128,6 +130,7 @@ impl Loop {
             why_calls_missed: None,
             why_it_escapes: None,
             is_proved: false,
+            is_unfinished: false,
             checking: CheckState::default(),
         }
     }

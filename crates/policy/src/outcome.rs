@@ -90,7 +90,11 @@ impl Policy {
 
 impl Transition<'_> {
     fn conclude(&mut self, outcome: Outcome, took: Duration) {
-        self.own.is_proved = false;
+        (self.own.is_proved, self.own.is_unfinished) = (false, false);
+        let has_failed = matches!(&outcome, Outcome::Failed(failure) if !matches!(failure, Failure::TooCostly(_)));
+        if has_failed && self.own.kernels == 0 {
+            self.actions.push(Action::Remember(Slot::Status, Note::Hot));
+        }
         self.count_waste(&outcome, took);
         match outcome {
             Outcome::Compiled { why_it_escapes } => {

@@ -2,11 +2,11 @@
 
 use crate::action::{Action, Note, Slot};
 use crate::chain::Chains;
-use crate::check_state::Check;
 use crate::heat::{Heat, Stack};
 use crate::loops::{Caution, Loop, LoopId, Shape, State};
 use crate::tuning::{
-    EARLY_RETRY_FACTOR, FREE_PROOF_TIME, LEAST_ALLOWANCE, LONGEST_PROOF_TIME, MINOR_ONE_IN, SHORTEST_PROOF_TIME,
+    EARLY_RETRY_FACTOR, FREE_PROOF_TIME, LEAST_ALLOWANCE, LONGEST_PROOF_TIME, MINOR_ONE_IN, PROOF_TIME_BEHIND_CHECKS,
+    SHORTEST_PROOF_TIME,
 };
 use outboard_contract::Snapshot;
 use outboard_reason::{Reason, Scope};
@@ -117,7 +117,10 @@ impl Policy {
         let Some(own) = self.loops.get_mut(&id) else { return };
         let is_open = !own.shape.is_placed && !self.settings.is_patient;
         match note {
-            Note::Hot => self.watch(id),
+            Note::Hot | Note::Unfinished => {
+                own.is_unfinished = note == Note::Unfinished;
+                self.watch(id);
+            }
             Note::Escaped { .. } => own.caution.has_escaped = true,
             Note::Declined { reason, .. } if !own.shape.is_placed => own.decline(reason, None),
             Note::Unproved { reason, took, retry_after, is_of_this_command } if is_open && own.kernels == 0 => {
@@ -153,11 +156,13 @@ impl Policy {
 
     /// Starts an attempt on the loop that [`Policy::choose`] has just given. So much of the budget is `spare`.
     pub fn begin(&mut self, id: LoopId, spare: Duration) -> Attempt {
-        let is_limited = self.is_minor(&self.loops[&id]) && !self.settings.is_patient;
+        let is_minor = self.is_minor(&self.loops[&id]);
         let own = self.loops.get_mut(&id).expect("the loop was just chosen");
+        let is_limited = is_minor && !own.is_unfinished && !self.settings.is_patient;
         if own.kernels == 0 {
             own.state = State::Compiling;
-            self.actions.push((id, Action::Remember(Slot::Status, Note::Hot)));
+            let note = if is_minor || own.is_unfinished { Note::Hot } else { Note::Unfinished };
+            self.actions.push((id, Action::Remember(Slot::Status, note)));
         }
         own.time_at_attempt = own.time();
         let allowance = is_limited.then(|| own.time().max(LEAST_ALLOWANCE));
@@ -185,7 +190,10 @@ impl Policy {
         };
         let is_rationed = !self.settings.is_patient && !self.has_kernels;
         let is_in_the_way = |own: &Loop| !own.is_proved && took > FREE_PROOF_TIME && self.ticks_of_rival(id).is_some();
-        let is_late = |own: &Loop| is_rationed && took > deserved(own) || is_in_the_way(own);
+        let is_late = |own: &Loop| match own.is_unfinished && self.is_behind_checks(id) {
+            true => !own.is_proved && took > PROOF_TIME_BEHIND_CHECKS,
+            false => is_rationed && took > deserved(own) || is_in_the_way(own),
+        };
         self.loops.get(&id).is_some_and(|own| !own.shape.is_placed && is_late(own))
     }
 
@@ -194,7 +202,7 @@ impl Policy {
         let first = |ids: &[LoopId], test: fn(&Loop) -> bool| {
             ids.iter().copied().find(|id| self.loops.get(id).is_some_and(test))
         };
-        first(&stack.loops, |own| own.kernels > 0 || matches!(own.checking.check, Check::Running { .. }))
+        first(&stack.loops, |own| own.kernels > 0 || own.checking.is_running())
             .or_else(|| first(stack.inner(), |own| matches!(own.state, State::Declined(_) | State::Compiling)))
             .or_else(|| first(stack.inner(), |_| true))
     }

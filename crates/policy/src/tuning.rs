@@ -82,6 +82,8 @@ pub const PROOF_TICKS: u64 = 6;
 pub const PATIENT_HOT: u64 = 8;
 /// Once it has run for this long, no proof is begun for the loops inside it that have short calls.
 pub const RIVALLED_TICKS: u64 = 16;
+/// A later run makes up for that once. The proof may then keep a core from the checks for this long.
+pub const PROOF_TIME_BEHIND_CHECKS: Duration = Duration::from_millis(200);
 /// A loop is run with checks if it has one in this many of the recent samples. Only the hottest chains are looked at.
 pub const CHECKED_ONE_IN: u64 = 16;
 pub const MAX_CHECKED_CHAINS: usize = 6;

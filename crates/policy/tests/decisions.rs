@@ -436,3 +436,59 @@ fn a_program_on_all_cores_is_disturbed_only_for_a_loop_that_dominates_or_has_run
         assert_eq!(policy.take_actions().contains(&(OUTER, WATCH)), is_tried);
     }
 }
+
+/// The run after one whose attempt on the outer loop ended so, with the calling loop running with checks.
+fn behind_checks(mut policy: Policy, outcome: Option<Failure>) -> Policy {
+    policy.begin(OUTER, AMPLE);
+    outcome.into_iter().for_each(|failure| policy.conclude(OUTER, Outcome::Failed(failure), QUICK));
+    let mut later = later_run(&mut policy, true);
+    later.recall_note(CALLER, Note::Checked { site: 0 });
+    later.sampled_chain(&stack(), &[], true, 1);
+    later.check_gains(CALLER, false);
+    later.snapshot_arrived(OUTER, Snapshot::default(), None);
+    later
+}
+
+fn ready_nest() -> Policy {
+    let mut policy = nest();
+    policy.sampled(&stack(), 3);
+    choose(&mut policy);
+    policy.snapshot_arrived(OUTER, Snapshot::default(), None);
+    policy
+}
+
+#[test]
+fn an_attempt_that_was_cut_short_is_made_once_more_behind_checks() {
+    let put_off = || Some(Failure::TooCostly(Duration::from_millis(400)));
+    let chosen = |outcome| choose(&mut behind_checks(ready_nest(), outcome));
+    assert_eq!([None, put_off(), Some(LiftReason::SystemCall.into())].map(chosen), [Some(OUTER), Some(OUTER), None]);
+
+    let mut second = behind_checks(ready_nest(), put_off());
+    assert_eq!(second.choose(&InKernels(Duration::ZERO, Duration::ZERO)), None);
+    let has_outstayed = |millis| second.has_outstayed(OUTER, Duration::from_millis(millis));
+    assert_eq!([150, 250].map(has_outstayed), [false, true]);
+    assert_eq!(choose(&mut behind_checks(second, put_off())), None);
+}
+
+#[test]
+fn a_wider_kernel_that_was_cut_short_is_not_doubted_like_one_that_failed() {
+    for (note, is_tried) in [(Note::Unfinished, true), (Note::Hot, false)] {
+        let mut policy = with_kernel(true);
+        policy.recall_note(CALLER, note);
+        policy.recall_note(CALLER, Note::TimeWasted(Duration::from_millis(300)));
+        policy.snapshot_arrived(CALLER, Snapshot::default(), None);
+        assert_eq!(policy.choose(&InKernels(Duration::from_millis(20), AMPLE)) == Some(CALLER), is_tried);
+    }
+}
+
+#[test]
+fn time_with_checks_counts_towards_a_wider_kernel() {
+    // Each of the two loops has had 10 ms, which is not enough for one.
+    let mut policy = with_kernel(true);
+    policy.choose(&InKernels(Duration::from_millis(10), AMPLE));
+    assert!(!policy.take_actions().contains(&(CALLER, WATCH)));
+    policy.recall_note(CALLER, Note::Checked { site: 0 });
+    policy.check_gains(CALLER, false);
+    policy.choose(&InKernels(Duration::from_millis(10), AMPLE));
+    assert!(policy.take_actions().contains(&(CALLER, WATCH)));
+}

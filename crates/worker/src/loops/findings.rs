@@ -16,6 +16,7 @@ use xxhash_rust::xxh3::xxh3_64;
 enum Stored {
     Kernel(CompiledKernel, Observations),
     Hot,
+    Unfinished,
     Escaped { until: SystemTime },
     Declined { reason: Reason, until: SystemTime },
     Unproved { reason: Reason, took: Duration, retry_after: Duration, command: u64 },
@@ -76,6 +77,7 @@ pub fn store(
     let stored = match knowledge {
         Knowledge::Kernel(kernel, observations) => Stored::Kernel(kernel, observations),
         Knowledge::Note(Note::Hot) => Stored::Hot,
+        Knowledge::Note(Note::Unfinished) => Stored::Unfinished,
         Knowledge::Note(Note::Escaped { holds_for }) => Stored::Escaped { until: SystemTime::now() + holds_for },
         Knowledge::Note(Note::Declined { reason, holds_for }) => {
             Stored::Declined { reason, until: SystemTime::now() + holds_for }
@@ -130,6 +132,7 @@ pub fn load(cache: &Cache, this_command: u64, library: &Library) -> Vec<Finding>
                 Knowledge::Kernel(kernel, observations)
             }
             Stored::Hot => Knowledge::Note(Note::Hot),
+            Stored::Unfinished => Knowledge::Note(Note::Unfinished),
             Stored::Escaped { until } => {
                 Knowledge::Note(Note::Escaped { holds_for: until.duration_since(SystemTime::now()).ok()? })
             }

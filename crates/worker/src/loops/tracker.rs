@@ -276,7 +276,7 @@ impl Loops {
         };
         let is_of_use = |note: &Finding| match note.knowledge {
             // The loop's caller may be excluded.
-            Knowledge::Note(Note::Hot) => context.choices.exclusions.is_empty() && !has_kernel(note),
+            Knowledge::Note(Note::Hot | Note::Unfinished) => context.choices.exclusions.is_empty() && !has_kernel(note),
             Knowledge::Note(Note::Unproved { .. }) => !has_kernel(note),
             _ => true,
         };
