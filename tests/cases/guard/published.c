@@ -33,7 +33,6 @@ static void *consume(void *unused) {
         early += count > 0 && y[count - 1] == 0;
         int round = atomic_load_explicit(&ready[i], memory_order_acquire);
         early += round > 0 && y[(ROUNDS + round) * COUNT / 2 + i] == 0;
-        if (k % 64 == 0) sched_yield();
     }
     printf("%ld cells were announced early\n", early);
     return 0;
