@@ -116,6 +116,29 @@ def float_sum(part: Part) -> str:
     )
 
 
+def extended_sums(part: Part) -> str:
+    """Several share the x87 stack, where they are exchanged, copied, dropped and compared."""
+    homes = [Home.REGISTER] * 3 + [Home.FRAME, Home.STATIC, Home.HEAP]
+    first, second, third = (part.scalar(stem, "long double", "fraction(salt)", homes) for stem in ["a", "b", "c"])
+    updates = [
+        f"{first} += term;",
+        f"{second} = term - {second};",
+        f"{third} /= 0.99L + 0.02L * fraction(x);",
+        f"{{ long double rest = term - {second}, next = {first} + rest; {second} = next - {first} - rest; {first} = next; }}",
+        f"{{ long double old = {first}; {first} = {third}; {third} = old + term; }}",
+        f"{second} = {first};",
+        f"{third} = term;",
+        f"if (term > {third}) {third} = term;",
+        f"{second} += (int)(x >> 40) + __builtin_fabsl({first}) / 1024;",
+        f"{first} += (long)(fraction(x) * 1e6L);",
+        f"for (u64 at = x % 5; at; at--) {second} -= term / at;",
+        f"{part.cells('partial', 'double')}[i] = (double){first};",
+    ]
+    guards = ["", "", f"if ({part.condition()}) "]
+    chosen = [part.one_of(*guards) + f"{{ {part.one_of(*updates)} }}" for _ in range(part.between(1, 6))]
+    return "\n".join(["long double term = (long double)real(x) / 3;", *chosen])
+
+
 def scattered_sums(part: Part) -> str:
     kind, count = part.one_of(*FLOATS, "double"), part.one_of(3, 32, 300)
     sums = part.array("sums", kind, count)
@@ -167,4 +190,5 @@ FEATURES = [
     *map(Feature, [last_value, previous_value, histogram, scattered_sums, special_sum]),
     *map(Feature, [linear_generator, table_generator, library_generator]),
     Feature(float_sum, weight=2),
+    Feature(extended_sums, weight=2),
 ]

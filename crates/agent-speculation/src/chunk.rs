@@ -204,8 +204,9 @@ impl Chunk {
         unsafe { (end as *mut u64).write(setting.origin + replay.end as u64) };
         replay.results.iter().for_each(|span| context.state[span.range()].copy_from_slice(&state.bytes[span.range()]));
         context.address = setting.origin + replay.start as u64;
-        self.sandbox.machine.set_register(RSP, log.start);
         self.floats = state.floats;
+        replay.late_x87.inspect(|late| self.floats.move_x87_to(&mut context.late_x87, *late));
+        self.sandbox.machine.set_register(RSP, log.start);
         match replay.stores {
             Stores::Aside => self.serve(setting),
             Stores::InPlace => traps::undisturbed(|| self.serve(setting)),

@@ -164,7 +164,8 @@ impl Judge<'_> {
         let has_read_flags = chunk.has_used_float_flags();
         // A flag that has been cleared meanwhile could not be told from one that the chunk has raised.
         let (guessed, true_flags) = (work.start.floats.flags(), self.truth.floats.flags());
-        let is_alike = work.start.floats.computes_like(&self.truth.floats)
+        let late_x87 = plan.replay.as_ref().and_then(|replay| replay.late_x87).unwrap_or(0);
+        let is_alike = work.start.floats.computes_like(&self.truth.floats, late_x87)
             && if has_read_flags { guessed == true_flags } else { guessed & !true_flags == 0 };
         (is_alike || !Safeguard::FloatState.is_on()).then_some(()).ok_or(Setback::FloatState)?;
         if matches!(work.progress, Progress::Failed(_)) {
@@ -205,7 +206,10 @@ impl Judge<'_> {
         self.undo.iter_mut().for_each(|undo| undo.keep(work.footprint.written.iter().chain(&work.footprint.late)));
         if let Some(replay) = &plan.replay {
             let started = now();
+            let is_orderly = |late| floats.has_orderly_x87(late) && self.truth.floats.has_orderly_x87(late);
+            replay.late_x87.is_none_or(is_orderly).then_some(()).ok_or(Setback::FloatState)?;
             floats.raise(self.replay(work, replay, floats.flags(), has_used_flags)?);
+            floats.take_x87_from(&work.chunk.sandbox.machine.context().late_x87, replay.late_x87.unwrap_or(0));
             work.start.take(&replay.results, work.chunk.end_state(plan));
             let nanos = now() - started;
             (work.nanos, self.tally.replay_nanos) = (work.nanos + nanos, self.tally.replay_nanos + nanos);

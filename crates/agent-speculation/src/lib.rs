@@ -50,6 +50,7 @@ mod territory;
 mod translation;
 mod traps;
 mod validation;
+mod warming;
 mod windows;
 
 pub use company::is_undisturbed;
@@ -66,3 +67,4 @@ pub use source::Jump;
 pub use speculation::{Hindrance, Speculation};
 pub use state::Thread;
 pub use translation::{Launched, Request, Unlaunched};
+pub use warming::warm_up;

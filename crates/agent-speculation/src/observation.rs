@@ -1,6 +1,7 @@
 //! Runs a few iterations in a sandbox with every access watched, to learn what a plan needs. Nothing of them is kept.
 
 use crate::bulk::{self, Memory, Use};
+use crate::floats::FloatUnit;
 use crate::growth::Growth;
 use crate::history::{History, MAX_MOMENTS, Moment};
 use crate::machine::Machine;
@@ -58,6 +59,8 @@ pub struct Observed {
     pub history: History,
     /// Whether the loop has computed with the address of a block that it allocated.
     pub depends_on_addresses: bool,
+    /// A bit for each x87 register that an iteration has changed.
+    pub changing_x87: u8,
 }
 
 #[derive(Clone, Default)]
@@ -131,8 +134,15 @@ impl Watcher {
         sandbox.machine.set_stack(anchors.stack_pointer);
         let history =
             History { anchors, moments: vec![Moment { registers: thread.registers.into(), memory: Vec::new() }] };
-        let observed =
-            Observed { iterations: 0, nanos: 0, finding_nanos: 0, ending: None, history, depends_on_addresses: false };
+        let observed = Observed {
+            iterations: 0,
+            nanos: 0,
+            finding_nanos: 0,
+            ending: None,
+            history,
+            depends_on_addresses: false,
+            changing_x87: 0,
+        };
         let (notes, open, ends, seen, written) = Default::default();
         let context = sandbox.machine.context_address();
         let mut own = Observation {
@@ -183,6 +193,9 @@ impl Observation<'_, '_> {
             self.sandbox.machine.context_mut().address = self.watcher.address(resumes_at);
             let is_pause = matches!(exit, Exit::Finished | Exit::Link(_) | Exit::Stopped(_));
             self.observed.nanos += if is_pause { left - since } else { 0 };
+            if exit == Exit::Finished && request.thread.floats.x87_in_use() != 0 {
+                self.observed.changing_x87 |= request.thread.floats.x87_unlike(&FloatUnit::current());
+            }
             self.deal_with(exit)?;
             if is_pause {
                 since = now();

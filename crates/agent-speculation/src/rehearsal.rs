@@ -93,6 +93,6 @@ impl Expectation {
             })
             && self.thread.errno == thread.errno
             && self.thread.floats.flags() == thread.floats.flags()
-            && self.thread.floats.computes_like(&thread.floats)
+            && self.thread.floats.computes_like(&thread.floats, 0)
     }
 }

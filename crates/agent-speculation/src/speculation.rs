@@ -157,7 +157,7 @@ impl Speculation {
             .iter()
             .map(|own| (own.members[0].node, program.graph.address(own.members[0].node), own.class, own.timing))
             .collect();
-        let replay = plan.replay.as_ref().map(|replay| (replay.stores, &replay.results));
+        let replay = plan.replay.as_ref().map(|replay| (replay.stores, replay.late_x87, &replay.results));
         format!(
             "{} instructions, carried {carried:?}, scout {}, replay {replay:?}, windows {windows:x?}",
             program.graph.nodes.len(),
@@ -280,7 +280,8 @@ impl Speculation {
                 _ => break observed,
             }
         };
-        let Observed { iterations, nanos, finding_nanos, ending, history, .. } = observed;
+        let Observed { iterations, nanos, finding_nanos, ending, history, changing_x87, .. } = observed;
+        self.knowledge.lessons.changing_x87 |= changing_x87;
         if is_first
             && ending == Some(Setback::Abandoned)
             && iterations < OBSERVED_ITERATIONS

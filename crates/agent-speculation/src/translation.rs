@@ -300,7 +300,8 @@ fn true_step(plan: &Plan, ending: Ending, [first, last]: [&State; 2], iterations
     let (own, _) = plan.carried.iter().find(|(own, _)| own.home == home && own.guess != Guess::Scouted)?;
     let shift = 64 - 8 * own.span.len;
     let moved = (last.value(own.span).wrapping_sub(first.value(own.span)) << shift) as i64 >> shift;
-    (moved.checked_rem(iterations as i64)? == 0).then(|| (home, (moved / iterations as i64) as u64 & u64::MAX >> shift))
+    let step = moved.checked_div(iterations as i64)? as u64 & u64::MAX >> shift;
+    (moved % iterations as i64 == 0 && Guess::is_likely_step(step, own.span.len, iterations)).then_some((home, step))
 }
 
 #[cfg(test)]

@@ -83,6 +83,15 @@ fn iterations_that_write_much_add_little_memory() {
     assert!(peak(&ran.output.stderr) < peak(&plain.stderr) + 3 * (32 << 20), "{:?}", ran.output);
 }
 
+#[test]
+fn sums_in_x87_registers_make_no_conflicts() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build(&root().join("tests/cases/checked/extended_sums.c"), "gcc -O2", "extended_sums");
+    let ran = sandbox.aided(&[], &[&program]).like(&sandbox.plain(&[&program]));
+    let conflicts = ran.regions()[0]["conflicts"].as_u64().unwrap();
+    assert!(ran.chunks() > 100 + 4 * conflicts, "{:#}", ran.report);
+}
+
 /// The race is narrow, so it takes hundreds of conflicts.
 #[test]
 fn a_commit_during_a_chunks_copy_is_a_conflict() {

@@ -53,7 +53,7 @@ pub enum CheckReason {
     /// Blocks that outlive an iteration come from the real allocator, whose state goes from one iteration to the next.
     #[error("its iterations keep blocks that they allocate")]
     KeepsBlocks,
-    /// A sum in `long double` across iterations is such a case.
+    /// Sums are added in order, but not a `long double` that steers the next iteration, nor one whose flags the loop clears.
     #[error("its iterations pass values on in the x87 registers, the rounding mode or the exception flags")]
     CarriesFloatState,
     /// Plain loads and stores may be how threads talk to each other. So the others must be waiting for a lock, a

@@ -2,9 +2,10 @@
 
 use crate::effects::{Effects, access_to, is_read, is_written};
 use crate::span::Span;
+use crate::x87::StackUse;
 use iced_x86::{
-    Code, CpuidFeature, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfo, InstructionInfoFactory,
-    Mnemonic, OpKind, Register,
+    Code, CpuidFeature, Decoder, DecoderOptions, Encoder, FlowControl, Instruction, InstructionInfo,
+    InstructionInfoFactory, Mnemonic, OpKind, Register,
 };
 
 pub const RAX: u32 = 0;
@@ -98,7 +99,7 @@ pub struct Decoded {
     /// Whether it names the stack pointer other than as the base of an access.
     pub reads_stack_pointer: bool,
     pub writes_stack_pointer: bool,
-    pub is_x87: bool,
+    pub x87: Option<StackUse>,
     /// Whether it reads or replaces the sticky floating-point flags.
     pub uses_float_flags: bool,
 }
@@ -157,9 +158,10 @@ fn is_ordinary(feature: CpuidFeature) -> bool {
     )
 }
 
-fn is_x87(instruction: &Instruction) -> bool {
-    use CpuidFeature::*;
-    instruction.cpuid_features().iter().any(|feature| matches!(feature, FPU | FPU287 | FPU387))
+/// The decoder and the encoder otherwise do that when they are first used.
+pub fn build_tables() {
+    const RETURN: u8 = 0xc3;
+    _ = Encoder::new(64).encode(&Decoded::new(&[RETURN], 0, &mut InstructionInfoFactory::new()).instruction, 0);
 }
 
 fn is_plain(instruction: &Instruction, info: &InstructionInfo) -> bool {
@@ -262,15 +264,15 @@ impl Decoded {
         // A chunk's memory is its own.
         instruction.set_has_lock_prefix(false);
         let info = factory.info(&instruction);
-        let (operation, is_x87) = (operation(&instruction, info), is_x87(&instruction));
+        let (operation, x87) = (operation(&instruction, info), StackUse::of(&instruction, info));
         let bytes = std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
         let mut decoded = Decoded { instruction, bytes, ..Decoded::pseudo(address, operation) };
         if matches!(operation, Operation::Nothing | Operation::Barrier(_)) {
             return decoded;
         }
-        decoded.effects = Effects::of(&instruction, info, is_x87);
+        decoded.effects = Effects::of(&instruction, info, x87.is_some());
         decoded.operand = operand(&instruction, info);
-        decoded.is_x87 = is_x87;
+        decoded.x87 = x87;
         decoded.uses_float_flags = matches!(
             instruction.mnemonic(),
             Stmxcsr
@@ -357,7 +359,7 @@ impl Decoded {
             operand: None,
             reads_stack_pointer: false,
             writes_stack_pointer: false,
-            is_x87: false,
+            x87: None,
             uses_float_flags: false,
         }
     }

@@ -9,6 +9,7 @@ pub const MAX_COUNTERS: usize = 32 << 10;
 pub const SPILL_SLOTS: usize = 10;
 pub const MAX_HELD: usize = 5;
 pub const MAX_STASHES: usize = 256;
+pub const X87_SLOT_BYTES: usize = 16;
 
 /// Each byte that a chunk keeps aside has a mark at this distance, which is [`WRITTEN`] once the chunk has written it.
 pub const WRITE_MARKS: i64 = (16 << 20) + 1024;
@@ -123,6 +124,8 @@ pub struct Context {
     pub stashes: [[u64; 6]; MAX_STASHES],
     /// The general registers that a scout has begun with.
     pub first_registers: [u64; 16],
+    /// The x87 registers that only a replay has, from the bottom of the stack.
+    pub late_x87: [[u8; X87_SLOT_BYTES]; 8],
     /// For the blocks that a plan asks about.
     pub has_run: [u8; MAX_COUNTERS],
     pub counters: [u64; MAX_COUNTERS],

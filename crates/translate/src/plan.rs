@@ -68,6 +68,8 @@ pub struct Replay {
     pub end: usize,
     /// The bytes that it has the true values of.
     pub results: Vec<Span>,
+    /// If it has any x87 registers at any point, a bit for each that it has at the site, from the top.
+    pub late_x87: Option<u8>,
     pub stores: Stores,
     /// In the order of their code.
     pub records: Vec<RecordLayout>,
@@ -201,6 +203,7 @@ fn write(
             start,
             end,
             results: late.spans(),
+            late_x87: deferral.has_x87().then_some(deferral.late_x87),
             stores,
             records,
             has_floats: deferral.has_floats(body),
@@ -231,7 +234,7 @@ fn write(
         boundary: body.frames.boundary,
         depth: body.frames.depth,
         vector_bytes: vectors.bytes,
-        uses_x87: body.nodes().any(|node| body.decoded(node).is_x87),
+        uses_x87: body.nodes().any(|node| body.decoded(node).x87.is_some()),
         carried: carriage.carried.iter().map(|own| (*own, dependence_through(body, own.span))).collect(),
         results: lasting.without(&conditional).without(&late).spans(),
         conditional_results,

@@ -4,7 +4,7 @@ use super::inner::Kernels;
 use super::state::{CheckedLoop, Early, jumps};
 use super::{allowance, refusal};
 use crate::outcome::Outcome;
-use outboard_agent_speculation::{Hindrance, Thread};
+use outboard_agent_speculation::{Hindrance, Thread, warm_up};
 use outboard_contract::CheckNews;
 use outboard_os::now;
 use outboard_reason::CheckReason;
@@ -82,6 +82,9 @@ impl CheckedLoop {
 
     /// The original's time for one iteration costs nothing, and tells whether there is time to watch one.
     fn afford_first_look(&mut self, thread: &Thread, nanos: u64) -> Result<(), Early> {
+        if !self.is_trusted() && !warm_up() {
+            return Err(self.wait(CheckReason::NoSecondCore));
+        }
         self.tell_of_visit(None);
         let Some(iteration_nanos) = self.iteration_nanos.take().or(self.is_trusted().then_some(0)) else {
             self.trials.begin_alone(self.speculation.mark(thread), 1);

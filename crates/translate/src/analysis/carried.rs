@@ -6,7 +6,7 @@
 use super::blocks::BlockId;
 use super::body::Body;
 use super::cells::{Access, Location};
-use super::deferral::{Deferral, NeedsAfter};
+use super::deferral::{Deferral, NeedsAfter, Sources};
 use super::scout::Scout;
 use crate::graph::{NodeId, ROOT};
 use crate::span::{Bytes, Span};
@@ -18,7 +18,7 @@ const MAX_DEFERRED_SHARE: u64 = 35;
 const MAX_SHARE_AFTER_GATE: u64 = 50;
 /// A value that has stepped evenly and may not always is scouted if that adds so little, and the graph is not large.
 const MAX_PRECAUTION_SHARE: u64 = 2;
-const MAX_DOUBTED_NODES: usize = 3000;
+const MAX_DOUBTED_NODES: usize = 12_000;
 /// Each costs some passes over the graph. Any others wait for their turn.
 const MAX_ANALYSED_LOADS: usize = 24;
 
@@ -36,6 +36,15 @@ pub enum Guess {
     Scouted,
 }
 
+impl Guess {
+    /// For a value of `len` bytes. Any one iteration has a step, even of a random number, so that counts only if it is small.
+    pub fn is_likely_step(step: u64, len: u32, iterations: u64) -> bool {
+        const SMALL: u64 = 1 << 20;
+        let shift = 64 - 8 * len;
+        iterations > 1 || ((step << shift) as i64 >> shift).unsigned_abs() < SMALL
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Carried {
     /// Of up to eight bytes.
@@ -44,13 +53,15 @@ pub struct Carried {
     pub guess: Guess,
 }
 
-/// What failed chunks have shown, other than about one instruction.
+/// What observations and failed chunks have shown, other than about one instruction.
 #[derive(Default)]
 pub struct Lessons {
     /// Memory at a fixed address that must not be a cell.
     pub escaped: Vec<Location>,
     /// Values that do not step evenly.
     pub irregular: Vec<Home>,
+    /// A bit for each x87 register that an iteration has changed, from the top.
+    pub changing_x87: u8,
     pub has_scout_failed: bool,
     pub has_replay_misguessed: bool,
 }
@@ -80,13 +91,8 @@ pub struct Carriage {
 #[derive(Clone, Copy)]
 enum Source {
     Bytes(Span, Home),
+    X87(u8),
     Load(NodeId),
-}
-
-#[derive(Clone, Default)]
-struct Sources {
-    spans: Vec<Span>,
-    loads: Vec<NodeId>,
 }
 
 impl Sources {
@@ -94,7 +100,8 @@ impl Sources {
         let mut all = self.clone();
         match source {
             Source::Bytes(span, _) => all.spans.push(span),
-            Source::Load(load) => all.loads.push(load),
+            Source::X87(registers) => all.x87 = registers,
+            Source::Load(load) => all.accesses.push(load),
         }
         all
     }
@@ -125,7 +132,8 @@ fn values(body: &Body, carried: &Bytes) -> Vec<(Span, Home)> {
 fn step_of(history: &[u64], len: u32) -> Option<u64> {
     let mut steps = history.windows(2).map(|pair| pair[1].wrapping_sub(pair[0]) & u64::MAX >> (64 - 8 * len));
     let first = steps.next().unwrap_or(0);
-    steps.all(|step| step == first).then_some(first)
+    (steps.all(|step| step == first) && Guess::is_likely_step(first, len, history.len().saturating_sub(1) as u64))
+        .then_some(first)
 }
 
 impl Carriage {
@@ -144,6 +152,7 @@ impl Carriage {
                 None => sources.push(Source::Bytes(span, home)),
             }
         }
+        sources.extend((lessons.changing_x87 != 0).then_some(Source::X87(lessons.changing_x87)));
         let is_steady = |own: &&Carried| own.guess == Guess::Stepped(0);
         let steady: Vec<Span> = carriage.carried.iter().filter(is_steady).map(|own| own.span).collect();
         let is_carrying = |node: &NodeId| {
@@ -161,14 +170,15 @@ impl Carriage {
             .filter(|node| body.graph.nodes[*node].profile.must_wait && body.cells.accesses[*node] == Access::Checked)
             .collect();
         let defer = |sources: &Sources| {
-            let accesses =
-                sources.loads.iter().chain(waiting.iter().filter(|_| !sources.loads.is_empty())).copied().collect();
-            Deferral::new(body, needs, &sources.spans, &accesses, share(MAX_DEFERRED_SHARE))
+            let mut all = sources.clone();
+            all.accesses.extend(waiting.iter().filter(|_| !sources.accesses.is_empty()));
+            Deferral::new(body, needs, &all, share(MAX_DEFERRED_SHARE))
         };
         let (mut deferred, mut scouted) = (Sources::default(), Sources::default());
         let mut try_deferring = |carriage: &mut Carriage, source: Source, may_fail: bool| {
             let has_it = |deferral: &Deferral| match source {
                 Source::Bytes(span, _) => deferral.late().has_all(span),
+                Source::X87(registers) => registers & !deferral.late_x87 == 0,
                 Source::Load(_) => false,
             };
             let more = deferred.with(source);
@@ -179,8 +189,8 @@ impl Carriage {
         sources.retain(|source| !try_deferring(&mut carriage, *source, false));
         sources.retain(|source| {
             let more = scouted.with(*source);
-            let scout = (!lessons.has_scout_failed)
-                .then(|| Scout::new(body, &more.spans, &more.loads, &steady, share(MAX_SCOUT_SHARE)))
+            let scout = (!lessons.has_scout_failed && more.x87 == 0)
+                .then(|| Scout::new(body, &more.spans, &more.accesses, &steady, share(MAX_SCOUT_SHARE)))
                 .flatten();
             let Some(scout) = scout else { return true };
             if let Source::Bytes(span, home) = *source {
@@ -205,7 +215,7 @@ impl Carriage {
         for at in doubtful.into_iter().take(MAX_DOUBTED_NODES / body.graph.nodes.len()) {
             let more = scouted.with(Source::Bytes(carriage.carried[at].span, carriage.carried[at].home));
             let most = carriage.scout.as_ref().map_or(0, |scout| scout.weight) + share(MAX_PRECAUTION_SHARE);
-            if let Some(scout) = Scout::new(body, &more.spans, &more.loads, &steady, most) {
+            if let Some(scout) = Scout::new(body, &more.spans, &more.accesses, &steady, most) {
                 (carriage.carried[at].guess, carriage.scout, scouted) = (Guess::Scouted, Some(scout), more);
             }
         }
@@ -214,6 +224,8 @@ impl Carriage {
         for source in sources {
             match source {
                 Source::Load(load) => _ = carriage.gates.insert(load),
+                // Each chunk is held to the true registers, which may seldom change.
+                Source::X87(_) => {}
                 Source::Bytes(_, Home::Memory(location)) => escaping.push(location),
                 Source::Bytes(span, home) if is_mostly_steady(&history(home)) => {
                     carriage.carried.push(Carried { span, home, guess: Guess::Stepped(0) })
@@ -310,5 +322,17 @@ pub fn dependence_through(body: &Body, span: Span) -> Dependence {
     Dependence {
         store: ran().filter(|node| body.lasting_outputs(*node).any(|own| own.overlaps(span))).last(),
         load: ran().find(|node| body.inputs(*node).any(|own| own.overlaps(span))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_iteration_does_not_make_a_random_number_a_counter() {
+        let large = 0x1652_9a3c_77e1_0f32;
+        assert_eq!([step_of(&[5, 5 + large], 8), step_of(&[0, large, 2 * large], 8)], [None, Some(large)]);
+        assert_eq!([step_of(&[9, 1], 4), step_of(&[9], 4)], [Some(0xffff_fff8), Some(0)]);
     }
 }

@@ -10,6 +10,7 @@ use super::needs::Needs;
 use crate::decode::{Decoded, Operation};
 use crate::graph::NodeId;
 use crate::span::{Bytes, Span};
+use crate::x87::StackStep;
 use iced_x86::{ConditionCode, Mnemonic};
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -39,15 +40,35 @@ pub struct Step {
     pub keeps_flags: bool,
     /// Whether the chunk runs it too, on stale values, to guess which way a branch goes.
     pub is_guessed: bool,
+    pub x87: Option<StackStep>,
+    /// Whether the chunk logs the x87 control word, since the loop sets that.
+    pub logs_control: bool,
+}
+
+/// What becomes late on an edge, because it is so on another into the same block.
+pub struct Handover {
+    pub spans: Vec<Span>,
+    pub x87: Option<StackStep>,
+}
+
+/// What is to be put off.
+#[derive(Clone, Default)]
+pub struct Sources {
+    /// These are late at the site.
+    pub spans: Vec<Span>,
+    pub x87: u8,
+    /// These are made at the commit.
+    pub accesses: Vec<NodeId>,
 }
 
 #[derive(Default)]
 pub struct Deferral {
     /// What is late at the start of each block.
     pub entering: Vec<Bytes>,
+    /// The x87 registers that are late at the site.
+    pub late_x87: u8,
     pub steps: BTreeMap<NodeId, Step>,
-    /// What becomes late on an edge, because it is so on another into the same block.
-    pub handed_over: BTreeMap<(BlockId, usize), Vec<Span>>,
+    pub handed_over: BTreeMap<(BlockId, usize), Handover>,
     /// Calls over which the replay must keep its callee-saved registers, since the callee has steps.
     pub stashing_calls: Vec<NodeId>,
     pub weight: u64,
@@ -77,8 +98,10 @@ impl<'a> NeedsAfter<'a> {
 struct Analysis<'a> {
     body: &'a Body<'a>,
     needs: &'a NeedsAfter<'a>,
-    accesses: &'a BTreeSet<NodeId>,
+    accesses: BTreeSet<NodeId>,
+    sets_x87_control: bool,
     entering: Vec<Bytes>,
+    entering_x87: Vec<u8>,
     leaving: Vec<Bytes>,
     /// What is late in the callee-saved registers at each call.
     over_call: BTreeMap<NodeId, Bytes>,
@@ -86,28 +109,25 @@ struct Analysis<'a> {
 }
 
 impl Deferral {
-    /// `carried` is late at the site, and `accesses` are made at the commit. `None` if something that depends on them
-    /// cannot be, or if all that would weigh more than `most`.
-    pub fn new(
-        body: &Body,
-        needs: &NeedsAfter,
-        carried: &[Span],
-        accesses: &BTreeSet<NodeId>,
-        most: u64,
-    ) -> Option<Deferral> {
-        let changes_rounding =
-            |node: NodeId| matches!(body.decoded(node).instruction.mnemonic(), Mnemonic::Ldmxcsr | Mnemonic::Vldmxcsr);
+    /// `None` if something that depends on the sources cannot be put off, or if all that would weigh more than `most`.
+    pub fn new(body: &Body, needs: &NeedsAfter, sources: &Sources, most: u64) -> Option<Deferral> {
+        use Mnemonic::*;
+        let has_any =
+            |kinds: &[Mnemonic]| body.nodes().any(|node| kinds.contains(&body.decoded(node).instruction.mnemonic()));
         let none = vec![body.no_bytes(); body.blocks.len()];
         let mut analysis = Analysis {
             body,
             needs,
-            accesses,
+            accesses: sources.accesses.iter().copied().collect(),
+            sets_x87_control: has_any(&[Fldcw]),
             entering: none.clone(),
+            entering_x87: vec![0; body.blocks.len()],
             leaving: none,
             over_call: BTreeMap::new(),
             deferral: Deferral::default(),
         };
-        carried.iter().for_each(|span| analysis.entering[0].add(*span));
+        sources.spans.iter().for_each(|span| analysis.entering[0].add(*span));
+        analysis.entering_x87[0] = sources.x87;
         let mut has_failed = false;
         until_settled(0..body.blocks.len(), |id| {
             let has_changed = if has_failed { None } else { analysis.visit(id, false) };
@@ -118,8 +138,12 @@ impl Deferral {
         (0..body.blocks.len()).try_for_each(|id| analysis.visit(id, true).map(drop))?;
         analysis.find_stashes()?;
         analysis.find_guessed_steps()?;
-        (!analysis.deferral.has_floats(body) || !body.nodes().any(changes_rounding))
-            .then(|| Deferral { entering: analysis.entering, ..analysis.deferral })
+        let deferral =
+            Deferral { entering: analysis.entering, late_x87: analysis.entering_x87[0], ..analysis.deferral };
+        // The replay would have other modes, or raise flags that the loop has cleared.
+        let is_upset = deferral.has_floats(body) && has_any(&[Ldmxcsr, Vldmxcsr])
+            || deferral.has_x87() && has_any(&[Fclex, Fnclex, Finit, Fninit, Fldenv, Fstenv, Fnstenv]);
+        (!is_upset).then_some(deferral)
     }
 
     /// At the site.
@@ -131,9 +155,13 @@ impl Deferral {
         self.steps.keys().any(|node| body.decoded(*node).effects.is_observable)
     }
 
+    pub fn has_x87(&self) -> bool {
+        self.late_x87 != 0 || self.steps.values().any(|step| step.x87.is_some())
+    }
+
     /// If not, the replay may store straight into the program's memory.
     pub fn may_fail(&self) -> bool {
-        self.steps.values().any(|step| step.is_guessed || step.memory == Memory::AtLateAddress)
+        self.steps.values().any(|step| step.is_guessed || step.logs_control || step.memory == Memory::AtLateAddress)
     }
 }
 
@@ -141,9 +169,10 @@ impl Analysis<'_> {
     /// Says whether more has become late. What is logged is settled only `is_final`ly.
     fn visit(&mut self, id: BlockId, is_final: bool) -> Option<bool> {
         let (block, mut late) = (&self.body.blocks[id], self.entering[id].clone());
+        let mut x87 = self.entering_x87[id];
         for (at, node) in block.nodes.iter().enumerate() {
-            if !late.is_empty() || self.accesses.contains(node) {
-                self.step(&mut late, *node, (id, at), is_final)?;
+            if !late.is_empty() || x87 != 0 || self.accesses.contains(node) {
+                x87 = self.step(&mut late, x87, *node, (id, at), is_final)?;
             }
         }
         let mut has_changed = false;
@@ -162,17 +191,19 @@ impl Analysis<'_> {
         for (edge, to) in block.edges.iter().enumerate() {
             let Some(need) = self.needs.all.at(*to) else { continue };
             let (passed, next) = (self.on_edge(id, edge).and(&need.all()), to.block().unwrap_or(0));
-            has_changed |= self.entering[next].unite(&passed);
+            has_changed |= self.entering[next].unite(&passed) || x87 & !self.entering_x87[next] != 0;
+            self.entering_x87[next] |= x87;
             if is_final {
                 let is_real_return = self.body.decoded(block.last()).is_return() && block.edges.len() > 1;
                 let missing = self.entering[next].without(&passed).and(&need.all()).spans();
-                missing
-                    .iter()
-                    .all(|span| {
-                        !is_real_return && is_loggable(*span) && (!span.is_register() || !passed.has_any(span.whole()))
-                    })
-                    .then_some(())?;
-                self.deferral.handed_over.extend((!missing.is_empty()).then_some(((id, edge), missing)));
+                let can_be_logged =
+                    |span: &Span| is_loggable(*span) && (!span.is_register() || !passed.has_any(span.whole()));
+                let logged = Some(self.entering_x87[next] & !x87).filter(|logged| *logged != 0);
+                if !missing.is_empty() || logged.is_some() {
+                    (!is_real_return && missing.iter().all(can_be_logged)).then_some(())?;
+                    let x87 = logged.map(|logged| StackStep::handing_over(x87, logged));
+                    self.deferral.handed_over.insert((id, edge), Handover { spans: missing, x87 });
+                }
             }
         }
         Some(has_changed)
@@ -190,24 +221,40 @@ impl Analysis<'_> {
         late
     }
 
-    fn step(&mut self, late: &mut Bytes, node: NodeId, (block, at): (BlockId, usize), is_final: bool) -> Option<()> {
+    /// Gives the x87 registers that are late afterwards.
+    fn step(
+        &mut self,
+        late: &mut Bytes,
+        x87: u8,
+        node: NodeId,
+        (block, at): (BlockId, usize),
+        is_final: bool,
+    ) -> Option<u8> {
         let (body, decoded, cell) = (self.body, self.body.decoded(node), self.body.cells.cell_of(node));
-        let is_access = self.accesses.contains(&node);
-        if is_access || body.inputs(node).any(|span| late.has_any(span)) && !body.is_saving(node) {
+        let must_wait = self.accesses.contains(&node) || decoded.x87.is_some_and(|own| !own.spares(x87));
+        if must_wait || body.inputs(node).any(|span| late.has_any(span)) && !body.is_saving(node) {
             let (all, scalar) = self.needs.after(block, at);
             let inputs = inputs_that_matter(decoded, cell, scalar, body.stores_elsewhere(node));
-            if is_access || inputs.iter().any(|(span, bits)| late.bits(*span) & bits != 0) {
-                let step = self.make_step(node, late, &inputs, scalar, is_final)?;
+            if must_wait || inputs.iter().any(|(span, bits)| late.bits(*span) & bits != 0) {
+                let mut step = self.make_step(node, late, &inputs, scalar, is_final)?;
+                if let Some(own) = decoded.x87 {
+                    (step.x87, step.logs_control) = (Some(own.step(x87)?), self.sets_x87_control && !own.is_move());
+                }
+                let x87 = step.x87.map_or(x87, |own| own.late_after);
                 if self.deferral.steps.insert(node, step).is_none() {
                     self.deferral.weight += body.count(node);
                 }
-                body.outputs(node).for_each(|span| late.add(span));
+                body.outputs(node).filter(is_bytewise).for_each(|span| late.add(span));
                 *late = late.and(all);
-                return Some(());
+                return Some(x87);
             }
         }
+        // A move may have changed the order of fewer late registers.
+        if decoded.x87.is_some() && self.deferral.steps.remove(&node).is_some() {
+            self.deferral.weight -= body.count(node);
+        }
         body.outputs(node).for_each(|span| late.remove(span));
-        Some(())
+        decoded.x87.map_or(Some(x87), |own| own.passed(x87))
     }
 
     fn make_step(
@@ -220,10 +267,7 @@ impl Analysis<'_> {
     ) -> Option<Step> {
         let (decoded, profile) = (self.body.decoded(node), &self.body.graph.nodes[node].profile);
         let is_plain = matches!(decoded.operation, Operation::Plain | Operation::Branch(_))
-            && !(decoded.is_x87
-                || decoded.uses_float_flags
-                || decoded.reads_stack_pointer
-                || decoded.writes_stack_pointer)
+            && !(decoded.uses_float_flags || decoded.reads_stack_pointer || decoded.writes_stack_pointer)
             && !matches!(decoded.instruction.mnemonic(), Mnemonic::Div | Mnemonic::Idiv);
         let has_late_address = decoded.effects.address.iter().any(|span| late.has_any(*span));
         let memory = match (decoded.operand, self.body.cells.accesses[node]) {
@@ -250,6 +294,8 @@ impl Analysis<'_> {
             has_late_flags: late.has_any(Span::FLAGS),
             keeps_flags: after.has_any(Span::FLAGS),
             is_guessed: false,
+            x87: None,
+            logs_control: false,
         };
         let mut early = self.body.no_bytes();
         inputs.iter().for_each(|(span, bits)| early.add_bits(*span, bits & !late.bits(*span)));
@@ -297,11 +343,16 @@ impl Analysis<'_> {
                         need.step_back(&body.decoded(node).effects, body.cells.cell_of(node), is_branch(node))
                             || is_branch(node)
                 }
-                None => body.outputs(node).for_each(|span| need.used.remove(span)),
+                None => body.outputs(node).filter(is_bytewise).for_each(|span| need.used.remove(span)),
             });
         }
         steps.iter().all(|(node, step)| !step.is_guessed || !body.stores_elsewhere(*node)).then_some(())
     }
+}
+
+/// The x87 registers are followed by their masks.
+fn is_bytewise(span: &Span) -> bool {
+    *span != Span::X87
 }
 
 /// Each with a bit for those of its bytes that something in `after` depends on.
@@ -314,7 +365,7 @@ fn inputs_that_matter(decoded: &Decoded, cell: Option<Span>, after: &Bytes, stor
         || effects.writes.iter().any(|span| bits(*span) != 0);
     let whole = effects.reads.iter().filter(|_| computes).chain(effects.address.iter().filter(|_| cell.is_none()));
     let all = whole.map(|span| (*span, u64::MAX)).chain(effects.copies.iter().map(|(to, from)| (*from, bits(*to))));
-    all.filter_map(|(span, bits)| Some((span.resolved(cell)?, bits))).collect()
+    all.filter(|(span, _)| is_bytewise(span)).filter_map(|(span, bits)| Some((span.resolved(cell)?, bits))).collect()
 }
 
 fn is_only_in_address(decoded: &Decoded, span: Span) -> bool {

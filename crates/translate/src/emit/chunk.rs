@@ -8,6 +8,7 @@ use super::instruction::{reserved_by, target_field};
 use super::operands::{cell_memory, log_field};
 use super::replay::{Record, Stores};
 use super::treatment::{timing, treatment};
+use super::x87;
 use crate::analysis::blocks::{BlockId, To};
 use crate::analysis::body::Body;
 use crate::analysis::carried::Carriage;
@@ -200,7 +201,10 @@ impl<'a> ChunkWriter<'a> {
                     );
                 }
                 match item.decoded.operation {
-                    _ if step.is_some_and(|step| !step.is_guessed) => {}
+                    _ if step.is_some_and(|step| !step.is_guessed) => {
+                        let stack = step.and_then(|step| step.x87);
+                        stack.inspect(|stack| x87::stand_in(&mut emitter.asm, stack, item.decoded.instruction));
+                    }
                     _ if item.decoded.is_bulk() => emitter.keeping_flags(after, |emitter| emitter.exit_and_go_on(bulk)),
                     Operation::IndirectCall | Operation::IndirectJump
                         if has_few_targets && item.decoded.operand.is_none() =>
@@ -494,8 +498,9 @@ impl<'a> ChunkWriter<'a> {
         let caller =
             body.decoded(last).is_return().then(|| body.graph.calls[body.graph.nodes[last].call].callers[edge.1]);
         let stash = deferral.stashing_calls.iter().position(|call| Some(*call) == caller);
-        let spans = deferral.handed_over.get(&edge).map_or(&[][..], Vec::as_slice);
-        if stash.is_some() || !spans.is_empty() {
+        let handover = deferral.handed_over.get(&edge);
+        let (spans, x87) = handover.map_or((&[][..], None), |own| (&own.spans, own.x87));
+        if stash.is_some() || handover.is_some() {
             let (mut record, first, live) = (
                 Record::new(self.emitter, self.stores),
                 body.blocks[to.block().unwrap_or(0)].nodes[0],
@@ -511,6 +516,7 @@ impl<'a> ChunkWriter<'a> {
                     spans.iter().for_each(|span| {
                         record.hand_over(emitter, log, *span, live, |span| cell_memory(body, first, span))
                     });
+                    x87.into_iter().for_each(|stack| record.hand_over_x87(emitter, log, stack));
                 },
             );
             self.records.push(record);

@@ -14,3 +14,4 @@ pub mod replay;
 pub mod scout;
 mod treatment;
 mod windows;
+mod x87;

@@ -8,6 +8,7 @@ use super::checks::{Checks, Item, Treatment};
 use super::emitter::{Emitter, vector_move};
 use super::holdings::Value;
 use super::instruction::{reserved_by, with_memory};
+use super::x87;
 use crate::analysis::body::Body;
 use crate::analysis::deferral::{Deferral, Memory, Step};
 use crate::analysis::liveness::Live;
@@ -16,6 +17,7 @@ use crate::graph::NodeId;
 use crate::interface::{Class, Stop, Timing};
 use crate::layout::Context;
 use crate::span::Span;
+use crate::x87::StackStep;
 use iced_x86::{Code, ConditionCode, Instruction, MemoryOperand, Register};
 use std::mem::offset_of;
 
@@ -26,6 +28,9 @@ enum Action {
     Take(Span, i64),
     Run { node: NodeId, step: Step, condition: i64, operand: i64 },
     Stash { slot: usize, is_back: bool },
+    BuildX87(StackStep, i64),
+    SetX87Control(i64),
+    TakeDownX87(StackStep),
 }
 
 /// How a replay makes its stores.
@@ -168,7 +173,27 @@ impl Record {
             }
             _ => {}
         }
-        self.actions.push(Action::Run { node: item.node, step: step.clone(), condition, operand });
+        if step.logs_control {
+            let offset = self.reserve(2);
+            emitter.asm.emit(Instruction::with1(Code::Fnstcw_m2byte, at(log, offset)));
+            self.actions.push(Action::SetX87Control(offset));
+        }
+        let action = Action::Run { node: item.node, step: step.clone(), condition, operand };
+        match step.x87 {
+            Some(stack) => self.add_on_x87(emitter, log, stack, Some(action)),
+            None => self.actions.push(action),
+        }
+    }
+
+    pub fn hand_over_x87(&mut self, emitter: &mut Emitter, log: Register, stack: StackStep) {
+        self.add_on_x87(emitter, log, stack, None);
+    }
+
+    fn add_on_x87(&mut self, emitter: &mut Emitter, log: Register, stack: StackStep, action: Option<Action>) {
+        let offset = self.reserve(x87::log_bytes(&stack));
+        x87::write_log(&mut emitter.asm, &stack, at(log, offset));
+        self.actions
+            .extend([Action::BuildX87(stack, offset)].into_iter().chain(action).chain([Action::TakeDownX87(stack)]));
     }
 
     pub fn add_stash(&mut self, slot: usize, is_back: bool) {
@@ -193,8 +218,15 @@ impl Record {
                 }
                 Action::Stash { slot, is_back } => stash(emitter, *slot, *is_back),
                 Action::Run { node, step, condition, operand } => {
-                    run(emitter, body, (*node, step), [*condition, *operand], self.stores)
+                    run(emitter, body, (*node, step), [*condition, *operand], self.stores);
+                    // An exception that the loop has unmasked would come only with the next instruction.
+                    step.logs_control.then(|| emitter.asm.emit(Ok(Instruction::with(Code::Wait))));
                 }
+                Action::BuildX87(stack, offset) => x87::build(&mut emitter.asm, stack, at(Register::RSP, *offset)),
+                Action::SetX87Control(offset) => {
+                    emitter.asm.emit(Instruction::with1(Code::Fldcw_m2byte, at(Register::RSP, *offset)))
+                }
+                Action::TakeDownX87(stack) => x87::take_down(&mut emitter.asm, stack),
             }
         }
         emitter.asm.move_stack(self.len);
