@@ -2,6 +2,7 @@
 
 use crate::history::History;
 use crate::observation::Watcher;
+use crate::source::Original;
 use crate::traps::lock;
 use outboard_agent_process::thread::helpers::team;
 use outboard_os::{Mapping, now};
@@ -28,7 +29,9 @@ pub struct Materials {
 
 pub struct Drafted {
     pub materials: Materials,
+    /// Its code is in its place.
     pub plan: Result<Plan, Obstacle>,
+    pub original: Original,
     pub nanos: u64,
 }
 
@@ -49,8 +52,12 @@ impl Desk {
         let (started, Materials { program, history, lessons, code }) = (now(), &mut materials);
         let (graph, aftermath, anchors) = (&program.graph, &program.aftermath, history.anchors);
         let evidence = Evidence { graph, aftermath, anchors, history: &|home| history.of(home) };
-        let plan = Plan::new(&evidence, lessons, code.address() as u64);
-        self.drafted = Some(Drafted { materials, plan, nanos: now() - started });
+        let plan = Plan::new(&evidence, lessons, code.address() as u64).and_then(|mut plan| {
+            let bytes = Some(std::mem::take(&mut plan.code)).filter(|bytes| bytes.len() <= code.size());
+            bytes.and_then(|bytes| code.seal_code(&bytes)).map(|()| plan).ok_or(Obstacle::Unwritable)
+        });
+        let original = Original::new(graph.code());
+        self.drafted = Some(Drafted { materials, plan, original, nanos: now() - started });
     }
 }
 

@@ -9,7 +9,7 @@ use crate::observation::{self, Observed, Watcher};
 use crate::pace::Pace;
 use crate::seats;
 use crate::setback::Setback;
-use crate::source::{Jump, Original, Source};
+use crate::source::{Jump, Source};
 use crate::state::Thread;
 use crate::translation::{Launched, Request, Translation, Unlaunched};
 use crate::traps::lock;
@@ -29,6 +29,10 @@ const LONGEST_OBSERVED_NANOS: u64 = 3_000_000;
 const OBSERVED_SLOWDOWN: u64 = 4;
 /// A new plan is made once setbacks have cost half of what the last did, and this many percent of the launches' time.
 const BEARABLE_PERCENT: u64 = 3;
+/// If new paths cost more than the first of these parts of the launches' time, there is little gain for a new plan to hold
+/// up. It is then made once they have cost the second part of the last.
+const CRIPPLING_ONE_IN: u64 = 8;
+const CRIPPLED_PLANNING_ONE_IN: u64 = 16;
 /// A new path is observed at once if an iteration of that takes no more than this part of making a plan.
 const CHEAP_OBSERVATION_ONE_IN: u64 = 8;
 /// Room for the code of the largest graph.
@@ -214,11 +218,11 @@ impl Speculation {
     /// Takes up the plan that was begun, and says whether it was ready.
     pub fn finish_plan(&mut self, thread: &Thread) -> Result<bool, Hindrance> {
         let draft = self.draft.as_ref().filter(|draft| !draft.is_orphaned()).ok_or(Hindrance::Unavailable)?;
-        let Some(Drafted { materials, plan, nanos }) = draft.take() else { return Ok(false) };
-        let Materials { program, history, lessons, mut code } = materials;
+        let Some(Drafted { materials, plan, original, nanos }) = draft.take() else { return Ok(false) };
+        let Materials { program, history, lessons, code } = materials;
         (self.draft, self.history, self.knowledge.lessons) = (None, history, lessons);
         let graph = &self.program.insert(program).graph;
-        let mut plan = plan.map_err(|obstacle| match obstacle {
+        let plan = plan.map_err(|obstacle| match obstacle {
             Obstacle::Serial(dependence) => Hindrance::of_dependence(graph, dependence),
             Obstacle::Unwritable => Hindrance::TooMuchCode,
         })?;
@@ -228,9 +232,6 @@ impl Speculation {
             .all(|cell| !mappings.is_shared(&cell.location.bytes(&anchors)))
             .then_some(())
             .ok_or(Hindrance::SharedMemory)?;
-        (plan.code.len() <= CODE_BYTES).then_some(()).ok_or(Hindrance::TooMuchCode)?;
-        code.seal_code(&std::mem::take(&mut plan.code)).ok_or(Hindrance::Unavailable)?;
-        let original = Original::new(graph.code());
         let first_pace = Pace::new(self.observed_nanos_each / OBSERVED_SLOWDOWN, self.most_iterations);
         let pace = self.translation.take().map_or(first_pace, |old| old.pace.for_new_plan());
         self.translation = Some(Translation::new(plan, code, original, pace));
@@ -357,7 +358,10 @@ impl Speculation {
     /// Has the next preparation heed the setbacks so far, if they are worth that or it `is_forced`. Says whether any
     /// of them can be helped.
     pub fn consider_setbacks(&mut self, is_forced: bool) -> bool {
-        let bearable = self.planning_nanos / 2 + self.launched_nanos * BEARABLE_PERCENT / 100;
+        let is_crippled = matches!(self.losses.worst(), Some(Setback::Stopped(Stop::NewPath(_))))
+            && CRIPPLING_ONE_IN * self.losses.nanos > self.launched_nanos;
+        let for_planning = self.planning_nanos / if is_crippled { CRIPPLED_PLANNING_ONE_IN } else { 2 };
+        let bearable = for_planning + self.launched_nanos * BEARABLE_PERCENT / 100;
         if let Some((program, translation)) = self
             .program
             .as_mut()

@@ -82,6 +82,11 @@ impl Launched {
         matches!(self.ending, Ending::Failed(Setback::Stopped(Stop::NewPath(_)), _))
     }
 
+    /// Whether chunks have overlapped with no conflict, and only code that has not been seen yet has ended that.
+    pub fn is_promising(&self) -> bool {
+        self.has_met_new_path() && self.tally.chunks > 1 && self.discarded_chunks() == 1
+    }
+
     pub fn has_ended_call(&self) -> bool {
         matches!(self.ending, Ending::AtExpectedEnd | Ending::Failed(Setback::Stopped(Stop::LoopEnds), _))
     }

@@ -4,7 +4,7 @@
 //! need not follow the pushes and pops of the others.
 
 use crate::effects::{is_read, is_written};
-use iced_x86::{CpuidFeature, Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, RflagsBits};
+use iced_x86::{CpuidFeature, Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, Register, RflagsBits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
@@ -78,6 +78,10 @@ impl StackUse {
             Fxch => Kind::Exchange,
             Fld if !has_memory => Kind::CopyToTop,
             Fst | Fstp | Fstpnce if !has_memory => Kind::CopyFromTop,
+            // Some compilers pop with this, which is then as good as a copy to the top itself.
+            Ffreep if instruction.op0_register() == Register::ST0 => {
+                return Some(StackUse { kind: Kind::CopyFromTop, reads: 1, writes: 1, pushes: -1 });
+            }
             Ffree | Ffreep | Fincstp | Fdecstp | Finit | Fninit | Fldenv | Fstenv | Fnstenv => Kind::Irregular,
             _ if top.conditional() => Kind::Irregular,
             _ if instruction.rflags_written() & (RflagsBits::C0 | RflagsBits::C2 | RflagsBits::C3) != 0 => Kind::Test,

@@ -1,5 +1,6 @@
 // Sums in `long double` that stay on the x87 stack: a plain one, a compensated one, and one of truncated terms.
 // build: gcc -O2
+// build: gcc -O2 -mtune=znver3
 // build: gcc -O0
 // expect: checked
 #include "churn.h"

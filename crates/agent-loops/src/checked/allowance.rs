@@ -15,9 +15,10 @@ const FREE_WORKER_NANOS: u64 = 40_000_000;
 const WORKER_ONE_IN: u64 = 16;
 const MOST_FOR_WORKER_NANOS: u64 = 5_000_000;
 /// Few loops run well on their first plan. So one that has a plan may borrow the first of these, plus half of what its launches
-/// have gained or minus half of what they have lost, up to the second.
+/// have gained or minus half of what they have lost, plus the second for each that only a new path has ended, up to the third.
 const FIRST_CREDIT_NANOS: i64 = 4_000_000;
-const MOST_CREDIT_NANOS: i64 = 12_000_000;
+const PROMISE_NANOS: i64 = 4_000_000;
+const MOST_CREDIT_NANOS: i64 = 20_000_000;
 /// Loops that tests force may lose this much.
 const FORCED_NANOS: i64 = 150_000_000;
 
@@ -44,8 +45,8 @@ fn granted(run_nanos: u64, worker_nanos: u64) -> i64 {
     FIRST_NANOS + (run_nanos / TIME_ONE_IN) as i64 - for_worker as i64
 }
 
-pub fn credit(gain_nanos: i64) -> i64 {
-    (FIRST_CREDIT_NANOS + gain_nanos / 2).clamp(0, MOST_CREDIT_NANOS)
+pub fn credit(gain_nanos: i64, promising_launches: u32) -> i64 {
+    (FIRST_CREDIT_NANOS + gain_nanos / 2 + PROMISE_NANOS * i64::from(promising_launches)).clamp(0, MOST_CREDIT_NANOS)
 }
 
 pub fn nanos() -> u64 {
@@ -76,6 +77,8 @@ mod tests {
 
     #[test]
     fn credit_follows_what_the_launches_have_gained() {
-        assert_eq!([-9_000_000, 0, 2_000_000, 90_000_000].map(credit), [0, 4_000_000, 5_000_000, 12_000_000]);
+        let after = |gain_nanos| credit(gain_nanos, 0);
+        assert_eq!([-9_000_000, 0, 2_000_000, 90_000_000].map(after), [0, 4_000_000, 5_000_000, 20_000_000]);
+        assert_eq!([1, 1000].map(|launches| credit(-2_000_000, launches)), [7_000_000, 20_000_000]);
     }
 }

@@ -48,6 +48,7 @@ pub struct CheckedLoop {
     pub(super) has_headroom: bool,
     /// What all launches have gained. A loss is negative.
     pub(super) gain_nanos: i64,
+    pub(super) promising_launches: u32,
     /// Whether it has been stopped before a verdict, and waits for another order.
     pub(super) is_aside: bool,
     /// What the worker was last told about a visit.
@@ -99,6 +100,7 @@ impl CheckedLoop {
             has_gained: false,
             has_headroom: false,
             gain_nanos: 0,
+            promising_launches: 0,
             is_aside: false,
             told: None,
             iteration_nanos: None,
@@ -135,7 +137,7 @@ impl CheckedLoop {
     }
 
     fn credit(&self) -> i64 {
-        if self.speculation.plans > 0 { allowance::credit(self.gain_nanos) } else { 0 }
+        if self.speculation.plans > 0 { allowance::credit(self.gain_nanos, self.promising_launches) } else { 0 }
     }
 
     /// What it may still lose.
