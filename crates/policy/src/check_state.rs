@@ -34,7 +34,8 @@ pub struct CheckState {
     /// No call of a loop inside it is longer than this.
     pub(crate) iteration: Option<Duration>,
     pub(crate) has_gained_before: bool,
-    pub(crate) was_unaffordable: bool,
+    /// Whether this run has told the cache of a try.
+    pub(crate) is_noted: bool,
     pub(crate) ticks: u64,
     pub(crate) refusals: u32,
 }

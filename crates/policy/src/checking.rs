@@ -291,7 +291,19 @@ impl Policy {
 
     pub fn check_visited(&mut self, id: LoopId, obstacle: Option<Reason>) {
         if let Some(own) = self.loops.get_mut(&id).filter(|own| matches!(own.checking.check, Check::Trying { .. })) {
+            let is_spending = obstacle.is_none();
             own.checking.check = Check::Trying { silent_since: None, obstacle };
+            is_spending.then(|| self.note_open_try(id));
+        }
+    }
+
+    /// A verdict replaces the note. If the run ends without one, a short command must not pay for tries again and again.
+    fn note_open_try(&mut self, id: LoopId) {
+        let Some(own) = self.loops.get_mut(&id).filter(|own| !own.checking.has_gained_before) else { return };
+        if !std::mem::replace(&mut own.checking.is_noted, true) {
+            let note =
+                Note::Unchecked { reason: CheckReason::ChecksNotTried.into(), retry_after: RESUMED_CHECKS_AFTER };
+            self.actions.push((id, Action::Remember(Slot::Check, note)));
         }
     }
 
@@ -316,16 +328,11 @@ impl Policy {
         }
     }
 
-    /// Later runs leave the loop alone for a while, so that a short command does not pay for the same try each time.
     pub fn check_unaffordable(&mut self, id: LoopId, wait: Duration) {
         self.checks_affordable_at = self.heat.ticks + ticks_in(wait) + 1;
-        let Some(own) = self.loops.get_mut(&id) else { return };
-        let (reason, retry_after) = (Reason::from(CheckReason::ChecksNotTried), SOON_CHECKED_AGAIN);
-        if !std::mem::replace(&mut own.checking.was_unaffordable, true) {
-            self.actions
-                .push((id, Action::Remember(Slot::Check, Note::Unchecked { reason: reason.clone(), retry_after })));
-        }
-        own.checking.check = Check::Refused { reason, retry_at: 0 };
+        self.note_open_try(id);
+        let check = Check::Refused { reason: CheckReason::ChecksNotTried.into(), retry_at: 0 };
+        self.loops.entry(id).and_modify(|own| own.checking.check = check);
     }
 
     /// Later runs are told too, unless the cause is one that passes.
@@ -362,6 +369,10 @@ impl Policy {
     }
 
     pub(crate) fn recall_refusal(&mut self, id: LoopId, reason: Reason, retry_after: Duration) {
+        let has_gained = |own: &Loop| own.checking.has_gained_before || own.checking.is_running();
+        if reason.is(CheckReason::ChecksNotTried) && !self.loops.values().any(has_gained) {
+            self.checks_affordable_at = self.checks_affordable_at.max(ticks_in(retry_after));
+        }
         if let Some(own) = self.loops.get_mut(&id).filter(|own| own.checking.check == Check::Untried) {
             (own.checking.check, own.checking.refusals) =
                 (Check::Refused { reason, retry_at: ticks_in(retry_after) }, 1);

@@ -93,6 +93,8 @@ pub const SILENT_TICKS: u64 = 12;
 /// time. The shorter is for a cause that may have been one call's.
 pub const SOON_CHECKED_AGAIN: Duration = Duration::from_millis(250);
 pub const LATER_CHECKED_AGAIN: Duration = Duration::from_secs(4);
+/// If a run has spent on checks without coming to a verdict, the next tries none until it has run for this long.
+pub const RESUMED_CHECKS_AFTER: Duration = Duration::from_millis(500);
 /// So many loops of a chain are timed at once. One that has not come round after so many ticks has long iterations.
 pub const MAX_SURVEYED: usize = 6;
 pub const SURVEY_TICKS: u64 = 2;

@@ -101,6 +101,24 @@ fn nothing_is_tried_until_the_agent_can_afford_it() {
 }
 
 #[test]
+fn a_try_without_a_verdict_spares_the_next_short_run_all_tries() {
+    let mut first = surveyed(5000, 10);
+    run(&mut first, 1);
+    first.check_visited(MIDDLE, None);
+    let Some((MIDDLE, Action::Remember(_, note))) = first.take_actions().pop() else { panic!("nothing is noted") };
+
+    let mut next = surveyed(5000, 10);
+    next.recall_note(MIDDLE, note.clone());
+    assert_eq!([run(&mut next, 100), run(&mut next, 30)], [vec![], vec![MIDDLE]]);
+
+    let mut beside_gain = surveyed(5000, 10);
+    beside_gain.add_loop(9, Shape { sites: vec![SiteKind::OneInstruction], is_compound: true, is_placed: false }, None);
+    beside_gain.recall_note(9, Note::Checked { site: 0 });
+    beside_gain.recall_note(MIDDLE, note);
+    assert_eq!(run(&mut beside_gain, 1), [9, OUTER]);
+}
+
+#[test]
 fn a_loop_of_an_unloaded_library_is_forgotten() {
     let mut policy = surveyed(5000, 10);
     policy.remove_loop(INNER);

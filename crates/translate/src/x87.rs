@@ -82,7 +82,8 @@ impl StackUse {
             Ffreep if instruction.op0_register() == Register::ST0 => {
                 return Some(StackUse { kind: Kind::CopyFromTop, reads: 1, writes: 1, pushes: -1 });
             }
-            Ffree | Ffreep | Fincstp | Fdecstp | Finit | Fninit | Fldenv | Fstenv | Fnstenv => Kind::Irregular,
+            Ffree | Ffreep | Fincstp | Fdecstp | Finit | Fninit => Kind::Irregular,
+            Fldenv | Fstenv | Fnstenv | Frstor | Fsave | Fnsave => Kind::Irregular,
             _ if top.conditional() => Kind::Irregular,
             _ if instruction.rflags_written() & (RflagsBits::C0 | RflagsBits::C2 | RflagsBits::C3) != 0 => Kind::Test,
             _ => Kind::Arithmetic,
