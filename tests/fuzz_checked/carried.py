@@ -124,8 +124,9 @@ def extended_sums(part: Part) -> str:
         f"{first} += term;",
         f"{second} = term - {second};",
         f"{third} /= 0.99L + 0.02L * fraction(x);",
-        f"{{ long double rest = term - {second}, next = {first} + rest; {second} = next - {first} - rest; {first} = next; }}",
-        f"{{ long double old = {first}; {first} = {third}; {third} = old + term; }}",
+        f"long double rest = term - {second}, next = {first} + rest;\n"
+        f"{second} = next - {first} - rest;\n{first} = next;",
+        f"long double old = {first};\n{first} = {third};\n{third} = old + term;",
         f"{second} = {first};",
         f"{third} = term;",
         f"if (term > {third}) {third} = term;",

@@ -8,11 +8,13 @@ use crate::dispatch::{Dispatcher, Ending};
 use crate::judge::Judge;
 use crate::pace::Pace;
 use crate::patience::Patience;
+use crate::safeguard::Safeguard;
 use crate::seat::{Phase, Seat};
 use crate::setback::Setback;
 use crate::state::State;
 use crate::traps::{self, Post, lock};
 use outboard_os::now;
+use outboard_translate::Guess;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
@@ -29,6 +31,8 @@ const INTERRUPT_NANOS: u64 = 40_000;
 const LISTENING_NANOS: u64 = 500_000;
 /// An idle thread gives its core away after this long.
 const SPIN_NANOS: u64 = 100_000;
+/// What a wrong guess is taken to have cost if its chunk has not ended.
+const REFUTED_NANOS: u64 = 50_000;
 
 #[derive(Default)]
 #[repr(align(64))]
@@ -38,6 +42,8 @@ pub struct Turn {
     ordered: AtomicU64,
     applied: AtomicU64,
     is_speculative: AtomicBool,
+    /// The carried values that it has begun with, unless it is only timed.
+    guesses: Mutex<Vec<u64>>,
 }
 
 pub struct Launch<'a> {
@@ -156,9 +162,14 @@ impl Launch<'_> {
         let turn = self.turn(order.number);
         turn.seat.store(position, SeqCst);
         turn.is_speculative.store(order.base < order.number, Relaxed);
+        let carried = self.setting.plan.carried.iter().filter(|_| order.is_only_timed_after.is_none());
+        lock(&turn.guesses).splice(.., carried.map(|(own, _)| work.start.value(own.span)));
         turn.ordered.store(order.number + 1, SeqCst);
         drop(dispatcher);
         work.order = order;
+        if self.judged.load(SeqCst) == order.number && self.refute_guesses(order.number, &mut lock(&self.judge)) {
+            return false;
+        }
         work.run(self.setting, false);
         let fitting = Pace::seats_for(work.chunk.memory_in_use());
         (fitting < self.seats_each.load(Relaxed)).then(|| self.seats_each.store(fitting, Relaxed));
@@ -195,9 +206,28 @@ impl Launch<'_> {
                         traps::set_deadline(now() + self.patience.for_speculative_chunk(longest_nanos));
                     }
                     self.judged.store(number + 1, SeqCst);
+                    self.refute_guesses(number + 1, &mut judge);
                 }
             }
         }
+    }
+
+    /// For the chunk whose turn it is. With a wrong counter it may run for ever, so the launch then ends without it.
+    fn refute_guesses(&self, number: u64, judge: &mut Judge) -> bool {
+        if traps::is_given_up() || !self.seat_of(number).is_some_and(|seat| seat.is(Phase::Running)) {
+            return false;
+        }
+        let guesses = lock(&self.turn(number).guesses);
+        let all = self.setting.plan.carried.iter().map(|(own, _)| own).zip(guesses.iter());
+        let wrong = all.filter(|(own, guess)| judge.truth.value(own.span) != **guess).map(|(own, _)| own);
+        // A value that was only taken to stay as it was is put right by running the chunk again.
+        let Some(first) = wrong.clone().find(|own| own.guess != Guess::Stepped(0) && Safeguard::StartState.is_on())
+        else {
+            return false;
+        };
+        judge.tally.setbacks.extend(wrong.map(|own| (Setback::Mispredicted(own.home), REFUTED_NANOS)));
+        self.end(Ending::Failed(Setback::Mispredicted(first.home), 0));
+        true
     }
 
     fn apply(&self, seat: &Seat) {

@@ -92,6 +92,18 @@ fn sums_in_x87_registers_make_no_conflicts() {
     assert!(ran.chunks() > 100 + 4 * conflicts, "{:#}", ran.report);
 }
 
+#[test]
+fn a_wrong_guess_is_learnt_from_even_if_its_chunk_never_ends() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build(&root().join("tests/cases/checked/hidden_wrap.c"), "gcc -O2", "hidden_wrap");
+    let ran = sandbox.aided(&[], &[&program]).like(&sandbox.plain(&[&program]));
+    assert!(
+        ran.chunks() > 300 && ran.chunks() > 25 * ran.regions()[0]["launches"].as_u64().unwrap(),
+        "{:#}",
+        ran.report
+    );
+}
+
 /// The race is narrow, so it takes hundreds of conflicts.
 #[test]
 fn a_commit_during_a_chunks_copy_is_a_conflict() {
