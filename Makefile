@@ -41,12 +41,13 @@ check: lint-rust
 	$(CARGO_TEST) --quiet --lib $(QUICK_TESTS:%=--test %)
 
 # Installing the tests' packages uses one core at most, so the tests are built meanwhile.
+# Under default settings a kernel is kept only if it gains, so the first fuzzer leaves each program the cores.
 test:
 	scripts/setup.sh build
 	$(CARGO_TEST) --no-run & scripts/setup.sh test; installed=$$?; wait $$! && exit $$installed
 	$(MAKE) lint
 	$(CARGO_TEST)
-	python3 tests/fuzz --outboard target/debug/outboard --programs 80
+	python3 tests/fuzz --outboard target/debug/outboard --programs 80 --jobs 1
 	python3 tests/fuzz_checked --outboard target/debug/outboard --programs 300 --seconds 60 --least-checked 50
 
 bench: build
