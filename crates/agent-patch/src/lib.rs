@@ -12,6 +12,7 @@
 mod code;
 mod context;
 mod cycles;
+mod diversion;
 mod entry;
 mod handler;
 mod rewrite;
@@ -23,6 +24,7 @@ mod timing;
 mod trampoline;
 
 pub use context::Context;
+pub use diversion::{Diversion, Handler, SystemCall};
 pub use handler::{AfterVisit, SiteHandler};
 pub use rewrite::register_for_rewriting;
 pub use short_entry::abandon_probe;

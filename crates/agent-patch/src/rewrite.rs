@@ -10,7 +10,7 @@ const MEMBARRIER_REGISTER_SYNC_CORE: i32 = 1 << 6;
 /// Leaves half of a jump's reach for the data that a displaced instruction refers to.
 const REACH: usize = 1 << 30;
 /// Jumps to the address that follows it.
-const FAR_JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
+pub const FAR_JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
 const STONE_TRIES: usize = 16;
 /// No stepping stone is mapped this near above the heap or below the stack. Both are judgements of how far those grow.
 const HEAP_ROOM: usize = 1 << 40;

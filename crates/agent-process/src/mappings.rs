@@ -73,6 +73,10 @@ impl Mappings {
         mapped.file.as_ref().filter(|_| mapped.addresses.contains(&address) && mapped.is_code)
     }
 
+    pub fn code_around(&self, address: u64) -> Option<Range<u64>> {
+        self.holding(&(address..address + 1)).find(|own| own.is_code).map(|own| own.addresses.clone())
+    }
+
     /// The other addresses at which a store to these bytes may show. A private mapping of the same file counts.
     pub fn mirrors(&self, bytes: &Range<u64>) -> Vec<Range<u64>> {
         let mut mirrors = Vec::new();

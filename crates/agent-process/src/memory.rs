@@ -135,6 +135,17 @@ pub fn is_all_writable(pages: Range<u64>) -> bool {
     are_all(pages, is_writable, libc::MADV_POPULATE_WRITE)
 }
 
+/// On the address space or the data of the process. It is `u64::MAX` if there is none.
+pub fn limit() -> u64 {
+    let limit = |resource| {
+        let mut limits = [u64::MAX; 2];
+        // SAFETY: the kernel writes both limits to the local.
+        unsafe { system::call(libc::SYS_prlimit64, [0, resource as usize, 0, &raw mut limits as usize]) };
+        limits[0]
+    };
+    limit(libc::RLIMIT_AS).min(limit(libc::RLIMIT_DATA))
+}
+
 /// Writes 1, 2, 4 or 8 bytes with one instruction, so that another thread sees all of them or none.
 ///
 /// # Safety

@@ -3,7 +3,7 @@
 use crate::machine::MAPPED_BYTES;
 use crate::seat::{Phase, Seat};
 use crate::traps::lock;
-use outboard_agent_process::system;
+use outboard_agent_process::memory;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
@@ -13,20 +13,10 @@ const LIMIT_ONE_IN: u64 = 8;
 static PROCESS: AtomicU32 = AtomicU32::new(0);
 static SEATS: Mutex<Vec<&'static Seat>> = Mutex::new(Vec::new());
 
-fn memory_limit() -> u64 {
-    let limit = |resource| {
-        let mut limits = [u64::MAX; 2];
-        // SAFETY: the kernel writes both limits to the local.
-        unsafe { system::call(libc::SYS_prlimit64, [0, resource as usize, 0, &raw mut limits as usize]) };
-        limits[0]
-    };
-    limit(libc::RLIMIT_AS).min(limit(libc::RLIMIT_DATA))
-}
-
 /// At least so many, all free. `None` if there is no memory for them, or another thread has them.
 pub fn take(count: usize) -> Option<MutexGuard<'static, Vec<&'static Seat>>> {
     let mut seats = SEATS.try_lock().ok()?;
-    (seats.len() >= count || count as u64 * MAPPED_BYTES <= memory_limit() / LIMIT_ONE_IN).then_some(())?;
+    (seats.len() >= count || count as u64 * MAPPED_BYTES <= memory::limit() / LIMIT_ONE_IN).then_some(())?;
     while seats.len() < count {
         seats.push(Box::leak(Box::new(Seat::new()?)));
     }

@@ -14,6 +14,7 @@ const RESTORE_NANOS: u64 = 2_000_000_000;
 /// False if it must be tried again.
 pub fn restore_code(connection: &mut Connection) -> bool {
     outboard_agent_loops::restore_code(connection);
+    outboard_agent_pages::restore_code(connection);
     outboard_agent_calls::unhook(connection)
 }
 

@@ -10,6 +10,7 @@
 //! | `agent-patch`, `agent-offload` | Patching a site and entering Rust from it; reaching other engines |
 //! | `agent-speculation` | Running a loop's own instructions in checked chunks |
 //! | `agent-loops`, `agent-calls` | The ways to run a loop, and a chain of library calls |
+//! | `agent-pages` | Keeping the pages that `malloc` frees and soon wants again |
 //!
 //! Where one of the first two has to call up, it goes through a table that `upcalls` fills in.
 //!

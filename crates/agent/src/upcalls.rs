@@ -46,6 +46,7 @@ fn serve_tick(tick: &Tick) {
         if let Some(number) = connection.on_tick(tick, is_programs) {
             calls::on_tick(connection, number);
             loops::on_tick(connection, tick);
+            outboard_agent_pages::on_tick(connection);
         }
     });
     let nanos = SIGNAL_NANOS + (now() - started).min(MAX_TICK_NANOS);

@@ -40,7 +40,7 @@ fn no_layer_of_the_agent_needs_a_higher_one() {
         &["agent-process"],
         &["agent-mailbox"],
         &["agent-patch", "agent-offload", "agent-speculation"],
-        &["agent-loops", "agent-calls"],
+        &["agent-loops", "agent-calls", "agent-pages"],
         &["agent"],
     ];
     for (height, layer) in layers.iter().enumerate() {

@@ -8,6 +8,7 @@
 //! - `expect: accelerated`, `expect: same`, or `expect: says TEXT` for a reason in the report;
 //! - `expect: checked` for a loop that runs with checks, also in tiny chunks and under `--verify`, and
 //!   `expect: kernels inside` for proved kernels that run in its chunks;
+//! - `expect: reuses memory` for freed pages that are kept and handed out again;
 //! - `expect: never TEXT` for what no reason may say, because it is not true of the case;
 //! - `expect: uses TEXT` for what the dump of an accelerated nest holds;
 //! - `expect: reason_code CODE`, and the same for `instruction`, `caller`, `source` and `hint`, for what a field of a
@@ -39,6 +40,9 @@ fn check(sandbox: &Sandbox, command: &[&str], expectations: &[String]) {
         let met = match expected.split_once(' ') {
             Some(("says", text)) => runs[0].says(text),
             Some(("kernels", "inside")) => regions().any(|region| region["inner_launches"].as_u64() > Some(100)),
+            Some(("reuses", "memory")) => {
+                runs.iter().all(|run| run.report["reused_memory"]["bytes"].as_u64() > Some(100 << 20))
+            }
             Some(("never", text)) => !runs.iter().any(|run| run.says(text)),
             Some(("uses", text)) => regions()
                 .any(|region| region["status"] == "accelerated" && dumps(region["where"].as_str().unwrap(), text)),

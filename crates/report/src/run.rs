@@ -5,7 +5,7 @@ use crate::engine_log::EngineLog;
 use crate::graph;
 use crate::pipeline::Pipeline;
 use crate::region::{Observed, Region};
-use crate::saving::saved_seconds;
+use crate::saving::{by_reuse, saved_seconds};
 use outboard_contract::TICK_NANOS;
 use outboard_shared_memory::session::{Counters, Header};
 use outboard_worker_api::ledger::Account;
@@ -30,6 +30,9 @@ pub struct Report {
     /// The processor time that went into finding, proving and compiling.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worker_seconds: Option<f64>,
+    /// If any memory that the program had freed was handed out again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reused_memory: Option<ReusedMemory>,
     /// Under `--verify`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verified: Option<Verified>,
@@ -43,6 +46,13 @@ pub struct Report {
     /// Of each process.
     #[serde(skip)]
     pub flows: Vec<outboard_flow::Flow>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct ReusedMemory {
+    pub bytes: u64,
+    /// Net, in processor time.
+    pub saved_seconds: f64,
 }
 
 /// Counts of launches.
@@ -116,6 +126,12 @@ impl Report {
             seconds: elapsed,
             saved_seconds: if traced { 0.0 } else { saved_seconds },
             worker_seconds: header.map(|header| seconds(header.worker_nanos.load(Relaxed))),
+            reused_memory: header
+                .map(|header| ReusedMemory {
+                    bytes: header.reused_bytes.load(Relaxed),
+                    saved_seconds: by_reuse(header),
+                })
+                .filter(|reused| reused.bytes > 0),
             verified: header.filter(|_| verifying).map(Verified::new),
             problems,
             regions,

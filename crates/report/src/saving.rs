@@ -7,6 +7,11 @@ use outboard_shared_memory::session::Header;
 use outboard_worker_api::ledger::Account;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// What keeping freed pages has saved.
+pub fn by_reuse(header: &Header) -> f64 {
+    header.reuse_saved_nanos.load(Relaxed) as f64 / 1e9
+}
+
 /// Net, and negative for a loss.
 pub fn saved_seconds(elapsed: f64, regions: &[Region], accounts: &[Account], header: &Header) -> f64 {
     let (loops, calls): (Vec<&Region>, _) = regions.iter().partition(|region| region.calls.is_empty());
@@ -16,7 +21,7 @@ pub fn saved_seconds(elapsed: f64, regions: &[Region], accounts: &[Account], hea
     let in_kernels: f64 = loops.iter().flat_map(|region| &region.launches).map(|launches| launches.seconds).sum();
     let busy = total(|own| own.ticks * TICK_NANOS) + in_kernels;
     // Loops and ticks are timed by their thread's clock, and library calls by the wall clock.
-    let by_threads = saved(&loops) - seconds(header.overhead_nanos.load(Relaxed));
+    let by_threads = saved(&loops) + by_reuse(header) - seconds(header.overhead_nanos.load(Relaxed));
     // The worker has delayed the program only while that waited for a core, and has delayed the other waiters too.
     let for_worker = waited.min(seconds(header.worker_nanos.load(Relaxed)) / 2.0);
     let for_worker = if header.patient.load(Relaxed) { 0.0 } else { for_worker };

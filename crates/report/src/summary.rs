@@ -106,6 +106,10 @@ fn bottom_line(report: &Report) -> String {
     }
     let in_kernels = sum(&|region| region.launches.as_ref().map_or(0.0, |run| run.seconds));
     if report.regions.iter().all(|region| region.launches.is_none()) {
+        if report.saved_seconds >= NOTEWORTHY_SECONDS {
+            let Report { seconds, saved_seconds, .. } = report;
+            return format!("Saved about {saved_seconds:.2} s. No loop was accelerated in this run of {seconds:.2} s.");
+        }
         let lost = Some(-report.saved_seconds).filter(|lost| *lost >= NOTEWORTHY_SECONDS);
         let cost = lost.map_or(String::new(), |lost| format!(" Trying cost about {lost:.2} s."));
         return format!("Nothing was accelerated in this run of {:.2} s.{cost}", report.seconds);
@@ -161,6 +165,13 @@ pub fn summary(report: &Report) -> String {
             "outboard: Hardware and software stages overlapped for {:.2} s. By the simulated cycles, a frame would take {:.2} ms.",
             pipeline.overlap_seconds,
             1e3 * pipeline.frame_seconds
+        ));
+    }
+    if let Some(reused) = report.reused_memory.filter(|reused| reused.saved_seconds >= NOTEWORTHY_SECONDS) {
+        lines.push(format!(
+            "outboard: {} MiB of freed memory were used again, which saved about {:.2} s of page faults.",
+            reused.bytes >> 20,
+            reused.saved_seconds
         ));
     }
     lines.extend(report.problems.iter().map(|problem| format!("outboard: {}", printable(problem))));

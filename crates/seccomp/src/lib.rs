@@ -78,6 +78,7 @@ const AGENT_CALLS: &[Call] = &[
     call(SYS_clock_nanosleep, Essential, &[]),
     call(SYS_sched_yield, Wanted, &[]),
     call(SYS_sched_getaffinity, Wanted, &[]),
+    call(SYS_getrusage, Wanted, &[]),
     call(SYS_getrandom, Wanted, &[]),
     call(SYS_prctl, Wanted, &[Is(PR_GET_SECCOMP as i64)]),
     call(SYS_prctl, Wanted, &[Is(PR_SET_NAME as i64)]),

@@ -12,7 +12,7 @@ use outboard_planner::Engine;
 use std::ffi::CString;
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use std::time::Duration;
 
 /// Holds the session's path, its name, and how many seccomp filters are known to spare the agent, with spaces between.
@@ -76,6 +76,9 @@ pub struct Header {
     pub start_nanos: AtomicU64,
     /// The worker's processor time.
     pub worker_nanos: AtomicU64,
+    /// The freed memory that was kept and handed out again, and what that has saved, net.
+    pub reused_bytes: AtomicU64,
+    pub reuse_saved_nanos: AtomicI64,
     pub timeline: Timeline,
     bell: AtomicU32,
     /// When a thread last launched a kernel, by its id modulo the length.
