@@ -1,7 +1,7 @@
 # Each target installs what it needs. BENCH, FUZZ and STEPS pass options on: make bench BENCH='--only jacobi2d'
 TOOLS := target/tools/bin
 OUTBOARD := target/release/outboard
-PYTHON_SOURCES := $(wildcard benches/*.py benches/jobs/*.py benches/programs/*.py examples/*/*.py) tests/fuzz
+PYTHON_SOURCES := $(wildcard benches/*.py benches/jobs/*.py benches/jobs/decks/*.py benches/programs/*.py examples/*/*.py) tests/fuzz
 
 CARGO_TEST := cargo test --workspace --exclude outboard-agent --locked
 # With the crates' own unit tests, these take seconds.

@@ -29,6 +29,7 @@ TIMED: list[Section] = [
     irregular.irregular_conflicts,
     irregular.irregular_start,
     irregular.irregular_memory,
+    packaged.solvers,
     packaged.packaged,
     calls.opencv,
     networks.networks,

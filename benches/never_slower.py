@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import geometric_mean, median, quantiles
 
 from harness import BUILT, COLUMNS, OUTBOARD, PEERS_PYTHON, ROOT, SOURCES, Program, Rows, programs, timed
-from packaged import packaged_commands
+from packaged import chosen_jobs
 
 # A run may be slower by this share of the time alone, plus these seconds.
 SLOWER_SHARE, SLOWER_SECONDS = 0.02, 0.015
@@ -40,7 +40,7 @@ SPECIAL = {
 }
 THREADED_OPENCV = "PyPI's OpenCV, which has its own threads"
 # Programs that gain, and so have something to lose by a bad cache.
-GAINING_PACKAGED, GAINING_SUITE = "dist`, 3000|ImageMagick|Octave|MOPAC", "^(jacobi2d|product_ikj|lu|heat3d|adi)$"
+GAINING_PACKAGED, GAINING_SUITE = "R `dist`|ImageMagick|Octave|MOPAC", "^(jacobi2d|product_ikj|lu|heat3d|adi)$"
 # It also ends by itself if this script is killed.
 SPINNER = "import os, sys\nwhile os.getppid() == int(sys.argv[1]): sum(range(1000000))"
 
@@ -196,8 +196,8 @@ def sample(jobs: list[Job], options: argparse.Namespace) -> list[Job]:
 
 
 def packaged_jobs(options: argparse.Namespace, among: str = "") -> list[Job]:
-    commands = packaged_commands(lambda title: is_chosen(title, options) and bool(re.search(among, title)))
-    return sample([Job(title, command) for title, command in commands.items()], options)
+    jobs = chosen_jobs(lambda title: is_chosen(title, options) and bool(re.search(among, title)))
+    return sample([Job(job.title, job.command) for job in jobs], options)
 
 
 @cache

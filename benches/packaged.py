@@ -8,11 +8,21 @@ import subprocess
 import tempfile
 import tomllib
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 
 from harness import BUILT, COLUMNS, OUTBOARD, ROOT, SOURCES, Rows, measure, shell, timed
 
 JOBS = ROOT / "benches/jobs"
+# Each list of jobs, with the script that writes its inputs.
+INPUTS = {"solvers.toml": "solver_inputs.py", "libraries.toml": "inputs.py", "tools.toml": "inputs.py"}
+SETTINGS = ["OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", f"WHEELS={ROOT}/target/wheels/bin/python"]
+
+
+@dataclass(frozen=True)
+class PackagedJob:
+    title: str
+    command: list[str]
 
 
 def hottest(command: list[str]) -> str:
@@ -24,23 +34,41 @@ def hottest(command: list[str]) -> str:
 
 
 @cache
-def write_inputs() -> None:
-    subprocess.run(["/usr/bin/python3", JOBS / "inputs.py"], cwd=BUILT, check=True)
+def write_inputs(script: str) -> None:
+    subprocess.run(["/usr/bin/python3", JOBS / script], cwd=BUILT, check=True)
 
 
-def packaged_commands(is_chosen: Callable[[str], object]) -> dict[str, list[str]]:
-    """Writes the jobs' inputs, and gives the chosen commands by their titles."""
-    jobs = [job for job in tomllib.loads((JOBS / "jobs.toml").read_text())["job"] if is_chosen(job["title"])]
-    if jobs:
-        write_inputs()
-    return {job["title"]: shell(job["command"]) for job in jobs}
+def chosen_jobs(is_chosen: Callable[[str], object]) -> list[PackagedJob]:
+    """Also writes the inputs of those whose titles are chosen."""
+    chosen = []
+    for name, script in INPUTS.items():
+        for job in tomllib.loads((JOBS / name).read_text())["job"]:
+            if is_chosen(job["title"]):
+                write_inputs(script)
+                chosen.append(PackagedJob(job["title"], ["env", *SETTINGS, *shell(job["command"])]))
+    return chosen
+
+
+def table(options: argparse.Namespace, files: list[str]) -> Rows:
+    titles = [job["title"] for name in files for job in tomllib.loads((JOBS / name).read_text())["job"]]
+    yield ["Job", *COLUMNS, "Hottest loop, if declined"]
+    results = []
+    for job in chosen_jobs(lambda title: title in titles and re.search(options.only, title)):
+        results.append(measure(job.command, options.runs, {}))
+        yield [job.title, *results[-1].cells(), hottest(job.command)]
+    if results:
+        means = (statistics.geometric_mean(own.median(run) or 1 for own in results) for run in ["first", "later"])
+        yield ["**Geometric mean**", "", *(f"**{mean:.2f}**" for mean in means), ""]
+
+
+def solvers(options: argparse.Namespace) -> Rows:
+    """Jobs for Debian's scientific solvers."""
+    return table(options, ["solvers.toml"])
 
 
 def packaged(options: argparse.Namespace) -> Rows:
-    """Jobs for Debian's own programs."""
-    yield ["Job", *COLUMNS, "Hottest loop, if declined"]
-    for title, command in packaged_commands(re.compile(options.only).search).items():
-        yield [title, *measure(command, options.runs, {}).cells(), hottest(command)]
+    """Jobs for Debian's tools, and for the libraries of R, Octave and Python."""
+    return table(options, ["libraries.toml", "tools.toml"])
 
 
 def short_calls(options: argparse.Namespace) -> Rows:

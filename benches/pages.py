@@ -64,9 +64,22 @@ def span(values: list[float]) -> str:
     return f"{min(values):.1f}× to {max(values):.1f}×"
 
 
+def real_program_rows() -> Iterator[list[str]]:
+    kinds = {
+        "packaged": "jobs in real libraries and tools, such as R, scipy and GDAL",
+        "solvers": "jobs in real solvers, such as OpenFOAM, LAMMPS and NWChem",
+    }
+    for name, kind in kinds.items():
+        if table := read_table(name):
+            *jobs, mean = (number(row["Later run"]) for row in table)
+            gaining = [job for job in jobs if job >= CLEAR_GAIN]
+            clear = f"Those with {CLEAR_GAIN}× or more: {len(gaining)}, and the best has {max(jobs):.1f}×"
+            yield [f"{len(jobs)} {kind}", f"**{mean:.2f}×** as a geometric mean. {clear}"]
+
+
 def write_headline() -> None:
     """Sums up the tables of docs/speed.md for the README."""
-    rows = [["Work", "Speed-up"]]
+    rows = [["Work", "Speed-up"], *real_program_rows()]
     if suite := read_table("suite"):
         programs = [row for row in suite if not row["Program"].startswith("**")]
         mean = {column: cell.strip("*") for column, cell in suite[len(programs)].items()}
@@ -78,10 +91,6 @@ def write_headline() -> None:
         result = f"**{mean['Later run']}×** as a geometric mean, and {mean['First run']}× on a first run"
         peer = f"OpenMP, which has the source, gets {mean['OpenMP']}×"
         rows.append([f"{len(irregular) - 1} programs whose loops have no proof", f"{result}. {peer}"])
-    if jobs := [number(row["Later run"]) for row in read_table("packaged")]:
-        gaining, others = [job for job in jobs if job >= CLEAR_GAIN], [job for job in jobs if job < CLEAR_GAIN]
-        parts = [f"{span(group)} for {len(group)} of them" for group in [gaining, others] if group]
-        rows.append([f"{len(jobs)} jobs in Debian's programs, such as R, Octave and scipy", ", and ".join(parts)])
     if programs := read_table("opencv"):
         rows.append([f"{len(programs)} OpenCV programs", span([number(row["Later run"]) for row in programs])])
     if networks := read_table("networks"):

@@ -24,7 +24,10 @@ fi
 
 # The programs of benches/jobs.
 [[ $purpose == bench ]] && packages+=(r-base-core imagemagick netpbm octave python3-pandas clustalw sox flac libsvm-tools)
-[[ $purpose == bench ]] && packages+=(glpk-utils ngspice gdal-bin gnuplot-nox nec2c mopac)
+[[ $purpose == bench ]] && packages+=(glpk-utils gdal-bin gnuplot-nox python3-sklearn python3-skimage phylip tachyon-bin-nox)
+[[ $purpose == bench ]] && packages+=(openfoam gerris calculix-ccx freefem++ lammps lammps-data gromacs mopac nwchem-openmpi)
+[[ $purpose == bench ]] && packages+=(quantum-espresso quantum-espresso-data nec2c python3-meep apbs atlc ngspice)
+[[ $purpose == bench ]] && packages+=(libncrystal1 libncrystal-data)
 
 if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian. Make sure that the equivalents of these are installed: ${packages[*]}" >&2
@@ -41,22 +44,24 @@ else
     fi
 fi
 
+# Makes the environment target/NAME from scripts/NAME.txt. One that was made for another Python is made anew.
+install_wheels() {
+    if ! cmp --silent "scripts/$1.txt" "target/$1/$1.txt" || ! "target/$1/bin/pip" --version >/dev/null 2>&1; then
+        python3 -m venv --clear "target/$1"
+        "target/$1/bin/pip" install --quiet --disable-pip-version-check --requirement "scripts/$1.txt"
+        cp "scripts/$1.txt" "target/$1/"
+    fi
+}
+
 if [[ $purpose == test || $purpose == bench ]]; then
     cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
     cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
-    if ! cmp --silent scripts/tools.txt target/tools/tools.txt || ! target/tools/bin/mypy --version >/dev/null 2>&1; then
-        python3 -m venv --clear target/tools
-        target/tools/bin/pip install --quiet --disable-pip-version-check --requirement scripts/tools.txt
-        cp scripts/tools.txt target/tools/
-    fi
+    install_wheels tools
 fi
 
 if [[ $purpose == bench ]]; then
-    if ! cmp --silent scripts/peers.txt target/peers/peers.txt; then
-        python3 -m venv --clear target/peers
-        target/peers/bin/pip install --quiet --disable-pip-version-check --requirement scripts/peers.txt
-        cp scripts/peers.txt target/peers/
-    fi
+    install_wheels peers
+    install_wheels wheels
     # This package has MNIST's four files as their authors made them.
     if [[ ! -f target/networks/train-labels-idx1-ubyte ]]; then
         mkdir -p target/networks
