@@ -179,6 +179,14 @@ impl Module {
         self.imports.get_key_value(&jump.ip_rel_memory_address()).map(|(slot, name)| (*slot, name.as_str()))
     }
 
+    /// Where the call that returns to `offset` is, and the symbol that it calls, if that is imported.
+    pub fn import_returning_to(&self, offset: u64) -> Option<(u64, &str)> {
+        const CALL_LENGTHS: [u64; 2] = [5, 6];
+        let calls = CALL_LENGTHS.into_iter().filter_map(|length| self.decode(offset.checked_sub(length)?));
+        let mut calls = calls.filter(|call| call.mnemonic() == Mnemonic::Call && call.next_ip() == offset);
+        calls.find_map(|call| Some((call.ip(), self.import_slot(&call)?.1)))
+    }
+
     /// The instructions of a function in the order of their addresses, or its first so many.
     pub(crate) fn sweep(&self, function: &Range<u64>) -> Vec<Instruction> {
         let all = std::iter::successors(self.decode(function.start), |last| self.decode(last.next_ip()));

@@ -76,6 +76,28 @@ fn a_loop_without_a_name_can_be_named_by_its_caller() {
 }
 
 #[test]
+fn a_loop_in_a_stripped_library_is_named_by_its_function_and_the_programs_call() {
+    let (sandbox, program) = build("intrinsic.f90", "gcc -O2 -g");
+    let ran = sandbox.aided(&["--summary"], &[&program]);
+    let (region, summary) = (&ran.regions()[0], text(&ran.output.stderr));
+    assert_eq!(region["caller"], "_gfortran_matmul_r8", "{:#}", ran.report);
+    assert_eq!(region["library_call"]["source"], "intrinsic.f90:8");
+    assert!(summary.contains("in the program's call of _gfortran_matmul_r8 at intrinsic.f90:8"), "{summary}");
+    for name in ["_gfortran_matmul_r8", "MAIN__"] {
+        let ran = sandbox.aided(&["--exclude", name], &[&program]);
+        assert!(ran.launches() == 0 && ran.says("excluded by --exclude"), "{name}: {:#}", ran.report);
+    }
+}
+
+#[test]
+fn a_loop_in_a_stripped_extension_has_the_name_that_python_knows() {
+    let script = "import numpy, scipy.ndimage; scipy.ndimage.median_filter(numpy.random.rand(900, 900), 9)";
+    let ran = Sandbox::new().aided(&[], &["/usr/bin/python3", "-c", script]);
+    let hottest = ran.regions().iter().find(|region| region["where"].as_str().unwrap().starts_with("_nd_image"));
+    assert_eq!(hottest.unwrap()["caller"], "rank_filter", "{:#}", ran.report);
+}
+
+#[test]
 fn a_fortran_procedure_has_its_plain_name() {
     let (sandbox, program) = build("procedures.f90", "gcc -O2 -g -g0 -fno-inline -fipa-cp-clone");
     for (names, symbol) in [

@@ -8,7 +8,7 @@ use outboard_contract::TICK_NANOS;
 use outboard_planner::{Engine, Placement};
 use outboard_reason::{AgentReason, Reason, Scope, WorkerReason};
 use outboard_shared_memory::session::{Counters, Header};
-use outboard_worker_api::ledger::{Account, Item};
+use outboard_worker_api::ledger::{Account, Item, LibraryCall};
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -46,6 +46,8 @@ pub struct Region {
     pub caller: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub library_call: Option<LibraryCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -257,6 +259,7 @@ impl Region {
             symbol: item.symbol.clone(),
             caller: item.caller.clone(),
             source: item.source.clone(),
+            library_call: item.library_call.clone(),
             hint: item.hint.clone(),
             share: 0.0,
             status,

@@ -145,6 +145,10 @@ pub fn summary(report: &Report) -> String {
     let (mut lines, mut hinted) = (Vec::new(), Vec::new());
     for region in shown {
         lines.push(format!("  {:width$}  {:4.0}%  {}", place(region), 100.0 * region.share, outcome(region)));
+        if let Some(call) = &region.library_call {
+            let (function, place) = (printable(&call.function), printable(call.source.as_ref().unwrap_or(&call.place)));
+            lines.push(format!("  {:width$}         in the program's call of {function} at {place}", ""));
+        }
         if let Some(reason) = &region.unchecked {
             lines.push(format!("  {:width$}         with checks: {}", "", printable(&reason.to_string())));
         }

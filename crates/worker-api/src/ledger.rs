@@ -42,6 +42,15 @@ pub struct Account {
     pub uses: crate::uses::Uses,
 }
 
+/// The executable's call that has led to a loop in a library. Reports have these fields.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LibraryCall {
+    pub function: String,
+    #[serde(rename = "where")]
+    pub place: String,
+    pub source: Option<String>,
+}
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Item {
     pub place: String,
@@ -49,6 +58,7 @@ pub struct Item {
     /// The nearest function with a name that led here, if this one has none.
     pub caller: Option<String>,
     pub source: Option<String>,
+    pub library_call: Option<LibraryCall>,
     pub hint: Option<String>,
     pub ticks: u64,
     /// For library calls: the functions, and the time that was measured in them.

@@ -2,7 +2,7 @@
 
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, ReadCache};
-use outboard_control_flow::{Module, Nest, nests_of};
+use outboard_control_flow::{Module, Nest, nests_of, registered_names};
 use outboard_os::FileView;
 use outboard_reason::{Reason, WorkerReason};
 use std::collections::HashMap;
@@ -30,6 +30,7 @@ pub struct Library {
     module: OnceLock<Result<Module, Reason>>,
     contents: OnceLock<u128>,
     is_blas: OnceLock<bool>,
+    registered: OnceLock<HashMap<u64, String>>,
     functions: Mutex<HashMap<u64, Nests>>,
 }
 
@@ -50,6 +51,7 @@ impl Library {
             module: OnceLock::new(),
             contents: OnceLock::new(),
             is_blas: OnceLock::new(),
+            registered: OnceLock::new(),
             functions: Mutex::default(),
         }
     }
@@ -71,6 +73,17 @@ impl Library {
 
     pub fn symbol_at(&self, offset: u64) -> Option<String> {
         self.module().ok()?.symbol_at(offset)
+    }
+
+    /// What Python or R knows the function as.
+    pub fn registered_name_at(&self, offset: u64) -> Option<String> {
+        let module = self.module().ok()?;
+        let names = get_or_compute(&self.registered, || registered_names(module).unwrap_or_default());
+        names.get(&module.function_at(offset)?.start).cloned()
+    }
+
+    pub fn is_shared_object(&self) -> bool {
+        self.name.ends_with(".so") || self.name.contains(".so.")
     }
 
     /// The file and line, where there is debug information.

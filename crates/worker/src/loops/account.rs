@@ -1,6 +1,7 @@
 //! Shares a process's samples out among its loops and functions, for the ledger.
 
-use super::region::{Region, named_caller};
+use super::callers::names_above;
+use super::region::Region;
 use super::sampling::Unwound;
 use outboard_policy::{Loop, LoopId, Policy, Stack, State};
 use outboard_worker_api::ledger::Item;
@@ -21,7 +22,7 @@ fn item(region: &Region, decisions: &Loop) -> Item {
     Item {
         place: region.name(),
         symbol: region.library.symbol_at(region.nest.header),
-        caller: region.observations.caller.clone(),
+        caller: region.observations.callers.first().cloned(),
         hint: region.hint(),
         counters: region.counters,
         check_counters: region.check_counters,
@@ -42,7 +43,7 @@ impl Profile {
             reason: Some(sample.reason.clone()),
             ..Item::default()
         });
-        item.caller = item.caller.take().or_else(|| named_caller(&sample.frames, 0));
+        item.caller = item.caller.take().or_else(|| names_above(&sample.frames, 0).into_iter().next());
         item.ticks += ticks;
     }
 
@@ -77,13 +78,11 @@ impl Profile {
             }
         }
         for (id, item) in &mut loops {
-            if with_sources
-                && (has_kernel(id)
-                    || policy.get(*id).is_some_and(|own| own.checking().is_active())
-                    || item.ticks >= LEAST_TICKS_FOR_SOURCE)
-            {
-                item.source = regions[id].library.source_at(regions[id].nest.header);
-            }
+            let is_checked = policy.get(*id).is_some_and(|own| own.checking().is_active());
+            let with_source = with_sources && (has_kernel(id) || is_checked || item.ticks >= LEAST_TICKS_FOR_SOURCE);
+            let Some(region) = regions.get(id) else { continue };
+            item.source = with_source.then(|| region.library.source_at(region.nest.header)).flatten();
+            item.library_call = region.observations.programs_call.as_ref().map(|call| call.described(with_source));
         }
         let unloaded = self.unloaded.iter().map(|(region, item)| Item {
             source: with_sources.then(|| region.library.source_at(region.nest.header)).flatten(),

@@ -1,6 +1,7 @@
 //! Applies `--exclude` where that takes more than a loop's own code: to its callers, and to what it calls.
 
-use super::region::{Region, named_caller};
+use super::callers::names_above;
+use super::region::Region;
 use super::sampling::Unwound;
 use crate::exclusions::Exclusions;
 use crate::maps::Maps;
@@ -14,8 +15,8 @@ pub fn after_sample(exclusions: &Exclusions, maps: &Maps, sample: &Unwound, poli
     }
     let named_depth = exclusions.innermost_frame(&sample.frames);
     for found in sample.further.iter().chain(&sample.nests) {
-        let caller = named_caller(&sample.frames, found.depth);
-        let reason = if caller.is_some_and(|caller| exclusions.names_caller(&caller, maps)) {
+        let callers = names_above(&sample.frames, found.depth);
+        let reason = if callers.iter().any(|caller| exclusions.names_caller(caller, maps)) {
             WorkerReason::Excluded
         } else if named_depth.is_some_and(|depth| depth < found.depth) {
             WorkerReason::HoldsExcluded
@@ -30,7 +31,7 @@ pub fn after_sample(exclusions: &Exclusions, maps: &Maps, sample: &Unwound, poli
 
 /// Why a kernel must not be installed, whether it is new or comes from the cache.
 pub fn refusal(exclusions: &Exclusions, maps: &Maps, region: &Region, plan: &Plan) -> Option<WorkerReason> {
-    if region.observations.caller.as_ref().is_some_and(|caller| exclusions.names_caller(caller, maps)) {
+    if region.observations.callers.iter().any(|caller| exclusions.names_caller(caller, maps)) {
         return Some(WorkerReason::Excluded);
     }
     exclusions.is_in_kernel(plan, &region.library, maps).then_some(WorkerReason::HoldsExcluded)

@@ -2,6 +2,7 @@
 //! cache.
 
 mod account;
+mod callers;
 mod checking;
 mod excluding;
 mod findings;

@@ -1,5 +1,6 @@
 //! One loop of a process: what the worker knows of it that the policy does not.
 
+use super::callers::{ProgramsCall, names_above};
 use crate::library::Library;
 use crate::maps::Located;
 use outboard_control_flow::Nest;
@@ -39,7 +40,10 @@ pub struct Region {
 /// What its samples have shown of a loop, for the report.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Observations {
-    pub caller: Option<String>,
+    pub callers: Vec<String>,
+    /// Other programs share the cache.
+    #[serde(skip)]
+    pub programs_call: Option<ProgramsCall>,
     in_blas: bool,
     is_vectorised: bool,
     is_parallel: bool,
@@ -57,15 +61,6 @@ impl Observations {
         }
         self.is_parallel |= self.thread_switches > MOST_SERIAL_SWITCHES;
     }
-}
-
-/// The nearest function with a name above the one at `depth`, unless that has its own.
-pub fn named_caller(frames: &[Located], depth: usize) -> Option<String> {
-    let mut symbols = frames.iter().enumerate().skip(depth).map(|(at, frame)| {
-        let is_program = !frame.library.is_runtime();
-        frame.library.symbol_at(frame.offset - u64::from(at > 0)).filter(|_| is_program || at == depth)
-    });
-    symbols.next()?.is_none().then(|| symbols.flatten().next())?
 }
 
 impl Region {
@@ -93,7 +88,10 @@ impl Region {
     /// The loop is in the function at `depth` of a sample's frames.
     pub fn observe(&mut self, frames: &[Located], depth: usize, thread: i32) {
         let (seen, innermost) = (&mut self.observations, &frames[0]);
-        seen.caller = seen.caller.take().or_else(|| named_caller(frames, depth));
+        if seen.callers.is_empty() {
+            seen.callers = names_above(frames, depth);
+        }
+        seen.programs_call = seen.programs_call.take().or_else(|| ProgramsCall::above(frames, depth));
         let nests =
             (!innermost.library.is_system()).then(|| innermost.library.nests_around(innermost.offset).ok()).flatten();
         seen.is_vectorised |= nests.is_some_and(|nests| nests.last().is_some_and(|nest| nest.is_wide));
