@@ -6,6 +6,7 @@ use crate::loops::{Loop, LoopId, State};
 use crate::policy::Policy;
 use crate::tuning::*;
 use outboard_contract::TICK_NANOS;
+use outboard_reason::WorkerReason;
 use std::time::Duration;
 
 /// Why checks may do better than a loop's kernels.
@@ -111,11 +112,20 @@ impl Policy {
         let recent_time = Duration::from_nanos(own.heat * TICK_NANOS);
         self.has_kernels && recent_time < own.expected_waste.min(MAX_DOUBT)
             || own.time() < own.expected_waste && (self.is_minor(own) || !self.has_kernels)
-            || self.is_minor(own) && measured.spare_time() < RESERVE
-            || !Budget::is_affordable(own.expected_waste, measured.spare_time())
-            || measured.is_worker_in_the_way() && !self.is_worth_disturbing(own)
+            || self.shortage(own, measured).is_some()
             || measured.is_inside_library_calls(id, own.time())
             || !own.shape.is_placed && self.ticks_of_rival(id).is_some_and(|ticks| ticks > RIVALLED_TICKS)
+    }
+
+    /// What the worker lacks for an attempt.
+    fn shortage(&self, own: &Loop, measured: &dyn Measurements) -> Option<WorkerReason> {
+        let needs_reserve = self.is_minor(own) && measured.spare_time() < RESERVE;
+        let lacks_budget = needs_reserve && (own.time() < WORTH_RESERVE || measured.spare_time().is_zero())
+            || !Budget::is_affordable(own.expected_waste, measured.spare_time());
+        let lacks_core = measured.is_worker_in_the_way() && !self.is_worth_disturbing(own);
+        lacks_budget
+            .then_some(WorkerReason::CompilingBudgetSpent)
+            .or(lacks_core.then_some(WorkerReason::NoCoreToCompile))
     }
 
     fn is_worth_disturbing(&self, own: &Loop) -> bool {
@@ -130,7 +140,9 @@ impl Policy {
             if own.heat < least_heat {
                 return None;
             }
-            let is_doubted = self.is_doubted(*id, measured);
+            let (is_doubted, shortage) = (self.is_doubted(*id, measured), self.shortage(own, measured));
+            let own = self.loops.get_mut(id)?;
+            own.shortage = shortage.or(own.shortage.take());
             match own.state {
                 State::Fresh | State::Watched { .. } | State::Ready if is_doubted => {}
                 State::Fresh => {

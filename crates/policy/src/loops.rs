@@ -102,6 +102,8 @@ pub struct Loop {
     pub(crate) is_proved: bool,
     /// Whether an earlier run has left an attempt on it unfinished, and this one has not yet made up for that.
     pub(crate) is_unfinished: bool,
+    /// What last kept the worker from an attempt that was due.
+    pub(crate) shortage: Option<WorkerReason>,
     pub(crate) checking: CheckState,
 }
 
@@ -131,6 +133,7 @@ impl Loop {
             why_it_escapes: None,
             is_proved: false,
             is_unfinished: false,
+            shortage: None,
             checking: CheckState::default(),
         }
     }
@@ -170,7 +173,8 @@ impl Loop {
             State::Watched { .. } if self.has_wide_site() && self.heat > STUCK_HEAT => {
                 WorkerReason::NoSiteAmongThreads.into()
             }
-            _ => WorkerReason::RanTooBriefly.into(),
+            State::Ready if self.shortage.is_none() && self.ticks > STUCK_HEAT => WorkerReason::OtherLoopsFirst.into(),
+            _ => self.shortage.clone().unwrap_or(WorkerReason::RanTooBriefly).into(),
         })
     }
 

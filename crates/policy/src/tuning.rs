@@ -56,8 +56,10 @@ pub const GAIN_ONE_IN: u32 = 20;
 
 /// Any proof may take this long, whatever its loop has cost.
 pub const FREE_PROOF_TIME: Duration = Duration::from_millis(15);
-/// Minor loops leave this much of the budget for a major one that may come.
+/// Minor loops leave this much of the budget for a major one that may come, until they have run for the second. In a flat
+/// profile none ever comes.
 pub const RESERVE: Duration = Duration::from_millis(220);
+pub const WORTH_RESERVE: Duration = Duration::from_millis(100);
 /// A first proof may take what is left of the budget, within these. One that is cut short makes way for the loops
 /// inside, and has the longest time once its loop has run for `LEAST_RETRY_TIME`.
 pub const SHORTEST_PROOF_TIME: Duration = Duration::from_millis(600);

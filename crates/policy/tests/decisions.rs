@@ -253,6 +253,18 @@ fn minor_loops_leave_some_of_the_budget() {
 }
 
 #[test]
+fn a_flat_profile_gets_the_rest_of_the_budget_and_a_loop_says_that_it_waits_for_it() {
+    let (mut policy, spare) = (nest(), Duration::from_millis(100));
+    let round = |policy: &mut Policy| {
+        policy.sampled(&Stack { loops: Vec::new(), first: 0, function: 0x900 }, 27);
+        next_attempt_with(policy, spare).is_some()
+    };
+    assert!((0..8).all(|_| !round(&mut policy)));
+    assert_eq!(reason(&policy, OUTER), Some(WorkerReason::CompilingBudgetSpent.into()));
+    assert!(round(&mut policy));
+}
+
+#[test]
 fn until_something_gains_the_budget_is_a_tenth_of_the_programs_time_and_a_start() {
     let budget = Budget { program: Duration::from_secs(10), saved: Duration::ZERO };
     assert!(budget.allowed() <= Duration::from_millis(1300) && !budget.has_gained());

@@ -110,6 +110,15 @@ pub enum WorkerReason {
     /// The program ended before the loop became hot, or before it started another iteration that could be examined.
     #[error("it did not run long enough to be compiled")]
     RanTooBriefly,
+    /// The worker has a budget. The cache keeps what it has found, so the next run gets further.
+    #[error("the time that a run may spend on compiling did not reach this loop")]
+    CompilingBudgetSpent,
+    /// Other processes or the program's own threads took up all cores.
+    #[error("no core was free to compile it on")]
+    NoCoreToCompile,
+    /// Loops are compiled one at a time. The cache keeps what has been found, so the next run gets further.
+    #[error("its turn to be compiled had not come when the program ended")]
+    OtherLoopsFirst,
     /// A proof starts from a call that is under way, and reads its memory. Three calls were about to end, or the program
     /// did not answer in time. The loops inside it are tried instead.
     #[error("no call of it could be examined before it ended")]

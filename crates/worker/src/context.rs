@@ -72,7 +72,7 @@ impl Context {
     pub fn update_budget(&self) {
         let counters = self.header().counters.iter().take(self.counters_used);
         let in_kernels: u64 = counters.clone().map(|own| own.nanos.load(Relaxed)).sum();
-        let saved: i64 = counters.map(|own| own.saved_nanos()).sum();
+        let saved = counters.map(|own| own.saved_nanos()).sum::<i64>() + self.header().reuse_saved_nanos.load(Relaxed);
         self.pace.set(Budget {
             program: Duration::from_nanos(self.ticks * TICK_NANOS + in_kernels),
             saved: Duration::from_nanos(saved.max(0) as u64),
