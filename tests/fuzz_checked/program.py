@@ -12,6 +12,7 @@ import conflicts
 import effects
 import exits
 import handlers
+import pointers
 import scratch
 import stale
 import stores
@@ -24,6 +25,7 @@ PRIVATE: Groups = [(work.FEATURES, 1)]
 ORDINARY: Groups = [(stores.FEATURES, 2), (scratch.FEATURES, 3), (carried.FEATURES, 5), (allocation.FEATURES, 1.5)]
 PLANTED: Groups = [
     (conflicts.FEATURES, 9),
+    (pointers.FEATURES, 3),
     (stale.FEATURES, 2),
     (exits.FEATURES, 2),
     (handlers.FEATURES, 2),

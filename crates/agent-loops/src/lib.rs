@@ -28,5 +28,5 @@ mod verify;
 mod ways;
 
 pub use regions::{
-    approve, check, forget_unloaded, install, on_tick, record, restore_code, settle, stop_checking, watch,
+    approve, check, forget_unloaded, install, measure_anew, on_tick, record, restore_code, settle, stop_checking, watch,
 };

@@ -114,6 +114,11 @@ impl Region {
         self.ways.checked.replace(checked);
     }
 
+    pub fn measure_anew(&self) {
+        self.account.balance.start_over();
+        self.kernels().for_each(|kernel| kernel.contest.reopen(&self.unaided.rates));
+    }
+
     pub fn approve(&self) {
         self.ways.checked.approve();
     }

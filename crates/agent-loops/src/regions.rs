@@ -100,6 +100,11 @@ pub fn on_tick(connection: &Connection, tick: &Tick) {
     REGIONS.get(connection).iter().for_each(|region| region.on_tick(connection, tick));
 }
 
+/// For when page faults stop, since a kernel may have lost only by taking them.
+pub fn measure_anew(connection: &Connection) {
+    REGIONS.get(connection).iter().for_each(|region| region.measure_anew());
+}
+
 /// Takes every jump out, for good.
 pub fn restore_code(connection: &mut Connection) {
     for region in REGIONS.get(connection).clone() {

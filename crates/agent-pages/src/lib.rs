@@ -30,16 +30,19 @@ enum State {
 
 static STATE: Locked<State> = Locked::new(State::Watching(Refaults::NONE));
 
-pub fn on_tick(connection: &mut Connection) {
+/// Says whether pages are kept from now on.
+pub fn on_tick(connection: &mut Connection) -> bool {
     match STATE.get_mut(connection) {
         State::Watching(refaults) => {
             if refaults.are_many() && session::settings().is_some_and(|settings| !settings.traces.load(Relaxed)) {
                 *STATE.get_mut(connection) = calls::divert(connection).map_or(State::Over, State::Keeping);
+                return matches!(STATE.get_mut(connection), State::Keeping(_));
             }
         }
         State::Keeping(_) => calls::age(),
         State::Over => {}
     }
+    false
 }
 
 /// For good.

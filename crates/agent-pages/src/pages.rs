@@ -1,5 +1,6 @@
 //! Which freed pages are worth keeping, and clearing them when they are handed out.
 
+use outboard_agent_process::purse::PURSE;
 use outboard_agent_process::{memory, session};
 use outboard_os::{Mapping, PAGE, now};
 use std::ops::Range;
@@ -73,5 +74,6 @@ pub unsafe fn clear(pages: Range<usize>) {
 
 /// A cost is negative.
 pub fn count_saving(nanos: i64) {
+    PURSE.add(nanos);
     session::settings().iter().for_each(|settings| _ = settings.reuse_saved_nanos.fetch_add(nanos, Relaxed));
 }

@@ -26,6 +26,12 @@ impl Growth {
         *self = Growth { habit: self.habit.clone(), ..Growth::default() };
     }
 
+    /// Whether a miss at these bytes goes on from what was granted.
+    pub fn leads_to(&self, bytes: &Range<u64>) -> bool {
+        let distance = self.granted.start.saturating_sub(bytes.end).max(bytes.start.saturating_sub(self.granted.end));
+        !self.granted.is_empty() && distance <= self.step.max(LEAST_STEP)
+    }
+
     /// The bytes that must be in one extent, and those that it would be good to have too.
     pub fn after_miss(&mut self, bytes: &Range<u64>) -> [Range<u64>; 2] {
         let is_first = self.granted.is_empty();
@@ -47,12 +53,7 @@ impl Growth {
             self.habit = self.missed.clone();
             return [self.missed.clone(), ahead(&self.missed, missed_len / 2)];
         }
-        let distance = self.granted.start.saturating_sub(bytes.end).max(bytes.start.saturating_sub(self.granted.end));
-        self.step = if !is_first && distance <= self.step.max(LEAST_STEP) {
-            (4 * self.step).clamp(LEAST_STEP, MOST_STEP)
-        } else {
-            0
-        };
+        self.step = if self.leads_to(bytes) { (4 * self.step).clamp(LEAST_STEP, MOST_STEP) } else { 0 };
         [bytes.clone(), ahead(bytes, self.step)]
     }
 }

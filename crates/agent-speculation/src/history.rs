@@ -17,6 +17,8 @@ pub struct Moment {
 pub struct History {
     pub anchors: Anchors,
     pub moments: Vec<Moment>,
+    /// Whether the original may have changed a variable between the first load of it and the first store.
+    pub is_start_blurred: bool,
 }
 
 impl Moment {
@@ -36,6 +38,7 @@ impl History {
                 location.bytes(&self.anchors).rev().fold(0, |value, address| value << 8 | u64::from(byte(address)))
             }
         };
-        self.moments.iter().map(value).collect()
+        let is_blurred = self.is_start_blurred && self.moments.len() > 3 && matches!(home, Home::Memory(_));
+        self.moments.iter().skip(is_blurred.into()).map(value).collect()
     }
 }

@@ -5,15 +5,15 @@ use crate::dispatch::Ending;
 use crate::output::Unsent;
 use crate::rehearsal::Undo;
 use crate::safeguard::Safeguard;
-use crate::seat::Work;
+use crate::seat::{Work, unlikely_value};
 use crate::setback::Setback;
-use crate::state::State;
+use crate::state::{State, value_at};
 use crate::summary::Summary;
 use crate::validation::{Footprint, Relation};
 use outboard_agent_process::mappings::Mappings;
 use outboard_os::now;
 use outboard_translate::interface::Stop;
-use outboard_translate::{Barrier, Guess, NodeId, Replay, Stores};
+use outboard_translate::{Barrier, Guess, NodeId, Replay, Span, Stores};
 use std::ops::Range;
 
 /// A launch ends once running chunks again has cost this much, and one part in so many of the rest. The cause may be
@@ -189,6 +189,8 @@ impl Judge<'_> {
     fn accept(&mut self, work: &mut Work, await_stores: AwaitStores) -> Result<(), Setback> {
         let plan = self.setting.plan;
         let (iterations, mut floats) = (work.chunk.iterations(), work.chunk.floats);
+        let is_changed = |span: &Span| value_at(work.chunk.end_state(plan), *span) != unlikely_value(*span);
+        plan.witnesses.iter().all(is_changed).then_some(()).ok_or(Setback::Unwritten)?;
         let has_run = &work.chunk.sandbox.machine.context().has_run;
         let has_used_flags = work.chunk.has_used_float_flags();
         if !has_used_flags {

@@ -3,7 +3,7 @@
 use crate::observation::{MAX_STRUCTURE_BYTES, is_of_fields};
 use crate::runs::Run;
 use crate::setback::Setback;
-use outboard_translate::interface::{Class, Opening, SLACK, Stop, WindowUse};
+use outboard_translate::interface::{Class, Opening, SLACK_REACH, Stop, WindowUse};
 use outboard_translate::{Graph, Guess, Lessons, NodeId, Plan, Precision, Profile};
 use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
@@ -12,6 +12,8 @@ use std::ops::Range;
 /// Each costs a load an exit when it crosses it.
 const MAX_FENCES: usize = 64;
 const MAX_FENCES_EACH: u32 = 6;
+/// Each costs a plan. After so many, all windows that could overrun are taken to.
+const MAX_SINGLE_OVERRUNS: u32 = 3;
 
 /// The setbacks since the latest plan.
 #[derive(Default)]
@@ -31,7 +33,10 @@ pub struct Knowledge {
     pub suspects: Vec<Run>,
     pub real_routines: Vec<NodeId>,
     pub has_real_allocator: bool,
+    /// Whether any of the allocator's own code is in the graph.
+    pub runs_allocator: bool,
     has_doubted_kernels: bool,
+    overruns: u32,
     /// The instructions whose new paths have been observed since the latest plan.
     pub noted_paths: Vec<NodeId>,
 }
@@ -97,8 +102,8 @@ fn change(graph: &mut Graph, window: &WindowUse, change: impl Fn(&mut Profile)) 
 
 fn is_in_slack(plan: &Plan, load: NodeId, claim: &Run, written: &Run) -> bool {
     with_member(plan, load).find(|window| window.has_slack).is_some_and(|window| match window.step() {
-        0.. => written.start.saturating_add(SLACK as u64 + 64) >= claim.end(),
-        _ => written.end() <= claim.start.saturating_add(SLACK as u64 + 64),
+        0.. => written.start.saturating_add(SLACK_REACH) >= claim.end(),
+        _ => written.end() <= claim.start.saturating_add(SLACK_REACH),
     })
 }
 
@@ -124,6 +129,22 @@ impl Knowledge {
         is_added
     }
 
+    /// Keeps hulls from spanning the memory that an observation has seen written between a load's arrays.
+    pub fn fence_off(&mut self, graph: &Graph) {
+        let written = graph.written();
+        let is_claimed = |own: &&Profile| own.in_shared && own.precision == Precision::Hull && own.hulls.len() > 1;
+        let loads = graph.nodes.iter().filter(|node| node.decoded.operand.is_some_and(|own| !own.writes));
+        for span in loads.map(|node| &node.profile).filter(is_claimed).filter_map(Profile::span) {
+            for between in written.within(&span).take(MAX_FENCES_EACH as usize) {
+                let position = self.fences.partition_point(|fence| *fence < between.start);
+                if self.fences.len() < MAX_FENCES && !self.fences.get(position).is_some_and(|own| between.contains(own))
+                {
+                    self.fences.insert(position, between.start);
+                }
+            }
+        }
+    }
+
     pub fn learn(&mut self, setback: Setback, graph: &mut Graph, plan: &Plan) -> Rework {
         let lessons = &mut self.lessons;
         let is_kernel_site = |node: NodeId| plan.kernel_sites.iter().any(|site| site.node == node);
@@ -144,11 +165,12 @@ impl Knowledge {
                 plan.kernel_sites.iter().for_each(|site| graph.nodes[site.node].profile.has_idle_kernel = true);
                 Rework::Plan
             }
+            Setback::Unwritten => changes(&mut lessons.has_witness_failed),
             Setback::ScoutStopped => changes(&mut lessons.has_scout_failed),
             Setback::Mispredicted(home)
                 if plan.carried.iter().any(|(own, _)| own.home == home && own.guess == Guess::Scouted) =>
             {
-                changes(&mut lessons.has_scout_failed)
+                changes(if plan.has_unseen_stores { &mut graph.shuns_detours } else { &mut lessons.has_scout_failed })
             }
             Setback::Mispredicted(home) if !lessons.irregular.contains(&home) => {
                 lessons.irregular.push(home);
@@ -156,6 +178,8 @@ impl Knowledge {
             }
             Setback::Aliased(location) => {
                 lessons.escaped.push(location);
+                let users = plan.pointer_users.iter().filter(|(own, _)| *own == location);
+                users.for_each(|(_, node)| graph.nodes[*node].profile.has_escaped = true);
                 Rework::Observe
             }
             Setback::Overlap { load: node, .. }
@@ -174,6 +198,8 @@ impl Knowledge {
                 Rework::Plan
             }
             Setback::Overran(node) => {
+                self.overruns += 1;
+                let node = node.filter(|_| self.overruns <= MAX_SINGLE_OVERRUNS);
                 let is_meant = |window: &&WindowUse| {
                     window.opening != Opening::AtAccess
                         && !window.is_hull()
@@ -191,8 +217,18 @@ impl Knowledge {
                 Rework::Plan
             }
             Setback::Unowned(node) => {
-                with_member(plan, node).for_each(|window| change(graph, window, |profile| profile.cannot_own = true));
-                Rework::Plan
+                let mut rework = Rework::None;
+                for window in with_member(plan, node) {
+                    let has_spares = !window.spares.is_empty();
+                    if window.class == Class::Owned && (has_spares || window.opening == Opening::ForTable) {
+                        change(graph, window, |profile| profile.cannot_own = true);
+                    } else if has_spares || graph.nodes[node].profile.is_restless {
+                        continue;
+                    }
+                    change(graph, window, |profile| profile.is_restless = true);
+                    rework = Rework::Plan;
+                }
+                rework
             }
             Setback::Overlap { load, claim, written, .. } if is_in_slack(plan, load, &claim, &written) => {
                 with_member(plan, load)
@@ -202,7 +238,7 @@ impl Knowledge {
             Setback::Misplaced(node) => {
                 let generalise = |profile: &mut Profile| {
                     (profile.in_shared, profile.cannot_own, profile.precision) = (true, true, Precision::Exact);
-                    (profile.needs_own_check, profile.cannot_wait) = (true, true);
+                    (profile.needs_own_check, profile.cannot_wait, profile.is_misplaced) = (true, true, true);
                 };
                 with_member(plan, node).for_each(|window| change(graph, window, generalise));
                 generalise(&mut graph.nodes[node].profile);
@@ -231,6 +267,7 @@ impl Knowledge {
             }
             Setback::OutOfOrder { late, bytes, load } => order_with(graph, late, &bytes, load),
             Setback::Conflict(bytes) => {
+                graph.shuns_detours |= plan.scout.is_some();
                 self.suspects.push(bytes);
                 Rework::Observe
             }

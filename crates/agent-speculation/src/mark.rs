@@ -2,7 +2,7 @@
 
 use crate::state::{Thread, value_at};
 use outboard_agent_process::memory;
-use outboard_translate::{Carried, Guess, Home, Plan, Span};
+use outboard_translate::{Anchor, Carried, Guess, Home, Plan, Span};
 
 pub struct Mark {
     stack_pointer: u64,
@@ -26,6 +26,7 @@ impl Mark {
             .iter()
             .flat_map(|plan| &plan.carried)
             .map(|(own, _)| *own)
+            .filter(|own| !matches!(own.home, Home::Memory(location) if location.anchor == Anchor::Pointer))
             .find(|own| matches!(own.guess, Guess::Stepped(1..)));
         Mark {
             stack_pointer: thread.anchors().stack_pointer,

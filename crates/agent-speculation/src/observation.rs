@@ -5,13 +5,14 @@ use crate::floats::FloatUnit;
 use crate::growth::Growth;
 use crate::history::{History, MAX_MOMENTS, Moment};
 use crate::machine::Machine;
-use crate::overlay::shared;
 use crate::runs::{Run, around};
 use crate::sandbox::{Sandbox, Zone, common};
 use crate::setback::Setback;
 use crate::source::Source;
 use crate::state::Thread;
 use crate::traps::{self, ABANDONED, FAULTED, Traps};
+use outboard_agent_process::presence;
+use outboard_agent_process::signals::lookout;
 use outboard_os::{Mapping, now};
 use outboard_translate::interface::{Exit, Rival, WindowId};
 use outboard_translate::layout::{FIRST_VALUES, WRITE_MARKS, WRITTEN_EARLIER, Window};
@@ -41,6 +42,8 @@ pub struct Watcher {
 
 pub struct Request<'a> {
     pub thread: &'a Thread,
+    /// Set on a lookout, to a copy of the stack as it was in the thread's state, with its address.
+    pub stack: Option<(u64, &'a [u8])>,
     /// It goes on until it has seen both so many iterations and so much time, or the deadline comes.
     pub iterations: u64,
     pub nanos: u64,
@@ -69,6 +72,7 @@ struct Note {
     /// The bytes that the window is open on, and whether they are neither stack nor arena.
     zone: Range<u64>,
     is_shared: bool,
+    earlier_zones: [Range<u64>; 6],
     unchanged_reads: u32,
 }
 
@@ -78,6 +82,10 @@ struct Observation<'a, 's> {
     source: &'a mut Source<'s>,
     sandbox: &'a mut Sandbox,
     suspects: &'a [Run],
+    /// Whether the original goes on meanwhile, so that the program's memory may change or be unmapped.
+    is_racing: bool,
+    /// Bytes that this iteration may have written.
+    stored: Vec<Range<u64>>,
     notes: Vec<Note>,
     open: Vec<WindowId>,
     /// Addresses that loads have really had.
@@ -115,12 +123,13 @@ impl Watcher {
         request: &Request,
     ) -> Option<Observed> {
         let (thread, anchors) = (request.thread, request.thread.anchors());
-        let _traps = Traps::set(
-            self.address(0)..self.address(CODE_BYTES),
-            thread.blocked_signals,
-            request.deadline + GRACE_NANOS,
-        )?;
-        sandbox.overlay.clear();
+        let code = self.address(0)..self.address(CODE_BYTES);
+        let _traps = match request.stack {
+            Some(_) => None,
+            None => Some(Traps::set(code.clone(), thread.blocked_signals, request.deadline + GRACE_NANOS)?),
+        };
+        request.stack.inspect(|_| traps::set_lookouts_code(code));
+        sandbox.overlay.clear_for_observation();
         sandbox.arena.clear();
         sandbox.output.clear();
         sandbox.territory.forget();
@@ -132,8 +141,8 @@ impl Watcher {
         (context.thread_pointer, context.address) = (anchors.thread_pointer, self.address(self.observer.start()));
         (context.watched_start, context.watched_len) = (arena.start, arena.end - arena.start);
         sandbox.machine.set_stack(anchors.stack_pointer);
-        let history =
-            History { anchors, moments: vec![Moment { registers: thread.registers.into(), memory: Vec::new() }] };
+        let moments = vec![Moment { registers: thread.registers.into(), memory: Vec::new() }];
+        let history = History { anchors, moments, is_start_blurred: request.stack.is_some() };
         let observed = Observed {
             iterations: 0,
             nanos: 0,
@@ -151,6 +160,8 @@ impl Watcher {
             source,
             sandbox,
             suspects: request.suspects,
+            is_racing: request.stack.is_some(),
+            stored: Vec::new(),
             notes,
             open,
             ends,
@@ -160,6 +171,7 @@ impl Watcher {
         };
         let mut floats = thread.floats;
         own.observed.ending = Machine::in_use(context, || floats.lend(true, || own.run(request))).err();
+        request.stack.inspect(|_| traps::set_lookouts_code(0..0));
         own.finish();
         Some(own.observed)
     }
@@ -168,6 +180,9 @@ impl Watcher {
 impl Observation<'_, '_> {
     fn run(&mut self, request: &Request) -> Result<(), Setback> {
         self.add_windows(self.watcher.observer.counters());
+        if let Some((start, values)) = request.stack {
+            self.sandbox.overlay.seed(&(start..start + values.len() as u64), values)?;
+        }
         for piece in self.suspects.iter().flat_map(|run| run.pieces().take(1024)) {
             let piece = common(&piece, &(piece.start..piece.start + MAX_REMEMBERED_BYTES));
             if self.sandbox.zone_of(&piece).is_ok_and(|(zone, ..)| zone == Zone::Shared)
@@ -183,7 +198,7 @@ impl Observation<'_, '_> {
             // SAFETY: traps are set for the observer's code, and `gs` has the context.
             let number = unsafe { self.sandbox.machine.enter(self.watcher.address(door)) };
             let left = now();
-            if number == ABANDONED || traps::is_given_up() || left > request.deadline + GRACE_NANOS {
+            if number == ABANDONED || self.is_given_up() || left > request.deadline + GRACE_NANOS {
                 self.observed.nanos += left - since;
                 return Err(Setback::Abandoned);
             } else if number == FAULTED {
@@ -208,6 +223,10 @@ impl Observation<'_, '_> {
                 }
             }
         }
+    }
+
+    fn is_given_up(&self) -> bool {
+        if self.is_racing { lookout::is_called_off() || !presence::is_active() } else { traps::is_given_up() }
     }
 
     /// For what has been added to the code. `counters` were there before.
@@ -246,7 +265,7 @@ impl Observation<'_, '_> {
                 self.sandbox.machine.context_mut().onward = self.watcher.address(onward);
                 self.add_windows(counters);
             }
-            Exit::Kernel { .. } | Exit::NewTable(_) => {}
+            Exit::Kernel { .. } | Exit::NewTable(_) | Exit::Pulse => {}
             // The library's own functions give the same results wherever a block lies.
             Exit::Arithmetic { node, register, rival } => {
                 self.observed.depends_on_addresses |= rival.is_none_or(|rival| self.are_two_blocks(register, rival))
@@ -263,12 +282,9 @@ impl Observation<'_, '_> {
             Rival::Operand(window) => {
                 let miss = self.sandbox.miss(&self.watcher.observer.windows()[window], 0);
                 let start = miss.bytes.start.wrapping_add_signed(self.sandbox.machine.window(window).delta - miss.bias);
-                if traps::can_read(&(start..start.saturating_add(8))) {
-                    // SAFETY: they were just found readable.
-                    unsafe { (start as *const u64).read_unaligned() }
-                } else {
-                    0
-                }
+                let mut bytes = [0; 8];
+                traps::copy(start, &mut bytes);
+                u64::from_le_bytes(bytes)
             }
         };
         let own = self.sandbox.machine.register(register.into());
@@ -280,13 +296,7 @@ impl Observation<'_, '_> {
         let has_changed = self.suspects.iter().any(|run| run.touches(bytes.clone()))
             || self.sandbox.overlay.holding(bytes).iter().any(|extent| {
                 let bytes = common(bytes, &extent.bytes);
-                let first = if extent.can_be_compared() {
-                    &*extent.plane(FIRST_VALUES, &bytes)
-                } else {
-                    // SAFETY: the extent was filled from there.
-                    unsafe { shared(&bytes) }
-                };
-                let values = extent.plane(0, &bytes).iter().zip(first);
+                let values = extent.plane(0, &bytes).iter().zip(&*extent.plane(FIRST_VALUES, &bytes));
                 values
                     .zip(&*extent.plane(WRITE_MARKS, &bytes))
                     .any(|((present, first), mark)| *mark == WRITTEN_EARLIER && present != first)
@@ -333,6 +343,8 @@ impl Observation<'_, '_> {
             let [first, last] = [window.low, window.high]
                 .map(|anchor| anchor.wrapping_add(bias).wrapping_add(member.displacement) as u64);
             self.note_hull(member.node, first..last + u64::from(member.len), member.reads && self.notes[id].is_shared);
+            self.stored
+                .extend((member.writes && self.notes[id].is_shared).then_some(first..last + u64::from(member.len)));
             let profile = &mut self.graph.nodes[member.node].profile;
             profile.finds_written |= window.saw_written != 0;
             profile.finds_unwritten |= window.saw_unwritten != 0 || self.notes[id].is_shared && window.is_marked == 0;
@@ -386,8 +398,15 @@ impl Observation<'_, '_> {
         let (low, high, is_marked) = (miss.anchor, miss.anchor, is_marked.into());
         *self.sandbox.machine.window(id) =
             Window { low, high, floor, ceiling, is_marked, ..miss.window_on(&bytes, delta) };
-        if std::mem::replace(&mut self.notes[id].zone, bytes).is_empty() {
-            self.open.push(id);
+        let note = &mut self.notes[id];
+        let is_back = note.earlier_zones.iter().any(|earlier| earlier.contains(&miss.bytes.start));
+        self.graph.nodes[member.node].profile.switches += u64::from(is_back && !overlap(&note.zone, &bytes));
+        match std::mem::replace(&mut note.zone, bytes) {
+            left if left.is_empty() => self.open.push(id),
+            left => {
+                note.earlier_zones.rotate_right(1);
+                note.earlier_zones[0] = left;
+            }
         }
         self.notes[id].is_shared = zone == Zone::Shared;
         Ok(())
@@ -406,8 +425,9 @@ impl Observation<'_, '_> {
         self.observed.iterations += 1;
         self.sandbox.output.clear();
         let overlay = &self.sandbox.overlay;
-        for extent in overlay.extents() {
-            extent.plane(WRITE_MARKS, &extent.bytes).iter_mut().for_each(|mark| *mark &= WRITTEN_EARLIER);
+        for bytes in self.stored.drain(..) {
+            let marks = overlay.holding(&bytes).iter().map(|extent| extent.plane(WRITE_MARKS, &bytes));
+            marks.for_each(|marks| marks.iter_mut().for_each(|mark| *mark &= WRITTEN_EARLIER));
         }
         if self.observed.history.moments.len() < MAX_MOMENTS {
             overlay.list_written(&mut self.written);
@@ -424,8 +444,8 @@ impl Observation<'_, '_> {
                 .rposition(|piece| room.checked_sub(piece.end - piece.start + 32).map(|left| room = left).is_none());
             pieces.drain(..dropped.map_or(0, |last| last + 1));
             let moments = &mut self.observed.history.moments;
-            // SAFETY: their extents were filled from there.
-            moments[0].memory = pieces.iter().map(|piece| (piece.start, unsafe { shared(piece) }.into())).collect();
+            let first_values = |piece: &Range<u64>| (*overlay.holding(piece)[0].plane(FIRST_VALUES, piece)).into();
+            moments[0].memory = pieces.iter().map(|piece| (piece.start, first_values(piece))).collect();
             let memory = pieces.iter().map(|piece| (piece.start, overlay.copy_of(piece).into())).collect();
             moments.push(Moment {
                 registers: self.sandbox.machine.context().state[..REGISTER_BYTES as usize].into(),
@@ -478,14 +498,17 @@ impl Memory for Observation<'_, '_> {
             return Ok(bytes.start.wrapping_add_signed(delta));
         }
         self.sandbox.territory.around(bytes, false)?;
-        if usage == Use::Read && self.sandbox.overlay.holding(bytes).is_empty() {
+        if usage == Use::Read && !self.is_racing && self.sandbox.overlay.holding(bytes).is_empty() {
             return traps::can_read(bytes).then_some(bytes.start).ok_or(Setback::Fault);
         }
         let (_, delta) = self.cover(bytes, bytes)?;
         match usage {
             Use::Prepare | Use::Fill => {}
             Use::Read => _ = self.note_carried(node, bytes),
-            Use::Write => self.sandbox.overlay.holding(bytes).iter().for_each(|extent| extent.mark_written(bytes)),
+            Use::Write => {
+                self.sandbox.overlay.holding(bytes).iter().for_each(|extent| extent.mark_written(bytes));
+                self.stored.push(bytes.clone());
+            }
         }
         Ok(bytes.start.wrapping_add_signed(delta))
     }

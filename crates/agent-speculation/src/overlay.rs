@@ -29,6 +29,8 @@ pub struct Overlay {
     used: u64,
     /// In order, and apart.
     extents: Vec<Extent>,
+    /// The program may then be running, so each extent keeps its first values, and is filled with care.
+    is_observed: bool,
 }
 
 /// A bit for each of the 64 bytes that is not zero.
@@ -113,31 +115,18 @@ impl Extent {
 
     /// The run of bytes that has all of these, and that have been written, or else `or_read`.
     pub fn marked_around(&self, bytes: &Range<u64>, or_read: bool) -> Option<Range<u64>> {
-        let written = |lines: Range<u64>| {
-            let [written, read] = [WRITE_MARKS, READ_MARKS].map(|plane| self.plane(plane, &lines).chunks_exact(64));
-            written.zip(read).map(move |(written, read)| marked(written) | if or_read { marked(read) } else { 0 })
+        let planes = &[WRITE_MARKS, READ_MARKS][..1 + usize::from(or_read)];
+        let grow = |run: Range<u64>, plane: &i64| {
+            let (below, above) = (self.plane(*plane, &(0..run.start)), self.plane(*plane, &(run.end..u64::MAX)));
+            let start = memchr::memrchr(0, below).map_or(0, |last| last + 1);
+            self.bytes.start + start as u64..run.end + memchr::memchr(0, above).unwrap_or(above.len()) as u64
         };
-        let (line, offset) = (bytes.start / LINE * LINE, (bytes.start % LINE) as u32);
-        let whole = |count: u32, limit: u32, rest: &mut dyn Iterator<Item = u32>| {
-            let mut is_open = count == limit;
-            u64::from(count)
-                + rest
-                    .map_while(|count| std::mem::replace(&mut is_open, count == 64).then_some(u64::from(count)))
-                    .sum::<u64>()
-        };
-        let first = written(line..line + LINE).next()?;
-        let above = whole(
-            (first >> offset).trailing_ones(),
-            64 - offset,
-            &mut written(line + LINE..self.bytes.end).map(u64::trailing_ones),
-        );
-        (bytes.start + above >= bytes.end).then_some(())?;
-        let below = whole(
-            first.checked_shl(64 - offset).unwrap_or(0).leading_ones(),
-            offset,
-            &mut written(self.bytes.start..line).rev().map(u64::leading_ones),
-        );
-        Some(bytes.start - below..bytes.start + above)
+        let next = |run: &Range<u64>| Some(planes.iter().fold(run.clone(), grow)).filter(|next| next != run);
+        std::iter::successors(Some(bytes.start..bytes.start), next).last().filter(|run| run.end >= bytes.end)
+    }
+
+    pub fn is_filled(&self) -> bool {
+        self.is_filled
     }
 
     pub fn can_be_compared(&self) -> bool {
@@ -165,12 +154,17 @@ impl Extent {
 
 impl Overlay {
     pub fn new(pool: Range<u64>) -> Overlay {
-        Overlay { pool, used: 0, extents: Vec::new() }
+        Overlay { pool, used: 0, extents: Vec::new(), is_observed: false }
     }
 
     pub fn clear(&mut self) {
-        self.used = 0;
+        (self.used, self.is_observed) = (0, false);
         self.extents.clear();
+    }
+
+    pub fn clear_for_observation(&mut self) {
+        self.clear();
+        self.is_observed = true;
     }
 
     pub fn used_bytes(&self) -> u64 {
@@ -239,13 +233,13 @@ impl Overlay {
             bytes: start..end,
             delta: (self.pool.start + self.used).wrapping_sub(start) as i64,
             is_filled: fills || joined.iter().any(|own| own.is_filled),
-            has_first_values: (is_seeded || end - start <= MAX_COMPARED_BYTES)
+            has_first_values: (is_seeded || self.is_observed || end - start <= MAX_COMPARED_BYTES)
                 && joined.iter().all(|own| own.has_first_values),
             is_seeded,
         };
         // Guesses could not be checked.
         (extent.has_first_values || !is_seeded).then_some(()).ok_or(Setback::Full)?;
-        extent.begin(joined)?;
+        extent.begin(joined, self.is_observed)?;
         self.used += end - start;
         self.extents.splice(positions.clone(), [extent]);
         Ok((&self.extents[positions.start], !positions.is_empty()))
@@ -310,12 +304,16 @@ impl Overlay {
 
 impl Extent {
     /// Gives a new extent its contents, with those of the ones that it replaces.
-    fn begin(&self, joined: &[Extent]) -> Result<(), Setback> {
+    fn begin(&self, joined: &[Extent], is_observed: bool) -> Result<(), Setback> {
         [WRITE_MARKS, READ_MARKS].into_iter().for_each(|plane| self.plane(plane, &self.bytes).fill(0));
         if self.is_filled {
-            traps::can_read(&self.bytes).then_some(()).ok_or(Setback::Fault)?;
-            // SAFETY: they were just found readable.
-            self.plane(0, &self.bytes).copy_from_slice(unsafe { shared(&self.bytes) });
+            if is_observed {
+                traps::copy(self.bytes.start, self.plane(0, &self.bytes)).then_some(()).ok_or(Setback::Fault)?;
+            } else {
+                traps::can_read(&self.bytes).then_some(()).ok_or(Setback::Fault)?;
+                // SAFETY: they were just found readable.
+                self.plane(0, &self.bytes).copy_from_slice(unsafe { shared(&self.bytes) });
+            }
             self.keep_first_values();
         }
         for old in joined {
@@ -337,8 +335,8 @@ impl Extent {
     /// As translated code marks a load.
     pub fn mark_read(&self, bytes: &Range<u64>) {
         let written = self.plane(WRITE_MARKS, bytes);
-        // SAFETY: it reads only the slice. Its vectors are wider than ours, and scratch has usually been written.
-        if !unsafe { libc::memchr(written.as_ptr().cast(), 0, written.len()) }.is_null() {
+        // Scratch has usually been written.
+        if memchr::memchr(0, written).is_some() {
             self.plane(READ_MARKS, bytes).iter_mut().zip(written).for_each(|(read, written)| *read |= !*written);
         }
     }

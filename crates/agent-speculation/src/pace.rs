@@ -9,6 +9,8 @@ const FIRST_ONE_IN: u64 = 12;
 const SHORTEST_NANOS: u64 = 12_000;
 /// What a chunk copies and logs should stay in its core's own cache.
 const USUAL_BYTES: u64 = 128 << 10;
+/// Each chunk copies and commits its scratch anew, so it lasts so long for each byte of that.
+const NANOS_PER_SCRATCH_BYTE: u64 = 6;
 /// A thread has so many seats, for chunks that wait while an earlier one takes long. It has fewer if they would not fit
 /// in this much, which leaves room for the code and the tables.
 const SEATS_EACH: u64 = 8;
@@ -32,7 +34,11 @@ pub struct Lap {
 #[derive(Clone, Copy)]
 pub struct Pace {
     nanos: u64,
+    /// What an iteration adds, and what a chunk has however short it is.
     bytes: u64,
+    scratch_bytes: u64,
+    /// The iterations and the bytes of the latest chunk that was as short as any.
+    shortest: (u64, u64),
     most_memory: u64,
     /// It falls when chunks wait at gates or conflict, and otherwise grows.
     most: u64,
@@ -46,6 +52,8 @@ impl Pace {
         Pace {
             nanos: (nanos_per_iteration * PER).max(1),
             bytes: 0,
+            scratch_bytes: 0,
+            shortest: (u64::MAX, 0),
             most_memory: 0,
             most: u64::MAX,
             longest_iteration_nanos: nanos_per_iteration,
@@ -88,7 +96,8 @@ impl Pace {
     /// While one thread is in a long iteration, each other goes on only for as many chunks as it has seats.
     fn usual_nanos(&self, threads: u64) -> u64 {
         let for_uneven = if self.is_uneven() { self.longest_iteration_nanos / 3 } else { 0 };
-        for_uneven.max(USUAL_NANOS * threads / MANY_THREADS).clamp(USUAL_NANOS, LONGEST_NANOS)
+        let for_scratch = self.scratch_bytes * NANOS_PER_SCRATCH_BYTE;
+        for_uneven.max(for_scratch).max(USUAL_NANOS * threads / MANY_THREADS).clamp(USUAL_NANOS, LONGEST_NANOS)
     }
 
     /// For the chunk with this number in its launch.
@@ -101,16 +110,17 @@ impl Pace {
                 self.usual_nanos(threads) * (1 + number / (2 * threads)).min(FIRST_ONE_IN) / FIRST_ONE_IN,
             ),
         };
-        wanted.min((USUAL_BYTES * PER / self.bytes.max(1)).max(1)).min(self.most).min(self.fixed_most)
+        wanted
+            .min(((USUAL_BYTES + self.scratch_bytes / 2) * PER / self.bytes.max(1)).max(1))
+            .min(self.most)
+            .min(self.fixed_most)
     }
 
     pub fn note(&mut self, lap: &Lap) {
         self.most_memory = self.most_memory.max(lap.memory);
-        let Some((nanos, bytes)) =
-            (lap.nanos * PER).checked_div(lap.iterations).zip((lap.bytes * PER).checked_div(lap.iterations))
-        else {
-            return;
-        };
+        let Some(nanos) = (lap.nanos * PER).checked_div(lap.iterations) else { return };
+        self.note_scratch(lap);
+        let bytes = lap.bytes.saturating_sub(self.scratch_bytes) * PER / lap.iterations;
         let expected = self.nanos_for(lap.iterations);
         // It is quick to believe that iterations have become longer, since a chunk that is too long holds up the others.
         self.nanos = if nanos > self.nanos { self.nanos.midpoint(nanos) } else { (3 * self.nanos + nanos) / 4 }.max(1);
@@ -125,6 +135,20 @@ impl Pace {
             }
             None => self.most.saturating_add(1 + self.most / 16),
         };
+    }
+
+    /// Two chunks of different lengths tell it from what each iteration adds. Until then, most is taken to be scratch.
+    fn note_scratch(&mut self, lap: &Lap) {
+        let (iterations, bytes) = self.shortest;
+        if iterations == u64::MAX && lap.iterations == 1 {
+            self.scratch_bytes = lap.bytes * 3 / 4;
+        }
+        if lap.iterations <= iterations {
+            self.shortest = (lap.iterations, lap.bytes);
+        } else if lap.iterations >= 2 * iterations {
+            let added = lap.bytes.saturating_sub(bytes) * iterations / (lap.iterations - iterations);
+            self.scratch_bytes = bytes.saturating_sub(added);
+        }
     }
 
     /// A chunk of so many iterations has had to run again.

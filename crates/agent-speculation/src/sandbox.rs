@@ -7,7 +7,7 @@ use crate::overlay::Overlay;
 use crate::setback::Setback;
 use crate::territory::Territory;
 use outboard_translate::RSP;
-use outboard_translate::interface::{Bias, WindowUse};
+use outboard_translate::interface::{Anchor, Bias, WindowUse};
 use outboard_translate::layout::Window;
 use std::ops::Range;
 
@@ -89,9 +89,12 @@ impl Sandbox {
 
     pub fn miss(&self, window: &WindowUse, offset: i64) -> Miss {
         let value = |number: Option<u8>| number.map_or(0, |number| self.machine.register(number.into()) as i64);
-        let anchor = value(window.anchor.base)
-            .wrapping_add(value(window.anchor.index).wrapping_mul(window.anchor.scale.into()))
-            .wrapping_add(offset);
+        let anchor = match window.anchor {
+            Anchor { is_computed: true, .. } => self.machine.context().target as i64,
+            Anchor { base, index, scale, .. } => {
+                value(base).wrapping_add(value(index).wrapping_mul(scale.into())).wrapping_add(offset)
+            }
+        };
         let (bias, reach) = (self.bias_of(window), window.reach());
         let start = anchor.wrapping_add(bias).wrapping_add(reach.start) as u64;
         Miss { anchor, bias, bytes: start..start.saturating_add(reach.end.abs_diff(reach.start)) }

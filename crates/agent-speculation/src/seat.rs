@@ -8,6 +8,7 @@ use crate::setback::Setback;
 use crate::state::State;
 use crate::validation::Footprint;
 use outboard_os::now;
+use outboard_translate::Span;
 use outboard_translate::interface::Class;
 use outboard_translate::layout::Context;
 use std::sync::Mutex;
@@ -47,6 +48,11 @@ pub struct Work {
     pub nanos: u64,
     pub wasted_nanos: u64,
     pub has_run_again: bool,
+}
+
+/// What a witness begins with. Each has another, since a program may copy one lane to the next.
+pub fn unlikely_value(witness: Span) -> u64 {
+    (0x7e5d_3b19_c7a5_8361_u64 ^ u64::from(witness.start)) & u64::MAX >> (64 - 8 * witness.len)
 }
 
 impl Seat {
@@ -110,6 +116,7 @@ impl Work {
 
     fn run_from_start(&mut self, setting: &Setting, iterations: u64, is_in_turn: bool) {
         let started = now();
+        setting.plan.witnesses.iter().for_each(|span| self.start.set_value(*span, unlikely_value(*span)));
         self.chunk.begin(setting, &self.start, setting.plan.start);
         self.chunk.is_in_turn = is_in_turn;
         let seeded = if is_in_turn { Ok(()) } else { self.chunk.plant_seeds() };

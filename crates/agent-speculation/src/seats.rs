@@ -13,10 +13,14 @@ const LIMIT_ONE_IN: u64 = 8;
 static PROCESS: AtomicU32 = AtomicU32::new(0);
 static SEATS: Mutex<Vec<&'static Seat>> = Mutex::new(Vec::new());
 
+pub fn has_room_for(sandboxes: usize) -> bool {
+    sandboxes as u64 * MAPPED_BYTES <= memory::limit() / LIMIT_ONE_IN
+}
+
 /// At least so many, all free. `None` if there is no memory for them, or another thread has them.
 pub fn take(count: usize) -> Option<MutexGuard<'static, Vec<&'static Seat>>> {
     let mut seats = SEATS.try_lock().ok()?;
-    (seats.len() >= count || count as u64 * MAPPED_BYTES <= memory::limit() / LIMIT_ONE_IN).then_some(())?;
+    (seats.len() >= count || has_room_for(count)).then_some(())?;
     while seats.len() < count {
         seats.push(Box::leak(Box::new(Seat::new()?)));
     }

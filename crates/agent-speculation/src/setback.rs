@@ -44,6 +44,8 @@ pub enum Setback {
     /// It read these bytes, which an earlier chunk changed.
     Conflict(Run),
     Mispredicted(Home),
+    /// It may have left a register or a cell as it was, which the plan takes every chunk to write.
+    Unwritten,
     /// The floating-point modes, flags or x87 registers were others than it started with.
     FloatState,
     ScoutStopped,

@@ -68,7 +68,8 @@ impl CodeSource for Source<'_> {
         }
         let start = address / PIECE * PIECE;
         if self.page.0 != start {
-            self.page = (start, memory::copy(start as usize, (PIECE + LONGEST_INSTRUCTION) as usize));
+            let mut bytes = vec![0; memory::readable(start as usize, (PIECE + LONGEST_INSTRUCTION) as usize)];
+            self.page = (start, if traps::copy(start, &mut bytes) { bytes } else { Vec::new() });
             without_jumps(start, &mut self.page.1, self.jumps);
         }
         self.page.1.iter().skip((address - start) as usize).take(LONGEST_INSTRUCTION as usize).copied().collect()

@@ -4,8 +4,9 @@ use crate::floats::FloatUnit;
 use crate::overlay::shared;
 use crate::runs::Run;
 use crate::setback::Setback;
+use crate::territory::Territory;
 use crate::traps;
-use outboard_translate::{Anchors, Cell, Plan, RBP, REGISTER_BYTES, RSP, Span};
+use outboard_translate::{Anchors, Cell, Plan, RBP, REGISTER_BYTES, RSP, Span, Start};
 use std::ops::Range;
 
 /// A thread that stands at the site.
@@ -29,6 +30,8 @@ pub struct State {
 pub struct CellPlaces {
     /// In the order of their addresses.
     all: Vec<(Range<u64>, Cell)>,
+    /// Without the bytes that an earlier one has too.
+    apart: Vec<(Range<u64>, Cell)>,
     written: Vec<(Range<u64>, Cell)>,
 }
 
@@ -38,8 +41,28 @@ pub fn value_at(bytes: &[u8], span: Span) -> u64 {
 
 impl Thread {
     pub fn anchors(&self) -> Anchors {
-        let register = |number| value_at(&self.registers, Span::general(number));
-        Anchors { thread_pointer: self.thread_pointer, stack_pointer: register(RSP), frame_pointer: register(RBP) }
+        Anchors {
+            thread_pointer: self.thread_pointer,
+            stack_pointer: self.register(RSP),
+            frame_pointer: self.register(RBP),
+        }
+    }
+}
+
+impl Start for Thread {
+    fn register(&self, number: u32) -> u64 {
+        value_at(&self.registers, Span::general(number))
+    }
+
+    fn thread_pointer(&self) -> u64 {
+        self.thread_pointer
+    }
+
+    /// Traps must be set.
+    fn load(&self, address: u64, len: u32) -> Option<u64> {
+        let bytes = Some(address..address.checked_add(len.into())?).filter(traps::can_read)?;
+        // SAFETY: they were just found readable.
+        Some(value_at(unsafe { shared(&bytes) }, Span { start: 0, len }))
     }
 }
 
@@ -63,19 +86,43 @@ impl State {
 }
 
 impl CellPlaces {
-    /// Fails if two cells are the same memory now, or one is in a callee's frame.
-    pub fn new(plan: &Plan, anchors: &Anchors) -> Result<CellPlaces, Setback> {
-        let mut all: Vec<(Range<u64>, Cell)> =
-            plan.cells.iter().map(|cell| (cell.location.bytes(anchors), *cell)).collect();
-        all.sort_unstable_by_key(|(bytes, _)| bytes.start);
+    /// Fails if a cell that is written has the memory of another now, or one is in a callee's frame. Traps must be set.
+    pub fn new(plan: &Plan, thread: &Thread) -> Result<CellPlaces, Setback> {
+        let (anchors, mut evaluate, mut territory) =
+            (thread.anchors(), plan.terms.evaluator(thread), Territory::default());
         let boundary = anchors.stack_pointer.wrapping_add_signed(plan.boundary);
-        let aliased = all.windows(2).find(|pair| pair[0].0.end > pair[1].0.start).map(|pair| &pair[1]);
-        if let Some((_, cell)) =
-            aliased.or(all.iter().find(|(bytes, cell)| cell.location.is_in_frame() && bytes.start < boundary))
-        {
-            return Err(Setback::Aliased(cell.location));
+        let place = |cell: &Cell| {
+            let Some(pointer) = cell.pointer else {
+                return Some(cell.location.bytes(&anchors))
+                    .filter(|own| !cell.location.is_in_frame() || own.start >= boundary);
+            };
+            let start = evaluate(pointer)?;
+            let bytes = start..start.checked_add(cell.span.len.into())?;
+            // An instruction that needs its operand aligned must fault if the original would.
+            let is_aligned_alike =
+                cell.alignment < 16 || (start as u32).wrapping_sub(cell.span.start).is_multiple_of(cell.alignment);
+            (is_aligned_alike && territory.around(&bytes, false).is_ok()).then_some(bytes)
+        };
+        let places = plan.cells.iter().map(place).zip(&plan.cells);
+        let mut all: Vec<(Range<u64>, Cell)> = places
+            .map(|(place, cell)| Ok((place.ok_or(Setback::Aliased(cell.location))?, *cell)))
+            .collect::<Result<_, _>>()?;
+        all.sort_unstable_by_key(|(bytes, _)| bytes.start);
+        let mut apart: Vec<(Range<u64>, Cell)> = Vec::with_capacity(all.len());
+        for (bytes, cell) in &all {
+            let Some((known, other)) = apart.last().filter(|(known, _)| known.end > bytes.start) else {
+                apart.push((bytes.clone(), *cell));
+                continue;
+            };
+            if cell.is_written || other.is_written {
+                return Err(Setback::Aliased(if cell.is_written { cell } else { other }.location));
+            }
+            if known.end < bytes.end {
+                let span = cell.span.part((known.end - bytes.start) as u32..cell.span.len);
+                apart.push((known.end..bytes.end, Cell { span, ..*cell }));
+            }
         }
-        Ok(CellPlaces { written: all.iter().filter(|(_, cell)| cell.is_written).cloned().collect(), all })
+        Ok(CellPlaces { written: all.iter().filter(|(_, cell)| cell.is_written).cloned().collect(), apart, all })
     }
 
     /// Traps must be set.
@@ -112,7 +159,7 @@ impl CellPlaces {
 
     /// Those among the bytes that an access must keep off: all for a store, and the written ones for a load.
     pub fn within(&self, bytes: &Range<u64>, is_store: bool) -> impl Iterator<Item = &(Range<u64>, Cell)> {
-        let (cells, end) = (if is_store { &self.all } else { &self.written }, bytes.end);
+        let (cells, end) = (if is_store { &self.apart } else { &self.written }, bytes.end);
         cells[cells.partition_point(|(place, _)| place.end <= bytes.start)..]
             .iter()
             .take_while(move |(place, _)| place.start < end)

@@ -113,6 +113,11 @@ fn affordable_seats(wanted: usize, threads: usize, is_doubtful: bool) -> usize {
     if is_doubtful { wanted.min((DOUBTFUL_SEATS / threads).max(LEAST_SEATS_EACH)) } else { wanted }
 }
 
+fn errno() -> i32 {
+    // SAFETY: `errno` is the calling thread's own.
+    unsafe { *libc::__errno_location() }
+}
+
 fn set_errno(errno: i32) {
     // SAFETY: `errno` is the calling thread's own.
     unsafe { *libc::__errno_location() = errno };
@@ -154,7 +159,8 @@ impl Translation {
             .ok_or(Unlaunched::Unavailable)?
             .then_some(())
             .ok_or(Unlaunched::CodeChanged)?;
-        let cells = CellPlaces::new(plan, &anchors).map_err(Unlaunched::Failed)?;
+        territory::doubt_mappings();
+        let cells = CellPlaces::new(plan, thread).map_err(Unlaunched::Failed)?;
         set_errno(thread.errno);
         let first_state = cells.load(plan, thread).map_err(Unlaunched::Failed)?;
         if let Some((.., node)) =
@@ -168,7 +174,6 @@ impl Translation {
         {
             return Err(Unlaunched::Short(remaining));
         }
-        territory::doubt_mappings();
         let launch_number = LAUNCHES.fetch_add(1, Relaxed) + 1;
         let setting = Setting {
             plan,
@@ -218,7 +223,7 @@ impl Translation {
             patience: Patience { spare_nanos: request.patience_nanos, is_doubtful: request.is_doubtful },
             yields: matches!(request.threads, Threads::Exactly(count) if count > outboard_os::usable_cores()),
         };
-        let (threads, errno) = run_on_team(&launch, request.threads, thread.errno).ok_or(Unlaunched::Alone)?;
+        let (threads, left_errno) = run_on_team(&launch, request.threads, thread.errno).ok_or(Unlaunched::Alone)?;
         let ending = launch.ending();
         let Launch { judge, dispatcher, .. } = launch;
         let (Ok(Judge { truth, tally, .. }), Ok(Dispatcher { pace, first_state, .. })) =
@@ -237,11 +242,13 @@ impl Translation {
             .map(|seat| lock(&seat.work))
             .filter(|work| work.nanos > 0)
             .for_each(|work| self.pace.note(&work.lap()));
-        let mut moved = Thread { floats: truth.floats, errno, ..thread.clone() };
-        moved.registers.copy_from_slice(&truth.bytes[..REGISTER_BYTES as usize]);
         undo.iter_mut().for_each(|undo| undo.keep(setting.cells.written().map(Run::of).collect::<Vec<_>>().iter()));
+        // It may be one of the cells.
+        set_errno(left_errno);
         // SAFETY: the cells were loaded above, and the judge has accepted this state.
         unsafe { setting.cells.store(&truth) };
+        let mut moved = Thread { floats: truth.floats, errno: errno(), ..thread.clone() };
+        moved.registers.copy_from_slice(&truth.bytes[..REGISTER_BYTES as usize]);
         let expectation = match undo {
             Some(undo) => {
                 // SAFETY: the launch has just ended.
@@ -265,7 +272,7 @@ impl Translation {
 }
 
 /// Gives how many threads there were, and `errno` as the loop has left it.
-fn run_on_team(launch: &Launch, wanted: Threads, errno: i32) -> Option<(usize, i32)> {
+fn run_on_team(launch: &Launch, wanted: Threads, first_errno: i32) -> Option<(usize, i32)> {
     let (is_open, result) = (AtomicBool::new(false), Mutex::new(None));
     team().share(wanted, &|thread, threads| {
         if threads == 1 {
@@ -275,7 +282,7 @@ fn run_on_team(launch: &Launch, wanted: Threads, errno: i32) -> Option<(usize, i
         launch.posts[thread].open();
         if thread == 0 {
             // Gathering the team may have changed it, and nothing does from here on.
-            set_errno(errno);
+            set_errno(first_errno);
             traps::set_deadline(launch.patient_deadline());
             is_open.store(true, SeqCst);
         }
@@ -284,8 +291,7 @@ fn run_on_team(launch: &Launch, wanted: Threads, errno: i32) -> Option<(usize, i
         }
         launch.take_part(thread, threads);
         if thread == 0 {
-            // SAFETY: `errno` is the calling thread's own.
-            *lock(&result) = Some((threads, unsafe { *libc::__errno_location() }));
+            *lock(&result) = Some((threads, errno()));
         }
     });
     *lock(&result)

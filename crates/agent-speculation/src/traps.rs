@@ -3,6 +3,7 @@
 //! The program's handlers for faults are set aside meanwhile. None of its threads runs, so it cannot notice.
 
 use outboard_agent_process::signals::actions::{self, Action, flag};
+use outboard_agent_process::signals::lookout::SIGNALS;
 use outboard_agent_process::system::{self, bit};
 use outboard_agent_process::{attachment, presence, timer};
 use outboard_os::{PAGE, now};
@@ -17,7 +18,6 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::*};
 pub const FAULTED: u64 = u64::MAX;
 pub const ABANDONED: u64 = u64::MAX - 1;
 
-const SIGNALS: [i32; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
 /// Our own interruptions come by this one, and carry the mark.
 const INTERRUPT: i32 = libc::SIGFPE;
 const MARK: usize = 0x6f62_7370;
@@ -30,6 +30,8 @@ type Stray = (i32, [u8; 128]);
 
 /// Only one thread at a time sets traps, so these describe its launch.
 static CODE: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+/// The code that a helper may be running meanwhile, or while the program does.
+static LOOKOUTS_CODE: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 static IS_GIVEN_UP: AtomicBool = AtomicBool::new(false);
 static IS_UNDISTURBED: AtomicBool = AtomicBool::new(false);
 static DEADLINE: AtomicU64 = AtomicU64::new(0);
@@ -220,35 +222,58 @@ pub fn watch() {
     }
 }
 
+fn is_in(code: &[AtomicU64; 2], context: &libc::mcontext_t) -> bool {
+    (code[0].load(Relaxed)..code[1].load(Relaxed)).contains(&(context.gregs[libc::REG_RIP as usize] as u64))
+}
+
 extern "C" fn on_signal(signal: i32, info: &libc::siginfo_t, context: &mut libc::ucontext_t) {
-    let registers = &mut context.uc_mcontext.gregs;
-    let address = registers[libc::REG_RIP as usize] as u64;
-    let is_in_code = (CODE[0].load(Relaxed)..CODE[1].load(Relaxed)).contains(&address);
+    let context = &mut context.uc_mcontext;
     // SAFETY: a timer and a queued signal have a value, and a fault has an address.
     let (value, fault_address) = unsafe { (info.si_value().sival_ptr as usize, info.si_addr() as u64) };
-    let exit = match info.si_code {
+    match info.si_code {
         libc::SI_TIMER | libc::SI_QUEUE if value == MARK => {
             (info.si_code == libc::SI_TIMER).then(watch);
-            (is_in_code && is_given_up() && !IS_UNDISTURBED.load(Acquire)).then_some(ABANDONED)
+            if is_in(&CODE, context) && is_given_up() && !IS_UNDISTURBED.load(Acquire) {
+                leave_code(context, ABANDONED, 0);
+            }
         }
-        ..=0 => return keep_stray(signal, info),
-        _ if is_in_code => Some(FAULTED),
-        _ if [probe_read, probe_write].iter().any(|probe| *probe as usize as u64 == address) => {
-            return registers[libc::REG_RIP as usize] = probe_failed as *const () as i64;
-        }
+        ..=0 => keep_stray(signal, info),
+        _ if is_in(&CODE, context) => leave_code(context, FAULTED, fault_address),
+        _ if rescue(context) => {}
         // It is Outboard's own, and will come again.
-        _ => return drop_handler(signal),
-    };
-    if let Some(exit) = exit {
-        // SAFETY: `gs` has a context whenever translated code runs, and the context says where its runtime waits.
-        unsafe {
-            asm!(
-                "mov gs:[{exit}], {0}", "mov gs:[{target}], {1}", "mov {0}, gs:[{stack}]", "mov {1}, gs:[{address}]",
-                inout(reg) exit => registers[libc::REG_RSP as usize], inout(reg) fault_address => registers[libc::REG_RIP as usize],
-                exit = const offset_of!(Context, exit), target = const offset_of!(Context, target),
-                stack = const offset_of!(Context, host_stack_pointer), address = const offset_of!(Context, host_address),
-            );
-        }
+        _ => drop_handler(signal),
+    }
+}
+
+/// The code that the lookout is about to run, or none.
+pub fn set_lookouts_code(code: Range<u64>) {
+    LOOKOUTS_CODE[1].store(0, SeqCst);
+    LOOKOUTS_CODE[0].store(code.start, SeqCst);
+    LOOKOUTS_CODE[1].store(code.end, SeqCst);
+}
+
+/// From the lookout's code or a probe.
+pub fn rescue(context: &mut libc::mcontext_t) -> bool {
+    let address = &mut context.gregs[libc::REG_RIP as usize];
+    let probes = [probe_read as *const (), probe_write as *const (), copy_or_fail as *const ()];
+    if probes.contains(&(*address as *const ())) {
+        *address = probe_failed as *const () as i64;
+        return true;
+    }
+    is_in(&LOOKOUTS_CODE, context).then(|| leave_code(context, FAULTED, 0)).is_some()
+}
+
+/// The thread must be in translated code.
+fn leave_code(context: &mut libc::mcontext_t, exit: u64, fault_address: u64) {
+    let registers = &mut context.gregs;
+    // SAFETY: `gs` has a context whenever translated code runs, and the context says where its runtime waits.
+    unsafe {
+        asm!(
+            "mov gs:[{exit}], {0}", "mov gs:[{target}], {1}", "mov {0}, gs:[{stack}]", "mov {1}, gs:[{address}]",
+            inout(reg) exit => registers[libc::REG_RSP as usize], inout(reg) fault_address => registers[libc::REG_RIP as usize],
+            exit = const offset_of!(Context, exit), target = const offset_of!(Context, target),
+            stack = const offset_of!(Context, host_stack_pointer), address = const offset_of!(Context, host_address),
+        );
     }
 }
 
@@ -272,6 +297,18 @@ extern "C" fn probe_read(address: u64) -> bool {
 #[unsafe(naked)]
 extern "C" fn probe_write(address: u64) -> bool {
     naked_asm!("lock or byte ptr [rdi], 0", "mov eax, 1", "ret")
+}
+
+/// The length is the fourth argument, since that is in the register that the instruction counts with.
+#[unsafe(naked)]
+unsafe extern "C" fn copy_or_fail(to: *mut u8, from: u64, _: usize, len: usize) -> bool {
+    naked_asm!("rep movsb", "mov eax, 1", "ret")
+}
+
+/// From memory that the program may be unmapping. False if it could not be read, for which traps must be set.
+pub fn copy(from: u64, to: &mut [u8]) -> bool {
+    // SAFETY: it writes only the slice, and a fault makes it return.
+    unsafe { copy_or_fail(to.as_mut_ptr(), from, 0, to.len()) }
 }
 
 #[unsafe(naked)]

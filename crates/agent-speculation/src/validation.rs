@@ -96,6 +96,7 @@ impl Chunk {
         ensure(sandbox.machine.progress().log + 8 <= sandbox.machine.log().end, Setback::Full)?;
         let stack = Run::of(sandbox.stack_used(setting.plan.depth));
         ensure(!sandbox.overlay.has_touched(&stack), Setback::Fault)?;
+        setting.cells.met_by(&stack, true).map_or(Ok(()), |(_, cell)| Err(Setback::Aliased(cell.location)))?;
         keeps_off_cells(setting, &sandbox.overlay)?;
         for claim in &self.windows.claims {
             ensure(!claim.run.meets(&stack), Setback::Misplaced(claim.node))?;

@@ -3,7 +3,7 @@
 use crate::growth::Growth;
 use crate::overlay::{Extent, Overlay};
 use crate::runs::{Run, gcd};
-use crate::sandbox::{Miss, Sandbox, Zone, common, joined};
+use crate::sandbox::{Miss, Sandbox, Zone, common, holds, joined};
 use crate::setback::Setback;
 use outboard_translate::NodeId;
 use outboard_translate::interface::{Class, Opening, SLACK, Timing, WindowId, WindowUse};
@@ -39,6 +39,8 @@ struct Note {
     length: u64,
     /// Those that cost more than the checks that they save.
     costly_misses: u64,
+    /// How often one of its spares has been given a new place in this chunk.
+    turns: usize,
     is_open: bool,
 }
 
@@ -66,6 +68,10 @@ fn own(extent: &Extent, usage: &WindowUse, miss: &Miss) -> Option<Range<u64>> {
         }
         Some(miss.bytes.clone())
     })
+}
+
+fn with_spares(id: WindowId, uses: &[WindowUse]) -> impl Iterator<Item = WindowId> + use<> {
+    uses[id].spares.clone().chain([id])
 }
 
 impl Note {
@@ -103,8 +109,8 @@ impl Windows {
     pub fn start_launch(&mut self, sandbox: &mut Sandbox, uses: &[WindowUse], is_same_plan: bool) {
         if is_same_plan {
             self.start_chunk(sandbox, uses);
-            for window in self.open_hulls.drain(..).chain(self.open_zones.drain(..)) {
-                (*sandbox.machine.window(window), self.notes[window].is_open) = (Window::CLOSED, false);
+            for window in std::mem::take(&mut self.open_hulls).into_iter().chain(std::mem::take(&mut self.open_zones)) {
+                self.close(sandbox, window, uses);
             }
         } else {
             *self = Windows { notes: uses.iter().map(Note::new).collect(), ..Windows::default() };
@@ -114,20 +120,32 @@ impl Windows {
 
     pub fn start_chunk(&mut self, sandbox: &mut Sandbox, uses: &[WindowUse]) {
         self.claims.clear();
-        for window in self.open_copies.drain(..) {
-            (*sandbox.machine.window(window), self.notes[window].is_open) = (Window::CLOSED, false);
-            uses[window].spare.into_iter().for_each(|spare| *sandbox.machine.window(spare) = Window::CLOSED);
-            self.notes[window].growth.start_chunk();
-            self.notes[window].costly_misses = 0;
+        while let Some(window) = self.open_copies.pop() {
+            self.close(sandbox, window, uses);
         }
-        for id in &self.open_hulls {
-            let window = sandbox.machine.window(*id);
-            match uses[*id].opening {
+        for id in self.open_hulls.iter().flat_map(|id| with_spares(*id, uses)) {
+            let window = sandbox.machine.window(id);
+            match uses[id].opening {
                 Opening::ForTable => _ = window.take_table(),
                 _ => (window.low, window.high) = (i64::MAX, i64::MIN),
             }
-            self.notes[*id].costly_misses = 0;
+            self.notes[id].costly_misses = 0;
         }
+    }
+
+    fn close(&mut self, sandbox: &mut Sandbox, id: WindowId, uses: &[WindowUse]) {
+        for id in with_spares(id, uses) {
+            let note = &mut self.notes[id];
+            (*sandbox.machine.window(id), note.is_open, note.costly_misses, note.turns) = (Window::CLOSED, false, 0, 0);
+            note.growth.start_chunk();
+        }
+    }
+
+    /// The one that has waited longest for a new place.
+    fn next_spare(&mut self, id: WindowId, usage: &WindowUse) -> Option<WindowId> {
+        let turn = self.notes[id].turns.checked_rem(usage.spares.len())?;
+        self.notes[id].turns += 1;
+        Some(usage.spares.start + turn)
     }
 
     fn note_open(&mut self, window: WindowId, usage: &WindowUse) {
@@ -183,7 +201,8 @@ impl Windows {
 
     pub fn file_all(&mut self, sandbox: &mut Sandbox, uses: &[WindowUse]) {
         for at in 0..self.open_hulls.len() {
-            self.file(sandbox, self.open_hulls[at], &uses[self.open_hulls[at]]);
+            let id = self.open_hulls[at];
+            with_spares(id, uses).for_each(|own| self.file(sandbox, own, &uses[id]));
         }
     }
 
@@ -208,7 +227,10 @@ impl Windows {
         let (low, high) = match is_kept {
             true => (old.low.min(miss.anchor), old.high.max(miss.anchor)),
             false => {
-                self.file(sandbox, id, usage);
+                let spare = self.next_spare(id, usage).unwrap_or(id);
+                self.file(sandbox, spare, usage);
+                *sandbox.machine.window(spare) = old;
+                self.notes[id].costly_misses += 1;
                 (miss.anchor, miss.anchor)
             }
         };
@@ -351,6 +373,8 @@ impl Windows {
         let (zone, zone_bytes, delta) =
             if late.is_some() { (Zone::Shared, 0..u64::MAX, 0) } else { sandbox.zone_of(&miss.bytes)? };
         self.note_open(id, usage);
+        let goes_on = usage.spares.clone().find(|spare| self.notes[*spare].growth.leads_to(&miss.bytes));
+        let way = goes_on.or_else(|| self.next_spare(id, usage)).unwrap_or(id);
         let window = match (usage.class, zone) {
             (Class::Marked, Zone::Shared) => {
                 let allowed = common(&sandbox.territory.around(&miss.bytes, false)?, &zone_bytes);
@@ -358,8 +382,10 @@ impl Windows {
                 let (length, step) = (self.notes[id].length, usage.step().unsigned_abs());
                 let [below, above] = if usage.step() < 0 { [length, step] } else { [step, length] };
                 let expected = miss.bytes.start.saturating_sub(below)..miss.bytes.end.saturating_add(above);
+                let is_copied = sandbox.overlay.holding(&expected).iter().any(|own| holds(&own.bytes, &expected));
+                self.notes[id].costly_misses += u64::from(is_copied);
                 let [needed, wanted] =
-                    self.notes[id].growth.after_miss(&expected).map(|bytes| common(&bytes, &allowed));
+                    self.notes[way].growth.after_miss(&expected).map(|bytes| common(&bytes, &allowed));
                 let fills = usage.members.iter().any(|member| member.reads);
                 let (extent, has_moved) = late
                     .unwrap_or(&mut sandbox.overlay)
@@ -368,8 +394,8 @@ impl Windows {
                 if has_moved {
                     self.follow(sandbox, uses, &extent.bytes, extent.delta, usage.timing == Timing::AtCommit);
                 }
-                self.notes[id].growth.granted = common(&extent.bytes, &zone_bytes);
-                let window = miss.window_on(&self.notes[id].growth.granted, extent.delta);
+                self.notes[way].growth.granted = common(&extent.bytes, &zone_bytes);
+                let window = miss.window_on(&self.notes[way].growth.granted, extent.delta);
                 let [low, high] = [
                     window.low.saturating_add_unsigned(below).min(miss.anchor),
                     window.high.saturating_sub_unsigned(above).max(miss.anchor),
@@ -378,20 +404,30 @@ impl Windows {
             }
             (Class::Owned, Zone::Shared) => {
                 sandbox.territory.around(&miss.bytes, false)?;
-                let extent = self.cover(sandbox, uses, &miss.bytes, &miss.bytes)?;
+                // What the chunk has written needs no values from the program's memory.
+                let unfilled = sandbox.overlay.holding(&miss.bytes).first().filter(|extent| !extent.is_filled());
+                let written = unfilled.filter(|extent| extent.bytes.start <= miss.bytes.start);
+                let (owned, delta) = match written
+                    .and_then(|it| Some((it.marked_around(&miss.bytes, false)?, it.delta)))
+                {
+                    Some(written) => written,
+                    None => {
+                        let extent = self.cover(sandbox, uses, &miss.bytes, &miss.bytes)?;
+                        (own(&extent, usage, miss).ok_or(Setback::Overran(Some(usage.members[0].node)))?, extent.delta)
+                    }
+                };
                 self.notes[id].costly_misses += 1;
-                let owned = own(&extent, usage, miss).ok_or(Setback::Overran(Some(usage.members[0].node)))?;
-                Window { is_marked: 1, ..miss.window_on(&common(&owned, &zone_bytes), extent.delta) }
+                Window { is_marked: 1, ..miss.window_on(&common(&owned, &zone_bytes), delta) }
             }
+            (_, Zone::Stack) if usage.avoids_stack => return Err(misplaced),
             (Class::Marked | Class::Owned, _) if usage.opening != Opening::AtAccess => return Err(misplaced),
             (Class::Marked | Class::Owned, _) | (Class::Stack, Zone::Stack) | (Class::Arena, Zone::Arena) => {
-                self.notes[id].growth.granted = 0..0;
+                self.notes[way].growth.granted = 0..0;
                 miss.window_on(&zone_bytes, delta)
             }
             _ => return Err(misplaced),
         };
-        let before = std::mem::replace(sandbox.machine.window(id), window);
-        usage.spare.into_iter().for_each(|spare| *sandbox.machine.window(spare) = before);
+        [id, way].into_iter().for_each(|own| *sandbox.machine.window(own) = window);
         Ok(())
     }
 
@@ -406,7 +442,7 @@ impl Windows {
     ) {
         for id in self.open_copies.iter().filter(|id| (uses[**id].timing == Timing::AtCommit) == is_late) {
             let (usage, bias) = (&uses[*id], sandbox.bias_of(&uses[*id]));
-            for window in [*id].into_iter().chain(usage.spare) {
+            for window in with_spares(*id, uses) {
                 let window = sandbox.machine.window(window);
                 let first = match usage.opening {
                     Opening::ForTable => window.floor,

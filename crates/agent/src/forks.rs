@@ -2,6 +2,7 @@
 
 use outboard_agent_calls::endings;
 use outboard_agent_mailbox::{self as mailbox, Connection};
+use outboard_agent_process::signals::lookout;
 use outboard_agent_process::system::{self, keeping_errno};
 use outboard_agent_process::thread::{census, helpers, state};
 use outboard_agent_process::{attachment, presence, sampler};
@@ -51,6 +52,7 @@ extern "C" fn before_fork() {
         return;
     }
     let mask = system::change_mask(libc::SIG_BLOCK, system::HELD_SIGNALS);
+    lookout::call_off();
     let (connection, was_free) =
         (Some(mailbox::lock()), state::local().map_or(0, |local| local.is_free.swap(0, Acquire)));
     // SAFETY: this thread holds the lock.
@@ -86,7 +88,7 @@ pub fn register_first() {
     }
     // SAFETY: the handlers are plain functions. Ours prepares before the allocator's, and resumes after it.
     unsafe {
-        dlmalloc::enable_alloc_after_fork();
+        crate::segments::lock_for_forks();
         libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
     }
 }

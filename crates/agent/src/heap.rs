@@ -1,8 +1,8 @@
 //! The agent's allocator. Rust ends the process when that fails, and a program may well have used up its memory limit.
 //! So a reserve sees the work in hand through, and the agent starts no more.
 
+use crate::segments::with_heap;
 use crate::spares;
-use dlmalloc::GlobalDlmalloc;
 use outboard_agent_process::presence;
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::UnsafeCell;
@@ -36,8 +36,10 @@ impl Heap {
 // SAFETY: a block is dlmalloc's, or a part of the reserve that is long enough, aligned and handed out once.
 unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let rounded = spares::rounded(layout);
         // SAFETY: the caller's promise.
-        let block = spares::take(layout).unwrap_or_else(|| unsafe { GlobalDlmalloc.alloc(spares::rounded(layout)) });
+        let from_heap = || with_heap(|heap| unsafe { heap.malloc(rounded.size(), rounded.align()) });
+        let block = spares::take(layout).unwrap_or_else(from_heap);
         if block.is_null() { self.take_from_reserve(layout) } else { block }
     }
 
@@ -46,7 +48,8 @@ unsafe impl GlobalAlloc for Heap {
             // SAFETY: the caller's promise, and the block is not from the reserve.
             unsafe {
                 if !spares::keep(block, layout) {
-                    GlobalDlmalloc.dealloc(block, spares::rounded(layout));
+                    let rounded = spares::rounded(layout);
+                    with_heap(|heap| heap.free(block, rounded.size(), rounded.align()));
                 }
             }
         }

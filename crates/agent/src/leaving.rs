@@ -2,7 +2,7 @@
 
 use outboard_agent_calls::endings;
 use outboard_agent_mailbox::{self as mailbox, Connection};
-use outboard_agent_process::signals::actions;
+use outboard_agent_process::signals::{actions, lookout};
 use outboard_agent_process::thread::helpers;
 use outboard_agent_process::{attachment, presence, sampler};
 use outboard_os::now;
@@ -28,6 +28,7 @@ pub fn before_sandbox() {
         }
         endings::finish_writing();
         helpers::dismiss_team();
+        lookout::stand_down();
         // From now on the kernel resets these where the program asks for that.
         for signal in actions::FAULT_SIGNALS {
             actions::give_back(signal);

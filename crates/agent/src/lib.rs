@@ -16,7 +16,7 @@
 //!
 //! Rules, for all of them:
 //! - The agent writes nothing of its own to the program's streams, keeps no descriptor, and starts no thread before a
-//!   launch needs one. Only under `attach` does it keep one thread from the start.
+//!   hot loop needs one. Only under `attach` does it keep one thread from the start.
 //! - It never waits for the worker, except under `OUTBOARD_PATIENT` and at the start of a traced program, and then
 //!   with a deadline.
 //! - It waits for an engine outside the program only while that shows signs of life and no signal is kept waiting.
@@ -35,6 +35,7 @@ mod attached;
 mod forks;
 mod heap;
 mod leaving;
+mod segments;
 mod spares;
 mod startup;
 mod uncancellable;

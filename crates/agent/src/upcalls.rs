@@ -46,7 +46,9 @@ fn serve_tick(tick: &Tick) {
         if let Some(number) = connection.on_tick(tick, is_programs) {
             calls::on_tick(connection, number);
             loops::on_tick(connection, tick);
-            outboard_agent_pages::on_tick(connection);
+            if outboard_agent_pages::on_tick(connection) {
+                loops::measure_anew(connection);
+            }
         }
     });
     let nanos = SIGNAL_NANOS + (now() - started).min(MAX_TICK_NANOS);

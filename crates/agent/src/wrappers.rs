@@ -9,7 +9,7 @@ use outboard_agent_process::interpose::{
 };
 use outboard_agent_process::signal_frame::SignalStack;
 use outboard_agent_process::signals::actions::{self, Action};
-use outboard_agent_process::signals::{alternate_stack, begin_suspension, rerouting};
+use outboard_agent_process::signals::{alternate_stack, begin_suspension, lookout, rerouting};
 use outboard_agent_process::system::{bit, keeping_errno, with_errno};
 use outboard_agent_process::thread::helpers;
 use outboard_agent_process::thread::state::Suspension;
@@ -119,8 +119,12 @@ watched! {
     sigprocmask pthread_sigmask => |call| passing(|| {
         rerouting::note_new_mask();
         // SAFETY: the set is null or valid, as for the function that this stands in for.
-        if unsafe { (call.arguments[1] as *const u64).as_ref() }.is_some_and(|set| set & bit(timer::FIRST_SIGNAL) != 0) {
+        let set = unsafe { (call.arguments[1] as *const u64).as_ref() }.copied().unwrap_or(0);
+        if set & bit(timer::FIRST_SIGNAL) != 0 {
             sampler::leave_first_signal();
+        }
+        if set & lookout::MASK != 0 && call.arguments[0] as i32 != libc::SIG_UNBLOCK && !lookout::is_this_thread() {
+            lookout::call_off();
         }
     });
     sigsuspend => |call| suspending(call, libc::SYS_rt_sigsuspend, 0);
@@ -197,6 +201,9 @@ fn convert(given: &mut libc::sigaction, change: impl FnOnce(Action) -> Action) {
 fn before_action_changes(signal: i32) {
     if [timer::FIRST_SIGNAL, timer::SIGNAL].contains(&signal) {
         sampler::leave_first_signal();
+    }
+    if lookout::SIGNALS.contains(&signal) {
+        lookout::call_off();
     }
 }
 

@@ -32,6 +32,10 @@ impl Purse {
         self.run_nanos.load(Relaxed)
     }
 
+    pub fn has_gained(&self) -> bool {
+        self.gained_nanos.load(Relaxed) > FIRST_NANOS
+    }
+
     /// Whether something may be begun that will perhaps not pay.
     pub fn allows_risk(&self) -> bool {
         FIRST_NANOS + (self.run_nanos.load(Relaxed) / TIME_ONE_IN) as i64 + self.gained_nanos.load(Relaxed) >= 0

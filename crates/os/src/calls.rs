@@ -9,6 +9,17 @@ pub const PAGE: usize = 4096;
 pub const SET_ID_SIGNAL: i32 = 33;
 const HUGE_PAGE: usize = 2 << 20;
 
+/// An address far below the libraries. A program may count on a range staying free that it has just unmapped, and the
+/// addresses within a jump of its code are needed for trampolines.
+fn out_of_the_way(len: usize) -> usize {
+    const DISTANCE: usize = 1 << 42;
+    static TAKEN: AtomicUsize = AtomicUsize::new(0);
+    let alignment = if len >= HUGE_PAGE { HUGE_PAGE } else { PAGE };
+    let offset = TAKEN.fetch_add(len.wrapping_add(alignment - PAGE), Relaxed) % (DISTANCE / 2);
+    let first = (libc::mmap as *const () as usize).checked_sub(DISTANCE).map(|at| at / PAGE * PAGE);
+    first.map_or(0, |first| (first + offset).next_multiple_of(alignment))
+}
+
 /// Pages that are unmapped on drop.
 pub struct Mapping {
     start: usize,
@@ -18,6 +29,7 @@ pub struct Mapping {
 impl Mapping {
     fn new(at: usize, len: usize, flags: i32, fd: i32, offset: usize) -> Option<Mapping> {
         let len = len.max(1).checked_next_multiple_of(PAGE)?;
+        let at = if at == 0 { out_of_the_way(len) } else { at };
         // SAFETY: without `MAP_FIXED`, a new mapping replaces nothing.
         let start =
             unsafe { libc::mmap(at as *mut _, len, libc::PROT_READ | libc::PROT_WRITE, flags, fd, offset as i64) };
@@ -40,13 +52,8 @@ impl Mapping {
     }
 
     /// Zeroed memory of which little will be touched. A forked child gets fresh zeros, which spares the parent faults.
-    /// It is sought far below the libraries, since the addresses within a jump of their code are needed for trampolines.
     pub fn sparse(len: usize) -> Option<Mapping> {
-        const DISTANCE: usize = 1 << 40;
-        static TAKEN: AtomicUsize = AtomicUsize::new(0);
-        let offset = TAKEN.fetch_add(len.checked_next_multiple_of(PAGE)?, Relaxed) % (DISTANCE / 2);
-        let hint = (libc::mmap as *const () as usize).checked_sub(DISTANCE - offset).map_or(0, |at| at / PAGE * PAGE);
-        let mapping = Mapping::new(hint, len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0)?;
+        let mapping = Mapping::new(0, len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0)?;
         for advice in [libc::MADV_NOHUGEPAGE, libc::MADV_WIPEONFORK] {
             // SAFETY: advice about our own pages.
             unsafe { libc::madvise(mapping.start as *mut _, mapping.len, advice) };
@@ -64,6 +71,13 @@ impl Mapping {
                 == 0)
                 .then_some(mapping)
         }
+    }
+
+    /// Its lowest page faults.
+    pub fn for_stack(len: usize) -> Option<Mapping> {
+        let mapping = Mapping::new(0, len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK, -1, 0)?;
+        // SAFETY: concerns our own page.
+        (unsafe { libc::mprotect(mapping.start as *mut _, PAGE, libc::PROT_NONE) } == 0).then_some(mapping)
     }
 
     pub fn shared(fd: i32, offset: usize, len: usize) -> Option<Mapping> {

@@ -380,16 +380,17 @@ impl Policy {
     }
 
     /// A kernel has come for this loop, and may well be quicker than any checked one around it. Those are tried again if
-    /// it turns out weak.
+    /// it turns out weak. One that gains goes on if this loop is a small part of it.
     pub(crate) fn make_way_for_kernel(&mut self, id: LoopId) {
+        let ticks = self.loops.get(&id).map_or(0, |own| own.checking.ticks);
+        let gives_way = |own: &&mut Loop| match own.checking.check {
+            Check::Running { .. } => 2 * ticks >= own.checking.ticks || ticks == 0,
+            ref check => matches!(check, Check::Trying { .. }),
+        };
         for chain in self.chains.values_mut().filter(|chain| chain.loops.contains(&id)) {
             chain.heat = 0;
             for outer in chain.loops.iter().take_while(|outer| **outer != id) {
-                if let Some(own) = self
-                    .loops
-                    .get_mut(outer)
-                    .filter(|own| matches!(own.checking.check, Check::Trying { .. } | Check::Running { .. }))
-                {
+                if let Some(own) = self.loops.get_mut(outer).filter(gives_way) {
                     own.checking.check = Check::Untried;
                     self.actions.push((*outer, Action::StopChecking { site: own.checking.site }));
                     self.actions.push((*outer, Action::Remember(Slot::Check, Note::Superseded)));

@@ -16,7 +16,7 @@ use crate::attendance::Attendance;
 use crate::stopwatch::Stopwatch;
 use crate::sync::{Board, Part, PartOutcome};
 use crate::waiting::{Manner, wait_until};
-use outboard_os::{SET_ID_SIGNAL, change_mask, futex_wait, futex_wake, now};
+use outboard_os::{Mapping, SET_ID_SIGNAL, change_mask, futex_wait, futex_wake, now};
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64, Ordering::*};
 use std::sync::{Mutex, MutexGuard};
@@ -69,6 +69,8 @@ pub struct Helper {
     errand: Mutex<Option<Errand>>,
     /// Only its own thread uses this, but that may end during a leave.
     attendance: Mutex<Attendance>,
+    /// Until its thread is known to have ended. The C library would put one among the program's mappings.
+    stack: Mutex<Option<Mapping>>,
 }
 
 struct Job {
@@ -92,6 +94,7 @@ impl Helper {
             job: Mutex::new(Job { part: None, outcome: PartOutcome::NOTHING }),
             errand: Mutex::default(),
             attendance: Mutex::default(),
+            stack: Mutex::default(),
         }))
     }
 
@@ -194,17 +197,20 @@ impl Helper {
         lock(&self.errand).take();
     }
 
-    fn start(&'static self, spawn: Spawn, stack: usize) -> bool {
+    fn start(&'static self, spawn: Spawn, stack_bytes: usize) -> bool {
         extern "C" fn main(helper: *mut c_void) -> *mut c_void {
             // SAFETY: the pointer is the `'static` helper below.
             unsafe { &*helper.cast::<Helper>() }.serve();
             std::ptr::null_mut()
         }
-        // SAFETY: the attributes are initialised before use, and the helper is never freed.
+        let Some(stack) = Mapping::for_stack(stack_bytes) else { return false };
+        let (bottom, mut kept) = (stack.address(), lock(&self.stack));
+        *kept = Some(stack);
+        // SAFETY: the attributes are initialised before use, the helper is never freed, and its stack outlives the thread.
         unsafe {
             let (mut attributes, mut thread) = (std::mem::zeroed(), 0);
             libc::pthread_attr_init(&raw mut attributes);
-            libc::pthread_attr_setstacksize(&raw mut attributes, stack);
+            libc::pthread_attr_setstack(&raw mut attributes, bottom as *mut c_void, stack_bytes);
             libc::pthread_attr_setdetachstate(&raw mut attributes, libc::PTHREAD_CREATE_DETACHED);
             let failed =
                 spawn(&raw mut thread, &raw const attributes, main, std::ptr::from_ref(self).cast_mut().cast());
@@ -220,6 +226,10 @@ impl Helper {
         // SAFETY: signal zero only asks whether our own thread still exists.
         let is_gone = || unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), tid, 0) } != 0;
         wait_until(Manner::Yield, || tid <= 0 || now() > deadline || is_gone());
+        let stack = lock(&self.stack).take();
+        if now() > deadline {
+            std::mem::forget(stack);
+        }
     }
 
     fn serve(&self) {

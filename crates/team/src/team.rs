@@ -16,6 +16,8 @@ const WAITING_ONE_IN: u64 = 4;
 const MAX_WAITING_NANOS: u64 = 2_000_000;
 /// From this length on, a launch can afford the two system calls that tell whether its caller has kept its core.
 const LEAST_WATCHED_NANOS: u64 = 400_000;
+/// An errand is worth a helper that will be back within this.
+const ERRAND_NANOS: u64 = 10_000_000;
 
 pub struct Team {
     spawn: Spawn,
@@ -106,7 +108,7 @@ impl Team {
         if crew.helpers.is_empty() {
             crew.helpers.push(Helper::new(&self.board));
         }
-        if let Some(helper) = crew.helpers.iter().find(|helper| helper.has_core(self.spawn, 0)) {
+        if let Some(helper) = crew.helpers.iter().find(|helper| helper.has_core(self.spawn, ERRAND_NANOS)) {
             helper.send_on(Box::new(work), self.spawn);
         }
     }

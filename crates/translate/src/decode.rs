@@ -4,8 +4,8 @@ use crate::effects::{Effects, access_to, is_read, is_written};
 use crate::span::Span;
 use crate::x87::StackUse;
 use iced_x86::{
-    Code, CpuidFeature, Decoder, DecoderOptions, Encoder, FlowControl, Instruction, InstructionInfo,
-    InstructionInfoFactory, Mnemonic, OpKind, Register,
+    Code, CpuidFeature, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfo, InstructionInfoFactory,
+    Mnemonic, OpKind, Register,
 };
 
 pub const RAX: u32 = 0;
@@ -156,12 +156,6 @@ fn is_ordinary(feature: CpuidFeature) -> bool {
             | AVX512_VPOPCNTDQ
             | AVX512_BF16
     )
-}
-
-/// The decoder and the encoder otherwise do that when they are first used.
-pub fn build_tables() {
-    const RETURN: u8 = 0xc3;
-    _ = Encoder::new(64).encode(&Decoded::new(&[RETURN], 0, &mut InstructionInfoFactory::new()).instruction, 0);
 }
 
 fn is_plain(instruction: &Instruction, info: &InstructionInfo) -> bool {

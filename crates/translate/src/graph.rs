@@ -4,7 +4,7 @@
 //! graph. Only recursion needs real calls.
 
 use crate::decode::{Decoded, Operation, Routine};
-use crate::profile::Profile;
+use crate::profile::{Coverage, Profile};
 use iced_x86::InstructionInfoFactory;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -76,6 +76,8 @@ pub struct Graph {
     /// The first is the site's.
     pub nodes: Vec<Node>,
     pub calls: Vec<Call>,
+    /// Whether a plan leaves out the instructions that have not been seen to run.
+    pub shuns_detours: bool,
     index: BTreeMap<(CallId, u64), NodeId>,
     decoded: BTreeMap<u64, Arc<Decoded>>,
     factory: InstructionInfoFactory,
@@ -85,7 +87,7 @@ impl Graph {
     pub fn new(scope: Scope, source: &mut dyn CodeSource) -> Graph {
         let calls = vec![Call { parent: ROOT, entry: 0, callers: Vec::new() }];
         let (index, decoded, factory) = (BTreeMap::new(), BTreeMap::new(), InstructionInfoFactory::new());
-        let mut graph = Graph { scope, nodes: Vec::new(), calls, index, decoded, factory };
+        let mut graph = Graph { scope, nodes: Vec::new(), calls, shuns_detours: false, index, decoded, factory };
         graph.add(ROOT, graph.scope.site, source);
         graph
     }
@@ -171,6 +173,16 @@ impl Graph {
     /// The instruction of the loop's own function in which the node runs.
     pub fn outermost(&self, node: NodeId) -> NodeId {
         self.chain(self.nodes[node].call).last().map_or(node, |call| self.calls[call].callers[0])
+    }
+
+    pub fn seen_nodes(&self) -> usize {
+        self.nodes.iter().filter(|node| node.profile.count > 0).count()
+    }
+
+    /// The memory that the loop has been seen to write, apart from its callees' frames and its own blocks.
+    pub fn written(&self) -> Coverage {
+        let stores = self.nodes.iter().filter(|node| node.decoded.operand.is_some_and(|own| own.writes));
+        Coverage::of(stores.map(|node| &node.profile).filter(|profile| profile.in_shared))
     }
 
     /// The bytes that translated code stands for, in pieces that are in order.

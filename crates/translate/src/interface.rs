@@ -2,6 +2,7 @@
 
 use crate::decode::{Barrier, Operation};
 use crate::graph::NodeId;
+use std::ops::Range;
 
 pub type WindowId = usize;
 
@@ -46,6 +47,8 @@ pub struct Anchor {
     pub base: Option<u8>,
     pub index: Option<u8>,
     pub scale: u32,
+    /// Whether values from memory are added. The code then leaves the sum in the context's `target` at a miss.
+    pub is_computed: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -79,11 +82,15 @@ pub struct WindowUse {
     pub has_slack: bool,
     /// Whether its checks are fewer than usual, so that it may claim what lies between two arrays.
     pub is_lean: bool,
-    /// A window without code, which keeps what this one was open on before.
-    pub spare: Option<WindowId>,
+    /// Whether the plan relies on its stores not reaching callees' frames.
+    pub avoids_stack: bool,
+    /// Windows without code, which keep what this one was open on before.
+    pub spares: Range<WindowId>,
 }
 
 pub const SLACK: i64 = 1024;
+/// How far a claim with slack may reach past the last byte that was loaded.
+pub const SLACK_REACH: u64 = SLACK as u64 + 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Opening {
@@ -108,7 +115,8 @@ impl WindowUse {
             opening: Opening::AtAccess,
             has_slack: false,
             is_lean: false,
-            spare: None,
+            avoids_stack: false,
+            spares: 0..0,
         }
     }
 
@@ -118,7 +126,7 @@ impl WindowUse {
     }
 
     /// The bytes that its members touch, from the anchor.
-    pub fn reach(&self) -> std::ops::Range<i64> {
+    pub fn reach(&self) -> Range<i64> {
         let start = self.members.iter().map(|member| member.displacement).min().unwrap_or(0);
         start..self.members.iter().map(|member| member.displacement + i64::from(member.len)).max().unwrap_or(0)
     }
@@ -170,6 +178,8 @@ pub enum Exit {
     },
     /// The rest are those of observation. The window's load is about to read what an earlier iteration wrote.
     CarriedRead(WindowId),
+    /// Some block has run very often since it last came here.
+    Pulse,
     /// Code is wanted for the link with this number.
     Link(usize),
     /// This register holds an address in the arena. It is about to be taken apart, or else set against the `rival`.

@@ -1,15 +1,16 @@
 //! A loop's translation: the passes in their order, and all that the runtime must know of the result.
 
 use crate::analysis::aftermath::Aftermath;
-use crate::analysis::blocks::BlockId;
 use crate::analysis::body::Body;
 use crate::analysis::carried::{Carriage, Carried, Dependence, Home, Lessons, Refusal, dependence_through};
-use crate::analysis::cells::{Anchors, Cell};
+use crate::analysis::cells::{Anchor, Anchors, Cell, Location};
 use crate::analysis::deferral::NeedsAfter;
+use crate::analysis::invariants::may_store_to_stack;
 use crate::analysis::kernels::{KernelSite, kernel_sites};
 use crate::analysis::leftovers::leftovers;
 use crate::analysis::liveness::Live;
 use crate::analysis::needs::Needs;
+use crate::analysis::results::{reporting_blocks, witnesses};
 use crate::emit::chunk::ChunkWriter;
 use crate::emit::emitter::{Doors, Emitter, Vectors};
 use crate::emit::operands::frame_cells_offset;
@@ -19,11 +20,9 @@ use crate::graph::{Graph, NodeId};
 use crate::interface::{Exit, WindowUse};
 use crate::layout::MAX_COUNTERS;
 use crate::span::{Bytes, Span};
-use std::collections::BTreeMap;
+use crate::terms::Terms;
 use std::ops::Range;
-
-/// The byte of `has_run` that says that a chunk has read or replaced the sticky floating-point flags.
-pub const USED_FLOAT_FLAGS: usize = 0;
+use std::sync::Arc;
 
 /// All positions in the code are offsets from its start.
 pub struct Plan {
@@ -40,6 +39,9 @@ pub struct Plan {
 
     pub kernel_sites: Vec<KernelSite>,
     pub cells: Vec<Cell>,
+    /// Those of the cells' pointers, and the instructions that use each such cell.
+    pub terms: Arc<Terms>,
+    pub pointer_users: Vec<(Location, NodeId)>,
     /// The frame's cells in the state, which ends with them, and how far above the site's stack pointer they go.
     pub frame_cells: Range<usize>,
     pub frame_cells_offset: i64,
@@ -58,6 +60,10 @@ pub struct Plan {
     /// The bytes that a chunk ends with, and those that it does if the byte of `has_run` at their position says so.
     pub results: Vec<Span>,
     pub conditional_results: Vec<Vec<Span>>,
+    /// A chunk may begin with anything in these, and has its results only if it has changed each.
+    pub witnesses: Vec<Span>,
+    /// Whether it has stores that have never been seen to run, of which a scout knows nothing.
+    pub has_unseen_stores: bool,
     /// How many bytes of `has_run` must begin as zero.
     pub flags: usize,
 }
@@ -125,7 +131,8 @@ impl Plan {
             leftovers.unread.iter().for_each(|span| used.remove(*span));
             match Carriage::new(&body, &needs, &used.and(&written), lessons, evidence.history) {
                 Ok(carriage) => {
-                    return write(&body, &needs, &carriage, [&used, &written], origin).ok_or(Obstacle::Unwritable);
+                    return write(&body, &needs, &carriage, lessons, [&used, &written], origin)
+                        .ok_or(Obstacle::Unwritable);
                 }
                 Err(Refusal::Serial(dependence)) => return Err(Obstacle::Serial(dependence)),
                 Err(Refusal::Escape(locations)) => lessons.escaped.extend(locations),
@@ -134,38 +141,11 @@ impl Plan {
     }
 }
 
-/// The blocks that write `conditional` bytes or use the floating-point flags, and what each flag of theirs stands for.
-fn reporting_blocks(
-    body: &Body,
-    needs: &Needs,
-    conditional: &Bytes,
-) -> (BTreeMap<BlockId, Vec<usize>>, Vec<Vec<Span>>) {
-    let (mut reporting, mut meanings) = (BTreeMap::<BlockId, Vec<usize>>::new(), vec![Vec::new()]);
-    let mut known = BTreeMap::new();
-    for (id, block) in body.blocks.iter().enumerate() {
-        let mut own = body.no_bytes();
-        block.nodes.iter().flat_map(|node| body.lasting_outputs(*node)).for_each(|span| own.add(span));
-        let spans = own.and(conditional);
-        // What is always overwritten later is reported there.
-        let spans = if spans.is_empty() { Vec::new() } else { spans.and(&needs.leaving(body, id).kept).spans() };
-        if !spans.is_empty() {
-            let flag = known.entry(spans).or_insert_with_key(|spans: &Vec<Span>| {
-                meanings.push(spans.clone());
-                meanings.len() - 1
-            });
-            reporting.entry(id).or_default().push(*flag);
-        }
-        if block.nodes.iter().any(|node| body.decoded(*node).uses_float_flags) {
-            reporting.entry(id).or_default().push(USED_FLOAT_FLAGS);
-        }
-    }
-    (reporting, meanings)
-}
-
 fn write(
     body: &Body,
     needs: &NeedsAfter,
     carriage: &Carriage,
+    lessons: &Lessons,
     [used, written]: [&Bytes; 2],
     origin: u64,
 ) -> Option<Plan> {
@@ -173,7 +153,13 @@ fn write(
     let lasting = written.and(&needs.all.at_end.all());
     // What an iteration may leave unwritten keeps the value that the chunk started with, which is right if it is used.
     let conditional = lasting.and(&needs.all.entering[0].kept).without(used).without(&late);
-    let (reporting, conditional_results) = reporting_blocks(body, &needs.all, &conditional);
+    let (witnessed, witnesses) = if lessons.has_witness_failed {
+        (body.no_bytes(), Vec::new())
+    } else {
+        witnesses(body, &needs.all, &conditional)
+    };
+    let reported = conditional.without(&witnessed);
+    let (reporting, conditional_results) = reporting_blocks(body, &needs.all, &reported);
     (conditional_results.len() <= MAX_COUNTERS && !used.has_any(Span::FLAGS)).then_some(())?;
     let is_partly_late = |own: &Carried| late.has_any(own.span);
     (!carriage.carried.iter().any(is_partly_late)).then_some(())?;
@@ -210,6 +196,9 @@ fn write(
             has_stale_floats,
         }
     });
+    for window in &mut emitter.windows {
+        window.avoids_stack = window.members.iter().any(|own| own.writes && !may_store_to_stack(body.graph, own.node));
+    }
     let scout = carriage.scout.as_ref().map(|scout| scout::write_scout(&mut emitter, body, scout));
     emitter.write_cold_code();
     let (_, code) = emitter.asm.take()?;
@@ -224,6 +213,12 @@ fn write(
         serial_part: carriage.serial_part(body),
         kernel_sites,
         cells: body.cells.list.clone(),
+        terms: body.cells.terms.clone(),
+        pointer_users: body
+            .nodes()
+            .filter_map(|node| Some((body.cells.holding(body.cells.cell_of(node)?)?.location, node)))
+            .filter(|(location, _)| location.anchor == Anchor::Pointer)
+            .collect(),
         frame_cells: body.cells.frame_start as usize..body.cells.end as usize,
         frame_cells_offset: frame_cells_offset(body.anchors.stack_pointer),
         fixed_targets: body
@@ -236,7 +231,9 @@ fn write(
         vector_bytes: vectors.bytes,
         uses_x87: body.nodes().any(|node| body.decoded(node).x87.is_some()),
         carried: carriage.carried.iter().map(|own| (*own, dependence_through(body, own.span))).collect(),
-        results: lasting.without(&conditional).without(&late).spans(),
+        results: lasting.without(&reported).without(&late).spans(),
+        witnesses,
+        has_unseen_stores: body.nodes().any(|node| body.count(node) == 0 && body.stores_elsewhere(node)),
         conditional_results,
         flags: emitter.flags,
         windows: emitter.windows,

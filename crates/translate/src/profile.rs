@@ -40,6 +40,12 @@ pub struct Profile {
     pub needs_full_check: bool,
     pub cannot_own: bool,
     pub is_of_fields: bool,
+    /// Set once it has touched a kind of memory that its check did not allow, and once its cell has turned out to be none.
+    pub is_misplaced: bool,
+    pub has_escaped: bool,
+    /// How often it has gone back to an array that it had left, and whether that has been seen to cost a launch much.
+    pub switches: u64,
+    pub is_restless: bool,
     /// Where its operand would be with an index of zero, and whether that has been seen to change.
     pub table: Option<u64>,
     pub has_moving_table: bool,
@@ -60,7 +66,34 @@ pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
+/// Addresses, as ranges that are in order and apart.
+#[derive(Default)]
+pub struct Coverage(Vec<Range<u64>>);
+
+impl Coverage {
+    pub fn of<'a>(profiles: impl Iterator<Item = &'a Profile>) -> Coverage {
+        let mut hulls: Vec<Range<u64>> = profiles.flat_map(|profile| &profile.hulls).cloned().collect();
+        hulls.sort_unstable_by_key(|hull| hull.start);
+        hulls.dedup_by(|next, last| (next.start <= last.end).then(|| last.end = last.end.max(next.end)).is_some());
+        Coverage(hulls)
+    }
+
+    pub fn within(&self, bytes: &Range<u64>) -> impl Iterator<Item = &Range<u64>> {
+        let end = bytes.end;
+        self.0[self.0.partition_point(|own| own.end <= bytes.start)..].iter().take_while(move |own| own.start < end)
+    }
+
+    pub fn touches(&self, bytes: &Range<u64>) -> bool {
+        self.within(bytes).next().is_some()
+    }
+}
+
 impl Profile {
+    /// From its least address to its greatest.
+    pub fn span(&self) -> Option<Range<u64>> {
+        Some(self.hulls.iter().map(|hull| hull.start).min()?..self.hulls.iter().map(|hull| hull.end).max()?)
+    }
+
     pub fn add_hull(&mut self, hull: Range<u64>) {
         let gap = |a: &Range<u64>, b: &Range<u64>| a.start.max(b.start).saturating_sub(a.end.min(b.end));
         let is_full = self.hulls.len() == MAX_HULLS;
@@ -77,8 +110,7 @@ impl Profile {
 
     /// If it indexes one array from near its start, the bytes up to its greatest address.
     pub fn table_bytes(&self) -> Option<u64> {
-        let (start, end) =
-            (self.hulls.iter().map(|hull| hull.start).min()?, self.hulls.iter().map(|hull| hull.end).max()?);
+        let Range { start, end } = self.span()?;
         let skipped = start.checked_sub(self.table.filter(|_| !self.has_moving_table && !self.has_risen)?)?;
         (skipped <= end - start).then_some(skipped + end - start)
     }

@@ -2,7 +2,7 @@
 
 use outboard_agent_process::purse::PURSE;
 use outboard_agent_process::session;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
 /// It may spend this much, one part in so many of its time, and one in so many of what checked loops have gained. With
 /// what kernels may lose, a run is to stay within 2% and 15 ms of its time alone.
@@ -23,6 +23,12 @@ const MOST_CREDIT_NANOS: i64 = 20_000_000;
 const FORCED_NANOS: i64 = 150_000_000;
 
 static BALANCE: AtomicI64 = AtomicI64::new(0);
+pub static HAS_ANY_GAINED: AtomicBool = AtomicBool::new(false);
+
+/// One part in so many of a lookout's time counts as spent. Launches that gain may miss its helper.
+pub fn lookout_one_in() -> u64 {
+    if HAS_ANY_GAINED.load(Relaxed) || PURSE.has_gained() { 4 } else { WORKER_ONE_IN }
+}
 
 pub fn spend(nanos: u64) {
     BALANCE.fetch_sub(nanos as i64, Relaxed);

@@ -31,6 +31,7 @@ pub fn for_hindrance(hindrance: Hindrance) -> CheckNews {
         Hindrance::NewPaths => (CheckReason::KeepsTakingNewPaths, [None; 2]),
         Hindrance::LastingBlocks => (CheckReason::KeepsBlocks, [None; 2]),
         Hindrance::FloatState => (CheckReason::CarriesFloatState, [None; 2]),
+        Hindrance::Interrupted => (CheckReason::NoSecondCore, [None; 2]),
         Hindrance::Unavailable => (CheckReason::ChecksUnavailable, [None; 2]),
     };
     CheckNews::Refused { reason: reason.into(), instructions }

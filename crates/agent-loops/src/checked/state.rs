@@ -164,6 +164,10 @@ impl CheckedLoop {
         self.wager.speed_percent().filter(|_| self.has_gained)
     }
 
+    pub fn is_with_helper(&self) -> bool {
+        self.speculation.is_with_helper()
+    }
+
     pub fn is_comparing(&self) -> bool {
         self.comparison.is_some()
     }

@@ -8,7 +8,7 @@ use super::{allowance, refusal, registers};
 use crate::outcome::Outcome;
 use outboard_agent_mailbox as mailbox;
 use outboard_agent_patch::Context;
-use outboard_agent_process::signals::delivery;
+use outboard_agent_process::signals::{delivery, lookout};
 use outboard_agent_process::thread::helpers::threads_for;
 use outboard_agent_process::{memory, purse};
 use outboard_agent_speculation::{self as speculation, Ending, Expectation, Launched, Request, Thread, Unlaunched};
@@ -38,8 +38,8 @@ const FEW_FORCED_ITERATIONS: u64 = 16;
 impl CheckedLoop {
     /// The next tick brings another visit.
     pub(super) fn wait(&mut self, obstacle: impl Into<Reason>) -> Early {
-        // The worker's budget limits how long that takes.
-        self.waits += u32::from(self.settings.compiling.load(Relaxed) == 0);
+        // The worker's budget limits how long that takes, and the allowance does for a lookout.
+        self.waits += u32::from(self.settings.compiling.load(Relaxed) == 0 && !lookout::is_under_way());
         match obstacle.into() {
             reason if (self.has_gained || self.is_known_to_gain) && self.waits > MAX_WAITS || self.is_forced() => {
                 self.tell_of_visit(Some(reason));
@@ -122,7 +122,7 @@ impl CheckedLoop {
             launched.has_met_new_path().then(jumps).flatten().filter(|_| self.has_gained || self.funds() > 0)
         {
             let started = now();
-            self.speculation.note_path(&after, &jumps, launched.ending);
+            self.speculation.note_path(&after, jumps, launched.ending);
             self.count_preparing(now() - started);
         }
         // A new plan is best made from the iteration that has shown the need for it.

@@ -4,7 +4,7 @@ use super::Visit;
 use crate::checked::CheckedLoop;
 use crate::outcome::Outcome;
 use outboard_agent_process::session;
-use outboard_agent_process::thread::helpers::worker_leaves_one_core;
+use outboard_agent_process::thread::helpers::leaves_one_core;
 use outboard_chooser::{Bid, Way};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -28,9 +28,12 @@ impl Checked {
         self.is_wanted.load(Relaxed)
     }
 
-    /// To put the jump in at each tick while the worker has the only other core would use up the allowance.
+    /// To put the jump in at each tick while a helper has the loop, or the only other core is taken, would use up the allowance.
     pub fn wants_visits(&self) -> bool {
-        self.is_wanted() && !(self.is_waiting.load(Relaxed) && session::settings().is_some_and(worker_leaves_one_core))
+        let is_with_helper =
+            || self.own.try_lock().is_ok_and(|own| own.as_ref().is_some_and(|own| own.is_with_helper()));
+        let must_wait = || session::settings().is_some_and(leaves_one_core) || is_with_helper();
+        self.is_wanted() && !(self.is_waiting.load(Relaxed) && must_wait())
     }
 
     pub fn may_outrun(&self, speed_percent: u64) -> bool {

@@ -131,13 +131,21 @@ fn stub_for(action: Action) -> Option<usize> {
 }
 
 fn wrap(signal: i32, action: Action) -> Action {
-    let is_tick = signal == timer::signal() && presence::is_active();
-    if action.is_wrapped() || !action.is_handler() && !is_tick {
+    if action.is_handler() || is_tick(signal) { wrap_regardless(signal, action) } else { action }
+}
+
+fn is_tick(signal: i32) -> bool {
+    signal == timer::signal() && presence::is_active()
+}
+
+fn wrap_regardless(signal: i32, action: Action) -> Action {
+    let is_tick = is_tick(signal);
+    if action.is_wrapped() {
         return action;
     }
     HANDLERS_UNMASKED.fetch_or(action.has(SA_NODEFER), Relaxed);
     HAS_GO.fetch_or(signal == libc::SIGPIPE && action.has(SA_ONSTACK) && action.mask & bit(libc::SIGHUP) != 0, Relaxed);
-    if FAULT_SIGNALS.contains(&signal) {
+    if FAULT_SIGNALS.contains(&signal) && action.is_handler() {
         HAS_HANDLED_FAULTS.store(true, Relaxed);
     }
     let Some(handler) = stub_for(action) else {
@@ -241,6 +249,18 @@ pub fn adopt_if_wrapping(signal: i32) {
     if WRAPS_ALL.load(Relaxed) && (1..=64).contains(&signal) {
         adopt(signal);
     }
+}
+
+/// Has the signal come to the agent first, whatever its action. False if that would change what the action does.
+pub(super) fn guard(signal: i32) -> bool {
+    let own = for_program(signal, in_kernel(signal));
+    own.handler != SIG_IGN
+        && !own.has(SA_RESETHAND)
+        && update(signal, |action| wrap_regardless(signal, action)).is_wrapped()
+}
+
+pub(super) fn unguard(signal: i32) {
+    update(signal, |action| Some(for_program(signal, action)).filter(|own| !own.is_handler()).unwrap_or(action));
 }
 
 pub fn give_back(signal: i32) {

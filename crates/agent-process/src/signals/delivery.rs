@@ -7,7 +7,7 @@
 //! system call needed, and any sandbox that lets a handler return allows it.
 
 use super::actions::{self, Action};
-use super::{faults, rerouting, suspension};
+use super::{faults, lookout, rerouting, suspension};
 use crate::detour::{self, Phase};
 use crate::signal_frame::{Frame, Interrupted, SignalStack, XSAVE_COMPONENTS};
 use crate::system::{self, bit};
@@ -41,7 +41,7 @@ pub fn handlers_run() -> u64 {
 
 pub fn arrive(signal: i32, frame: &mut Frame, entry: usize) {
     let (action, is_fault) = (actions::at(entry), frame.is_fault(signal));
-    if actions::FAULT_SIGNALS.contains(&signal) && faults::absorb(signal, frame) {
+    if faults::absorb(signal, frame) {
         return;
     }
     if rerouting::pass_on(signal, frame, action) {
@@ -264,7 +264,10 @@ fn no_room(signal: i32, frame: &mut Frame, stack_pointer: usize) {
 
 fn die_on_return(signal: i32, frame: &mut Frame) {
     actions::exchange(signal, Some(Action::default()));
-    system::signal_thread(system::thread_id(), signal);
+    // Such a fault comes again by itself, and a core dump then has its address.
+    if !(lookout::SIGNALS.contains(&signal) && frame.is_fault(signal)) {
+        system::signal_thread(system::thread_id(), signal);
+    }
     frame.context.mask &= !bit(signal);
 }
 

@@ -4,6 +4,7 @@ pub mod actions;
 pub mod alternate_stack;
 pub mod delivery;
 pub mod faults;
+pub mod lookout;
 pub mod rerouting;
 mod suspension;
 

@@ -2,6 +2,7 @@
 
 use super::state::{self, ThreadState};
 use crate::interpose::real_pthread_create;
+use crate::signals::lookout;
 use crate::system::{self, keeping_errno};
 use crate::timer;
 use outboard_os::{now, usable_cores};
@@ -60,8 +61,10 @@ fn cores_beside_worker(settings: &Header) -> usize {
     settings.threads.load(Relaxed).saturating_sub(settings.compiling.load(Relaxed))
 }
 
-pub fn worker_leaves_one_core(settings: &Header) -> bool {
-    settings.compiling.load(Relaxed) > 0 && cores_beside_worker(settings) < 2 && !settings.exact_threads.load(Relaxed)
+/// Whether the worker and a lookout take all the others just now.
+pub fn leaves_one_core(settings: &Header) -> bool {
+    let taken = settings.compiling.load(Relaxed) + usize::from(lookout::is_under_way());
+    taken > 0 && settings.threads.load(Relaxed) < taken + 2 && !settings.exact_threads.load(Relaxed)
 }
 
 /// What it takes to bring so many bytes back from the helpers' caches. The caller has just had a launch with them.
@@ -90,6 +93,7 @@ pub fn forget_team() {
 }
 
 pub fn dismiss_team() {
+    lookout::call_off();
     keeping_errno(|| {
         system::without_signals(|| existing_team().map(Team::dismiss));
         None

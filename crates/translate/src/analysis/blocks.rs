@@ -2,6 +2,7 @@
 
 use crate::decode::Operation;
 use crate::graph::{Graph, NodeId, Target};
+use std::collections::BTreeSet;
 
 pub type BlockId = usize;
 
@@ -69,7 +70,11 @@ pub fn blocks_of(graph: &Graph) -> Vec<Block> {
         if all_targets[id].is_some() {
             continue;
         }
-        let (own, decoded) = (targets(graph, id), &graph.nodes[id].decoded);
+        let (mut own, decoded) = (targets(graph, id), &graph.nodes[id].decoded);
+        let is_unseen = |target: &&mut Target| target.node().is_some_and(|node| graph.nodes[node].profile.count == 0);
+        if graph.shuns_detours && matches!(decoded.operation, Operation::Branch(_)) {
+            own.iter_mut().filter(is_unseen).for_each(|target| *target = Target::Unknown);
+        }
         let mut next: Vec<NodeId> = own.iter().filter_map(|target| target.node()).collect();
         next.iter().for_each(|node| entries[*node] += if decoded.falls_through() { 1 } else { 2 });
         next.sort_by_key(|node| graph.nodes[*node].profile.count > 0);
@@ -103,6 +108,21 @@ pub fn blocks_of(graph: &Graph) -> Vec<Block> {
         blocks[id].successors().collect::<Vec<_>>().into_iter().for_each(|next| blocks[next].previous.push(id));
     }
     blocks
+}
+
+fn reached(start: BlockId, next: impl Fn(BlockId) -> Vec<BlockId>) -> BTreeSet<BlockId> {
+    let (mut found, mut pending) = (BTreeSet::new(), next(start));
+    while let Some(id) = pending.pop() {
+        if found.insert(id) {
+            pending.extend(next(id));
+        }
+    }
+    found
+}
+
+/// The blocks that lie on a way from this one back to it, within one iteration.
+pub fn cycles_through(blocks: &[Block], id: BlockId) -> BTreeSet<BlockId> {
+    &reached(id, |id| blocks[id].successors().collect()) & &reached(id, |id| blocks[id].previous.clone())
 }
 
 /// Visits each block, and visits all again for as long as that changes anything.

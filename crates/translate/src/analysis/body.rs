@@ -5,7 +5,9 @@ use super::cells::{Access, Anchors, Cells, Location};
 use super::frames::{Frame, Frames};
 use crate::decode::{Barrier, CALLEE_SAVED, Decoded, Operation};
 use crate::graph::{Graph, NodeId, ROOT};
+use crate::profile::Coverage;
 use crate::span::{Bytes, Span};
+use std::ops::Range;
 
 /// A frame pointer is at most this far above the stack pointer.
 const MAX_OWN_FRAME_BYTES: u64 = 1 << 30;
@@ -21,6 +23,8 @@ pub struct Body<'a> {
     pub uses_stack_by_pointer: Vec<bool>,
     /// For each call, whether its return must be checked.
     pub may_divert_return: Vec<bool>,
+    /// The memory that it has been seen to write.
+    written: Coverage,
     weight: u64,
 }
 
@@ -46,7 +50,24 @@ impl<'a> Body<'a> {
         graph.nodes.iter().zip(&frames.before).for_each(|(node, frame)| {
             may_divert_return[node.call] |= frame.is_some_and(|frame| frame.may_divert_return(&node.decoded))
         });
-        Body { graph, blocks, frames, cells, anchors, uses_stack_by_pointer, may_divert_return, weight }
+        let written = graph.written();
+        Body { graph, blocks, frames, cells, anchors, uses_stack_by_pointer, may_divert_return, written, weight }
+    }
+
+    /// Whether a claim for the instruction may reach so far below and above what it was seen to touch.
+    pub fn has_room_around(&self, node: NodeId, [below, above]: [u64; 2]) -> bool {
+        let around = |hull: &Range<u64>| hull.start.saturating_sub(below)..hull.end.saturating_add(above);
+        !self.graph.nodes[node].profile.hulls.iter().any(|hull| self.written.touches(&around(hull)))
+    }
+
+    /// Whether it goes back and forth between arrays so often that each should keep a window.
+    pub fn is_restless(&self, node: NodeId) -> bool {
+        /// A switch through the runtime takes as long as some hundreds of instructions.
+        const BEARABLE_ONE_IN: u64 = 20_000;
+        let profile = &self.graph.nodes[node].profile;
+        profile.is_restless
+            || profile.in_shared && (profile.on_stack || profile.in_arena)
+            || profile.switches * BEARABLE_ONE_IN > self.weight
     }
 
     pub fn decoded(&self, node: NodeId) -> &'a Decoded {

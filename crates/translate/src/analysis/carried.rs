@@ -63,6 +63,7 @@ pub struct Lessons {
     /// A bit for each x87 register that an iteration has changed, from the top.
     pub changing_x87: u8,
     pub has_scout_failed: bool,
+    pub has_witness_failed: bool,
     pub has_replay_misguessed: bool,
 }
 
@@ -175,49 +176,65 @@ impl Carriage {
             Deferral::new(body, needs, &all, share(MAX_DEFERRED_SHARE))
         };
         let (mut deferred, mut scouted) = (Sources::default(), Sources::default());
-        let mut try_deferring = |carriage: &mut Carriage, source: Source, may_fail: bool| {
-            let has_it = |deferral: &Deferral| match source {
-                Source::Bytes(span, _) => deferral.late().has_all(span),
-                Source::X87(registers) => registers & !deferral.late_x87 == 0,
-                Source::Load(_) => false,
+        let mut try_scouting = |carriage: &mut Carriage, source: Source, most: u64| {
+            let more = scouted.with(source);
+            let may_scout = !lessons.has_scout_failed && more.x87 == 0;
+            let Some(scout) = may_scout.then(|| Scout::new(body, &more.spans, &more.accesses, &steady, most)).flatten()
+            else {
+                return false;
             };
-            let more = deferred.with(source);
-            let found = || defer(&more).filter(|deferral| may_fail || !deferral.may_fail());
-            carriage.deferral.as_ref().is_some_and(has_it)
-                || found().map(|deferral| (carriage.deferral, deferred) = (Some(deferral), more.clone())).is_some()
-        };
-        sources.retain(|source| !try_deferring(&mut carriage, *source, false));
-        sources.retain(|source| {
-            let more = scouted.with(*source);
-            let scout = (!lessons.has_scout_failed && more.x87 == 0)
-                .then(|| Scout::new(body, &more.spans, &more.accesses, &steady, share(MAX_SCOUT_SHARE)))
-                .flatten();
-            let Some(scout) = scout else { return true };
-            if let Source::Bytes(span, home) = *source {
+            if let Source::Bytes(span, home) = source {
+                carriage.carried.retain(|own| own.span != span);
                 carriage.carried.push(Carried { span, home, guess: Guess::Scouted });
             }
             (carriage.scout, scouted) = (Some(scout), more);
+            true
+        };
+        let scouts_weight = |carriage: &Carriage| carriage.scout.as_ref().map_or(0, |scout| scout.weight);
+        let is_late = |carriage: &Carriage, source: Source| {
+            carriage.deferral.as_ref().is_some_and(|deferral| match source {
+                Source::Bytes(span, _) => deferral.late().has_all(span),
+                Source::X87(registers) => registers & !deferral.late_x87 == 0,
+                Source::Load(_) => false,
+            })
+        };
+        sources.retain(|source| {
+            if is_late(&carriage, *source) {
+                return false;
+            }
+            let more = deferred.with(*source);
+            let Some(deferral) = defer(&more).filter(|deferral| !deferral.may_fail()) else { return true };
+            // Much may depend on an index that an iterator keeps, and it depends on little.
+            let added =
+                deferral.weight - carriage.deferral.as_ref().map_or(0, |known| known.weight.min(deferral.weight));
+            let most = scouts_weight(&carriage) + added / 2;
+            if added <= share(MAX_PRECAUTION_SHARE) || !try_scouting(&mut carriage, *source, most) {
+                (carriage.deferral, deferred) = (Some(deferral), more);
+            }
             false
         });
+        sources.retain(|source| !try_scouting(&mut carriage, *source, share(MAX_SCOUT_SHARE)));
         // Loads that go together, as those of a stream's buffer do, must all take the same way.
         let needs_gate =
             |source: &Source| matches!(source, Source::Load(_)) && defer(&Sources::default().with(*source)).is_none();
         let has_gate = !carriage.gates.is_empty() || sources.iter().any(needs_gate);
         let may_be_late =
             |source: &Source| !(lessons.has_replay_misguessed || has_gate && matches!(source, Source::Load(_)));
-        sources.retain(|source| !may_be_late(source) || !try_deferring(&mut carriage, *source, true));
+        sources.retain(|source| {
+            let more = deferred.with(*source);
+            let mut put_off = |carriage: &mut Carriage| {
+                defer(&more).map(|deferral| (carriage.deferral, deferred) = (Some(deferral), more.clone())).is_some()
+            };
+            !may_be_late(source) || !is_late(&carriage, *source) && !put_off(&mut carriage)
+        });
 
         let is_doubtful = |own: &Carried| {
             own.guess != Guess::Scouted && may_step_unevenly(body, own.span) && !lessons.has_scout_failed
         };
-        let doubtful: Vec<usize> =
-            (0..carriage.carried.len()).filter(|at| is_doubtful(&carriage.carried[*at])).collect();
-        for at in doubtful.into_iter().take(MAX_DOUBTED_NODES / body.graph.nodes.len()) {
-            let more = scouted.with(Source::Bytes(carriage.carried[at].span, carriage.carried[at].home));
-            let most = carriage.scout.as_ref().map_or(0, |scout| scout.weight) + share(MAX_PRECAUTION_SHARE);
-            if let Some(scout) = Scout::new(body, &more.spans, &more.accesses, &steady, most) {
-                (carriage.carried[at].guess, carriage.scout, scouted) = (Guess::Scouted, Some(scout), more);
-            }
+        let doubtful: Vec<Carried> = carriage.carried.iter().copied().filter(is_doubtful).collect();
+        for own in doubtful.into_iter().take(MAX_DOUBTED_NODES / body.graph.nodes.len()) {
+            let most = scouts_weight(&carriage) + share(MAX_PRECAUTION_SHARE);
+            try_scouting(&mut carriage, Source::Bytes(own.span, own.home), most);
         }
 
         let mut escaping = Vec::new();

@@ -2,7 +2,9 @@
 
 use super::blocks::{BlockId, To};
 use super::body::Body;
+use super::frames::Base;
 use crate::graph::NodeId;
+use crate::span::Span;
 use iced_x86::Register;
 
 const MAX_BLOCKS: usize = 32;
@@ -99,6 +101,17 @@ impl<'a> InnerLoop<'a> {
 
     pub fn is_steady(&self, register: Register) -> bool {
         self.writers(register).next().is_none()
+    }
+
+    /// Also false if it lies at no known distance from the stack pointer.
+    pub fn has_steady_cell(&self, span: Span) -> bool {
+        let is_found = span.start < self.body.cells.frame_start
+            || self.body.frame(self.first()).is_some_and(|frame| frame.stack.base == Base::Site);
+        is_found && !self.nodes().any(|node| self.body.outputs(node).any(|own| own.overlaps(span)))
+    }
+
+    pub fn first(&self) -> NodeId {
+        self.body.blocks[self.order[0]].nodes[0]
     }
 
     pub fn crossings(&self) -> Vec<Crossing> {

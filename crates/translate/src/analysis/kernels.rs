@@ -3,14 +3,13 @@
 //! The kernel does what the loop's instructions would, so all that is known of those still holds. But it also covers
 //! paths that have not been seen, so it is held to the registers and cells that the known ones use.
 
-use super::blocks::BlockId;
+use super::blocks::{BlockId, cycles_through};
 use super::body::Body;
 use super::carried::Carriage;
 use super::frames::{Base, Place};
 use super::needs::Needs;
 use crate::graph::NodeId;
 use crate::span::{Bytes, Span};
-use std::collections::BTreeSet;
 
 pub struct KernelSite {
     pub node: NodeId,
@@ -33,24 +32,12 @@ impl KernelSite {
     }
 }
 
-/// Within one iteration.
-fn reached(start: BlockId, next: impl Fn(BlockId) -> Vec<BlockId>) -> BTreeSet<BlockId> {
-    let (mut found, mut pending) = (BTreeSet::new(), next(start));
-    while let Some(id) = pending.pop() {
-        if found.insert(id) {
-            pending.extend(next(id));
-        }
-    }
-    found
-}
-
 /// `conditional` are the bytes that count only if the block that writes them says so.
 pub fn kernel_sites(body: &Body, needs: &Needs, carriage: &Carriage, conditional: &Bytes) -> Vec<KernelSite> {
     let site = |id: BlockId| {
         let node = Some(body.blocks[id].nodes[0]).filter(|node| body.graph.nodes[*node].profile.has_kernel)?;
         let frame = body.frame(node).filter(|frame| frame.stack.base != Base::Entering(id))?;
-        let around = &reached(id, |id| body.blocks[id].successors().collect())
-            & &reached(id, |id| body.blocks[id].previous.clone());
+        let around = cycles_through(&body.blocks, id);
         let (mut readable, mut writable) = (needs.entering[id].used.clone(), body.no_bytes());
         for node in around.iter().flat_map(|id| &body.blocks[*id].nodes) {
             let is_put_off = carriage.deferral.as_ref().is_some_and(|deferral| deferral.steps.contains_key(node));

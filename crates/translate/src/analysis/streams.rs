@@ -2,49 +2,16 @@
 
 use super::blocks::BlockId;
 use super::inner_loops::{Crossing, InnerLoop};
-use crate::decode::Decoded;
+use super::sums::{self, Bounds, Loaded, Sum, Values, join};
 use crate::graph::NodeId;
-use iced_x86::{Code, OpKind, Register};
+use iced_x86::{Code, Register};
 use std::collections::BTreeMap;
 
 /// Accesses from one anchor are one stream if they lie within so many bytes.
 const MAX_REACH: u64 = 512;
 
-/// A number that is known to be between these.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Bounds {
-    pub least: i64,
-    pub most: i64,
-}
-
-impl Bounds {
-    fn exactly(value: i64) -> Bounds {
-        Bounds { least: value, most: value }
-    }
-
-    fn plus(self, other: Bounds, scale: u32) -> Bounds {
-        Bounds { least: self.least + i64::from(scale) * other.least, most: self.most + i64::from(scale) * other.most }
-    }
-
-    pub fn is_exact(self) -> bool {
-        self.least == self.most
-    }
-}
-
-/// A register's value at the loop's header, plus something.
-#[derive(Clone, Copy)]
-struct Value {
-    register: Register,
-    offset: Bounds,
-}
-
-type Values = [Option<Value>; 16];
-
 pub struct Stream {
-    /// The anchor, in the registers that the header has.
-    pub base: Register,
-    pub index: Register,
-    pub scale: u32,
+    pub anchor: Sum,
     /// What a trip adds to it. It never has both signs.
     pub step: Bounds,
     /// Instead of that: the anchor's one register that moves, and the register that each trip adds to it once.
@@ -71,41 +38,6 @@ impl Stream {
     }
 }
 
-fn step(values: &mut Values, decoded: &Decoded) {
-    let instruction = &decoded.instruction;
-    let target = instruction.op0_register();
-    let from = |register: Register, bytes: i64| {
-        let value = values[register.is_gpr64().then(|| register.number())?]?;
-        Some(Value { offset: value.offset.plus(Bounds::exactly(bytes), 1), ..value })
-    };
-    let result = match instruction.code() {
-        _ if instruction.op_count() == 0 || instruction.op0_kind() != OpKind::Register => None,
-        Code::Add_rm64_imm8 | Code::Add_rm64_imm32 | Code::Add_RAX_imm32 => {
-            from(target, instruction.immediate(1) as i64)
-        }
-        Code::Sub_rm64_imm8 | Code::Sub_rm64_imm32 | Code::Sub_RAX_imm32 => {
-            from(target, -(instruction.immediate(1) as i64))
-        }
-        Code::Inc_rm64 => from(target, 1),
-        Code::Dec_rm64 => from(target, -1),
-        _ => [instruction.memory_base(), instruction.op1_register()].into_iter().find_map(|source| {
-            from(source, decoded.offset_from(source).filter(|bytes| i32::try_from(*bytes).is_ok())?)
-        }),
-    };
-    (0..16).filter(|number| decoded.written_registers() >> number & 1 == 1).for_each(|number| values[number] = None);
-    if result.is_some() {
-        values[target.number()] = result;
-    }
-}
-
-fn join(a: Values, b: Values) -> Values {
-    let both = |(a, b): (Value, Value)| {
-        let offset = Bounds { least: a.offset.least.min(b.offset.least), most: a.offset.most.max(b.offset.most) };
-        (a.register == b.register).then_some(Value { offset, ..a })
-    };
-    std::array::from_fn(|at| a[at].zip(b[at]).and_then(both))
-}
-
 struct Motion<'a> {
     inner: &'a InnerLoop<'a>,
     /// At the end of each block, and of a trip.
@@ -115,26 +47,39 @@ struct Motion<'a> {
 }
 
 /// How far an anchor has moved since the header.
-fn moved(values: &Values, base: Register, index: Register, scale: u32) -> Option<Bounds> {
+fn moved(values: &Values, anchor: Sum) -> Option<Bounds> {
     let of = |register: Register| match register {
-        Register::None => Some(Bounds::exactly(0)),
-        _ => values[register.number()].filter(|value| value.register == register).map(|value| value.offset),
+        Register::None | Register::RSP => Some(Bounds::exactly(0)),
+        _ => values[register.number()].filter(|value| value.sum == Sum::of(register)).map(|value| value.offset),
     };
-    Some(of(base)?.plus(of(index)?, scale))
+    Some(of(anchor.base)?.plus(of(anchor.index)?, anchor.scale))
+}
+
+/// The instruction's operand, if the loop cannot change it, and a check may load it before the loop.
+fn steady_operand(inner: &InnerLoop, node: NodeId, may_load_early: bool) -> Option<Loaded> {
+    let own = inner.body.decoded(node).operand.filter(|own| own.len == 8 && !own.is_thread_local)?;
+    if let Some(span) = inner.body.cells.cell_of(node) {
+        return inner.has_steady_cell(span).then_some(Loaded::Cell(span));
+    }
+    let is_steady = inner.is_steady(own.base) && inner.is_steady(own.index);
+    (may_load_early && is_steady && ![Register::None, Register::RSP].contains(&own.base)).then_some(Loaded::At(
+        own.base,
+        own.index,
+        own.scale,
+        own.displacement,
+    ))
 }
 
 impl<'a> Motion<'a> {
-    fn new(inner: &'a InnerLoop<'a>) -> Motion<'a> {
-        let body = inner.body;
-        let start: Values = std::array::from_fn(|number| {
-            Some(Value { register: Register::RAX + number as u32, offset: Bounds::exactly(0) })
-        });
+    fn new(inner: &'a InnerLoop<'a>, only_reads: &dyn Fn(NodeId) -> bool) -> Motion<'a> {
+        let (body, start) = (inner.body, sums::at_header());
         let mut own = Motion { inner, leaving: BTreeMap::new(), before: Vec::new() };
         for (position, id) in inner.order.iter().copied().enumerate() {
             let mut values = own.entering(id).unwrap_or(start);
             for node in &body.blocks[id].nodes {
                 own.before.extend(body.decoded(*node).operand.map(|_| (*node, position, values)));
-                step(&mut values, body.decoded(*node));
+                // What the header loads, each trip does.
+                sums::step(&mut values, body, *node, steady_operand(inner, *node, position == 0 && only_reads(*node)));
             }
             own.leaving.insert(id, values);
         }
@@ -172,9 +117,7 @@ impl<'a> Motion<'a> {
         };
         let is_followed = self.inner.order.iter().copied().any(follows);
         Some(Stream {
-            base: operand.base,
-            index: operand.index,
-            scale: operand.scale,
+            anchor: Sum { index: operand.index, scale: operand.scale, ..Sum::of(operand.base) },
             step: Bounds::exactly(0),
             stride: Some([moving, stride]),
             trips: self.inner.trips(),
@@ -191,38 +134,16 @@ impl<'a> Motion<'a> {
             .decoded(node)
             .operand
             .filter(|own| !own.is_thread_local && (own.base, own.index) != (Register::None, Register::None))?;
-        let value = |register: Register| {
-            if register == Register::None {
-                Some(Value { register, offset: Bounds::exactly(0) })
-            } else {
-                values[register.number()]
-            }
-        };
-        let (base, index, scale) = (value(operand.base)?, value(operand.index)?, operand.scale);
-        // A copy of the stack pointer has the original's address, and the stack pointer itself has not.
-        (base.register != Register::RSP || operand.base == Register::RSP).then_some(())?;
-        let moved = |values: &Values| moved(values, base.register, index.register, scale);
-        let step = moved(&self.entering(header)?)
-            .filter(|step| (step.least >= 0 || step.most <= 0) && index.register != Register::RSP)?;
+        let address = sums::address(values, operand.base, operand.index, operand.scale, operand.displacement)?;
+        let moved = |values: &Values| moved(values, address.sum);
+        let step = moved(&self.entering(header)?).filter(|step| step.least >= 0 || step.most <= 0)?;
         // An exit that comes before all the accesses ends a trip that had none.
         let edges = self.inner.edges(|at, id| {
             let back = moved(&self.leaving[&id])?.plus(step, u32::from(at < position));
             Some(if step.least < 0 { -back.most } else { -back.least })
         })?;
-        let accesses =
-            vec![(node, Bounds::exactly(operand.displacement).plus(base.offset, 1).plus(index.offset, scale))];
-        let trips = self.inner.trips();
-        Some(Stream {
-            base: base.register,
-            index: index.register,
-            scale,
-            step,
-            stride: None,
-            trips,
-            is_on_every_trip: false,
-            accesses,
-            edges,
-        })
+        let (accesses, trips) = (vec![(node, address.offset)], self.inner.trips());
+        Some(Stream { anchor: address.sum, step, stride: None, trips, is_on_every_trip: false, accesses, edges })
     }
 
     fn streams(&self, is_wanted: &impl Fn(NodeId) -> bool) -> Vec<Stream> {
@@ -231,7 +152,7 @@ impl<'a> Motion<'a> {
             self.stream_of(*node, *position, values).or_else(|| self.strided_stream_of(*node))
         }) {
             let is_same = |own: &&mut Stream| {
-                (own.base, own.index, own.scale) == (stream.base, stream.index, stream.scale)
+                own.anchor == stream.anchor
                     && (own.stride.is_none() && stream.stride.is_none()
                         || own.stride == stream.stride && own.edges == stream.edges)
                     && own.accesses[0].1.least.abs_diff(stream.accesses[0].1.least) < MAX_REACH
@@ -252,7 +173,11 @@ impl<'a> Motion<'a> {
     }
 }
 
-/// Only an innermost loop has any.
-pub fn streams(inner: &InnerLoop, is_wanted: &impl Fn(NodeId) -> bool) -> Vec<Stream> {
-    if inner.is_innermost { Motion::new(inner).streams(is_wanted) } else { Vec::new() }
+/// Only an innermost loop has any. `only_reads` tells the loads whose chunk is discarded if their bytes change.
+pub fn streams(
+    inner: &InnerLoop,
+    is_wanted: &impl Fn(NodeId) -> bool,
+    only_reads: &dyn Fn(NodeId) -> bool,
+) -> Vec<Stream> {
+    if inner.is_innermost { Motion::new(inner, only_reads).streams(is_wanted) } else { Vec::new() }
 }

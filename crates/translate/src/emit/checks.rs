@@ -31,8 +31,8 @@ pub struct Item<'a> {
     pub treatment: Treatment,
     /// Whether it runs so often that its hull should grow in large steps.
     pub wants_slack: bool,
-    /// Whether it goes back and forth between kinds of memory.
-    pub wants_spare: bool,
+    /// Whether it goes back and forth between arrays.
+    pub wants_spares: bool,
     /// Whether it runs more than once in a chunk.
     pub repeats: bool,
     /// Whether its load usually finds what the chunk has written.
@@ -41,7 +41,7 @@ pub struct Item<'a> {
 
 impl Item<'_> {
     pub fn new(node: NodeId, decoded: &Decoded, treatment: Treatment) -> Item<'_> {
-        Item { node, decoded, treatment, wants_slack: false, wants_spare: false, repeats: false, finds_written: false }
+        Item { node, decoded, treatment, wants_slack: false, wants_spares: false, repeats: false, finds_written: false }
     }
 }
 
@@ -71,7 +71,7 @@ pub struct Checks {
 
 pub fn anchor_of(base: Register, index: Register, scale: u32) -> Anchor {
     let number = |register: Register| (register != Register::None).then(|| register.number() as u8);
-    Anchor { base: number(base), index: number(index), scale }
+    Anchor { base: number(base), index: number(index), scale, is_computed: false }
 }
 
 pub fn bias_of(operand: &Operand) -> Bias {
@@ -158,8 +158,8 @@ impl Placer<'_> {
             return window;
         }
         let usage = WindowUse::new(class, timing, anchor, bias, vec![member]);
-        let spare = (item.wants_spare && class.is_copy()).then(|| self.emitter.add_window(usage.clone()));
-        let window = self.emitter.add_window(WindowUse { has_slack: item.wants_slack, spare, ..usage });
+        let usage = WindowUse { has_slack: item.wants_slack, ..usage };
+        let window = self.emitter.add_window_with_spares(usage, item.wants_spares && timing == Timing::InChunk);
         self.open_at(window, place);
         window
     }

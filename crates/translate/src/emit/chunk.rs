@@ -18,7 +18,7 @@ use crate::analysis::kernels::KernelSite;
 use crate::analysis::liveness::{Live, Liveness, along};
 use crate::decode::{Barrier, Decoded, Operation};
 use crate::graph::NodeId;
-use crate::interface::{Exit, Opening, Stop, Timing};
+use crate::interface::{Exit, Opening, SLACK_REACH, Stop, Timing};
 use crate::layout::{Context, FIRST_VALUES, SPILL_SLOTS};
 use crate::profile::Precision;
 use iced_x86::{Code, ConditionCode, Instruction, MemoryOperand, Register};
@@ -146,10 +146,11 @@ impl<'a> ChunkWriter<'a> {
         );
         let is_hot = profile.count * HOT_ONE_IN > self.body.weight() && profile.is_rising;
         Item {
-            wants_spare: profile.in_shared && (profile.on_stack || profile.in_arena),
+            wants_spares: self.body.is_restless(node),
             repeats: self.carriage.gates.is_empty() || profile.count > 2 * self.body.count(0),
             wants_slack: is_hot
                 && !profile.needs_tight_hull
+                && self.body.has_room_around(node, [0, SLACK_REACH])
                 && matches!(treatment, Treatment::Windowed(_, Timing::InChunk)),
             finds_written: profile.finds_written,
             ..Item::new(node, self.body.decoded(node), treatment)
@@ -291,8 +292,8 @@ impl<'a> ChunkWriter<'a> {
         let (block, graph) = (&self.body.blocks[id], self.body.graph);
         let (last, node) = (block.last(), &graph.nodes[block.last()]);
         let decoded: &Decoded = &node.decoded;
-        let is_transfer = decoded.is_call() || decoded.is_return() || target.is_some();
-        if is_transfer && self.liveness.leaving(block).has_flags() {
+        let has_flags = self.liveness.leaving(block).has_flags();
+        if has_flags && (decoded.is_call() || decoded.is_return()) {
             return self.emitter.exit(Exit::Stopped(Stop::Barrier(Barrier::Instruction, last)), None);
         }
         match (decoded.operation, target) {
@@ -319,7 +320,7 @@ impl<'a> ChunkWriter<'a> {
                 self.take_edge((id, 0), next);
             }
             (_, Some(memory)) if self.has_few_targets(id) => self.choose_target(id, memory, next),
-            (_, Some(memory)) if block.edges.len() == 1 => {
+            (_, Some(memory)) if block.edges.len() == 1 && !has_flags => {
                 let other = self.emitter.stop(Stop::NewPath(last));
                 self.emitter.jump_unless_equal(memory, node.targets[0].0, other);
                 self.transfer((id, 0), next);
@@ -329,9 +330,12 @@ impl<'a> ChunkWriter<'a> {
                     self.emitter.stop(Stop::NewPath(last)),
                     node.targets.iter().map(|(address, _)| (*address, self.emitter.asm.label())).collect::<Vec<_>>(),
                 );
+                self.emitter.is_stack_steady |= has_flags;
+                has_flags.then(|| self.emitter.save_flags());
                 self.emitter.dispatch(memory, &mut arms.clone(), other);
                 for (edge, (_, label)) in arms.into_iter().enumerate() {
                     self.emitter.asm.place(label);
+                    has_flags.then(|| self.emitter.restore_flags());
                     self.transfer((id, edge), None);
                 }
             }
@@ -345,6 +349,7 @@ impl<'a> ChunkWriter<'a> {
         let block = &self.body.blocks[id];
         (1..=FEW_TARGETS).contains(&block.edges.len())
             && !self.body.decoded(block.last()).reads_stack_pointer
+            && !self.liveness.leaving(block).has_flags()
             && block.successors().all(|entry| !self.callees.contains_key(&entry))
             && self
                 .emitter

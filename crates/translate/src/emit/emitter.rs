@@ -4,10 +4,11 @@ use super::assembler::{Assembler, Label, at, general, in_context, in_state, plus
 use super::holdings::{Holding, Value};
 use crate::analysis::liveness::Live;
 use crate::decode::{Decoded, RSP};
-use crate::interface::{Exit, Stop, WindowId, WindowUse};
+use crate::interface::{Class, Exit, Stop, WindowId, WindowUse};
 use crate::layout::{Context, FIRST_VALUES, MAX_COUNTERS, MAX_WINDOWS, SPILL_SLOTS};
 use crate::span::{MASKS_START, Span};
 use iced_x86::{Code, EncodingKind, Instruction, MemoryOperand, OpKind, Register};
+use std::collections::BTreeMap;
 use std::mem::offset_of;
 
 /// The order in which registers are borrowed. Those that need no prefix come last, for instructions that allow none.
@@ -15,6 +16,8 @@ const BORROWED: [u32; 15] = [11, 10, 9, 8, 15, 14, 13, 12, 6, 7, 1, 2, 3, 5, 0];
 
 /// With more, code out of line would have too few to borrow.
 const MAX_HOLDINGS: usize = 5;
+/// Enough for the bands of a picture, or the components of a field. They are tried in turn.
+const SPARES: usize = 6;
 
 /// The vector registers that code uses, which its exits save.
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,6 +85,8 @@ pub struct Emitter {
     /// Each with where the code goes on.
     pub exits: Vec<(Exit, Option<Label>)>,
     pub windows: Vec<WindowUse>,
+    /// What the anchors that are computed add to their registers.
+    pub addends: BTreeMap<WindowId, Vec<MemoryOperand>>,
     pub vectors: Vectors,
     pub doors: Doors,
     leave_with_vectors: Label,
@@ -130,6 +135,7 @@ impl Emitter {
             asm,
             exits,
             windows,
+            addends: BTreeMap::new(),
             vectors,
             doors,
             leave_with_vectors,
@@ -151,6 +157,14 @@ impl Emitter {
         }
         self.windows.push(window);
         self.windows.len() - 1
+    }
+
+    /// With `wants_spares`, it remembers where it has been open before, if its class allows that.
+    pub fn add_window_with_spares(&mut self, usage: WindowUse, wants_spares: bool) -> WindowId {
+        let first = self.windows.len();
+        let count = if wants_spares && (usage.class.is_copy() || usage.class == Class::Hull) { SPARES } else { 0 };
+        (0..count).for_each(|_| _ = self.add_window(usage.clone()));
+        self.add_window(WindowUse { spares: first..self.windows.len(), ..usage })
     }
 
     pub fn add_flag(&mut self) -> usize {
@@ -289,12 +303,22 @@ impl Emitter {
         if !live.has_flags() {
             return work(self);
         }
+        self.save_flags();
+        work(self);
+        self.restore_flags();
+    }
+
+    pub fn save_flags(&mut self) {
         let (spill, saved) = (self.spill_slot(0), self.spill_slot(SPILL_SLOTS - 1));
         self.asm.store(spill, Register::RAX);
         self.asm.bytes(&[0x9f, 0x0f, 0x90, 0xc0]); // lahf; seto al
         self.asm.store(saved, Register::EAX);
         self.asm.load(Register::RAX, spill);
-        work(self);
+    }
+
+    /// The stack must be as steady as it was when they were saved.
+    pub fn restore_flags(&mut self) {
+        let (spill, saved) = (self.spill_slot(0), self.spill_slot(SPILL_SLOTS - 1));
         self.asm.store(spill, Register::RAX);
         self.asm.load(Register::EAX, saved);
         self.asm.bytes(&[0x04, 0x7f, 0x9e]); // add al, 127; sahf

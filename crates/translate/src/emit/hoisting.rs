@@ -3,23 +3,26 @@
 //! A stream's window is checked where its loop is entered and where it is left. One that stores may have run past its
 //! window by then, and its chunk is given up. It cannot have left the chunk's memory, which has a guard page at each end.
 
-use super::assembler::general;
+use super::assembler::{address, general};
 use super::checks::{anchor_of, bias_of, member_of};
 use super::emitter::Emitter;
 use super::holdings::{Holding, Value};
-use super::instruction::reserved_by;
-use super::windows::anchor_bits;
+use super::instruction::{reserved_beside_address, reserved_by};
+use super::operands::cell_memory;
+use super::windows::{addend_bits, anchor_bits};
 use crate::analysis::blocks::{BlockId, To};
 use crate::analysis::body::Body;
+use crate::analysis::cells::Access;
 use crate::analysis::frames::Base;
 use crate::analysis::inner_loops::{InnerLoop, inner_loops};
 use crate::analysis::liveness::Liveness;
-use crate::analysis::streams::{Bounds, Stream, streams};
+use crate::analysis::streams::{Stream, streams};
+use crate::analysis::sums::{Bounds, Loaded, Sum};
 use crate::decode::RSP;
 use crate::graph::NodeId;
-use crate::interface::{Anchor, Bias, Class, Member, Opening, Timing, WindowId, WindowUse};
+use crate::interface::{Anchor, Bias, Class, Member, Opening, SLACK_REACH, Timing, WindowId, WindowUse};
 use crate::layout::MAX_HELD;
-use iced_x86::Register;
+use iced_x86::{MemoryOperand, Register};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A stream that stores must not step over a guard page.
@@ -112,14 +115,16 @@ impl Hoisting {
         for kind in kinds {
             let is_bounded = |stream: &Stream| match kind.0 {
                 Class::Hull => true,
-                Class::Strided => stream.is_exact(),
+                Class::Strided => stream.is_exact() && stream.anchor.loads().next().is_none(),
                 _ => {
                     stream.stride.is_none()
                         && stream.is_on_every_trip
                         && stream.largest_step().unsigned_abs() <= MAX_STORING_STEP
                 }
             };
-            let streams = streams(inner, &|node| self.open_kind(body, node, kind_of) == Some(kind));
+            // What a stream with a copy adds to its address must be as steady as a register, or it could store anywhere.
+            let only_reads = |node| [Some(kind), kind_of(node)] == [Some((Class::Hull, Timing::InChunk)); 2];
+            let streams = streams(inner, &|node| self.open_kind(body, node, kind_of) == Some(kind), &only_reads);
             streams
                 .into_iter()
                 .filter(is_bounded)
@@ -140,7 +145,12 @@ impl Hoisting {
                 bias_of(&operand) == Bias::None && operand.base != Register::None && operand.index != Register::None;
             let is_affordable =
                 matches!(class, Class::Hull | Class::Arena) || class.is_copy() && bytes <= MAX_COPIED_TABLE_BYTES;
-            if !is_plain || !is_affordable || !inner.is_steady(operand.base) || profile.needs_full_check {
+            let skipped = bytes - profile.span().map_or(0, |span| span.end - span.start);
+            let is_apart = match class {
+                Class::Hull => body.has_room_around(node, [skipped, 0]) && !body.is_restless(node),
+                _ => class != Class::Owned || skipped == 0,
+            };
+            if !is_plain || !is_affordable || !is_apart || !inner.is_steady(operand.base) || profile.needs_full_check {
                 continue;
             }
             let (anchor, member) = (anchor_of(operand.base, operand.index, operand.scale), member_of(node, &operand));
@@ -222,24 +232,38 @@ impl Hoisting {
                 ..own
             })
         };
-        let anchor: Anchor = anchor_of(stream.base, stream.index, stream.scale);
-        let (bias, members) = (
-            if stream.base == Register::RSP { Bias::Stack } else { Bias::None },
-            stream.accesses.iter().filter_map(member).collect(),
-        );
-        let profiles = || stream.accesses.iter().map(|(node, _)| &body.graph.nodes[*node].profile);
+        let Sum { base, index, scale, .. } = stream.anchor;
+        let addend = |loaded| match loaded {
+            Loaded::Cell(span) => cell_memory(body, inner.first(), span),
+            Loaded::At(base, index, scale, displacement) => address(base, index, scale, displacement),
+        };
+        let addends: Vec<MemoryOperand> = stream.anchor.loads().map(addend).collect();
+        let anchor = Anchor { is_computed: !addends.is_empty(), ..anchor_of(base, index, scale) };
+        let bias = if base == Register::RSP { Bias::Stack } else { Bias::None };
+        let members = stream.accesses.iter().filter_map(member).collect();
+        let nodes = || stream.accesses.iter().map(|(node, _)| *node);
+        let profiles = || nodes().map(|node| &body.graph.nodes[node].profile);
         let (step, is_in_chunk) = (stream.largest_step(), timing == Timing::InChunk);
-        let window = emitter.add_window(WindowUse {
+        let ahead = if step < 0 { [SLACK_REACH, 0] } else { [0, SLACK_REACH] };
+        let is_restless = is_in_chunk && nodes().any(|node| body.is_restless(node));
+        let usage = WindowUse {
             opening: Opening::ForStream { step, trips: stream.trips },
-            has_slack: step != 0 && is_in_chunk && profiles().all(|own| !own.needs_tight_hull),
+            has_slack: step != 0
+                && is_in_chunk
+                && profiles().all(|own| !own.needs_tight_hull)
+                && nodes().all(|node| body.has_room_around(node, ahead)),
             is_lean: step != 0
                 && class == Class::Hull
                 && is_in_chunk
+                && !is_restless
                 && profiles().all(|own| own.hulls.len() == 1 && !own.needs_full_check),
             ..WindowUse::new(class, timing, anchor, bias, members)
-        });
+        };
+        let window = emitter.add_window_with_spares(usage, is_restless);
+        let needed = anchor_bits(anchor) | addend_bits(&addends);
+        emitter.addends.insert(window, addends);
         self.windows.extend(stream.accesses.iter().map(|(node, _)| (*node, window)));
-        let needed = stream.stride.iter().fold(anchor_bits(anchor), |bits, [_, stride]| bits | 1 << stride.number());
+        let needed = stream.stride.iter().fold(needed, |bits, [_, stride]| bits | 1 << stride.number());
         inner.order.iter().for_each(|id| *self.pinned.entry(*id).or_default() |= needed);
         let is_still = stream.stride.is_none() && stream.step.is_exact() && step == 0;
         for &(edge, offset, leads_out) in stream.edges.iter().filter(|(.., leads_out)| !(*leads_out && is_still)) {
@@ -257,7 +281,10 @@ impl Hoisting {
     fn hold(&mut self, body: &Body, liveness: &Liveness, inner: &InnerLoop, window: WindowId) {
         let header = inner.order[0];
         let (already, live) = (self.held.get(&header).map_or(&[][..], Vec::as_slice), liveness.at(To::Block(header)));
-        let used = inner.nodes().fold(1 << RSP, |bits, node| bits | reserved_by(body.decoded(node)));
+        let used = inner.nodes().fold(1 << RSP, |bits, node| match body.cells.accesses[node] {
+            Access::Cell(_) | Access::Transient(_) => bits | reserved_beside_address(body.decoded(node)),
+            _ => bits | reserved_by(body.decoded(node)),
+        });
         let taken = already
             .iter()
             .fold(used | self.pinned.get(&header).unwrap_or(&0), |bits, holding| bits | holding.registers());

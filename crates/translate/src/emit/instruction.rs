@@ -23,13 +23,20 @@ pub fn with_memory(mut instruction: Instruction, memory: MemoryOperand) -> Instr
 
 /// The registers that cannot be borrowed around the instruction.
 pub fn reserved_by(decoded: &Decoded) -> u32 {
+    reserved_beside_address(decoded) | Decoded::general_bits(decoded.effects.address.iter().copied())
+}
+
+/// The same, once its operand has been replaced.
+pub fn reserved_beside_address(decoded: &Decoded) -> u32 {
     let instruction = &decoded.instruction;
     let is_high_byte = |at: u32| {
         instruction.op_kind(at) == OpKind::Register
             && (Register::AH..=Register::BH).contains(&instruction.op_register(at))
     };
     let needing_prefix = if (0..instruction.op_count()).any(is_high_byte) { 0xff00 } else { 0 };
-    Decoded::general_bits(decoded.effects.inputs().chain(decoded.effects.outputs())) | needing_prefix
+    let copied = decoded.effects.copies.iter().map(|(_, from)| from);
+    let inputs = decoded.effects.reads.iter().chain(copied).copied();
+    Decoded::general_bits(inputs.chain(decoded.effects.outputs())) | needing_prefix
 }
 
 pub fn target_field() -> MemoryOperand {

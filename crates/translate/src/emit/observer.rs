@@ -7,12 +7,15 @@ use super::checks::{Checks, Item, Treatment};
 use super::emitter::{Doors, Emitter, Vectors};
 use super::instruction::{reserved_by, target_field};
 use crate::analysis::liveness::{Live, along};
-use crate::decode::{Barrier, Operation};
+use crate::decode::{Barrier, Operation, RCX};
 use crate::graph::{CodeSource, Graph, NodeId, ROOT, Target};
 use crate::interface::{Class, Exit, Rival, Stop, Timing, WindowId, WindowUse};
 use crate::layout::{Context, MAX_COUNTERS};
 use iced_x86::{Code, ConditionCode, Instruction, Mnemonic, OpKind, Register, RflagsBits};
 use std::mem::offset_of;
+
+/// A counter goes up by this, and there is a pulse each time that its low sixteen bits are zero.
+const COUNT_STEP: i64 = 16;
 
 /// A jump to code that may not have been written yet.
 #[derive(Clone, Copy)]
@@ -134,7 +137,15 @@ impl Observer {
             return start;
         }
         let (next, other) = (graph.follow(from, target, source), self.emitter.asm.label());
+        // Compilers set the flags before a `switch` for a branch in its cases.
+        let restore_flags = |emitter: &mut Emitter| {
+            emitter.is_stack_steady = true;
+            (!decoded.is_call()).then(|| emitter.restore_flags());
+        };
+        self.emitter.is_stack_steady = true;
+        (!decoded.is_call()).then(|| self.emitter.save_flags());
         self.emitter.jump_unless_equal(target_field(), target, other);
+        restore_flags(&mut self.emitter);
         if decoded.is_call() {
             let callee = self.emitter.asm.label();
             self.emitter.real_call(from, &decoded, callee, Live::EVERYTHING);
@@ -144,6 +155,7 @@ impl Observer {
         }
         self.go_to(graph, source, from, next);
         self.emitter.asm.place(other);
+        restore_flags(&mut self.emitter);
         self.link(from, None);
         start
     }
@@ -170,18 +182,37 @@ impl Observer {
             Target::Site => self.emitter.end_iteration(self.start, Live::EVERYTHING),
             Target::Exit => self.emitter.exit(Exit::Stopped(Stop::LoopEnds), None),
             Target::Node(node) if self.counted.len() < MAX_COUNTERS => {
-                let counter = in_context(offset_of!(Context, counters) + 8 * self.counted.len());
-                self.counted.push(node);
-                self.emitter.is_stack_steady = true;
-                self.emitter.borrowing(Live::EVERYTHING, 0, |emitter, register| {
-                    emitter.asm.load(register, counter);
-                    emitter.asm.lea(register, at(register, 1));
-                    emitter.asm.store(counter, register);
-                });
+                self.count(node);
                 self.run_from(graph, source, node);
             }
             _ => self.emitter.exit(Exit::Stopped(Stop::NewPath(from)), None),
         }
+    }
+
+    /// Each cycle has a count, so this also lets the runtime look at its clock. It leaves the flags alone.
+    fn count(&mut self, node: NodeId) {
+        const JRCXZ: u8 = 0xe3;
+        let counter = in_context(offset_of!(Context, counters) + 8 * self.counted.len());
+        self.counted.push(node);
+        self.emitter.is_stack_steady = true;
+        self.emitter.borrowing(Live::EVERYTHING, !(1 << RCX), |emitter, register| {
+            let (past, done) = (emitter.asm.label(), emitter.asm.label());
+            let pulse = emitter.out_of_line(move |emitter| {
+                emitter.keeping_flags(Live::EVERYTHING, |emitter| emitter.exit_and_go_on(Exit::Pulse));
+                emitter.asm.jump(done);
+            });
+            emitter.asm.load(register, counter);
+            emitter.asm.lea(register, at(register, COUNT_STEP));
+            emitter.asm.jump(past);
+            let near = emitter.asm.position();
+            emitter.asm.jump(pulse);
+            emitter.asm.place(past);
+            emitter.asm.store(counter, register);
+            emitter.asm.emit(Instruction::with2(Code::Movzx_r32_rm16, Register::ECX, Register::CX));
+            let distance = near.wrapping_sub(emitter.asm.position() + 2);
+            emitter.asm.bytes(&[JRCXZ, distance as u8]);
+            emitter.asm.place(done);
+        });
     }
 
     fn label_of(&self, node: NodeId) -> Option<Label> {
@@ -299,7 +330,7 @@ impl Observer {
         for (first, count) in self.counted.iter().zip(counters).filter(|(_, count)| **count > 0) {
             let mut next = Target::Node(*first);
             while let Target::Node(node) = next {
-                graph.nodes[node].profile.count += count;
+                graph.nodes[node].profile.count += count / COUNT_STEP as u64;
                 next = if graph.nodes[node].decoded.falls_through() { graph.after(node) } else { Target::Unknown };
             }
         }

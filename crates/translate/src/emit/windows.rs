@@ -1,17 +1,22 @@
 //! The code that checks an address against its window, and that finds the bytes there.
 
-use super::assembler::{Label, address, general, in_window};
+use super::assembler::{Label, address, general, in_context, in_window};
 use super::emitter::Emitter;
 use super::holdings::{Holding, Value};
 use crate::analysis::liveness::Live;
 use crate::decode::Operand;
 use crate::interface::{Anchor, Bias, Class, Exit, Opening, SLACK, WindowId, WindowUse};
-use crate::layout::{ARENA_BYTES, TABLE_BASE, TABLE_COUNT, TABLE_LIMIT, Window};
+use crate::layout::{ARENA_BYTES, Context, TABLE_BASE, TABLE_COUNT, TABLE_LIMIT, Window};
 use iced_x86::{Code, ConditionCode, Instruction, MemoryOperand, Register};
 use std::mem::offset_of;
 
 pub fn anchor_bits(anchor: Anchor) -> u32 {
     [anchor.base, anchor.index].into_iter().flatten().fold(0, |bits, number| bits | 1 << number)
+}
+
+pub fn addend_bits(addends: &[MemoryOperand]) -> u32 {
+    let registers = addends.iter().flat_map(|own| [own.base, own.index]).filter(|own| *own != Register::None);
+    registers.fold(0, |bits, own| bits | 1 << own.number())
 }
 
 fn register(number: Option<u8>) -> Register {
@@ -24,6 +29,18 @@ impl Emitter {
         let WindowUse { class, anchor, opening, .. } = self.windows[window];
         let memory = address(register(anchor.base), register(anchor.index), anchor.scale, offset);
         let exit = Exit::Miss { window, offset, ends_stream };
+        if anchor.is_computed {
+            let addends = self.addends[&window].clone();
+            let needed = anchor_bits(anchor) | addend_bits(&addends);
+            return self.borrowing(live, needed, |emitter, value| {
+                match anchor_bits(anchor) {
+                    0 => emitter.asm.constant(value, offset as u64),
+                    _ => emitter.asm.lea(value, memory),
+                }
+                addends.iter().for_each(|own| emitter.asm.emit(Instruction::with2(Code::Add_r64_rm64, value, *own)));
+                emitter.check_value(window, value, exit, memory, Live(live.0 | needed));
+            });
+        }
         let is_simple = anchor.base.is_some() && anchor.index.is_none() && offset == 0;
         if class == Class::Arena
             && opening == Opening::AtAccess
@@ -70,43 +87,46 @@ impl Emitter {
         })
     }
 
-    /// Tries what the window was open on before, and exchanges the two if that will do.
-    fn try_spare(
-        &mut self,
-        [window, spare]: [WindowId; 2],
-        value: Register,
-        live: Live,
-        [resumed, miss]: [Label; 2],
-    ) -> Label {
+    /// Tries what the window was open on before, and goes to `found` if one of those will do. A copy's spares have the
+    /// window's own place too. A hull has grown since it was opened, so it changes places with its spare.
+    fn try_spares(&mut self, window: WindowId, value: Register, live: Live, [found, miss]: [Label; 2]) -> Label {
+        let [low, high, floor, ceiling] =
+            [offset_of!(Window, low), offset_of!(Window, high), offset_of!(Window, floor), offset_of!(Window, ceiling)];
+        let (usage, live) = (&self.windows[window], Live(live.0 | 1 << value.number()));
+        let (is_hull, spares) = (usage.is_hull(), usage.spares.clone());
+        let mut fields = vec![low, high];
+        fields.extend([floor, ceiling].into_iter().filter(|_| is_hull || usage.opening != Opening::AtAccess));
+        fields.extend([offset_of!(Window, delta), offset_of!(Window, is_marked)].into_iter().filter(|_| !is_hull));
+        let [least, most] = if is_hull { [floor, ceiling] } else { [low, high] };
         self.out_of_line(move |emitter| {
-            for (field, outside) in
-                [(offset_of!(Window, low), ConditionCode::l), (offset_of!(Window, high), ConditionCode::g)]
-            {
-                emitter.asm.compare(value, in_window(spare, field));
-                emitter.asm.jump_if(outside, miss);
+            for spare in spares {
+                let next = emitter.asm.label();
+                for (field, outside) in [(least, ConditionCode::l), (most, ConditionCode::g)] {
+                    emitter.asm.compare(value, in_window(spare, field));
+                    emitter.asm.jump_if(outside, next);
+                }
+                let places = || fields.iter().map(|field| [window, spare].map(|own| in_window(own, *field)));
+                emitter.borrowing(live, 0, |emitter, first| match is_hull {
+                    false => places().for_each(|[own, theirs]| emitter.copy(own, theirs, 8, first)),
+                    true => emitter.borrowing(live, 0, |emitter, second| {
+                        for [own, theirs] in places() {
+                            emitter.asm.load(first, own);
+                            emitter.copy(own, theirs, 8, second);
+                            emitter.asm.store(theirs, first);
+                        }
+                    }),
+                });
+                emitter.asm.jump(found);
+                emitter.asm.place(next);
             }
-            emitter.borrowing(live, 0, |emitter, first| {
-                emitter.borrowing(live, 0, |emitter, second| {
-                    for field in [
-                        offset_of!(Window, low),
-                        offset_of!(Window, high),
-                        offset_of!(Window, delta),
-                        offset_of!(Window, is_marked),
-                    ] {
-                        emitter.asm.load(first, in_window(window, field));
-                        emitter.asm.load(second, in_window(spare, field));
-                        emitter.asm.store(in_window(spare, field), first);
-                        emitter.asm.store(in_window(window, field), second);
-                    }
-                })
-            });
-            emitter.asm.jump(resumed);
+            emitter.asm.jump(miss);
         })
     }
 
     fn check_value(&mut self, window: WindowId, value: Register, exit: Exit, anchor: MemoryOperand, live: Live) {
         let (field, usage) = (move |offset: usize| in_window(window, offset), &self.windows[window]);
-        let (&WindowUse { class, has_slack, is_lean, spare, .. }, step) = (usage, usage.step());
+        let (&WindowUse { class, has_slack, is_lean, .. }, step) = (usage, usage.step());
+        let (has_spares, is_computed) = (!usage.spares.is_empty(), usage.anchor.is_computed);
         let ends_stream = matches!(exit, Exit::Miss { ends_stream: true, .. });
         let [low, high] = if ends_stream && !usage.is_hull() {
             [offset_of!(Window, floor), offset_of!(Window, ceiling)]
@@ -120,10 +140,15 @@ impl Emitter {
             _ if ends_stream => [step < 0, step > 0],
             _ => [step > 0 || !is_lean, step < 0 || !is_lean],
         };
-        let (second, passed) = (self.asm.label(), self.asm.label());
+        let (first, second, passed) = (self.asm.here(), self.asm.label(), self.asm.label());
         let resumed = self.after_miss(window, passed);
-        let miss = self.cold_exit(exit, Some(resumed));
-        let miss = spare.map_or(miss, |spare| self.try_spare([window, spare], value, live, [resumed, miss]));
+        let mut miss = self.out_of_line(move |emitter| {
+            is_computed.then(|| emitter.asm.store(in_context(offset_of!(Context, target)), value));
+            emitter.exit(exit, Some(resumed));
+        });
+        if has_spares && !ends_stream {
+            miss = self.try_spares(window, value, live, [if class == Class::Hull { first } else { resumed }, miss]);
+        }
         if class == Class::Strided {
             let reciprocal = field(offset_of!(Window, reciprocal));
             self.asm.emit(Instruction::with2(Code::Sub_r64_rm64, value, field(offset_of!(Window, origin))));
