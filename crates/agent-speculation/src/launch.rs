@@ -12,7 +12,7 @@ use crate::safeguard::Safeguard;
 use crate::seat::{Phase, Seat};
 use crate::setback::Setback;
 use crate::state::State;
-use crate::traps::{self, Post, lock};
+use crate::traps::{self, POSTS, Post, lock};
 use outboard_os::now;
 use outboard_translate::Guess;
 use std::ops::Range;
@@ -57,7 +57,6 @@ pub struct Launch<'a> {
     /// For each chunk that is under way, at its number's remainder.
     pub turns: Vec<Turn>,
     pub judged: AtomicU64,
-    pub posts: Vec<Post>,
     /// It falls if chunks turn out to need much memory.
     pub seats_each: AtomicUsize,
     pub longest_iteration_nanos: AtomicU64,
@@ -113,8 +112,8 @@ impl Launch<'_> {
             }
         }
         self.seats.iter().for_each(|seat| self.apply(seat));
-        self.posts[thread].close();
-        self.await_others(thread);
+        POSTS[thread].close();
+        self.await_others(thread, threads);
     }
 
     /// On the program's thread.
@@ -273,9 +272,9 @@ impl Launch<'_> {
     }
 
     /// Any of them may be running a chunk that will never end.
-    fn await_others(&self, thread: usize) {
+    fn await_others(&self, thread: usize, threads: usize) {
         let (started, mut interrupted) = (now(), now());
-        let awaited = || self.posts.iter().take(if thread == 0 { usize::MAX } else { 1 }).filter(|post| post.is_open());
+        let awaited = || POSTS.iter().take(if thread == 0 { threads } else { 1 }).filter(|post| post.is_open());
         while awaited().next().is_some() {
             if now() > interrupted + INTERRUPT_NANOS + (interrupted - started) / 2 {
                 awaited().for_each(Post::interrupt);

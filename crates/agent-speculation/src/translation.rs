@@ -14,7 +14,7 @@ use crate::setback::Setback;
 use crate::source::{Jump, Original};
 use crate::state::{CellPlaces, State, Thread};
 use crate::summary::Summary;
-use crate::traps::{self, Inside, Post, Traps, lock};
+use crate::traps::{self, Inside, POSTS, Traps, lock};
 use crate::validation::Footprint;
 use crate::{runs::Run, seats, territory};
 use outboard_agent_process::mappings::Mappings;
@@ -210,7 +210,6 @@ impl Translation {
             dispatcher: Mutex::new(Dispatcher::new(scout, self.pace, first_state, expected, request.precedes_trial)),
             turns: seats.iter().map(|_| Turn::default()).collect(),
             judged: 0.into(),
-            posts: (0..most).map(|_| Post::default()).collect(),
             seats_each: each.into(),
             longest_iteration_nanos: self.pace.longest_iteration_nanos.into(),
             ending: Mutex::new(None),
@@ -279,7 +278,7 @@ fn run_on_team(launch: &Launch, wanted: Threads, first_errno: i32) -> Option<(us
             return;
         }
         let _inside = (thread > 0).then(Inside::enter);
-        launch.posts[thread].open();
+        POSTS[thread].open();
         if thread == 0 {
             // Gathering the team may have changed it, and nothing does from here on.
             set_errno(first_errno);

@@ -7,6 +7,7 @@ use outboard_agent_process::signals::lookout::SIGNALS;
 use outboard_agent_process::system::{self, bit};
 use outboard_agent_process::{attachment, presence, timer};
 use outboard_os::{PAGE, now};
+use outboard_team::MAX_THREADS;
 use outboard_translate::layout::Context;
 use std::arch::{asm, naked_asm};
 use std::mem::offset_of;
@@ -37,6 +38,9 @@ static IS_UNDISTURBED: AtomicBool = AtomicBool::new(false);
 static DEADLINE: AtomicU64 = AtomicU64::new(0);
 static STARTED: AtomicU64 = AtomicU64::new(0);
 static WANTED_SIGNALS: AtomicU64 = AtomicU64::new(0);
+/// The first is that of the program's thread.
+pub static POSTS: [Post; MAX_THREADS] =
+    [const { Post { thread: AtomicI32::new(0), was_interrupted: Mutex::new(false) } }; MAX_THREADS];
 /// Signals that somebody has sent meanwhile, each with the thread that it was for, or zero for the process.
 static STRAYS: Mutex<[Option<Stray>; 4]> = Mutex::new([None; 4]);
 /// The process and thread that the timer was made for, and its id.
@@ -54,7 +58,6 @@ pub struct Inside {
 }
 
 /// Lets other threads interrupt one that runs translated code.
-#[derive(Default)]
 #[repr(align(64))]
 pub struct Post {
     thread: AtomicI32,
@@ -97,16 +100,17 @@ impl Post {
     }
 
     pub fn close(&self) {
-        let was_interrupted = lock(&self.was_interrupted);
+        let mut was_interrupted = lock(&self.was_interrupted);
         self.thread.store(0, Release);
-        if *was_interrupted {
+        if std::mem::take(&mut *was_interrupted) {
             // The return from any system call delivers the signal, which must not stay pending.
             system::thread_id();
         }
     }
 
+    /// It is safe in a signal handler, and does nothing if the post is just being interrupted or closed.
     pub fn interrupt(&self) {
-        let mut was_interrupted = lock(&self.was_interrupted);
+        let Ok(mut was_interrupted) = self.was_interrupted.try_lock() else { return };
         let (thread, process) = (self.thread.load(Acquire), std::process::id() as usize);
         if thread != 0 {
             *was_interrupted = true;
@@ -232,7 +236,11 @@ extern "C" fn on_signal(signal: i32, info: &libc::siginfo_t, context: &mut libc:
     let (value, fault_address) = unsafe { (info.si_value().sival_ptr as usize, info.si_addr() as u64) };
     match info.si_code {
         libc::SI_TIMER | libc::SI_QUEUE if value == MARK => {
-            (info.si_code == libc::SI_TIMER).then(watch);
+            if info.si_code == libc::SI_TIMER {
+                watch();
+                // This thread may be waiting for a lock that a runaway holds, as the scout does.
+                POSTS[1..].iter().filter(|post| post.is_open() && is_given_up()).for_each(Post::interrupt);
+            }
             if is_in(&CODE, context) && is_given_up() && !IS_UNDISTURBED.load(Acquire) {
                 leave_code(context, ABANDONED, 0);
             }

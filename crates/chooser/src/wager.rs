@@ -97,10 +97,6 @@ impl Wager {
         self.launches >= LEAST_LAUNCHES
     }
 
-    pub fn total_nanos(&self) -> u64 {
-        self.total_nanos
-    }
-
     /// What the original would take for what translated code has taken so long for.
     fn in_original(&self, nanos: u64) -> u64 {
         let scaled = (u128::from(nanos) * u128::from(self.original_nanos)).checked_div(self.translated_nanos.into());

@@ -23,4 +23,5 @@ pub use helper::Spawn;
 pub use launch::{Faults, Launch, Outcome, Threads};
 pub use loader::{LoadError, Loaded};
 pub use moving::time_to_move;
+pub use sync::MAX_THREADS;
 pub use team::{Team, threads_worth_waking};

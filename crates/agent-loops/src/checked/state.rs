@@ -48,6 +48,8 @@ pub struct CheckedLoop {
     pub(super) has_headroom: bool,
     /// What all launches have gained. A loss is negative.
     pub(super) gain_nanos: i64,
+    /// What launches have taken since it was last found to pay.
+    pub(super) doubtful_nanos: u64,
     pub(super) promising_launches: u32,
     /// Whether it has been stopped before a verdict, and waits for another order.
     pub(super) is_aside: bool,
@@ -100,6 +102,7 @@ impl CheckedLoop {
             has_gained: false,
             has_headroom: false,
             gain_nanos: 0,
+            doubtful_nanos: 0,
             promising_launches: 0,
             is_aside: false,
             told: None,

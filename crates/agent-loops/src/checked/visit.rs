@@ -241,6 +241,7 @@ impl CheckedLoop {
             (self.chunks_of_plan.0 + tally.chunks, self.chunks_of_plan.1 + launched.discarded_chunks());
         allowance::earn(self.gain_nanos, self.gain_nanos + gain_nanos);
         self.gain_nanos += gain_nanos;
+        self.doubtful_nanos += nanos;
         self.promising_launches = self.promising_launches.saturating_add(launched.is_promising().into());
         self.log(|| format!("launched for {nanos} ns, gaining {gain_nanos}: {tally:?}, {:?}", launched.ending));
         gain_nanos

@@ -201,13 +201,18 @@ impl Assembler {
     }
 
     pub fn align(&mut self, bytes: usize) {
-        const NOP: [u8; 8] = [0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0];
+        // Each takes a slot of the decoder whenever its loop is entered. Prefixes make them longer.
+        const LONG_NOP: [u8; 11] = [0x66, 0x66, 0x66, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0];
+        const SHORT_NOP: [u8; 7] = [0x66, 0x66, 0x66, 0x0f, 0x1f, 0x40, 0];
+        const SHORTEST_NOP: [u8; 3] = [0x66, 0x66, 0x90];
         while !self.len.is_multiple_of(bytes) {
-            match bytes - self.len % bytes {
-                8.. => self.bytes(&NOP),
-                3.. => self.bytes(&[0x0f, 0x1f, 0]),
-                _ => self.bytes(&[0x90]),
-            }
+            let missing = bytes - self.len % bytes;
+            let nop: &[u8] = match missing {
+                8.. => &LONG_NOP,
+                4.. => &SHORT_NOP,
+                _ => &SHORTEST_NOP,
+            };
+            self.bytes(&nop[nop.len().saturating_sub(missing)..]);
         }
     }
 

@@ -67,6 +67,8 @@ pub struct Checks {
     pub windows: Vec<Option<WindowId>>,
     before: Vec<Vec<Check>>,
     pub early: Vec<Early>,
+    /// For a store, the item whose load of the same bytes marks them as written too. That takes no work if they are already.
+    pub marking_loads: Vec<Option<usize>>,
 }
 
 pub fn anchor_of(base: Register, index: Register, scale: u32) -> Anchor {
@@ -184,6 +186,23 @@ impl Placer<'_> {
         true
     }
 
+    /// Its bytes count as read from then on, so it does no harm that they count as written a little early.
+    fn marking_load(&self, store: usize) -> Option<usize> {
+        let (window, operand) = (self.checks.windows[store]?, self.items[store].decoded.operand?);
+        let is_marked_here = |at: usize| self.checks.windows[at] == Some(window) && self.checks.early[at] != Early::All;
+        (operand.writes && self.emitter.windows[window].class == Class::Marked && is_marked_here(store))
+            .then_some(())?;
+        let place = |own: &Operand| (own.base, own.index, own.scale, own.displacement, own.len, own.is_thread_local);
+        let is_its_load = |at: &usize| {
+            let is_same =
+                self.items[*at].decoded.operand.is_some_and(|own| own.reads && place(&own) == place(&operand));
+            is_same && is_marked_here(*at) && self.items[*at].finds_written
+        };
+        let anchor = anchor_of(operand.base, operand.index, 1);
+        let earlier = (0..store).rev().take_while(|at| spares(&self.items[*at], anchor));
+        [store].into_iter().chain(earlier).find(is_its_load)
+    }
+
     fn parts_fixed(&self, position: usize) -> bool {
         !spares(&self.items[position], anchor_of(Register::RBP, Register::None, 1))
     }
@@ -219,14 +238,34 @@ impl Checks {
     pub fn new(emitter: &mut Emitter, items: &[Item], live: &[Live]) -> Checks {
         let (windows, before, early) =
             (vec![None; items.len()], vec![Vec::new(); items.len()], vec![Early::Nothing; items.len()]);
-        let mut placer =
-            Placer { emitter, items, live, checks: Checks { windows, before, early }, open: Vec::new(), fixed: None };
+        let checks = Checks { windows, before, early, marking_loads: Vec::new() };
+        let mut placer = Placer { emitter, items, live, checks, open: Vec::new(), fixed: None };
         for (position, item) in items.iter().enumerate() {
             item.decoded.operand.iter().for_each(|operand| placer.add(position, operand));
             placer.open.retain(|(window, _)| spares(item, placer.emitter.windows[*window].anchor));
             placer.fixed = placer.fixed.filter(|_| !placer.parts_fixed(position));
         }
-        placer.checks
+        let marking_loads = (0..items.len()).map(|store| placer.marking_load(store)).collect();
+        Checks { marking_loads, ..placer.checks }
+    }
+
+    /// What comes before a marked load, or any observed access. The flags must be dead.
+    pub fn note_access(
+        &self,
+        emitter: &mut Emitter,
+        items: &[Item],
+        position: usize,
+        memory: MemoryOperand,
+        live: Live,
+    ) {
+        let (Some(operand), Some(window)) = (items[position].decoded.operand, self.windows[position]) else { return };
+        match Live(live.0 | operand_bits(&operand)) {
+            _ if emitter.windows[window].class == Class::Observed => emitter.observe(window, memory, operand.reads),
+            live if items[position].finds_written => {
+                emitter.mark_load_of_written(memory, operand.len, live, self.marking_loads.contains(&Some(position)))
+            }
+            live => emitter.mark_load(memory, operand.len, live),
+        }
     }
 
     pub fn write_before(&self, emitter: &mut Emitter, items: &[Item], position: usize, live: Live) {
@@ -241,23 +280,11 @@ impl Checks {
                     Check::Fixed(members) => emitter.mark_once(members.iter().filter_map(access).collect(), live),
                     Check::Load(load) => access(load).into_iter().for_each(|(window, operand)| {
                         emitter.redirected(window, &operand, (live, operand_bits(&operand)), |emitter, memory| {
-                            emitter.note_access(window, &items[*load], memory, live)
+                            self.note_access(emitter, items, *load, memory, live)
                         })
                     }),
                 }
             }
         });
-    }
-}
-
-impl Emitter {
-    /// What comes before a marked load, or any observed access. The flags must be dead.
-    pub fn note_access(&mut self, window: WindowId, item: &Item, memory: MemoryOperand, live: Live) {
-        let Some(operand) = item.decoded.operand else { return };
-        match Live(live.0 | operand_bits(&operand)) {
-            _ if self.windows[window].class == Class::Observed => self.observe(window, memory, operand.reads),
-            live if item.finds_written => self.mark_load_of_written(memory, operand.len, live),
-            live => self.mark_load(memory, operand.len, live),
-        }
     }
 }

@@ -72,9 +72,10 @@ impl Emitter {
                     let (class, early) = (emitter.windows[window].class, checks.early[position]);
                     if (class == Class::Marked && operand.reads || class == Class::Observed) && early == Early::Nothing
                     {
-                        emitter.note_access(window, item, memory, live);
+                        checks.note_access(emitter, items, position, memory, live);
                     }
-                    if matches!(class, Class::Marked | Class::Observed) && operand.writes && early != Early::All {
+                    let is_marked = early == Early::All || checks.marking_loads[position].is_some();
+                    if matches!(class, Class::Marked | Class::Observed) && operand.writes && !is_marked {
                         emitter.mark_store(memory, operand.len);
                     }
                     work(emitter, Some(memory));

@@ -29,11 +29,12 @@ impl Emitter {
         })
     }
 
-    /// The same, for bytes that it has usually written.
-    pub fn mark_load_of_written(&mut self, memory: MemoryOperand, len: u32, live: Live) {
+    /// The same, for bytes that it has usually written. With `and_store`, they all count as written afterwards.
+    pub fn mark_load_of_written(&mut self, memory: MemoryOperand, len: u32, live: Live, and_store: bool) {
         let done = self.asm.label();
         let unwritten = self.out_of_line(move |emitter| {
             emitter.mark_load(memory, len, live);
+            and_store.then(|| emitter.mark_store(memory, len));
             emitter.asm.jump(done);
         });
         for (offset, bytes) in pieces(len) {
