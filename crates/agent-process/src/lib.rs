@@ -15,6 +15,7 @@ pub mod detour;
 pub mod interpose;
 pub mod mappings;
 pub mod memory;
+mod on_lookout;
 pub mod presence;
 pub mod purse;
 pub mod sampler;

@@ -4,12 +4,16 @@ use crate::{attached, forks, upcalls};
 use outboard_agent_process::signals::actions;
 use outboard_agent_process::system::{self, keeping_errno};
 use outboard_agent_process::{children, presence, sampler, sandbox, session};
+use outboard_os::Mapping;
 use outboard_shared_memory::session::Session;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 
 /// Looking through more code than this would slow the start of every process. A judgement.
 const CODE_TO_LOOK_THROUGH: usize = 512 << 10;
+/// A kernel's box around a triangle may reach a row past its array, and all of it must be writable. The program's first
+/// large block lies just below this margin, and not below a library's read-only pages.
+const MARGIN_BYTES: usize = 256 << 10;
 
 /// Only the first call does anything, once the C library is ready. It begins with `find_originals`.
 pub fn start_once(find_originals: fn()) {
@@ -52,6 +56,7 @@ fn join_run() -> Option<()> {
     if given.is_some() {
         attached::start();
     } else {
+        std::mem::forget(Mapping::among_programs(MARGIN_BYTES));
         outboard_agent_patch::register_for_rewriting();
         system::without_signals(actions::wrap_all);
         session::settings()?.eager.load(Relaxed).then(outboard_agent_mailbox::start_eagerly);

@@ -29,7 +29,10 @@ pub struct Mapping {
 impl Mapping {
     fn new(at: usize, len: usize, flags: i32, fd: i32, offset: usize) -> Option<Mapping> {
         let len = len.max(1).checked_next_multiple_of(PAGE)?;
-        let at = if at == 0 { out_of_the_way(len) } else { at };
+        Mapping::hinted(if at == 0 { out_of_the_way(len) } else { at }, len, flags, fd, offset)
+    }
+
+    fn hinted(at: usize, len: usize, flags: i32, fd: i32, offset: usize) -> Option<Mapping> {
         // SAFETY: without `MAP_FIXED`, a new mapping replaces nothing.
         let start =
             unsafe { libc::mmap(at as *mut _, len, libc::PROT_READ | libc::PROT_WRITE, flags, fd, offset as i64) };
@@ -71,6 +74,11 @@ impl Mapping {
                 == 0)
                 .then_some(mapping)
         }
+    }
+
+    /// Private memory where the program's next mapping would have been.
+    pub fn among_programs(len: usize) -> Option<Mapping> {
+        Mapping::hinted(0, len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0)
     }
 
     /// Its lowest page faults.

@@ -5,9 +5,12 @@
 
 use super::actions;
 use crate::attachment;
+use crate::on_lookout::{IS_CALLED_OFF, PROCESS, THREAD};
 use crate::system::{self, bit};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+
+pub use crate::on_lookout::{call_off, is_called_off, is_this_thread, is_under_way};
 
 pub const SIGNALS: [i32; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
 pub const MASK: u64 = bit(SIGNALS[0]) | bit(SIGNALS[1]) | bit(SIGNALS[2]) | bit(SIGNALS[3]);
@@ -15,10 +18,6 @@ pub const MASK: u64 = bit(SIGNALS[0]) | bit(SIGNALS[1]) | bit(SIGNALS[2]) | bit(
 /// Says whether the fault was one that is expected, and then has the thread go on elsewhere.
 pub type Rescue = fn(&mut libc::mcontext_t) -> bool;
 
-/// The process that has a lookout, and the thread that is on it. Each is zero if there is none.
-static PROCESS: AtomicU32 = AtomicU32::new(0);
-static THREAD: AtomicI32 = AtomicI32::new(0);
-static IS_CALLED_OFF: AtomicBool = AtomicBool::new(false);
 static RESCUE: OnceLock<Rescue> = OnceLock::new();
 
 pub struct Lookout(());
@@ -56,30 +55,9 @@ impl Drop for Lookout {
     }
 }
 
-pub fn is_under_way() -> bool {
-    PROCESS.load(SeqCst) != 0
-}
-
-pub fn is_called_off() -> bool {
-    IS_CALLED_OFF.load(SeqCst)
-}
-
-/// Returns once no helper can fault.
-pub fn call_off() {
-    while is_under_way() && PROCESS.load(SeqCst) == std::process::id() {
-        IS_CALLED_OFF.store(true, SeqCst);
-        // SAFETY: has no arguments.
-        unsafe { system::call(libc::SYS_sched_yield, []) };
-    }
-}
-
 /// Gives the kernel the default actions back, unless they are needed. Only for where a lookout could begin.
 pub fn stand_down() {
     SIGNALS.into_iter().filter(|_| !is_under_way()).for_each(actions::unguard);
-}
-
-pub fn is_this_thread() -> bool {
-    is_under_way() && THREAD.load(SeqCst) == system::thread_id()
 }
 
 /// On the lookout's thread, for a fault or for a signal that was sent. It must not run the code again after the latter.

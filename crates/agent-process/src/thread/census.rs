@@ -1,7 +1,7 @@
 //! How many threads the program has, and where they began.
 
 use super::{helpers, state};
-use crate::signals::lookout;
+use crate::on_lookout;
 use crate::{attachment, system};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
 
@@ -77,5 +77,5 @@ pub fn forget_in_child() {
 
 /// For work that opens a file, whose descriptor another thread could otherwise notice. Signals must be blocked.
 pub fn with_own_descriptors<T>(work: impl FnOnce() -> T) -> T {
-    if is_alone() && !lookout::is_this_thread() { work() } else { outboard_os::descriptors::apart(work) }
+    if is_alone() && !on_lookout::is_this_thread() { work() } else { outboard_os::descriptors::apart(work) }
 }

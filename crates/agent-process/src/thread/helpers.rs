@@ -2,7 +2,7 @@
 
 use super::state::{self, ThreadState};
 use crate::interpose::real_pthread_create;
-use crate::signals::lookout;
+use crate::on_lookout;
 use crate::system::{self, keeping_errno};
 use crate::timer;
 use outboard_os::{now, usable_cores};
@@ -63,7 +63,7 @@ fn cores_beside_worker(settings: &Header) -> usize {
 
 /// Whether the worker and a lookout take all the others just now.
 pub fn leaves_one_core(settings: &Header) -> bool {
-    let taken = settings.compiling.load(Relaxed) + usize::from(lookout::is_under_way());
+    let taken = settings.compiling.load(Relaxed) + usize::from(on_lookout::is_under_way());
     taken > 0 && settings.threads.load(Relaxed) < taken + 2 && !settings.exact_threads.load(Relaxed)
 }
 
@@ -93,7 +93,7 @@ pub fn forget_team() {
 }
 
 pub fn dismiss_team() {
-    lookout::call_off();
+    on_lookout::call_off();
     keeping_errno(|| {
         system::without_signals(|| existing_team().map(Team::dismiss));
         None
