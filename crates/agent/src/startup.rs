@@ -56,7 +56,7 @@ fn join_run() -> Option<()> {
     if given.is_some() {
         attached::start();
     } else {
-        std::mem::forget(Mapping::among_programs(MARGIN_BYTES));
+        std::mem::forget(Mapping::below_libraries(MARGIN_BYTES));
         outboard_agent_patch::register_for_rewriting();
         system::without_signals(actions::wrap_all);
         session::settings()?.eager.load(Relaxed).then(outboard_agent_mailbox::start_eagerly);

@@ -76,9 +76,15 @@ impl Mapping {
         }
     }
 
-    /// Private memory where the program's next mapping would have been.
-    pub fn among_programs(len: usize) -> Option<Mapping> {
-        Mapping::hinted(0, len, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0)
+    /// Private memory where the program's next large mapping would have ended.
+    pub fn below_libraries(len: usize) -> Option<Mapping> {
+        // Aligned libraries have gaps between them, which this is too long for.
+        const EXCESS: usize = 2 * HUGE_PAGE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        let mut excess = Mapping::hinted(0, len.checked_add(EXCESS)?, flags, -1, 0)?;
+        let kept = Mapping { start: excess.start + EXCESS, len: excess.len - EXCESS };
+        excess.len = EXCESS;
+        Some(kept)
     }
 
     /// Its lowest page faults.
