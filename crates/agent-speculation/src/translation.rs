@@ -174,6 +174,7 @@ impl Translation {
         {
             return Err(Unlaunched::Short(remaining));
         }
+        let first_bytes = first_state.bytes.clone();
         let launch_number = LAUNCHES.fetch_add(1, Relaxed) + 1;
         let setting = Setting {
             plan,
@@ -222,7 +223,10 @@ impl Translation {
             patience: Patience { spare_nanos: request.patience_nanos, is_doubtful: request.is_doubtful },
             yields: matches!(request.threads, Threads::Exactly(count) if count > outboard_os::usable_cores()),
         };
-        let (threads, left_errno) = run_on_team(&launch, request.threads, thread.errno).ok_or(Unlaunched::Alone)?;
+        // Starting a thread calls the allocator, whose variables may be cells.
+        let are_cells_fresh = || setting.cells.load(plan, thread).is_ok_and(|state| state.bytes == first_bytes);
+        let (threads, left_errno) =
+            run_on_team(&launch, request.threads, thread.errno, &are_cells_fresh).ok_or(Unlaunched::Alone)?;
         let ending = launch.ending();
         let Launch { judge, dispatcher, .. } = launch;
         let (Ok(Judge { truth, tally, .. }), Ok(Dispatcher { pace, first_state, .. })) =
@@ -271,7 +275,12 @@ impl Translation {
 }
 
 /// Gives how many threads there were, and `errno` as the loop has left it.
-fn run_on_team(launch: &Launch, wanted: Threads, first_errno: i32) -> Option<(usize, i32)> {
+fn run_on_team(
+    launch: &Launch,
+    wanted: Threads,
+    first_errno: i32,
+    may_begin: &(dyn Fn() -> bool + Sync),
+) -> Option<(usize, i32)> {
     let (is_open, result) = (AtomicBool::new(false), Mutex::new(None));
     team().share(wanted, &|thread, threads| {
         if threads == 1 {
@@ -279,9 +288,12 @@ fn run_on_team(launch: &Launch, wanted: Threads, first_errno: i32) -> Option<(us
         }
         let _inside = (thread > 0).then(Inside::enter);
         POSTS[thread].open();
+        let mut has_begun = false;
         if thread == 0 {
             // Gathering the team may have changed it, and nothing does from here on.
             set_errno(first_errno);
+            has_begun = may_begin();
+            (!has_begun).then(traps::give_up);
             traps::set_deadline(launch.patient_deadline());
             is_open.store(true, SeqCst);
         }
@@ -289,7 +301,7 @@ fn run_on_team(launch: &Launch, wanted: Threads, first_errno: i32) -> Option<(us
             std::thread::yield_now();
         }
         launch.take_part(thread, threads);
-        if thread == 0 {
+        if has_begun {
             *lock(&result) = Some((threads, errno()));
         }
     });
