@@ -3,7 +3,7 @@
 //! The program's handlers for faults are set aside meanwhile. None of its threads runs, so it cannot notice.
 
 use outboard_agent_process::signals::actions::{self, Action, flag};
-use outboard_agent_process::signals::lookout::SIGNALS;
+use outboard_agent_process::signals::lookout::{MASK, SIGNALS};
 use outboard_agent_process::system::{self, bit};
 use outboard_agent_process::{attachment, presence, timer};
 use outboard_os::{PAGE, now};
@@ -67,9 +67,7 @@ pub struct Post {
 
 impl Inside {
     pub fn enter() -> Inside {
-        Inside {
-            mask: system::change_mask(libc::SIG_UNBLOCK, SIGNALS.iter().fold(0, |set, signal| set | bit(*signal))),
-        }
+        Inside { mask: system::change_mask(libc::SIG_UNBLOCK, MASK) }
     }
 }
 
